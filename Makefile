@@ -1,0 +1,60 @@
+EXTENSION = idemkey
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+
+PG_CONFIG ?= pg_config
+
+# These goals set themselves up, so they must not need PGXS to be there yet.
+HARNESS_GOALS = demo test bench
+
+ifneq ($(filter-out $(HARNESS_GOALS) script style format,$(or $(MAKECMDGOALS),all)),)
+
+MODULE_big = idemkey
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/key/*.c src/ledger/*.c src/write/*.c)))
+DATA = $(wildcard sql/$(EXTENSION)--*.sql)
+PG_CPPFLAGS = -Isrc -MMD -MP
+EXTRA_CLEAN = $(OBJS:.o=.d) .build
+
+REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test --outputdir=. --encoding=UTF8 --no-locale --load-extension=$(EXTENSION)
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = $(REGRESS_OPTS:--dbname=%=)
+
+# Leave out the tests that the running server is not equipped for.
+ifneq ($(filter installcheck,$(MAKECMDGOALS)),)
+ask_server = $(shell '$(shell $(PG_CONFIG) --bindir)/psql' -XAtw -d postgres -c "$(1)" 2>/dev/null)
+ifeq ($(call ask_server,SELECT count(*) FROM pg_available_extensions WHERE name = 'pgtap'),0)
+$(info NOTICE: leaving out the tap_* tests, because pgTAP is not installed)
+REGRESS := $(filter-out tap_%,$(REGRESS))
+endif
+ifeq ($(call ask_server,SHOW max_prepared_transactions),0)
+$(info NOTICE: leaving out the prepared* specs, because max_prepared_transactions is 0)
+ISOLATION := $(filter-out prepared%,$(ISOLATION))
+endif
+endif
+
+# Nothing here gains from being inlined by the JIT, so do not require clang.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+-include $(OBJS:.o=.d)
+
+endif
+
+.PHONY: $(HARNESS_GOALS) script style format
+
+$(HARNESS_GOALS):
+	@PG_CONFIG='$(PG_CONFIG)' test/bin/$@ $(ARGS)
+
+# The install script is the modules' declarations, joined in this order.
+SCRIPT = sql/$(EXTENSION)--$(EXTVERSION).sql
+SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql
+
+script:
+	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) > $(SCRIPT)
+
+style:
+	@PG_CONFIG='$(PG_CONFIG)' test/bin/style
+
+format:
+	@PG_CONFIG='$(PG_CONFIG)' test/bin/style --fix

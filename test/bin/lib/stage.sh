@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Making a PostgreSQL installation that has the extension, without changing the
+# real one.  PostgreSQL finds its share and lib directories relative to its
+# programs, so copies of those under DESTDIR see what was installed there.
+
+# overlay FROM TO: links into TO whatever FROM has and TO lacks.
+overlay() {
+	local entry links=()
+	mkdir -p "$2"
+	for entry in "$1"/*; do
+		if [[ -d $2/${entry##*/} && ! -L $2/${entry##*/} ]]; then
+			overlay "$entry" "$2/${entry##*/}"
+		elif [[ ! -e $2/${entry##*/} ]]; then
+			links+=("$entry")
+		fi
+	done
+	((${#links[@]} == 0)) || ln -s "${links[@]}" "$2"
+}
+
+install_in_copy() {
+	local stage=$scratch/stage option directory
+	quietly make -C "$tree" install DESTDIR="$stage"
+	for option in --sharedir --pkglibdir; do
+		directory=$("$PG_CONFIG" "$option")
+		overlay "$directory" "$stage$directory"
+	done
+
+	# A link would not do: the programs follow it to find where they are.
+	mkdir -p "$stage$bindir"
+	cp "$bindir"/{postgres,initdb,psql,pgbench,pg_*} "$stage$bindir"
+	bindir=$stage$bindir
+	[[ $("$bindir/pg_config" --sharedir 2>/dev/null) -ef $stage$("$PG_CONFIG" --sharedir) ]] ||
+		die "this PostgreSQL cannot be moved. If it is a throwaway one, set IDEMKEY_IN_PLACE=1 to install into it."
+}
+
+install_in_place() {
+	[[ $bindir != /usr/* ]] || die "IDEMKEY_IN_PLACE is for throwaway installations, not $bindir"
+
+	# Held until we exit, or another run could replace the library under us.
+	exec 8<"$bindir"
+	flock -n 8 || {
+		note "Waiting for another run that uses $bindir"
+		flock 8
+	}
+	quietly make -C "$tree" install
+}
+
+# Builds and installs the extension.  Sets $bindir to the programs that can see
+# it, and puts them first on the PATH.
+stage_extension() {
+	build_extension
+	bindir=$("$PG_CONFIG" --bindir)
+	if [[ ${IDEMKEY_IN_PLACE:-} == 1 ]]; then
+		install_in_place
+	else
+		install_in_copy
+	fi
+	PATH=$bindir:$PATH
+}
+
+# Lends Debian's pgTAP to a staged server that has none.
+stage_pgtap() {
+	local extensions others=(/usr/share/postgresql/*/extension/pgtap.control)
+	extensions=$("$bindir/pg_config" --sharedir)/extension
+	[[ -e $extensions/pgtap.control ]] || cp "${others[-1]%.control}"{.control,--*.sql} "$extensions"
+}

@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# The test suites.  Each suite_NAME takes the names of tests, or none for all,
+# and reports through tally.
+
+passed=0
+failed=0
+
+# tally SUITE PASSED FAILED
+tally() {
+	passed=$((passed + $2))
+	failed=$((failed + $3))
+	if (($2 + $3 == 0)); then
+		echo "The $1 suite ran no test."
+		failed=$((failed + 1))
+	fi
+}
+
+count_lines() {
+	grep -Ec "$1" "$2" || true
+}
+
+# Drops what pg_regress says of its own set-up, and of files that will be gone.
+without_chatter() {
+	grep --line-buffered -Ev -e '^(=====|make:|$)' -e '^(SET|[A-Z]+ (DATABASE|EXTENSION))$' \
+		-e '\+\+\+|using postmaster|does not exist, skipping' \
+		-e 'The differences that|regression\.(diffs|out)'
+}
+
+# Puts the tests beside the private build, where "make installcheck" finds them.
+copy_tests() {
+	local directory
+	for directory in test/sql test/specs expected; do
+		mkdir -p "$tree/$directory"
+		[[ ! -d $root/$directory ]] || cp -R "$root/$directory/." "$tree/$directory"
+	done
+}
+
+keep_results() {
+	rm -f "$build/results/server.log"
+	mkdir -p "$build/results"
+	cp "$tree"/results/*.out "$server_log" "$build/results"
+}
+
+# installcheck SUITE VARIABLE DIRECTORY SUFFIX [NAME...]: runs the tests that
+# the makefile lists in VARIABLE, on a server of their own.
+installcheck() {
+	local suite=$1 variable=$2 directory=$3 suffix=$4 names=("${@:5}") name ok
+	local log=$scratch/$suite.log
+
+	if ((${#names[@]} == 0)); then
+		mapfile -t names < <(find "$tree/$directory" -name "*$suffix" -exec basename -s "$suffix" {} + | LC_ALL=C sort)
+	fi
+	if ((${#names[@]} == 0)); then
+		tally "$suite" 0 0
+		return
+	fi
+	for name in "${names[@]}"; do
+		[[ -e $tree/$directory/$name$suffix ]] || die "there is no test $directory/$name$suffix"
+		# Without this, pg_regress gives up at a new test instead of showing it.
+		touch "$tree/expected/$name.out"
+	done
+
+	rm -rf "$tree/results" "$tree/regression.diffs"
+	start_server fsync=off max_prepared_transactions=10
+	make -s -C "$tree" installcheck REGRESS= ISOLATION= "$variable=${names[*]}" 2>&1 |
+		tee "$log" | without_chatter || true
+	stop_servers
+	keep_results
+
+	ok=$(count_lines '^ok |\.\.\. ok ' "$log")
+	tally "$suite" "$ok" $((${#names[@]} - ok))
+	if ((ok < ${#names[@]})); then
+		[[ ! -e $tree/regression.diffs ]] || sed "s,$tree/,,g" "$tree/regression.diffs"
+		echo "The actual outputs and the server's log are in $build/results"
+	fi
+}
+
+suite_regress() {
+	installcheck regress REGRESS test/sql .sql "$@"
+
+	# pg_regress would be content with a failure that is also in expected/.
+	if grep -E '^ *(not ok |# Looks like)' /dev/null "$tree"/expected/tap_*.out; then
+		tally regress 0 1
+	fi
+}
+
+suite_isolation() {
+	installcheck isolation ISOLATION test/specs .spec "$@"
+}
+
+# A name selects the tests that have it in their own name or their file's.
+suite_server() {
+	local log=$scratch/server.log names status=0 failures
+	printf -v names '%s or ' "$@"
+
+	make_clusters_directory
+	IDEMKEY_BINDIR=$bindir IDEMKEY_CLUSTERS=$clusters IDEMKEY_TREE=$tree \
+		"$python" -m pytest -v --no-header -p no:cacheprovider --basetemp="$scratch/pytest" \
+		-k "${names% or }" "$root/test/server" | tee "$log" || status=$?
+
+	failures=$(count_lines '^(FAILED|ERROR) ' "$log")
+	((status == 0 || failures > 0)) || failures=1
+	tally server "$(count_lines '::.* PASSED' "$log")" "$failures"
+}
+
+suite_script() {
+	local script
+	make -s -C "$root" script SCRIPT="$scratch/joined.sql"
+	script=sql/idemkey--$(sed -n "s/^default_version = '\(.*\)'/\1/p" "$root/idemkey.control").sql
+	if diff -u "$root/$script" "$scratch/joined.sql"; then
+		echo "$script equals its parts."
+		tally script 1 0
+	else
+		echo "$script differs from its parts: run \"make script\"."
+		tally script 0 1
+	fi
+}
