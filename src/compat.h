@@ -1,0 +1,50 @@
+/*
+ * compat.h
+ *		Every difference between the supported server versions.
+ *
+ * The rest of the code is written against the newest interface.  Older servers
+ * get it from here, and no other file tests PG_VERSION_NUM.
+ */
+#ifndef IDEMKEY_COMPAT_H
+#define IDEMKEY_COMPAT_H
+
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "parser/analyze.h"
+#include "utils/guc.h"
+#include "utils/relcache.h"
+
+#if PG_VERSION_NUM < 140000 || PG_VERSION_NUM >= 190000
+#error "idemkey supports PostgreSQL 14 to 18"
+#endif
+
+#if PG_VERSION_NUM < 150000
+#define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+#define parse_analyze_varparams(tree, source, types, count, environment)       \
+	parse_analyze_varparams(tree, source, types, count)
+#endif
+
+#if PG_VERSION_NUM < 160000
+/* There are no soft errors, so every error is thrown. */
+#define ereturn(context, value, ...) ereport(ERROR, __VA_ARGS__)
+
+typedef bool TU_UpdateIndexes;
+#define TU_None false
+#define TU_All true
+#define ExecInsertIndexTuples(relation, slot, estate, update, no_error,        \
+							  conflict, arbiters, only_summarizing)            \
+	ExecInsertIndexTuples(relation, slot, estate, update, no_error, conflict,  \
+						  arbiters)
+#else
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define pg_noreturn pg_attribute_noreturn()
+#define ExecutorRun(query, direction, count)                                   \
+	ExecutorRun(query, direction, count, true)
+#define RelationGetPrimaryKeyIndex(relation, deferrable_ok)                    \
+	RelationGetPrimaryKeyIndex(relation)
+#endif
+
+#endif /* IDEMKEY_COMPAT_H */

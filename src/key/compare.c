@@ -1,0 +1,128 @@
+/*
+ * compare.c
+ *		Comparison and hashing of keys.
+ *
+ * Keys sort as their printed text does under the "C" collation.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+
+#include "key/key.h"
+
+PG_FUNCTION_INFO_V1(idemkey_cmp);
+PG_FUNCTION_INFO_V1(idemkey_eq);
+PG_FUNCTION_INFO_V1(idemkey_ne);
+PG_FUNCTION_INFO_V1(idemkey_lt);
+PG_FUNCTION_INFO_V1(idemkey_le);
+PG_FUNCTION_INFO_V1(idemkey_gt);
+PG_FUNCTION_INFO_V1(idemkey_ge);
+PG_FUNCTION_INFO_V1(idemkey_hash);
+PG_FUNCTION_INFO_V1(idemkey_hash_extended);
+
+static int
+compare_printed(const Key *a, const Key *b)
+{
+	KeyBuffer printed_a;
+	KeyBuffer printed_b;
+
+	key_print(a, printed_a);
+	key_print(b, printed_b);
+	return strcmp(printed_a, printed_b);
+}
+
+/*
+ * Keys of one form need no printing: lower-case hexadecimal digits sort as the
+ * bytes that they stand for.
+ */
+static int
+key_compare(const Key *a, const Key *b)
+{
+	int length_a = (int) VARSIZE_ANY_EXHDR(a);
+	int length_b = (int) VARSIZE_ANY_EXHDR(b);
+	int order;
+
+	if (key_is_uuid(a) != key_is_uuid(b))
+		return compare_printed(a, b);
+
+	order = memcmp(VARDATA_ANY(a), VARDATA_ANY(b), Min(length_a, length_b));
+	return order != 0 ? order : length_a - length_b;
+}
+
+/* Index support functions must not leak their detoasted arguments. */
+static int
+compare_arguments(FunctionCallInfo fcinfo)
+{
+	Key *a = PG_GETARG_KEY(0);
+	Key *b = PG_GETARG_KEY(1);
+	int order = key_compare(a, b);
+
+	PG_FREE_IF_COPY(a, 0);
+	PG_FREE_IF_COPY(b, 1);
+	return order;
+}
+
+Datum
+idemkey_cmp(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT32(compare_arguments(fcinfo));
+}
+
+Datum
+idemkey_eq(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(compare_arguments(fcinfo) == 0);
+}
+
+Datum
+idemkey_ne(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(compare_arguments(fcinfo) != 0);
+}
+
+Datum
+idemkey_lt(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(compare_arguments(fcinfo) < 0);
+}
+
+Datum
+idemkey_le(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(compare_arguments(fcinfo) <= 0);
+}
+
+Datum
+idemkey_gt(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(compare_arguments(fcinfo) > 0);
+}
+
+Datum
+idemkey_ge(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(compare_arguments(fcinfo) >= 0);
+}
+
+static uint64
+hash_argument(FunctionCallInfo fcinfo, uint64 seed)
+{
+	Key *key = PG_GETARG_KEY(0);
+	uint64 hash = hash_bytes_extended((unsigned char *) VARDATA_ANY(key),
+									  (int) VARSIZE_ANY_EXHDR(key), seed);
+
+	PG_FREE_IF_COPY(key, 0);
+	return hash;
+}
+
+Datum
+idemkey_hash(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_UINT32((uint32) hash_argument(fcinfo, 0));
+}
+
+Datum
+idemkey_hash_extended(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_UINT64(hash_argument(fcinfo, PG_GETARG_INT64(1)));
+}

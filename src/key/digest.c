@@ -1,0 +1,39 @@
+/*
+ * digest.c
+ *		The hash behind fingerprints and derived keys: SHA-256, cut to 128 bits.
+ *
+ * Digests are stored, and sent to other systems, so what goes into one must
+ * never change and must not depend on the platform or the database.
+ */
+#include "postgres.h"
+
+#include "common/cryptohash.h"
+#include "common/sha2.h"
+#include "libpq/pqformat.h"
+
+#include "key/digest.h"
+#include "key/json.h"
+
+/* Add a string as UTF-8, counted so that its neighbours cannot run into it. */
+void
+digest_add_text(StringInfo message, const char *string, int length)
+{
+	string = utf8_from_server(string, &length);
+	pq_sendint32(message, length);
+	appendBinaryStringInfo(message, string, length);
+}
+
+void
+digest_compute(const StringInfoData *message, uint8 *digest)
+{
+	pg_cryptohash_ctx *context = pg_cryptohash_create(PG_SHA256);
+	uint8 whole[PG_SHA256_DIGEST_LENGTH];
+
+	if (pg_cryptohash_init(context) < 0 ||
+		pg_cryptohash_update(context, (const uint8 *) message->data,
+							 message->len) < 0 ||
+		pg_cryptohash_final(context, whole, sizeof(whole)) < 0)
+		elog(ERROR, "could not compute a SHA-256 digest");
+	pg_cryptohash_free(context);
+	memcpy(digest, whole, DIGEST_LENGTH);
+}

@@ -1,0 +1,253 @@
+/*
+ * fingerprint.c
+ *		What the ledger keeps of a request.
+ *
+ * A fingerprint is a version byte, a digest, and optionally a two-byte tag for
+ * each of the request's first members.  The digest decides whether requests are
+ * the same.  The tags only let an error name the members that changed.
+ *
+ * Version 1 digests the kind and then this encoding of the request, which is
+ * the same for two values exactly when they are equal as jsonb:
+ *
+ *	null, false, true	'z', 'f', 't'
+ *	string				's', text
+ *	number				'+' or '-', int16 weight, int16 count, base 10000 digits
+ *	array				'[', int32 count, the elements
+ *	object				'{', int32 count, a text and a value for each member
+ *
+ * A text is an int32 length and UTF-8.  Integers are big-endian.  Members are
+ * ordered by the length of their names in UTF-8, then by those bytes.
+ */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "port/pg_crc32c.h"
+#include "utils/builtins.h"
+
+#include "compat.h"
+#include "key/digest.h"
+#include "key/fingerprint.h"
+#include "key/json.h"
+
+#define FINGERPRINT_VERSION 1
+#define FINGERPRINT_LENGTH (1 + DIGEST_LENGTH)
+#define TAG_LENGTH 2
+#define MAX_TAGS 64
+
+PG_FUNCTION_INFO_V1(idemkey_fingerprint);
+
+static void encode_value(StringInfo out, const JsonbValue *value);
+
+static int
+compare_in_utf8(const void *a, const void *b)
+{
+	const JsonbValue *left = &((const JsonbPair *) a)->key;
+	const JsonbValue *right = &((const JsonbPair *) b)->key;
+	int left_length = left->val.string.len;
+	int right_length = right->val.string.len;
+	const char *left_name =
+		utf8_from_server(left->val.string.val, &left_length);
+	const char *right_name =
+		utf8_from_server(right->val.string.val, &right_length);
+	int order = left_length != right_length
+					? left_length - right_length
+					: memcmp(left_name, right_name, left_length);
+
+	if (left_name != left->val.string.val)
+		pfree(unconstify(char *, left_name));
+	if (right_name != right->val.string.val)
+		pfree(unconstify(char *, right_name));
+	return order;
+}
+
+/* In a UTF-8 database jsonb's own order is ours. */
+static JsonbPair *
+ordered_members(JsonbContainer *object)
+{
+	JsonbPair *members = json_members(object);
+
+	if (GetDatabaseEncoding() != PG_UTF8)
+		qsort(members, JsonContainerSize(object), sizeof(JsonbPair),
+			  compare_in_utf8);
+	return members;
+}
+
+/* Encode an object.  If tags is given, add the tags of its members there. */
+static void
+encode_object(StringInfo out, JsonbContainer *object, StringInfo tags)
+{
+	int count = (int) JsonContainerSize(object);
+	JsonbPair *members = ordered_members(object);
+
+	pq_sendbyte(out, '{');
+	pq_sendint32(out, count);
+	for (int i = 0; i < count; i++)
+	{
+		int start = out->len;
+
+		digest_add_text(out, members[i].key.val.string.val,
+						members[i].key.val.string.len);
+		encode_value(out, &members[i].value);
+
+		if (tags != NULL && i < MAX_TAGS)
+		{
+			pg_crc32c crc;
+
+			INIT_CRC32C(crc);
+			COMP_CRC32C(crc, out->data + start, out->len - start);
+			FIN_CRC32C(crc);
+			pq_sendint16(tags, (uint16) crc);
+		}
+	}
+	pfree(members);
+}
+
+static void
+encode_array(StringInfo out, JsonbContainer *array)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(array);
+	JsonbIteratorToken token;
+	JsonbValue element;
+
+	pq_sendbyte(out, '[');
+	pq_sendint32(out, JsonContainerSize(array));
+	while ((token = JsonbIteratorNext(&iterator, &element, true)) != WJB_DONE)
+	{
+		if (token == WJB_ELEM)
+			encode_value(out, &element);
+	}
+}
+
+static void
+encode_number(StringInfo out, Numeric numeric)
+{
+	JsonNumber number = json_number(numeric);
+
+	pq_sendbyte(out, number.negative ? '-' : '+');
+	pq_sendint16(out, number.weight);
+	pq_sendint16(out, number.ndigits);
+	appendBinaryStringInfo(out, number.digits, 2 * number.ndigits);
+	pfree(number.sent);
+}
+
+static void
+encode_value(StringInfo out, const JsonbValue *value)
+{
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+
+	switch (value->type)
+	{
+		case jbvNull:
+			pq_sendbyte(out, 'z');
+			break;
+		case jbvBool:
+			pq_sendbyte(out, value->val.boolean ? 't' : 'f');
+			break;
+		case jbvString:
+			pq_sendbyte(out, 's');
+			digest_add_text(out, value->val.string.val, value->val.string.len);
+			break;
+		case jbvNumeric:
+			encode_number(out, value->val.numeric);
+			break;
+		case jbvBinary:
+			if (JsonContainerIsObject(value->val.binary.data))
+				encode_object(out, value->val.binary.data, NULL);
+			else
+				encode_array(out, value->val.binary.data);
+			break;
+		default:
+			elog(ERROR, "unexpected jsonb type %d", (int) value->type);
+	}
+}
+
+/* Members can be tagged only if the request is an object. */
+bytea *
+fingerprint_make(FingerprintKind kind, Jsonb *request, bool tag_members)
+{
+	JsonbValue root = json_root(request);
+	StringInfoData message;
+	StringInfoData fingerprint;
+
+	pq_begintypsend(&fingerprint);
+	pq_sendbyte(&fingerprint, FINGERPRINT_VERSION);
+	appendStringInfoSpaces(&fingerprint, DIGEST_LENGTH);
+
+	initStringInfo(&message);
+	pq_sendbyte(&message, kind);
+	if (tag_members)
+		encode_object(&message, &request->root, &fingerprint);
+	else
+		encode_value(&message, &root);
+
+	digest_compute(&message, (uint8 *) VARDATA(fingerprint.data) + 1);
+	pfree(message.data);
+	return pq_endtypsend(&fingerprint);
+}
+
+bool
+fingerprint_matches(const bytea *a, const bytea *b)
+{
+	return VARSIZE_ANY_EXHDR(a) >= FINGERPRINT_LENGTH &&
+		   VARSIZE_ANY_EXHDR(b) >= FINGERPRINT_LENGTH &&
+		   memcmp(VARDATA_ANY(a), VARDATA_ANY(b), FINGERPRINT_LENGTH) == 0;
+}
+
+static int
+tag_count(const bytea *fingerprint)
+{
+	return ((int) VARSIZE_ANY_EXHDR(fingerprint) - FINGERPRINT_LENGTH) /
+		   TAG_LENGTH;
+}
+
+static const char *
+tag_at(const bytea *fingerprint, int position)
+{
+	return VARDATA_ANY(fingerprint) + FINGERPRINT_LENGTH +
+		   (Size) position * TAG_LENGTH;
+}
+
+static bool
+has_tag(const bytea *fingerprint, const char *tag)
+{
+	for (int i = 0; i < tag_count(fingerprint); i++)
+	{
+		if (memcmp(tag_at(fingerprint, i), tag, TAG_LENGTH) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Name the members of an object that the saved request lacked, or held with
+ * another value.  A tag that collides hides a member; none is named wrongly.
+ * So nothing is named if the saved tags may not cover their whole request.
+ */
+List *
+fingerprint_new_members(const bytea *saved, Jsonb *request)
+{
+	bytea *current = fingerprint_make(FINGERPRINT_REQUEST, request, true);
+	JsonbPair *members = ordered_members(&request->root);
+	List *names = NIL;
+
+	if (tag_count(saved) <= 0 || tag_count(saved) >= MAX_TAGS)
+		return NIL;
+
+	for (int i = 0; i < tag_count(current); i++)
+	{
+		if (!has_tag(saved, tag_at(current, i)))
+			names = lappend(names, json_cstring(&members[i].key));
+	}
+	return names;
+}
+
+Datum
+idemkey_fingerprint(PG_FUNCTION_ARGS)
+{
+	Jsonb *request = json_within_limits(PG_GETARG_DATUM(0), "request");
+
+	PG_RETURN_BYTEA_P(fingerprint_make(FINGERPRINT_REQUEST, request, false));
+}

@@ -1,0 +1,84 @@
+/*
+ * header.c
+ *		Keys from the Idempotency-Key HTTP header.
+ *
+ * The IETF draft makes the value a Structured Field String (RFC 8941): double
+ * quotes, with a backslash before a quote or a backslash.  Most clients send
+ * the key bare.  Both spellings give the same key.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+
+#include "key/key.h"
+
+PG_FUNCTION_INFO_V1(idemkey_from_header);
+
+pg_noreturn static void
+invalid_header(const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+			errmsg("invalid Idempotency-Key header"), errdetail("%s", detail));
+}
+
+static inline bool
+is_padding(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
+/* Read a quoted string, from just after its opening quote. */
+static Key *
+parse_quoted(const char *next, const char *end)
+{
+	StringInfoData key;
+
+	initStringInfo(&key);
+	for (; next < end && *next != '"'; next++)
+	{
+		if (*next == '\\' && (++next == end || (*next != '"' && *next != '\\')))
+			invalid_header(
+				"A backslash can only escape a quote or a backslash.");
+		appendStringInfoCharMacro(&key, *next);
+	}
+	if (next == end)
+		invalid_header("The closing quote is missing.");
+	if (next + 1 != end)
+		invalid_header("There is text after the closing quote.");
+	return key_parse(key.data, key.len, NULL);
+}
+
+Datum
+idemkey_from_header(PG_FUNCTION_ARGS)
+{
+	text *header;
+	const char *start;
+	const char *end;
+	Key *key;
+	KeyBuffer printed;
+
+	if (PG_ARGISNULL(0))
+		key_missing();
+	header = PG_GETARG_TEXT_PP(0);
+	start = VARDATA_ANY(header);
+	end = start + VARSIZE_ANY_EXHDR(header);
+
+	while (start < end && is_padding(*start))
+		start++;
+	while (start < end && is_padding(end[-1]))
+		end--;
+
+	if (start < end && *start == '"')
+		key = parse_quoted(start + 1, end);
+	else
+		key = key_parse(start, end - start, NULL);
+
+	/* These would make every request of a faulty client replay its first. */
+	key_print(key, printed);
+	if (pg_strcasecmp(printed, "null") == 0 ||
+		pg_strcasecmp(printed, "undefined") == 0)
+		invalid_header(psprintf(
+			"\"%s\" is what a client sends when it has no key.", printed));
+
+	PG_RETURN_POINTER(key);
+}

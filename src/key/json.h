@@ -1,0 +1,78 @@
+/*
+ * json.h
+ *		The limits on requests and results, and the portable forms of their
+ *		strings and numbers.
+ */
+#ifndef IDEMKEY_JSON_H
+#define IDEMKEY_JSON_H
+
+#include "utils/jsonb.h"
+
+#define JSON_MAX_DEPTH 200
+#define JSON_DEFAULT_MAX_SIZE (16 * 1024 * 1024)
+#define JSON_MAX_MAX_SIZE (255 * 1024 * 1024) /* jsonb itself stops at 256 MB  \
+											   */
+
+/* The setting idemkey.max_size */
+extern int idemkey_max_size;
+
+/* A number as numeric_send() gives it: four fields, then base 10000 digits. */
+typedef struct JsonNumber
+{
+	bytea *sent;
+	int ndigits;
+	int weight;
+	bool negative;
+	int scale;
+	const char *digits; /* big-endian, two bytes each */
+} JsonNumber;
+
+static inline JsonbValue
+json_null(void)
+{
+	return (JsonbValue){.type = jbvNull};
+}
+
+static inline JsonbValue
+json_boolean(bool value)
+{
+	return (JsonbValue){.type = jbvBool, .val.boolean = value};
+}
+
+static inline JsonbValue
+json_numeric(Numeric value)
+{
+	return (JsonbValue){.type = jbvNumeric, .val.numeric = value};
+}
+
+static inline JsonbValue
+json_counted_string(const char *string, int length)
+{
+	return (JsonbValue){.type = jbvString,
+						.val.string = {length, unconstify(char *, string)}};
+}
+
+static inline JsonbValue
+json_string(const char *string)
+{
+	return json_counted_string(string, (int) strlen(string));
+}
+
+/* The characters of a jbvString, terminated */
+static inline char *
+json_cstring(const JsonbValue *string)
+{
+	return pnstrdup(string->val.string.val, string->val.string.len);
+}
+
+extern void json_check_size(Size size, const char *what);
+extern void json_check_depth(int depth, const char *what);
+extern Jsonb *json_within_limits(Datum datum, const char *what);
+extern JsonbValue json_root(Jsonb *jsonb);
+extern JsonbPair *json_members(JsonbContainer *object);
+extern JsonNumber json_number(Numeric numeric);
+extern void json_function_for(FmgrInfo *function, Oid oid, Oid argument_type);
+extern const char *utf8_from_server(const char *string, int *length);
+extern const char *utf8_to_server(const char *string, int *length);
+
+#endif /* IDEMKEY_JSON_H */
