@@ -1,0 +1,47 @@
+/*
+ * idemkey.c
+ *		Start-up and settings.
+ *
+ * The library is usually loaded by the first call that needs it, in the middle
+ * of a transaction, so nothing installed here may assume that it has seen the
+ * transaction begin.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/guc.h"
+
+#include "compat.h"
+#include "key/json.h"
+#include "ledger/durable.h"
+#include "ledger/table.h"
+#include "write/call.h"
+#include "write/keyed.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+static void
+define_settings(void)
+{
+	DefineCustomStringVariable(
+		"idemkey.scope", "Sets the scope of keyed calls that do not pass one.",
+		NULL, &idemkey_scope, "", PGC_USERSET, 0, NULL, NULL, NULL);
+
+	DefineCustomIntVariable(
+		"idemkey.max_size", "Sets the maximum size of a request or a result.",
+		NULL, &idemkey_max_size, JSON_DEFAULT_MAX_SIZE, 1, JSON_MAX_MAX_SIZE,
+		PGC_SUSET, GUC_UNIT_BYTE, NULL, NULL, NULL);
+
+	MarkGUCPrefixReserved("idemkey");
+}
+
+void
+_PG_init(void)
+{
+	define_settings();
+	own_tables_init();
+	durable_init();
+	keyed_init();
+}

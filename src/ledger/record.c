@@ -1,0 +1,142 @@
+/*
+ * record.c
+ *		The ledger: one record for each key that has been used.
+ *
+ * Locking rules, which src/write/README.md justifies:
+ *
+ * - Whoever inserts, updates or deletes a record holds its key lock, and has
+ *	 probed under that lock and found no other transaction at work on it.
+ * - A probe that finds nothing proves that there is no record only if it was
+ *	 made under the key lock.  A version that a probe does find is always real.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "catalog/pg_collation.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "ledger/record.h"
+#include "ledger/table.h"
+
+static SysScanDesc
+begin_lookup(Relation ledger, const RecordId *id, Snapshot snapshot)
+{
+	/* Calling the C function directly saves looking it up in the catalog. */
+	FmgrInfo keys_equal = {.fn_addr = idemkey_eq,
+						   .fn_nargs = 2,
+						   .fn_strict = true,
+						   .fn_mcxt = CurrentMemoryContext};
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], LEDGER_SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ,
+				PointerGetDatum(id->scope));
+	ScanKeyEntryInitializeWithInfo(
+		&keys[1], 0, LEDGER_KEY + 1, BTEqualStrategyNumber, InvalidOid,
+		InvalidOid, &keys_equal, PointerGetDatum(id->key));
+	return own_table_scan(ledger, snapshot, lengthof(keys), keys);
+}
+
+static Record
+read_record(Relation ledger, HeapTuple tuple)
+{
+	Datum values[LEDGER_COLUMNS];
+	bool nulls[LEDGER_COLUMNS];
+
+	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(ledger), values,
+					  nulls);
+	return (Record){
+		.id = {DatumGetTextPP(values[LEDGER_SCOPE]),
+			   DatumGetKey(values[LEDGER_KEY])},
+		.state = DatumGetChar(values[LEDGER_STATE]),
+		.operation = TextDatumGetCString(values[LEDGER_OPERATION]),
+		.role = TextDatumGetCString(values[LEDGER_ROLE]),
+		.fingerprint = DatumGetByteaPP(values[LEDGER_FINGERPRINT]),
+		.result = (bytea *) DatumGetPointer(values[LEDGER_RESULT]),
+		.created_at = DatumGetTimestampTz(values[LEDGER_CREATED_AT]),
+		.expires_at = DatumGetTimestampTz(values[LEDGER_EXPIRES_AT]),
+		.tid = tuple->t_self,
+		.xmin = HeapTupleHeaderGetXmin(tuple->t_data),
+	};
+}
+
+/* Read a record as an MVCC snapshot sees it.  This works on a standby. */
+bool
+record_find(const RecordId *id, Snapshot snapshot, Record *record)
+{
+	Relation ledger = own_table_open(TABLE_LEDGER, AccessShareLock);
+	SysScanDesc scan = begin_lookup(ledger, id, snapshot);
+	HeapTuple tuple = systable_getnext(scan);
+
+	if (tuple != NULL)
+		*record = read_record(ledger, tuple);
+	systable_endscan(scan);
+	table_close(ledger, NoLock);
+	return tuple != NULL;
+}
+
+/*
+ * Read a record as it is now, committed or not.  While another transaction is
+ * updating it there are two versions, and this gives the committed one.
+ */
+bool
+record_probe(const RecordId *id, Record *record)
+{
+	Relation ledger = own_table_open(TABLE_LEDGER, RowExclusiveLock);
+	SnapshotData dirty;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool found = false;
+
+	InitDirtySnapshot(dirty);
+	scan = begin_lookup(ledger, id, &dirty);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		found = true;
+		*record = read_record(ledger, tuple);
+		record->inserter = dirty.xmin;
+		record->deleter = dirty.xmax;
+		if (!TransactionIdIsValid(record->inserter))
+			break;
+	}
+	systable_endscan(scan);
+	table_close(ledger, NoLock);
+	return found;
+}
+
+/* Insert a new record, or replace the version that this one was read from. */
+void
+record_write(Record *record)
+{
+	Datum values[LEDGER_COLUMNS] = {
+		[LEDGER_CREATED_AT] = TimestampTzGetDatum(record->created_at),
+		[LEDGER_EXPIRES_AT] = TimestampTzGetDatum(record->expires_at),
+		[LEDGER_STATE] = CharGetDatum((char) record->state),
+		[LEDGER_KEY] = PointerGetDatum(record->id.key),
+		[LEDGER_SCOPE] = PointerGetDatum(record->id.scope),
+		[LEDGER_OPERATION] = CStringGetTextDatum(record->operation),
+		[LEDGER_ROLE] = CStringGetTextDatum(record->role),
+		[LEDGER_FINGERPRINT] = PointerGetDatum(record->fingerprint),
+		[LEDGER_RESULT] = PointerGetDatum(record->result),
+	};
+
+	own_table_put(TABLE_LEDGER, &record->tid, values, NULL);
+}
+
+const char *
+record_state_name(RecordState state)
+{
+	switch (state)
+	{
+		case RECORD_SUCCEEDED:
+			return "succeeded";
+		case RECORD_CANCELLED:
+			return "cancelled";
+	}
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("unrecognized ledger state %d", (int) state));
+}

@@ -1,0 +1,173 @@
+/*
+ * shape.c
+ *		Lists of column names, stored once for all the results that have them.
+ *
+ * Column names would otherwise be a sixth of the ledger.  A shape is such a
+ * list in packed form.  Its id is a digest of it, so that ledgers from several
+ * databases can be merged, and it is never changed or removed.
+ *
+ * Sharing is only a saving, so nobody waits for it: while another transaction
+ * is adding the same shape, a result just carries its own names.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "port/pg_bswap.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "key/digest.h"
+#include "ledger/lock.h"
+#include "ledger/shape.h"
+#include "ledger/table.h"
+
+#define CACHE_SIZE 64
+
+typedef struct Shape
+{
+	int64 id;
+	bytea *names;
+	uint64 generation; /* of the table, when this was cached */
+} Shape;
+
+/* Committed shapes only, since others can yet be rolled back */
+static Shape cache[CACHE_SIZE];
+
+static void
+remember(int64 id, const bytea *names)
+{
+	static int next;
+	Shape *entry = &cache[next];
+	bytea *copy = MemoryContextAlloc(CacheMemoryContext, VARSIZE(names));
+
+	memcpy(copy, names, VARSIZE(names));
+	if (entry->names != NULL)
+		pfree(entry->names);
+	*entry = (Shape){id, copy, own_table_generation(TABLE_SHAPE)};
+	next = (next + 1) % CACHE_SIZE;
+}
+
+static inline bool
+is_current(const Shape *entry)
+{
+	return entry->names != NULL &&
+		   entry->generation == own_table_generation(TABLE_SHAPE);
+}
+
+static bool
+has_names(const bytea *stored, const StringInfoData *names)
+{
+	return VARSIZE(stored) - VARHDRSZ == (Size) names->len &&
+		   memcmp(VARDATA(stored), names->data, names->len) == 0;
+}
+
+/* Read a shape, and say if another transaction has yet to commit it. */
+static bytea *
+probe(int64 id, bool *in_progress)
+{
+	Relation table = own_table_open(TABLE_SHAPE, AccessShareLock);
+	bytea *names = NULL;
+	SnapshotData dirty;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	InitDirtySnapshot(dirty);
+	ScanKeyInit(&key, SHAPE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				Int64GetDatum(id));
+	scan = own_table_scan(table, &dirty, 1, &key);
+	tuple = systable_getnext(scan);
+	*in_progress = tuple != NULL && TransactionIdIsValid(dirty.xmin);
+	if (tuple != NULL && !*in_progress)
+	{
+		bool isnull;
+
+		names = DatumGetByteaPCopy(heap_getattr(
+			tuple, SHAPE_NAMES + 1, RelationGetDescr(table), &isnull));
+		if (!TransactionIdIsCurrentTransactionId(
+				HeapTupleHeaderGetXmin(tuple->t_data)))
+			remember(id, names);
+	}
+	systable_endscan(scan);
+	table_close(table, NoLock);
+	return names;
+}
+
+static int64
+shape_id(const StringInfoData *names)
+{
+	uint8 digest[DIGEST_LENGTH];
+	uint64 id;
+
+	digest_compute(names, digest);
+	memcpy(&id, digest, sizeof(id));
+	return (int64) pg_ntoh64(id);
+}
+
+/* Give the id of a shape, adding it if need be, or false if it has none yet. */
+bool
+shape_store(const StringInfoData *names, int64 *id)
+{
+	LOCKTAG lock;
+	bytea *stored;
+	bool in_progress;
+
+	for (Shape *entry = cache; entry < cache + CACHE_SIZE; entry++)
+	{
+		if (is_current(entry) && has_names(entry->names, names))
+		{
+			*id = entry->id;
+			return true;
+		}
+	}
+
+	*id = shape_id(names);
+	lock = lock_for_shape(*id);
+	if (lock_try(&lock) != LOCK_TAKEN)
+		return false;
+
+	stored = probe(*id, &in_progress);
+	if (stored == NULL && !in_progress)
+	{
+		stored = cstring_to_text_with_len(names->data, names->len);
+		own_table_put(TABLE_SHAPE, NULL,
+					  (Datum[]){Int64GetDatum(*id), PointerGetDatum(stored)},
+					  NULL);
+	}
+	lock_release(&lock);
+	return stored != NULL && has_names(stored, names);
+}
+
+/* A copy of the names, ready to be read from the start. */
+StringInfoData
+shape_fetch(int64 id)
+{
+	const bytea *stored = NULL;
+	StringInfoData names;
+	bool in_progress;
+
+	for (Shape *entry = cache; entry < cache + CACHE_SIZE && stored == NULL;
+		 entry++)
+	{
+		if (entry->id == id && is_current(entry))
+			stored = entry->names;
+	}
+	if (stored == NULL)
+		stored = probe(id, &in_progress);
+	if (stored == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("column names of a saved result are missing"),
+			errhint(
+				"Table idemkey.shape must be copied or replicated along with idemkey.ledger."));
+
+	initStringInfo(&names);
+	appendBinaryStringInfo(&names, VARDATA(stored),
+						   (int) (VARSIZE(stored) - VARHDRSZ));
+	return names;
+}

@@ -1,0 +1,48 @@
+/*
+ * table.h
+ *		Direct access to the extension's own tables.
+ */
+#ifndef IDEMKEY_TABLE_H
+#define IDEMKEY_TABLE_H
+
+#include "access/genam.h"
+#include "utils/rel.h"
+
+typedef enum OwnTable
+{
+	TABLE_LEDGER,
+	TABLE_SHAPE,
+	TABLE_COUNT
+} OwnTable;
+
+/* Their columns, as ledger.sql declares them, counted from zero */
+enum
+{
+	LEDGER_CREATED_AT,
+	LEDGER_EXPIRES_AT,
+	LEDGER_STATE,
+	LEDGER_KEY,
+	LEDGER_SCOPE,
+	LEDGER_OPERATION,
+	LEDGER_ROLE,
+	LEDGER_FINGERPRINT,
+	LEDGER_RESULT,
+	LEDGER_COLUMNS
+};
+
+enum
+{
+	SHAPE_ID,
+	SHAPE_NAMES,
+	SHAPE_COLUMNS
+};
+
+extern void own_tables_init(void);
+extern uint64 own_table_generation(OwnTable table);
+extern Relation own_table_open(OwnTable table, LOCKMODE mode);
+extern SysScanDesc own_table_scan(Relation relation, Snapshot snapshot,
+								  int nkeys, ScanKey keys);
+extern void own_table_put(OwnTable table, ItemPointer old, const Datum *values,
+						  const bool *nulls);
+
+#endif /* IDEMKEY_TABLE_H */

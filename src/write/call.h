@@ -1,0 +1,33 @@
+/*
+ * call.h
+ *		The arguments and result rows that keyed functions have in common.
+ */
+#ifndef IDEMKEY_CALL_H
+#define IDEMKEY_CALL_H
+
+#include "fmgr.h"
+#include "utils/jsonb.h"
+
+#include "ledger/record.h"
+
+/* The setting idemkey.scope */
+extern char *idemkey_scope;
+
+/* What a caller asks for, in the terms that the ledger compares */
+typedef struct Call
+{
+	RecordId id;
+	const char *operation;
+	bytea *fingerprint;
+	Jsonb *tagged; /* the object whose members the fingerprint tags, if any */
+} Call;
+
+extern RecordId call_id(FunctionCallInfo fcinfo, int key_argno,
+						int scope_argno);
+extern Datum call_required(FunctionCallInfo fcinfo, int argno,
+						   const char *name);
+extern Jsonb *call_identity(FunctionCallInfo fcinfo, int argno);
+extern void call_begin_rows(FunctionCallInfo fcinfo);
+extern void call_add_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+
+#endif /* IDEMKEY_CALL_H */

@@ -1,0 +1,24 @@
+/*
+ * keyed.h
+ *		What holds for every statement that runs under a key.
+ */
+#ifndef IDEMKEY_KEYED_H
+#define IDEMKEY_KEYED_H
+
+#include "utils/jsonb.h"
+
+#include "ledger/record.h"
+
+/* The write that a key stands for */
+typedef struct Effect
+{
+	Jsonb *(*apply)(void *arg);
+	void *arg;
+	int shaped_levels; /* of its result; see result_pack() */
+} Effect;
+
+extern void keyed_init(void);
+extern Jsonb *keyed_apply(const RecordId *id, const Effect *effect);
+extern void keyed_check_scope(const RecordId *id, Oid table);
+
+#endif /* IDEMKEY_KEYED_H */

@@ -1,0 +1,18 @@
+/*
+ * run.h
+ *		Running a prepared statement as the caller.
+ */
+#ifndef IDEMKEY_RUN_H
+#define IDEMKEY_RUN_H
+
+#include "write/statement.h"
+
+typedef struct Outcome
+{
+	uint64 count; /* of rows, as in the command tag */
+	List *rows;	  /* each a Jsonb */
+} Outcome;
+
+extern Outcome run_statement(Statement *statement, JsonbPair *arguments);
+
+#endif /* IDEMKEY_RUN_H */

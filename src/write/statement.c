@@ -1,0 +1,136 @@
+/*
+ * statement.c
+ *		A bounded cache of prepared statements.
+ *
+ * Statements are found by their text.  The server's plan cache notices when one
+ * is out of date, but would keep its parameter types, which came from columns
+ * that may since have changed.  So such a statement is prepared anew.
+ *
+ * A running statement can be evicted by a trigger's keyed calls, hence the
+ * reference counts.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "parser/analyze.h"
+#include "parser/parser.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/utility.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "write/statement.h"
+
+#define MAX_CACHED 128
+
+static dlist_head cache = DLIST_STATIC_INIT(cache);
+static int ncached;
+
+static uint32
+hash_text(const char *sql)
+{
+	return hash_bytes((const unsigned char *) sql, (int) strlen(sql));
+}
+
+/* The Statement itself lives in its plan source's memory. */
+void
+statement_release(Statement *statement)
+{
+	if (--statement->references == 0)
+		DropCachedPlan(statement->source);
+}
+
+static void
+evict(Statement *statement)
+{
+	dlist_delete(&statement->node);
+	ncached--;
+	statement_release(statement);
+}
+
+/*
+ * Find a statement that is still valid.  That is reliable only if the caller
+ * has locked the tables that it writes to.
+ */
+Statement *
+statement_find(const char *sql)
+{
+	uint32 hash = hash_text(sql);
+	dlist_iter iterator;
+
+	dlist_foreach (iterator, &cache)
+	{
+		Statement *statement = dlist_container(Statement, node, iterator.cur);
+
+		if (statement->hash != hash ||
+			strcmp(statement->source->query_string, sql) != 0)
+			continue;
+		if (!CachedPlanIsValid(statement->source))
+		{
+			evict(statement);
+			return NULL;
+		}
+		dlist_move_head(&cache, &statement->node);
+		return statement;
+	}
+	return NULL;
+}
+
+/* An error's position is in this statement, not in the one the client sent. */
+void
+statement_error_context(void *sql)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(sql);
+	}
+}
+
+static CachedPlanSource *
+analyze(const char *sql, int cursor_options)
+{
+	ErrorContextCallback context = {
+		error_context_stack, statement_error_context, unconstify(char *, sql)};
+	CachedPlanSource *source;
+	RawStmt *tree;
+	Query *query;
+	Oid *types = NULL;
+	int ntypes = 0;
+
+	error_context_stack = &context;
+	tree = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT));
+	source = CreateCachedPlan(tree, sql, CreateCommandTag(tree->stmt));
+	query = parse_analyze_varparams(tree, sql, &types, &ntypes, NULL);
+	CompleteCachedPlan(source, QueryRewrite(query), NULL, types, ntypes, NULL,
+					   NULL, cursor_options, false);
+	error_context_stack = context.previous;
+	return source;
+}
+
+/* Prepare and cache one statement, inferring its parameters as PREPARE does. */
+Statement *
+statement_prepare(const char *sql, int cursor_options)
+{
+	CachedPlanSource *source = analyze(sql, cursor_options);
+	Statement *statement =
+		MemoryContextAlloc(source->context, sizeof(Statement));
+
+	*statement =
+		(Statement){.hash = hash_text(sql), .references = 1, .source = source};
+	statement->parameters = MemoryContextAlloc(
+		source->context, source->num_params * sizeof(Parameter));
+	for (int i = 0; i < source->num_params; i++)
+		parameter_init(&statement->parameters[i], source->param_types[i],
+					   source->context);
+
+	/* Until now, an error would have freed it all with the caller's memory. */
+	SaveCachedPlan(source);
+	dlist_push_head(&cache, &statement->node);
+	if (++ncached > MAX_CACHED)
+		evict(dlist_tail_element(Statement, node, &cache));
+	return statement;
+}

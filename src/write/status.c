@@ -1,0 +1,76 @@
+/*
+ * status.c
+ *		idemkey.status() and idemkey.cancel(): what became of a key.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "ledger/packed.h"
+#include "write/once.h"
+
+PG_FUNCTION_INFO_V1(idemkey_status);
+PG_FUNCTION_INFO_V1(idemkey_cancel);
+
+static void
+add_status_row(FunctionCallInfo fcinfo, const Record *record)
+{
+	Jsonb *result = result_unpack(record->result);
+	Datum values[] = {
+		CStringGetTextDatum(record_state_name(record->state)),
+		CStringGetTextDatum(record->operation),
+		PointerGetDatum(result),
+		Int32GetDatum(0),
+		TimestampTzGetDatum(record->created_at),
+		TimestampTzGetDatum(record->expires_at),
+	};
+	bool nulls[] = {false,			record->state == RECORD_CANCELLED,
+					result == NULL, true,
+					false,			false};
+
+	call_add_row(fcinfo, values, nulls);
+}
+
+/* status(key, scope) */
+Datum
+idemkey_status(PG_FUNCTION_ARGS)
+{
+	RecordId id = call_id(fcinfo, 0, 1);
+	Record record;
+
+	call_begin_rows(fcinfo);
+	if (record_find(&id, GetActiveSnapshot(), &record))
+	{
+		once_check_role(&record);
+		add_status_row(fcinfo, &record);
+	}
+	PG_RETURN_VOID();
+}
+
+/* cancel(key, scope) */
+Datum
+idemkey_cancel(PG_FUNCTION_ARGS)
+{
+	bytea *empty = cstring_to_text("");
+	Call call = {
+		.id = call_id(fcinfo, 0, 1), .operation = "", .fingerprint = empty};
+	Turn turn;
+	Refusal refusal = once_begin(&turn, &call);
+	Jsonb *result;
+
+	if (refusal != REFUSAL_NONE)
+		refuse(refusal, &call, NULL);
+	if (!turn.found)
+		once_save(&turn, RECORD_CANCELLED, empty);
+	once_end(&turn);
+
+	result = result_unpack(turn.record.result);
+	call_begin_rows(fcinfo);
+	call_add_row(fcinfo,
+				 (Datum[]){BoolGetDatum(turn.record.state == RECORD_CANCELLED),
+						   PointerGetDatum(result)},
+				 (bool[]){false, result == NULL});
+	PG_RETURN_VOID();
+}
