@@ -1,0 +1,156 @@
+"""Throwaway PostgreSQL clusters that a test can start, stop and crash."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+
+# Both come from test/bin/test, which also stops whatever is left running.
+BINDIR = Path(os.environ["IDEMKEY_BINDIR"])
+CLUSTERS = Path(os.environ["IDEMKEY_CLUSTERS"])
+
+PATIENCE_SECONDS = 120
+
+
+def wait_until(condition, what):
+    """Polls until condition() is true.  The limit only turns a hang into a failure."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(0.01)
+
+
+def server_user():
+    """Popen's arguments for running as the clusters' owner, who is never root."""
+    if os.geteuid() != 0:
+        return {}
+    owner = pwd.getpwuid(CLUSTERS.stat().st_uid)
+    return {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+
+
+class Session(psycopg.Connection):
+    """A connection with shorthands for reading an answer."""
+
+    def row(self, query, *parameters):
+        return self.execute(query, parameters or None).fetchone()
+
+    def value(self, query, *parameters):
+        return self.row(query, *parameters)[0]
+
+
+class Cluster:
+    """A data directory, log and Unix socket, in a private directory of their own."""
+
+    def __init__(self):
+        self.home = Path(tempfile.mkdtemp(dir=CLUSTERS))
+        self.data = self.home / "data"
+        self.log = self.home / "server.log"
+        self.sessions = []
+        owner = CLUSTERS.stat()
+        os.chown(self.home, owner.st_uid, owner.st_gid)
+
+    @property
+    def environment(self):
+        """The environment in which a client program reaches this cluster."""
+        ours = {"PGHOST": str(self.home), "PGPORT": "5432", "PGUSER": "postgres"}
+        return os.environ | ours
+
+    def run(self, program, *arguments):
+        """Runs one of PostgreSQL's programs in the home directory, as its owner."""
+        done = subprocess.run(
+            [BINDIR / program, *arguments],
+            cwd=self.home,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            **server_user(),
+        )
+        if done.returncode != 0:
+            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def initialize(self):
+        self.run(
+            "initdb",
+            f"--pgdata={self.data}",
+            "--username=postgres",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--no-locale",
+            "--no-sync",
+        )
+        # Only processes crash in a test, and what they wrote survives that.
+        self.configure(fsync="off", listen_addresses="", port=5432)
+
+    def initialize_as_standby(self, primary):
+        primary.run(
+            "pg_basebackup",
+            f"--pgdata={self.data}",
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+        )
+
+    def configure(self, **settings):
+        """Changes settings, from the next start on."""
+        with open(self.data / "postgresql.conf", "a") as file:
+            for name, value in settings.items():
+                quoted = str(value).replace("'", "''")
+                print(f"{name} = '{quoted}'", file=file)
+
+    def control(self, *arguments):
+        self.run("pg_ctl", f"--pgdata={self.data}", f"--log={self.log}", *arguments)
+
+    def start(self):
+        self.configure(unix_socket_directories=self.home)
+        self.control("start")
+
+    def stop(self):
+        self.control("stop", "--mode=fast")
+
+    def crash(self):
+        """Stops at once, losing whatever was only in memory."""
+        self.control("stop", "--mode=immediate")
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def promote(self):
+        self.control("promote")
+
+    def connect(self, dbname="postgres", user="postgres", **settings):
+        """Opens a session in autocommit mode, with the given settings."""
+        session = Session.connect(
+            host=str(self.home),
+            port=5432,
+            dbname=dbname,
+            user=user,
+            client_encoding="UTF8",
+            options=" ".join(f"-c {name}={value}" for name, value in settings.items()),
+            autocommit=True,
+        )
+        self.sessions.append(session)
+        return session
+
+    def wait_for_replay_of(self, primary):
+        """Waits until this standby has applied all that the primary has flushed."""
+        with primary.connect() as source, self.connect() as standby:
+            lsn = source.value("SELECT pg_current_wal_flush_lsn()")
+            wait_until(
+                lambda: standby.value("SELECT pg_last_wal_replay_lsn() >= %s", lsn),
+                "the standby has caught up",
+            )
+
+    def destroy(self):
+        if (self.data / "postmaster.pid").exists():
+            self.crash()
+        for session in self.sessions:
+            session.close()
+        shutil.rmtree(self.home)

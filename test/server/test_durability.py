@@ -1,0 +1,93 @@
+"""A replay is as durable as a first write, even if the first write was not."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import orders
+from cluster import wait_until
+
+
+def wait_event(session, pid):
+    return session.value("SELECT wait_event FROM pg_stat_activity WHERE pid = %s", pid)
+
+
+def pause_wal_writer(session):
+    """Stops the WAL writer at a moment when it holds no lock, and returns its pid."""
+    pid = session.value(
+        "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"
+    )
+
+    def pause_if_idle():
+        os.kill(pid, signal.SIGSTOP)
+        if wait_event(session, pid) == "WalWriterMain":
+            return True
+        os.kill(pid, signal.SIGCONT)
+        return False
+
+    wait_until(pause_if_idle, "the WAL writer is idle")
+    return pid
+
+
+def do_nothing(session):
+    pass
+
+
+def retry(session):
+    assert orders.place(session, "key").replayed
+
+
+def cancel(session):
+    assert session.value("SELECT NOT cancelled FROM idemkey.cancel('key')")
+
+
+# The first case is the control: it shows that the crash does lose the commit.
+@pytest.mark.parametrize("follow_up, rows", [(do_nothing, 0), (retry, 1), (cancel, 1)])
+def test_asynchronous_commit_then_crash(cluster, follow_up, rows):
+    # Leave nothing that would write the WAL out in the background.
+    cluster.configure(wal_writer_delay="10s", bgwriter_lru_maxpages=0, autovacuum="off")
+    cluster.restart()
+    hasty = cluster.connect(synchronous_commit="off")
+    careful = cluster.connect(synchronous_commit="on")
+    wal_writer = pause_wal_writer(hasty)
+
+    orders.place(hasty, "key")
+    follow_up(careful)
+    os.kill(wal_writer, signal.SIGKILL)
+    cluster.crash()
+    cluster.start()
+
+    session = cluster.connect()
+    assert orders.count(session) == rows
+    assert session.value("SELECT count(*) FROM idemkey.status('key')") == rows
+
+
+def test_replay_waits_for_synchronous_standby(cluster, start_cluster):
+    standby = start_cluster(standby_of=cluster)
+    standby.stop()
+    cluster.configure(synchronous_standby_names="*")
+    cluster.restart()
+    observer = cluster.connect(synchronous_commit="local")
+    first = orders.place(observer, "key")
+    retrier = cluster.connect(synchronous_commit="on")
+    pid = retrier.info.backend_pid
+
+    with ThreadPoolExecutor() as pool:
+        replay = pool.submit(orders.place, retrier, "key")
+        try:
+            wait_until(
+                lambda: replay.done() or wait_event(observer, pid) == "SyncRep",
+                "the replay returns or waits",
+            )
+            assert not replay.done(), "replayed a write that the standby lacks"
+        finally:
+            standby.start()
+        assert replay.result() == orders.replay_of(first)
+
+    cluster.crash()
+    standby.promote()
+    session = standby.connect()
+    assert orders.place(session, "key") == orders.replay_of(first)
+    assert orders.count(session) == 1

@@ -1,0 +1,70 @@
+"""A transaction's keys use up neither the backend's memory nor the lock table."""
+
+import pytest
+
+import orders
+
+KEYS = 100_000
+SAMPLE_EVERY = 10_000
+
+# Leaking the smallest chunk there is, once a key, would be well over this.
+ALLOWED_GROWTH = 512 * 1024
+
+# The process's own figure also covers what libraries get from malloc.
+SAMPLER = r"""
+    CREATE FUNCTION memory() RETURNS jsonb VOLATILE LANGUAGE sql AS $$
+        SELECT jsonb_build_object(
+            'contexts', (SELECT sum(total_bytes) FROM pg_backend_memory_contexts),
+            'process', 1024 * substring(pg_read_file('/proc/self/status')
+                                        FROM 'RssAnon:\s*(\d+) kB')::bigint)
+    $$
+"""
+
+CALL = "idemkey.insert('orders', 'key-' || n, jsonb_build_object('item', n::text))"
+
+ONE_STATEMENT = f"""
+    SELECT count(*) FILTER (WHERE replayed),
+           jsonb_agg(memory()) FILTER (WHERE mod(n, {SAMPLE_EVERY}) = 0)
+    FROM generate_series(1, {KEYS}) AS n, {CALL}
+"""
+
+LOOP = f"""
+    CREATE FUNCTION place_each(OUT replays bigint, OUT samples jsonb)
+    LANGUAGE plpgsql AS $$
+    BEGIN
+        replays := 0;
+        samples := '[]';
+        FOR n IN 1..{KEYS} LOOP
+            replays := replays + (SELECT replayed::int FROM {CALL});
+            IF mod(n, {SAMPLE_EVERY}) = 0 THEN
+                samples := samples || memory();
+            END IF;
+        END LOOP;
+    END
+    $$
+"""
+
+
+def assert_flat(samples):
+    assert len(samples) == KEYS // SAMPLE_EVERY
+    # The first sample is taken before the sampler has filled its own caches.
+    for measure in "contexts", "process":
+        sizes = [sample[measure] for sample in samples[1:]]
+        assert max(sizes) - sizes[0] < ALLOWED_GROWTH, f"{measure}: {sizes}"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [ONE_STATEMENT, "SELECT * FROM place_each()"],
+    ids=["one statement", "a statement for each"],
+)
+def test_many_keys_in_one_transaction(cluster, query):
+    session = cluster.connect()
+    session.execute(SAMPLER)
+    session.execute(LOOP)
+
+    for expected_replays in 0, KEYS:
+        replays, samples = session.row(query)
+        assert replays == expected_replays
+        assert_flat(samples)
+    assert orders.count(session) == KEYS
