@@ -1,0 +1,68 @@
+"""What the benchmark runs: each way of placing an order, under each scenario."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Way:
+    """A pgbench script that places the order numbered :n."""
+
+    name: str
+    script: str
+    table: str = "orders"
+    keyed: bool = True
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The conditions under which the ways are compared."""
+
+    name: str
+    preloaded: int = 0  # orders placed beforehand
+    retry_percent: int = 0  # share of calls that repeat one of those
+    clients: int = 2
+    synchronous_commit: str = "off"
+
+
+# pgbench has only numbers, so the server makes the key and the request from :n.
+# The request is parsed on every call, as one that a client sent would be.
+KEY = "md5(:n)::uuid::text"
+COLUMNS = "cart_id, amount_cents, currency, note"
+VALUES = "'cart-' || :n, 4999, 'USD', 'gift wrap'"
+REQUEST = """('{"cart_id": "cart-' || :n ||
+    '", "amount_cents": 4999, "currency": "USD", "note": "gift wrap"}')::jsonb"""
+
+PLAIN = Way(
+    "plain INSERT",
+    f"INSERT INTO orders ({COLUMNS}) VALUES ({VALUES}) RETURNING *;",
+    keyed=False,
+)
+
+UNIQUE_COLUMN = Way(
+    "unique column",
+    rf"""
+    \set id 0
+    INSERT INTO orders_with_key ({COLUMNS}, idempotency_key) VALUES ({VALUES}, {KEY})
+        ON CONFLICT (idempotency_key) DO NOTHING RETURNING * \aset
+    \if :id = 0
+        SELECT * FROM orders_with_key WHERE idempotency_key = {KEY};
+    \endif
+    """,
+    table="orders_with_key",
+)
+
+PLPGSQL_LEDGER = Way("PL/pgSQL ledger", f"SELECT create_order({KEY}, {REQUEST});")
+
+KEYED_INSERT = Way(
+    "idemkey.insert", f"SELECT * FROM idemkey.insert('orders', {KEY}, {REQUEST});"
+)
+
+WAYS = [PLAIN, UNIQUE_COLUMN, PLPGSQL_LEDGER, KEYED_INSERT]
+
+# Every way's throughput is given as a multiple of each of these.
+BASELINES = [PLAIN, PLPGSQL_LEDGER]
+
+SCENARIOS = [
+    Scenario("first-writes"),
+    Scenario("replays", preloaded=10_000, retry_percent=100),
+]
