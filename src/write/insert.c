@@ -100,6 +100,7 @@ insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 	if (statement != NULL)
 		return statement;
 
+	run_check_target(insert->table);
 	for (int i = 0; i < nmembers; i++)
 		check_column(insert->table, json_cstring(&members[i].key));
 	foreach (cell, insert->result_columns)

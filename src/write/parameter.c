@@ -3,8 +3,9 @@
  *		Turning JSON values into a statement's parameters.
  *
  * The rules are those of jsonb_populate_record(), except that an integer may be
- * spelled 1.0.  That function cannot convert a whole request, since it would
- * check absent columns against their domains, but it converts arrays and rows.
+ * spelled 1.0 and an unknown member is an error.  That function cannot convert
+ * a whole request, since it would check absent columns against their domains,
+ * but it does convert arrays and rows for us.
  */
 #include "postgres.h"
 
@@ -33,6 +34,55 @@ parameter_init(Parameter *parameter, Oid type, MemoryContext context)
 	fmgr_info_cxt(input, &parameter->input, context);
 }
 
+static void check_members(Oid type, const JsonbValue *value);
+
+static void
+check_member(Oid row_type, const JsonbPair *member)
+{
+	char *name = json_cstring(&member->key);
+	Oid relid = get_typ_typrelid(row_type);
+	AttrNumber field = get_attnum(relid, name);
+
+	if (field <= InvalidAttrNumber)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" not found in data type %s", name,
+					   format_type_be(row_type)));
+	check_members(get_atttype(relid, field), &member->value);
+}
+
+/* jsonb_populate_record() would drop a misspelt field of a row in silence. */
+static void
+check_members(Oid type, const JsonbValue *value)
+{
+	JsonbContainer *container = value->val.binary.data;
+	Oid element_type;
+
+	if (value->type != jbvBinary)
+		return;
+	type = getBaseType(type);
+	element_type = get_element_type(type);
+
+	if (JsonContainerIsObject(container) &&
+		get_typtype(type) == TYPTYPE_COMPOSITE)
+	{
+		JsonbPair *members = json_members(container);
+
+		for (uint32 i = 0; i < JsonContainerSize(container); i++)
+			check_member(type, &members[i]);
+	}
+	else if (JsonContainerIsArray(container) && type_is_rowtype(element_type))
+	{
+		for (uint32 i = 0; i < JsonContainerSize(container); i++)
+		{
+			JsonbValue *element = getIthJsonbValueFromContainer(container, i);
+			bool is_row = element->type == jbvBinary &&
+						  JsonContainerIsObject(element->val.binary.data);
+
+			check_members(is_row ? element_type : type, element);
+		}
+	}
+}
+
 /* Have jsonb_populate_record() fill a record of one column. */
 static Datum
 populate(const Parameter *parameter, JsonbValue *value)
@@ -45,6 +95,7 @@ populate(const Parameter *parameter, JsonbValue *value)
 	FmgrInfo function;
 	Datum record;
 
+	check_members(parameter->base_type, value);
 	TupleDescInitEntry(descriptor, 1, "value", parameter->base_type,
 					   parameter->base_typmod, 0);
 	record = HeapTupleGetDatum(

@@ -28,8 +28,8 @@ typedef struct Collector
 } Collector;
 
 /* A crash or a failover could part such a table's rows from their records. */
-static void
-check_target(Relation table)
+void
+run_check_target(Relation table)
 {
 	const char *kind = NULL;
 
@@ -55,7 +55,7 @@ check_targets(List *targets)
 	ListCell *cell;
 
 	foreach (cell, targets)
-		check_target(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc);
+		run_check_target(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc);
 }
 
 /* Stop as soon as the result is too large, rather than when it is complete. */

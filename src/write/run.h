@@ -5,6 +5,8 @@
 #ifndef IDEMKEY_RUN_H
 #define IDEMKEY_RUN_H
 
+#include "utils/relcache.h"
+
 #include "write/statement.h"
 
 typedef struct Outcome
@@ -13,6 +15,7 @@ typedef struct Outcome
 	List *rows;	  /* each a Jsonb */
 } Outcome;
 
+extern void run_check_target(Relation table);
 extern Outcome run_statement(Statement *statement, JsonbPair *arguments);
 
 #endif /* IDEMKEY_RUN_H */
