@@ -56,6 +56,8 @@ installcheck() {
 	fi
 	for name in "${names[@]}"; do
 		[[ -e $tree/$directory/$name$suffix ]] || die "there is no test $directory/$name$suffix"
+		[[ ! -e $tree/test/sql/$name.sql || ! -e $tree/test/specs/$name.spec ]] ||
+			die "test/sql/$name.sql and test/specs/$name.spec cannot share expected/$name.out"
 		# Without this, pg_regress gives up at a new test instead of showing it.
 		touch "$tree/expected/$name.out"
 	done
