@@ -10,8 +10,9 @@
 
 #define JSON_MAX_DEPTH 200
 #define JSON_DEFAULT_MAX_SIZE (16 * 1024 * 1024)
-#define JSON_MAX_MAX_SIZE (255 * 1024 * 1024) /* jsonb itself stops at 256 MB  \
-											   */
+
+/* jsonb itself stops at 256 MB. */
+#define JSON_MAX_MAX_SIZE (255 * 1024 * 1024)
 
 /* The setting idemkey.max_size */
 extern int idemkey_max_size;
