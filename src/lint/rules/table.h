@@ -1,0 +1,46 @@
+/*
+ * table.h
+ *		The rules, as types.  rules.def lists them.
+ *
+ * The command includes this too, so it needs nothing from the server.
+ */
+#ifndef IDEMKEY_RULES_TABLE_H
+#define IDEMKEY_RULES_TABLE_H
+
+typedef enum Severity
+{
+	SEVERITY_LOW,
+	SEVERITY_MEDIUM,
+	SEVERITY_HIGH,
+	SEVERITY_CRITICAL
+} Severity;
+
+#define SEVERITY_NAMES                                                         \
+	{                                                                          \
+		"low", "medium", "high", "critical"                                    \
+	}
+
+typedef enum RuleId
+{
+#define RULE(symbol, ...) RULE_##symbol,
+#include "lint/rules/rules.def"
+#undef RULE
+	RULE_COUNT
+} RuleId;
+
+typedef struct Rule
+{
+	const char *name;
+	const char *hazard;
+	Severity severity;
+	const char *effort;
+	const char *summary; /* what it fires on */
+	const char *harm;
+	const char *advice;
+} Rule;
+
+extern const Rule lint_rules[RULE_COUNT];
+
+extern const Rule *rule_named(const char *name);
+
+#endif /* IDEMKEY_RULES_TABLE_H */

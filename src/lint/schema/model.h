@@ -1,0 +1,187 @@
+/*
+ * model.h
+ *		The schema: what the catalog holds, changed by the statements so far.
+ *
+ * Everything is an Object in one graph.  An object is a part of its owner, and
+ * uses other objects.  Dropped objects are marked and never freed, so a pointer
+ * stays good for the whole run, and follows its object through renames.  The
+ * lists here can hold dropped objects, which foreach_object() skips.
+ */
+#ifndef IDEMKEY_MODEL_H
+#define IDEMKEY_MODEL_H
+
+#include "nodes/parsenodes.h"
+
+typedef struct Model Model;
+typedef struct Term Term;
+
+/* What was there before the first file was made in "deploy" 0. */
+#define DEPLOY_PAST 0
+
+/*
+ * The kind is one of the server's, and says which struct this is the start of:
+ *
+ *	Table		OBJECT_TABLE, _VIEW, _MATVIEW, _FOREIGN_TABLE
+ *	Column		OBJECT_COLUMN
+ *	TableIndex	OBJECT_INDEX
+ *	TableConstraint OBJECT_TABCONSTRAINT, _DOMCONSTRAINT
+ *	TableTrigger OBJECT_TRIGGER
+ *	Routine		OBJECT_FUNCTION, _PROCEDURE, _AGGREGATE
+ *	UserType	OBJECT_TYPE, _DOMAIN
+ *	Object		OBJECT_SCHEMA, _SEQUENCE, _POLICY, _RULE, _EXTENSION, and
+ *				OBJECT_DEFAULT, the part of a column that uses what its
+ *				default expression does
+ */
+typedef struct Object
+{
+	ObjectType kind;
+	const char *name;
+	struct Object *owner; /* a schema; or the table, domain or column */
+	int deploy;			  /* that made it */
+	bool assumed;		  /* known only from being mentioned */
+	bool dropped;
+	List *parts; /* the objects that it owns */
+	List *uses;
+	List *users;
+} Object;
+
+/* A type as a column has it.  Nothing is known if name is NULL. */
+typedef struct ColumnType
+{
+	const char *name;	   /* without schema or modifier, as in pg_type */
+	Oid builtin;		   /* valid for a type in pg_catalog */
+	struct UserType *user; /* set for any other that the model has */
+	int32 typmod;
+	bool array;			   /* of the type that the above describe */
+	const char *collation; /* NULL for the default */
+} ColumnType;
+
+typedef struct Table
+{
+	Object object;
+	char persistence;
+	struct Table *parent; /* that it is a partition or a child of */
+	List *children;
+	bool partitioned;
+	List *partition_key; /* Columns, with NULL for an expression */
+	bool is_default_partition;
+	const char *access_method; /* NULL if unknown, as is the next */
+	const char *tablespace;
+	bool held_rows; /* made by CREATE TABLE AS, or inserted into */
+
+	/* Estimates from the catalog; negative if there are none */
+	double rows;
+	int64 bytes;
+} Table;
+
+typedef struct Column
+{
+	Object object;
+	ColumnType type;
+	bool not_null;
+	Term *default_value; /* NULL if it has none, or DEFAULT NULL */
+	bool identity;
+	bool generated;
+
+	/* Added to an existing table with no value, and not written to since */
+	bool unfilled;
+} Column;
+
+typedef struct TableIndex
+{
+	Object object; /* owned by its table */
+	bool unique;
+	bool valid;
+	List *columns; /* the key Columns, with NULL for an expression */
+	bool partial;
+	bool has_expressions;
+	bool own_collation; /* a key column has a COLLATE clause */
+} TableIndex;
+
+/* A foreign key uses its columns, the referenced table and its columns. */
+typedef struct TableConstraint
+{
+	Object object;
+	ConstrType type; /* CHECK, NOTNULL, PRIMARY, UNIQUE, EXCLUSION, FOREIGN */
+	bool valid;
+	List *columns; /* of a key, or those that a check mentions */
+	Term *check;
+	TableIndex *index;
+	Table *referenced;
+	List *referenced_columns;
+	char on_delete; /* FKCONSTR_ACTION_* */
+	char on_update;
+} TableConstraint;
+
+typedef struct Routine
+{
+	Object object;
+	const char *arguments; /* the input types, fit to follow DROP FUNCTION f */
+	int min_arguments;
+	int max_arguments;
+	char volatility;
+	bool can_inline;
+	const char *language; /* NULL if assumed */
+	const char *body;
+	List *trees;			  /* see routine_trees() */
+	struct Routine *overload; /* another of the same name */
+} Routine;
+
+typedef struct TableTrigger
+{
+	Object object;
+	Routine *function;
+	int16 events; /* TRIGGER_TYPE_* bits, timing and level too */
+} TableTrigger;
+
+typedef struct UserType
+{
+	Object object;
+	bool is_enum;
+	List *labels;	 /* C strings */
+	ColumnType base; /* of a domain, as are the next two */
+	bool not_null;
+	Term *default_value;
+} UserType;
+
+/* Loop over the live objects of one kind in a list, as pointers to "type". */
+#define foreach_object(type, variable, objects, wanted)                        \
+	for (int variable##_at = 0, variable##_go = 1; variable##_go;              \
+		 variable##_go = 0)                                                    \
+		for (type * variable; (variable = next_object(                         \
+								   objects, wanted, &variable##_at)) != NULL;)
+
+/* For foreach_object() */
+#define OBJECT_ANY ((ObjectType) -1)
+
+/* model.c */
+extern Model *model_create(void);
+extern int model_begin_deploy(Model *model);
+extern bool object_is_new(const Model *model, const Object *object);
+extern void *next_object(const List *objects, ObjectType kind, int *position);
+extern Table *object_table(const Object *object);
+extern List *model_triggers(const Model *model);
+
+/* lookup.c: these give NULL for what the model lacks. */
+extern Table *find_table(Model *model, const RangeVar *name);
+extern Object *find_relation_in(Model *model, const Object *schema,
+								const char *name);
+extern Column *find_column(Model *model, const Table *table, const char *name);
+extern Object *find_namesake(Model *model, const Object *object,
+							 const Object *owner, const char *name);
+
+/* describe.c: the results are quoted as SQL needs. */
+extern const char *object_noun(const Object *object);
+extern const char *object_sql_name(const Object *object);
+extern const char *object_describe(const Object *object);
+
+/* type.c */
+extern const char *type_sql(ColumnType type);
+extern ColumnType type_base(ColumnType type);
+extern bool types_equal(ColumnType a, ColumnType b);
+
+/* routine.c */
+extern List *routine_trees(Model *model, Routine *routine);
+extern char expression_volatility(Model *model, Node *raw_expression);
+
+#endif /* IDEMKEY_MODEL_H */
