@@ -1,0 +1,14 @@
+/*
+ * checks.h
+ *		Declares each check that checks.def lists.
+ */
+#ifndef IDEMKEY_CHECKS_H
+#define IDEMKEY_CHECKS_H
+
+#include "lint/rules/rule.h"
+
+#define CHECK(name) extern const Check name##_check;
+#include "lint/rules/checks.def"
+#undef CHECK
+
+#endif /* IDEMKEY_CHECKS_H */
