@@ -9,7 +9,7 @@ HARNESS_GOALS = demo test bench
 ifneq ($(filter-out $(HARNESS_GOALS) script style format,$(or $(MAKECMDGOALS),all)),)
 
 MODULE_big = idemkey
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/key/*.c src/ledger/*.c src/write/*.c)))
+OBJS = $(patsubst %.c,%.o,$(sort $(filter-out src/cli/%,$(wildcard src/*.c src/*/*.c src/*/*/*.c))))
 DATA = $(wildcard sql/$(EXTENSION)--*.sql)
 PG_CPPFLAGS = -Isrc -MMD -MP
 EXTRA_CLEAN = $(OBJS:.o=.d) .build
@@ -39,6 +39,12 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 -include $(OBJS:.o=.d)
 
+# Version scripts are for ELF.
+ifeq ($(filter aix cygwin darwin win32,$(PORTNAME)),)
+SHLIB_LINK += -Wl,--version-script=src/exports.map
+$(shlib): src/exports.map
+endif
+
 endif
 
 .PHONY: $(HARNESS_GOALS) script style format
@@ -48,7 +54,7 @@ $(HARNESS_GOALS):
 
 # The install script is the modules' declarations, joined in this order.
 SCRIPT = sql/$(EXTENSION)--$(EXTVERSION).sql
-SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql
+SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql $(wildcard src/lint/lint.sql)
 
 script:
 	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) > $(SCRIPT)
