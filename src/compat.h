@@ -10,6 +10,8 @@
 
 #include "access/tableam.h"
 #include "executor/executor.h"
+#include "funcapi.h"
+#include "miscadmin.h"
 #include "parser/analyze.h"
 #include "utils/guc.h"
 #include "utils/relcache.h"
@@ -22,6 +24,26 @@
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #define parse_analyze_varparams(tree, source, types, count, environment)       \
 	parse_analyze_varparams(tree, source, types, count)
+
+static inline void
+InitMaterializedSRF(FunctionCallInfo fcinfo, bits32 flags)
+{
+	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext caller;
+
+	if (set == NULL || !IsA(set, ReturnSetInfo) ||
+		!(set->allowedModes & SFRM_Materialize))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("materialize mode required, but it is not allowed in "
+					   "this context"));
+
+	caller = MemoryContextSwitchTo(set->econtext->ecxt_per_query_memory);
+	get_call_result_type(fcinfo, NULL, &set->setDesc);
+	set->returnMode = SFRM_Materialize;
+	set->setResult = tuplestore_begin_heap(
+		(set->allowedModes & SFRM_Materialize_Random) != 0, false, work_mem);
+	MemoryContextSwitchTo(caller);
+}
 #endif
 
 #if PG_VERSION_NUM < 160000

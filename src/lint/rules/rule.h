@@ -15,7 +15,9 @@ typedef struct Migration
 {
 	Script script;	   /* with the phase and recovery that options give */
 	bool has_recovery; /* a down file or section, or a recovery comment */
-	bool edited;	   /* deployed already, and changed since */
+	bool linted;	   /* false if it is only here for having been edited */
+	int position;	   /* among all the files */
+	RuleSet ignored;   /* by options, or by a comment for the whole file */
 } Migration;
 
 /* A statement, for as long as its deploy lasts */
@@ -37,14 +39,14 @@ typedef struct Review
 	const Step *step; /* NULL outside a check's "step" */
 	Site *site;		  /* of that step, once review_site() has made it */
 	List *sites;
+	struct FindingTexts *texts; /* private to finding.c */
 } Review;
 
 typedef struct Finding
 {
 	RuleId rule;
-	const char *message; /* sentences */
-	const char *fix;	 /* SQL, with any advice in comments */
-	bool withdrawn;		 /* set this when a later statement excuses it */
+	bool withdrawn; /* set this when a later statement excuses it */
+	bool shown;		/* decided once the deploy has ended */
 } Finding;
 
 /*
@@ -63,7 +65,10 @@ typedef struct Check
 	void (*end_deploy)(Review *review, void *state);
 } Check;
 
-/* finding.c.  Strings are copied, and the results last as the deploy does. */
+/*
+ * finding.c.  A message is sentences, and a fix is SQL with any advice in
+ * comments.  Both are copied, and the results last as the deploy does.
+ */
 extern Site *review_site(Review *review);
 extern Site *review_site_at(Review *review, const Migration *migration,
 							Place place);
@@ -87,6 +92,12 @@ extern void fix_comment(Fix *fix, const char *format, ...)
 	pg_attribute_printf(2, 3);
 extern void fix_sql(Fix *fix, const char *format, ...)
 	pg_attribute_printf(2, 3);
+extern void fix_no_transaction(Fix *fix, const Script *script);
+extern char *format_arguments(const char *format, va_list arguments)
+	pg_attribute_printf(1, 0);
+
+/* invalid.c */
+extern void report_edited(Review *review, const Migration *migration);
 
 /* phase.c */
 extern Phase step_phase(const Model *model, const Step *step);

@@ -12,6 +12,9 @@ const Rule lint_rules[RULE_COUNT] = {
 #undef RULE
 };
 
+StaticAssertDecl(RULE_COUNT <= sizeof(RuleSet) * BITS_PER_BYTE,
+				 "a RuleSet needs a bit for each rule");
+
 /* NULL if there is no such rule */
 const Rule *
 rule_named(const char *name)
@@ -22,4 +25,19 @@ rule_named(const char *name)
 			return rule;
 	}
 	return NULL;
+}
+
+/* Empty if there is no such rule or hazard */
+RuleSet
+rules_named(const char *rule_or_hazard)
+{
+	RuleSet rules = 0;
+
+	for (RuleId id = 0; id < RULE_COUNT; id++)
+	{
+		if (strcmp(lint_rules[id].name, rule_or_hazard) == 0 ||
+			strcmp(lint_rules[id].hazard, rule_or_hazard) == 0)
+			rules |= RULE_BIT(id);
+	}
+	return rules;
 }

@@ -28,6 +28,11 @@ typedef enum RuleId
 	RULE_COUNT
 } RuleId;
 
+/* One bit for each RuleId */
+typedef uint64 RuleSet;
+
+#define RULE_BIT(id) ((RuleSet) 1 << (id))
+
 typedef struct Rule
 {
 	const char *name;
@@ -42,5 +47,6 @@ typedef struct Rule
 extern const Rule lint_rules[RULE_COUNT];
 
 extern const Rule *rule_named(const char *name);
+extern RuleSet rules_named(const char *rule_or_hazard);
 
 #endif /* IDEMKEY_RULES_TABLE_H */

@@ -1,0 +1,130 @@
+/*
+ * lint.c
+ *		The linter's SQL functions.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "compat.h"
+#include "lint/deploy.h"
+
+PG_FUNCTION_INFO_V1(idemkey_lint);
+PG_FUNCTION_INFO_V1(idemkey_lint_files);
+PG_FUNCTION_INFO_V1(idemkey_list_lint_rules);
+
+#define MAX_COLUMNS 10
+
+static const char *const severity_names[] = SEVERITY_NAMES;
+
+/* A row of the result, filled from left to right */
+typedef struct Row
+{
+	int width;
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+} Row;
+
+static void
+add_integer(Row *row, int value)
+{
+	row->values[row->width++] = Int32GetDatum(value);
+}
+
+static void
+add_text(Row *row, const char *value)
+{
+	row->nulls[row->width] = value == NULL;
+	row->values[row->width++] = value ? CStringGetTextDatum(value) : 0;
+}
+
+static void
+add_rule(Row *row, const Rule *rule)
+{
+	add_text(row, rule->name);
+	add_text(row, rule->hazard);
+	add_text(row, severity_names[rule->severity]);
+	add_text(row, rule->effort);
+}
+
+static void
+return_row(ReturnSetInfo *set, Row *row)
+{
+	Assert(row->width == set->setDesc->natts);
+	tuplestore_putvalues(set->setResult, set->setDesc, row->values, row->nulls);
+}
+
+static void
+return_finding(const FindingRow *finding, void *set)
+{
+	Row row = {0};
+
+	add_text(&row, finding->site->migration->script.name);
+	add_integer(&row, finding->site->place.line);
+	add_integer(&row, finding->site->place.column);
+	add_rule(&row, finding->rule);
+	add_text(&row, lint_phase_names[finding->site->phase]);
+	add_text(&row, finding->message);
+	add_text(&row, finding->fix);
+	return_row(set, &row);
+}
+
+static Datum
+return_findings(FunctionCallInfo fcinfo, const List *deploys,
+				const Options *options)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	lint_deploys(deploys, options, return_finding, fcinfo->resultinfo);
+	return (Datum) 0;
+}
+
+/* No rows would read as a clean bill of health. */
+static void
+require_input(FunctionCallInfo fcinfo, const char *name)
+{
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be null", name));
+}
+
+Datum
+idemkey_lint(PG_FUNCTION_ARGS)
+{
+	const char *name =
+		PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
+	Options options =
+		options_read(PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
+
+	require_input(fcinfo, "script");
+	return return_findings(fcinfo, files_of_script(PG_GETARG_TEXT_PP(0), name),
+						   &options);
+}
+
+Datum
+idemkey_lint_files(PG_FUNCTION_ARGS)
+{
+	Options options =
+		options_read(PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
+
+	require_input(fcinfo, "files");
+	return return_findings(fcinfo, files_read(PG_GETARG_JSONB_P(0), &options),
+						   &options);
+}
+
+Datum
+idemkey_list_lint_rules(PG_FUNCTION_ARGS)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	for (const Rule *rule = lint_rules; rule < lint_rules + RULE_COUNT; rule++)
+	{
+		Row row = {0};
+
+		add_rule(&row, rule);
+		add_text(&row, rule->summary);
+		add_text(&row, rule->harm);
+		add_text(&row, rule->advice);
+		return_row((ReturnSetInfo *) fcinfo->resultinfo, &row);
+	}
+	return (Datum) 0;
+}

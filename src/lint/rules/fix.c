@@ -1,0 +1,105 @@
+/*
+ * fix.c
+ *		Writing the SQL that a finding proposes.
+ */
+#include "postgres.h"
+
+#include "lint/rules/rule.h"
+
+Fix
+fix_begin(void)
+{
+	Fix fix = {.deploys = 0};
+
+	initStringInfo(&fix.text);
+	return fix;
+}
+
+static void
+begin_line(Fix *fix)
+{
+	if (fix->text.len > 0 && fix->text.data[fix->text.len - 1] != '\n')
+		appendStringInfoChar(&fix->text, '\n');
+}
+
+/* A quoted name can hold a line break, which would end the comment. */
+static void
+append_comment_text(Fix *fix, const char *text)
+{
+	for (; *text != '\0'; text++)
+		appendStringInfoCharMacro(&fix->text,
+								  *text == '\n' || *text == '\r' ? ' ' : *text);
+}
+
+/* Begin the next deploy. */
+void
+fix_deploy(Fix *fix, const char *title, ...)
+{
+	va_list arguments;
+
+	if (fix->text.len > 0)
+	{
+		begin_line(fix);
+		appendStringInfoChar(&fix->text, '\n');
+	}
+	appendStringInfo(&fix->text, "-- deploy %d: ", ++fix->deploys);
+	va_start(arguments, title);
+	append_comment_text(fix, format_arguments(title, arguments));
+	va_end(arguments);
+}
+
+/* Add one line of comment.  The format leaves out the "--". */
+void
+fix_comment(Fix *fix, const char *format, ...)
+{
+	va_list arguments;
+
+	begin_line(fix);
+	appendStringInfoString(&fix->text, "-- ");
+	va_start(arguments, format);
+	append_comment_text(fix, format_arguments(format, arguments));
+	va_end(arguments);
+}
+
+/* Add SQL on a line of its own.  The format includes any semicolon. */
+void
+fix_sql(Fix *fix, const char *format, ...)
+{
+	va_list arguments;
+
+	begin_line(fix);
+	va_start(arguments, format);
+	appendStringInfoString(&fix->text, format_arguments(format, arguments));
+	va_end(arguments);
+}
+
+/* Our comment only tells us, so say what tells the script's runner too. */
+void
+fix_no_transaction(Fix *fix, const Script *script)
+{
+	if (script->runner->no_transaction != NULL)
+		fix_comment(fix, "For %s, turn the transaction off with: %s",
+					script->runner->name, script->runner->no_transaction);
+	fix_comment(fix, "idemkey: no-transaction");
+}
+
+/* psprintf() for a va_list */
+char *
+format_arguments(const char *format, va_list arguments)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (;;)
+	{
+		va_list copy;
+		int needed;
+
+		va_copy(copy, arguments);
+		needed = appendStringInfoVA(&text, format, copy);
+		va_end(copy);
+		if (needed == 0)
+			return text.data;
+		enlargeStringInfo(&text, needed);
+	}
+}

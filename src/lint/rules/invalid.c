@@ -1,0 +1,56 @@
+/*
+ * invalid.c
+ *		What is wrong with the text of a file, whatever the schema.
+ *
+ * The rest of this hazard is in transaction.c, early_label.c and sift.c.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+
+#include "lint/rules/checks.h"
+
+void
+report_edited(Review *review, const Migration *migration)
+{
+	report(review, review_site_at(review, migration, (Place){1, 1}),
+		   RULE_EDITED_MIGRATION,
+		   "-- Restore this file as it was deployed, and put the change in a "
+		   "new one.",
+		   "This file has changed since it was deployed. A database that has "
+		   "run it will not run it again.");
+}
+
+static void
+report_long_name(Review *review, const char *name)
+{
+	int length = strlen(name);
+	int kept = pg_mbcliplen(name, length, NAMEDATALEN - 1);
+	Fix fix = fix_begin();
+
+	fix_comment(&fix, "Choose a name of at most %d bytes.", NAMEDATALEN - 1);
+	report(review, review_site(review), RULE_LONG_IDENTIFIER, fix.text.data,
+		   "The name \"%s\" has %d bytes, so the server cuts it to \"%.*s\".",
+		   name, length, kept, name);
+}
+
+static void
+invalid_step(Review *review, const Step *step, void *state)
+{
+	const SourceStatement *source = step->source;
+
+	if (source->kind == SOURCE_ERROR)
+		report(review, review_site(review), RULE_SYNTAX_ERROR,
+			   "-- Correct the statement. No other rule has checked it, so "
+			   "this one cannot be ignored or excluded.",
+			   "This does not parse: %s.", source->message);
+	else if (source->kind == SOURCE_OPAQUE)
+		report(review, review_site(review), RULE_NOT_ANALYSED,
+			   "-- Write the statement out, or review it and add the comment "
+			   "\"idemkey: ignore not-analysed\".",
+			   "No rule has checked this: %s.", source->message);
+	else if (source->truncated_names != NIL)
+		report_long_name(review, linitial(source->truncated_names));
+}
+
+const Check invalid_check = {.step = invalid_step};
