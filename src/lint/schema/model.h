@@ -67,7 +67,9 @@ typedef struct Table
 	bool is_default_partition;
 	const char *access_method; /* NULL if unknown, as is the next */
 	const char *tablespace;
-	bool held_rows; /* made by CREATE TABLE AS, or inserted into */
+	bool held_rows;			/* it was filled from another table */
+	bool more_columns;		/* it may have columns that the model lacks */
+	struct TableLock *held; /* its entry in LintSession.locks */
 
 	/* Estimates from the catalog; negative if there are none */
 	double rows;
@@ -89,16 +91,20 @@ typedef struct Column
 
 typedef struct TableIndex
 {
-	Object object; /* owned by its table */
+	Object object; /* owned by its table, or by a stand-in if it is assumed */
 	bool unique;
 	bool valid;
 	List *columns; /* the key Columns, with NULL for an expression */
 	bool partial;
 	bool has_expressions;
+	const char *method;
 	bool own_collation; /* a key column has a COLLATE clause */
 } TableIndex;
 
-/* A foreign key uses its columns, the referenced table and its columns. */
+/*
+ * A foreign key uses its columns, the referenced table and its columns.  The
+ * type of an assumed constraint is CONSTR_NULL.
+ */
 typedef struct TableConstraint
 {
 	Object object;

@@ -40,6 +40,7 @@ typedef enum ChangeKind
 	CHANGE_UPDATE,
 	CHANGE_DELETE,
 	CHANGE_TRUNCATE,
+	CHANGE_ATTACH, /* this and the next are of the partition */
 	CHANGE_DETACH,
 	CHANGE_DISABLE_TRIGGERS,
 	CHANGE_ENABLE_TRIGGERS
@@ -124,9 +125,9 @@ typedef struct Work
 /* The migration's own session.  Each file starts a new one. */
 typedef struct LintSession
 {
-	bool in_block;	   /* a transaction block is open */
-	List *locks;	   /* TableLocks: the strongest held on each table, if it
-						* stops writers, this step's included */
+	bool in_block; /* a transaction block is open */
+	List *locks;   /* TableLocks that stop writers, this step's included: the
+					  strongest on each table that is not new */
 	bool lock_timeout; /* is set, and not to zero */
 	bool replica_role; /* session_replication_role is replica */
 } LintSession;
@@ -150,7 +151,12 @@ typedef struct Step
 
 	const char *outside_block; /* the command's name, if a block forbids it */
 
-	/* A transaction ends with this step: by COMMIT, or there being no block */
+	/*
+	 * A transaction starts with this step, or ends with it.  A DO outside a
+	 * block is one transaction with its statements, and only the next step's
+	 * "begins" tells that it has ended.
+	 */
+	bool begins;
 	bool commits;
 } Step;
 
