@@ -25,6 +25,29 @@
 #define parse_analyze_varparams(tree, source, types, count, environment)       \
 	parse_analyze_varparams(tree, source, types, count)
 
+/* There is no MERGE.  No node has these tags, so code for it is never run. */
+#define T_MergeStmt ((NodeTag) -1)
+#define T_MergeWhenClause ((NodeTag) -2)
+
+typedef struct MergeStmt
+{
+	NodeTag type;
+	RangeVar *relation;
+	Node *sourceRelation;
+	Node *joinCondition;
+	List *mergeWhenClauses;
+	WithClause *withClause;
+} MergeStmt;
+
+typedef struct MergeWhenClause
+{
+	NodeTag type;
+	CmdType commandType;
+	Node *condition;
+	List *targetList;
+	List *values;
+} MergeWhenClause;
+
 static inline void
 InitMaterializedSRF(FunctionCallInfo fcinfo, bits32 flags)
 {
