@@ -1,0 +1,315 @@
+/*
+ * plan_column.c
+ *		Adding a column, or changing its type, without a rewrite.
+ *
+ * Whatever the rewrite would have put in the old rows is put there by a
+ * backfill, and the column's constraints are added after that.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+
+#include "lint/rules/plan.h"
+#include "lint/rules/recipe.h"
+
+/* The column of an ADD COLUMN */
+typedef struct NewColumn
+{
+	Table *table;
+	const ColumnDef *definition;
+	const Column *column;
+	Snippet command;
+	const char *name;	 /* quoted */
+	const Work *rewrite; /* that adding it causes, if any */
+} NewColumn;
+
+/* All of a plan's columns are filled by one UPDATE. */
+static void
+backfill(Plan *plan, const char *column, const char *value)
+{
+	plan->assignments =
+		lappend(plan->assignments, psprintf("%s = %s", column, value));
+}
+
+void
+plan_backfill(Plan *plan, const Table *table)
+{
+	if (plan->assignments != NIL)
+		recipe_batches(&plan->stages[STAGE_BACKFILL], table, table->object.name,
+					   psprintf("UPDATE %s SET %s", table_sql(table),
+								join_strings(plan->assignments, ", ")),
+					   false);
+}
+
+/* The parser gives DEFERRABLE and the like as constraints of their own. */
+static bool
+is_attribute(const Constraint *constraint)
+{
+	return constraint->contype >= CONSTR_ATTR_DEFERRABLE;
+}
+
+/* A clause of the definition runs from its location to the next one's. */
+static Snippet
+clause_at(const NewColumn *new, int location)
+{
+	const CollateClause *collation = new->definition->collClause;
+	int end = PG_INT32_MAX;
+	ListCell *cell;
+
+	if (collation != NULL && collation->location > location)
+		end = collation->location;
+	foreach (cell, new->definition->constraints)
+	{
+		const Constraint *next = lfirst(cell);
+
+		if (next->location > location && !is_attribute(next))
+			end = Min(end, next->location);
+	}
+	return snippet_from(
+		snippet_before(new->command, snippet_position(new->command, end)),
+		snippet_position(new->command, location));
+}
+
+static const Constraint *
+find_constraint(const NewColumn *new, ConstrType type)
+{
+	ListCell *cell;
+
+	foreach (cell, new->definition->constraints)
+		if (lfirst_node(Constraint, cell)->contype == type)
+			return lfirst(cell);
+	return NULL;
+}
+
+static const char *
+default_expression(const NewColumn *new)
+{
+	const Constraint *constraint = find_constraint(new, CONSTR_DEFAULT);
+
+	if (constraint == NULL)
+		return NULL;
+	return snippet_sql(snippet_from(clause_at(new, constraint->location),
+									constraint->conname ? 3 : 1));
+}
+
+/* Serial and identity columns own a sequence. */
+static bool
+is_numbered(const NewColumn *new)
+{
+	return new->rewrite != NULL &&new->column->type.user == NULL &&
+		   !new->column->generated &&default_expression(new) == NULL;
+}
+
+/* The type and collation, as written unless the type is the trouble */
+static const char *
+column_type(const NewColumn *new)
+{
+	const CollateClause *collation = new->definition->collClause;
+	ColumnType type = type_base(new->column->type);
+	const char *sql;
+
+	type.collation = NULL;
+	if (is_numbered(new) || (new->rewrite &&new->column->type.user))
+		sql = type_sql(type);
+	else
+		sql = snippet_sql(clause_at(new, new->definition->typeName->location));
+
+	if (collation == NULL)
+		return sql;
+	return psprintf("%s %s", sql,
+					snippet_sql(clause_at(new, collation->location)));
+}
+
+/* A default that is set after the column is added applies only to new rows. */
+static void
+default_then_backfill(Plan *plan, const NewColumn *new, const char *value)
+{
+	plan_sql(plan, STAGE_PREPARE,
+			 "ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s;",
+			 table_sql(new->table), new->name, value);
+	backfill(plan, new->name, psprintf("coalesce(%s, %s)", new->name, value));
+}
+
+static void
+plan_numbering(Plan *plan, const NewColumn *new)
+{
+	const char *sequence = name_beside(
+		new->table, makeObjectName(new->table->object.name,
+								   new->definition->colname, "seq"));
+
+	if (new->column->identity)
+		plan_comment(plan, STAGE_PREPARE,
+					 "This stands in for the identity: give it the same "
+					 "options.");
+	plan_sql(plan, STAGE_PREPARE, "CREATE SEQUENCE %s OWNED BY %s.%s;",
+			 sequence, table_sql(new->table), new->name);
+	default_then_backfill(
+		plan, new, psprintf("nextval(%s)", quote_literal_cstr(sequence)));
+}
+
+/* A plain column cannot be made a generated one, so a trigger computes it. */
+static void
+plan_generation(Plan *plan, const NewColumn *new, const Constraint *generated)
+{
+	const char *table = table_sql(new->table);
+	const char *value = snippet_sql(
+		snippet_in_parentheses(clause_at(new, generated->location)));
+	const char *name = makeObjectName(new->table->object.name,
+									  new->definition->colname, "compute");
+	const char *body =
+		psprintf("BEGIN NEW.%s := (SELECT %s FROM (SELECT NEW.*) AS %s); "
+				 "RETURN NEW; END",
+				 new->name, value, quote_identifier(new->table->object.name));
+
+	plan_sql(
+		plan, STAGE_PREPARE,
+		"CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql\n    AS %s;",
+		name_beside(new->table, name), quote_literal_cstr(body));
+	plan_sql(plan, STAGE_PREPARE,
+			 "CREATE TRIGGER %s BEFORE INSERT OR UPDATE ON %s\n"
+			 "    FOR EACH ROW EXECUTE FUNCTION %s();",
+			 quote_identifier(name), table, name_beside(new->table, name));
+	backfill(plan, new->name, value);
+}
+
+/* Add the column, and see to it that every row gets its value. */
+static void
+plan_values(Plan *plan, const NewColumn *new)
+{
+	const Constraint *generated = find_constraint(new, CONSTR_GENERATED);
+	const char *given = default_expression(new);
+	const char *add =
+		psprintf("ALTER TABLE %s ADD COLUMN %s %s", table_sql(new->table),
+				 new->name, column_type(new));
+	bool is_volatile =
+		new->rewrite != NULL &&new->rewrite->cause == CAUSE_VOLATILE_DEFAULT;
+
+	if (new->rewrite != NULL &&
+		!types_equal(new->column->type, type_base(new->column->type)))
+		plan_comment(
+			plan, STAGE_PREPARE,
+			"This is the base type of domain %s.  Give the column the "
+			"domain's default, and its constraints as NOT VALID checks.",
+			type_sql(new->column->type));
+
+	if (generated != NULL && new->rewrite == NULL)
+		plan_sql(plan, STAGE_PREPARE, "%s %s;", add,
+				 snippet_sql(clause_at(new, generated->location)));
+	else if (given != NULL && !is_volatile)
+		plan_sql(plan, STAGE_PREPARE, "%s DEFAULT %s;", add, given);
+	else
+	{
+		plan_sql(plan, STAGE_PREPARE, "%s;", add);
+		if (generated != NULL)
+			plan_generation(plan, new, generated);
+		else if (given != NULL)
+			default_then_backfill(plan, new, given);
+		else if (is_numbered(new))
+			plan_numbering(plan, new);
+	}
+}
+
+/* Plan ADD COLUMN.  Return false if it is fine as it is. */
+bool
+plan_new_column(Plan *plan, Table *table, const AlterTableCmd *cmd,
+				Snippet command)
+{
+	const ColumnDef *definition = castNode(ColumnDef, cmd->def);
+	const Work *work = plan_command_work(plan, cmd);
+	NewColumn new = {
+		.table = table,
+		.definition = definition,
+		.column = find_column(plan->model, table, definition->colname),
+		.command = command,
+		.name = quote_identifier(definition->colname),
+		.rewrite = work && work->kind == WORK_REWRITE ? work : NULL,
+	};
+	ListCell *cell;
+
+	if (work == NULL || new.column == NULL)
+		return false;
+
+	plan_values(plan, &new);
+	if (new.column->not_null)
+		plan_not_null(plan, table, definition->colname);
+
+	foreach (cell, definition->constraints)
+	{
+		const Constraint *constraint = lfirst(cell);
+		ConstrType type = constraint->contype;
+
+		if (type == CONSTR_CHECK || type == CONSTR_FOREIGN ||
+			type == CONSTR_PRIMARY || type == CONSTR_UNIQUE)
+			plan_constraint(plan, table, constraint,
+							clause_at(&new, constraint->location),
+							definition->colname);
+	}
+	return true;
+}
+
+/* The rows can stay as they are, but something on the column is made again. */
+static void
+advise_on_dependents(Plan *plan, const Table *table, const AlterTableCmd *cmd,
+					 Snippet command)
+{
+	plan_advice(plan, "The rows need no rewrite, only what is on the column.");
+	for (int i = 0; i < list_length(plan->step->work); i++)
+	{
+		const Work *work = list_nth(plan->step->work, i);
+		const char *subject =
+			work->subject ? object_describe(work->subject) : "what uses it";
+
+		if (!command_causes(cmd, work))
+			continue;
+		if (work->kind == WORK_INDEX)
+			plan_advice(plan,
+						"Drop %s concurrently before the change, and build it "
+						"concurrently after.",
+						subject);
+		else
+			plan_advice(plan,
+						"Drop %s just before the change, add it back NOT VALID "
+						"just after, and validate it in a later deploy.",
+						subject);
+	}
+	plan_advice(plan, "The change is then quick: ALTER TABLE %s %s;",
+				table_sql(table), snippet_sql(command));
+}
+
+void
+plan_type_change(Plan *plan, Table *table, const AlterTableCmd *cmd,
+				 Snippet command)
+{
+	const Column *column = find_column(plan->model, table, cmd->name);
+	Snippet using = snippet_after(command, "using");
+	const char *old = quote_identifier(cmd->name);
+	const char *name = quote_identifier(makeObjectName(cmd->name, NULL, "new"));
+	int start = snippet_position(
+		command, castNode(ColumnDef, cmd->def)->typeName->location);
+	const char *type = snippet_sql(snippet_from(
+		snippet_before(command, snippet_find(command, "using")), start));
+
+	if (column == NULL || plan_command_work(plan, cmd)->kind != WORK_REWRITE)
+	{
+		advise_on_dependents(plan, table, cmd, command);
+		return;
+	}
+
+	if (!types_equal(column->type, type_base(column->type)))
+	{
+		plan_comment(plan, STAGE_PREPARE, "This is the base type of domain %s.",
+					 type);
+		type = type_sql(type_base(column->type));
+	}
+	plan_sql(plan, STAGE_PREPARE, "ALTER TABLE %s ADD COLUMN %s %s;",
+			 table_sql(table), name, type);
+	plan_comment(plan, STAGE_PREPARE,
+				 "Then deploy code that writes both %s and %s.", old, name);
+	backfill(plan, name, using.count > 0 ? snippet_sql(using) : old);
+	plan_advice(plan,
+				"Then move any default, NOT NULL, constraints, indexes and "
+				"views from %s to %s, and deploy code that uses only %s.",
+				old, name, name);
+	plan_advice(plan, "Last, drop %s in a contract file.", old);
+}
