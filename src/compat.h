@@ -8,6 +8,34 @@
 #ifndef IDEMKEY_COMPAT_H
 #define IDEMKEY_COMPAT_H
 
+#if PG_VERSION_NUM < 140000 || PG_VERSION_NUM >= 190000
+#error "idemkey supports PostgreSQL 14 to 18"
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define pg_noreturn pg_attribute_noreturn()
+#endif
+
+#ifdef FRONTEND
+
+#include "common/jsonapi.h"
+
+/* What a callback of the JSON parser returns */
+#if PG_VERSION_NUM < 160000
+typedef void JsonActionResult;
+#define JSON_ACTION_DONE
+#else
+typedef JsonParseErrorType JsonActionResult;
+#define JSON_ACTION_DONE JSON_SUCCESS
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define makeJsonLexContextCstringLen(lexer, json, length, encoding, escapes)   \
+	makeJsonLexContextCstringLen(json, length, encoding, escapes)
+#endif
+
+#else /* !FRONTEND */
+
 #include "access/tableam.h"
 #include "executor/executor.h"
 #include "funcapi.h"
@@ -15,10 +43,6 @@
 #include "parser/analyze.h"
 #include "utils/guc.h"
 #include "utils/relcache.h"
-
-#if PG_VERSION_NUM < 140000 || PG_VERSION_NUM >= 190000
-#error "idemkey supports PostgreSQL 14 to 18"
-#endif
 
 #if PG_VERSION_NUM < 150000
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
@@ -85,11 +109,12 @@ typedef bool TU_UpdateIndexes;
 #endif
 
 #if PG_VERSION_NUM < 180000
-#define pg_noreturn pg_attribute_noreturn()
 #define ExecutorRun(query, direction, count)                                   \
 	ExecutorRun(query, direction, count, true)
 #define RelationGetPrimaryKeyIndex(relation, deferrable_ok)                    \
 	RelationGetPrimaryKeyIndex(relation)
 #endif
+
+#endif /* !FRONTEND */
 
 #endif /* IDEMKEY_COMPAT_H */
