@@ -8,6 +8,25 @@
 
 #include "lint/source/runners.h"
 
+static const char *const flyway_detects[] = {
+	"create index concurrently",
+	"create unique index concurrently",
+	"drop index concurrently",
+	"create database",
+	"drop database",
+	"create tablespace",
+	"drop tablespace",
+	"create subscription",
+	"drop subscription",
+	"alter system",
+	"reindex schema",
+	"reindex database",
+	"reindex system",
+	"vacuum",
+	"discard all",
+	NULL,
+};
+
 /*
  * A path belongs to the first runner that has a pattern for it.  Those with no
  * patterns share the names of others, and are known by their markers.
@@ -38,6 +57,7 @@ const Runner runners[] = {
 		.sidecar = {.suffix = ".conf",
 					.transaction_key = "executeInTransaction"},
 		.transaction = RUNNER_DETECTS,
+		.detected = flyway_detects,
 		.no_transaction = "executeInTransaction=false in the file's .conf",
 	},
 	{
@@ -60,6 +80,7 @@ const Runner runners[] = {
 		.markers = {{"migrate:up", MARKER_UP, true},
 					{"migrate:down", MARKER_DOWN, true}},
 		.transaction = RUNNER_WRAPS,
+		.transaction_per_section = true,
 		.transaction_option = "transaction:false",
 		.no_transaction = "-- migrate:up transaction:false",
 	},
@@ -75,7 +96,7 @@ const Runner runners[] = {
 	},
 	{
 		.name = "sqlx",
-		.markers = {{"no-transaction", MARKER_NO_TRANSACTION, true},
+		.markers = {{"no-transaction", MARKER_NO_TRANSACTION, true, true},
 					{"Add migration script here", MARKER_HEADER, true},
 					{"Add up migration script here", MARKER_HEADER, true}},
 		.transaction = RUNNER_WRAPS,
@@ -90,8 +111,10 @@ const Runner runners[] = {
 		.name = "Liquibase",
 		.markers = {{"liquibase formatted sql", MARKER_HEADER, true},
 					{"changeset", MARKER_CHANGESET},
-					{"rollback", MARKER_ROLLBACK}},
+					{"rollback", MARKER_ROLLBACK},
+					{"liquibase rollback", MARKER_ROLLBACK}},
 		.transaction = RUNNER_WRAPS,
+		.transaction_per_section = true,
 		.transaction_option = "runInTransaction:false",
 		.no_transaction = "runInTransaction:false on the changeset",
 	},

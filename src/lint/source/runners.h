@@ -45,6 +45,7 @@ typedef struct Marker
 	const char *words;
 	MarkerKind kind;
 	bool identifies; /* no other runner's file would have it */
+	bool first_line; /* it counts only there */
 } Marker;
 
 typedef enum RunnerTransaction
@@ -74,6 +75,8 @@ typedef struct Runner
 	Sidecar sidecar;
 	Marker markers[RUNNER_MAX_MARKERS]; /* up to NULL words */
 	RunnerTransaction transaction;
+	bool transaction_per_section; /* each up marker or changeset begins one */
+	const char *const *detected; /* RUNNER_DETECTS: the commands' first words */
 	const char *transaction_option; /* after an up marker: no transaction */
 	const char *no_transaction;		/* how to turn it off, for messages */
 } Runner;

@@ -57,9 +57,9 @@ typedef struct Script
 	const char *recovery;
 	List *backfilled;	/* each a List of Strings: [schema,] table, column */
 	List *file_ignores; /* Ignores for the whole file */
+	List *ignores;		/* all Ignores, whether or not they find a statement */
 
-	/* Complete once script_read() has returned */
-	List *ignores; /* all Ignores, whether or not they found a statement */
+	struct ScriptState *state; /* private */
 } Script;
 
 typedef enum SourceKind
@@ -73,6 +73,13 @@ typedef enum SourceKind
  * A DO block is given as itself, and then as each statement in it.  PERFORM and
  * assignments are given as SelectStmts, COMMIT as a TransactionStmt.  CREATE
  * FUNCTION is given as itself, and then as any errors in its body.
+ *
+ * Where a runner gives each part of a file its own transaction, as Liquibase
+ * does each changeset, the Script describes the first part.  Between two parts
+ * come a COMMIT if the one was atomic and a BEGIN if the next is, both marked
+ * by_runner.
+ *
+ * A very long VALUES list has only its first rows in the tree.
  */
 typedef struct SourceStatement
 {
@@ -83,11 +90,18 @@ typedef struct SourceStatement
 	const char *message;
 	List *ignores;		   /* Ignores for it, or for a block around it */
 	List *truncated_names; /* C strings: identifiers that are too long */
+	bool by_runner;		   /* a BEGIN or COMMIT that is not in the file */
+
+	/*
+	 * Raw expressions that all hold if it runs, from a DO block or psql's \if.
+	 * Their locations do not index text.
+	 */
+	List *conditions;
 
 	/* Only within a DO block */
 	bool nested;
-	List *conditions; /* raw expressions that decide whether it runs */
-	List *handled;	  /* C strings: conditions that a handler catches */
+	List
+		*handled; /* C strings: condition names and SQLSTATEs that are caught */
 	bool in_loop;
 } SourceStatement;
 
@@ -101,6 +115,13 @@ extern bool script_is_empty(Script *script);
  * are freed after each top-level statement.  Ignores last as the Script does.
  */
 extern void script_read(Script *script, SourceVisitor visit, void *arg);
+
+/*
+ * A placeholder with no value is read as a name such as __schema__.  This puts
+ * the placeholders back into a message or a fix.
+ */
+extern const char *script_restore_placeholders(const Script *script,
+											   const char *text);
 
 /*
  * The raw trees of the statements in a SQL or PL/pgSQL function body, with its
