@@ -12,7 +12,14 @@ MODULE_big = idemkey
 OBJS = $(patsubst %.c,%.o,$(sort $(filter-out src/cli/%,$(wildcard src/*.c src/*/*.c src/*/*/*.c))))
 DATA = $(wildcard sql/$(EXTENSION)--*.sql)
 PG_CPPFLAGS = -Isrc -MMD -MP
-EXTRA_CLEAN = $(OBJS:.o=.d) .build
+
+# The command shares the tables of rules and of layouts with the library.
+COMMAND = src/cli/$(EXTENSION)
+COMMAND_SOURCES = $(sort $(wildcard src/cli/*.c src/cli/*/*.c)) src/lint/rules/table.c src/lint/source/runners.c
+COMMAND_OBJS = $(COMMAND_SOURCES:.c=.client.o)
+
+DEPENDENCIES = $(OBJS:.o=.d) $(COMMAND_OBJS:.o=.d)
+EXTRA_CLEAN = $(COMMAND) $(COMMAND_OBJS) $(DEPENDENCIES) .build
 
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --outputdir=. --encoding=UTF8 --no-locale --load-extension=$(EXTENSION)
@@ -37,13 +44,37 @@ override with_llvm = no
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
--include $(OBJS:.o=.d)
+-include $(DEPENDENCIES)
 
 # Version scripts are for ELF.
 ifeq ($(filter aix cygwin darwin win32,$(PORTNAME)),)
 SHLIB_LINK += -Wl,--version-script=src/exports.map
 $(shlib): src/exports.map
 endif
+
+# PGXS would link a PROGRAM from the library's objects, so the command has rules of its own.
+COMMAND_CPPFLAGS = -DFRONTEND -I$(includedir) -DIDEMKEY_VERSION='"$(EXTVERSION)"' \
+	-DIDEMKEY_BINDIR='"$(bindir)"' -DIDEMKEY_LIBRARY='"$(shlib)"'
+
+%.client.o: %.c $(EXTENSION).control
+	$(CC) $(CFLAGS) $(CPPFLAGS) $(COMMAND_CPPFLAGS) -c -o $@ $<
+
+# Debian keeps the static libraries in pkglibdir, and libdir may have another version's.
+$(COMMAND): $(COMMAND_OBJS)
+	$(CC) $(CFLAGS) $^ -L$(pkglibdir) $(LDFLAGS) $(LDFLAGS_EX) -lpgcommon -lpgport $(libpq) $(filter -lintl -lm,$(LIBS)) -o $@
+
+all: $(COMMAND)
+install: install-command
+uninstall: uninstall-command
+
+.PHONY: install-command uninstall-command
+
+install-command: $(COMMAND)
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) $(COMMAND) '$(DESTDIR)$(bindir)'
+
+uninstall-command:
+	rm -f '$(DESTDIR)$(bindir)/$(EXTENSION)'
 
 endif
 
@@ -54,7 +85,7 @@ $(HARNESS_GOALS):
 
 # The install script is the modules' declarations, joined in this order.
 SCRIPT = sql/$(EXTENSION)--$(EXTVERSION).sql
-SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql $(wildcard src/lint/lint.sql)
+SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql src/lint/lint.sql
 
 script:
 	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) > $(SCRIPT)

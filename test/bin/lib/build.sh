@@ -17,7 +17,7 @@ adapted_makefile() {
 	[[ -n ${CC:-} ]] || have "${compiler[0]}" || compiler=(gcc)
 
 	echo "include Makefile"
-	echo "\$(OBJS): Makefile"
+	echo "\$(OBJS) \$(COMMAND_OBJS): Makefile"
 	echo "CC = ${compiler[*]}"
 	read -ra flags <<<"$("$PG_CONFIG" --cflags)"
 	for flag in "${flags[@]}"; do
@@ -36,7 +36,7 @@ link_sources() {
 	while IFS= read -r file; do
 		[[ $file != */* || -d ${file%/*} ]] || mkdir -p "${file%/*}"
 		ln -s "$root/$file" "$file"
-	done < <(cd "$root" && find Makefile ./*.control sql src -type f ! -name '*.[od]' | sed 's,^\./,,')
+	done < <(cd "$root" && find Makefile ./*.control sql src -type f ! -name '*.[od]' ! -name idemkey | sed 's,^\./,,')
 }
 
 # Sets $build to the directory for this build, and leaves a private copy of the

@@ -62,7 +62,7 @@ make_scratch() {
 	scratch=$(mktemp -d "${parent%/}/idemkey.XXXXXX")
 	trap remove_scratch EXIT
 	chmod 711 "$scratch"
-	export PGHOST=$scratch
+	export PGHOST=$scratch IDEMKEY_CACHE_DIR=$scratch/cache
 }
 
 source "$root/test/bin/lib/packages.sh"

@@ -1,0 +1,49 @@
+/*
+ * array.h
+ *		A growing array of pointers, since clients have no List.
+ */
+#ifndef IDEMKEY_CLI_ARRAY_H
+#define IDEMKEY_CLI_ARRAY_H
+
+/* Empty when zeroed */
+typedef struct Array
+{
+	void **items;
+	int count;
+	int capacity;
+} Array;
+
+static inline void
+array_append(Array *array, const void *item)
+{
+	if (array->count == array->capacity)
+	{
+		array->capacity = Max(8, array->capacity * 2);
+		array->items =
+			pg_realloc(array->items, array->capacity * sizeof(void *));
+	}
+	array->items[array->count++] = (void *) item;
+}
+
+/* compare is given pointers to two of the pointers. */
+static inline void
+array_sort(Array *array, int (*compare)(const void *, const void *))
+{
+	if (array->count > 1)
+		qsort(array->items, array->count, sizeof(void *), compare);
+}
+
+/* The item of a sorted array that equals key, or NULL */
+static inline void *
+array_search(const Array *array, const void *key,
+			 int (*compare)(const void *, const void *))
+{
+	void **found = NULL;
+
+	if (array->count > 0)
+		found =
+			bsearch(&key, array->items, array->count, sizeof(void *), compare);
+	return found ? *found : NULL;
+}
+
+#endif /* IDEMKEY_CLI_ARRAY_H */

@@ -1,0 +1,152 @@
+/*
+ * file.c
+ *		Paths, and reading a file as text.
+ */
+#include "postgres_fe.h"
+
+#include <unistd.h>
+
+#include "common/string.h"
+#include "mb/pg_wchar.h"
+
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+
+#define MAX_FILE_MEGABYTES 64
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+void
+read_stream(FILE *stream, StringInfo out, int limit)
+{
+	char buffer[65536];
+
+	while (out->len <= limit && !feof(stream) && !ferror(stream))
+		appendBinaryStringInfo(out, buffer,
+							   fread(buffer, 1, sizeof(buffer), stream));
+}
+
+/* It has a byte order mark, or starts with two ASCII characters. */
+static bool
+is_utf16(const char *bytes, int length)
+{
+	if (length >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 ||
+						memcmp(bytes, "\xFE\xFF", 2) == 0))
+		return true;
+	return length >= 4 && !bytes[0] != !bytes[1] && !bytes[0] == !bytes[2] &&
+		   !bytes[1] == !bytes[3];
+}
+
+static void
+check_encoding(const char *bytes, int length, const char *name)
+{
+	int valid = pg_encoding_verifymbstr(PG_UTF8, bytes, length);
+	int line = 1;
+
+	if (valid == length)
+		return;
+	if (is_utf16(bytes, length))
+		fail("%s: file is UTF-16, not UTF-8\nSave it as UTF-8.", name);
+	for (int i = 0; i < valid; i++)
+		line += bytes[i] == '\n';
+	if (bytes[valid] == '\0')
+		fail("%s:%d: file has a NUL byte, so it is not text", name, line);
+	fail("%s:%d: byte 0x%02X is not valid UTF-8\nSave the file as UTF-8.", name,
+		 line, (unsigned char) bytes[valid]);
+}
+
+char *
+read_text(const char *path, const char *name)
+{
+	FILE *stream = path ? fopen(path, PG_BINARY_R) : stdin;
+	int mark = strlen(BYTE_ORDER_MARK);
+	StringInfoData text;
+
+	if (stream == NULL)
+		fail("could not open \"%s\": %m", name);
+	initStringInfo(&text);
+	read_stream(stream, &text, MAX_FILE_MEGABYTES * MEGABYTE);
+	if (ferror(stream))
+		fail("could not read \"%s\": %m", name);
+	if (path)
+		fclose(stream);
+
+	if (text.len > MAX_FILE_MEGABYTES * MEGABYTE)
+		fail("%s: file is larger than %d MB", name, MAX_FILE_MEGABYTES);
+	check_encoding(text.data, text.len, name);
+	if (strncmp(text.data, BYTE_ORDER_MARK, mark) == 0)
+		memmove(text.data, text.data + mark, text.len - mark + 1);
+	return text.data;
+}
+
+static const char *
+working_folder(void)
+{
+	static char folder[MAXPGPATH * 4];
+
+	if (folder[0] == '\0' && getcwd(folder, sizeof(folder)) == NULL)
+		fail("could not identify the current directory: %m");
+	return folder;
+}
+
+char *
+path_absolute(const char *path)
+{
+	char *result = pg_strdup(path[0] == '/' ? "/" : working_folder());
+	char *parts = pg_strdup(path);
+
+	for (char *part = strtok(parts, "/"); part; part = strtok(NULL, "/"))
+	{
+		if (strcmp(part, ".") != 0)
+			result = path_join(result, part);
+
+		/* Where this leads depends on the links before it. */
+		if (strcmp(part, "..") == 0 && !(result = realpath(result, NULL)))
+			fail("could not open \"%s\": %m", path);
+	}
+	return result;
+}
+
+char *
+path_join(const char *folder, const char *name)
+{
+	return psprintf(pg_str_endswith(folder, "/") ? "%s%s" : "%s/%s", folder,
+					name);
+}
+
+char *
+path_folder(const char *absolute)
+{
+	return pnstrdup(absolute, Max(path_name(absolute) - absolute - 1, 1));
+}
+
+const char *
+path_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+const char *
+path_below(const char *folder, const char *path)
+{
+	size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+	if (strncmp(folder, path, length) == 0 && path[length] == '/')
+		return path + length + 1;
+	return path;
+}
+
+const char *
+path_shown(const char *absolute)
+{
+	return path_below(working_folder(), absolute);
+}
+
+const char *
+path_undotted(const char *path)
+{
+	while (path[0] == '.' && path[1] == '/')
+		path += 1 + strspn(path + 1, "/");
+	return path;
+}

@@ -1,0 +1,70 @@
+/*
+ * message.c
+ *		Errors, warnings and the exit status.
+ */
+#include "postgres_fe.h"
+
+#include <unistd.h>
+
+#include "common/logging.h"
+#include "common/string.h"
+
+#include "cli/base/escape.h"
+#include "cli/base/message.h"
+
+#define MESSAGE_SIZE 8192
+
+static bool finished;
+
+/*
+ * PostgreSQL's libraries exit with 1 when memory runs out, which from us would
+ * mean that the files were read and have findings.
+ */
+static void
+exit_unless_finished(void)
+{
+	if (!finished)
+		_exit(EXIT_TROUBLE);
+}
+
+void
+messages_begin(const char *argv0)
+{
+	pg_logging_init(argv0);
+	atexit(exit_unless_finished);
+}
+
+void
+warn(const char *format, ...)
+{
+	char message[MESSAGE_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	pg_log_warning("%s", visible_lines(message));
+}
+
+void
+fail(const char *format, ...)
+{
+	char message[MESSAGE_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	pg_strip_crlf(message);
+	pg_log_error("%s", visible_lines(message));
+	exit(EXIT_TROUBLE);
+}
+
+void
+finish(int status)
+{
+	if (fflush(stdout) != 0 || ferror(stdout))
+		fail("could not write to standard output: %m");
+	finished = true;
+	exit(status);
+}

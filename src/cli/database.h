@@ -1,0 +1,26 @@
+/*
+ * database.h
+ *		The connection that lint is run on: the user's, or a scratch server's.
+ */
+#ifndef IDEMKEY_CLI_DATABASE_H
+#define IDEMKEY_CLI_DATABASE_H
+
+#include "libpq-fe.h"
+
+#include "cli/options.h"
+#include "compat.h"
+
+extern PGconn *database_open(const Options *options);
+extern void database_close(PGconn *connection, const Options *options);
+
+/* Reports a failed query, whose result may be NULL. */
+pg_noreturn extern void database_fail(PGconn *connection,
+									  const Options *options,
+									  const PGresult *result);
+
+/* The message, and then any detail and hint on lines of their own */
+extern char *database_message(const PGresult *result);
+
+extern bool result_has_state(const PGresult *result, const char *prefix);
+
+#endif /* IDEMKEY_CLI_DATABASE_H */

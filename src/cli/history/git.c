@@ -1,0 +1,210 @@
+/*
+ * git.c
+ *		Asking git which migrations a revision had.
+ *
+ * The revision is compared with the files on disk, so it makes no difference
+ * what has been staged or committed since.  Git's own guess at renames is not
+ * used: a runner knows a migration by its version, however alike two may look.
+ */
+#include "postgres_fe.h"
+
+#include <sys/stat.h>
+
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/base/program.h"
+#include "cli/history/git.h"
+
+#define MAX_ARGUMENTS 16
+
+/* A file of the revision that git finds changed or gone */
+typedef struct Change
+{
+	MigrationPath layout; /* its path is relative to the top */
+	const char *blob;
+	bool gone; /* and no other file has been taken for it */
+} Change;
+
+struct Revision
+{
+	const char *name;
+	const char *folder;
+	const char *top;	/* of the work tree */
+	const char *prefix; /* from there to the folder; empty or ends with "/" */
+	Array paths;		/* of the revision's files in the folder, sorted */
+	Array changes;		/* anywhere in the repository */
+};
+
+/* The arguments end with NULL. */
+static Output
+try_git(const char *folder, const char *const *arguments)
+{
+	const char *argv[MAX_ARGUMENTS] = {
+		"git", "-C", folder, "--literal-pathspecs", "--no-optional-locks"};
+	int count = 5;
+
+	/* In a hook these are set for the top, and would mislead git elsewhere. */
+	unsetenv("GIT_DIR");
+	unsetenv("GIT_INDEX_FILE");
+	unsetenv("GIT_WORK_TREE");
+
+	while (*arguments)
+		argv[count++] = *arguments++;
+	return program_output(argv);
+}
+
+static StringInfoData
+git(const char *folder, const char *const *arguments)
+{
+	Output output = try_git(folder, arguments);
+
+	if (!output.succeeded)
+		fail("--since could not use git in \"%s\"\n%s", path_shown(folder),
+			 output.errors.data);
+	return output.text;
+}
+
+static char *
+chomp(StringInfoData line)
+{
+	if (line.len > 0)
+		line.data[line.len - 1] = '\0';
+	return line.data;
+}
+
+static const char *
+resolve(const Revision *revision)
+{
+	const char *arguments[] = {"rev-parse", "--verify", "--quiet",
+							   psprintf("%s^{commit}", revision->name), NULL};
+	Output output = {.succeeded = false};
+
+	if (revision->name[0] != '-')
+		output = try_git(revision->top, arguments);
+	if (!output.succeeded)
+		fail("git revision \"%s\" does not exist in \"%s\"\n"
+			 "In a shallow clone, fetch it first.",
+			 revision->name, revision->top);
+	return chomp(output.text);
+}
+
+static void
+read_paths(Revision *revision, const char *commit)
+{
+	const char *arguments[] = {"ls-tree",	  "-r",	  "-z", "--name-only",
+							   "--full-name", commit, NULL};
+	StringInfoData list = git(revision->folder, arguments);
+
+	for (char *path = list.data; path < list.data + list.len;
+		 path += strlen(path) + 1)
+		array_append(&revision->paths, path);
+	array_sort(&revision->paths, pg_qsort_strcmp);
+}
+
+/* Each is ":MODE MODE BLOB BLOB STATUS", and then a path. */
+static void
+read_changes(Revision *revision, const char *commit)
+{
+	const char *arguments[] = {"diff",		  "--raw",		  "-z",
+							   "--no-abbrev", "--no-renames", "--diff-filter=a",
+							   commit,		  "--",			  NULL};
+	StringInfoData list = git(revision->top, arguments);
+
+	for (char *entry = list.data; entry < list.data + list.len;)
+	{
+		char *path = entry + strlen(entry) + 1;
+		char *blob = entry + strlen(":100644 100644 ");
+		Change *change = pg_malloc(sizeof(Change));
+		struct stat status;
+
+		change->layout = runner_classify(path);
+		change->blob = pnstrdup(blob, strcspn(blob, " "));
+		change->gone = lstat(path_join(revision->top, path), &status) != 0;
+		array_append(&revision->changes, change);
+		entry = path + strlen(path) + 1;
+	}
+}
+
+Revision *
+revision_open(const char *name, const char *folder)
+{
+	Revision *revision = pg_malloc0(sizeof(Revision));
+	const char *top[] = {"rev-parse", "--show-toplevel", NULL};
+	const char *prefix[] = {"rev-parse", "--show-prefix", NULL};
+	const char *commit;
+
+	revision->name = name;
+	revision->folder = folder;
+	revision->top = chomp(git(folder, top));
+	revision->prefix = chomp(git(folder, prefix));
+	commit = resolve(revision);
+	read_paths(revision, commit);
+	read_changes(revision, commit);
+	return revision;
+}
+
+/* Is it the same migration, in a folder that moved or under a new title? */
+static bool
+is_same_migration(const MigrationPath *old, const MigrationPath *new)
+{
+	if (old->role != PATH_UP || new->role != PATH_UP)
+		return false;
+	if (strcmp(old->path + old->history_length,
+			   new->path + new->history_length) == 0)
+		return true;
+	return old->history_length ==
+			   new->history_length &&strncmp(old->path, new->path,
+											 old->history_length) == 0 &&
+		   runner_compare_versions(old, new) == 0;
+}
+
+static Standing
+compare_contents(const Revision *revision, const Change *change,
+				 const char *path)
+{
+	const char *arguments[] = {"hash-object", "--", path, NULL};
+
+	if (strcmp(chomp(git(revision->top, arguments)), change->blob) == 0)
+		return STANDING_DEPLOYED;
+	return STANDING_EDITED;
+}
+
+Standing
+revision_standing(Revision *revision, const MigrationFile *file)
+{
+	const char *path = psprintf("%s%s", revision->prefix,
+								path_below(revision->folder, file->path));
+	MigrationPath layout = runner_classify(path);
+	bool existed = array_search(&revision->paths, path, pg_qsort_strcmp);
+
+	for (int i = 0; i < revision->changes.count; i++)
+	{
+		Change *change = revision->changes.items[i];
+
+		if (existed
+				? strcmp(change->layout.path, path) == 0
+				: change->gone && is_same_migration(&change->layout, &layout))
+		{
+			change->gone = false;
+			return compare_contents(revision, change, path);
+		}
+	}
+	return existed ? STANDING_DEPLOYED : STANDING_NEW;
+}
+
+void
+revision_warn_of_missing(const Revision *revision)
+{
+	for (int i = 0; i < revision->changes.count; i++)
+	{
+		const Change *change = revision->changes.items[i];
+		const MigrationPath *old = &change->layout;
+
+		if (change->gone && old->role == PATH_UP &&
+			old->history_length == strlen(revision->prefix) &&
+			strncmp(old->path, revision->prefix, old->history_length) == 0)
+			warn("\"%s\" is in revision \"%s\" but not on disk, so what it did "
+				 "is unknown",
+				 old->path, revision->name);
+	}
+}

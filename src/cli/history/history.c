@@ -1,0 +1,284 @@
+/*
+ * history.c
+ *		Finding the migrations that paths stand for, and those around them.
+ *
+ * Every file that was asked for, by name or through a folder above it, belongs
+ * to the history of one folder.  That history then takes in the folder's other
+ * migrations.  Files that are named after no layout, and were given by name,
+ * instead make up one history in the order given.
+ */
+#include "postgres_fe.h"
+
+#include <sys/stat.h>
+
+#include "common/string.h"
+
+#include "cli/base/escape.h"
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/history/folder.h"
+#include "cli/history/history.h"
+
+#define STDIN_NAME "<stdin>"
+
+static const char *const sql_extensions[] = {".sql", ".psql", ".pgsql", ".ddl"};
+
+MigrationFile *
+migration_file(const char *path, const char *name)
+{
+	MigrationFile *file = pg_malloc0(sizeof(MigrationFile));
+	char *spelling = pg_strdup(path ? path : name);
+
+	/* Patterns have the extension in lower case. */
+	if (has_extension(spelling, ".sql"))
+		strlcpy(strrchr(spelling, '.'), ".sql", sizeof(".sql"));
+	file->path = path;
+	file->name = valid_utf8(name);
+	file->layout = runner_classify(spelling);
+	return file;
+}
+
+static bool
+is_down(const MigrationFile *file)
+{
+	return file->layout.role == PATH_DOWN ||
+		   pg_str_endswith(file->layout.path, "/down.sql") ||
+		   pg_str_endswith(file->layout.path, ".down.sql");
+}
+
+/* Flyway reads every folder below its own, which has a conventional name. */
+static bool
+is_flyway_root(const char *folder)
+{
+	return strcmp(path_name(folder), "migration") == 0;
+}
+
+static const char *
+history_folder(const MigrationFile *file)
+{
+	const char *folder =
+		pnstrdup(file->path, Max(file->layout.history_length - 1, 1));
+
+	if (strcmp(file->layout.runner->name, "Flyway") != 0)
+		return folder;
+	for (const char *above = folder; strcmp(above, "/") != 0;
+		 above = path_folder(above))
+	{
+		if (is_flyway_root(above))
+			return above;
+	}
+	return folder;
+}
+
+static History *
+history_of(Array *histories, const char *folder)
+{
+	History *history;
+
+	/* Files come folder by folder, so the newest is the likeliest. */
+	for (int i = histories->count - 1; i >= 0; i--)
+	{
+		history = histories->items[i];
+		if (folder && history->folder ? strcmp(folder, history->folder) == 0
+									  : folder == history->folder)
+			return history;
+	}
+	history = pg_malloc0(sizeof(History));
+	history->folder = folder;
+	array_append(histories, history);
+	return history;
+}
+
+static void
+ask_for(Array *histories, MigrationFile *file, bool by_name)
+{
+	bool listed = by_name && file->layout.role == PATH_OTHER;
+	const char *folder = listed ? NULL : history_folder(file);
+
+	file->asked_for = true;
+	array_append(&history_of(histories, folder)->files, file);
+}
+
+static void
+ask_for_folder(Array *histories, const char *typed)
+{
+	const char *folder = path_absolute(typed);
+	Array found = folder_list(folder, REACH_ALL);
+
+	if (found.count == 0)
+		warn("there is no SQL file in \"%s\"", typed);
+	for (int i = 0; i < found.count; i++)
+	{
+		const char *below = found.items[i];
+		const char *name =
+			strcmp(typed, ".") == 0 ? below : path_join(typed, below);
+
+		ask_for(histories, migration_file(path_join(folder, below), name),
+				false);
+	}
+}
+
+static bool
+is_other_kind(const char *path)
+{
+	for (int i = 0; i < lengthof(sql_extensions); i++)
+	{
+		if (has_extension(path, sql_extensions[i]))
+			return false;
+	}
+	return strchr(path_name(path), '.') != NULL;
+}
+
+static void
+ask_for_path(Array *histories, const char *typed, bool skip_others)
+{
+	struct stat status;
+
+	if (strcmp(typed, "-") == 0)
+		ask_for(histories, migration_file(NULL, STDIN_NAME), true);
+	else if (stat(typed, &status) != 0)
+		fail("could not open \"%s\": %m", typed);
+	else if (S_ISDIR(status.st_mode))
+		ask_for_folder(histories, typed);
+	else if (skip_others && is_other_kind(typed))
+		warn("skipping \"%s\", which is not named as a SQL file", typed);
+	else
+		ask_for(histories, migration_file(path_absolute(typed), typed), true);
+}
+
+static void
+add_neighbours(History *history)
+{
+	Array found = folder_list(history->folder, is_flyway_root(history->folder)
+												   ? REACH_ALL
+												   : REACH_HISTORY);
+
+	for (int i = 0; i < found.count; i++)
+	{
+		const char *path = path_join(history->folder, found.items[i]);
+		MigrationFile *file = migration_file(path, path_shown(path));
+
+		if (file->layout.role != PATH_OTHER &&
+			strcmp(history_folder(file), history->folder) == 0)
+			array_append(&history->files, file);
+	}
+}
+
+/* A file that is there twice has the copy that was asked for first. */
+static int
+compare_files(const void *a, const void *b)
+{
+	const MigrationFile *first = *(MigrationFile *const *) a;
+	const MigrationFile *second = *(MigrationFile *const *) b;
+	int order = runner_compare_paths(&first->layout, &second->layout);
+
+	if (order == 0)
+		order = strcmp(first->path, second->path);
+	return order != 0 ? order : second->asked_for - first->asked_for;
+}
+
+static bool
+is_repeat(const History *history, int position)
+{
+	const MigrationFile *file = history->files.items[position];
+
+	for (int i = position - 1; i >= 0; i--)
+	{
+		const MigrationFile *earlier = history->files.items[i];
+
+		if (file->path && earlier->path ? strcmp(file->path, earlier->path) == 0
+										: file->path == earlier->path)
+			return true;
+
+		/* A folder's files are sorted, so repeats are side by side. */
+		if (history->folder)
+			break;
+	}
+	return false;
+}
+
+/* Pairs that have no version are NAME.up.sql and NAME.down.sql. */
+static bool
+undoes(const MigrationFile *down, const MigrationFile *up)
+{
+	int stem = strlen(down->layout.path) - strlen("down.sql");
+
+	if (down->layout.version)
+		return runner_undoes(&down->layout, &up->layout);
+	return strncmp(down->layout.path, up->layout.path, stem) == 0 &&
+		   strcmp(up->layout.path + stem, "up.sql") == 0;
+}
+
+/* Both lists are in one order, so each search starts where the last ended. */
+static void
+pair_down_files(const Array *forward, const Array *downs)
+{
+	int position = 0;
+
+	for (int i = 0; i < downs->count; i++)
+	{
+		for (int tries = 0; tries < forward->count; tries++)
+		{
+			MigrationFile *up = forward->items[position];
+
+			position = (position + 1) % forward->count;
+			if (undoes(downs->items[i], up))
+			{
+				up->down = downs->items[i];
+				break;
+			}
+		}
+	}
+}
+
+static void
+warn_of_shared_versions(const Array *files)
+{
+	for (int i = 1; i < files->count; i++)
+	{
+		const MigrationFile *a = files->items[i - 1];
+		const MigrationFile *b = files->items[i];
+
+		if ((a->asked_for || b->asked_for) && a->layout.version &&
+			b->layout.version &&
+			runner_compare_versions(&a->layout, &b->layout) == 0)
+			warn("\"%s\" and \"%s\" have the same version, and are read in "
+				 "that order",
+				 a->name, b->name);
+	}
+}
+
+static void
+complete_history(History *history)
+{
+	Array forward = {0};
+	Array downs = {0};
+
+	if (history->folder)
+	{
+		add_neighbours(history);
+		array_sort(&history->files, compare_files);
+	}
+	for (int i = 0; i < history->files.count; i++)
+	{
+		MigrationFile *file = history->files.items[i];
+
+		if (!is_repeat(history, i))
+			array_append(is_down(file) ? &downs : &forward, file);
+	}
+	pair_down_files(&forward, &downs);
+	warn_of_shared_versions(&forward);
+	history->files = forward;
+}
+
+Array
+find_histories(const Array *paths, bool skip_others)
+{
+	Array histories = {0};
+
+	for (int i = 0; i < paths->count; i++)
+		ask_for_path(&histories, paths->items[i], skip_others);
+	for (int i = 0; i < histories.count; i++)
+		complete_history(histories.items[i]);
+	return histories;
+}

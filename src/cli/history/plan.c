@@ -1,0 +1,209 @@
+/*
+ * plan.c
+ *		Deciding which files are the past, and which go out together.
+ */
+#include "postgres_fe.h"
+
+#include <sys/stat.h>
+
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/history/git.h"
+#include "cli/history/plan.h"
+#include "cli/history/sidecar.h"
+
+/* A plan is sent as one jsonb, which holds at most 256 MB in all. */
+#define MAX_PLAN_MEGABYTES 240
+
+/* One plan's files, before they are numbered and read */
+typedef struct Draft
+{
+	Array earlier; /* only read */
+	Array later;   /* from the first that is to be linted */
+} Draft;
+
+static void
+add(Array *files, MigrationFile *file, FileRole role)
+{
+	file->role = role;
+	file->reported = file->asked_for && (role == FILE_LINT || file->edited);
+	array_append(files, file);
+}
+
+/* Every file up to the last that was asked for */
+static void
+draft_whole(Draft *draft, const Array *files, const Past *past)
+{
+	int count = files->count;
+
+	while (count > 0 && !((MigrationFile *) files->items[count - 1])->asked_for)
+		count--;
+	for (int i = 0; i < count; i++)
+	{
+		MigrationFile *file = files->items[i];
+
+		if (file->asked_for)
+			add(&draft->later, file, FILE_LINT);
+		else if (!past->in_database)
+			add(&draft->later, file, FILE_HISTORY);
+	}
+}
+
+/*
+ * A new file is linted even if it was not asked for, because it is part of the
+ * deploy.  A file with no version is run again when it changes, so is new too.
+ */
+static void
+draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
+				  const Past *past)
+{
+	if (standing == STANDING_NEW ||
+		(standing == STANDING_EDITED && file->layout.version == NULL))
+	{
+		add(&draft->later, file, FILE_LINT);
+		return;
+	}
+	file->edited = standing == STANDING_EDITED && file->asked_for;
+	if (file->edited || !past->in_database)
+		add(&draft->earlier, file, FILE_HISTORY);
+}
+
+static void
+draft_since(Draft *draft, const History *history, const Past *past)
+{
+	Revision *shared =
+		history->folder ? revision_open(past->since, history->folder) : NULL;
+
+	for (int i = 0; i < history->files.count; i++)
+	{
+		MigrationFile *file = history->files.items[i];
+		Revision *revision = shared;
+
+		if (revision == NULL && file->path != NULL)
+			revision = revision_open(past->since, path_folder(file->path));
+		draft_by_standing(draft, file,
+						  file->path ? revision_standing(revision, file)
+									 : STANDING_NEW,
+						  past);
+	}
+	if (shared)
+		revision_warn_of_missing(shared);
+}
+
+static bool
+is_same_file(const char *a, const char *b)
+{
+	struct stat first;
+	struct stat second;
+
+	return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
+		   first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static void
+append_files(Array *plan, const Array *files, bool together,
+			 const MigrationFile *schema)
+{
+	int first = plan->count;
+
+	for (int i = 0; i < files->count; i++)
+	{
+		MigrationFile *file = files->items[i];
+
+		/* The dump may be kept among the migrations. */
+		if (schema && is_same_file(file->path, schema->path))
+			continue;
+		file->deploy = together ? first : plan->count;
+		array_append(plan, file);
+		if (file->down && file->role == FILE_LINT)
+			add(plan, file->down, FILE_DOWN);
+	}
+}
+
+static bool
+has_anything_to_report(const Array *plan)
+{
+	for (int i = 0; i < plan->count; i++)
+	{
+		if (((MigrationFile *) plan->items[i])->reported)
+			return true;
+	}
+	return false;
+}
+
+static void
+read_files(const Array *plan)
+{
+	size_t size = 0;
+
+	for (int i = 0; i < plan->count; i++)
+	{
+		MigrationFile *file = plan->items[i];
+
+		if (file->text == NULL)
+			file->text = read_text(file->path, file->name);
+		file->transaction = sidecar_transaction(file);
+		size += strlen(file->text);
+		if (size > MAX_PLAN_MEGABYTES * MEGABYTE)
+			fail("%s: this file and those before it are larger than %d MB\n"
+				 "Give a dump of the schema to --schema in place of the oldest "
+				 "files, or use --db.",
+				 file->name, MAX_PLAN_MEGABYTES);
+	}
+}
+
+static void
+finish_plan(Array *plans, const Draft *draft, MigrationFile *schema,
+			const Past *past)
+{
+	Array *plan = pg_malloc0(sizeof(Array));
+
+	if (schema)
+		add(plan, schema, FILE_HISTORY);
+	append_files(plan, &draft->earlier, false, schema);
+	append_files(plan, &draft->later, past->since || past->in_database, schema);
+	if (has_anything_to_report(plan))
+	{
+		read_files(plan);
+		array_append(plans, plan);
+	}
+}
+
+static MigrationFile *
+read_schema(const char *path)
+{
+	MigrationFile *schema;
+
+	if (strcmp(path, "-") == 0)
+		schema = migration_file(NULL, "<schema>");
+	else
+		schema = migration_file(path_absolute(path), path);
+	schema->text = read_text(schema->path, schema->name);
+	return schema;
+}
+
+Array
+plan_deploys(const Array *histories, const Past *past)
+{
+	MigrationFile *schema = past->schema ? read_schema(past->schema) : NULL;
+	Array plans = {0};
+	Draft draft = {0};
+
+	for (int i = 0; i < histories->count; i++)
+	{
+		const History *history = histories->items[i];
+
+		if (past->since)
+			draft_since(&draft, history, past);
+		else
+			draft_whole(&draft, &history->files, past);
+
+		/* Files that go to one database share its schema. */
+		if (!past->in_database || i == histories->count - 1)
+		{
+			finish_plan(&plans, &draft, schema, past);
+			draft = (Draft){0};
+		}
+	}
+	return plans;
+}

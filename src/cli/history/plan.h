@@ -1,0 +1,25 @@
+/*
+ * plan.h
+ *		Deciding which files are the past, and which go out together.
+ */
+#ifndef IDEMKEY_CLI_PLAN_H
+#define IDEMKEY_CLI_PLAN_H
+
+#include "cli/base/array.h"
+
+/* What is known of the schema, beyond the histories' own files */
+typedef struct Past
+{
+	const char *since;	/* the deployed revision, or NULL */
+	const char *schema; /* the path of a dump, or NULL */
+	bool in_database;	/* so no earlier file needs to be read */
+} Past;
+
+/*
+ * Returns plans: Arrays of MigrationFiles, with their text, in the order that
+ * they are to be read.  Plans share no schema.  A down file follows its up
+ * file.
+ */
+extern Array plan_deploys(const Array *histories, const Past *past);
+
+#endif /* IDEMKEY_CLI_PLAN_H */

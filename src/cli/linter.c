@@ -1,0 +1,254 @@
+/*
+ * linter.c
+ *		Calling idemkey.lint_files().
+ *
+ * The files go as one parameter, which is freed once it is sent.  The rows come
+ * back one at a time, so their number costs us no memory.
+ */
+#include "postgres_fe.h"
+
+#include "common/string.h"
+
+#include "cli/base/escape.h"
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/database.h"
+#include "cli/history/history.h"
+#include "cli/linter.h"
+
+#define INVALID_PARAMETER_VALUE "22023"
+
+static const char query[] =
+	"SELECT file, line, col, rule, hazard, severity, effort, phase, message, fix"
+	" FROM idemkey.lint_files($1, $2)";
+
+enum
+{
+	COLUMN_FILE,
+	COLUMN_LINE,
+	COLUMN_COL,
+	COLUMN_RULE,
+	COLUMN_HAZARD,
+	COLUMN_SEVERITY,
+	COLUMN_EFFORT,
+	COLUMN_PHASE,
+	COLUMN_MESSAGE,
+	COLUMN_FIX
+};
+
+/* One call, and how far its rows have come */
+typedef struct Call
+{
+	const Array *plan;
+	Array names; /* what the server calls each file of the plan */
+	int file;
+	Cursor cursor;
+} Call;
+
+static char *
+options_text(const Options *options)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	json_write(&text, options->json);
+	return text.data;
+}
+
+/* The server's error if it refuses the options, and otherwise NULL */
+static PGresult *
+refusal(PGconn *connection, const Options *options)
+{
+	const char *values[] = {"[]", options_text(options)};
+	PGresult *result = PQexecParams(connection, query, lengthof(values), NULL,
+									values, NULL, NULL, 0);
+
+	if (result_has_state(result, INVALID_PARAMETER_VALUE))
+		return result;
+	if (PQresultStatus(result) != PGRES_TUPLES_OK)
+		database_fail(connection, options, result);
+	PQclear(result);
+	return NULL;
+}
+
+/*
+ * The server does not know our lines.  To find the value at fault, take away
+ * the last child of each value for as long as the same refusal remains.
+ */
+static const Json *
+find_fault(PGconn *connection, const Options *options, Json *value,
+		   const char *message)
+{
+	while (value->children.count > 0)
+	{
+		const PGresult *result;
+
+		value->children.count--;
+		result = refusal(connection, options);
+		if (result == NULL || strcmp(database_message(result), message) != 0)
+		{
+			Json *needed = value->children.items[value->children.count++];
+
+			return find_fault(connection, options, needed, message);
+		}
+	}
+	return value;
+}
+
+void
+linter_check_options(PGconn *connection, const Options *options)
+{
+	const PGresult *result =
+		options->json->file ? refusal(connection, options) : NULL;
+	const char *message;
+	const Json *fault;
+
+	if (result == NULL)
+		return;
+	message = database_message(result);
+	fault = find_fault(connection, options, options->json, message);
+	if (fault->file == NULL)
+		fail("%s", message);
+	fail("%s:%d: %s", fault->file, fault->line, message);
+}
+
+/*
+ * The server matches the configuration's patterns against this name, and takes
+ * the layout from it, so it must not depend on how the path was typed.
+ */
+static char *
+server_name(const MigrationFile *file, const Options *options)
+{
+	const char *whole = file->layout.path;
+	const char *name;
+
+	if (file->path == NULL)
+		return pg_strdup(file->name);
+	name = options->folder ? path_below(options->folder, whole)
+						   : path_shown(whole);
+	if (name - whole > file->layout.history_length)
+		name = whole;
+	return valid_utf8(name);
+}
+
+static void
+append_file(StringInfo out, const MigrationFile *file, const char *name,
+			const Options *options)
+{
+	static const char *const roles[] = {
+		[FILE_LINT] = "lint", [FILE_HISTORY] = "history", [FILE_DOWN] = "down"};
+
+	appendStringInfoString(out, "{\"name\":");
+	append_json(out, name);
+	appendStringInfo(out, ",\"role\":\"%s\"", roles[file->role]);
+	if (file->role != FILE_DOWN)
+		appendStringInfo(out, ",\"deploy\":%d", file->deploy);
+	if (file->edited)
+		appendStringInfoString(out, ",\"edited\":true");
+	if (file->transaction && !options->transaction_is_set)
+		appendStringInfo(out, ",\"transaction\":\"%s\"", file->transaction);
+
+	/* A database already shows what a deployed file did. */
+	appendStringInfoString(out, ",\"script\":");
+	append_json(out, file->edited && options->db ? "" : file->text);
+	appendStringInfoChar(out, '}');
+}
+
+static void
+send_files(PGconn *connection, const Options *options, Call *call)
+{
+	const char *values[] = {NULL, options_text(options)};
+	StringInfoData files;
+
+	initStringInfo(&files);
+	appendStringInfoChar(&files, '[');
+	for (int i = 0; i < call->plan->count; i++)
+	{
+		const MigrationFile *file = call->plan->items[i];
+
+		if (i > 0)
+			appendStringInfoChar(&files, ',');
+		array_append(&call->names, server_name(file, options));
+		append_file(&files, file, call->names.items[i], options);
+	}
+	appendStringInfoChar(&files, ']');
+
+	values[0] = files.data;
+	if (!PQsendQueryParams(connection, query, lengthof(values), NULL, values,
+						   NULL, NULL, 0) ||
+		!PQsetSingleRowMode(connection))
+		database_fail(connection, options, NULL);
+	pg_free(files.data);
+}
+
+static const char *
+text_of(const PGresult *row, int column)
+{
+	return PQgetisnull(row, 0, column) ? NULL : PQgetvalue(row, 0, column);
+}
+
+/* Rows are in the order of the files, so the search seldom goes far. */
+static const MigrationFile *
+file_named(Call *call, const char *name)
+{
+	for (int tries = 0; tries < call->plan->count; tries++)
+	{
+		const MigrationFile *file = call->plan->items[call->file];
+
+		if (file->reported && strcmp(call->names.items[call->file], name) == 0)
+			return file;
+		call->file = (call->file + 1) % call->plan->count;
+	}
+	return NULL;
+}
+
+/* False if the row is about a file that was not asked for */
+static bool
+read_finding(Call *call, const PGresult *row, Finding *finding)
+{
+	const MigrationFile *file =
+		file_named(call, PQgetvalue(row, 0, COLUMN_FILE));
+
+	if (file == NULL)
+		return false;
+	*finding = (Finding){
+		.file = file->name,
+		.line = strtoint(PQgetvalue(row, 0, COLUMN_LINE), NULL, 10),
+		.column = strtoint(PQgetvalue(row, 0, COLUMN_COL), NULL, 10),
+		.rule = PQgetvalue(row, 0, COLUMN_RULE),
+		.hazard = PQgetvalue(row, 0, COLUMN_HAZARD),
+		.effort = PQgetvalue(row, 0, COLUMN_EFFORT),
+		.phase = text_of(row, COLUMN_PHASE),
+		.message = PQgetvalue(row, 0, COLUMN_MESSAGE),
+		.fix = text_of(row, COLUMN_FIX),
+		.source = &call->cursor,
+	};
+	if (!severity_named(PQgetvalue(row, 0, COLUMN_SEVERITY),
+						&finding->severity))
+		fail("the server gave a severity that this command does not know");
+	cursor_move(&call->cursor, file->text, finding->line, finding->column);
+	return true;
+}
+
+void
+linter_run(PGconn *connection, const Options *options, const Array *plan,
+		   FindingReceiver receive, void *arg)
+{
+	Call call = {.plan = plan};
+	PGresult *result;
+
+	send_files(connection, options, &call);
+	while ((result = PQgetResult(connection)) != NULL)
+	{
+		Finding finding;
+
+		if (PQresultStatus(result) == PGRES_SINGLE_TUPLE)
+		{
+			if (read_finding(&call, result, &finding))
+				receive(&finding, arg);
+		}
+		else if (PQresultStatus(result) != PGRES_TUPLES_OK)
+			database_fail(connection, options, result);
+		PQclear(result);
+	}
+}

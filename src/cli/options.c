@@ -1,0 +1,227 @@
+/*
+ * options.c
+ *		The command's flags, laid over those of a configuration file.
+ *
+ * Only what the command acts on is checked here.  The server checks the rest.
+ */
+#include "postgres_fe.h"
+
+#include "getopt_long.h"
+
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/config.h"
+#include "cli/options.h"
+#include "cli/usage.h"
+
+#define NAMED_FLAG 1
+
+static const struct option flag_table[] = {
+	{"db", required_argument, NULL, NAMED_FLAG},
+	{"exclude", required_argument, NULL, NAMED_FLAG},
+	{"fail-on", required_argument, NULL, NAMED_FLAG},
+	{"format", required_argument, NULL, NAMED_FLAG},
+	{"pg-config", required_argument, NULL, NAMED_FLAG},
+	{"schema", required_argument, NULL, NAMED_FLAG},
+	{"since", required_argument, NULL, NAMED_FLAG},
+	{"transaction", required_argument, NULL, NAMED_FLAG},
+	{"var", required_argument, NULL, NAMED_FLAG},
+	{"help", no_argument, NULL, 'h'},
+	{NULL},
+};
+
+static Json *
+container(Json *object, const char *key, JsonKind kind)
+{
+	Json *found = json_get(object, key);
+
+	return found ? found : json_set(object, key, json_make(kind, NULL));
+}
+
+static void
+add_exclusions(Json *rules, const char *list)
+{
+	for (char *name = strtok(pg_strdup(list), ", "); name;
+		 name = strtok(NULL, ", "))
+	{
+		if (rules_named(name) == 0)
+			fail("unrecognized rule \"%s\" in --exclude\n"
+				 "\"idemkey explain\" lists the rules.",
+				 name);
+		array_append(&rules->children, json_make(JSON_STRING, name));
+	}
+}
+
+static void
+add_variable(Json *variables, const char *assignment)
+{
+	const char *equals = strchr(assignment, '=');
+
+	if (equals == NULL || equals == assignment)
+		fail("--var must be NAME=VALUE, not \"%s\"", assignment);
+	json_set(variables, pnstrdup(assignment, equals - assignment),
+			 json_make(JSON_STRING, equals + 1));
+}
+
+static void
+add_flag(Json *flags, const char *name, const char *value)
+{
+	if (strcmp(name, "transaction") == 0 && strcmp(value, "auto") != 0 &&
+		strcmp(value, "on") != 0 && strcmp(value, "off") != 0)
+		fail("--transaction must be auto, on or off, not \"%s\"", value);
+
+	if (strcmp(name, "exclude") == 0)
+		add_exclusions(container(flags, name, JSON_ARRAY), value);
+	else if (strcmp(name, "var") == 0)
+		add_variable(container(flags, name, JSON_OBJECT), value);
+	else
+		json_set(flags, name, json_make(JSON_STRING, value));
+}
+
+Json *
+options_read_flags(int argc, char **argv)
+{
+	Json *flags = json_make(JSON_OBJECT, NULL);
+	int flag;
+	int index;
+
+	opterr = 0;
+	while ((flag = getopt_long(argc, argv, ":h", flag_table, &index)) != -1)
+	{
+		if (flag == NAMED_FLAG)
+			add_flag(flags, flag_table[index].name, optarg);
+		else if (flag == 'h')
+			show_help();
+		else if (flag == ':')
+			fail("option \"%s\" needs a value\n" TRY_HELP, argv[optind - 1]);
+		else
+			fail("unrecognized option \"%s\"\n" TRY_HELP,
+				 optopt ? psprintf("-%c", optopt) : argv[optind - 1]);
+	}
+	return flags;
+}
+
+/* Variables are replaced one by one, and anything else as a whole. */
+static void
+overlay_flag(Json *options, Json *flag)
+{
+	Json *before = json_get(options, flag->key);
+
+	if (before && before->kind == JSON_OBJECT && flag->kind == JSON_OBJECT)
+	{
+		for (int i = 0; i < flag->children.count; i++)
+		{
+			Json *variable = flag->children.items[i];
+
+			json_set(before, variable->key, variable);
+		}
+	}
+	else
+		json_set(options, flag->key, flag);
+}
+
+/* The flag also wins over what the configuration says of single files. */
+static void
+overlay_transaction(Json *options, Json *flag)
+{
+	const Json *files = json_get(options, "files");
+
+	for (int i = 0; files && i < files->children.count; i++)
+	{
+		Json *file = files->children.items[i];
+
+		if (file->kind == JSON_OBJECT && json_get(file, flag->key))
+			json_set(file, flag->key, flag);
+	}
+}
+
+/* What a message calls an option */
+static const char *
+label(const Json *option)
+{
+	if (option->file == NULL)
+		return psprintf("--%s", option->key);
+	return psprintf("%s:%d: \"%s\"", option->file, option->line, option->key);
+}
+
+/* NULL if it is absent */
+static const char *
+string_option(const Json *options, const char *key)
+{
+	const Json *option = json_get(options, key);
+
+	if (option == NULL || option->kind == JSON_NULL)
+		return NULL;
+	if (option->kind != JSON_STRING)
+		fail("%s must be a string", label(option));
+
+	/* This is how an unset variable in a script looks, so do not guess. */
+	if (option->text[0] == '\0')
+		fail("%s must not be empty", label(option));
+	return option->text;
+}
+
+/* A path in a configuration is relative to it.  A bare program is no path. */
+static const char *
+path_option(const Options *options, const char *key, bool is_program)
+{
+	const char *path = string_option(options->json, key);
+
+	if (path == NULL || path[0] == '/' ||
+		json_get(options->json, key)->file == NULL ||
+		(is_program && strchr(path, '/') == NULL))
+		return path;
+	return path_join(options->folder, path);
+}
+
+static const Format *
+format_option(const Json *options)
+{
+	const char *name = string_option(options, "format");
+	const Format *format = format_named(name ? name : "text");
+
+	if (format == NULL)
+		fail(
+			"%s must be text, gcc, json, sarif, github or markdown, not \"%s\"",
+			label(json_get(options, "format")), name);
+	return format;
+}
+
+static Severity
+severity_option(const Json *options)
+{
+	const char *name = string_option(options, "fail-on");
+	Severity severity = SEVERITY_MEDIUM;
+
+	if (name && !severity_named(name, &severity))
+		fail("%s must be low, medium, high or critical, not \"%s\"",
+			 label(json_get(options, "fail-on")), name);
+	return severity;
+}
+
+Options
+options_merge(const char *config, const Json *flags)
+{
+	Options options = {0};
+	const Json *transaction;
+
+	options.json = config ? config_read(config) : json_make(JSON_OBJECT, NULL);
+	options.folder = config ? path_folder(config) : NULL;
+	for (int i = 0; i < flags->children.count; i++)
+		overlay_flag(options.json, flags->children.items[i]);
+	if (json_get(flags, "transaction"))
+		overlay_transaction(options.json, json_get(flags, "transaction"));
+
+	options.db = string_option(options.json, "db");
+	options.since = string_option(options.json, "since");
+	options.schema = path_option(&options, "schema", false);
+	options.pg_config = path_option(&options, "pg-config", true);
+	options.format = format_option(options.json);
+	options.fail_on = severity_option(options.json);
+
+	transaction = json_get(options.json, "transaction");
+	options.transaction_is_set = transaction && transaction->text &&
+								 transaction->kind != JSON_NULL &&
+								 strcmp(transaction->text, "auto") != 0;
+	return options;
+}

@@ -1,0 +1,71 @@
+/*
+ * format.h
+ *		Findings, and the formats that write them to standard output.
+ */
+#ifndef IDEMKEY_CLI_FORMAT_H
+#define IDEMKEY_CLI_FORMAT_H
+
+#include "cli/report/excerpt.h"
+#include "lint/rules/table.h"
+
+#define SEVERITY_COUNT (SEVERITY_CRITICAL + 1)
+
+/* All its text is UTF-8.  Only file outlasts the call that it is passed to. */
+typedef struct Finding
+{
+	const char *file;
+	int line;
+	int column;
+	const char *rule;
+	const char *hazard;
+	Severity severity;
+	const char *effort;
+	const char *phase; /* may be NULL */
+	const char *message;
+	const char *fix;	  /* may be NULL */
+	const Cursor *source; /* at the place */
+} Finding;
+
+typedef struct Report
+{
+	const struct Format *format;
+	int file_count;
+
+	/* While a format is given a finding, these count those before it. */
+	int count;
+	int counts[SEVERITY_COUNT];
+} Report;
+
+/* begin and end may be NULL. */
+typedef struct Format
+{
+	const char *name;
+	void (*begin)(void);
+	void (*finding)(const Report *report, const Finding *finding);
+	void (*end)(const Report *report);
+} Format;
+
+extern const Format gcc_format;
+extern const Format github_format;
+extern const Format json_format;
+extern const Format markdown_format;
+extern const Format sarif_format;
+extern const Format text_format;
+
+/* NULL if there is no such format */
+extern const Format *format_named(const char *name);
+
+/* Nothing is written before the first of these. */
+extern void report_finding(Report *report, const Finding *finding);
+extern void report_end(Report *report);
+
+/* As in "3 findings in 2 files: 1 high, 2 low" */
+extern char *report_summary(const Report *report);
+
+extern const char *severity_name(Severity severity);
+extern bool severity_named(const char *name, Severity *severity);
+
+/* "error", "warning" or "note", as compilers and SARIF have it */
+extern const char *severity_level(Severity severity);
+
+#endif /* IDEMKEY_CLI_FORMAT_H */

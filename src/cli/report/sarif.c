@@ -1,0 +1,106 @@
+/*
+ * sarif.c
+ *		The format for code scanning services: SARIF 2.1.0.
+ */
+#include "postgres_fe.h"
+
+#include <ctype.h>
+
+#include "cli/base/escape.h"
+#include "cli/base/file.h"
+#include "cli/report/format.h"
+
+static void
+print_message(const char *key, const char *text)
+{
+	printf(", \"%s\": {\"text\": ", key);
+	print_json(text);
+	putchar('}');
+}
+
+static void
+print_rule(const Rule *rule)
+{
+	printf("    {\"id\": \"%s\"", rule->name);
+	print_message("shortDescription", rule->summary);
+	print_message("fullDescription", rule->harm);
+	print_message("help", rule->advice);
+	printf(", \"defaultConfiguration\": {\"level\": \"%s\"}",
+		   severity_level(rule->severity));
+	printf(", \"properties\": {\"tags\": [\"%s\"], \"severity\": \"%s\", "
+		   "\"effort\": \"%s\"}}",
+		   rule->hazard, severity_name(rule->severity), rule->effort);
+}
+
+static void
+sarif_begin(void)
+{
+	puts("{\"$schema\": \"https://json.schemastore.org/sarif-2.1.0.json\", "
+		 "\"version\": \"2.1.0\", \"runs\": [{\n"
+		 "  \"tool\": {\"driver\": {\"name\": \"idemkey\", "
+		 "\"version\": \"" IDEMKEY_VERSION "\", \"rules\": [");
+	for (RuleId id = 0; id < RULE_COUNT; id++)
+	{
+		print_rule(&lint_rules[id]);
+		puts(id < RULE_COUNT - 1 ? "," : "");
+	}
+	fputs("  ]}},\n"
+		  "  \"columnKind\": \"unicodeCodePoints\",\n"
+		  "  \"results\": [",
+		  stdout);
+}
+
+static void
+print_uri(const char *path)
+{
+	if (path[0] == '/')
+		fputs("file://", stdout);
+	for (const char *p = path_undotted(path); *p != '\0'; p++)
+	{
+		if (isalnum((unsigned char) *p) || strchr("-._~/", *p))
+			putchar(*p);
+		else
+			printf("%%%02X", (unsigned char) *p);
+	}
+}
+
+static void
+print_location(const Finding *finding)
+{
+	fputs(", \"locations\": [{\"physicalLocation\": "
+		  "{\"artifactLocation\": {\"uri\": \"",
+		  stdout);
+	print_uri(finding->file);
+	printf("\"}, \"region\": {\"startLine\": %d, \"startColumn\": %d}}}]",
+		   finding->line, finding->column);
+}
+
+static void
+sarif_finding(const Report *report, const Finding *finding)
+{
+	const Rule *rule = rule_named(finding->rule);
+
+	printf("%s\n    {\"ruleId\": ", report->count == 0 ? "" : ",");
+	print_json(finding->rule);
+	if (rule)
+		printf(", \"ruleIndex\": %d", (int) (rule - lint_rules));
+	printf(", \"level\": \"%s\"", severity_level(finding->severity));
+	print_message("message", finding->message);
+	print_location(finding);
+
+	/* SARIF's own "fixes" are edits to one file, and ours may span deploys. */
+	printf(", \"properties\": {\"severity\": \"%s\", \"phase\": ",
+		   severity_name(finding->severity));
+	print_json(finding->phase);
+	fputs(", \"fix\": ", stdout);
+	print_json(finding->fix);
+	fputs("}}", stdout);
+}
+
+static void
+sarif_end(const Report *report)
+{
+	puts("\n  ]\n}]}");
+}
+
+const Format sarif_format = {"sarif", sarif_begin, sarif_finding, sarif_end};

@@ -1,0 +1,108 @@
+/*
+ * text.c
+ *		The format for people: the line, a caret, the harm and the fix.
+ */
+#include "postgres_fe.h"
+
+#include <unistd.h>
+
+#include "cli/base/escape.h"
+#include "cli/report/format.h"
+
+#define PLAIN "\033[0m"
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define GREEN "\033[32m"
+
+static const char *const severity_colours[] = {
+	[SEVERITY_LOW] = "\033[1;36m",
+	[SEVERITY_MEDIUM] = "\033[1;33m",
+	[SEVERITY_HIGH] = "\033[1;31m",
+	[SEVERITY_CRITICAL] = "\033[1;35m",
+};
+
+static bool in_colour;
+
+static const char *
+paint(const char *colour)
+{
+	return in_colour ? colour : "";
+}
+
+static void
+text_begin(void)
+{
+	const char *refusal = getenv("NO_COLOR");
+	const char *terminal = getenv("TERM");
+
+	in_colour = isatty(STDOUT_FILENO) && !(refusal && refusal[0] != '\0') &&
+				!(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static void
+print_heading(const Finding *finding)
+{
+	char *file = visible(finding->file);
+	char *message = visible(finding->message);
+
+	printf("%s%s:%d:%d:%s %s%s:%s %s %s[%s]%s\n", paint(BOLD), file,
+		   finding->line, finding->column, paint(PLAIN),
+		   paint(severity_colours[finding->severity]),
+		   severity_name(finding->severity), paint(PLAIN), message, paint(DIM),
+		   finding->rule, paint(PLAIN));
+	pg_free(file);
+	pg_free(message);
+}
+
+static void
+print_source(const Finding *finding)
+{
+	Excerpt excerpt = excerpt_at(finding->source);
+	char number[16];
+	int width = snprintf(number, sizeof(number), "%5d", finding->line);
+
+	printf("%s%s |%s %s\n", paint(DIM), number, paint(PLAIN), excerpt.text);
+	printf("%s%*s |%s %*s%s^%s\n", paint(DIM), width, "", paint(PLAIN),
+		   excerpt.caret, "", paint(severity_colours[finding->severity]),
+		   paint(PLAIN));
+	pg_free(excerpt.text);
+}
+
+static void
+print_fix(const char *fix)
+{
+	char *lines = visible_lines(fix);
+
+	printf("  %sInstead:%s\n", paint(BOLD), paint(PLAIN));
+	for (char *rest = lines; rest && *rest != '\0';)
+	{
+		const char *line = strsep(&rest, "\n");
+
+		if (line[0] != '\0')
+			printf("    %s%s%s", paint(GREEN), line, paint(PLAIN));
+		putchar('\n');
+	}
+	pg_free(lines);
+}
+
+static void
+text_finding(const Report *report, const Finding *finding)
+{
+	const Rule *rule = rule_named(finding->rule);
+
+	print_heading(finding);
+	print_source(finding);
+	if (rule)
+		printf("  %sHarm:%s %s\n", paint(BOLD), paint(PLAIN), rule->harm);
+	if (finding->fix)
+		print_fix(finding->fix);
+	putchar('\n');
+}
+
+static void
+text_end(const Report *report)
+{
+	printf("%s.\n", report_summary(report));
+}
+
+const Format text_format = {"text", text_begin, text_finding, text_end};

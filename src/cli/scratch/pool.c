@@ -1,0 +1,220 @@
+/*
+ * pool.c
+ *		The cached clusters, each used by one run at a time.
+ *
+ * A slot is a directory cluster-N in the cache, which is never removed:
+ *
+ *	lock	flock()ed by the run that uses the slot.  Every child inherits the
+ *			lock, so to hold it is to know that no earlier server is alive.
+ *	build	names the build that made the cluster.  It is written last and
+ *			removed first, so a run that dies leaves nothing that looks usable.
+ *	log		the output of initdb and the server
+ *	data	the cluster.  It belongs to the server's user, who could lay traps
+ *			there for root, so only children change what is inside.
+ */
+#include "postgres_fe.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/scratch/cache.h"
+#include "cli/scratch/child.h"
+#include "cli/scratch/installation.h"
+#include "cli/scratch/pool.h"
+
+#define SLOT_COUNT 16
+#define RETRY_MICROSECONDS 20000
+#define UNUSED_SECONDS (30 * 24 * 60 * 60)
+#define LOG_BYTES_SHOWN 2000
+
+/* What a run would like to claim, best first */
+typedef enum Preference
+{
+	PREFER_SAME_BUILD,
+	PREFER_OBSOLETE,
+	PREFER_ANY
+} Preference;
+
+static int
+open_in(const Slot *slot, const char *name, int flags)
+{
+	const char *path = path_join(slot->path, name);
+	int descriptor =
+		open(path, flags | O_CREAT | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+
+	if (descriptor < 0)
+		fail("could not open \"%s\": %m", path);
+	return descriptor;
+}
+
+/* Empty if there is no such file */
+static char *
+read_in(const Slot *slot, const char *name)
+{
+	FILE *stream = fopen(path_join(slot->path, name), "r");
+	StringInfoData text;
+
+	initStringInfo(&text);
+	if (stream)
+	{
+		read_stream(stream, &text, MEGABYTE);
+		fclose(stream);
+	}
+	return text.data;
+}
+
+static Slot *
+slot_at(const char *cache, int number)
+{
+	Slot *slot = pg_malloc0(sizeof(Slot));
+
+	slot->path = psprintf("%s/cluster-%d", cache, number);
+	slot->data = path_join(slot->path, "data");
+	return slot;
+}
+
+static bool
+try_lock(Slot *slot)
+{
+	if (mkdir(slot->path, cache_directory_mode()) != 0 && errno != EEXIST)
+		fail("could not create directory \"%s\": %m", slot->path);
+	slot->lock = open_in(slot, "lock", O_RDWR);
+	if (flock(slot->lock, LOCK_EX | LOCK_NB) != 0)
+	{
+		if (errno != EWOULDBLOCK)
+			fail("could not lock \"%s\": %m", slot->path);
+		close(slot->lock);
+		return false;
+	}
+	slot->log = open_in(slot, "log", O_WRONLY | O_TRUNC | O_APPEND);
+	return true;
+}
+
+void
+slot_release(Slot *slot)
+{
+	close(slot->log);
+	close(slot->lock);
+	pg_free(slot);
+}
+
+bool
+slot_holds(const Slot *slot, const char *build)
+{
+	return strcmp(read_in(slot, "build"), build) == 0;
+}
+
+void
+slot_mark_complete(const Slot *slot, const char *build)
+{
+	int descriptor = open_in(slot, "build", O_WRONLY | O_TRUNC);
+
+	if (write(descriptor, build, strlen(build)) != strlen(build))
+		fail("could not write to \"%s\": %m", slot->path);
+	close(descriptor);
+}
+
+void
+slot_mark_broken(const Slot *slot)
+{
+	if (unlink(path_join(slot->path, "build")) != 0 && errno != ENOENT)
+		fail("could not write to \"%s\": %m", slot->path);
+}
+
+static bool
+remove_cluster(const Slot *slot)
+{
+	slot_mark_broken(slot);
+	if (rmdir(slot->data) == 0 || errno == ENOENT)
+		return true;
+	if (child_fork(slot->log))
+		_exit(rmtree(slot->data, false) ? EXIT_SUCCESS : EXIT_FAILURE);
+	child_wait();
+	return rmdir(slot->data) == 0;
+}
+
+void
+slot_clear(const Slot *slot)
+{
+	if (!remove_cluster(slot))
+		fail("could not remove directory \"%s\": %m\n%s", slot->data,
+			 slot_log(slot));
+	if (mkdir(slot->data, S_IRWXU) != 0)
+		fail("could not create directory \"%s\": %m", slot->data);
+	child_give_directory(slot->data);
+}
+
+char *
+slot_log(const Slot *slot)
+{
+	char *log = read_in(slot, "log");
+
+	while (strlen(log) > LOG_BYTES_SHOWN && strchr(log, '\n'))
+		log = strchr(log, '\n') + 1;
+	return log;
+}
+
+/* Every run writes to the log, so that tells when the slot was last used. */
+static bool
+is_obsolete(const Slot *slot)
+{
+	struct stat log;
+
+	return !build_is_installed(read_in(slot, "build")) ||
+		   stat(path_join(slot->path, "log"), &log) != 0 ||
+		   time(NULL) - log.st_mtime > UNUSED_SECONDS;
+}
+
+static void
+remove_obsolete_clusters(const char *cache)
+{
+	for (int number = 0; number < SLOT_COUNT; number++)
+	{
+		Slot *slot = slot_at(cache, number);
+
+		if (access(slot->data, F_OK) == 0 && is_obsolete(slot) &&
+			try_lock(slot))
+		{
+			remove_cluster(slot);
+			slot_release(slot);
+		}
+		else
+			pg_free(slot);
+	}
+}
+
+/* What we see before taking the lock may change, so it only guides us. */
+static Slot *
+try_claim(const char *cache, const char *build, Preference preference)
+{
+	for (int number = 0; number < SLOT_COUNT; number++)
+	{
+		Slot *slot = slot_at(cache, number);
+
+		if ((preference == PREFER_ANY || slot_holds(slot, build) ||
+			 (preference == PREFER_OBSOLETE && is_obsolete(slot))) &&
+			try_lock(slot))
+			return slot;
+		pg_free(slot);
+	}
+	return NULL;
+}
+
+Slot *
+slot_claim(const char *build)
+{
+	const char *cache = cache_directory();
+	Slot *slot = try_claim(cache, build, PREFER_SAME_BUILD);
+
+	if (slot == NULL)
+		slot = try_claim(cache, build, PREFER_OBSOLETE);
+	while (slot == NULL && (slot = try_claim(cache, build, PREFER_ANY)) == NULL)
+		pg_usleep(RETRY_MICROSECONDS);
+	remove_obsolete_clusters(cache);
+	return slot;
+}

@@ -1,0 +1,31 @@
+/*
+ * pool.h
+ *		The cached clusters, each used by one run at a time.
+ */
+#ifndef IDEMKEY_CLI_POOL_H
+#define IDEMKEY_CLI_POOL_H
+
+typedef struct Slot
+{
+	const char *path;
+	const char *data; /* the cluster's data directory */
+	int lock;
+	int log; /* open for the children's output */
+} Slot;
+
+/* Prefers a slot that holds the build.  Waits if all are in use. */
+extern Slot *slot_claim(const char *build);
+extern void slot_release(Slot *slot);
+
+/* Does it have a complete cluster that this build made? */
+extern bool slot_holds(const Slot *slot, const char *build);
+extern void slot_mark_complete(const Slot *slot, const char *build);
+extern void slot_mark_broken(const Slot *slot);
+
+/* Leaves an empty data directory. */
+extern void slot_clear(const Slot *slot);
+
+/* The last lines that children have written since it was claimed */
+extern char *slot_log(const Slot *slot);
+
+#endif /* IDEMKEY_CLI_POOL_H */

@@ -1,0 +1,272 @@
+/*
+ * server.c
+ *		A private PostgreSQL server that lasts no longer than the command.
+ *
+ * The postmaster is our own child, which is quicker than pg_ctl and lets it be
+ * tied to our life.  Its only socket is in its data directory.
+ */
+#include "postgres_fe.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "cli/base/array.h"
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/scratch/child.h"
+#include "cli/scratch/installation.h"
+#include "cli/scratch/pool.h"
+#include "cli/scratch/server.h"
+
+#define PORT "5432"
+#define SOCKET_NAME ".s.PGSQL." PORT
+#define SUPERUSER "postgres"
+
+#define POLL_MICROSECONDS 2000
+
+extern char **environ; /* NOLINT(readability-redundant-declaration) */
+
+static const char *const settings[] = {
+	"--listen_addresses=",
+	"--unix_socket_directories=.",
+	"--unix_socket_permissions=0700",
+	("--port=" PORT),
+
+	/* Start and stop quickly, with no more processes than it takes. */
+	"--fsync=off",
+	"--shared_buffers=16MB",
+	"--max_connections=10",
+	"--autovacuum=off",
+	"--jit=off",
+	"--wal_level=minimal",
+	"--max_wal_senders=0",
+	"--max_logical_replication_workers=0",
+
+	/* Whatever is killed, leave nothing running and nothing in /dev/shm. */
+	"--restart_after_crash=off",
+	"--dynamic_shared_memory_type=mmap",
+#ifdef __linux__
+	"--client_connection_check_interval=100ms",
+#endif
+};
+
+static Installation installation;
+static Slot *slot;
+
+/*
+ * libpq and the server take defaults from variables that are meant for the
+ * user's own databases.  Returns the environment to put back.
+ */
+static char **
+hide_pg_variables(void)
+{
+	char **before = environ;
+	Array kept = {0};
+
+	for (char **variable = environ; *variable; variable++)
+	{
+		if (strncmp(*variable, "PG", 2) != 0)
+			array_append(&kept, *variable);
+	}
+	array_append(&kept, NULL);
+	environ = (char **) kept.items;
+	return before;
+}
+
+static void
+create_cluster(void)
+{
+	const char *argv[] = {path_join(installation.bindir, "initdb"),
+						  "--pgdata",
+						  slot->data,
+						  "--username",
+						  SUPERUSER,
+						  "--auth=trust",
+						  "--encoding=UTF8",
+						  "--no-locale",
+						  "--no-sync",
+						  "--wal-segsize=1",
+						  NULL};
+
+	slot_clear(slot);
+	if (child_fork(slot->log))
+	{
+		/* Only its errors are of interest. */
+		dup2(open(DEVNULL, O_WRONLY), STDOUT_FILENO);
+		hide_pg_variables();
+		child_execute(argv);
+	}
+	if (!child_wait())
+		fail("could not create a scratch cluster in \"%s\"\n%s%s", slot->data,
+			 slot_log(slot),
+			 geteuid() == 0 ? "The server runs as user \"nobody\", who must be "
+							  "able to reach its programs and the cache."
+							: "");
+}
+
+static void
+start_postmaster(void)
+{
+	Array argv = {0};
+
+	if (!child_fork(slot->log))
+		return;
+
+	/*
+	 * We hold the slot, so these are left from a server that was killed.  Its
+	 * process ID may by now be another's, which would stop ours from starting.
+	 */
+	unlink(path_join(slot->data, "postmaster.pid"));
+	unlink(path_join(slot->data, SOCKET_NAME ".lock"));
+
+	array_append(&argv, path_join(installation.bindir, "postgres"));
+	array_append(&argv, "-D");
+	array_append(&argv, slot->data);
+	for (int i = 0; i < lengthof(settings); i++)
+		array_append(&argv, settings[i]);
+	array_append(&argv, NULL);
+	hide_pg_variables();
+	child_execute((const char *const *) argv.items);
+}
+
+/*
+ * A socket's path is limited to about 100 bytes, and libpq splits it at commas.
+ * Linux can name the directory by a descriptor instead, which is returned too.
+ */
+static const char *
+socket_directory(int *descriptor)
+{
+	struct sockaddr_un address;
+
+	*descriptor = -1;
+	if (strlen(slot->data) + sizeof("/" SOCKET_NAME) <=
+			sizeof(address.sun_path) &&
+		strchr(slot->data, ',') == NULL)
+		return slot->data;
+	if (access("/proc/self/fd", F_OK) != 0)
+		fail("\"%s\" cannot hold a socket\n"
+			 "Set IDEMKEY_CACHE_DIR to a short path with no comma.",
+			 slot->data);
+	*descriptor = open(slot->data, O_RDONLY | O_DIRECTORY);
+	return psprintf("/proc/self/fd/%d", *descriptor);
+}
+
+/* Sets *starting if the server is not yet taking connections at all. */
+static PGconn *
+try_connect(const char *database, bool *starting)
+{
+	static const char *const keywords[] = {
+		"host", "port", "user", "password", "dbname", "client_encoding", NULL};
+	int directory;
+
+	/* With a password, which is never asked for, ~/.pgpass is not read. */
+	const char *values[] = {socket_directory(&directory),
+							PORT,
+							SUPERUSER,
+							"none",
+							database,
+							"UTF8",
+							NULL};
+	char **environment = hide_pg_variables();
+	PGconn *connection = PQconnectdbParams(keywords, values, false);
+
+	*starting = PQstatus(connection) != CONNECTION_OK &&
+				PQpingParams(keywords, values, false) != PQPING_OK;
+	environ = environment;
+	if (directory >= 0)
+		close(directory);
+	return connection;
+}
+
+PGconn *
+scratch_connect(const char *database)
+{
+	bool starting;
+	PGconn *connection = try_connect(database, &starting);
+
+	while (starting && child_is_running())
+	{
+		PQfinish(connection);
+		pg_usleep(POLL_MICROSECONDS);
+		connection = try_connect(database, &starting);
+	}
+	if (PQstatus(connection) == CONNECTION_OK)
+		return connection;
+
+	/* It may have become ready between the attempt and the ping. */
+	PQfinish(connection);
+	return try_connect(database, &starting);
+}
+
+static void
+stop_postmaster(void)
+{
+	child_signal(SIGINT);
+	child_wait();
+}
+
+/* NULL if it cannot be started */
+static PGconn *
+start_cluster(void)
+{
+	PGconn *connection;
+
+	start_postmaster();
+	connection = scratch_connect("postgres");
+	if (PQstatus(connection) == CONNECTION_OK)
+		return connection;
+	PQfinish(connection);
+	stop_postmaster();
+	return NULL;
+}
+
+static PGconn *
+start_new_cluster(void)
+{
+	PGconn *connection;
+	PGresult *result;
+
+	create_cluster();
+	if ((connection = start_cluster()) == NULL)
+		fail("could not start the scratch server\n%s", slot_log(slot));
+
+	/* In a schema of its own, it leaves "public" to the migrations. */
+	result = PQexec(connection, "CREATE SCHEMA idemkey;"
+								"CREATE EXTENSION idemkey SCHEMA idemkey");
+	if (PQresultStatus(result) != PGRES_COMMAND_OK)
+		fail("could not create the extension on the scratch server\n%s",
+			 PQerrorMessage(connection));
+	PQclear(result);
+	slot_mark_complete(slot, installation.build);
+	return connection;
+}
+
+PGconn *
+scratch_start(const char *pg_config)
+{
+	PGconn *connection = NULL;
+
+	installation = installation_find(pg_config);
+	slot = slot_claim(installation.build);
+
+	/* A power cut or a cleaner of old files may have damaged the cluster. */
+	if (slot_holds(slot, installation.build))
+		connection = start_cluster();
+	return connection ? connection : start_new_cluster();
+}
+
+void
+scratch_distrust(void)
+{
+	slot_mark_broken(slot);
+}
+
+void
+scratch_stop(void)
+{
+	stop_postmaster();
+	slot_release(slot);
+	slot = NULL;
+}

@@ -1,0 +1,25 @@
+/*
+ * server.h
+ *		A private PostgreSQL server that lasts no longer than the command.
+ */
+#ifndef IDEMKEY_CLI_SERVER_H
+#define IDEMKEY_CLI_SERVER_H
+
+#include "libpq-fe.h"
+
+/*
+ * Returns a superuser's connection to a UTF8 database that has the extension
+ * and nothing else.  The database is kept for later runs, so leave it as it is.
+ * pg_config may be NULL.  There is one scratch server at a time.
+ */
+extern PGconn *scratch_start(const char *pg_config);
+
+/* Another connection, which may have failed */
+extern PGconn *scratch_connect(const char *database);
+
+/* Has the next run make a new cluster. */
+extern void scratch_distrust(void);
+
+extern void scratch_stop(void);
+
+#endif /* IDEMKEY_CLI_SERVER_H */
