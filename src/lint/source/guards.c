@@ -1,0 +1,97 @@
+/*
+ * guards.c
+ *		The conditions under which a statement runs, as raw expressions.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+
+#include "lint/source/guards.h"
+
+/* Only the nearest count, or a long chain of ELSIFs would be quadratic. */
+#define MAX_GUARDS 16
+
+Node *
+unknown_condition(const char *name)
+{
+	ColumnRef *variable = makeNode(ColumnRef);
+
+	variable->fields = list_make1(makeString(pstrdup(name)));
+	variable->location = -1;
+	return (Node *) variable;
+}
+
+static Node *
+subquery(SubLinkType type, Node *query)
+{
+	SubLink *link = makeNode(SubLink);
+
+	link->subLinkType = type;
+	link->subselect = query;
+	link->location = -1;
+	return (Node *) link;
+}
+
+static Node *
+negation(Node *condition)
+{
+	return (Node *) makeBoolExpr(NOT_EXPR, list_make1(condition), -1);
+}
+
+/* A PL/pgSQL expression is all of a SELECT but the keyword. */
+static Node *
+expression(Node *tree)
+{
+	SelectStmt *select = castNode(SelectStmt, tree);
+
+	if (list_length(select->targetList) != 1 || select->fromClause ||
+		select->whereClause)
+		return subquery(EXPR_SUBLINK, tree);
+	return linitial_node(ResTarget, select->targetList)->val;
+}
+
+static Node *
+tested_condition(const Guard *guard)
+{
+	Node *tree = guard->test ? guard->test->tree : NULL;
+
+	if (guard->kind == GUARD_ERROR)
+		return unknown_condition("sqlstate");
+	if (!tree || !IsA(tree, SelectStmt) ||
+		(guard->kind == GUARD_ROWS && guard->test->kind != FRAGMENT_STATEMENT))
+		return unknown_condition("found");
+	if (guard->kind == GUARD_ROWS)
+		return subquery(EXISTS_SUBLINK, tree);
+	return guard->kind == GUARD_TRUE ? expression(tree)
+									 : negation(expression(tree));
+}
+
+/* Earlier ways out are passed over, since each has a guard of its own. */
+static Node *
+not_left_condition(const Guard *guard)
+{
+	const Guard *step = guard->exit;
+	List *taken = NIL;
+
+	for (int i = 0; i < MAX_GUARDS && step != guard->start; i++)
+	{
+		if (step->kind != GUARD_NOT_LEFT)
+			taken = lcons(tested_condition(step), taken);
+		step = step->outer;
+	}
+	if (list_length(taken) > 1)
+		return negation((Node *) makeBoolExpr(AND_EXPR, taken, -1));
+	return negation(taken ? linitial(taken) : unknown_condition("found"));
+}
+
+List *
+guard_conditions(List *inherited, const Guard *guard)
+{
+	List *own = NIL;
+
+	for (int i = 0; i < MAX_GUARDS && guard; i++, guard = guard->outer)
+		own = lcons(guard->kind == GUARD_NOT_LEFT ? not_left_condition(guard)
+												  : tested_condition(guard),
+					own);
+	return list_concat_copy(inherited, own);
+}

@@ -1,0 +1,236 @@
+/*
+ * layout.c
+ *		Whose file this is, and how its markers divide it.
+ *
+ * Runners find their markers line by line, knowing nothing of quotes.  Doing
+ * the same keeps an unclosed quote from swallowing the start of a down section.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "lint/source/layout.h"
+#include "lint/source/lexer.h"
+
+/* Something that looks like a comment, and so may be a marker */
+typedef struct Candidate
+{
+	int start;
+	int words; /* after the opener */
+	bool begins_line;
+} Candidate;
+
+/* Find the first one at or after the offset. */
+static bool
+next_candidate(const Text *text, int offset, Candidate *candidate)
+{
+	const char *data = text->data;
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = offset; i + 1 < text->length; i++)
+		if ((data[i] == '-' && data[i + 1] == '-') ||
+			(data[i] == '/' && data[i + 1] == '*'))
+		{
+			int before = i;
+
+			while (before > 0 && is_blank(data[before - 1]))
+				before--;
+			*candidate = (Candidate){
+				i, i + 2, before == 0 || is_newline(data[before - 1])};
+			return true;
+		}
+	return false;
+}
+
+/* The offset after the words, or 0 if they are not at this offset */
+static int
+match_words(const Text *text, int offset, const char *words)
+{
+	for (bool spaces = true; *words; words++)
+	{
+		while (spaces && offset < text->length && is_blank(text->data[offset]))
+			offset++;
+		spaces = *words == ' ';
+		if (!spaces &&
+			(offset == text->length || pg_ascii_tolower(text->data[offset++]) !=
+										   pg_ascii_tolower(*words)))
+			return 0;
+	}
+	return offset < text->length && is_name_char(text->data[offset]) ? 0
+																	 : offset;
+}
+
+/* Sets *end to the offset after the marker's words. */
+static const Marker *
+find_marker(const Runner *runner, const Text *text, const Candidate *candidate,
+			int *end)
+{
+	bool block = text->data[candidate->start] == '/';
+
+	for (const Marker *marker = runner->markers; marker->words; marker++)
+		if ((candidate->begins_line || marker->kind == MARKER_BREAKPOINT) &&
+			(!block || marker->kind == MARKER_ROLLBACK) &&
+			(!marker->first_line || candidate->start == 0) &&
+			(*end = match_words(text, candidate->words, marker->words)) != 0)
+			return marker;
+	return NULL;
+}
+
+/*
+ * Markers say more than a name does, since many runners share a way of naming.
+ * But a dump is often pasted into a runner's file, and is then that runner's.
+ */
+static const Runner *
+identify(const char *name, const Text *text)
+{
+	const Runner *named = name ? runner_classify(name).runner : plain_runner;
+	const Runner *marked = plain_runner;
+	Candidate candidate = {0};
+	int end;
+
+	while (next_candidate(text, candidate.words, &candidate))
+		for (const Runner *runner = runners; runner < marked; runner++)
+		{
+			const Marker *marker = find_marker(runner, text, &candidate, &end);
+
+			if (marker && marker->identifies)
+				marked = runner;
+		}
+	return marked->transaction == RUNNER_ASSUMED && named != plain_runner
+			   ? named
+			   : marked;
+}
+
+/* What follows the key in the word that starts with it, or NULL */
+static char *
+option(const char *options, const char *key)
+{
+	size_t length = strlen(key);
+
+	for (const char *p = options; *p; p += strcspn(p, " \t"))
+	{
+		p += strspn(p, " \t");
+		if (pg_strncasecmp(p, key, length) == 0)
+			return pnstrdup(p + length, strcspn(p + length, " \t"));
+	}
+	return NULL;
+}
+
+/* Liquibase's dbms is a list of databases to run on, or with "!" not to. */
+static bool
+is_for_postgresql(char *dbms)
+{
+	if (!dbms)
+		return true;
+	for (char *p = dbms; *p; p++)
+		*p = pg_ascii_tolower(*p);
+	if (strstr(dbms, "postgresql"))
+		return !strstr(dbms, "!postgresql");
+	return *dbms == '!' || strcmp(dbms, "all") == 0;
+}
+
+/* The delimiter is a regular expression, but seldom more than \n/ or /$. */
+static const char *
+plain_delimiter(char *pattern)
+{
+	size_t length;
+
+	if (!pattern)
+		return NULL;
+	pattern += strspn(pattern, "\"^");
+	if (strncmp(pattern, "\\n", 2) == 0)
+		pattern += 2;
+	length = strcspn(pattern, "\"\\$");
+	pattern[length] = '\0';
+	return length > 0 && *pattern != ';' ? pattern : NULL;
+}
+
+static void
+begin_section(Layout *layout, Section *section, const char *options)
+{
+	const Runner *runner = layout->runner;
+	bool off = runner->transaction_option &&
+			   option(options, runner->transaction_option);
+
+	section->down = false;
+	section->begins = runner->transaction_per_section;
+	section->no_transaction = off;
+	layout->no_transaction |= off && !section->begins;
+}
+
+static bool
+undoes_something(const char *rollback)
+{
+	Lexer lexer = {rollback, 0, strlen(rollback)};
+
+	return lexer_peek(&lexer).kind != TOKEN_END &&
+		   !lexer_starts_with(lexer, "empty") &&
+		   !lexer_starts_with(lexer, "not required");
+}
+
+/* Make *section describe the text after a marker that divides the file. */
+static void
+apply_marker(Layout *layout, Section *section, MarkerKind kind,
+			 const char *options)
+{
+	section->begins = false;
+	if (kind == MARKER_DOWN)
+		section->down = true;
+	if (kind == MARKER_UP || kind == MARKER_CHANGESET)
+		begin_section(layout, section, options);
+	if (kind == MARKER_CHANGESET)
+	{
+		section->delimiter = plain_delimiter(option(options, "endDelimiter:"));
+		section->skipped = option(options, "ignore:true") ||
+						   !is_for_postgresql(option(options, "dbms:"));
+	}
+}
+
+static void
+add_section(Layout *layout, const Section *section, int end)
+{
+	Section *copy = palloc(sizeof(Section));
+
+	*copy = *section;
+	copy->span.end = end;
+	layout->sections = lappend(layout->sections, copy);
+}
+
+Layout
+layout_read(const char *name, const Text *text)
+{
+	Layout layout = {identify(name, text)};
+	Section section = {0};
+	Candidate candidate = {0};
+
+	while (layout.runner->markers[0].words &&
+		   next_candidate(text, candidate.words, &candidate))
+	{
+		int end;
+		const Marker *marker =
+			find_marker(layout.runner, text, &candidate, &end);
+		char *options;
+
+		if (!marker || marker->kind == MARKER_HEADER)
+			continue;
+		candidate.words = marker->kind == MARKER_BREAKPOINT
+							  ? end
+							  : line_end(text->data, end, text->length);
+		options = pnstrdup(text->data + end, candidate.words - end);
+
+		if (marker->kind == MARKER_NO_TRANSACTION)
+			layout.no_transaction = true;
+		else if (marker->kind == MARKER_ROLLBACK)
+			layout.has_rollback |=
+				text->data[candidate.start] == '/' || undoes_something(options);
+		else
+		{
+			add_section(&layout, &section, candidate.start);
+			apply_marker(&layout, &section, marker->kind, options);
+			section.span.start = candidate.words;
+		}
+		pfree(options);
+	}
+	add_section(&layout, &section, text->length);
+	return layout;
+}

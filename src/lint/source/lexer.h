@@ -1,0 +1,117 @@
+/*
+ * lexer.h
+ *		Tokens of SQL and PL/pgSQL, from text that may be neither.
+ */
+#ifndef IDEMKEY_LEXER_H
+#define IDEMKEY_LEXER_H
+
+#include "lint/source/text.h"
+
+typedef enum TokenKind
+{
+	TOKEN_END,
+	TOKEN_WORD, /* a keyword, an unquoted name or $1 */
+	TOKEN_QUOTED_NAME,
+	TOKEN_STRING,
+	TOKEN_NUMBER,
+	TOKEN_SYMBOL,
+	TOKEN_COMMENT,
+	TOKEN_UNTERMINATED /* a quote or comment that runs to the end */
+} TokenKind;
+
+typedef struct Token
+{
+	TokenKind kind;
+	int start;
+	int end;
+	const char *chars; /* at start */
+} Token;
+
+/* Copy one to look ahead. */
+typedef struct Lexer
+{
+	const char *data;
+	int offset;
+	int end;
+} Lexer;
+
+extern Token lexer_next_or_comment(Lexer *lexer);
+extern Token lexer_next(Lexer *lexer);
+extern Token lexer_peek(const Lexer *lexer);
+
+/* Words are in lower case, and parted by single spaces. */
+extern bool lexer_starts_with(Lexer lexer, const char *words);
+extern bool token_is_any(Token token, const char *words);
+
+extern char *token_name(Token token);
+extern int line_end(const char *data, int offset, int end);
+
+static inline Lexer
+lexer_over(const Text *text, Span span)
+{
+	return (Lexer){text->data, span.start, span.end};
+}
+
+static inline bool
+is_newline(char c)
+{
+	return c == '\n' || c == '\r';
+}
+
+static inline bool
+is_blank(char c)
+{
+	return c == ' ' || c == '\t' || c == '\f' || c == '\v';
+}
+
+static inline bool
+is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static inline bool
+is_name_start(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+		   IS_HIGHBIT_SET(c);
+}
+
+static inline bool
+is_name_char(char c)
+{
+	return is_name_start(c) || is_digit(c);
+}
+
+static inline bool
+token_is_name(Token token)
+{
+	return token.kind == TOKEN_WORD || token.kind == TOKEN_QUOTED_NAME;
+}
+
+static inline bool
+token_equals(Token token, const char *word, size_t length)
+{
+	return (size_t) (token.end - token.start) == length &&
+		   (token.chars[0] | 0x20) == (word[0] | 0x20) &&
+		   pg_strncasecmp(token.chars, word, length) == 0;
+}
+
+/* Is it this keyword or symbol? */
+static inline bool
+token_is(Token token, const char *word)
+{
+	return token_equals(token, word, strlen(word));
+}
+
+/* 1 for an opening parenthesis or bracket, and -1 for a closing one */
+static inline int
+token_nesting(Token token)
+{
+	if (token.kind != TOKEN_SYMBOL)
+		return 0;
+	return (*token.chars == '(' || *token.chars == '[') -
+		   (*token.chars == ')' || *token.chars == ']');
+}
+
+#endif /* IDEMKEY_LEXER_H */

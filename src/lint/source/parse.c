@@ -1,0 +1,299 @@
+/*
+ * parse.c
+ *		The server's parser, with its errors as results.
+ *
+ * The raw parser reads no catalog, and holds nothing but memory, so its errors
+ * can be caught without a subtransaction.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "lint/source/lexer.h"
+#include "lint/source/parse.h"
+#include "lint/source/values.h"
+
+#define MAX_MESSAGE 160
+#define MAX_LONG_NAMES 16
+
+/* Each stand-in that is not a name costs a few more parses. */
+#define MAX_REFITS 100
+
+/* Text that is shorter than this cannot make a tree that is too deep. */
+#define MIN_DEEP_LENGTH 4096
+
+/* The settings that the lexer reads, and the one that silences its notices */
+typedef struct LexerSettings
+{
+	bool standard_strings;
+	int backslash_quote;
+	int client_min_messages;
+} LexerSettings;
+
+/* Going through the GUC machinery would cost more than most parses do. */
+static LexerSettings
+exchange_settings(LexerSettings settings)
+{
+	LexerSettings old = {standard_conforming_strings, backslash_quote,
+						 client_min_messages};
+
+	standard_conforming_strings = settings.standard_strings;
+	backslash_quote = settings.backslash_quote;
+	client_min_messages = settings.client_min_messages;
+	return old;
+}
+
+/* Within PG_CATCH: take the error, unless it is not about the text. */
+static ErrorData *
+take_error(MemoryContext context)
+{
+	int category = ERRCODE_TO_CATEGORY(geterrcode());
+	ErrorData *error;
+
+	if (category != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
+		category != ERRCODE_DATA_EXCEPTION &&
+		category != ERRCODE_FEATURE_NOT_SUPPORTED &&
+		category != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		PG_RE_THROW();
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	return error;
+}
+
+/* The server quotes the whole token, which can be the rest of the file. */
+static const char *
+short_message(const char *message)
+{
+	int length = strcspn(message, "\r\n");
+
+	if (length > MAX_MESSAGE || message[length] != '\0')
+		message = psprintf("%.*s...\"",
+						   pg_mbcliplen(message, length, MAX_MESSAGE), message);
+
+	/* No-break and zero-width spaces, and the byte order mark */
+	if (strstr(message, "\xC2\xA0") || strstr(message, "\xE2\x80\x8B") ||
+		strstr(message, "\xEF\xBB\xBF"))
+		return psprintf("%s, which has an invisible character in it", message);
+	return message;
+}
+
+static Parsed
+parse_failure(const char *string, const ErrorData *error)
+{
+	Parsed result = {SOURCE_ERROR};
+
+	/* Bison calls it "memory exhausted" when its own stack is full. */
+	if (error->sqlerrcode == ERRCODE_STATEMENT_TOO_COMPLEX ||
+		strncmp(error->message, "memory exhausted", 16) == 0)
+		result.message = NESTED_TOO_DEEPLY;
+	else
+	{
+		result.message = short_message(error->message);
+		if (error->cursorpos > 1)
+			result.offset =
+				pg_mbcharcliplen(string, strlen(string), error->cursorpos - 1);
+	}
+	return result;
+}
+
+Parsed
+parse_string(const char *string, RawParseMode mode)
+{
+	MemoryContext context = CurrentMemoryContext;
+	LexerSettings session =
+		exchange_settings((LexerSettings){true, BACKSLASH_QUOTE_ON, ERROR});
+	ErrorData *volatile error = NULL;
+	List *volatile trees = NIL;
+	Node *tree;
+
+	PG_TRY();
+	{
+		/* A caller's callback would take the position for one in its query. */
+		error_context_stack = NULL;
+		trees = raw_parser(string, mode);
+		exchange_settings(session);
+	}
+	PG_CATCH();
+	{
+		exchange_settings(session);
+		error = take_error(context);
+	}
+	PG_END_TRY();
+
+	if (error)
+		return parse_failure(string, error);
+	tree = trees ? linitial(trees) : NULL;
+	return (Parsed){SOURCE_STATEMENT, tree && IsA(tree, RawStmt)
+										  ? ((RawStmt *) tree)->stmt
+										  : tree};
+}
+
+/*
+ * A long chain such as 1 + 1 + ... needs no stack to parse, but does to walk.
+ * Copying visits every kind of node, and its frames are small, so a tree that
+ * can be copied in a quarter of the stack leaves room for the rules' walkers.
+ */
+static bool
+is_too_deep(Node *tree)
+{
+	MemoryContext context = CurrentMemoryContext;
+	MemoryContext scratch =
+		AllocSetContextCreate(context, "idemkey depth", ALLOCSET_DEFAULT_SIZES);
+	char *limit = psprintf("%d", Max(max_stack_depth / 4, 100));
+	int level = NewGUCNestLevel();
+	ErrorData *volatile error = NULL;
+
+	set_config_option("max_stack_depth", limit, PGC_SUSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+	PG_TRY();
+	{
+		MemoryContextSwitchTo(scratch);
+		copyObjectImpl(tree);
+		MemoryContextSwitchTo(context);
+	}
+	PG_CATCH();
+	{
+		error = take_error(context);
+	}
+	PG_END_TRY();
+	AtEOXact_GUC(true, level);
+	MemoryContextDelete(scratch);
+	return error != NULL;
+}
+
+static bool
+is_stand_in(const Text *text, Token token)
+{
+	return token.kind == TOKEN_WORD && text_is_stand_in(text, token.start) &&
+		   text_is_stand_in(text, token.end - 1);
+}
+
+/* Write a stand-in as a string, a number, or nothing, at the same length. */
+static void
+respell(char *string, const Text *text, Token token, char form)
+{
+	char *chars = string + token.start;
+	int length = token.end - token.start;
+
+	memset(chars, ' ', length);
+	if (form == '\'')
+	{
+		memcpy(chars, text->data + token.start, length);
+		chars[length - 1] = form;
+	}
+	chars[0] = form;
+}
+
+/*
+ * If the parser stopped at a stand-in, or just after, try what else it could
+ * stand for.  True if that gets further, to another error.
+ */
+static bool
+refit(char *string, const Text *text, RawParseMode mode, Parsed *parsed)
+{
+	Lexer lexer = {string, 0, text->length};
+	Token previous = {0};
+	Token token;
+	bool at_fault;
+	Token suspect;
+
+	while ((token = lexer_next(&lexer)).end <= parsed->offset &&
+		   token.kind != TOKEN_END)
+		previous = token;
+	at_fault = is_stand_in(text, token);
+	suspect = at_fault ? token : previous;
+	if (!is_stand_in(text, suspect))
+		return false;
+
+	for (const char *form = at_fault ? "1' " : " "; *form; form++)
+	{
+		Parsed again;
+
+		respell(string, text, suspect, *form);
+		again = parse_string(string, mode);
+		if (again.tree || (at_fault && again.offset > token.end))
+		{
+			*parsed = again;
+			return !again.tree;
+		}
+	}
+
+	/* A wrong word after a stand-in is wrong whatever that stands for. */
+	if (at_fault || token.kind != TOKEN_WORD)
+		*parsed =
+			(Parsed){SOURCE_OPAQUE, NULL, HIDDEN_BY_PLACEHOLDER, suspect.start};
+	return false;
+}
+
+Parsed
+parse_text(const Text *text, RawParseMode mode)
+{
+	const char *string = values_shorten(text);
+	Parsed parsed;
+
+	if (!string)
+		return (Parsed){SOURCE_OPAQUE, NULL, "statement is too large to check"};
+	parsed = parse_string(string, mode);
+
+	if (parsed.kind == SOURCE_ERROR && strstr(string, "__"))
+	{
+		char *copy = pstrdup(string);
+
+		for (int i = 0; refit(copy, text, mode, &parsed); i++)
+			if (i == MAX_REFITS)
+				return (Parsed){SOURCE_OPAQUE, NULL, HIDDEN_BY_PLACEHOLDER};
+	}
+
+	if (parsed.tree && text->length >= MIN_DEEP_LENGTH &&
+		is_too_deep(parsed.tree))
+		return (Parsed){SOURCE_ERROR, NULL, NESTED_TOO_DEEPLY};
+	return parsed;
+}
+
+static bool
+has_stand_in(const Text *text, Token token)
+{
+	for (int i = token.start; i < token.end; i++)
+		if (text->data[i] == '_' && text_is_stand_in(text, i))
+			return true;
+	return false;
+}
+
+static bool
+has_name(List *names, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+		if (strcmp(lfirst(cell), name) == 0)
+			return true;
+	return false;
+}
+
+/* The names that the server would truncate, as C strings */
+List *
+parse_long_names(const Text *text)
+{
+	Lexer lexer = lexer_over(text, text_span(text));
+	List *names = NIL;
+	Token token;
+
+	while ((token = lexer_next(&lexer)).kind != TOKEN_END &&
+		   list_length(names) < MAX_LONG_NAMES)
+		if (token.end - token.start >= NAMEDATALEN && token_is_name(token) &&
+			!has_stand_in(text, token))
+		{
+			char *name = token_name(token);
+
+			if (strlen(name) >= NAMEDATALEN && !has_name(names, name))
+				names = lappend(names, name);
+			else
+				pfree(name);
+		}
+	return names;
+}

@@ -1,0 +1,34 @@
+/*
+ * parse.h
+ *		The server's parser, with its errors as results.
+ */
+#ifndef IDEMKEY_PARSE_H
+#define IDEMKEY_PARSE_H
+
+#include "parser/parser.h"
+
+#include "lint/source/script.h"
+#include "lint/source/text.h"
+
+#define NESTED_TOO_DEEPLY                                                      \
+	"statement is nested too deeply for the server's stack"
+
+#define HIDDEN_BY_PLACEHOLDER                                                  \
+	"statement cannot be read without a value for its placeholder"
+
+typedef struct Parsed
+{
+	SourceKind kind;
+	Node *tree; /* NULL if there was nothing to parse */
+	const char *message;
+	int offset; /* of what the message is about */
+} Parsed;
+
+extern Parsed parse_string(const char *string, RawParseMode mode);
+
+/* The same, but coping with stand-ins and with great length or depth */
+extern Parsed parse_text(const Text *text, RawParseMode mode);
+
+extern List *parse_long_names(const Text *text);
+
+#endif /* IDEMKEY_PARSE_H */

@@ -1,0 +1,353 @@
+/*
+ * placeholder.c
+ *		Variables, and the templates' placeholders that take their values.
+ *
+ * Runners fill in ${name} and {{ name }} before anything reads the SQL, within
+ * quotes too, and so do we.  One with no value becomes __name__, which can be a
+ * name, part of one, part of a literal, or a value.  parse.c copes with the
+ * places where the grammar wants something else.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/parsenodes.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "lint/source/lexer.h"
+#include "lint/source/placeholder.h"
+
+#define MAX_PLACEHOLDER 200
+#define MAX_STAND_IN 40
+
+typedef struct Entry
+{
+	char key[NAMEDATALEN];
+	const char *value;
+} Entry;
+
+/* The tables are made when first needed, since most files need neither. */
+struct Variables
+{
+	MemoryContext context;
+	HTAB *values;
+	HTAB *spellings; /* by stand-in */
+};
+
+typedef struct Placeholder
+{
+	int end;
+	const char *name;
+	const char *fallback; /* its value if the variable has none */
+} Placeholder;
+
+static void
+make_key(char *key, const char *name)
+{
+	strlcpy(key, name, NAMEDATALEN);
+	for (; *key; key++)
+		*key = pg_ascii_tolower(*key);
+}
+
+static const char *
+look_up(HTAB *table, const char *name)
+{
+	char key[NAMEDATALEN];
+	Entry *entry;
+
+	if (!table)
+		return NULL;
+	make_key(key, name);
+	entry = hash_search(table, key, HASH_FIND, NULL);
+	return entry ? entry->value : NULL;
+}
+
+static void
+store(Variables *variables, HTAB **table, const char *name, const char *value)
+{
+	HASHCTL control = {.keysize = NAMEDATALEN,
+					   .entrysize = sizeof(Entry),
+					   .hcxt = variables->context};
+	char key[NAMEDATALEN];
+	Entry *entry;
+
+	if (!*table)
+		*table = hash_create("idemkey variables", 16, &control,
+							 HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+	make_key(key, name);
+	entry = hash_search(*table, key, HASH_ENTER, NULL);
+	entry->value =
+		value ? MemoryContextStrdup(variables->context, value) : NULL;
+}
+
+Variables *
+variables_create(List *definitions)
+{
+	Variables *variables = palloc0(sizeof(Variables));
+	ListCell *cell;
+
+	variables->context = CurrentMemoryContext;
+	foreach (cell, definitions)
+	{
+		DefElem *definition = lfirst_node(DefElem, cell);
+
+		variable_set(variables, definition->defname, strVal(definition->arg));
+	}
+	return variables;
+}
+
+const char *
+variable_value(Variables *variables, const char *name)
+{
+	return look_up(variables->values, name);
+}
+
+void
+variable_set(Variables *variables, const char *name, const char *value)
+{
+	store(variables, &variables->values, name, value);
+}
+
+/*
+ * It is in lower case, to be the same name with quotes as without, and has two
+ * underscores in a row only at its ends, for placeholders_restore().
+ */
+char *
+variable_stand_in(Variables *variables, const char *name, const char *spelling)
+{
+	char *stand_in = palloc(MAX_STAND_IN + 1);
+	int length = 2;
+
+	stand_in[0] = stand_in[1] = '_';
+	for (; *name && length < MAX_STAND_IN - 2; name++)
+		if (is_name_char(*name) && *name != '_' && !IS_HIGHBIT_SET(*name))
+			stand_in[length++] = pg_ascii_tolower(*name);
+		else if (stand_in[length - 1] != '_')
+			stand_in[length++] = '_';
+	if (length > 2 && stand_in[length - 1] == '_')
+		length--;
+	strlcpy(stand_in + length, "__", 3);
+
+	if (!look_up(variables->spellings, stand_in))
+		store(variables, &variables->spellings, stand_in, spelling);
+	return stand_in;
+}
+
+/* What is between the opener and the closer, if both are on one line */
+static char *
+enclosed(const Text *file, int start, const char *closer)
+{
+	int limit = Min(file->length, start + MAX_PLACEHOLDER);
+	int length = strlen(closer);
+
+	for (int i = start; i + length <= limit; i++)
+	{
+		if (memcmp(file->data + i, closer, length) == 0)
+			return pnstrdup(file->data + start, i - start);
+		if (strchr("{}\r\n", file->data[i]))
+			break;
+	}
+	return NULL;
+}
+
+/* $${a}$$ and $x${a}$x$ are array literals. */
+static bool
+ends_opening_quote(const Text *file, int dollar, int end)
+{
+	int start = dollar - 1;
+
+	while (start >= 0 && is_name_char(file->data[start]))
+		start--;
+	return start >= 0 && file->data[start] == '$' &&
+		   (start == 0 || file->data[start - 1] != '$') &&
+		   file->length - end > dollar - start &&
+		   memcmp(file->data + start, file->data + end, dollar - start + 1) ==
+			   0;
+}
+
+/* ${name}, ${flyway:name} or ${name:-fallback} */
+static bool
+read_dollar_braces(const Text *file, int start, Placeholder *result)
+{
+	char *name = enclosed(file, start + 2, "}");
+	char *fallback;
+
+	if (!name || !is_name_start(*name))
+		return false;
+	*result = (Placeholder){start + strlen(name) + 3, name};
+	if ((fallback = strstr(name, ":-")))
+	{
+		*fallback = '\0';
+		result->fallback = fallback + 2;
+	}
+	for (; *name; name++)
+		if (!is_name_char(*name) && !strchr(".:-", *name))
+			return false;
+	return !ends_opening_quote(file, start, result->end);
+}
+
+static bool
+is_alone_on_line(const Text *file, int start, int end)
+{
+	while (start > 0 && is_blank(file->data[start - 1]))
+		start--;
+	while (end < file->length && is_blank(file->data[end]))
+		end++;
+	return (start == 0 || is_newline(file->data[start - 1])) &&
+		   (end == file->length || is_newline(file->data[end]));
+}
+
+/* The name is what is quoted, if anything is, or else the first word. */
+static char *
+name_in_action(const char *action)
+{
+	const char *quote = strpbrk(action, "\"'");
+
+	if (quote)
+		return pnstrdup(quote + 1, strcspn(quote + 1, "\"'"));
+	action += strspn(action, ".$");
+	return pnstrdup(action, strcspn(action, " \t|"));
+}
+
+/* {{ name }}, {{ .Name }} or {{ index .Options "Name" }}, but not {{a,b}} */
+static bool
+read_double_braces(const Text *file, int start, Placeholder *result)
+{
+	const char *inside = enclosed(file, start + 2, "}}");
+	const char *action;
+	Lexer lexer;
+	Token first;
+
+	if (!inside || inside[strcspn(inside, ",(")] == ',')
+		return false;
+	action = inside + strspn(inside, "- \t");
+	lexer = (Lexer){action, 0, strlen(action)};
+	first = lexer_next_or_comment(&lexer);
+	*result = (Placeholder){start + strlen(inside) + 4, name_in_action(action)};
+
+	/* Every branch of a template counts, as every branch of a DO block does. */
+	if ((first.kind == TOKEN_COMMENT ||
+		 token_is_any(first, "if else end range with")) &&
+		is_alone_on_line(file, start, result->end))
+	{
+		result->name = "";
+		result->fallback = " ";
+		return true;
+	}
+	return first.kind == TOKEN_WORD || token_is(first, ".");
+}
+
+static void
+append_value(Text *text, Variables *variables, int start,
+			 const Placeholder *placeholder)
+{
+	const char *value = variable_value(variables, placeholder->name);
+	RunKind kind = RUN_REPLACED;
+
+	if (!value)
+		value = placeholder->fallback;
+	if (!value)
+	{
+		value = variable_stand_in(
+			variables, placeholder->name,
+			pnstrdup(text->parent->data + start, placeholder->end - start));
+		kind = RUN_STAND_IN;
+	}
+	text_append(text, value, strlen(value), start, kind);
+}
+
+/* Gives the file itself if it has no placeholders. */
+const Text *
+placeholders_fill(Variables *variables, const Text *file)
+{
+	const char *end = file->data + file->length;
+	MemoryContext scratch;
+	Text *text = NULL;
+	int copied = 0;
+
+	if (!memchr(file->data, '{', file->length))
+		return file;
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "idemkey placeholder",
+									ALLOCSET_SMALL_SIZES);
+
+	for (const char *p = file->data; (p = memchr(p, '{', end - p)); p++)
+	{
+		int start = p - file->data - 1;
+		Placeholder placeholder;
+		MemoryContext outer;
+
+		CHECK_FOR_INTERRUPTS();
+		if (start < copied || (p[-1] != '$' && p[-1] != '{'))
+			continue;
+		if (!text)
+			text = text_derive(file);
+
+		outer = MemoryContextSwitchTo(scratch);
+		if (p[-1] == '$' ? read_dollar_braces(file, start, &placeholder)
+						 : read_double_braces(file, start, &placeholder))
+		{
+			text_copy(text, copied, start);
+			append_value(text, variables, start, &placeholder);
+			copied = placeholder.end;
+		}
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+
+	if (copied == 0)
+		return file;
+	text_copy(text, copied, file->length);
+	return text;
+}
+
+/* If a stand-in starts here, give its placeholder and its length. */
+static const char *
+spelling_at(Variables *variables, const char *p, int *length)
+{
+	char stand_in[MAX_STAND_IN + 1] = "";
+	const char *end;
+
+	if (p[0] != '_' || p[1] != '_')
+		return NULL;
+	strncpy(stand_in, p, MAX_STAND_IN);
+	if (!(end = strstr(stand_in + 2, "__")))
+		return NULL;
+	*length = end + 2 - stand_in;
+	stand_in[*length] = '\0';
+	return look_up(variables->spellings, stand_in);
+}
+
+const char *
+placeholders_restore(Variables *variables, const char *text)
+{
+	StringInfoData result;
+
+	if (!variables->spellings || !strstr(text, "__"))
+		return text;
+
+	initStringInfo(&result);
+	for (const char *p = text; *p;)
+	{
+		int length;
+		bool quoted = *p == '\'';
+		const char *spelling = spelling_at(variables, p + quoted, &length);
+
+		/* psql does not look inside quotes, and has :'name' for that. */
+		if (spelling && quoted && *spelling == ':' && p[length + 1] == '\'')
+		{
+			spelling += strspn(spelling, ":\"");
+			appendStringInfo(&result, ":'%.*s'", (int) strcspn(spelling, "\""),
+							 spelling);
+			p += length + 2;
+		}
+		else if (spelling && !quoted)
+		{
+			appendStringInfoString(&result, spelling);
+			p += length;
+		}
+		else
+			appendStringInfoChar(&result, *p++);
+	}
+	return result.data;
+}

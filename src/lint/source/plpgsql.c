@@ -1,0 +1,667 @@
+/*
+ * plpgsql.c
+ *		The outline of a PL/pgSQL body: its SQL, and what governs each piece.
+ *
+ * PL/pgSQL's own compiler looks up every type and table that a declaration
+ * names, so it cannot read a migration that has not run.  This is its grammar
+ * by recursive descent, with the SQL left as spans for the server's parser.
+ *
+ * After an error the parser sees only the end of the text, so every loop ends
+ * and every function returns, and none needs to check.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "lint/source/cursor.h"
+#include "lint/source/plpgsql.h"
+#include "lint/source/split.h"
+
+#define MAX_NESTING 1000
+
+/* How many ways out of one statement become guards for those after it */
+#define MAX_EXITS 8
+
+typedef struct Exit
+{
+	Guard *guard;
+	bool is_return; /* and so leaves more than a loop */
+} Exit;
+
+typedef struct Parser
+{
+	Cursor cursor;
+	Outline outline;
+	Extent *statement;
+	Scope *scope;
+	Guard *guard;
+	List *exits;
+	int nesting;
+	bool raised; /* the last statement raised an error */
+} Parser;
+
+static void parse_statements(Parser *parser);
+
+static bool
+accept_word(Parser *parser, const char *words)
+{
+	return cursor_accept(&parser->cursor, words);
+}
+
+static void
+expect(Parser *parser, const char *words)
+{
+	cursor_expect(&parser->cursor, words);
+}
+
+static bool
+at(const Parser *parser, const char *words)
+{
+	return token_is_any(parser->cursor.token, words);
+}
+
+static Extent
+extent_from_here(const Parser *parser)
+{
+	int start = parser->cursor.token.start;
+
+	return (Extent){parser->cursor.previous.end, {start, start}};
+}
+
+static void
+end_extent(const Parser *parser, Extent *extent)
+{
+	extent->span.end = Max(parser->cursor.previous.end, extent->span.start);
+}
+
+static void
+begin_statement(Parser *parser)
+{
+	parser->statement = palloc(sizeof(Extent));
+	*parser->statement = extent_from_here(parser);
+}
+
+static Fragment *
+add_fragment(Parser *parser, FragmentKind kind, Span span)
+{
+	Fragment *fragment = palloc(sizeof(Fragment));
+
+	*fragment = (Fragment){kind, span, .statement = parser->statement,
+						   .scope = parser->scope, .guard = parser->guard};
+	if (!parser->cursor.error.message)
+		parser->outline.fragments =
+			lappend(parser->outline.fragments, fragment);
+	return fragment;
+}
+
+/* Take the text up to one of the words, or else to a semicolon. */
+static Fragment *
+take(Parser *parser, FragmentKind kind, const char *stops)
+{
+	return add_fragment(parser, kind,
+						cursor_take_until(&parser->cursor, stops));
+}
+
+static Guard *
+push_guard(Parser *parser, GuardKind kind, Fragment *test)
+{
+	Guard *guard = palloc(sizeof(Guard));
+
+	*guard = (Guard){kind, parser->guard, test};
+	if (test)
+		test->is_tested = true;
+	return parser->guard = guard;
+}
+
+/* Its head is as much of the current statement as has been read. */
+static Scope *
+open_scope(Parser *parser, bool is_loop)
+{
+	Scope *scope = palloc0(sizeof(Scope));
+
+	end_extent(parser, parser->statement);
+	scope->parent = parser->scope;
+	scope->head = *parser->statement;
+	scope->is_loop = is_loop || (scope->parent && scope->parent->is_loop);
+	parser->outline.scopes = lappend(parser->outline.scopes, scope);
+	return parser->scope = scope;
+}
+
+/* END, then the word if there is one, and the label if it is repeated */
+static void
+close_scope(Parser *parser, const char *word, const char *label)
+{
+	Scope *scope = parser->scope;
+	Token token;
+
+	scope->tail = extent_from_here(parser);
+	scope->tail.lead = scope->tail.span.start;
+	expect(parser, "end");
+	if (word)
+		expect(parser, word);
+	token = parser->cursor.token;
+	if (label && token_is_name(token) && strcmp(token_name(token), label) == 0)
+		cursor_advance(&parser->cursor);
+	end_extent(parser, &scope->tail);
+	parser->scope = scope->parent;
+}
+
+static void
+parse_expressions(Parser *parser, const char *stops)
+{
+	do
+		take(parser, FRAGMENT_EXPRESSION, stops);
+	while (accept_word(parser, ","));
+}
+
+static void
+parse_targets(Parser *parser)
+{
+	do
+		add_fragment(parser, FRAGMENT_TARGET,
+					 cursor_take_variable(&parser->cursor));
+	while (accept_word(parser, ","));
+}
+
+/* What follows EXECUTE */
+static Fragment *
+parse_dynamic(Parser *parser)
+{
+	Fragment *fragment = take(parser, FRAGMENT_DYNAMIC, "into using loop");
+
+	while (at(parser, "into using"))
+		if (accept_word(parser, "using"))
+			parse_expressions(parser, ", into loop");
+		else
+		{
+			expect(parser, "into");
+			accept_word(parser, "strict");
+			parse_targets(parser);
+		}
+	return fragment;
+}
+
+static Fragment *
+parse_query(Parser *parser, const char *stops)
+{
+	if (accept_word(parser, "execute"))
+		return parse_dynamic(parser);
+	return take(parser, FRAGMENT_STATEMENT, stops);
+}
+
+static void
+parse_sql(Parser *parser)
+{
+	Cursor *cursor = &parser->cursor;
+	Splitter splitter = {
+		{cursor->lexer.data, cursor->token.start, cursor->lexer.end}};
+	Span span = split_next(&splitter).span;
+	bool takes_into = !at(parser, "import create");
+	Fragment *fragment = add_fragment(
+		parser, at(parser, "perform") ? FRAGMENT_PERFORM : FRAGMENT_STATEMENT,
+		span);
+
+	while (cursor->token.start < span.end && cursor->token.kind != TOKEN_END)
+		if (takes_into && token_is(cursor->token, "into") &&
+			!token_is_any(cursor->previous, "insert merge as ."))
+		{
+			fragment->into.start = cursor_advance(cursor).start;
+			accept_word(parser, "strict");
+			parse_targets(parser);
+			fragment->into.end = Min(cursor->previous.end, span.end);
+			takes_into = false;
+		}
+		else
+			cursor_advance(cursor);
+}
+
+static void
+parse_variable_type(Parser *parser)
+{
+	Span span =
+		cursor_take_until(&parser->cursor, "% collate not default := =");
+
+	/* %TYPE and %ROWTYPE are not SQL. */
+	if (accept_word(parser, "%"))
+		expect(parser, "type rowtype");
+	else
+		add_fragment(parser, FRAGMENT_TYPE, span);
+	if (at(parser, "[ array collate"))
+		cursor_take_until(&parser->cursor, "not default := =");
+}
+
+static void
+parse_declaration(Parser *parser)
+{
+	begin_statement(parser);
+	cursor_take_name(&parser->cursor);
+	if (accept_word(parser, "alias"))
+	{
+		expect(parser, "for");
+		cursor_take_variable(&parser->cursor);
+	}
+	else if (at(parser, "no scroll cursor"))
+	{
+		cursor_take_until(&parser->cursor, "for is");
+		expect(parser, "for is");
+		take(parser, FRAGMENT_STATEMENT, "");
+	}
+	else
+	{
+		accept_word(parser, "constant");
+		parse_variable_type(parser);
+		if (accept_word(parser, "not"))
+			expect(parser, "null");
+		if (accept_word(parser, "default := ="))
+			take(parser, FRAGMENT_VALUE, "");
+	}
+	expect(parser, ";");
+	end_extent(parser, parser->statement);
+}
+
+/* Gives what the handler catches, which is nothing if it ends by raising. */
+static List *
+parse_handler(Parser *parser)
+{
+	List *caught = NIL;
+
+	do
+	{
+		Token token;
+
+		if (!accept_word(parser, "sqlstate"))
+			caught = lappend(caught, cursor_take_name(&parser->cursor));
+		else if ((token = cursor_take_string(&parser->cursor)).end > 0)
+			caught = lappend(
+				caught, pnstrdup(token.chars + 1, token.end - token.start - 2));
+	} while (accept_word(parser, "or"));
+	expect(parser, "then");
+	parse_statements(parser);
+	return parser->raised ? NIL : caught;
+}
+
+static void
+parse_block(Parser *parser, const char *label)
+{
+	Guard *outer = parser->guard;
+	bool declares = accept_word(parser, "declare");
+	Scope *block;
+	Scope *tried;
+
+	if (!declares)
+		expect(parser, "begin");
+	block = open_scope(parser, false);
+	while (declares && !at(parser, "begin") && cursor_has_more(&parser->cursor))
+		if (!accept_word(parser, "declare"))
+			parse_declaration(parser);
+
+	/* Handlers cover neither the declarations nor each other. */
+	begin_statement(parser);
+	if (declares)
+		expect(parser, "begin");
+	tried = open_scope(parser, false);
+	parse_statements(parser);
+	parser->scope = block;
+
+	if (accept_word(parser, "exception"))
+	{
+		parser->guard = outer;
+		push_guard(parser, GUARD_ERROR, NULL);
+		expect(parser, "when");
+		do
+			tried->handled = list_concat(tried->handled, parse_handler(parser));
+		while (accept_word(parser, "when"));
+	}
+	close_scope(parser, NULL, label);
+}
+
+/* Leaves the guard under which the later branches run. */
+static void
+parse_branch(Parser *parser, Fragment *test)
+{
+	Guard *outer = parser->guard;
+
+	push_guard(parser, GUARD_TRUE, test);
+	parse_statements(parser);
+	parser->guard = outer;
+	push_guard(parser, GUARD_FALSE, test);
+}
+
+static Fragment *
+parse_test(Parser *parser)
+{
+	Fragment *test = take(parser, FRAGMENT_EXPRESSION, "then");
+
+	expect(parser, "then");
+	return test;
+}
+
+static void
+parse_if(Parser *parser)
+{
+	Fragment *test = parse_test(parser);
+
+	open_scope(parser, false);
+	parse_branch(parser, test);
+	while (accept_word(parser, "elsif elseif"))
+		parse_branch(parser, parse_test(parser));
+	if (accept_word(parser, "else"))
+		parse_statements(parser);
+	close_scope(parser, "if", NULL);
+}
+
+static void
+parse_case(Parser *parser)
+{
+	if (!at(parser, "when"))
+		push_guard(parser, GUARD_TRUE,
+				   take(parser, FRAGMENT_EXPRESSION, "when"));
+	open_scope(parser, false);
+	expect(parser, "when");
+	do
+		parse_branch(parser, parse_test(parser));
+	while (accept_word(parser, "when"));
+	if (accept_word(parser, "else"))
+		parse_statements(parser);
+	close_scope(parser, "case", NULL);
+}
+
+/* What FOR runs over is a query, a cursor or a range of integers. */
+static void
+parse_for(Parser *parser)
+{
+	Cursor ahead;
+
+	parse_targets(parser);
+	expect(parser, "in");
+	accept_word(parser, "reverse");
+	ahead = parser->cursor;
+	cursor_take_until(&ahead, ".. loop");
+
+	if (token_is(ahead.token, ".."))
+	{
+		take(parser, FRAGMENT_EXPRESSION, "..");
+		expect(parser, "..");
+		take(parser, FRAGMENT_EXPRESSION, "by loop");
+		if (accept_word(parser, "by"))
+			take(parser, FRAGMENT_EXPRESSION, "loop");
+	}
+	else if (!at(parser, "( select values execute") &&
+			 token_is_any(lexer_peek(&parser->cursor.lexer), "( loop"))
+		push_guard(parser, GUARD_ROWS,
+				   take(parser, FRAGMENT_EXPRESSION, "loop"));
+	else
+		push_guard(parser, GUARD_ROWS, parse_query(parser, "loop"));
+}
+
+static void
+parse_foreach(Parser *parser)
+{
+	parse_targets(parser);
+	if (accept_word(parser, "slice"))
+		cursor_advance(&parser->cursor);
+	expect(parser, "in");
+	expect(parser, "array");
+	take(parser, FRAGMENT_EXPRESSION, "loop");
+}
+
+static void
+parse_loop(Parser *parser, const char *label)
+{
+	int kept = list_length(parser->exits);
+	ListCell *cell;
+
+	if (accept_word(parser, "while"))
+		push_guard(parser, GUARD_TRUE,
+				   take(parser, FRAGMENT_EXPRESSION, "loop"));
+	else if (accept_word(parser, "for"))
+		parse_for(parser);
+	else if (accept_word(parser, "foreach"))
+		parse_foreach(parser);
+	expect(parser, "loop");
+	open_scope(parser, true);
+	parse_statements(parser);
+	close_scope(parser, "loop", label);
+
+	for_each_from (cell, parser->exits, kept)
+		if (((Exit *) lfirst(cell))->is_return)
+			lfirst(list_nth_cell(parser->exits, kept++)) = lfirst(cell);
+	parser->exits = list_truncate(parser->exits, kept);
+}
+
+static void
+add_exit(Parser *parser, bool is_return)
+{
+	Exit *way = palloc(sizeof(Exit));
+
+	*way = (Exit){parser->guard, is_return};
+	parser->exits = lappend(parser->exits, way);
+}
+
+static void
+parse_exit(Parser *parser)
+{
+	if (!at(parser, "when ;"))
+		cursor_take_name(&parser->cursor);
+	if (accept_word(parser, "when"))
+		push_guard(parser, GUARD_TRUE, take(parser, FRAGMENT_EXPRESSION, ""));
+	add_exit(parser, false);
+}
+
+static void
+parse_return(Parser *parser)
+{
+	/* Either word may be the name of a variable. */
+	if (at(parser, "query") &&
+		!token_is(lexer_peek(&parser->cursor.lexer), ";"))
+	{
+		expect(parser, "query");
+		parse_query(parser, "");
+		return;
+	}
+	if (!accept_word(parser, "next"))
+		add_exit(parser, true);
+	if (!at(parser, ";"))
+		take(parser, FRAGMENT_EXPRESSION, "");
+}
+
+static void
+parse_raise_format(Parser *parser)
+{
+	Token format = cursor_take_string(&parser->cursor);
+	int wanted = 0;
+
+	for (int i = 0; i < format.end - format.start; i++)
+		if (format.chars[i] == '%' && format.chars[i + 1] == '%')
+			i++;
+		else if (format.chars[i] == '%')
+			wanted++;
+	for (; accept_word(parser, ","); wanted--)
+		take(parser, FRAGMENT_EXPRESSION, ", using");
+
+	if (wanted != 0 && at(parser, "using ;"))
+		cursor_fail(&parser->cursor, format.start,
+					wanted > 0 ? "too few parameters specified for RAISE"
+							   : "too many parameters specified for RAISE");
+}
+
+static void
+parse_raise(Parser *parser)
+{
+	parser->raised = !accept_word(parser, "debug log info notice warning");
+	if (parser->raised)
+		accept_word(parser, "exception");
+
+	if (parser->cursor.token.kind == TOKEN_STRING)
+		parse_raise_format(parser);
+	else if (accept_word(parser, "sqlstate"))
+		cursor_take_string(&parser->cursor);
+	else if (!at(parser, "using ;"))
+		cursor_take_name(&parser->cursor);
+
+	if (accept_word(parser, "using"))
+		do
+		{
+			expect(parser, "errcode message detail hint column constraint "
+						   "datatype table schema");
+			expect(parser, "= :=");
+			take(parser, FRAGMENT_EXPRESSION, ",");
+		} while (accept_word(parser, ","));
+}
+
+static void
+parse_open(Parser *parser)
+{
+	cursor_take_until(&parser->cursor, "for");
+	if (accept_word(parser, "for"))
+		parse_query(parser, "");
+}
+
+static bool
+at_assignment(const Parser *parser)
+{
+	Cursor ahead = parser->cursor;
+
+	if (!token_is_name(ahead.token) ||
+		!token_is_any(lexer_peek(&ahead.lexer), ":= = . ["))
+		return false;
+	cursor_take_variable(&ahead);
+	return token_is_any(ahead.token, ":= =");
+}
+
+static void
+parse_simple_statement(Parser *parser)
+{
+	if (at_assignment(parser))
+	{
+		parse_targets(parser);
+		expect(parser, ":= =");
+		take(parser, FRAGMENT_VALUE, "");
+	}
+	else if (accept_word(parser, "exit continue"))
+		parse_exit(parser);
+	else if (accept_word(parser, "return"))
+		parse_return(parser);
+	else if (accept_word(parser, "raise"))
+		parse_raise(parser);
+	else if (accept_word(parser, "assert"))
+		parse_expressions(parser, ",");
+	else if (accept_word(parser, "execute"))
+		parse_dynamic(parser);
+	else if (accept_word(parser, "open"))
+		parse_open(parser);
+	else if (accept_word(parser, "get fetch move close"))
+		cursor_take_until(&parser->cursor, "");
+	else if (at(parser, ";"))
+		cursor_unexpected(&parser->cursor);
+	else if (!accept_word(parser, "null"))
+		parse_sql(parser);
+}
+
+static const char *
+parse_label(Parser *parser)
+{
+	const char *label;
+
+	if (!accept_word(parser, "<<"))
+		return NULL;
+	label = cursor_take_name(&parser->cursor);
+	expect(parser, ">>");
+	return label;
+}
+
+static void
+parse_statement(Parser *parser)
+{
+	Extent *simple = NULL;
+	const char *label;
+
+	begin_statement(parser);
+	label = parse_label(parser);
+	parser->raised = false;
+	if (at(parser, "loop while for foreach"))
+		parse_loop(parser, label);
+	else if (label || at(parser, "declare begin"))
+		parse_block(parser, label);
+	else if (accept_word(parser, "if"))
+		parse_if(parser);
+	else if (accept_word(parser, "case"))
+		parse_case(parser);
+	else
+	{
+		simple = parser->statement;
+		parse_simple_statement(parser);
+	}
+
+	expect(parser, ";");
+	if (simple)
+		end_extent(parser, simple);
+	else
+		parser->raised = false;
+}
+
+/* What follows a statement runs only if no way out of it was taken. */
+static void
+guard_against_exits(Parser *parser, int first)
+{
+	Guard *start = parser->guard;
+	int end = Min(list_length(parser->exits), first + MAX_EXITS);
+
+	for (int i = first; i < end; i++)
+	{
+		Exit *way = list_nth(parser->exits, i);
+
+		if (way->guard != start)
+		{
+			push_guard(parser, GUARD_NOT_LEFT, NULL);
+			parser->guard->exit = way->guard;
+			parser->guard->start = start;
+		}
+	}
+}
+
+static void
+parse_statements(Parser *parser)
+{
+	Guard *outer = parser->guard;
+
+	if (++parser->nesting > MAX_NESTING || stack_is_too_deep())
+		cursor_fail(&parser->cursor, parser->cursor.token.start,
+					NESTED_TOO_DEEPLY);
+
+	parser->raised = false;
+	while (cursor_has_more(&parser->cursor) &&
+		   (!at(parser, "end else elsif elseif when exception") ||
+			at_assignment(parser)))
+	{
+		Guard *before = parser->guard;
+		int exits = list_length(parser->exits);
+
+		parse_statement(parser);
+		parser->guard = before;
+		guard_against_exits(parser, exits);
+	}
+	parser->guard = outer;
+	parser->nesting--;
+}
+
+Outline
+plpgsql_outline(const Text *body)
+{
+	Parser parser = {cursor_over(body)};
+
+	/* Options such as #variable_conflict use_column */
+	while (accept_word(&parser, "#"))
+	{
+		cursor_take_name(&parser.cursor);
+		cursor_take_name(&parser.cursor);
+	}
+	begin_statement(&parser);
+	parse_block(&parser, parse_label(&parser));
+	accept_word(&parser, ";");
+	if (cursor_has_more(&parser.cursor))
+		cursor_unexpected(&parser.cursor);
+
+	parser.outline.error = parser.cursor.error;
+	return parser.outline;
+}

@@ -1,0 +1,293 @@
+/*
+ * script.c
+ *		Reading a migration file, one forward statement at a time.
+ *
+ * The file is split twice.  script_open() does so without parsing, for what
+ * must be known before the first statement: the comments, and whether there is
+ * a transaction.  script_read() then parses each statement and forgets it.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "lint/source/guards.h"
+#include "lint/source/layout.h"
+#include "lint/source/psql.h"
+#include "lint/source/split.h"
+#include "lint/source/statement.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+typedef struct ScriptState
+{
+	const Text *text; /* with its placeholders filled in */
+	Variables *variables;
+	Layout layout;
+	Comments comments;
+
+	/* Of the forward statements */
+	int count;
+	const Section *first; /* the section that has the first */
+	bool detected;		  /* the runner sees that one rules out a transaction */
+} ScriptState;
+
+/* The state of script_read() */
+typedef struct Progress
+{
+	const Script *script;
+	Reader reader;
+	Psql psql;
+	int lead;	  /* the end of the last statement */
+	bool started; /* there has been one */
+	bool atomic;  /* the runner has a transaction open */
+	bool begins;  /* and will start afresh before the next statement */
+} Progress;
+
+static Splitter
+split_section(const ScriptState *state, const Section *section)
+{
+	return (Splitter){lexer_over(state->text, section->span), true,
+					  section->delimiter};
+}
+
+static bool
+runner_detects(const Runner *runner, Lexer statement)
+{
+	for (const char *const *words = runner->detected; words && *words; words++)
+		if (lexer_starts_with(statement, *words))
+			return true;
+	return false;
+}
+
+/* Of psql's commands, only those that run SQL count. */
+static bool
+is_statement(const Text *text, Piece piece)
+{
+	Lexer lexer = lexer_over(text, piece.span);
+	PsqlCommand command;
+
+	if (piece.kind != PIECE_COMMAND)
+		return piece.kind == PIECE_STATEMENT;
+	return psql_command_at(&lexer, piece.span.start, &command) &&
+		   (token_is(command.name, "copy") || psql_hidden_sql(&command));
+}
+
+static void
+survey_section(Script *script, const Section *section)
+{
+	ScriptState *state = script->state;
+	Splitter splitter = split_section(state, section);
+	Piece piece;
+
+	do
+	{
+		Span sql;
+
+		piece = split_next(&splitter);
+		sql.start = piece.lead;
+		sql.end = piece.kind == PIECE_STATEMENT ? piece.stop : piece.span.start;
+		comments_read(&state->comments, state->text, sql, section->down);
+
+		if (!is_statement(state->text, piece))
+			continue;
+		if (section->down)
+			script->has_down = true;
+		else if (state->count++ == 0)
+			state->first = section;
+		state->detected |=
+			!section->down &&
+			runner_detects(script->runner, lexer_over(state->text, piece.span));
+	} while (piece.kind != PIECE_END);
+}
+
+static bool
+is_atomic(const Script *script, const Section *section)
+{
+	const ScriptState *state = script->state;
+
+	if (script->transaction != TRANSACTION_AUTO)
+		return script->transaction == TRANSACTION_ON;
+	if (state->comments.no_transaction || state->layout.no_transaction ||
+		state->detected || (section && section->no_transaction))
+		return false;
+
+	/* The server opens a block only for a query of several statements. */
+	return script->runner->transaction != RUNNER_ONE_QUERY || state->count != 1;
+}
+
+static const Text *
+file_text(const Script *script)
+{
+	int mark = strlen(BYTE_ORDER_MARK);
+
+	if (script->length < mark ||
+		memcmp(script->text, BYTE_ORDER_MARK, mark) != 0)
+		mark = 0;
+	return text_of_file(script->text + mark, script->length - mark);
+}
+
+void
+script_open(Script *script)
+{
+	ScriptState *state = palloc0(sizeof(ScriptState));
+	const Text *file = file_text(script);
+	RunnerTransaction custom;
+	ListCell *cell;
+
+	*script = (Script){script->name,		script->text,	   script->length,
+					   script->transaction, script->variables, .state = state};
+	state->variables = variables_create(script->variables);
+	state->text = placeholders_fill(state->variables, file);
+	state->layout = layout_read(script->name, state->text);
+	state->comments = (Comments){script, places_create(file)};
+	script->runner = state->layout.runner;
+	script->has_down = state->layout.has_rollback;
+
+	foreach (cell, state->layout.sections)
+		if (!((Section *) lfirst(cell))->skipped)
+			survey_section(script, lfirst(cell));
+
+	custom = script->runner->transaction;
+	script->atomic = is_atomic(script, state->first);
+	script->wrapped =
+		script->atomic && (script->transaction == TRANSACTION_ON ||
+						   custom == RUNNER_WRAPS || custom == RUNNER_DETECTS);
+}
+
+/* Has it no forward statement? */
+bool
+script_is_empty(Script *script)
+{
+	if (!script->state)
+		script_open(script);
+	return script->state->count == 0;
+}
+
+const char *
+script_restore_placeholders(const Script *script, const char *text)
+{
+	if (!script->state || !text)
+		return text;
+	return placeholders_restore(script->state->variables, text);
+}
+
+static void
+give_runner_command(const Progress *progress, const char *command, int offset)
+{
+	const ScriptState *state = progress->script->state;
+	SourceStatement statement = {
+		.place = places_find(state->comments.places, state->text, offset),
+		.tree = parse_string(command, RAW_PARSE_DEFAULT).tree,
+		.text = command,
+		.by_runner = true,
+	};
+
+	progress->reader.visit(&statement, progress->reader.arg);
+}
+
+static void
+change_transaction(Progress *progress, const Section *section)
+{
+	if (progress->atomic)
+		give_runner_command(progress, "COMMIT", section->span.start);
+	progress->atomic = is_atomic(progress->script, section);
+	if (progress->atomic)
+		give_runner_command(progress, "BEGIN", section->span.start);
+	progress->begins = false;
+}
+
+static void
+read_expanded(Progress *progress, const Reader *reader, const Text *text,
+			  Span span)
+{
+	/* A variable's value may be several statements. */
+	read_statements(reader, psql_expand(&progress->psql, text, span));
+}
+
+static void
+read_command(Progress *progress, const Reader *reader, const Text *text,
+			 Span span)
+{
+	Lexer lexer = lexer_over(text, span);
+	PsqlCommand command;
+	const char *hidden;
+	const Text *copy;
+
+	if (!psql_command_at(&lexer, span.start, &command))
+		return;
+	psql_apply(&progress->psql, text, &command);
+	if ((hidden = psql_hidden_sql(&command)))
+		read_opaque(reader, text, span.start, hidden);
+	else if ((copy = psql_copy_statement(text, &command)))
+		read_expanded(progress, reader, copy, text_span(copy));
+}
+
+static void
+read_piece(Progress *progress, const Section *section, Piece piece)
+{
+	ScriptState *state = progress->script->state;
+	Reader reader = progress->reader;
+	Span extent = {piece.span.start, piece.stop};
+
+	if (is_statement(state->text, piece))
+	{
+		if (progress->begins)
+			change_transaction(progress, section);
+		reader.inherited.ignores = comments_ignores(
+			&state->comments, NIL, state->text, progress->lead, extent, 0);
+		progress->started = true;
+
+		/* A query that \gexec ends shares its comments with that. */
+		if (!piece.sent_by_command)
+			progress->lead = piece.stop;
+	}
+	if (progress->psql.open_ifs > 0)
+		reader.inherited.conditions = list_make1(unknown_condition("if"));
+
+	if (piece.kind == PIECE_COMMAND)
+		read_command(progress, &reader, state->text, piece.span);
+	else if (piece.has_psql)
+		read_expanded(progress, &reader, state->text, piece.span);
+	else if (piece.kind == PIECE_STATEMENT)
+		read_statement(&reader, text_slice(state->text, piece.span));
+}
+
+void
+script_read(Script *script, SourceVisitor visit, void *arg)
+{
+	ScriptState *state = script->state;
+	Progress progress = {
+		.script = script,
+		.reader = {PURPOSE_RUN, visit, arg, .comments = &state->comments},
+		.psql = {state->variables},
+		.atomic = script->atomic,
+	};
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "idemkey statement", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, state->comments.errors)
+	{
+		visit(lfirst(cell), arg);
+		MemoryContextReset(scratch);
+	}
+
+	foreach (cell, state->layout.sections)
+	{
+		const Section *section = lfirst(cell);
+		Splitter splitter = split_section(state, section);
+		Piece piece;
+
+		if (section->down || section->skipped)
+			continue;
+		progress.begins |= section->begins && progress.started;
+		while ((piece = split_next(&splitter)).kind != PIECE_END)
+		{
+			read_piece(&progress, section, piece);
+			MemoryContextReset(scratch);
+		}
+	}
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(scratch);
+}

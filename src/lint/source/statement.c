@@ -1,0 +1,310 @@
+/*
+ * statement.c
+ *		Giving a statement to the visitor, and then what is in its body.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "lint/source/guards.h"
+#include "lint/source/literal.h"
+#include "lint/source/split.h"
+#include "lint/source/statement.h"
+
+static void
+report(const Reader *reader, const Text *text, Parsed parsed)
+{
+	SourceStatement statement = reader->inherited;
+
+	if (reader->purpose == PURPOSE_TREES && parsed.tree)
+		*reader->trees = lappend(*reader->trees, parsed.tree);
+	if (reader->purpose == PURPOSE_TREES ||
+		(reader->purpose == PURPOSE_CHECK && parsed.kind != SOURCE_ERROR) ||
+		(!parsed.tree && !parsed.message))
+		return;
+
+	statement.kind = parsed.kind;
+	statement.place =
+		places_find(reader->comments->places, text, parsed.offset);
+	statement.tree = parsed.tree;
+	statement.text = parsed.tree ? text->data : "";
+	statement.message = parsed.message;
+	if (parsed.tree && text->length >= NAMEDATALEN)
+		statement.truncated_names = parse_long_names(text);
+	reader->visit(&statement, reader->arg);
+}
+
+void
+read_opaque(const Reader *reader, const Text *text, int offset,
+			const char *message)
+{
+	report(reader, text, (Parsed){SOURCE_OPAQUE, NULL, message, offset});
+}
+
+/* A body may be as long as a file, so each of its statements is freed too. */
+static MemoryContext
+create_scratch(void)
+{
+	return AllocSetContextCreate(CurrentMemoryContext, "idemkey body",
+								 ALLOCSET_DEFAULT_SIZES);
+}
+
+static List *
+ignores_of(const Reader *reader, List *inherited, const Text *text,
+		   Extent extent)
+{
+	return comments_ignores(reader->comments, inherited, text, extent.lead,
+							extent.span, reader->level);
+}
+
+void
+read_statements(const Reader *reader, const Text *text)
+{
+	Splitter splitter = {lexer_over(text, text_span(text))};
+	MemoryContext outer = CurrentMemoryContext;
+	MemoryContext scratch = create_scratch();
+	Piece piece;
+
+	while ((piece = split_next(&splitter)).kind != PIECE_END)
+	{
+		Reader inner = *reader;
+		Extent extent = {piece.lead, {piece.span.start, piece.stop}};
+
+		if (reader->purpose != PURPOSE_TREES)
+			MemoryContextSwitchTo(scratch);
+		if (reader->level > 0)
+			inner.inherited.ignores =
+				ignores_of(reader, reader->inherited.ignores, text, extent);
+		read_statement(&inner, text_slice(text, piece.span));
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+}
+
+static void
+read_dynamic(const Reader *reader, const Text *body, const Fragment *fragment)
+{
+	const Text *sql = literal_evaluate(body, fragment->span);
+	Reader inner = *reader;
+
+	inner.level++;
+	if (sql)
+		read_statements(&inner, sql);
+	else
+		read_opaque(reader, body, fragment->statement->span.start,
+					"EXECUTE runs SQL that is only known at run time");
+}
+
+/* The SQL that PL/pgSQL would hand to the server, at the same offsets */
+static Text *
+fragment_text(const Text *body, const Fragment *fragment)
+{
+	Text *text = text_slice(body, fragment->span);
+	Span into = fragment->into;
+
+	if (into.end > into.start)
+		memset(text->buffer.data + into.start - fragment->span.start, ' ',
+			   into.end - into.start);
+	if (fragment->kind == FRAGMENT_PERFORM)
+		memcpy(text->buffer.data, "SELECT ", sizeof("PERFORM") - 1);
+	return text;
+}
+
+static void read_body_of(const Reader *reader, const Text *text, Node *tree);
+
+static Parsed
+read_fragment(const Reader *reader, const Text *body, const Fragment *fragment)
+{
+	FragmentKind kind = fragment->kind;
+	bool is_sql = kind == FRAGMENT_STATEMENT || kind == FRAGMENT_PERFORM;
+	bool wants_all = reader->purpose == PURPOSE_TREES && kind != FRAGMENT_TYPE;
+	Text *text;
+	Parsed parsed;
+
+	if (kind == FRAGMENT_TARGET && !wants_all)
+		return (Parsed){0};
+	text = fragment_text(body, fragment);
+	parsed = parse_text(text, is_sql				  ? RAW_PARSE_DEFAULT
+							  : kind == FRAGMENT_TYPE ? RAW_PARSE_TYPE_NAME
+													  : RAW_PARSE_PLPGSQL_EXPR);
+
+	if (is_sql || kind == FRAGMENT_VALUE || wants_all || parsed.message)
+		report(reader, text, parsed);
+	if (parsed.tree && is_sql)
+		read_body_of(reader, text, parsed.tree);
+	if (parsed.tree && kind == FRAGMENT_DYNAMIC)
+		read_dynamic(reader, body, fragment);
+	return parsed;
+}
+
+static void
+complete_scopes(const Reader *reader, const Text *body, List *scopes)
+{
+	ListCell *cell;
+
+	foreach (cell, scopes)
+	{
+		Scope *scope = lfirst(cell);
+		Scope *parent = scope->parent;
+		List *handled =
+			parent ? parent->all_handled : reader->inherited.handled;
+		List *ignores = parent ? parent->ignores : reader->inherited.ignores;
+
+		scope->all_handled = scope->handled
+								 ? list_concat_copy(scope->handled, handled)
+								 : handled;
+		ignores = ignores_of(reader, ignores, body, scope->head);
+		scope->ignores = ignores_of(reader, ignores, body, scope->tail);
+	}
+}
+
+static Reader
+reader_for_fragment(const Reader *reader, const Text *body,
+					const Fragment *fragment)
+{
+	Reader inner = *reader;
+	SourceStatement *inherited = &inner.inherited;
+
+	inherited->ignores = ignores_of(reader, fragment->scope->ignores, body,
+									*fragment->statement);
+	inherited->handled = fragment->scope->all_handled;
+	inherited->in_loop |= fragment->scope->is_loop;
+	if (reader->purpose == PURPOSE_RUN)
+		inherited->conditions =
+			guard_conditions(inherited->conditions, fragment->guard);
+	return inner;
+}
+
+static void
+read_plpgsql(const Reader *reader, const Text *body)
+{
+	Outline outline = plpgsql_outline(body);
+	MemoryContext outer = CurrentMemoryContext;
+	MemoryContext scratch = create_scratch();
+	bool failed = false;
+	ListCell *cell;
+
+	complete_scopes(reader, body, outline.scopes);
+	foreach (cell, outline.fragments)
+	{
+		Fragment *fragment = lfirst(cell);
+		Reader inner;
+		Parsed parsed;
+
+		if (reader->purpose != PURPOSE_TREES)
+			MemoryContextSwitchTo(scratch);
+		inner = reader_for_fragment(reader, body, fragment);
+		parsed = read_fragment(&inner, body, fragment);
+		MemoryContextSwitchTo(outer);
+
+		failed |= parsed.kind == SOURCE_ERROR;
+		if (fragment->is_tested && reader->purpose == PURPOSE_RUN)
+			fragment->tree = copyObjectImpl(parsed.tree);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+
+	/* A missing semicolon or THEN upsets the outline too, but is one error. */
+	if (!failed)
+		report(reader, body, outline.error);
+}
+
+static void
+read_body(const Reader *reader, const char *language, const Text *body)
+{
+	check_stack_depth();
+	if (reader->level > MAX_BODY_LEVEL)
+		read_opaque(reader, body, 0, "body is within too many others to check");
+	else if (pg_strcasecmp(language, "plpgsql") == 0)
+		read_plpgsql(reader, body);
+	else if (pg_strcasecmp(language, "sql") == 0)
+		read_statements(reader, body);
+}
+
+static DefElem *
+find_option(List *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* The option's location is that of the string, or of the AS before it. */
+static const Text *
+find_body(const Text *text, const DefElem *option)
+{
+	Lexer lexer = lexer_over(text, (Span){option->location, text->length});
+	Token token = lexer_next(&lexer);
+
+	if (token_is(token, "as"))
+		token = lexer_next(&lexer);
+	return token.kind == TOKEN_STRING ? literal_text(text, token) : NULL;
+}
+
+static void
+read_do_block(Reader *reader, const Text *text, List *options)
+{
+	DefElem *language = find_option(options, "language");
+	DefElem *code = find_option(options, "as");
+	const Text *body = code ? find_body(text, code) : NULL;
+
+	reader->inherited.nested = true;
+	if (language && strcmp(strVal(language->arg), "plpgsql") != 0)
+		read_opaque(
+			reader, text, 0,
+			psprintf("DO block is in language \"%s\"", strVal(language->arg)));
+	else if (body)
+		read_body(reader, "plpgsql", body);
+	else if (code)
+		read_opaque(reader, text, 0, HIDDEN_BY_PLACEHOLDER);
+}
+
+static void
+check_function(Reader *reader, const Text *text, List *options)
+{
+	DefElem *language = find_option(options, "language");
+	DefElem *code = find_option(options, "as");
+	const Text *body = code && language ? find_body(text, code) : NULL;
+
+	reader->purpose = PURPOSE_CHECK;
+	if (body)
+		read_body(reader, strVal(language->arg), body);
+}
+
+static void
+read_body_of(const Reader *reader, const Text *text, Node *tree)
+{
+	Reader inner = *reader;
+
+	inner.level++;
+	if (IsA(tree, DoStmt))
+		read_do_block(&inner, text, ((DoStmt *) tree)->args);
+	else if (IsA(tree, CreateFunctionStmt) && reader->purpose != PURPOSE_TREES)
+		check_function(&inner, text, ((CreateFunctionStmt *) tree)->options);
+}
+
+void
+read_statement(const Reader *reader, const Text *statement)
+{
+	Parsed parsed = parse_text(statement, RAW_PARSE_DEFAULT);
+
+	report(reader, statement, parsed);
+	if (parsed.tree)
+		read_body_of(reader, statement, parsed.tree);
+}
+
+List *
+body_trees(const char *language, const char *body)
+{
+	List *trees = NIL;
+	Comments none = {0};
+	Reader reader = {PURPOSE_TREES, .trees = &trees, .comments = &none};
+
+	read_body(&reader, language, text_of_file(body, strlen(body)));
+	return trees;
+}

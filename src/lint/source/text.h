@@ -1,0 +1,64 @@
+/*
+ * text.h
+ *		Strings that remember where in the file each byte came from.
+ */
+#ifndef IDEMKEY_TEXT_H
+#define IDEMKEY_TEXT_H
+
+#include "lib/stringinfo.h"
+
+/* Byte offsets; the end is not included */
+typedef struct Span
+{
+	int start;
+	int end;
+} Span;
+
+typedef enum RunKind
+{
+	RUN_COPIED,	  /* byte for byte */
+	RUN_REPLACED, /* all of it comes from one place */
+	RUN_STAND_IN  /* likewise, and it stands for an unknown value */
+} RunKind;
+
+typedef struct Run
+{
+	int offset;
+	int origin; /* an offset in the parent */
+	RunKind kind;
+} Run;
+
+/* Only one that has a parent is sure to end in a zero byte. */
+typedef struct Text
+{
+	const char *data;
+	int length;
+	const struct Text *parent; /* NULL for the file itself */
+
+	StringInfoData buffer;
+	Run *runs;
+	int run_count;
+	int run_capacity;
+} Text;
+
+extern Text *text_of_file(const char *data, int length);
+extern Text *text_derive(const Text *parent);
+extern Text *text_slice(const Text *parent, Span span);
+
+extern void text_append(Text *text, const char *bytes, int length, int origin,
+						RunKind kind);
+extern void text_copy(Text *text, int start, int end);
+extern void text_copy_sibling(Text *text, const Text *sibling, int start,
+							  int end);
+
+extern int text_parent_offset(const Text *text, int offset);
+extern int text_file_offset(const Text *text, int offset);
+extern bool text_is_stand_in(const Text *text, int offset);
+
+static inline Span
+text_span(const Text *text)
+{
+	return (Span){0, text->length};
+}
+
+#endif /* IDEMKEY_TEXT_H */

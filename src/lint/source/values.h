@@ -1,0 +1,13 @@
+/*
+ * values.h
+ *		Keeping the parse tree of a very long statement small.
+ */
+#ifndef IDEMKEY_VALUES_H
+#define IDEMKEY_VALUES_H
+
+#include "lint/source/text.h"
+
+/* The string to parse for this text, or NULL if it would still be too much */
+extern const char *values_shorten(const Text *text);
+
+#endif /* IDEMKEY_VALUES_H */
