@@ -134,7 +134,7 @@ file_is_empty(const LintFile *file, const Options *options)
 	bool empty;
 
 	file_open(file, options, &script, &ignored);
-	empty = script_is_empty(&script);
+	empty = script_is_empty(&script) && !script.has_down;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return empty;

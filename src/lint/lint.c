@@ -58,15 +58,16 @@ return_row(ReturnSetInfo *set, Row *row)
 static void
 return_finding(const FindingRow *finding, void *set)
 {
+	const Script *script = &finding->site->migration->script;
 	Row row = {0};
 
-	add_text(&row, finding->site->migration->script.name);
+	add_text(&row, script->name);
 	add_integer(&row, finding->site->place.line);
 	add_integer(&row, finding->site->place.column);
 	add_rule(&row, finding->rule);
 	add_text(&row, lint_phase_names[finding->site->phase]);
-	add_text(&row, finding->message);
-	add_text(&row, finding->fix);
+	add_text(&row, script_restore_placeholders(script, finding->message));
+	add_text(&row, script_restore_placeholders(script, finding->fix));
 	return_row(set, &row);
 }
 

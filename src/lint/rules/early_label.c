@@ -12,7 +12,7 @@
 #include "utils/hsearch.h"
 
 #include "lint/rules/checks.h"
-#include "lint/rules/literal.h"
+#include "lint/rules/coercion.h"
 
 typedef struct NewLabel
 {

@@ -6,10 +6,11 @@
 
 #include "lint/rules/checks.h"
 
-/* All of this is about the file in hand. */
+/* About the file in hand, or the part of it that the runner runs as one */
 typedef struct TransactionState
 {
 	bool started;
+	bool wrapped;  /* the runner will commit this part of the file */
 	bool in_block; /* before the top-level statement in hand */
 	Site *begin;   /* the file's own BEGIN, while it is open */
 	Site *commit;  /* ended the runner's block, and nothing has followed */
@@ -89,7 +90,7 @@ block_cause(const Review *review, const TransactionState *state)
 	if (script->runner->transaction == RUNNER_ASSUMED ||
 		script->transaction == TRANSACTION_ON)
 		return "this file is taken to run in one";
-	if (script->wrapped)
+	if (state->wrapped)
 		return psprintf("%s runs this file in one", script->runner->name);
 	return psprintf("%s sends this file's statements together, which makes one",
 					script->runner->name);
@@ -143,7 +144,7 @@ check_end(Review *review, const Step *step, TransactionState *state,
 		  const TransactionStmt *end)
 {
 	bool commits = end->kind == TRANS_STMT_COMMIT;
-	bool runners = review->migration->script.wrapped && state->in_block;
+	bool runners = state->wrapped && state->in_block;
 
 	if (step->source->nested)
 	{
@@ -201,14 +202,41 @@ check_after_commit(Review *review, const Step *step, TransactionState *state)
 }
 
 static void
+begin_part(TransactionState *state, bool wrapped, bool in_block)
+{
+	*state = (TransactionState){
+		.started = true, .wrapped = wrapped, .in_block = in_block};
+}
+
+/* A runner that wraps the file commits whatever the file has left open. */
+static void
+end_part(Review *review, void *arg)
+{
+	TransactionState *state = arg;
+
+	if (state->begin != NULL && !state->wrapped)
+		report(review, state->begin, RULE_TRANSACTION_CONTROL,
+			   "-- End the file with this.\nCOMMIT;",
+			   "This transaction is never committed, so its work is lost when "
+			   "the connection closes.");
+	*state = (TransactionState){0};
+}
+
+static void
 transaction_step(Review *review, const Step *step, void *arg)
 {
 	TransactionState *state = arg;
+	const Script *script = &review->migration->script;
 	const SourceStatement *source = step->source;
 
 	if (!state->started)
-		state->in_block = review->migration->script.atomic;
-	state->started = true;
+		begin_part(state, script->wrapped, script->atomic);
+	if (source->by_runner)
+	{
+		end_part(review, state);
+		begin_part(state, step->session->in_block, step->session->in_block);
+		return;
+	}
 	if (source->kind != SOURCE_STATEMENT)
 		return;
 
@@ -223,20 +251,6 @@ transaction_step(Review *review, const Step *step, void *arg)
 		state->in_block = step->session->in_block;
 }
 
-/* A runner that wraps the file commits whatever the file has left open. */
-static void
-transaction_end_file(Review *review, void *arg)
-{
-	TransactionState *state = arg;
-
-	if (state->begin != NULL && !review->migration->script.wrapped)
-		report(review, state->begin, RULE_TRANSACTION_CONTROL,
-			   "-- End the file with this.\nCOMMIT;",
-			   "This transaction is never committed, so its work is lost when "
-			   "the connection closes.");
-	*state = (TransactionState){0};
-}
-
 const Check transaction_check = {.state_size = sizeof(TransactionState),
 								 .step = transaction_step,
-								 .end_file = transaction_end_file};
+								 .end_file = end_part};

@@ -1,9 +1,9 @@
 /*
- * literal.h
+ * coercion.h
  *		The string constants in a statement, with the types that they take on.
  */
-#ifndef IDEMKEY_LITERAL_H
-#define IDEMKEY_LITERAL_H
+#ifndef IDEMKEY_COERCION_H
+#define IDEMKEY_COERCION_H
 
 #include "lint/schema/model.h"
 
@@ -19,4 +19,4 @@ typedef void (*LiteralVisitor)(const char *value, LiteralType type, void *arg);
 extern void visit_typed_literals(Model *model, Node *statement,
 								 LiteralVisitor visit, void *arg);
 
-#endif /* IDEMKEY_LITERAL_H */
+#endif /* IDEMKEY_COERCION_H */

@@ -1,5 +1,5 @@
 /*
- * literal.c
+ * coercion.c
  *		The string constants in a statement, with the types that they take on.
  *
  * The server's own analysis would take locks and call input functions.  This
@@ -13,7 +13,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "compat.h"
-#include "lint/rules/literal.h"
+#include "lint/rules/coercion.h"
 #include "lint/source/script.h"
 
 typedef struct Search
