@@ -1,0 +1,18 @@
+/*
+ * compatibility.h
+ *		The parts of the compatibility check.
+ */
+#ifndef IDEMKEY_COMPATIBILITY_H
+#define IDEMKEY_COMPATIBILITY_H
+
+#include "lint/rules/departure.h"
+
+/* removal.c */
+extern void report_removals(Review *review, const Departures *departures);
+extern bool enum_has(const UserType *type, const char *label);
+
+/* dependent.c */
+extern void report_broken_dependents(Review *review,
+									 const Departures *departures);
+
+#endif /* IDEMKEY_COMPATIBILITY_H */
