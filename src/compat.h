@@ -115,6 +115,35 @@ typedef bool TU_UpdateIndexes;
 	RelationGetPrimaryKeyIndex(relation)
 #endif
 
+/* Raw parse trees */
+
+#if PG_VERSION_NUM < 150000
+#define a_const_is_null(constant) ((constant)->val.type == T_Null)
+#define float_text(value) strVal(value)
+#define boolean_text(value) NULL /* it is the string 't' or 'f', cast */
+#define sets_access_method(command) false
+#else
+#define a_const_is_null(constant) ((constant)->isnull)
+#define float_text(value) (((const Float *) (value))->fval)
+#define boolean_text(value)                                                    \
+	(!IsA(value, Boolean) ? NULL : boolVal(value) ? "t" : "f")
+#define sets_access_method(command) ((command)->subtype == AT_SetAccessMethod)
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define CONSTRAINT_NOTNULL 'n'
+#define sets_expression(command) false
+#else
+#define sets_expression(command) ((command)->subtype == AT_SetExpression)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define is_virtual_column(clause) false
+#else
+#define is_virtual_column(clause)                                              \
+	((clause)->generated_kind == ATTRIBUTE_GENERATED_VIRTUAL)
+#endif
+
 #endif /* !FRONTEND */
 
 #endif /* IDEMKEY_COMPAT_H */

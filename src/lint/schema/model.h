@@ -129,6 +129,8 @@ typedef struct Routine
 	bool can_inline;
 	const char *language; /* NULL if assumed */
 	const char *body;
+	Term *returned; /* the body instead, if it is a RETURN statement */
+	bool parsed;
 	List *trees;			  /* see routine_trees() */
 	struct Routine *overload; /* another of the same name */
 } Routine;

@@ -1,0 +1,245 @@
+/*
+ * index.c
+ *		Making indexes, and giving partitions theirs.
+ */
+#include "postgres.h"
+
+#include "parser/parse_target.h"
+
+#include "lint/schema/build.h"
+#include "lint/schema/term.h"
+
+/* What the server makes an index's name of */
+List *
+index_words(const List *elements)
+{
+	List *words = NIL;
+	const ListCell *cell;
+
+	foreach (cell, elements)
+	{
+		IndexElem *element = lfirst_node(IndexElem, cell);
+		char *word = element->name != NULL ? element->name
+										   : FigureIndexColname(element->expr);
+
+		words = lappend(words, word != NULL ? word : "expr");
+	}
+	return words;
+}
+
+/* Make the index use an element, and give its column unless it is more. */
+static Column *
+use_element(Model *model, TableIndex *index, const IndexElem *element)
+{
+	Table *table = object_table(&index->object);
+	Term *term = element->name != NULL
+					 ? term_of_column(mention_part(
+						   model, OBJECT_COLUMN, &table->object, element->name))
+					 : term_from_raw(model, table, element->expr);
+
+	term_depend(model, &index->object, term);
+	index->own_collation |= element->collation != NIL;
+	if (term->kind == TERM_COLUMN &&
+		(element->name != NULL || IsA(element->expr, ColumnRef)))
+		return (Column *) term->object;
+	index->has_expressions = true;
+	return NULL;
+}
+
+void
+index_define(Model *model, TableIndex *index, const char *method,
+			 const List *keys, const List *included, Node *predicate)
+{
+	const ListCell *cell;
+
+	index->valid = true;
+	index->method = method != NULL ? model_string(model, method) : "btree";
+	foreach (cell, keys)
+		index->columns = model_append(model, index->columns,
+									  use_element(model, index, lfirst(cell)));
+	foreach (cell, included)
+		use_element(model, index, lfirst(cell));
+
+	index->partial = predicate != NULL;
+	if (index->partial)
+		term_depend(
+			model, &index->object,
+			term_from_raw(model, object_table(&index->object), predicate));
+}
+
+static Object *
+counterpart(Model *model, Table *table, Object *object)
+{
+	return object != NULL && object->kind == OBJECT_COLUMN
+			   ? mention_part(model, OBJECT_COLUMN, &table->object,
+							  object->name)
+			   : object;
+}
+
+/* The constraint that an index is there for, or NULL */
+TableConstraint *
+index_constraint(Model *model, const TableIndex *index)
+{
+	TableConstraint *constraint = object_find(
+		model, OBJECT_TABCONSTRAINT, index->object.owner, index->object.name);
+
+	return constraint != NULL && constraint->index == index ? constraint : NULL;
+}
+
+/* Give a table an index like another's, with its constraint if it has one. */
+void
+index_copy(Model *model, Table *table, const TableIndex *source)
+{
+	TableConstraint *key = index_constraint(model, source);
+	const char *label = key == NULL					  ? "idx"
+						: key->type == CONSTR_PRIMARY ? "pkey"
+						: key->type == CONSTR_UNIQUE  ? "key"
+													  : "excl";
+	List *columns = NIL;
+	List *words = NIL;
+	TableIndex *index;
+	Object header;
+	ListCell *cell;
+
+	foreach (cell, source->columns)
+	{
+		Object *column = counterpart(model, table, lfirst(cell));
+
+		columns = model_append(model, columns, column);
+		words = lappend(words, column != NULL ? unconstify(char *, column->name)
+											  : "expr");
+	}
+
+	index = object_make(model, OBJECT_INDEX, &table->object,
+						choose_name(model, OBJECT_INDEX, &table->object,
+									strcmp(label, "pkey") == 0 ? NIL : words,
+									label));
+	header = index->object;
+	*index = *source;
+	index->object = header;
+	index->columns = columns;
+	foreach_object (Object, used, source->object.uses, OBJECT_ANY)
+		object_use(model, &index->object, counterpart(model, table, used));
+
+	if (key != NULL)
+	{
+		TableConstraint *copy = object_make(model, OBJECT_TABCONSTRAINT,
+											&table->object, index->object.name);
+
+		*copy = (TableConstraint){copy->object, key->type, .valid = true,
+								  .columns = columns, .index = index};
+		constraint_link(model, copy);
+	}
+}
+
+/* Do the lists hold columns of the same names, or NULL, in the same order? */
+bool
+columns_correspond(const List *a, const List *b)
+{
+	const ListCell *left;
+	const ListCell *right;
+
+	forboth (left, a, right, b)
+	{
+		const Object *x = lfirst(left);
+		const Object *y = lfirst(right);
+
+		if (x == NULL || y == NULL ? x != y : strcmp(x->name, y->name) != 0)
+			return false;
+	}
+	return list_length(a) == list_length(b);
+}
+
+/* Expressions and predicates are not compared, only whether there are any. */
+static bool
+has_index_like(Model *model, const Table *table, const TableIndex *wanted)
+{
+	foreach_object (TableIndex, index, table->object.parts, OBJECT_INDEX)
+	{
+		if (!index->object.assumed && index->valid &&
+			index->unique == wanted->unique &&
+			index->partial == wanted->partial &&
+			strcmp(index->method, wanted->method) == 0 &&
+			columns_correspond(index->columns, wanted->columns) &&
+			(index_constraint(model, wanted) == NULL ||
+			 index_constraint(model, index) != NULL))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Give a partition, and each of its own, an index like its parent's unless it
+ * has one.  Returns whether any has to be built.
+ */
+bool
+index_give(Model *model, Table *partition, const TableIndex *index)
+{
+	List *family = table_family(partition, true);
+	bool built = false;
+
+	foreach_object (Table, member, index->object.assumed ? NIL : family,
+					OBJECT_TABLE)
+	{
+		if (!has_index_like(model, member, index))
+		{
+			index_copy(model, member, index);
+			built |= !member->partitioned;
+		}
+	}
+	return built;
+}
+
+/* Pass a new index down to any partitions.  Returns whether rows are read. */
+bool
+index_spread(Model *model, const TableIndex *index)
+{
+	Table *table = object_table(&index->object);
+
+	/* Partitions are often made by a job, where no migration shows them. */
+	return !table->partitioned || table->children == NIL ||
+		   index_give(model, table, index);
+}
+
+void
+apply_create_index(Model *model, IndexStmt *statement)
+{
+	Table *table = mention_table(model, statement->relation);
+	bool only = !statement->relation->inh &&
+				(table->partitioned || table->object.assumed);
+	const char *name = statement->idxname;
+	TableIndex *index;
+
+	if (statement->concurrent)
+		model->step->outside_block = "CREATE INDEX CONCURRENTLY";
+	if (statement->concurrent || only || !table->partitioned)
+		lock_table(model, table,
+				   statement->concurrent ? ShareUpdateExclusiveLock
+										 : ShareLock);
+	else
+		lock_family(model, table, ShareLock);
+
+	if (name == NULL)
+		name = choose_name(
+			model, OBJECT_INDEX, &table->object,
+			index_words(list_concat_copy(statement->indexParams,
+										 statement->indexIncludingParams)),
+			"idx");
+	else if (creation_skipped(
+				 model, find_relation_in(model, table->object.owner, name),
+				 statement->if_not_exists))
+		return;
+
+	index =
+		note_creation(model, OBJECT_INDEX, &table->object, name, statement,
+					  statement->if_not_exists || statement->idxname == NULL);
+	((Change *) llast(model->step->changes))->unnamed =
+		statement->idxname == NULL;
+	index->unique = statement->unique;
+	index_define(model, index, statement->accessMethod, statement->indexParams,
+				 statement->indexIncludingParams, statement->whereClause);
+
+	if (!only && index_spread(model, index))
+		note_work(model, (Work){WORK_INDEX, CAUSE_CREATE_INDEX, table,
+								&index->object, (Node *) statement});
+}

@@ -1,0 +1,236 @@
+/*
+ * partition.c
+ *		Partitions and inheritance.
+ *
+ * A partition that arrives with rows is checked against its bound, and any
+ * default partition is checked for rows that would now belong to the new one.
+ * Either scan is skipped if that table's own constraints prove it needless.
+ */
+#include "postgres.h"
+
+#include "lint/schema/build.h"
+#include "lint/schema/term.h"
+
+void
+table_inherit(Model *model, Table *child, Table *parent)
+{
+	/* The server would refuse a circle, and we could not walk one. */
+	if (list_member_ptr(table_family(child, true), parent))
+		return;
+	child->parent = parent;
+	parent->children = model_append(model, parent->children, child);
+	object_use(model, &child->object, &parent->object);
+}
+
+void
+table_disinherit(Table *child, Table *parent)
+{
+	parent->children = list_delete_ptr(parent->children, child);
+	parent->object.users = list_delete_ptr(parent->object.users, child);
+	child->object.uses = list_delete_ptr(child->object.uses, parent);
+	child->parent = NULL;
+	child->is_default_partition = false;
+}
+
+static Term *
+comparison(Model *model, Column *key, const char *name, Node *value)
+{
+	return term_make(
+		TERM_OPERATOR, name,
+		list_make2(term_of_column(key), term_from_raw(model, NULL, value)));
+}
+
+static Term *
+list_bound(Model *model, Column *key, const List *values)
+{
+	Term *any = term_make(TERM_OR, NULL, NIL);
+	bool takes_null = false;
+	const ListCell *cell;
+
+	foreach (cell, values)
+	{
+		if (term_from_raw(model, NULL, lfirst(cell))->kind == TERM_NULL)
+			takes_null = true;
+		else
+			any->arguments = lappend(any->arguments,
+									 comparison(model, key, "=", lfirst(cell)));
+	}
+	if (takes_null)
+		return term_make(TERM_OR, NULL,
+						 list_make2(term_make(TERM_NOT, NULL,
+											  list_make1(term_not_null(key))),
+									any));
+	return term_make(TERM_AND, NULL, list_make2(term_not_null(key), any));
+}
+
+/* The grammar takes MINVALUE and MAXVALUE for column names. */
+static Term *
+range_bound(Model *model, Column *key, Node *lower, Node *upper)
+{
+	List *parts = list_make1(term_not_null(key));
+
+	if (!IsA(lower, ColumnRef))
+		parts = lappend(parts, comparison(model, key, ">=", lower));
+	if (!IsA(upper, ColumnRef))
+		parts = lappend(parts, comparison(model, key, "<", upper));
+	return term_make(TERM_AND, NULL, parts);
+}
+
+/* What a bound asks of a row.  Beyond one plain key, nothing proves that. */
+static Term *
+bound_condition(Model *model, const Table *parent,
+				const PartitionBoundSpec *bound)
+{
+	Column *key = list_length(parent->partition_key) == 1
+					  ? linitial(parent->partition_key)
+					  : NULL;
+
+	if (key != NULL && bound->listdatums != NIL)
+		return list_bound(model, key, bound->listdatums);
+	if (key != NULL && bound->lowerdatums != NIL)
+		return range_bound(model, key, linitial(bound->lowerdatums),
+						   linitial(bound->upperdatums));
+	return term_make(TERM_OTHER, NULL, NIL);
+}
+
+static Table *
+default_partition(const Table *parent)
+{
+	foreach_object (Table, child, parent->children, OBJECT_ANY)
+	{
+		if (child->is_default_partition)
+			return child;
+	}
+	return NULL;
+}
+
+/* Scan each table that holds the partition's rows, unless it has a proof. */
+static void
+check_rows(Model *model, const Term *condition, Work work)
+{
+	if (table_proves(model, work.table, condition))
+		return;
+	if (!work.table->partitioned || work.table->children == NIL)
+		note_work(model, work);
+	foreach_object (Table, child,
+					work.table->partitioned ? work.table->children : NIL,
+					OBJECT_ANY)
+	{
+		Work below = work;
+
+		below.table = child;
+		check_rows(model, condition, below);
+	}
+}
+
+static void
+join_parent(Model *model, Table *partition, Table *parent,
+			const PartitionBoundSpec *bound, void *node)
+{
+	Table *fallback = default_partition(parent);
+
+	if (fallback != NULL)
+	{
+		lock_family(model, fallback, AccessExclusiveLock);
+		check_rows(model,
+				   term_make(TERM_NOT, NULL,
+							 list_make1(bound_condition(model, parent, bound))),
+				   (Work){WORK_VALIDATION, CAUSE_DEFAULT_PARTITION, fallback,
+						  &partition->object, node});
+	}
+	parent->partitioned = true;
+	partition->is_default_partition = bound->is_default;
+	table_inherit(model, partition, parent);
+}
+
+void
+partition_create(Model *model, Table *partition, Table *parent,
+				 CreateStmt *statement)
+{
+	lock_table(model, parent, AccessExclusiveLock);
+	table_copy_parts(model, partition, parent, CREATE_TABLE_LIKE_ALL);
+	join_parent(model, partition, parent, statement->partbound, statement);
+}
+
+static bool
+has_foreign_key_like(const Table *table, const TableConstraint *wanted)
+{
+	foreach_object (TableConstraint, key, table->object.parts,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (key->referenced == wanted->referenced && key->valid &&
+			key->on_delete == wanted->on_delete &&
+			key->on_update == wanted->on_update &&
+			columns_correspond(key->columns, wanted->columns))
+			return true;
+	}
+	return false;
+}
+
+/* A partition gets the parent's indexes and foreign keys that it lacks. */
+static void
+adopt_parts(Model *model, const Table *parent, Work work)
+{
+	foreach_object (TableIndex, index, parent->object.parts, OBJECT_INDEX)
+	{
+		if (index_give(model, work.table, index))
+			note_work(model, (Work){WORK_INDEX, CAUSE_ATTACH, work.table,
+									&index->object, work.node});
+	}
+	foreach_object (TableConstraint, key, parent->object.parts,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (key->referenced == NULL)
+			continue;
+		lock_family(model, key->referenced, ShareRowExclusiveLock);
+		work.subject = &key->object;
+		if (!has_foreign_key_like(work.table, key))
+			note_work(model, work);
+	}
+}
+
+void
+apply_attach(Model *model, Table *parent, AlterTableCmd *command)
+{
+	PartitionCmd *attach = castNode(PartitionCmd, command->def);
+	Table *partition = mention_table(model, attach->name);
+	Work work = {WORK_VALIDATION, CAUSE_ATTACH, partition,
+				 .node = (Node *) command};
+
+	if (attach->bound == NULL)
+		return;
+	lock_family(model, partition, AccessExclusiveLock);
+	note_obstacle(model, note_change(model, CHANGE_ATTACH, partition, command),
+				  false);
+	adopt_parts(model, parent, work);
+
+	if (partition->object.assumed || parent->object.assumed)
+		work.assumption =
+			"the tables are not known, and no check is taken to prove the bound";
+
+	/* A default partition with no siblings takes any row. */
+	if (!attach->bound->is_default || parent->children != NIL ||
+		parent->object.assumed)
+		check_rows(model, bound_condition(model, parent, attach->bound), work);
+	join_parent(model, partition, parent, attach->bound, command);
+}
+
+void
+apply_detach(Model *model, Table *parent, AlterTableCmd *command)
+{
+	PartitionCmd *detach = castNode(PartitionCmd, command->def);
+	Table *partition = mention_table(model, detach->name);
+	Table *fallback = default_partition(parent);
+
+	if (detach->concurrent)
+		model->step->outside_block = "DETACH PARTITION CONCURRENTLY";
+	else
+	{
+		lock_family(model, partition, AccessExclusiveLock);
+		if (fallback != NULL)
+			lock_table(model, fallback, AccessExclusiveLock);
+	}
+	note_obstacle(model, note_change(model, CHANGE_DETACH, partition, command),
+				  false);
+	table_disinherit(partition, parent);
+}

@@ -1,0 +1,281 @@
+/*
+ * routine.c
+ *		Functions, procedures and aggregates.
+ *
+ * Arguments are never typed, so a call is matched by name and count alone.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "commands/defrem.h"
+
+#include "lint/schema/build.h"
+#include "lint/schema/term.h"
+
+/* Join the names of input types, in the model's memory. */
+const char *
+routine_signature(Model *model, const List *types)
+{
+	StringInfoData signature;
+	const ListCell *cell;
+
+	initStringInfo(&signature);
+	appendStringInfoChar(&signature, '(');
+	foreach (cell, types)
+		appendStringInfo(&signature, "%s%s",
+						 foreach_current_index(cell) > 0 ? ", " : "",
+						 (const char *) lfirst(cell));
+	appendStringInfoChar(&signature, ')');
+	return model_string(model, signature.data);
+}
+
+static const char *
+signature_of(Model *model, const List *type_names)
+{
+	List *types = NIL;
+	const ListCell *cell;
+
+	foreach (cell, type_names)
+	{
+		ColumnType type = lfirst(cell) != NULL
+							  ? type_from_name(model, lfirst(cell), NULL)
+							  : (ColumnType){0};
+
+		type.typmod = -1;
+		types = lappend(types, unconstify(char *, type_sql(type)));
+	}
+	return routine_signature(model, types);
+}
+
+static Routine *
+with_signature(Routine *routine, const char *signature)
+{
+	while (routine != NULL && strcmp(routine->arguments, signature) != 0 &&
+		   routine->arguments[0] != '\0')
+		routine = routine->overload;
+	return routine;
+}
+
+/* The routine that a DROP or ALTER names.  NULL only if missing_ok. */
+Routine *
+routine_named(Model *model, const ObjectWithArgs *name, ObjectType kind,
+			  bool missing_ok)
+{
+	QualifiedName qualified = name_of_list(name->objname);
+	const char *signature =
+		name->args_unspecified ? "" : signature_of(model, name->objargs);
+	Routine *first = search_for(model, kind, qualified);
+	Routine *routine =
+		name->args_unspecified ? first : with_signature(first, signature);
+
+	if (routine != NULL)
+		return routine;
+	if (missing_ok && (first != NULL || known_absent(model, kind, qualified)))
+		return NULL;
+
+	/* It must exist, so one of its types may have been renamed since. */
+	if (first != NULL && first->overload == NULL &&
+		first->max_arguments == list_length(name->objargs))
+		return first;
+
+	routine =
+		object_assume(model, kind == OBJECT_ROUTINE ? OBJECT_FUNCTION : kind,
+					  schema_for(model, qualified), qualified.name);
+	routine->arguments = signature;
+	if (!name->args_unspecified)
+		routine->min_arguments = routine->max_arguments =
+			list_length(name->objargs);
+	return routine;
+}
+
+/* The most volatile of the routines that a call may mean, or NULL */
+Routine *
+routine_called(Model *model, const List *name, int narguments)
+{
+	Routine *worst = NULL;
+
+	for (Routine *routine =
+			 search_for(model, OBJECT_FUNCTION, name_of_list(name));
+		 routine != NULL; routine = routine->overload)
+	{
+		if (narguments >= routine->min_arguments &&
+			narguments <= routine->max_arguments &&
+			(worst == NULL || routine->volatility > worst->volatility))
+			worst = routine;
+	}
+	return worst;
+}
+
+/* The raw trees of a routine's body, parsed when they are first wanted */
+List *
+routine_trees(Model *model, Routine *routine)
+{
+	if (!routine->parsed && routine->language != NULL && routine->body != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(model->context);
+
+		routine->trees = body_trees(routine->language, routine->body);
+		routine->parsed = true;
+		MemoryContextSwitchTo(caller);
+	}
+	return routine->trees;
+}
+
+static void
+apply_options(Model *model, Routine *routine, const List *options)
+{
+	const ListCell *cell;
+
+	foreach (cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		if (strcmp(option->defname, "volatility") == 0)
+			routine->volatility = defGetString(option)[0];
+		else if (strcmp(option->defname, "language") == 0)
+			routine->language = model_string(model, defGetString(option));
+		else if (strcmp(option->defname, "as") == 0)
+			routine->body = model_string(
+				model, strVal(linitial(castNode(List, option->arg))));
+		else if (strcmp(option->defname, "set") == 0 ||
+				 (strcmp(option->defname, "security") == 0 &&
+				  defGetBoolean(option)))
+			routine->can_inline = false;
+	}
+}
+
+static Routine *
+create_or_replace(Model *model, ObjectType kind, const List *names,
+				  const char *signature, void *node, bool replace)
+{
+	QualifiedName name = name_of_list(names);
+	Object *schema = schema_for(model, name);
+	Routine *routine =
+		with_signature(object_find(model, kind, schema, name.name), signature);
+	bool existed = routine != NULL;
+
+	if (!replace && creation_skipped(model, (Object *) routine, false))
+		return NULL;
+	if (existed)
+		object_use_nothing(&routine->object);
+	else
+		routine = object_make(model, kind, schema, name.name);
+
+	note_obstacle(
+		model,
+		note_change(model, existed && replace ? CHANGE_REPLACE : CHANGE_CREATE,
+					routine, node),
+		replace);
+	*routine = (Routine){.object = routine->object,
+						 .overload = routine->overload,
+						 .arguments = signature,
+						 .volatility = PROVOLATILE_VOLATILE};
+	routine->object.kind = kind;
+	routine->object.assumed = false;
+	return routine;
+}
+
+static bool
+is_input(const FunctionParameter *parameter)
+{
+	return parameter->mode != FUNC_PARAM_OUT &&
+		   parameter->mode != FUNC_PARAM_TABLE;
+}
+
+/* A routine goes with any type in its signature, a table's row type too. */
+static void
+use_type(Model *model, Routine *routine, const TypeName *name)
+{
+	Object *table = search_for(model, OBJECT_TABLE, name_of_list(name->names));
+	UserType *type = type_from_name(model, name, NULL).user;
+
+	object_use(model, &routine->object,
+			   type != NULL && type->object.assumed && table != NULL
+				   ? table
+				   : (Object *) type);
+}
+
+static void
+define_parameters(Model *model, Routine *routine, const List *parameters)
+{
+	const ListCell *cell;
+
+	foreach (cell, parameters)
+	{
+		FunctionParameter *parameter = lfirst_node(FunctionParameter, cell);
+
+		use_type(model, routine, parameter->argType);
+		if (!is_input(parameter))
+			continue;
+		routine->min_arguments += parameter->defexpr == NULL;
+		routine->max_arguments = parameter->mode == FUNC_PARAM_VARIADIC
+									 ? FUNC_MAX_ARGS
+									 : routine->max_arguments + 1;
+	}
+}
+
+void
+apply_create_routine(Model *model, CreateFunctionStmt *statement)
+{
+	List *inputs = NIL;
+	Routine *routine;
+	ListCell *cell;
+
+	foreach (cell, statement->parameters)
+	{
+		if (is_input(lfirst(cell)))
+			inputs =
+				lappend(inputs, lfirst_node(FunctionParameter, cell)->argType);
+	}
+	routine = create_or_replace(
+		model, statement->is_procedure ? OBJECT_PROCEDURE : OBJECT_FUNCTION,
+		statement->funcname, signature_of(model, inputs), statement,
+		statement->replace);
+	if (routine == NULL)
+		return;
+
+	define_parameters(model, routine, statement->parameters);
+	if (statement->returnType != NULL)
+		use_type(model, routine, statement->returnType);
+	routine->language = "sql";
+	routine->can_inline =
+		statement->returnType != NULL && !statement->returnType->setof;
+	apply_options(model, routine, statement->options);
+	routine->can_inline &= pg_strcasecmp(routine->language, "sql") == 0;
+
+	if (statement->sql_body != NULL && IsA(statement->sql_body, ReturnStmt))
+	{
+		Node *value = ((ReturnStmt *) statement->sql_body)->returnval;
+
+		routine->returned = term_keep(model, term_from_raw(model, NULL, value));
+		query_depend(model, &routine->object, value, NULL);
+	}
+}
+
+void
+apply_create_aggregate(Model *model, DefineStmt *statement)
+{
+	List *parameters = statement->oldstyle ? NIL : linitial(statement->args);
+	List *inputs = NIL;
+	Routine *routine;
+	ListCell *cell;
+
+	foreach (cell, parameters)
+		inputs = lappend(inputs, lfirst_node(FunctionParameter, cell)->argType);
+	routine = create_or_replace(model, OBJECT_AGGREGATE, statement->defnames,
+								signature_of(model, inputs), statement,
+								statement->replace);
+	if (routine != NULL)
+	{
+		routine->volatility = PROVOLATILE_IMMUTABLE;
+		define_parameters(model, routine, parameters);
+	}
+}
+
+void
+apply_alter_routine(Model *model, AlterFunctionStmt *statement)
+{
+	apply_options(
+		model, routine_named(model, statement->func, statement->objtype, false),
+		statement->actions);
+}

@@ -1,0 +1,288 @@
+/*
+ * term.c
+ *		Making Terms from raw expressions.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+
+#include "compat.h"
+#include "lint/schema/build.h"
+#include "lint/schema/term.h"
+
+typedef struct Reader
+{
+	Model *model;
+	Table *table; /* whose columns may be named; may be NULL */
+	List *terms;  /* the children read so far */
+} Reader;
+
+Term *
+term_make(TermKind kind, const char *text, List *arguments)
+{
+	Term *term = palloc(sizeof(Term));
+
+	*term = (Term){.kind = kind, .text = text, .arguments = arguments};
+	return term;
+}
+
+static const Node *
+without_casts(const Node *raw)
+{
+	while (raw != NULL && IsA(raw, TypeCast))
+		raw = ((const TypeCast *) raw)->arg;
+	return raw;
+}
+
+/* The text of a literal under any casts.  NULL for NULL or anything else. */
+const char *
+constant_text(const Node *raw)
+{
+	const Node *value;
+
+	raw = without_casts(raw);
+	if (raw == NULL || !IsA(raw, A_Const) ||
+		a_const_is_null((const A_Const *) raw))
+		return NULL;
+
+	value = (const Node *) &((const A_Const *) raw)->val;
+	if (IsA(value, Integer))
+		return psprintf("%d", intVal(value));
+	if (IsA(value, Float))
+		return float_text(value);
+	if (IsA(value, String))
+		return strVal(value);
+	return boolean_text(value);
+}
+
+static bool
+read_child(Node *raw, Reader *reader)
+{
+	if (raw != NULL)
+		reader->terms = lappend(
+			reader->terms, term_from_raw(reader->model, reader->table, raw));
+	return false;
+}
+
+static List *
+read_children(Model *model, Table *table, Node *raw)
+{
+	Reader reader = {model, table};
+
+	raw_expression_tree_walker(raw, read_child, &reader);
+	return reader.terms;
+}
+
+static Term *
+read_column(Model *model, Table *table, const ColumnRef *reference)
+{
+	Node *last = llast(reference->fields);
+	Term *term = term_make(TERM_OTHER, NULL, NIL);
+
+	if (table != NULL && IsA(last, String))
+	{
+		term->kind = TERM_COLUMN;
+		term->object =
+			mention_part(model, OBJECT_COLUMN, &table->object, strVal(last));
+	}
+	return term;
+}
+
+/* A cast of a literal is a literal, and one from varchar to text is nothing. */
+static Term *
+read_cast(Model *model, Table *table, TypeCast *cast)
+{
+	Term *term = term_from_raw(model, table, cast->arg);
+	ColumnType type = type_from_name(model, cast->typeName, NULL);
+
+	if (term->kind == TERM_COLUMN && type.builtin == TEXTOID &&
+		((Column *) term->object)->type.builtin == VARCHAROID)
+		return term;
+	if (term->kind != TERM_CONSTANT && term->kind != TERM_NULL)
+		term = term_make(TERM_OTHER, NULL, list_make1(term));
+	if (type.user != NULL)
+		term->object = &type.user->object;
+	return term;
+}
+
+static Term *
+read_call(Model *model, Table *table, FuncCall *call)
+{
+	Term *term = term_make(TERM_CALL, strVal(llast(call->funcname)),
+						   read_children(model, table, (Node *) call->args));
+
+	term->volatility =
+		builtin_volatility(call->funcname, list_length(call->args));
+	if (term->volatility == '\0')
+		term->object = (Object *) routine_called(model, call->funcname,
+												 list_length(call->args));
+	else if (strcmp(term->text, "nextval") == 0)
+		((Term *) linitial(term->arguments))->object =
+			sequence_named_by(model, linitial(call->args));
+	return term;
+}
+
+/* Spell out IN, ANY and ALL over a list as comparisons. */
+static Term *
+read_each(Model *model, Table *table, TermKind connective, A_Expr *operation,
+		  List *values)
+{
+	Term *left = term_from_raw(model, table, operation->lexpr);
+	List *comparisons = NIL;
+	ListCell *cell;
+
+	/* Sharing anything larger would let nested lists grow exponentially. */
+	if (left->kind != TERM_COLUMN)
+		return term_make(
+			TERM_OTHER, NULL,
+			lcons(left, read_children(model, table, (Node *) values)));
+
+	foreach (cell, values)
+		comparisons =
+			lappend(comparisons,
+					term_make(TERM_OPERATOR, strVal(llast(operation->name)),
+							  list_make2(left, term_from_raw(model, table,
+															 lfirst(cell)))));
+	return term_make(connective, NULL, comparisons);
+}
+
+static Term *
+read_operation(Model *model, Table *table, A_Expr *operation)
+{
+	const char *name = strVal(llast(operation->name));
+	Node *right = unconstify(Node *, without_casts(operation->rexpr));
+	Term *term;
+
+	if (operation->kind == AEXPR_IN)
+		return read_each(model, table,
+						 strcmp(name, "=") == 0 ? TERM_OR : TERM_AND, operation,
+						 (List *) right);
+	if ((operation->kind == AEXPR_OP_ANY || operation->kind == AEXPR_OP_ALL) &&
+		IsA(right, A_ArrayExpr))
+		return read_each(model, table,
+						 operation->kind == AEXPR_OP_ANY ? TERM_OR : TERM_AND,
+						 operation, ((A_ArrayExpr *) right)->elements);
+	if (operation->kind == AEXPR_BETWEEN)
+	{
+		term = read_each(model, table, TERM_AND, operation, (List *) right);
+		if (term->kind == TERM_AND)
+		{
+			((Term *) linitial(term->arguments))->text = ">=";
+			((Term *) lsecond(term->arguments))->text = "<=";
+		}
+		return term;
+	}
+	return term_make(operation->kind == AEXPR_OP && operation->lexpr != NULL
+						 ? TERM_OPERATOR
+						 : TERM_OTHER,
+					 name, read_children(model, table, (Node *) operation));
+}
+
+/* The Term is in CurrentMemoryContext, and points into the raw tree. */
+Term *
+term_from_raw(Model *model, Table *table, Node *raw)
+{
+	static const TermKind connectives[] = {
+		[AND_EXPR] = TERM_AND, [OR_EXPR] = TERM_OR, [NOT_EXPR] = TERM_NOT};
+	Term *term;
+
+	check_stack_depth();
+	switch (nodeTag(raw))
+	{
+		case T_A_Const:
+			return term_make(a_const_is_null((A_Const *) raw) ? TERM_NULL
+							 : constant_text(raw) != NULL	  ? TERM_CONSTANT
+															  : TERM_OTHER,
+							 constant_text(raw), NIL);
+		case T_ColumnRef:
+			return read_column(model, table, (ColumnRef *) raw);
+		case T_TypeCast:
+			return read_cast(model, table, (TypeCast *) raw);
+		case T_FuncCall:
+			return read_call(model, table, (FuncCall *) raw);
+		case T_A_Expr:
+			return read_operation(model, table, (A_Expr *) raw);
+		case T_BoolExpr:
+			return term_make(connectives[((BoolExpr *) raw)->boolop], NULL,
+							 read_children(model, table, raw));
+		case T_NullTest:
+			term =
+				term_make(TERM_IS_NULL, NULL, read_children(model, table, raw));
+			return ((NullTest *) raw)->nulltesttype == IS_NULL
+					   ? term
+					   : term_make(TERM_NOT, NULL, list_make1(term));
+		case T_SQLValueFunction:
+			term = term_make(TERM_CALL, "current_value", NIL);
+			term->volatility = PROVOLATILE_STABLE;
+			return term;
+		case T_SubLink:
+			return term_make(TERM_OTHER, NULL, read_children(model, NULL, raw));
+		default:
+			return term_make(TERM_OTHER, NULL,
+							 read_children(model, table, raw));
+	}
+}
+
+/* Copy a Term into the model's memory. */
+Term *
+term_keep(Model *model, const Term *term)
+{
+	Term *copy;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (term == NULL)
+		return NULL;
+
+	copy = MemoryContextAlloc(model->context, sizeof(Term));
+	*copy = (Term){term->kind, term->volatility,
+				   model_string(model, term->text), term->object};
+	foreach (cell, term->arguments)
+		copy->arguments = model_append(model, copy->arguments,
+									   term_keep(model, lfirst(cell)));
+	return copy;
+}
+
+/* Add to "found" the objects of a kind that a Term names. */
+List *
+term_objects(const Term *term, ObjectType kind, List *found)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (term->object != NULL &&
+		(kind == OBJECT_ANY || term->object->kind == kind))
+		found = list_append_unique_ptr(found, term->object);
+	foreach (cell, term->arguments)
+		found = term_objects(lfirst(cell), kind, found);
+	return found;
+}
+
+void
+term_depend(Model *model, Object *user, const Term *term)
+{
+	List *objects = term != NULL ? term_objects(term, OBJECT_ANY, NIL) : NIL;
+
+	foreach_object (Object, used, objects, OBJECT_ANY)
+		object_use(model, user, used);
+}
+
+Term *
+term_of_column(Column *column)
+{
+	Term *term = term_make(TERM_COLUMN, NULL, NIL);
+
+	term->object = &column->object;
+	return term;
+}
+
+Term *
+term_not_null(Column *column)
+{
+	return term_make(TERM_NOT, NULL,
+					 list_make1(term_make(TERM_IS_NULL, NULL,
+										  list_make1(term_of_column(column)))));
+}
