@@ -89,11 +89,13 @@ parse_failure(const char *string, const ErrorData *error)
 
 	/* Bison calls it "memory exhausted" when its own stack is full. */
 	if (error->sqlerrcode == ERRCODE_STATEMENT_TOO_COMPLEX ||
-		strncmp(error->message, "memory exhausted", 16) == 0)
+		strstr(error->message, _("memory exhausted")) == error->message)
 		result.message = NESTED_TOO_DEEPLY;
 	else
 	{
 		result.message = short_message(error->message);
+		result.lacks_alias =
+			strstr(error->message_id, "in FROM must have an alias") != NULL;
 		if (error->cursorpos > 1)
 			result.offset =
 				pg_mbcharcliplen(string, strlen(string), error->cursorpos - 1);
@@ -253,6 +255,27 @@ parse_text(const Text *text, RawParseMode mode)
 		is_too_deep(parsed.tree))
 		return (Parsed){SOURCE_ERROR, NULL, NESTED_TOO_DEEPLY};
 	return parsed;
+}
+
+Text *
+parse_add_alias(const Text *text, int offset)
+{
+	Lexer lexer = lexer_over(text, (Span){offset, text->length});
+	const char *alias = psprintf(" AS subquery_%d ", offset);
+	Text *result = text_derive(text);
+	int depth = 0;
+	Token token;
+
+	do
+	{
+		token = lexer_next(&lexer);
+		depth += token_nesting(token);
+	} while (depth > 0 && token.kind != TOKEN_END);
+
+	text_copy(result, 0, token.end);
+	text_append(result, alias, strlen(alias), token.end, RUN_REPLACED);
+	text_copy(result, token.end, text->length);
+	return result;
 }
 
 static bool

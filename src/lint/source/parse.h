@@ -21,13 +21,17 @@ typedef struct Parsed
 	SourceKind kind;
 	Node *tree; /* NULL if there was nothing to parse */
 	const char *message;
-	int offset; /* of what the message is about */
+	int offset;		  /* of what the message is about */
+	bool lacks_alias; /* the error is one only before PostgreSQL 16 */
 } Parsed;
 
 extern Parsed parse_string(const char *string, RawParseMode mode);
 
 /* The same, but coping with stand-ins and with great length or depth */
 extern Parsed parse_text(const Text *text, RawParseMode mode);
+
+/* The text with an alias for the subquery that starts at the offset */
+extern Text *parse_add_alias(const Text *text, int offset);
 
 extern List *parse_long_names(const Text *text);
 

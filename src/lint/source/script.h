@@ -112,7 +112,8 @@ extern bool script_is_empty(Script *script);
 
 /*
  * The statement, and whatever the visitor allocates in CurrentMemoryContext,
- * are freed after each top-level statement.  Ignores last as the Script does.
+ * are freed after each statement, nested ones too.  Ignores last as the Script
+ * does.
  */
 extern void script_read(Script *script, SourceVisitor visit, void *arg);
 

@@ -12,6 +12,8 @@
 #include "lint/source/split.h"
 #include "lint/source/statement.h"
 
+#define MAX_ALIASES 16
+
 static void
 report(const Reader *reader, const Text *text, Parsed parsed)
 {
@@ -40,6 +42,27 @@ read_opaque(const Reader *reader, const Text *text, int offset,
 			const char *message)
 {
 	report(reader, text, (Parsed){SOURCE_OPAQUE, NULL, message, offset});
+}
+
+/*
+ * The server that lints is often not the one that will run the file, so the one
+ * common spelling that only newer grammars allow is mended and read.
+ */
+static Parsed
+parse_mending(const Reader *reader, const Text **text, RawParseMode mode)
+{
+	Parsed parsed = parse_text(*text, mode);
+
+	if (parsed.lacks_alias)
+		read_opaque(reader, *text, parsed.offset,
+					"a subquery with no alias fails before PostgreSQL 16, and "
+					"was checked as if it had one");
+	for (int i = 0; i < MAX_ALIASES && parsed.lacks_alias; i++)
+	{
+		*text = parse_add_alias(*text, parsed.offset);
+		parsed = parse_text(*text, mode);
+	}
+	return parsed;
 }
 
 /* A body may be as long as a file, so each of its statements is freed too. */
@@ -120,15 +143,16 @@ read_fragment(const Reader *reader, const Text *body, const Fragment *fragment)
 	FragmentKind kind = fragment->kind;
 	bool is_sql = kind == FRAGMENT_STATEMENT || kind == FRAGMENT_PERFORM;
 	bool wants_all = reader->purpose == PURPOSE_TREES && kind != FRAGMENT_TYPE;
-	Text *text;
+	RawParseMode mode = is_sql					? RAW_PARSE_DEFAULT
+						: kind == FRAGMENT_TYPE ? RAW_PARSE_TYPE_NAME
+												: RAW_PARSE_PLPGSQL_EXPR;
+	const Text *text;
 	Parsed parsed;
 
 	if (kind == FRAGMENT_TARGET && !wants_all)
 		return (Parsed){0};
 	text = fragment_text(body, fragment);
-	parsed = parse_text(text, is_sql				  ? RAW_PARSE_DEFAULT
-							  : kind == FRAGMENT_TYPE ? RAW_PARSE_TYPE_NAME
-													  : RAW_PARSE_PLPGSQL_EXPR);
+	parsed = parse_mending(reader, &text, mode);
 
 	if (is_sql || kind == FRAGMENT_VALUE || wants_all || parsed.message)
 		report(reader, text, parsed);
@@ -291,7 +315,7 @@ read_body_of(const Reader *reader, const Text *text, Node *tree)
 void
 read_statement(const Reader *reader, const Text *statement)
 {
-	Parsed parsed = parse_text(statement, RAW_PARSE_DEFAULT);
+	Parsed parsed = parse_mending(reader, &statement, RAW_PARSE_DEFAULT);
 
 	report(reader, statement, parsed);
 	if (parsed.tree)
