@@ -85,7 +85,8 @@ survey_section(Script *script, const Section *section)
 
 		piece = split_next(&splitter);
 		sql.start = piece.lead;
-		sql.end = piece.kind == PIECE_STATEMENT ? piece.stop : piece.span.start;
+		sql.end = piece.kind == PIECE_STATEMENT ? splitter.lexer.offset
+												: piece.span.start;
 		comments_read(&state->comments, state->text, sql, section->down);
 
 		if (!is_statement(state->text, piece))
