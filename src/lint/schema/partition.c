@@ -29,7 +29,6 @@ table_disinherit(Table *child, Table *parent)
 	parent->object.users = list_delete_ptr(parent->object.users, child);
 	child->object.uses = list_delete_ptr(child->object.uses, parent);
 	child->parent = NULL;
-	child->is_default_partition = false;
 }
 
 static Term *
