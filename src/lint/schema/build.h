@@ -72,6 +72,7 @@ extern Object *schema_named(Model *model, const char *name);
 extern Object *schema_for(Model *model, QualifiedName name);
 extern void *search_for(Model *model, ObjectType kind, QualifiedName name);
 extern void *mention(Model *model, ObjectType kind, QualifiedName name);
+extern Table *stand_in_table(Model *model, Object *schema, const char *name);
 extern Table *mention_table(Model *model, const RangeVar *relation);
 extern void *mention_part(Model *model, ObjectType kind, Object *owner,
 						  const char *name);

@@ -135,12 +135,18 @@ find_namesake(Model *model, const Object *object, const Object *owner,
 	return object_find(model, object->kind, owner, name);
 }
 
-/* A statement can name an index without saying what table it is on. */
+/* A statement can name an index or a domain, and not the table concerned. */
+Table *
+stand_in_table(Model *model, Object *schema, const char *name)
+{
+	return object_assume(model, OBJECT_TABLE, schema,
+						 psprintf("table of %s", name));
+}
+
 static void *
 assume_index(Model *model, Object *schema, const char *name)
 {
-	Object *table = object_assume(model, OBJECT_TABLE, schema,
-								  psprintf("table of %s", name));
+	Object *table = &stand_in_table(model, schema, name)->object;
 	TableIndex *index = object_assume(model, OBJECT_INDEX, table, name);
 
 	index->valid = true;

@@ -206,6 +206,16 @@ apply_alter_domain(Model *model, AlterDomainStmt *statement)
 	Work work = {WORK_VALIDATION, CAUSE_DOMAIN_CONSTRAINT,
 				 .subject = &domain->object, .node = (Node *) statement};
 
-	if (alter_domain(model, domain, statement))
-		check_columns(model, &domain->object, work);
+	if (!alter_domain(model, domain, statement))
+		return;
+
+	if (domain->object.assumed && domain->object.users == NIL)
+	{
+		work.table =
+			stand_in_table(model, domain->object.owner, domain->object.name);
+		work.assumption = "the domain is not known, and is taken to be in use";
+		lock_table(model, work.table, ShareLock);
+		note_work(model, work);
+	}
+	check_columns(model, &domain->object, work);
 }
