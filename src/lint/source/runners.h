@@ -71,11 +71,11 @@ typedef struct Runner
 {
 	const char *name;
 	NamePattern names[RUNNER_MAX_NAMES]; /* up to a NULL pattern */
-	bool versions_are_text; /* compared digit by digit, less separators */
 	Sidecar sidecar;
 	Marker markers[RUNNER_MAX_MARKERS]; /* up to NULL words */
 	RunnerTransaction transaction;
 	bool transaction_per_section; /* each up marker or changeset begins one */
+	bool versions_are_text;		  /* compared digit by digit, less separators */
 	const char *const *detected; /* RUNNER_DETECTS: the commands' first words */
 	const char *transaction_option; /* after an up marker: no transaction */
 	const char *no_transaction;		/* how to turn it off, for messages */

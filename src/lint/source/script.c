@@ -135,8 +135,7 @@ script_open(Script *script)
 	RunnerTransaction custom;
 	ListCell *cell;
 
-	*script = (Script){script->name,		script->text,	   script->length,
-					   script->transaction, script->variables, .state = state};
+	script->state = state;
 	state->variables = variables_create(script->variables);
 	state->text = placeholders_fill(state->variables, file);
 	state->layout = layout_read(script->name, state->text);

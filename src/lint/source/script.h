@@ -41,7 +41,7 @@ typedef enum TransactionSetting
 
 typedef struct Script
 {
-	/* Set by the caller */
+	/* Set by the caller, who zeroes the rest */
 	const char *name; /* may be NULL */
 	const char *text;
 	int length;
