@@ -235,6 +235,7 @@ read_proc(Catalog *catalog)
 	routine->max_arguments =
 		OidIsValid(row->provariadic) ? FUNC_MAX_ARGS : row->pronargs;
 	routine->volatility = row->provolatile;
+	routine->returns_trigger = row->prorettype == TRIGGEROID;
 	routine->language =
 		model_string(model, get_language_name(row->prolang, true));
 	routine->body = model_string(model, TextDatumGetCString(catalog_value(

@@ -127,6 +127,7 @@ typedef struct Routine
 	int max_arguments;
 	char volatility;
 	bool can_inline;
+	bool returns_trigger;
 	const char *language; /* NULL if assumed */
 	const char *body;
 	Term *returned; /* the body instead, if it is a RETURN statement */

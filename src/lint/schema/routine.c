@@ -237,6 +237,9 @@ apply_create_routine(Model *model, CreateFunctionStmt *statement)
 	define_parameters(model, routine, statement->parameters);
 	if (statement->returnType != NULL)
 		use_type(model, routine, statement->returnType);
+	routine->returns_trigger =
+		statement->returnType != NULL &&
+		strcmp(strVal(llast(statement->returnType->names)), "trigger") == 0;
 	routine->language = "sql";
 	routine->can_inline =
 		statement->returnType != NULL && !statement->returnType->setof;
