@@ -206,8 +206,9 @@ term_from_raw(Model *model, Table *table, Node *raw)
 		case T_A_Expr:
 			return read_operation(model, table, (A_Expr *) raw);
 		case T_BoolExpr:
-			return term_make(connectives[((BoolExpr *) raw)->boolop], NULL,
-							 read_children(model, table, raw));
+			return term_make(
+				connectives[((BoolExpr *) raw)->boolop], NULL,
+				read_children(model, table, (Node *) ((BoolExpr *) raw)->args));
 		case T_NullTest:
 			term =
 				term_make(TERM_IS_NULL, NULL, read_children(model, table, raw));
