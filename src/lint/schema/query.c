@@ -42,6 +42,31 @@ fill_columns(Model *model, const Table *table, const List *targets)
 	}
 }
 
+/* Deleting the rows that lack a value does as well as giving them one. */
+static void
+nulls_deleted(Model *model, const Table *table, const Node *condition)
+{
+	const BoolExpr *either = (const BoolExpr *) condition;
+	const NullTest *test = (const NullTest *) condition;
+	const ListCell *cell;
+
+	check_stack_depth();
+	if (condition == NULL)
+		return;
+	if (IsA(either, BoolExpr) && either->boolop == OR_EXPR)
+		foreach (cell, either->args)
+			nulls_deleted(model, table, lfirst(cell));
+	else if (IsA(test, NullTest) && test->nulltesttype == IS_NULL &&
+			 IsA(test->arg, ColumnRef))
+	{
+		const char *name = reference_name((ColumnRef *) test->arg);
+		Column *column = name != NULL ? find_column(model, table, name) : NULL;
+
+		if (column != NULL)
+			column->unfilled = false;
+	}
+}
+
 static void
 note_write(Model *model, ChangeKind kind, const Source *target, Node *statement,
 		   const List *assignments)
@@ -96,6 +121,9 @@ note_writes(Scope *scope, Node *statement)
 		note_write(model, CHANGE_DELETE, target, statement, NIL);
 		if (scope->conditions == NIL)
 			table_emptied(target->table);
+		else
+			nulls_deleted(model, target->table,
+						  ((DeleteStmt *) statement)->whereClause);
 	}
 	else
 		note_merge(model, target, (MergeStmt *) statement);
