@@ -22,7 +22,7 @@ static void
 report_unfilled(Review *review, const Change *change, const Column *column)
 {
 	const Object *table = column->object.owner;
-	const char *name = object_sql_name(&column->object);
+	const char *name = full_sql_name(&column->object);
 	Fix fix = fix_begin();
 
 	fix_comment(

@@ -10,8 +10,19 @@
 
 #include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
+#include "miscadmin.h"
 
 #include "lint/rules/clients.h"
+#include "lint/schema/term.h"
+
+/* What an expression is sure to give when one column is null */
+typedef enum KnownValue
+{
+	VALUE_ANY,
+	VALUE_NULL,
+	VALUE_FALSE,
+	VALUE_TRUE
+} KnownValue;
 
 /* Does an object of this kind use it, or did one before it was dropped? */
 static bool
@@ -23,6 +34,13 @@ ever_used_by(const Object *object, ObjectType kind)
 		if (((Object *) lfirst(cell))->kind == kind)
 			return true;
 	return false;
+}
+
+static bool
+is_owned_by_column(const Object *sequence)
+{
+	return sequence->uses != NIL &&
+		   ((Object *) llast(sequence->uses))->kind == OBJECT_COLUMN;
 }
 
 /* Might code that was written before this deploy name the object? */
@@ -37,9 +55,11 @@ clients_use(const Model *model, const Object *object)
 		case OBJECT_COLUMN:
 			return !object_is_new(model, object->owner);
 		case OBJECT_FUNCTION:
-			return !ever_used_by(object, OBJECT_TRIGGER);
+			return !((const Routine *) object)->returns_trigger &&
+				   !ever_used_by(object, OBJECT_TRIGGER);
 		case OBJECT_SEQUENCE:
-			return !ever_used_by(object, OBJECT_DEFAULT);
+			return !ever_used_by(object, OBJECT_DEFAULT) &&
+				   !is_owned_by_column(object);
 		case OBJECT_AGGREGATE:
 		case OBJECT_DOMAIN:
 		case OBJECT_EXTENSION:
@@ -61,6 +81,19 @@ is_routine(const Object *object)
 {
 	return object->kind == OBJECT_FUNCTION ||
 		   object->kind == OBJECT_PROCEDURE || object->kind == OBJECT_AGGREGATE;
+}
+
+/* With a column's table, or a routine's arguments */
+const char *
+full_sql_name(const Object *object)
+{
+	if (object->kind == OBJECT_COLUMN)
+		return psprintf("%s.%s", object_sql_name(object->owner),
+						object_sql_name(object));
+	if (is_routine(object))
+		return psprintf("%s%s", object_sql_name(object),
+						((const Routine *) object)->arguments);
+	return object_sql_name(object);
 }
 
 /* Is it a table that stores rows, and had them before this deploy? */
@@ -114,6 +147,55 @@ column_is_required(const Column *column)
 	return not_null && !column_fills_itself(column);
 }
 
+static KnownValue value_if_null(const Term *term, const Column *column);
+
+/* One "decisive" argument settles an AND or an OR; else all must agree. */
+static KnownValue
+connective_value(const Term *term, const Column *column, KnownValue decisive)
+{
+	KnownValue common = VALUE_ANY;
+	ListCell *cell;
+
+	foreach (cell, term->arguments)
+	{
+		KnownValue value = value_if_null(lfirst(cell), column);
+
+		if (value == decisive)
+			return decisive;
+		common = foreach_current_index(cell) == 0 || value == common
+					 ? value
+					 : VALUE_ANY;
+	}
+	return common;
+}
+
+static KnownValue
+value_if_null(const Term *term, const Column *column)
+{
+	KnownValue value;
+
+	check_stack_depth();
+	switch (term->kind)
+	{
+		case TERM_COLUMN:
+			return term->object == &column->object ? VALUE_NULL : VALUE_ANY;
+		case TERM_AND:
+			return connective_value(term, column, VALUE_FALSE);
+		case TERM_OR:
+			return connective_value(term, column, VALUE_TRUE);
+		case TERM_IS_NULL:
+			value = value_if_null(linitial(term->arguments), column);
+			return value == VALUE_NULL ? VALUE_TRUE : VALUE_ANY;
+		case TERM_NOT:
+			value = value_if_null(linitial(term->arguments), column);
+			if (value == VALUE_TRUE || value == VALUE_FALSE)
+				return value == VALUE_TRUE ? VALUE_FALSE : VALUE_TRUE;
+			return value;
+		default:
+			return VALUE_ANY;
+	}
+}
+
 /*
  * Nulls pass a foreign or unique key, and a check that they merely make
  * unknown.  A primary key makes its columns NOT NULL by a change of their own.
@@ -123,7 +205,8 @@ constraint_forbids_null(const TableConstraint *constraint, const Column *column)
 {
 	if (constraint->type == CONSTR_NOTNULL)
 		return list_member_ptr(constraint->columns, column);
-	return false /*TERM*/;
+	return constraint->check != NULL &&
+		   value_if_null(constraint->check, column) == VALUE_FALSE;
 }
 
 /*

@@ -9,6 +9,7 @@
 
 extern bool clients_use(const Model *model, const Object *object);
 extern bool is_routine(const Object *object);
+extern const char *full_sql_name(const Object *object);
 extern bool is_live_table(const Model *model, const Table *table);
 extern bool is_live_column(const Model *model, const Object *object);
 

@@ -43,7 +43,8 @@ typedef struct CompatibilityState
 	Departures departures;
 	Memo *by_column;
 	List *histories;
-	List *labels;
+	Memo *new_labels;
+	List *renamed_labels;
 } CompatibilityState;
 
 static ColumnHistory *
@@ -80,7 +81,7 @@ report_required_addition(Review *review, const Column *column)
 	report(
 		review, review_site(review), RULE_REQUIRED_COLUMN, fix.text.data,
 		"New column %s allows no nulls and has no default. Adding it fails if the table has rows; if it has none, inserts from old code fail.",
-		object_sql_name(&column->object));
+		full_sql_name(&column->object));
 }
 
 static void
@@ -107,7 +108,17 @@ report_renamed_label(Review *review, CompatibilityState *state,
 		review, review_site(review), RULE_RENAME_OBJECT, fix.text.data,
 		"Label %s of type %s becomes %s. Old code fails when it sends the old label, and reads one that it does not know.",
 		from, type, to);
-	state->labels = memo_append(review, state->labels, renamed);
+	state->renamed_labels = memo_append(review, state->renamed_labels, renamed);
+}
+
+static void
+note_label(Review *review, CompatibilityState *state, const Change *change)
+{
+	if (change->kind == CHANGE_RENAME_LABEL &&
+		memo_find(state->new_labels, change->object, change->old_name) == NULL)
+		report_renamed_label(review, state, change);
+	memo_set(&state->new_labels, review, change->object, change->label,
+			 change->object);
 }
 
 static void
@@ -152,8 +163,8 @@ note_change(Review *review, CompatibilityState *state, const Change *change)
 
 	if (change->kind == CHANGE_CREATE)
 		note_creation(review, state, change);
-	else if (change->kind == CHANGE_RENAME_LABEL && in_use)
-		report_renamed_label(review, state, change);
+	else if (change->label != NULL && in_use)
+		note_label(review, state, change);
 	else if (change->kind == CHANGE_RETYPE && in_use)
 		note_retype(review, state, change);
 	else if (change->kind == CHANGE_DROP_NOT_NULL && in_use)
@@ -208,7 +219,7 @@ judge_type(Review *review, const Departures *departures, Site *site,
 	recipe_replace_column(&fix, column, name, makeObjectName(name, NULL, "new"),
 						  true);
 	report(review, site, RULE_CHANGE_TYPE, fix.text.data,
-		   "Column %s changes %sto %s. %s", object_sql_name(&column->object),
+		   "Column %s changes %sto %s. %s", full_sql_name(&column->object),
 		   old_type.name ? psprintf("from %s ", type_sql(old_type)) : "",
 		   type_sql(column->type), harm);
 }
@@ -219,7 +230,8 @@ judge_default(Review *review, Site *site, const Column *column)
 	bool unknown = column->object.assumed && !column->not_null;
 	Fix fix;
 
-	if (unknown ? column_fills_itself(column) : !column_is_required(column))
+	if ((unknown ? column_fills_itself(column) : !column_is_required(column)) ||
+		trigger_may_fill(review->model, column))
 		return;
 
 	fix = fix_begin();
@@ -233,7 +245,7 @@ judge_default(Review *review, Site *site, const Column *column)
 	report(
 		review, site, RULE_REQUIRED_COLUMN, fix.text.data,
 		"Column %s %s and loses its default, so inserts from old code that leave it out fail.",
-		object_sql_name(&column->object),
+		full_sql_name(&column->object),
 		unknown ? "is not known to allow nulls" : "allows no nulls");
 }
 
@@ -243,7 +255,8 @@ judge_check(Review *review, Site *site, const Column *column,
 {
 	Fix fix;
 
-	if (check->dropped || column_fills_itself(column))
+	if (check->dropped || column_fills_itself(column) ||
+		trigger_may_fill(review->model, column))
 		return;
 
 	fix = fix_begin();
@@ -253,7 +266,7 @@ judge_check(Review *review, Site *site, const Column *column,
 	report(
 		review, site, RULE_REQUIRED_COLUMN, fix.text.data,
 		"Constraint %s allows no nulls in new column %s, which has no default. NOT VALID spares only the old rows, so inserts from old code fail.",
-		quote_identifier(check->name), object_sql_name(&column->object));
+		quote_identifier(check->name), full_sql_name(&column->object));
 }
 
 static void
@@ -275,7 +288,7 @@ judge_column(Review *review, const Departures *departures,
 		report(
 			review, history->lost_not_null, RULE_DROP_NOT_NULL, NULL,
 			"Column %s now allows nulls. Old code that reads it may fail on the first one.",
-			object_sql_name(&column->object));
+			full_sql_name(&column->object));
 }
 
 /*
@@ -284,7 +297,7 @@ judge_column(Review *review, const Departures *departures,
  */
 static void
 judge_replacement(Review *review, const Departures *departures,
-				  const Departure *departure)
+				  Departure *departure)
 {
 	const Column *old = (Column *) departure->object;
 	const Column *new;
@@ -306,7 +319,7 @@ compatibility_end_deploy(Review *review, void *arg)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	ListCell *cell;
 
-	foreach (cell, state->labels)
+	foreach (cell, state->renamed_labels)
 	{
 		RenamedLabel *renamed = lfirst(cell);
 
@@ -319,14 +332,9 @@ compatibility_end_deploy(Review *review, void *arg)
 		judge_column(review, &state->departures, lfirst(cell));
 		MemoryContextReset(scratch);
 	}
-	foreach (cell, state->departures.list)
-	{
-		CHECK_FOR_INTERRUPTS();
-		judge_replacement(review, &state->departures, lfirst(cell));
-		MemoryContextReset(scratch);
-	}
 	MemoryContextSwitchTo(caller);
 
+	departures_visit(&state->departures, review, judge_replacement);
 	report_removals(review, &state->departures);
 	report_broken_dependents(review, &state->departures);
 }

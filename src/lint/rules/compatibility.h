@@ -12,6 +12,7 @@ extern void report_removals(Review *review, const Departures *departures);
 extern bool enum_has(const UserType *type, const char *label);
 
 /* dependent.c */
+extern bool trigger_may_fill(Model *model, const Column *column);
 extern void report_broken_dependents(Review *review,
 									 const Departures *departures);
 

@@ -7,15 +7,11 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
 #include "lint/rules/clients.h"
 #include "lint/rules/departure.h"
-
-/* Columns are looked up within their table, and the rest in any schema. */
-static const Object *
-column_owner(const Object *object, const Object *owner)
-{
-	return object->kind == OBJECT_COLUMN ? owner : NULL;
-}
 
 Departure *
 departure_of(const Departures *departures, const Object *object)
@@ -23,15 +19,19 @@ departure_of(const Departures *departures, const Object *object)
 	return memo_find(departures->by_object, object, "");
 }
 
-/*
- * The chain of those that had a name: columns of the table, or if that is
- * NULL, other objects.
- */
+/* The latest to have left this name in a schema or a table, or NULL */
 Departure *
-departures_named(const Departures *departures, const Object *table,
-				 const char *name)
+departure_from(const Departures *departures, const Object *owner,
+			   const char *name)
 {
-	return memo_find(departures->by_name, table, name);
+	return memo_find(departures->by_place, owner, name);
+}
+
+/* The chain of those, other than columns, that had a name in any schema */
+Departure *
+departures_named(const Departures *departures, const char *name)
+{
+	return memo_find(departures->by_name, NULL, name);
 }
 
 /* Record that an object is leaving a name, unless it has left one before. */
@@ -39,7 +39,6 @@ static Departure *
 depart(Departures *departures, Review *review, Object *object, Object *owner,
 	   const char *name)
 {
-	const Object *table = column_owner(object, owner);
 	Departure *departure = departure_of(departures, object);
 
 	if (departure != NULL)
@@ -51,10 +50,14 @@ depart(Departures *departures, Review *review, Object *object, Object *owner,
 		.owner = owner,
 		.name = MemoryContextStrdup(review->context, name),
 		.site = review_site(review),
-		.homonym = departures_named(departures, table, name),
 	};
 	memo_set(&departures->by_object, review, object, "", departure);
-	memo_set(&departures->by_name, review, table, name, departure);
+	memo_set(&departures->by_place, review, owner, name, departure);
+	if (object->kind != OBJECT_COLUMN)
+	{
+		departure->homonym = departures_named(departures, name);
+		memo_set(&departures->by_name, review, NULL, name, departure);
+	}
 	departures->list = memo_append(review, departures->list, departure);
 	return departure;
 }
@@ -84,15 +87,16 @@ note_drop(Departures *departures, Review *review, const Change *change,
 
 /* DROP IF EXISTS of an unknown name, and then CREATE, makes a new object. */
 static void
-note_creation(Departures *departures, const Object *object)
+note_creation(Departures *departures, Model *model, const Object *object)
 {
-	Departure *departure = departures_named(
-		departures, column_owner(object, object->owner), object->name);
+	Departure *departure =
+		departure_from(departures, object->owner, object->name);
 
-	for (; departure != NULL; departure = departure->homonym)
-		if (departure->if_exists && departure->object->assumed &&
-			departure->owner == object->owner)
-			departure->imagined = true;
+	if (departure != NULL && departure->if_exists &&
+		departure->object->assumed &&
+		find_namesake(model, departure->object, object->owner, object->name) ==
+			object)
+		departure->imagined = true;
 }
 
 void
@@ -106,7 +110,7 @@ departures_note(Departures *departures, Review *review, const Step *step)
 		ListCell *other;
 
 		if (change->kind == CHANGE_CREATE)
-			note_creation(departures, change->object);
+			note_creation(departures, review->model, change->object);
 		else if (change->kind == CHANGE_RENAME &&
 				 clients_use(review->model, change->object))
 			depart(departures, review, change->object, change->old_owner,
@@ -118,6 +122,25 @@ departures_note(Departures *departures, Review *review, const Step *step)
 				note_drop(departures, review, change, lfirst(other));
 		}
 	}
+}
+
+/* Whatever the visitor allocates is freed after each. */
+void
+departures_visit(const Departures *departures, Review *review,
+				 DepartureVisitor visit)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		review->context, "lint departure", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, departures->list)
+	{
+		CHECK_FOR_INTERRUPTS();
+		visit(review, departures, lfirst(cell));
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -187,11 +210,12 @@ departures_describe(const List *departures)
 	initStringInfo(&text);
 	foreach (cell, departures)
 	{
+		const Object *old = departure_as_found(lfirst(cell));
+
 		if (text.len > 0)
 			appendStringInfoString(&text,
 								   lnext(departures, cell) ? ", " : " and ");
-		appendStringInfoString(
-			&text, object_describe(departure_as_found(lfirst(cell))));
+		appendStringInfo(&text, "%s %s", object_noun(old), full_sql_name(old));
 	}
 	return text.data;
 }

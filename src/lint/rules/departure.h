@@ -17,7 +17,7 @@ typedef struct Departure
 	bool cascaded; /* it went with another object */
 	bool if_exists;
 	bool imagined;			   /* it only cleared the way for a new object */
-	struct Departure *homonym; /* another of the same name */
+	struct Departure *homonym; /* see departures_named() */
 } Departure;
 
 /* Zeroes are an empty set. */
@@ -25,15 +25,23 @@ typedef struct Departures
 {
 	List *list; /* in the order of their statements */
 	Memo *by_object;
+	Memo *by_place; /* owner and name */
 	Memo *by_name;
 } Departures;
 
+typedef void (*DepartureVisitor)(Review *review, const Departures *departures,
+								 Departure *departure);
+
 extern void departures_note(Departures *departures, Review *review,
 							const Step *step);
+extern void departures_visit(const Departures *departures, Review *review,
+							 DepartureVisitor visit);
 extern Departure *departure_of(const Departures *departures,
 							   const Object *object);
+extern Departure *departure_from(const Departures *departures,
+								 const Object *owner, const char *name);
 extern Departure *departures_named(const Departures *departures,
-								   const Object *table, const char *name);
+								   const char *name);
 extern Object *departure_successor(const Departures *departures, Model *model,
 								   const Departure *departure);
 extern Object *departure_as_found(const Departure *departure);

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
@@ -27,7 +28,7 @@ static void
 report_broken(Search *search, Departure *departure)
 {
 	const Object *trigger = &search->trigger->object;
-	const char *function = object_sql_name(&search->trigger->function->object);
+	const char *function = full_sql_name(&search->trigger->function->object);
 	const char *table = object_sql_name(trigger->owner);
 	Fix fix;
 
@@ -70,13 +71,13 @@ was_in(const Departure *departure, const char *schema)
 static void
 check_table(Search *search, const RangeVar *name)
 {
-	Departure *departure =
-		departures_named(search->departures, NULL, name->relname);
+	Departure *departure = departures_named(search->departures, name->relname);
 
+	if (departure == NULL || find_table(search->review->model, name) != NULL)
+		return;
 	for (; departure != NULL; departure = departure->homonym)
 		if ((Object *) object_table(departure->object) == departure->object &&
-			was_in(departure, name->schemaname) && is_gone(search, departure) &&
-			find_table(search->review->model, name) == NULL)
+			was_in(departure, name->schemaname) && is_gone(search, departure))
 			report_broken(search, departure);
 }
 
@@ -86,8 +87,8 @@ check_call(Search *search, const FuncCall *call)
 	int length = list_length(call->funcname);
 	const char *schema =
 		length > 1 ? strVal(list_nth(call->funcname, length - 2)) : NULL;
-	Departure *departure = departures_named(search->departures, NULL,
-											strVal(llast(call->funcname)));
+	Departure *departure =
+		departures_named(search->departures, strVal(llast(call->funcname)));
 
 	for (; departure != NULL; departure = departure->homonym)
 	{
@@ -109,7 +110,7 @@ lost_column(const Search *search, const Table *table, const char *name)
 	for (const Table *owner = table; owner != NULL; owner = owner->parent)
 	{
 		Departure *departure =
-			departures_named(search->departures, &owner->object, name);
+			departure_from(search->departures, &owner->object, name);
 
 		if (departure != NULL && !departure->imagined &&
 			find_column(search->review->model, table, name) == NULL)
@@ -199,4 +200,27 @@ report_broken_dependents(Review *review, const Departures *departures)
 		if (trigger->function != NULL)
 			check_trigger(&search, trigger);
 	}
+}
+
+/* Does a trigger that runs before each insert name the column of NEW? */
+bool
+trigger_may_fill(Model *model, const Column *column)
+{
+	const List *parts = column->object.owner->parts;
+	Mentions mentions = {NIL};
+	ListCell *cell;
+
+	foreach_object (TableTrigger, trigger, parts, OBJECT_TRIGGER)
+	{
+		if (trigger->function == NULL ||
+			!TRIGGER_TYPE_MATCHES(trigger->events, TRIGGER_TYPE_ROW,
+								  TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT))
+			continue;
+		foreach (cell, routine_trees(model, trigger->function))
+			mentions_collect(&mentions, lfirst(cell));
+	}
+	foreach (cell, mentions.row_fields)
+		if (strcmp(lfirst(cell), column->object.name) == 0)
+			return true;
+	return false;
 }

@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "miscadmin.h"
 
 #include "lint/rules/checks.h"
 #include "lint/rules/clients.h"
@@ -212,6 +211,18 @@ is_scratch(const Object *object)
 }
 
 static void
+check_departure(Review *review, const Departures *departures,
+				Departure *departure)
+{
+	if (departure->site->migration->script.phase != PHASE_CONTRACT &&
+		!departure->imagined &&
+		!departure_successor(departures, review->model, departure))
+		report_mismatch(review, departure->site, PHASE_CONTRACT,
+						departure->object->dropped ? "Dropping" : "Renaming",
+						departures_describe(list_make1(departure)));
+}
+
+static void
 phase_end_deploy(Review *review, void *arg)
 {
 	PhaseState *state = arg;
@@ -223,20 +234,7 @@ phase_end_deploy(Review *review, void *arg)
 
 		addition->finding->withdrawn = is_scratch(addition->object);
 	}
-
-	foreach (cell, state->departures.list)
-	{
-		Departure *departure = lfirst(cell);
-
-		CHECK_FOR_INTERRUPTS();
-		if (departure->site->migration->script.phase != PHASE_CONTRACT &&
-			!departure->imagined &&
-			!departure_successor(&state->departures, review->model, departure))
-			report_mismatch(review, departure->site, PHASE_CONTRACT,
-							departure->object->dropped ? "Dropping"
-													   : "Renaming",
-							departures_describe(list_make1(departure)));
-	}
+	departures_visit(&state->departures, review, check_departure);
 }
 
 const Check phase_check = {

@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
+#include "lint/rules/clients.h"
 #include "lint/rules/recipe.h"
 
 #define BATCH_ROWS 1000
@@ -42,7 +43,7 @@ recipe_drop(Fix *fix, const List *objects)
 	fix_comment(fix, "idemkey: phase contract");
 	if (first->kind == OBJECT_TABLE || first->kind == OBJECT_COLUMN)
 		recipe_recovery(fix, list_length(objects) > 1 ? "the data"
-													  : object_sql_name(first));
+													  : full_sql_name(first));
 	foreach (cell, objects)
 	{
 		const Object *object = lfirst(cell);
@@ -53,7 +54,7 @@ recipe_drop(Fix *fix, const List *objects)
 					quote_identifier(object->name));
 		else
 			fix_sql(fix, "DROP %s %s;", recipe_keyword(object),
-					object_sql_name(object));
+					full_sql_name(object));
 	}
 }
 

@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/memutils.h"
-
 #include "lint/rules/checks.h"
 #include "lint/rules/clients.h"
 #include "lint/rules/departure.h"
@@ -22,7 +19,7 @@ report_loss(Review *review, Site *site, const Object *object, const char *loss)
 
 	fix_comment(&fix, "Write a down migration, or add to the file a comment "
 					  "such as:");
-	recipe_recovery(&fix, object_sql_name(object));
+	recipe_recovery(&fix, full_sql_name(object));
 	report(review, site, RULE_NO_RECOVERY_PATH, fix.text.data,
 		   "%s, and the file has no down migration and no recovery comment.",
 		   loss);
@@ -80,7 +77,7 @@ held_data(const Object *object)
 
 static void
 check_departure(Review *review, const Departures *departures,
-				const Departure *departure)
+				Departure *departure)
 {
 	const Object *old = departure_as_found(departure);
 
@@ -103,21 +100,9 @@ check_departure(Review *review, const Departures *departures,
 }
 
 static void
-recovery_end_deploy(Review *review, void *state)
+recovery_end_deploy(Review *review, void *departures)
 {
-	const Departures *departures = state;
-	MemoryContext scratch = AllocSetContextCreate(
-		review->context, "lint recovery", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	ListCell *cell;
-
-	foreach (cell, departures->list)
-	{
-		CHECK_FOR_INTERRUPTS();
-		check_departure(review, departures, lfirst(cell));
-		MemoryContextReset(scratch);
-	}
-	MemoryContextSwitchTo(caller);
+	departures_visit(departures, review, check_departure);
 }
 
 const Check recovery_check = {

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "lint/rules/clients.h"
 #include "lint/rules/compatibility.h"
 #include "lint/rules/recipe.h"
 
@@ -137,7 +138,7 @@ propose_rename(const Departure *departure)
 		fix_comment(
 			&fix,
 			"Create %s beside the old one, and move the code to it.  Then drop %s in a later contract file.",
-			object_describe(object), object_sql_name(old));
+			object_describe(object), full_sql_name(old));
 	return fix.text.data;
 }
 
@@ -147,9 +148,10 @@ report_rename(Review *review, Departure *departure)
 	report(
 		review, departure->site, rule_for(departure->object),
 		propose_rename(departure),
-		"This renames %s to %s. Old code fails from then on, and new code fails until then.",
+		"This %s %s to %s. Old code fails from then on, and new code fails until then.",
+		departure->owner == departure->object->owner ? "renames" : "moves",
 		departures_describe(list_make1(departure)),
-		object_sql_name(departure->object));
+		full_sql_name(departure->object));
 }
 
 /*
@@ -160,15 +162,10 @@ static bool
 takes_over(const Departures *departures, const Departure *departure)
 {
 	const Object *object = departure->object;
-	const Departure *other = departures_named(
-		departures, object->kind == OBJECT_COLUMN ? object->owner : NULL,
-		object->name);
+	const Departure *other =
+		departure_from(departures, object->owner, object->name);
 
-	for (; other != NULL; other = other->homonym)
-		if (other->object->kind == object->kind &&
-			other->owner == object->owner)
-			return true;
-	return false;
+	return other != NULL && other->object->kind == object->kind;
 }
 
 /* The old name is in use again, but perhaps not as old code expects. */
@@ -200,7 +197,7 @@ judge_successor(Review *review, const Departures *departures,
 		report(
 			review, departure->site, RULE_RENAME_COLUMN, NULL,
 			"Columns %s and %s exchange names, so old code reads and writes each in place of the other.",
-			object_sql_name(successor), object_sql_name(object));
+			full_sql_name(successor), full_sql_name(object));
 }
 
 /* Report all but a plain drop, and say whether this is one. */
