@@ -23,10 +23,10 @@
 /* What a callback of the JSON parser returns */
 #if PG_VERSION_NUM < 160000
 typedef void JsonActionResult;
-#define JSON_ACTION_DONE
+#define JSON_ACTION_RETURN() ((void) 0)
 #else
 typedef JsonParseErrorType JsonActionResult;
-#define JSON_ACTION_DONE JSON_SUCCESS
+#define JSON_ACTION_RETURN() return JSON_SUCCESS
 #endif
 
 #if PG_VERSION_NUM < 170000
@@ -139,7 +139,9 @@ typedef bool TU_UpdateIndexes;
 
 #if PG_VERSION_NUM < 180000
 #define is_virtual_column(clause) false
+#define has_returning(statement) ((statement)->returningList != NIL)
 #else
+#define has_returning(statement) ((statement)->returningClause != NULL)
 #define is_virtual_column(clause)                                              \
 	((clause)->generated_kind == ATTRIBUTE_GENERATED_VIRTUAL)
 #endif

@@ -62,14 +62,14 @@ static JsonActionResult
 object_start(void *state)
 {
 	current(state)->kind = JSON_OBJECT;
-	return JSON_ACTION_DONE;
+	JSON_ACTION_RETURN();
 }
 
 static JsonActionResult
 array_start(void *state)
 {
 	current(state)->kind = JSON_ARRAY;
-	return JSON_ACTION_DONE;
+	JSON_ACTION_RETURN();
 }
 
 static JsonActionResult
@@ -81,28 +81,28 @@ field_start(void *state, char *key, bool isnull)
 		fail("%s:%d: key \"%s\" is given twice", parser->file,
 			 parser->lexer->line_number, key);
 	open_value(parser, pg_strdup(key));
-	return JSON_ACTION_DONE;
+	JSON_ACTION_RETURN();
 }
 
 static JsonActionResult
 element_start(void *state, bool isnull)
 {
 	open_value(state, NULL);
-	return JSON_ACTION_DONE;
+	JSON_ACTION_RETURN();
 }
 
 static JsonActionResult
 element_end(void *state, bool isnull)
 {
 	((Parser *) state)->depth--;
-	return JSON_ACTION_DONE;
+	JSON_ACTION_RETURN();
 }
 
 static JsonActionResult
 field_end(void *state, char *key, bool isnull)
 {
 	element_end(state, isnull);
-	return JSON_ACTION_DONE;
+	JSON_ACTION_RETURN();
 }
 
 static JsonActionResult
@@ -113,7 +113,7 @@ scalar(void *state, char *token, JsonTokenType type)
 	json->text = pg_strdup(token);
 	if (type != JSON_TOKEN_NULL)
 		json->kind = type == JSON_TOKEN_STRING ? JSON_STRING : JSON_LITERAL;
-	return JSON_ACTION_DONE;
+	JSON_ACTION_RETURN();
 }
 
 /* Not every version has json_errdetail() for clients. */
