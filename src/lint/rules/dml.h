@@ -1,0 +1,81 @@
+/*
+ * dml.h
+ *		What a data change does to rows that it has changed once already.
+ */
+#ifndef IDEMKEY_DML_H
+#define IDEMKEY_DML_H
+
+#include "lint/schema/step.h"
+
+typedef struct Assignment
+{
+	const char *column;
+	Node *value;
+} Assignment;
+
+/* An UPDATE, the DO UPDATE of an INSERT, or an UPDATE action of a MERGE */
+typedef struct Update
+{
+	Model *model;
+	Table *table;
+	const char *alias; /* what qualifies its columns */
+	List *assignments;
+	Node *where;
+	List *sources; /* its other FROM items */
+	List *ctes;	   /* of the statement that it is in */
+} Update;
+
+/* dml_update.c */
+extern List *step_updates(Model *model, const Step *step, const Change *change);
+extern const char *update_column(const Update *update, Node *node);
+extern bool update_reads(const Update *update, Node *node, const char *column);
+extern Node *update_value(const Update *update, const char *column);
+extern List *dml_inputs(Node *reader, List *ctes);
+
+/* One arm of a mapping from constants to constants */
+typedef struct Move
+{
+	const char *from;
+	const char *to;
+} Move;
+
+/* dml_mapping.c */
+extern List *assignment_moves(const Update *update,
+							  const Assignment *assignment);
+extern const Move *moves_chain(List *moves);
+extern const Move *moves_cycle(List *moves);
+
+/* dml_guard.c */
+extern bool guard_stops(const Update *update, Node *condition, bool negated);
+extern bool update_is_guarded(const Update *update);
+
+/* dml_predict.c */
+extern bool predict_failure(const Update *update, Node *test, bool negated,
+							bool *fails);
+extern double predict_number(const Update *update, const Assignment *assignment,
+							 double old);
+extern const char *predict_text(const Update *update,
+								const Assignment *assignment, const char *old);
+
+/* dml_compound.c */
+extern const char *update_second_run(const Update *update, const char **column);
+
+typedef enum InsertRerun
+{
+	INSERT_HARMLESS, /* adds nothing, or at worst fails */
+	INSERT_FAILS,	 /* is sure to meet its own row in a unique index */
+	INSERT_DOUBLES
+} InsertRerun;
+
+/* dml_insert.c */
+extern InsertRerun insert_second_run(Model *model, const Step *step,
+									 const Change *change, const char **reason);
+extern List *insert_first_row(const Table *table, const InsertStmt *insert);
+extern List *tables_tested_for_absence(Node *query, List *ctes);
+
+/* dml_key.c */
+extern List *table_unique_indexes(const Table *table);
+extern List *index_key_columns(const TableIndex *index);
+extern const char *column_names(List *columns);
+
+#endif /* IDEMKEY_DML_H */

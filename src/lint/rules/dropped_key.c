@@ -1,0 +1,371 @@
+/*
+ * dropped_key.c
+ *		drop-constraint and changed-cascade: keys that a deploy takes away.
+ *
+ * A dropped key is judged by what its table has when the deploy ends, so it
+ * does not matter when the replacement was made, or under what name.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "lint/rules/checks.h"
+#include "lint/rules/clause.h"
+#include "lint/rules/dml.h"
+#include "lint/rules/memo.h"
+
+typedef struct DroppedKey
+{
+	const Object *object; /* a constraint, or an index that has none */
+	List *columns;
+	Site *site;
+} DroppedKey;
+
+typedef struct Keys
+{
+	List *dropped;
+	Memo *added;   /* the Site that made each foreign key */
+	Memo *indexes; /* the names of the indexes that were made */
+} Keys;
+
+/* What the name of a key that the model lacks gives away, if anything */
+static bool
+name_has(const Object *object, const char *words)
+{
+	char *name = asc_tolower(object->name, strlen(object->name));
+	char *rest;
+
+	for (char *word = strtok_r(name, "_0123456789", &rest); word;
+		 word = strtok_r(NULL, "_0123456789", &rest))
+		if (word_among(word, words))
+			return true;
+	return false;
+}
+
+static bool
+named_as_key(const Object *object)
+{
+	return name_has(object, "fk fkey foreign pk pkey uk uniq unique uq ux") ||
+		   (name_has(object, "key") && !name_has(object, "idx index ix"));
+}
+
+static ConstrType
+key_type(const Object *object)
+{
+	if (object->kind == OBJECT_INDEX)
+		return ((const TableIndex *) object)->unique ? CONSTR_UNIQUE
+													 : CONSTR_NULL;
+	return ((const TableConstraint *) object)->type;
+}
+
+static const TableIndex *
+key_index(const Object *object)
+{
+	return object->kind == OBJECT_INDEX
+			   ? (const TableIndex *) object
+			   : ((const TableConstraint *) object)->index;
+}
+
+static bool
+is_key(const Object *object)
+{
+	ConstrType type;
+
+	if (object->kind != OBJECT_INDEX && object->kind != OBJECT_TABCONSTRAINT)
+		return false;
+	if (object->assumed)
+		return named_as_key(object) || (object->kind == OBJECT_TABCONSTRAINT &&
+										object->owner->assumed &&
+										!name_has(object, "check chk ck null"));
+	type = key_type(object);
+	return type == CONSTR_PRIMARY || type == CONSTR_UNIQUE ||
+		   type == CONSTR_FOREIGN;
+}
+
+static void
+note_drop(Review *review, Keys *keys, const Object *object)
+{
+	MemoryContext caller = MemoryContextSwitchTo(review->context);
+	DroppedKey *key = palloc(sizeof(DroppedKey));
+
+	*key = (DroppedKey){object, NIL, review_site(review)};
+	if (key_index(object))
+		key->columns = index_key_columns(key_index(object));
+	else
+		key->columns = ((const TableConstraint *) object)->columns;
+	keys->dropped = lappend(keys->dropped, key);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+dropped_key_step(Review *review, const Step *step, void *state)
+{
+	Keys *keys = state;
+	ListCell *cell;
+
+	foreach (cell, step->changes)
+	{
+		Change *change = lfirst(cell);
+		Object *object = change->object;
+
+		if (change->kind == CHANGE_DROP && is_key(object) &&
+			!object_is_new(review->model, object))
+			note_drop(review, keys, object);
+		else if (object->kind == OBJECT_INDEX &&
+				 (change->kind == CHANGE_CREATE ||
+				  change->kind == CHANGE_RENAME))
+			memo_enter(&keys->indexes, review->context, NULL, object->name, 1);
+		else if (change->kind == CHANGE_CREATE &&
+				 object->kind == OBJECT_TABCONSTRAINT &&
+				 key_type(object) == CONSTR_FOREIGN)
+			*(Site **) memo_enter(&keys->added, review->context, object, "",
+								  sizeof(Site *)) = review_site(review);
+	}
+}
+
+static bool
+any_dropped(List *objects)
+{
+	ListCell *cell;
+
+	foreach (cell, objects)
+		if (lfirst(cell) && ((Object *) lfirst(cell))->dropped)
+			return true;
+	return false;
+}
+
+static bool
+is_subset(List *part, List *whole)
+{
+	return part != NIL && list_difference_ptr(part, whole) == NIL;
+}
+
+static void
+report_drop(Review *review, const DroppedKey *key, const char *harm)
+{
+	Fix fix = fix_begin();
+
+	fix_comment(&fix,
+				"Keep %s, or add its replacement in this deploy or an "
+				"earlier one.",
+				quote_identifier(key->object->name));
+	fix_comment(&fix, "If nothing relies on it any more, say why in a comment "
+					  "that ignores drop-constraint.");
+	report(review, key->site, RULE_DROP_CONSTRAINT, fix.text.data,
+		   "This drops %s, and nothing replaces it. %s",
+		   object_describe(key->object), harm);
+}
+
+/* Any key that the deploy adds to the table may be the replacement. */
+static void
+judge_assumed(Review *review, const Keys *keys, const DroppedKey *key)
+{
+	const Object *object = key->object;
+
+	if (object->kind == OBJECT_INDEX &&
+		memo_find(keys->indexes, NULL, object->name))
+		return;
+	foreach_object (Object, part, object->owner->parts, OBJECT_ANY)
+		if (object_is_new(review->model, part) &&
+			(is_key(part) || (part->kind == object->kind &&
+							  strcmp(part->name, object->name) == 0)))
+			return;
+
+	report_drop(
+		review, key,
+		"Its definition is not known, so it is assumed to be a key that "
+		"keeps out duplicates or orphans.");
+}
+
+static bool
+has_primary_key(const Table *table)
+{
+	foreach_object (TableConstraint, constraint, table->object.parts,
+					OBJECT_TABCONSTRAINT)
+		if (constraint->type == CONSTR_PRIMARY)
+			return true;
+	return false;
+}
+
+/*
+ * A key on fewer columns is stricter.  One on more is weaker, but is the
+ * successor that a declared contract step makes way for.
+ */
+static void
+judge_unique(Review *review, const DroppedKey *key, const Table *table)
+{
+	const TableIndex *old = key_index(key->object);
+	const TableIndex *weaker = NULL;
+	const char *columns = column_names(key->columns);
+	ListCell *cell;
+
+	if (key_type(key->object) == CONSTR_PRIMARY && has_primary_key(table))
+		return;
+
+	foreach (cell, table_unique_indexes(table))
+	{
+		TableIndex *index = lfirst(cell);
+		List *own = index_key_columns(index);
+
+		if (is_subset(own, key->columns) &&
+			(!index->partial || (old && old->partial)))
+			return;
+		if (is_subset(key->columns, own))
+			weaker = index;
+	}
+
+	if (weaker == NULL)
+		report_drop(review, key,
+					psprintf("Rows with the same (%s) get in unnoticed, and ON "
+							 "CONFLICT on that key fails.",
+							 columns));
+	else if (key->site->migration->script.phase != PHASE_CONTRACT)
+		report(review, key->site, RULE_DROP_CONSTRAINT,
+			   "-- Once no running code relies on the old key, drop it in a "
+			   "file that\n-- declares the contract phase.",
+			   "This drops %s, and %s is weaker. Rows with the same (%s) can "
+			   "now get in, and ON CONFLICT on the old key fails.",
+			   object_describe(key->object),
+			   quote_identifier(weaker->object.name), columns);
+}
+
+static const char *
+action_sql(char action)
+{
+	switch (action)
+	{
+		case FKCONSTR_ACTION_RESTRICT:
+			return "RESTRICT";
+		case FKCONSTR_ACTION_CASCADE:
+			return "CASCADE";
+		case FKCONSTR_ACTION_SETNULL:
+			return "SET NULL";
+		case FKCONSTR_ACTION_SETDEFAULT:
+			return "SET DEFAULT";
+		default:
+			return "NO ACTION";
+	}
+}
+
+/* RESTRICT and NO ACTION differ only in when they refuse. */
+static const char *
+action_effect(char action, bool on_delete)
+{
+	switch (action)
+	{
+		case FKCONSTR_ACTION_CASCADE:
+			return on_delete ? "deletes the rows that refer to it"
+							 : "changes the rows that refer to it";
+		case FKCONSTR_ACTION_SETNULL:
+			return "sets the references to it to null";
+		case FKCONSTR_ACTION_SETDEFAULT:
+			return "sets the references to it to their default";
+		default:
+			return "fails while rows refer to it";
+	}
+}
+
+static bool
+same_effect(char a, char b)
+{
+	return strcmp(action_effect(a, true), action_effect(b, true)) == 0;
+}
+
+static const char *
+fix_action(const TableConstraint *old)
+{
+	const char *name = quote_identifier(old->object.name);
+	const char *referenced = column_names(old->referenced_columns);
+	Fix fix = fix_begin();
+
+	fix_comment(&fix, "If the code expects the new action, say so in a comment "
+					  "that ignores changed-cascade.");
+	fix_sql(&fix, "ALTER TABLE %s DROP CONSTRAINT %s,",
+			object_sql_name(old->object.owner), name);
+	fix_sql(&fix, "    ADD CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s%s",
+			name, column_names(old->columns),
+			object_sql_name(&old->referenced->object),
+			referenced[0] ? psprintf(" (%s)", referenced) : "");
+	fix_sql(&fix, "    ON DELETE %s ON UPDATE %s NOT VALID;",
+			action_sql(old->on_delete), action_sql(old->on_update));
+	return fix.text.data;
+}
+
+static void
+report_action(Review *review, Site *site, const TableConstraint *old,
+			  const TableConstraint *new)
+{
+	bool on_delete = !same_effect(old->on_delete, new->on_delete);
+	char before = on_delete ? old->on_delete : old->on_update;
+	char after = on_delete ? new->on_delete : new->on_update;
+
+	report(review, site, RULE_CHANGED_CASCADE, fix_action(old),
+		   "The foreign key on %s (%s) changes from ON %s %s to %s. %s of %s "
+		   "now %s.",
+		   object_sql_name(old->object.owner), column_names(old->columns),
+		   on_delete ? "DELETE" : "UPDATE", action_sql(before),
+		   action_sql(after),
+		   on_delete ? "Deleting a row" : "Changing the key of a row",
+		   object_sql_name(&new->referenced->object),
+		   action_effect(after, on_delete));
+}
+
+static void
+judge_foreign(Review *review, const Keys *keys, const DroppedKey *key)
+{
+	const TableConstraint *old = (const TableConstraint *) key->object;
+	const TableConstraint *changed = NULL;
+	Site **site;
+
+	if (old->referenced->object.dropped || any_dropped(old->referenced_columns))
+		return;
+
+	foreach_object (TableConstraint, other, old->object.owner->parts,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (other->type != CONSTR_FOREIGN ||
+			!is_subset(old->columns, other->columns))
+			continue;
+		if (same_effect(old->on_delete, other->on_delete) &&
+			same_effect(old->on_update, other->on_update))
+			return;
+		changed = other;
+	}
+
+	site = memo_find(keys->added, changed, "");
+	if (changed)
+		report_action(review, site ? *site : key->site, old, changed);
+	else
+		report_drop(review, key,
+					psprintf("Rows whose (%s) is not in %s get in unnoticed.",
+							 column_names(old->columns),
+							 object_sql_name(&old->referenced->object)));
+}
+
+static void
+dropped_key_end_deploy(Review *review, void *state)
+{
+	Keys *keys = state;
+	ListCell *cell;
+
+	foreach (cell, keys->dropped)
+	{
+		DroppedKey *key = lfirst(cell);
+
+		if (key->object->owner->dropped || any_dropped(key->columns))
+			continue;
+		if (key->object->assumed)
+			judge_assumed(review, keys, key);
+		else if (key_type(key->object) == CONSTR_FOREIGN)
+			judge_foreign(review, keys, key);
+		else
+			judge_unique(review, key, object_table(key->object));
+	}
+}
+
+const Check dropped_key_check = {
+	.state_size = sizeof(Keys),
+	.step = dropped_key_step,
+	.end_deploy = dropped_key_end_deploy,
+};

@@ -1,0 +1,317 @@
+/*
+ * rerun_excuse.c
+ *		How the rest of a file can keep a data change from applying twice.
+ *
+ * A change that would apply twice by itself does not, if its transaction goes
+ * on to write what it depends on: it inserts the marker that the change tests
+ * for, deletes the rows that it reads, or sets a column that selects them.
+ * Whether the write really is of the right rows is not checked.
+ *
+ * Tables go by their bare names, since the model has no need to know those
+ * that are only read.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+
+#include "lint/rules/clause.h"
+#include "lint/rules/rerun.h"
+
+/* Step numbers, which count from 1 */
+typedef struct TableWrites
+{
+	int written;
+	int cleared; /* by DELETE or TRUNCATE */
+} TableWrites;
+
+typedef struct ColumnWrites
+{
+	int written;
+	bool reset; /* in every row, without regard to what it held */
+} ColumnWrites;
+
+/* Holds once some kind of write is made by step "since" or a later one */
+typedef struct Excuse
+{
+	const int *last;
+	int since;
+} Excuse;
+
+typedef struct Search
+{
+	Writes *writes;
+	MemoryContext context;
+	List *excuses;
+} Search;
+
+static TableWrites *
+table_writes(Search *search, const char *name)
+{
+	return memo_enter(&search->writes->tables, search->context, NULL, name,
+					  sizeof(TableWrites));
+}
+
+static ColumnWrites *
+column_writes(Search *search, const char *table, const char *name)
+{
+	return memo_enter(&search->writes->columns, search->context,
+					  table_writes(search, table), name, sizeof(ColumnWrites));
+}
+
+void
+writes_begin_step(Writes *writes, const Step *step)
+{
+	writes->step++;
+	if (!step->source->nested)
+	{
+		writes->block_step = writes->step;
+		writes->queries = 0;
+		if (writes->block_context)
+			MemoryContextReset(writes->block_context);
+	}
+}
+
+static void
+note_update(Search *search, const Update *update, bool of_all_rows)
+{
+	ListCell *cell;
+
+	foreach (cell, update->assignments)
+	{
+		Assignment *assignment = lfirst(cell);
+		ColumnWrites *column = column_writes(search, update->table->object.name,
+											 assignment->column);
+
+		column->written = search->writes->step;
+		column->reset |= of_all_rows && !update_reads(update, assignment->value,
+													  assignment->column);
+	}
+}
+
+static void
+note_change(Search *search, Review *review, const Change *change)
+{
+	int step = search->writes->step;
+	TableWrites *table;
+	ListCell *cell;
+
+	if (change->kind < CHANGE_INSERT || change->kind > CHANGE_TRUNCATE)
+	{
+		search->writes->definition_step = step;
+		return;
+	}
+
+	table = table_writes(search, change->object->name);
+	table->written = step;
+	if (change->kind == CHANGE_DELETE || change->kind == CHANGE_TRUNCATE)
+		table->cleared = step;
+	foreach (cell, step_updates(review->model, review->step, change))
+		note_update(search, lfirst(cell),
+					IsA(change->node, UpdateStmt) &&
+						((Update *) lfirst(cell))->where == NULL);
+}
+
+static void
+remember_query(Writes *writes, Review *review, Node *query)
+{
+	MemoryContext caller;
+
+	if (writes->block_context == NULL)
+		writes->block_context = AllocSetContextCreate(
+			review->context, "lint block queries", ALLOCSET_SMALL_SIZES);
+
+	caller = MemoryContextSwitchTo(writes->block_context);
+	writes->recent[writes->queries++ % RECENT_QUERIES] = copyObject(query);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+writes_end_step(Writes *writes, Review *review)
+{
+	Search search = {writes, review->context};
+	const SourceStatement *source = review->step->source;
+	Node *tree = source->tree;
+	ListCell *cell;
+
+	foreach (cell, review->step->changes)
+		note_change(&search, review, lfirst(cell));
+
+	if (source->nested && tree &&
+		(IsA(tree, SelectStmt) || IsA(tree, InsertStmt) ||
+		 IsA(tree, UpdateStmt) || IsA(tree, DeleteStmt)) &&
+		clause_collect(tree, T_RangeVar) != NIL)
+		remember_query(writes, review, tree);
+}
+
+bool
+table_was_cleared(const Writes *writes, const Table *table)
+{
+	TableWrites *found = memo_find(writes->tables, NULL, table->object.name);
+
+	return found && found->cleared > 0;
+}
+
+bool
+column_was_reset(const Writes *writes, const Table *table, const char *column)
+{
+	void *scope = memo_find(writes->tables, NULL, table->object.name);
+	ColumnWrites *found = memo_find(writes->columns, scope, column);
+
+	return found && found->reset;
+}
+
+static void
+add_excuse(Search *search, const int *last, int since)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->context);
+	Excuse *excuse = palloc(sizeof(Excuse));
+
+	*excuse = (Excuse){last, since};
+	search->excuses = lappend(search->excuses, excuse);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A write to one of the tables, other than the one excepted */
+static void
+await_writes(Search *search, List *ranges, const char *except, int since)
+{
+	ListCell *cell;
+
+	foreach (cell, ranges)
+	{
+		RangeVar *range = lfirst(cell);
+
+		if (strncmp(range->relname, "pg_", 3) == 0 ||
+			word_among(range->schemaname, "information_schema"))
+			add_excuse(search, &search->writes->definition_step, since);
+		else if (except == NULL || strcmp(range->relname, except) != 0)
+			add_excuse(search, &table_writes(search, range->relname)->written,
+					   since);
+	}
+}
+
+/* An update of a column of the table that the tests mention */
+static void
+await_updates(Search *search, const char *table, Node *tests, int since)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect(tests, T_ColumnRef))
+	{
+		const char *column = clause_column(lfirst(cell));
+
+		if (column)
+			add_excuse(search, &column_writes(search, table, column)->written,
+					   since);
+	}
+}
+
+/* A later step that uses up the rows that a query reads */
+static void
+await_consumption(Search *search, const Table *target, Node *query, List *tests)
+{
+	int next = search->writes->step + 1;
+	ListCell *cell;
+
+	foreach (cell, clause_collect(query, T_SelectStmt))
+		tests = lappend(tests, lfirst_node(SelectStmt, cell)->whereClause);
+
+	foreach (cell, clause_collect(query, T_RangeVar))
+	{
+		const char *name = lfirst_node(RangeVar, cell)->relname;
+
+		if (strcmp(name, target->object.name) != 0)
+			add_excuse(search, &table_writes(search, name)->cleared, next);
+		await_updates(search, name, (Node *) tests, next);
+	}
+}
+
+static bool
+variable_walker(Node *node, void *context)
+{
+	if (node == NULL ||
+		(IsA(node, SelectStmt) && ((SelectStmt *) node)->fromClause != NIL))
+		return false;
+	return IsA(node, ColumnRef) ||
+		   raw_expression_tree_walker(node, variable_walker, context);
+}
+
+/* What decides whether a statement of a DO block runs, and for which rows */
+static List *
+deciding_trees(const Writes *writes, const SourceStatement *source)
+{
+	List *trees = list_copy(source->conditions);
+	bool by_variable = variable_walker((Node *) trees, NULL);
+
+	for (int i = 0; i < Min(writes->queries, RECENT_QUERIES); i++)
+		if (by_variable ||
+			(source->in_loop && IsA(writes->recent[i], SelectStmt)))
+			trees = lappend(trees, writes->recent[i]);
+	return trees;
+}
+
+static void
+await_conditions(Search *search, Node *trees, const char *except)
+{
+	int since = search->writes->block_step;
+	ListCell *cell;
+
+	await_writes(search, clause_collect(trees, T_RangeVar), except, since);
+	foreach (cell, clause_collect(trees, T_FuncCall))
+		if (word_among(clause_function(lfirst(cell)),
+					   "to_regclass to_regtype to_regproc to_regprocedure"))
+			add_excuse(search, &search->writes->definition_step, since);
+}
+
+/* The Excuses for the current step's insert of a query's rows */
+List *
+insert_excuses(Writes *writes, Review *review, const Table *table, Node *query)
+{
+	const SourceStatement *source = review->step->source;
+	Search search = {writes, review->context};
+	List *ctes = clause_ctes(source->tree);
+
+	await_writes(&search, tables_tested_for_absence(query, ctes), NULL,
+				 writes->step);
+	await_consumption(&search, table, (Node *) dml_inputs(query, ctes), NIL);
+	await_conditions(&search, (Node *) deciding_trees(writes, source), NULL);
+	return search.excuses;
+}
+
+/* The update's own table is written in any case, so there columns count. */
+List *
+update_excuses(Writes *writes, Review *review, const Update *update)
+{
+	Search search = {writes, review->context};
+	const char *table = update->table->object.name;
+	Node *query = (Node *) list_make2(update->where, update->sources);
+	Node *deciders = (Node *) deciding_trees(writes, review->step->source);
+
+	await_writes(&search, tables_tested_for_absence(query, update->ctes), table,
+				 writes->step);
+	await_consumption(&search, update->table,
+					  (Node *) dml_inputs(query, update->ctes),
+					  list_make1(update->where));
+	await_updates(&search, table, update->where, writes->step + 1);
+
+	await_conditions(&search, deciders, table);
+	if (clause_reads_table(deciders, table))
+		await_updates(&search, table, deciders, writes->block_step);
+	return search.excuses;
+}
+
+bool
+any_excuse_holds(List *excuses)
+{
+	ListCell *cell;
+
+	foreach (cell, excuses)
+	{
+		Excuse *excuse = lfirst(cell);
+
+		if (*excuse->last >= excuse->since)
+			return true;
+	}
+	return false;
+}
