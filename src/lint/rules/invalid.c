@@ -41,9 +41,9 @@ invalid_step(Review *review, const Step *step, void *state)
 
 	if (source->kind == SOURCE_ERROR)
 		report(review, review_site(review), RULE_SYNTAX_ERROR,
-			   "-- Correct the statement. No other rule has checked it, so "
-			   "this one cannot be ignored or excluded.",
-			   "This does not parse: %s.", source->message);
+			   "-- Correct it. This rule cannot be ignored or excluded.",
+			   "%c%s.", pg_ascii_toupper(source->message[0]),
+			   source->message + 1);
 	else if (source->kind == SOURCE_OPAQUE)
 		report(review, review_site(review), RULE_NOT_ANALYSED,
 			   "-- Write the statement out, or review it and add the comment "

@@ -16,7 +16,7 @@ typedef struct LockingState
 static bool
 is_in_use(const Review *review, const Table *table)
 {
-	return table == NULL || !object_is_new(review->model, &table->object);
+	return !object_is_new(review->model, &table->object);
 }
 
 /* The server cannot drop a partitioned index concurrently. */
@@ -27,7 +27,7 @@ could_drop_concurrently(const Review *review, const Change *change)
 
 	return change->kind == CHANGE_DROP &&
 		   change->object->kind == OBJECT_INDEX && is_in_use(review, table) &&
-		   (table == NULL || !table->partitioned);
+		   !table->partitioned;
 }
 
 static void
@@ -46,7 +46,6 @@ static bool
 check_drop_index(Review *review, const Step *step, const DropStmt *drop)
 {
 	const Object *first = NULL;
-	const Table *table;
 	Fix fix;
 	ListCell *cell;
 
@@ -68,11 +67,10 @@ check_drop_index(Review *review, const Step *step, const DropStmt *drop)
 	if (first == NULL)
 		return false;
 
-	table = object_table(first);
 	report(review, review_site(review), RULE_PREFER_CONCURRENTLY, fix.text.data,
 		   "Dropping %s locks %s against readers and writers.",
 		   object_describe(first),
-		   table ? object_describe(&table->object) : "its table");
+		   first->assumed ? "its table" : object_describe(first->owner));
 	return true;
 }
 

@@ -105,10 +105,10 @@ report_unused(Review *review, const Migration *migration, const Ignore *ignore)
 	RuleSet named = rules_named(ignore->rule);
 
 	if (named == 0)
-		return report(review, site, RULE_UNUSED_IGNORE,
-					  "-- Correct the name.  idemkey.lint_rules lists them.",
-					  "There is no rule \"%s\", so this silences nothing.",
-					  ignore->rule);
+		return report(
+			review, site, RULE_UNUSED_IGNORE,
+			"-- Correct the name. The view idemkey.lint_rules lists the rules.",
+			"There is no rule \"%s\", so this silences nothing.", ignore->rule);
 	if (named == ALWAYS_SHOWN)
 		return report(review, site, RULE_UNUSED_IGNORE,
 					  "-- Remove it from the comment.",

@@ -1,0 +1,53 @@
+"""Where the linter runs, and how much it can take."""
+
+import re
+from pathlib import Path
+
+import psycopg
+import pytest
+
+RULES = "SELECT array_agg(rule) FROM idemkey.lint(%s) WHERE severity <> 'low'"
+
+
+def test_ordinary_role_lints_on_a_standby(cluster, start_cluster):
+    primary = cluster.connect()
+    primary.execute("CREATE ROLE visitor LOGIN; CREATE TABLE tag (name varchar(10))")
+    standby = start_cluster(standby_of=cluster)
+    standby.wait_for_replay_of(cluster)
+
+    session = standby.connect(user="visitor", work_mem="64kB")
+    assert session.value("SELECT pg_is_in_recovery()")
+    assert session.value("SELECT count(*) FROM idemkey.lint_rules") > 0
+    assert session.value(RULES, "ALTER TABLE tag ALTER name TYPE varchar(20)") is None
+    assert "table-rewrite" in session.value(
+        RULES, "ALTER TABLE tag ALTER name TYPE varchar(5)"
+    )
+
+    # So many findings spill to disk.
+    lines = "SELECT array_agg(line) FROM idemkey.lint(repeat(%s, 5000))"
+    assert session.value(lines, "oops;\n") == list(range(1, 5001))
+
+
+def test_script_over_the_limit_is_named(cluster):
+    session = cluster.connect()
+    query = "SELECT count(*) FROM idemkey.lint(repeat(' ', %s), 'big.sql')"
+    assert session.value(query, 64 << 20) == 0
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded, match='"big.sql".*64 MB'):
+        session.execute(query, [(64 << 20) + 1])
+
+
+def peak_megabytes(session):
+    status = Path(f"/proc/{session.info.backend_pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) // 1024
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
+def test_many_findings_take_little_memory(cluster):
+    session = cluster.connect()
+    count = session.value(
+        """SELECT count(*) FROM idemkey.lint(repeat(%s, 100000))
+           WHERE rule = 'concurrently-in-transaction'""",
+        f"VACUUM /* {'x' * 200} */ orders;\n",
+    )
+    assert count == 100000
+    assert peak_megabytes(session) < 150
