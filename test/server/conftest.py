@@ -6,6 +6,7 @@ import pytest
 
 import orders
 from cluster import Cluster
+from command import Project
 
 LOG_LINES_SHOWN = 30
 
@@ -45,3 +46,9 @@ def cluster(start_cluster):
         session.execute("CREATE EXTENSION idemkey")
         orders.create_table(session)
     return cluster
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty folder to run the idemkey command in."""
+    return Project(tmp_path)

@@ -1,0 +1,86 @@
+"""Running the idemkey command as a user would, in a folder of the test's own."""
+
+import json
+import os
+import subprocess
+
+from cluster import BINDIR, PATIENCE_SECONDS
+
+IDEMKEY = BINDIR / "idemkey"
+
+CREATE = "CREATE TABLE account (id int PRIMARY KEY, name text, note text);\n"
+RENAME = "ALTER TABLE account RENAME name TO title;\n"
+DROP = "ALTER TABLE account DROP note;\n"
+
+# This rewrites the table, unless the column is known to be a narrower varchar.
+NARROW = "CREATE TABLE tag (label varchar(10));\n"
+WIDEN = "ALTER TABLE tag ALTER label TYPE varchar(20);\n"
+
+CONCURRENT_INDEX = "CREATE INDEX CONCURRENTLY by_name ON account (name);\n"
+
+
+class Project:
+    """A folder, with the command run from inside it."""
+
+    def __init__(self, root):
+        self.root = root
+        self.environment = dict(os.environ)
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, dict):
+                content = json.dumps(content, indent=2)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def run(self, *arguments, cwd=".", stdin="", program=IDEMKEY):
+        return subprocess.run(
+            [program, *arguments],
+            cwd=self.root / cwd,
+            env=self.environment,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=PATIENCE_SECONDS,
+        )
+
+    def lint(self, *arguments, **keywords):
+        return self.run("lint", *arguments, **keywords)
+
+    def rows(self, *arguments, **keywords):
+        done = self.lint("--format=json", *arguments, **keywords)
+        assert done.returncode in (0, 1), done.stderr
+        return json.loads(done.stdout)
+
+    def findings(self, *arguments, **keywords):
+        """The file and rule of each finding above low."""
+        return [
+            (row["file"], row["rule"])
+            for row in self.rows(*arguments, **keywords)
+            if row["severity"] != "low"
+        ]
+
+    def rules(self, *arguments, **keywords):
+        return [rule for _, rule in self.findings(*arguments, **keywords)]
+
+    def error(self, *arguments, **keywords):
+        """The message of a lint that cannot run."""
+        done = self.lint(*arguments, **keywords)
+        assert (done.returncode, done.stdout) == (2, ""), done.stderr
+        return done.stderr
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(
+            ["git", *identity, *arguments],
+            cwd=self.root,
+            env=self.environment | {"GIT_CONFIG_GLOBAL": os.devnull},
+            check=True,
+            capture_output=True,
+        )
+
+    def commit(self):
+        self.git("init")
+        self.git("add", ".")
+        self.git("commit", "--message=Change")

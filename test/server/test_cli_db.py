@@ -1,0 +1,68 @@
+"""--db: the catalog is the past."""
+
+import pytest
+
+from command import CREATE, NARROW, RENAME, WIDEN
+
+
+def conninfo(cluster, user="postgres"):
+    return f"--db=host={cluster.home} port=5432 dbname=postgres user={user}"
+
+
+@pytest.fixture
+def db(cluster):
+    cluster.connect().execute(NARROW + CREATE)
+    return conninfo(cluster)
+
+
+def test_earlier_files_are_not_read(project, db):
+    project.write({"1.sql": b"\xff", "2.sql": WIDEN + RENAME})
+    assert project.findings(db, "2.sql") == [("2.sql", "rename-column")]
+
+
+def test_the_files_are_one_deploy(project, db):
+    project.write({"a/1.sql": "CREATE TABLE extra (id int);"})
+    project.write({"b/2.sql": "CREATE INDEX by_id ON extra (id);"})
+    assert project.rules(db, "a", "b") == []
+    assert project.rules(db, "b") == ["blocking-index"]
+
+
+def test_with_since(project, db):
+    project.write({"1.sql": NARROW, "2.sql": CREATE})
+    project.commit()
+    project.write({"2.sql": "DROP TABLE tag;", "3.sql": WIDEN})
+    assert project.findings(db, "--since=HEAD", ".") == [("2.sql", "edited-migration")]
+
+
+def test_rows_are_those_of_the_function(project, cluster, db):
+    project.write({"1.sql": RENAME})
+    (expected,) = cluster.connect().row(
+        "SELECT json_agg(f) FROM idemkey.lint(%s, '1.sql') f", RENAME
+    )
+    assert project.rows(db, "1.sql") == expected
+
+
+def test_as_an_ordinary_role_who_cannot_write(project, cluster, db):
+    cluster.connect().execute(
+        "CREATE ROLE ci LOGIN; ALTER ROLE ci SET default_transaction_read_only = on"
+    )
+    project.environment["PGCLIENTENCODING"] = "LATIN1"
+    output = project.lint(conninfo(cluster, "ci"), "-", stdin="DROP TABLE 注文;").stdout
+    assert "注文" in output.splitlines()[0]
+
+
+def test_a_name_alone_takes_the_rest_from_the_environment(project, cluster, db):
+    project.environment = cluster.environment
+    assert project.rules("--db=postgres", "-", stdin=WIDEN) == []
+
+
+def test_missing_extension(project, start_cluster):
+    message = project.error(conninfo(start_cluster()), "-", stdin=RENAME)
+    assert 'extension "idemkey" is not installed in database "postgres"' in message
+
+
+def test_unreachable(project, cluster):
+    cluster.stop()
+    message = project.error(conninfo(cluster) + " password=hush", "-", stdin=RENAME)
+    assert "could not connect to the database" in message
+    assert "hush" not in message
