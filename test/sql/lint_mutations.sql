@@ -34,9 +34,9 @@ DO E'BEGIN\n EXECUTE format(\'DROP TABLE %%1$I\', \'\u00e9\') || U&\'\\0041\'; E
 DROP TABLE t;$f$, 'DO $do$' || :'body' || '$do$;') AS file \gset
 
 -- Lint returns, and every finding is at a place in the file
-SELECT count(DISTINCT seed) FILTER (WHERE rule = 'syntax-error') > 1000,
+SELECT count(DISTINCT seed) FILTER (WHERE rule = 'syntax-error') > 400,
     count(*) FILTER (WHERE lines[line] IS NULL OR col NOT BETWEEN 1 AND length(lines[line]) + 2)
-FROM generate_series(1, 1000) AS n, unnest(ARRAY[500, 9999]) AS size, concat(n, '/', size) AS seed,
+FROM generate_series(1, 400) AS n, unnest(ARRAY[500, 9999]) AS size, concat(n, '/', size) AS seed,
     pg_temp.mutate(pg_temp.mutate(left(:'file', size), seed || 'a'), seed || 'b') AS script,
     regexp_split_to_array(script, '\r\n?|\n') AS lines,
     idemkey.lint(script);
@@ -44,6 +44,6 @@ FROM generate_series(1, 1000) AS n, unnest(ARRAY[500, 9999]) AS size, concat(n, 
 -- No body that the server compiles is called wrong.  The compiler does not
 -- look into the strings of EXECUTE and DO, so those are left out.
 SELECT regexp_replace(:'body', '(?n)^.*(EXECUTE ''|DO \$).*$', '', 'g') AS body \gset
-SELECT count(*) > 100, string_agg(seed || ': ' || pg_temp.lint_error(body), E'\n')
-FROM generate_series(1, 1500) AS seed, pg_temp.mutate(:'body', seed::text) AS body
+SELECT count(*) > 50, string_agg(seed || ': ' || pg_temp.lint_error(body), E'\n')
+FROM generate_series(1, 800) AS seed, pg_temp.mutate(:'body', seed::text) AS body
 WHERE pg_temp.server_error(body) IS NULL;

@@ -50,15 +50,31 @@ expression(Node *tree)
 	return linitial_node(ResTarget, select->targetList)->val;
 }
 
+/*
+ * Parsed afresh for each statement, since the trees of all the tests in a long
+ * block would take far more memory than its text.  NULL if it cannot be seen.
+ */
 static Node *
-tested_condition(const Guard *guard)
+test_tree(const Text *body, const Guard *guard)
 {
-	Node *tree = guard->test ? guard->test->tree : NULL;
+	bool is_query = guard->kind == GUARD_ROWS;
+
+	if (is_query && guard->test->kind != FRAGMENT_STATEMENT)
+		return NULL;
+	return parse_text(text_slice(body, guard->test->span),
+					  is_query ? RAW_PARSE_DEFAULT : RAW_PARSE_PLPGSQL_EXPR)
+		.tree;
+}
+
+static Node *
+tested_condition(const Text *body, const Guard *guard)
+{
+	Node *tree;
 
 	if (guard->kind == GUARD_ERROR)
 		return unknown_condition("sqlstate");
-	if (!tree || !IsA(tree, SelectStmt) ||
-		(guard->kind == GUARD_ROWS && guard->test->kind != FRAGMENT_STATEMENT))
+	tree = test_tree(body, guard);
+	if (!tree || !IsA(tree, SelectStmt))
 		return unknown_condition("found");
 	if (guard->kind == GUARD_ROWS)
 		return subquery(EXISTS_SUBLINK, tree);
@@ -68,7 +84,7 @@ tested_condition(const Guard *guard)
 
 /* Earlier ways out are passed over, since each has a guard of its own. */
 static Node *
-not_left_condition(const Guard *guard)
+not_left_condition(const Text *body, const Guard *guard)
 {
 	const Guard *step = guard->exit;
 	List *taken = NIL;
@@ -76,7 +92,7 @@ not_left_condition(const Guard *guard)
 	for (int i = 0; i < MAX_GUARDS && step != guard->start; i++)
 	{
 		if (step->kind != GUARD_NOT_LEFT)
-			taken = lcons(tested_condition(step), taken);
+			taken = lcons(tested_condition(body, step), taken);
 		step = step->outer;
 	}
 	if (list_length(taken) > 1)
@@ -85,13 +101,14 @@ not_left_condition(const Guard *guard)
 }
 
 List *
-guard_conditions(List *inherited, const Guard *guard)
+guard_conditions(List *inherited, const Text *body, const Guard *guard)
 {
 	List *own = NIL;
 
 	for (int i = 0; i < MAX_GUARDS && guard; i++, guard = guard->outer)
-		own = lcons(guard->kind == GUARD_NOT_LEFT ? not_left_condition(guard)
-												  : tested_condition(guard),
+		own = lcons(guard->kind == GUARD_NOT_LEFT
+						? not_left_condition(body, guard)
+						: tested_condition(body, guard),
 					own);
 	return list_concat_copy(inherited, own);
 }

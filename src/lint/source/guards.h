@@ -8,7 +8,8 @@
 #include "lint/source/plpgsql.h"
 
 /* The inherited conditions, and then the guards from the outermost in */
-extern List *guard_conditions(List *inherited, const Guard *guard);
+extern List *guard_conditions(List *inherited, const Text *body,
+							  const Guard *guard);
 
 /* A condition of which nothing is known */
 extern Node *unknown_condition(const char *name);

@@ -108,8 +108,6 @@ push_guard(Parser *parser, GuardKind kind, Fragment *test)
 	Guard *guard = palloc(sizeof(Guard));
 
 	*guard = (Guard){kind, parser->guard, test};
-	if (test)
-		test->is_tested = true;
 	return parser->guard = guard;
 }
 

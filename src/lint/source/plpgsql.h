@@ -30,10 +30,13 @@ typedef struct Scope
 
 typedef enum FragmentKind
 {
+	/* These give statements */
 	FRAGMENT_STATEMENT,
 	FRAGMENT_PERFORM,
 	FRAGMENT_VALUE,	  /* an expression that is assigned to something */
 	FRAGMENT_DYNAMIC, /* an expression whose value is run */
+
+	/* These are only checked */
 	FRAGMENT_EXPRESSION,
 	FRAGMENT_TARGET, /* what is assigned to */
 	FRAGMENT_TYPE
@@ -47,8 +50,6 @@ typedef struct Fragment
 	const Extent *statement;
 	Scope *scope;
 	struct Guard *guard;
-	bool is_tested; /* by a Guard */
-	Node *tree;		/* for the reader to fill in, if it is tested */
 } Fragment;
 
 typedef enum GuardKind

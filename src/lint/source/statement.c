@@ -195,9 +195,9 @@ reader_for_fragment(const Reader *reader, const Text *body,
 									*fragment->statement);
 	inherited->handled = fragment->scope->all_handled;
 	inherited->in_loop |= fragment->scope->is_loop;
-	if (reader->purpose == PURPOSE_RUN)
+	if (reader->purpose == PURPOSE_RUN && fragment->kind <= FRAGMENT_DYNAMIC)
 		inherited->conditions =
-			guard_conditions(inherited->conditions, fragment->guard);
+			guard_conditions(inherited->conditions, body, fragment->guard);
 	return inner;
 }
 
@@ -224,8 +224,6 @@ read_plpgsql(const Reader *reader, const Text *body)
 		MemoryContextSwitchTo(outer);
 
 		failed |= parsed.kind == SOURCE_ERROR;
-		if (fragment->is_tested && reader->purpose == PURPOSE_RUN)
-			fragment->tree = copyObjectImpl(parsed.tree);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextDelete(scratch);
