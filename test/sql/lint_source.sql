@@ -61,7 +61,8 @@ SELECT pg_temp.read('SELECT 1 IN (' || repeat('1,', 1100000) || '1)');
 
 -- The session neither hears from the lexer nor changes what it reads
 SELECT $f$SELECT '\'; DROP TABLE a; SELECT U&'\0041';
-CREATE GLOBAL TEMP TABLE a_name_that_is_longer_than_the_sixty_three_bytes_that_a_name_can_have ();$f$ AS script \gset
+CREATE INDEX a_name_that_is_longer_than_the_sixty_three_bytes_that_a_name_can_have ON t (a) WHERE b = '\';
+CREATE GLOBAL TEMP TABLE u ();$f$ AS script \gset
 SELECT pg_temp.read(:'script');
 SET standard_conforming_strings = off;
 SELECT pg_temp.read(:'script');

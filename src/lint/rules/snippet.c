@@ -10,7 +10,9 @@
 #include "common/keywords.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
+#include "parser/parser.h"
 #include "parser/scanner.h"
+#include "utils/guc.h"
 
 #include "lint/rules/snippet.h"
 
@@ -30,11 +32,17 @@ snippet_of(const char *statement)
 		scanner_init(statement, &extra, &ScanKeywords, ScanKeywordTokens);
 	StringInfo tokens = makeStringInfo();
 	core_YYSTYPE value;
+	int level = NewGUCNestLevel();
 	int depth = 0;
 	int start;
 	int code;
 
-	extra.escape_string_warning = false;
+	/* Scan as it was parsed, and with no notices of truncated names. */
+	extra.standard_conforming_strings = true;
+	extra.backslash_quote = BACKSLASH_QUOTE_ON;
+	set_config_option("client_min_messages", "error", PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+
 	while ((code = core_yylex(&value, &start, scanner)) != 0)
 	{
 		/* The scanner ends the current token with a NUL in its own buffer. */
@@ -49,6 +57,7 @@ snippet_of(const char *statement)
 		appendBinaryStringInfo(tokens, (char *) &token, sizeof(token));
 	}
 	scanner_finish(scanner);
+	AtEOXact_GUC(true, level);
 
 	return (Snippet){statement, (SnippetToken *) tokens->data,
 					 tokens->len / (int) sizeof(SnippetToken)};
