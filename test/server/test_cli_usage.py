@@ -81,6 +81,7 @@ def test_misuse(project, words, cause):
         (RENAME, "", 1),
         (RENAME, "--fail-on high", 1),
         (RENAME, "--fail-on critical", 0),
+        (RENAME, "--fail-on CRITICAL --format JSON", 0),
         (RENAME, "--exclude rename-column", 0),
         (RENAME, "--exclude compatibility", 0),
         (RENAME + DROP, "--exclude rename-column", 1),

@@ -19,7 +19,7 @@ format_named(const char *name)
 {
 	for (int i = 0; i < lengthof(formats); i++)
 	{
-		if (strcmp(formats[i]->name, name) == 0)
+		if (pg_strcasecmp(formats[i]->name, name) == 0)
 			return formats[i];
 	}
 	return NULL;
@@ -86,7 +86,7 @@ severity_named(const char *name, Severity *severity)
 {
 	for (*severity = 0; *severity < SEVERITY_COUNT; ++*severity)
 	{
-		if (strcmp(severity_names[*severity], name) == 0)
+		if (pg_strcasecmp(severity_names[*severity], name) == 0)
 			return true;
 	}
 	return false;

@@ -24,7 +24,9 @@
 #define SOCKET_NAME ".s.PGSQL." PORT
 #define SUPERUSER "postgres"
 
+/* A server that has not answered in two minutes never will. */
 #define POLL_MICROSECONDS 2000
+#define MAX_POLLS 60000
 
 extern char **environ; /* NOLINT(readability-redundant-declaration) */
 
@@ -186,7 +188,7 @@ scratch_connect(const char *database)
 	bool starting;
 	PGconn *connection = try_connect(database, &starting);
 
-	while (starting && child_is_running())
+	for (int i = 0; i < MAX_POLLS && starting && child_is_running(); i++)
 	{
 		PQfinish(connection);
 		pg_usleep(POLL_MICROSECONDS);
