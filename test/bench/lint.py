@@ -17,13 +17,14 @@ LINT = ["idemkey", "lint"]
 MEGABYTE = 1024 * 1024
 
 # Each table is made, changed and written to, and one statement has a finding.
-STATEMENTS = """\
+SCHEMA_CHANGES = """\
 CREATE TABLE t{0} (id bigint PRIMARY KEY, name text NOT NULL, total numeric(12, 2));
 ALTER TABLE t{0} ADD COLUMN created_at timestamptz NOT NULL DEFAULT now();
 CREATE INDEX t{0}_name ON t{0} (name) WHERE total > 0;
 INSERT INTO t{0} (id, name) VALUES (1, 'first'), (2, 'second') ON CONFLICT DO NOTHING;
 ALTER TABLE old{0} DROP COLUMN note;
 """
+DATA = "INSERT INTO t (id, name) VALUES ({0}, 'one of many') ON CONFLICT DO NOTHING;\n"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,10 +59,10 @@ def paired_medians(commands: list[list[str]], rounds: int) -> list[float]:
     return [median(column) for column in zip(*samples)]
 
 
-def lint_of_statements(path: Path, count: int) -> list[str]:
+def lint_of(path: Path, template: str, count: int) -> list[str]:
     with open(path, "w") as file:
-        for number in range(max(1, count // STATEMENTS.count(";"))):
-            file.write(STATEMENTS.format(number))
+        for number in range(max(1, count // template.count(";"))):
+            file.write(template.format(number))
     return [*LINT, str(path)]
 
 
@@ -92,6 +93,12 @@ def peak_memory(command: list[str]) -> int:
     return sum(peaks.values())
 
 
+def memory_for(path: Path, template: str, megabytes: int) -> int:
+    statement_size = len(template.format(100_000)) / template.count(";")
+    count = int(megabytes * MEGABYTE / statement_size)
+    return peak_memory(lint_of(path, template, count)) // MEGABYTE
+
+
 def time_folder(folder: Path, against: str | None, rounds: int) -> str:
     files = sorted(str(path) for path in folder.rglob("*.sql"))
     commands = [[*LINT, str(folder)]]
@@ -108,7 +115,8 @@ def main(scratch: Path) -> None:
     arguments = parse_arguments()
     count = arguments.statements
     commands = [
-        lint_of_statements(scratch / f"of_{n}.sql", n) for n in (5, count, 10 * count)
+        lint_of(scratch / f"of_{n}.sql", SCHEMA_CHANGES, n)
+        for n in (5, count, 10 * count)
     ]
     seconds(commands[0])
     small, once, tenfold = paired_medians(commands, arguments.rounds)
@@ -120,16 +128,9 @@ def main(scratch: Path) -> None:
     print(f"| {10 * count} statements | {tenfold:.3f} s, {tenfold / once:.1f} times |")
     for folder in arguments.folders:
         print(time_folder(folder, arguments.against, arguments.rounds), flush=True)
-
-    statement_size = len(STATEMENTS.format(100_000)) / STATEMENTS.count(";")
-    large = scratch / "large.sql"
-    command = lint_of_statements(
-        large, int(arguments.megabytes * MEGABYTE / statement_size)
-    )
-    print(
-        f"| a file of {large.stat().st_size / MEGABYTE:.0f} MB"
-        f" | {peak_memory(command) / MEGABYTE:.0f} MB in all processes |"
-    )
+    for kind, template in [("data", DATA), ("schema changes", SCHEMA_CHANGES)]:
+        peak = memory_for(scratch / "large.sql", template, arguments.megabytes)
+        print(f"| {arguments.megabytes} MB of {kind} | {peak} MB in all processes |")
 
 
 if __name__ == "__main__":
