@@ -66,7 +66,7 @@ check_emptying(Review *review, const Change *change)
 		   "meant.\n-- If all of them are, say why in a comment that ignores "
 		   "data-loss.",
 		   "This removes every row of %s%s, including those written since the "
-		   "migration was. A second run removes the newer ones too.",
+		   "migration was.",
 		   object_sql_name(change->object),
 		   table->rows > 0 ? psprintf(" (about %.0f)", table->rows) : "");
 }

@@ -42,6 +42,7 @@ typedef struct Move
 /* dml_mapping.c */
 extern List *assignment_moves(const Update *update,
 							  const Assignment *assignment);
+extern List *moves_add(List *moves, const char *from, const char *to);
 extern const Move *moves_chain(List *moves);
 extern const Move *moves_cycle(List *moves);
 

@@ -137,17 +137,20 @@ operator_compounds(const Update *update, const char *column, A_Expr *value)
 	Node *own = on_left ? value->lexpr : value->rexpr;
 	Node *other = on_left ? value->rexpr : value->lexpr;
 	double number = clause_number(other);
-	bool changes = word_among(op, "^ # << >>") || value->lexpr == NULL;
+	bool changes = word_among(op, "^ # << >>") ||
+				   (value->lexpr == NULL && !word_among(op, "@"));
 
+	if (on_left && rounds(value))
+		return false;
 	if (word_among(op, "||"))
 		changes = appends(update, column, own, other);
 	else if (word_among(op, "+"))
 		changes = other && number != 0;
 	else if (word_among(op, "-"))
-		changes = !on_left || (number != 0 && !rounds(value) &&
-							   !removes_key(update, column, value));
+		changes =
+			!on_left || (number != 0 && !removes_key(update, column, value));
 	else if (word_among(op, "* /"))
-		changes = number != 0 && number != 1 && !rounds(value);
+		changes = number != 0 && number != 1;
 
 	return changes || compounds(update, column, value->lexpr) ||
 		   compounds(update, column, value->rexpr);
@@ -174,8 +177,7 @@ replacement_rematches(FuncCall *call)
 		if (word_among(old, "(.*) ^(.*) (.*)$ ^(.*)$ (.+) ^(.+)$"))
 			old = "\\1";
 		else if (old[0] == '^')
-			return strncmp(new, old + 1, strlen(old + 1)) == 0 &&
-				   strcmp(new, old + 1) != 0;
+			return strstr(new, old + 1) == new &&strcmp(new, old + 1) != 0;
 	}
 	return strstr(new, old) && strcmp(new, old) != 0;
 }
@@ -371,6 +373,14 @@ overwritten_source(const Update *update, const Assignment *assignment)
 	return NULL;
 }
 
+/* As in "SET doc = doc -> 'body'" */
+static bool
+unwraps(const Update *update, const Assignment *assignment)
+{
+	return word_among(clause_operator(assignment->value), "-> #>") &&
+		   update_reads(update, assignment->value, assignment->column);
+}
+
 static const char *
 assignment_second_run(const Update *update, const Assignment *assignment)
 {
@@ -378,7 +388,8 @@ assignment_second_run(const Update *update, const Assignment *assignment)
 	const Move *move = moves_chain(assignment_moves(update, assignment));
 	const char *source = overwritten_source(update, assignment);
 
-	if (compounds(update, assignment->column, assignment->value))
+	if (compounds(update, assignment->column, assignment->value) ||
+		unwraps(update, assignment))
 		return psprintf("computes %s again from the value that the first run "
 						"left in it",
 						name);

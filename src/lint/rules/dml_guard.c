@@ -149,24 +149,19 @@ leaves_range(const Update *update, const Assignment *assignment, List *tests,
 static bool
 leaves_list(const Update *update, const Assignment *assignment, List *values)
 {
-	ListCell *old;
-	ListCell *other;
+	List *moves = assignment_moves(update, assignment);
+	ListCell *cell;
 
-	foreach (old, values)
+	foreach (cell, values)
 	{
-		double number =
-			predict_number(update, assignment, clause_number(lfirst(old)));
+		double old = clause_number(lfirst(cell));
+		double new = predict_number(update, assignment, old);
 
-		/* Values other than numbers hardly ever turn into one another. */
-		if (isnan(number))
-			continue;
-		CHECK_FOR_INTERRUPTS();
-		foreach (other, values)
-			if (number == clause_number(lfirst(other)))
-				return false;
+		if (!isnan(old) && !isnan(new))
+			moves = moves_add(moves, psprintf("%.17g", old),
+							  psprintf("%.17g", new));
 	}
-	return assignment_moves(update, assignment) == NIL ||
-		   moves_chain(assignment_moves(update, assignment)) == NULL;
+	return moves_chain(moves) == NULL;
 }
 
 static bool
@@ -330,7 +325,7 @@ junction_stops(const Update *update, BoolExpr *junction, bool negated)
 		if (one_is_enough &&
 			leaves_range(update, lfirst(cell), junction->args, negated))
 			return true;
-	return false;
+	return !one_is_enough;
 }
 
 /* Whether a condition, or its negation, rejects the rows once updated */

@@ -19,8 +19,9 @@ typedef struct Stop
 	const Move *walk; /* the move from which a search first came here */
 } Stop;
 
-static List *
-add_move(List *moves, const char *from, const char *to)
+/* Either value may be NULL, for one that is no constant. */
+List *
+moves_add(List *moves, const char *from, const char *to)
 {
 	Move *move;
 
@@ -68,7 +69,8 @@ add_moves(List *moves, List *from, Node *to)
 	ListCell *cell;
 
 	foreach (cell, from)
-		moves = add_move(moves, constant_text(lfirst(cell)), constant_text(to));
+		moves =
+			moves_add(moves, constant_text(lfirst(cell)), constant_text(to));
 	return moves;
 }
 
@@ -125,8 +127,8 @@ add_row_moves(List *moves, Node *query, List *names, Node *from, Node *to)
 		List *row = lfirst(cell);
 
 		if (list_length(row) > Max(from_at, to_at))
-			moves = add_move(moves, constant_text(list_nth(row, from_at)),
-							 constant_text(list_nth(row, to_at)));
+			moves = moves_add(moves, constant_text(list_nth(row, from_at)),
+							  constant_text(list_nth(row, to_at)));
 	}
 	return moves;
 }

@@ -211,7 +211,7 @@ predict_number(const Update *update, const Assignment *assignment, double old)
 static const char *
 replaced(List *arguments)
 {
-	if (list_length(arguments) != 3)
+	if (arguments == NIL || list_length(arguments) != 3)
 		return NULL;
 	return TextDatumGetCString(DirectFunctionCall3Coll(
 		replace_text, C_COLLATION_OID, CStringGetTextDatum(linitial(arguments)),

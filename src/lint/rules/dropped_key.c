@@ -25,8 +25,9 @@ typedef struct DroppedKey
 typedef struct Keys
 {
 	List *dropped;
-	Memo *added;   /* the Site that made each foreign key */
-	Memo *indexes; /* the names of the indexes that were made */
+	Memo *added;  /* the Site that made each foreign key */
+	Memo *names;  /* of new indexes, and by table of new constraints */
+	Memo *tables; /* that have a new key */
 } Keys;
 
 /* What the name of a key that the model lacks gives away, if anything */
@@ -83,6 +84,15 @@ is_key(const Object *object)
 		   type == CONSTR_FOREIGN;
 }
 
+/* IF EXISTS, of a constraint that a known table does not have */
+static bool
+is_precaution(const Change *change)
+{
+	return change->object->assumed && !change->object->owner->assumed &&
+		   IsA(change->node, AlterTableCmd) &&
+		   ((AlterTableCmd *) change->node)->missing_ok;
+}
+
 static void
 note_drop(Review *review, Keys *keys, const Object *object)
 {
@@ -98,6 +108,23 @@ note_drop(Review *review, Keys *keys, const Object *object)
 	MemoryContextSwitchTo(caller);
 }
 
+/* DROP INDEX does not say which table it means. */
+static const Object *
+name_scope(const Object *object)
+{
+	return object->kind == OBJECT_INDEX ? NULL : object->owner;
+}
+
+static void
+note_addition(Review *review, Keys *keys, Object *object)
+{
+	memo_set(&keys->names, review, name_scope(object), object->name, object);
+	if (is_key(object))
+		memo_set(&keys->tables, review, object->owner, "", object);
+	if (key_type(object) == CONSTR_FOREIGN)
+		memo_set(&keys->added, review, object, "", review_site(review));
+}
+
 static void
 dropped_key_step(Review *review, const Step *step, void *state)
 {
@@ -110,17 +137,13 @@ dropped_key_step(Review *review, const Step *step, void *state)
 		Object *object = change->object;
 
 		if (change->kind == CHANGE_DROP && is_key(object) &&
-			!object_is_new(review->model, object))
+			!is_precaution(change) && !object_is_new(review->model, object))
 			note_drop(review, keys, object);
-		else if (object->kind == OBJECT_INDEX &&
-				 (change->kind == CHANGE_CREATE ||
-				  change->kind == CHANGE_RENAME))
-			memo_enter(&keys->indexes, review->context, NULL, object->name, 1);
-		else if (change->kind == CHANGE_CREATE &&
-				 object->kind == OBJECT_TABCONSTRAINT &&
-				 key_type(object) == CONSTR_FOREIGN)
-			*(Site **) memo_enter(&keys->added, review->context, object, "",
-								  sizeof(Site *)) = review_site(review);
+		else if ((change->kind == CHANGE_CREATE ||
+				  change->kind == CHANGE_RENAME) &&
+				 (object->kind == OBJECT_INDEX ||
+				  object->kind == OBJECT_TABCONSTRAINT))
+			note_addition(review, keys, object);
 	}
 }
 
@@ -163,14 +186,9 @@ judge_assumed(Review *review, const Keys *keys, const DroppedKey *key)
 {
 	const Object *object = key->object;
 
-	if (object->kind == OBJECT_INDEX &&
-		memo_find(keys->indexes, NULL, object->name))
+	if (memo_find(keys->names, name_scope(object), object->name) ||
+		memo_find(keys->tables, object->owner, ""))
 		return;
-	foreach_object (Object, part, object->owner->parts, OBJECT_ANY)
-		if (object_is_new(review->model, part) &&
-			(is_key(part) || (part->kind == object->kind &&
-							  strcmp(part->name, object->name) == 0)))
-			return;
 
 	report_drop(
 		review, key,
@@ -197,7 +215,9 @@ judge_unique(Review *review, const DroppedKey *key, const Table *table)
 {
 	const TableIndex *old = key_index(key->object);
 	const TableIndex *weaker = NULL;
-	const char *columns = column_names(key->columns);
+	const char *columns =
+		psprintf(old && old->has_expressions ? "key over (%s)" : "(%s)",
+				 column_names(key->columns));
 	ListCell *cell;
 
 	if (key_type(key->object) == CONSTR_PRIMARY && has_primary_key(table))
@@ -217,14 +237,14 @@ judge_unique(Review *review, const DroppedKey *key, const Table *table)
 
 	if (weaker == NULL)
 		report_drop(review, key,
-					psprintf("Rows with the same (%s) get in unnoticed, and ON "
+					psprintf("Rows with the same %s get in unnoticed, and ON "
 							 "CONFLICT on that key fails.",
 							 columns));
 	else if (key->site->migration->script.phase != PHASE_CONTRACT)
 		report(review, key->site, RULE_DROP_CONSTRAINT,
 			   "-- Once no running code relies on the old key, drop it in a "
 			   "file that\n-- declares the contract phase.",
-			   "This drops %s, and %s is weaker. Rows with the same (%s) can "
+			   "This drops %s, and %s is weaker. Rows with the same %s can "
 			   "now get in, and ON CONFLICT on the old key fails.",
 			   object_describe(key->object),
 			   quote_identifier(weaker->object.name), columns);
@@ -311,12 +331,22 @@ report_action(Review *review, Site *site, const TableConstraint *old,
 		   action_effect(after, on_delete));
 }
 
+/* The same columns may refer to another table now; more of them may not. */
+static bool
+replaces_foreign(const TableConstraint *new, const TableConstraint *old)
+{
+	return new->type ==
+			   CONSTR_FOREIGN &&is_subset(old->columns, new->columns) &&
+		   (new->referenced == old->referenced ||
+			is_subset(new->columns, old->columns));
+}
+
 static void
 judge_foreign(Review *review, const Keys *keys, const DroppedKey *key)
 {
 	const TableConstraint *old = (const TableConstraint *) key->object;
 	const TableConstraint *changed = NULL;
-	Site **site;
+	Site *site;
 
 	if (old->referenced->object.dropped || any_dropped(old->referenced_columns))
 		return;
@@ -324,8 +354,7 @@ judge_foreign(Review *review, const Keys *keys, const DroppedKey *key)
 	foreach_object (TableConstraint, other, old->object.owner->parts,
 					OBJECT_TABCONSTRAINT)
 	{
-		if (other->type != CONSTR_FOREIGN ||
-			!is_subset(old->columns, other->columns))
+		if (!replaces_foreign(other, old))
 			continue;
 		if (same_effect(old->on_delete, other->on_delete) &&
 			same_effect(old->on_update, other->on_update))
@@ -335,7 +364,7 @@ judge_foreign(Review *review, const Keys *keys, const DroppedKey *key)
 
 	site = memo_find(keys->added, changed, "");
 	if (changed)
-		report_action(review, site ? *site : key->site, old, changed);
+		report_action(review, site ? site : key->site, old, changed);
 	else
 		report_drop(review, key,
 					psprintf("Rows whose (%s) is not in %s get in unnoticed.",

@@ -125,6 +125,26 @@ check_update(Review *review, Rerun *rerun, const Change *change,
 }
 
 static void
+check_renumbering(Review *review, Rerun *rerun, const Change *change,
+				  const Update *update)
+{
+	List *excuses;
+	const char *effect =
+		update_refills(&rerun->writes, review, update, &excuses);
+
+	if (effect && review->step->source->conditions == NIL &&
+		!object_starts_empty(&rerun->names, change->object))
+		add_suspect(
+			review, rerun, change->object, excuses,
+			report(
+				review, review_site(review), RULE_REPEATED_UPDATE,
+				"-- Do all these updates in one DO block, and only if it can "
+				"insert a row\n-- that marks them as done.",
+				"A second run on %s %s.", object_sql_name(change->object),
+				effect));
+}
+
+static void
 check_insert(Review *review, Rerun *rerun, const Change *change)
 {
 	const SourceStatement *source = review->step->source;
@@ -263,7 +283,10 @@ check_change(Review *review, Rerun *rerun, const Change *change)
 	ListCell *cell;
 
 	foreach (cell, step_updates(review->model, review->step, change))
+	{
 		check_update(review, rerun, change, lfirst(cell));
+		check_renumbering(review, rerun, change, lfirst(cell));
+	}
 
 	if (change->kind == CHANGE_INSERT)
 		check_insert(review, rerun, change);

@@ -44,6 +44,7 @@ typedef struct Writes
 	int definition_step;
 	Memo *tables;
 	Memo *columns;
+	Memo *values;
 	Node *recent[RECENT_QUERIES];
 	int queries;
 	MemoryContext block_context; /* holds those, or is NULL */
@@ -59,6 +60,8 @@ extern List *insert_excuses(Writes *writes, Review *review, const Table *table,
 							Node *query);
 extern List *update_excuses(Writes *writes, Review *review,
 							const Update *update);
+extern const char *update_refills(Writes *writes, Review *review,
+								  const Update *update, List **excuses);
 extern bool any_excuse_holds(List *excuses);
 
 /* rerun_fix.c */

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "lint/rules/clause.h"
@@ -30,6 +31,14 @@ typedef struct ColumnWrites
 	int written;
 	bool reset; /* in every row, without regard to what it held */
 } ColumnWrites;
+
+/* Of one value of a column, by updates that move all the rows that have it */
+typedef struct ValueWrites
+{
+	int vacated;
+	const char *went;
+	bool filled;
+} ValueWrites;
 
 /* Holds once some kind of write is made by step "since" or a later one */
 typedef struct Excuse
@@ -59,6 +68,30 @@ column_writes(Search *search, const char *table, const char *name)
 					  table_writes(search, table), name, sizeof(ColumnWrites));
 }
 
+static ValueWrites *
+value_writes(Search *search, const Update *update, const char *value)
+{
+	Assignment *assignment = linitial(update->assignments);
+
+	return memo_enter(
+		&search->writes->values, search->context,
+		column_writes(search, update->table->object.name, assignment->column),
+		value, sizeof(ValueWrites));
+}
+
+/* For "SET c = 'b' WHERE c = 'a'" and nothing more; otherwise NULL */
+static const Move *
+sole_move(const Update *update)
+{
+	List *moves;
+
+	if (list_length(update->assignments) != 1 ||
+		list_length(clause_conjuncts(update->where)) != 1)
+		return NULL;
+	moves = assignment_moves(update, linitial(update->assignments));
+	return list_length(moves) == 1 ? linitial(moves) : NULL;
+}
+
 void
 writes_begin_step(Writes *writes, const Step *step)
 {
@@ -75,7 +108,17 @@ writes_begin_step(Writes *writes, const Step *step)
 static void
 note_update(Search *search, const Update *update, bool of_all_rows)
 {
+	const Move *move = sole_move(update);
 	ListCell *cell;
+
+	if (move)
+	{
+		ValueWrites *from = value_writes(search, update, move->from);
+
+		from->vacated = search->writes->step;
+		from->went = MemoryContextStrdup(search->context, move->to);
+		value_writes(search, update, move->to)->filled = true;
+	}
 
 	foreach (cell, update->assignments)
 	{
@@ -299,6 +342,33 @@ update_excuses(Writes *writes, Review *review, const Update *update)
 	if (clause_reads_table(deciders, table))
 		await_updates(&search, table, deciders, writes->block_step);
 	return search.excuses;
+}
+
+/*
+ * Renumbering takes one update for each value: 2 to 3, and then 1 to 2.  Each
+ * is guarded, but the later brings rows to where the earlier finds them.  This
+ * gives what a second run does then, as the rest of a sentence, or NULL.
+ */
+const char *
+update_refills(Writes *writes, Review *review, const Update *update,
+			   List **excuses)
+{
+	Search search = {writes, review->context};
+	const Move *move = sole_move(update);
+	ValueWrites *to = move ? value_writes(&search, update, move->to) : NULL;
+
+	if (to == NULL || to->went == NULL ||
+		value_writes(&search, update, move->from)->filled)
+		return NULL;
+
+	/* If the earlier rows were only parked, this is part of an exchange. */
+	add_excuse(&search, &value_writes(&search, update, to->went)->vacated,
+			   writes->step);
+	*excuses = search.excuses;
+	return psprintf(
+		"takes the rows that this update sets to %s, and an earlier "
+		"update moves them on to %s",
+		quote_literal_cstr(move->to), quote_literal_cstr(to->went));
 }
 
 bool
