@@ -1,0 +1,150 @@
+-- Changes that let bad data in, or lose good data.
+\i test/sql/include/lint.sql
+SELECT $$
+CREATE TYPE tier AS ENUM ('free', 'paid');
+CREATE TABLE account (id bigint PRIMARY KEY, email text CONSTRAINT one_email UNIQUE, tenant int,
+    kind text, low int, high int, plan tier, CONSTRAINT ordered CHECK (low < high));
+CREATE UNIQUE INDEX one_kind ON account (tenant, kind);
+CREATE INDEX by_low ON account (low);
+CREATE TABLE entry (id serial PRIMARY KEY, number int GENERATED ALWAYS AS IDENTITY,
+    account_id bigint CONSTRAINT entry_account REFERENCES account ON DELETE RESTRICT);
+CREATE TABLE lonely (id int);
+CREATE SEQUENCE ticket;
+CREATE VIEW kinds AS SELECT kind FROM account;
+CREATE VIEW first_kind AS SELECT min(kind) FROM kinds;
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+CREATE TRIGGER audit BEFORE UPDATE ON entry FOR EACH ROW EXECUTE FUNCTION audit();
+$$ AS schema \gset
+
+-- swapped-mapping, which hides repeated-update and rename-object
+SELECT cases(:'schema', about => 'integrity repeated-update', cases => $cases$
+swapped-mapping | UPDATE account SET kind = CASE kind WHEN 'a' THEN 'b' WHEN 'b' THEN 'a' ELSE kind END
+swapped-mapping | UPDATE account SET low = CASE WHEN low = 1 THEN 2 WHEN low = 2 THEN 3 WHEN 3 = low THEN 1 END
+swapped-mapping | UPDATE account SET plan = (CASE plan WHEN 'free' THEN 'paid' ELSE 'free' END)::tier
+swapped-mapping | UPDATE account SET kind = CASE WHEN kind = 'a' THEN 'b' ELSE 'a' END WHERE kind IN ('a', 'b')
+swapped-mapping | UPDATE account SET kind = m.new FROM (VALUES ('a', 'b'), ('b', 'a')) m (old, new) WHERE kind = m.old
+swapped-mapping | UPDATE account SET low = high, high = low
+swapped-mapping | UPDATE account SET (low, high) = (high, low) WHERE id = 1
+swapped-mapping | CREATE TABLE shield (); UPDATE account SET low = high, high = low
+swapped-mapping | ALTER TABLE account ALTER low TYPE int USING CASE low WHEN 0 THEN 1 WHEN 1 THEN 0 END
+swapped-mapping:3 | UPDATE account SET kind = 'tmp' WHERE kind = 'a';
+                  | UPDATE account SET kind = 'a' WHERE kind = 'b';
+                  | UPDATE account SET kind = 'b' WHERE kind = 'tmp'
+swapped-mapping | UPDATE pg_enum SET enumlabel = 'gratis' WHERE enumlabel = 'free'
+swapped-mapping | DELETE FROM pg_catalog.pg_enum WHERE enumlabel = 'free'
+repeated-update | UPDATE account SET low = CASE low WHEN 1 THEN 2 WHEN 2 THEN 3 END
+- | UPDATE account SET kind = CASE kind WHEN 'a' THEN 'x' WHEN 'b' THEN 'y' ELSE kind END
+- | UPDATE account SET kind = CASE email WHEN 'a' THEN 'b' WHEN 'b' THEN 'a' END
+- | UPDATE account SET low = high, high = low WHERE low > high
+- | UPDATE account SET kind = 'tmp' WHERE kind = 'a'; UPDATE account SET kind = 'a' WHERE kind = 'tmp'
+- | CREATE TABLE t (a int, b int); UPDATE t SET a = b, b = a
+- | SELECT * FROM pg_enum
+$cases$);
+SELECT cases(:'schema', about => 'integrity', cases => $cases$
+swapped-mapping:1 swapped-mapping:2 swapped-mapping:3 | ALTER TYPE tier RENAME VALUE 'free' TO 'tmp';
+                                                      | ALTER TYPE tier RENAME VALUE 'paid' TO 'free';
+                                                      | ALTER TYPE tier RENAME VALUE 'tmp' TO 'paid'
+swapped-mapping swapped-mapping | ALTER TYPE tier RENAME VALUE 'free' TO 'trial'; ALTER TYPE tier ADD VALUE 'free'
+- | ALTER TYPE tier RENAME VALUE 'free' TO 'trial'; ALTER TYPE tier ADD VALUE 'team'
+- | ALTER TYPE tier RENAME VALUE 'free' TO 'tmp'; ALTER TYPE tier RENAME VALUE 'tmp' TO 'free'
+- | CREATE TYPE t AS ENUM ('a'); ALTER TYPE t RENAME VALUE 'a' TO 'b'; ALTER TYPE t ADD VALUE 'a'
+$cases$);
+
+-- drop-constraint and changed-cascade
+SELECT cases(:'schema', about => 'integrity', cases => $cases$
+drop-constraint | ALTER TABLE entry DROP CONSTRAINT entry_account
+drop-constraint | ALTER TABLE entry DROP CONSTRAINT IF EXISTS entry_pkey
+drop-constraint | ALTER TABLE account DROP CONSTRAINT one_email
+drop-constraint | DROP INDEX one_kind
+drop-constraint | DROP INDEX one_kind; CREATE INDEX one_kind ON account (tenant, kind)
+drop-constraint | DROP INDEX one_kind; CREATE UNIQUE INDEX one_kind ON account (tenant, kind) WHERE low > 0
+drop-constraint | ALTER TABLE account DROP CONSTRAINT one_email, ADD UNIQUE (tenant, email)
+drop-constraint | -- idemkey: phase contract
+                | ALTER TABLE account DROP CONSTRAINT one_email
+drop-constraint | ALTER TABLE unknown DROP CONSTRAINT something
+drop-constraint | DROP INDEX unknown_email_key
+drop-constraint | ALTER TABLE entry DROP CONSTRAINT entry_account,
+                |     ADD FOREIGN KEY (account_id, number) REFERENCES unknown (a, b)
+- | CREATE UNIQUE INDEX wider ON account (tenant, email);
+  | -- deploy 2: once no code relies on the old key
+  | -- idemkey: phase contract
+  | ALTER TABLE account DROP CONSTRAINT one_email
+- | ALTER TABLE account DROP CONSTRAINT ordered; DROP INDEX by_low
+- | ALTER TABLE account DROP CONSTRAINT IF EXISTS account_kind_key
+- | ALTER TABLE unknown DROP CONSTRAINT unknown_n_check; DROP INDEX unknown_n_idx
+- | ALTER TABLE unknown DROP CONSTRAINT c, ADD CONSTRAINT c CHECK (n > 0)
+- | CREATE UNIQUE INDEX other ON account (kind, tenant); DROP INDEX one_kind
+- | DROP INDEX one_kind; ALTER TABLE account ADD UNIQUE (kind)
+- | ALTER TABLE account DROP CONSTRAINT one_email; CREATE UNIQUE INDEX e ON account (lower(email))
+- | ALTER TABLE entry DROP CONSTRAINT entry_pkey, ADD PRIMARY KEY (account_id, number)
+- | ALTER TABLE entry DROP CONSTRAINT entry_account; ALTER TABLE entry DROP account_id
+- | ALTER TABLE entry DROP CONSTRAINT entry_account; DROP TABLE entry
+- | ALTER TABLE lonely ADD CONSTRAINT k UNIQUE (id); ALTER TABLE lonely DROP CONSTRAINT k
+- | ALTER TABLE entry DROP CONSTRAINT entry_account, ADD FOREIGN KEY (account_id) REFERENCES account
+changed-cascade:2 | ALTER TABLE entry DROP CONSTRAINT entry_account;
+                  | ALTER TABLE entry ADD FOREIGN KEY (account_id) REFERENCES account ON DELETE CASCADE
+changed-cascade:1 | ALTER TABLE entry ADD FOREIGN KEY (account_id) REFERENCES account ON UPDATE SET NULL;
+                  | ALTER TABLE entry DROP CONSTRAINT entry_account
+$cases$);
+
+-- drop-cascade
+SELECT cases(:'schema', about => 'drop-cascade', cases => $cases$
+drop-cascade | DROP TABLE account CASCADE
+drop-cascade | DROP VIEW kinds CASCADE; CREATE VIEW kinds AS SELECT kind FROM account
+drop-cascade | DROP FUNCTION audit CASCADE
+drop-cascade | DROP TYPE tier CASCADE
+drop-cascade | ALTER TABLE account DROP kind CASCADE
+drop-cascade | TRUNCATE account CASCADE
+drop-cascade | DROP TABLE unknown CASCADE
+- | DROP TABLE lonely CASCADE
+- | TRUNCATE account, entry CASCADE
+- | DROP VIEW kinds, first_kind CASCADE
+- | CREATE VIEW v AS SELECT * FROM lonely; DROP TABLE lonely CASCADE
+- | DROP VIEW kinds CASCADE; CREATE VIEW kinds AS SELECT 'a' AS kind; CREATE VIEW first_kind AS TABLE kinds
+- | DROP VIEW first_kind, kinds; DROP TABLE account CASCADE; DROP TABLE entry
+$cases$);
+
+-- disabled-triggers, data-loss and sequence-restart
+SELECT cases(:'schema', about => 'integrity', cases => $cases$
+disabled-triggers:1 | ALTER TABLE entry DISABLE TRIGGER ALL;
+                    | UPDATE entry SET account_id = 1; ALTER TABLE entry ENABLE TRIGGER ALL
+disabled-triggers:1 | SET session_replication_role = replica;
+                    | DELETE FROM account WHERE id = 1; DELETE FROM account WHERE id = 2
+disabled-triggers | ALTER TABLE entry DISABLE TRIGGER audit
+- | ALTER TABLE entry DISABLE TRIGGER audit; DROP TRIGGER audit ON entry
+- | ALTER TABLE entry DISABLE TRIGGER audit; UPDATE lonely SET id = 1; ALTER TABLE entry ENABLE TRIGGER USER
+- | SET session_replication_role = replica; RESET session_replication_role; UPDATE lonely SET id = 1
+- | CREATE TABLE t (id int); ALTER TABLE t DISABLE TRIGGER ALL; INSERT INTO t VALUES (1)
+data-loss | TRUNCATE entry RESTART IDENTITY
+data-loss | DELETE FROM unknown
+data-loss | DELETE FROM entry WHERE true
+data-loss | DELETE FROM entry WHERE 1 = 1
+- | DELETE FROM entry WHERE account_id IS NULL
+- | DELETE FROM entry WHERE 1 = 0
+- | WITH moved AS (DELETE FROM entry RETURNING id) INSERT INTO lonely SELECT id FROM moved
+- | CREATE TABLE t (id serial); TRUNCATE t; ALTER SEQUENCE t_id_seq RESTART
+- | CREATE TEMP TABLE t (id int); DELETE FROM t
+sequence-restart | ALTER SEQUENCE ticket RESTART
+sequence-restart | ALTER SEQUENCE entry_id_seq RESTART WITH 1000
+sequence-restart | ALTER TABLE entry ALTER number RESTART WITH 1000
+sequence-restart | SELECT setval('ticket', 1, false)
+sequence-restart | SELECT pg_catalog.setval(pg_get_serial_sequence('entry', 'id'), 50)
+- | SELECT setval('entry_id_seq', (SELECT max(id) FROM entry))
+- | SELECT setval('entry_id_seq', coalesce(max(id), 0) + 1, false) FROM entry
+- | ALTER SEQUENCE ticket START 5 INCREMENT 2
+$cases$);
+
+-- Messages and fixes
+SELECT lint(:'schema', about => 'integrity', show => 'message fix', migration => $$
+UPDATE account SET kind = CASE kind WHEN 'a' THEN 'b' WHEN 'b' THEN 'a' END;
+ALTER TABLE account DROP CONSTRAINT one_email;
+ALTER TABLE entry DROP CONSTRAINT entry_account,
+    ADD FOREIGN KEY (account_id) REFERENCES account ON DELETE CASCADE;
+ALTER TABLE entry DISABLE TRIGGER audit;
+DELETE FROM entry;
+ALTER SEQUENCE ticket RESTART 1000;
+$$);
+SELECT lint(:'schema', about => 'integrity', show => 'message fix', migration => $$
+DROP TABLE account CASCADE;
+DROP TABLE unknown CASCADE;
+$$);
