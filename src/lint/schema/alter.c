@@ -184,6 +184,16 @@ apply_command(Model *model, Table *table, AlterTableCmd *command, bool only)
 	}
 }
 
+static void
+attach_index(Model *model, TableIndex *index, const PartitionCmd *attach)
+{
+	Object *part = mention(model, OBJECT_INDEX, name_of_relation(attach->name));
+
+	index->valid = true;
+	if (part->kind == OBJECT_INDEX)
+		index_attach(model, (TableIndex *) part, index);
+}
+
 /* Moving an index copies it, and writers need it meanwhile. */
 static void
 alter_index(Model *model, TableIndex *index, const List *commands)
@@ -196,7 +206,7 @@ alter_index(Model *model, TableIndex *index, const List *commands)
 		AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
 
 		if (command->subtype == AT_AttachPartition)
-			index->valid = true;
+			attach_index(model, index, castNode(PartitionCmd, command->def));
 		else if (command->subtype == AT_SetTableSpace && !table->partitioned)
 		{
 			lock_table(model, table, AccessExclusiveLock);

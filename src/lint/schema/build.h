@@ -179,15 +179,27 @@ extern void index_define(Model *model, TableIndex *index, const char *method,
 						 Node *predicate);
 extern TableConstraint *index_constraint(Model *model, const TableIndex *index);
 extern List *index_words(const List *elements);
-extern void index_copy(Model *model, Table *table, const TableIndex *source);
-extern bool index_give(Model *model, Table *partition, const TableIndex *index);
-extern bool index_spread(Model *model, const TableIndex *index);
+extern void index_keep_term(Model *model, TableIndex *index, const Term *term);
+extern TableIndex *index_copy(Model *model, Table *table,
+							  const TableIndex *source);
+extern void index_attach(Model *model, TableIndex *index, TableIndex *parent);
+extern bool index_give(Model *model, Table *partition, TableIndex *index);
+extern bool index_spread(Model *model, TableIndex *index);
 extern bool columns_correspond(const List *a, const List *b);
 extern void apply_create_index(Model *model, IndexStmt *statement);
+
+/* bound.c */
+extern Column *partition_column(const Table *parent);
+extern Term *bound_of_list(Column *key, const List *values);
+extern Term *bound_of_range(Column *key, Term *lower, Term *upper);
+extern Term *bound_from_raw(Model *model, const Table *parent,
+							const PartitionBoundSpec *bound);
+extern Term *bound_with_ancestors(const Table *partition);
 
 /* partition.c */
 extern void table_inherit(Model *model, Table *child, Table *parent);
 extern void table_disinherit(Table *child, Table *parent);
+extern bool partitions_have_key(const Table *table, const TableConstraint *key);
 extern void partition_create(Model *model, Table *partition, Table *parent,
 							 CreateStmt *statement);
 extern void apply_attach(Model *model, Table *parent, AlterTableCmd *command);

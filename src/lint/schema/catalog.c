@@ -240,8 +240,8 @@ read_proc(Catalog *catalog)
 		model_string(model, get_language_name(row->prolang, true));
 	routine->body = model_string(model, TextDatumGetCString(catalog_value(
 											catalog, Anum_pg_proc_prosrc)));
-	routine->can_inline = row->prolang == SQLlanguageId && !row->prosecdef &&
-						  !row->proretset &&
+	routine->security_definer = row->prosecdef;
+	routine->can_inline = row->prolang == SQLlanguageId && !row->proretset &&
 						  catalog_value(catalog, Anum_pg_proc_proconfig) == 0;
 	catalog_enter(catalog, ProcedureRelationId, row->oid, 0, routine);
 }
@@ -253,12 +253,17 @@ read_sql_body(Catalog *catalog)
 	Routine *routine =
 		catalog_object(catalog, ProcedureRelationId,
 					   ((Form_pg_proc) GETSTRUCT(catalog->tuple))->oid, 0);
-	Query *query =
-		routine != NULL
-			? (Query *) catalog_tree(catalog, Anum_pg_proc_prosqlbody)
-			: NULL;
+	Node *body =
+		routine != NULL ? catalog_tree(catalog, Anum_pg_proc_prosqlbody) : NULL;
+	Query *query;
 
-	if (query != NULL && IsA(query, Query) && !query->hasSubLinks &&
+	/* BEGIN ATOMIC is stored as a list that holds the list of statements. */
+	while (body != NULL && IsA(body, List) && list_length((List *) body) == 1)
+		body = linitial((List *) body);
+	query = (Query *) body;
+
+	if (query != NULL && IsA(query, Query) && query->rtable == NIL &&
+		!query->hasSubLinks && !query->hasAggs &&
 		list_length(query->targetList) == 1)
 		routine->returned = term_keep(
 			catalog->model,
@@ -362,6 +367,7 @@ catalog_read(Model *model)
 		{ConstraintRelationId, read_constraint},
 		{PartitionedRelationId, read_partitioned_table},
 		{InheritsRelationId, read_inherits},
+		{RelationRelationId, read_bound},
 		{TriggerRelationId, read_trigger},
 		{PolicyRelationId, read_policy},
 		{RewriteRelationId, read_rewrite},

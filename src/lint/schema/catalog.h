@@ -36,11 +36,17 @@ extern void read_attribute(Catalog *catalog);
 extern void read_attrdef(Catalog *catalog);
 extern void read_index(Catalog *catalog);
 extern void read_constraint(Catalog *catalog);
-extern void read_inherits(Catalog *catalog);
-extern void read_partitioned_table(Catalog *catalog);
 extern void read_trigger(Catalog *catalog);
 extern void read_policy(Catalog *catalog);
 extern void read_rewrite(Catalog *catalog);
+extern Table *table_with_oid(Catalog *catalog, Oid oid);
+extern List *columns_numbered(Catalog *catalog, Oid relation,
+							  const int16 *numbers, int count);
+
+/* catalog_partition.c */
+extern void read_partitioned_table(Catalog *catalog);
+extern void read_inherits(Catalog *catalog);
+extern void read_bound(Catalog *catalog);
 
 /* catalog_term.c */
 extern Term *term_from_stored(Catalog *catalog, Oid relation, Node *stored);

@@ -10,9 +10,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_policy.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
@@ -29,7 +27,7 @@
 #include "lint/schema/catalog.h"
 #include "lint/schema/term.h"
 
-static Table *
+Table *
 table_with_oid(Catalog *catalog, Oid oid)
 {
 	Object *object = catalog_object(catalog, RelationRelationId, oid, 0);
@@ -131,7 +129,7 @@ read_attrdef(Catalog *catalog)
 }
 
 /* A zero stands for an expression, and gives NULL. */
-static List *
+List *
 columns_numbered(Catalog *catalog, Oid relation, const int16 *numbers,
 				 int count)
 {
@@ -167,6 +165,19 @@ has_own_collation(Catalog *catalog, const Form_pg_index row)
 	return false;
 }
 
+static void
+read_index_terms(Catalog *catalog, Oid relation, TableIndex *index)
+{
+	List *trees = (List *) catalog_tree(catalog, Anum_pg_index_indexprs);
+	ListCell *cell;
+
+	if (index->partial)
+		trees = lappend(trees, catalog_tree(catalog, Anum_pg_index_indpred));
+	foreach (cell, trees)
+		index_keep_term(catalog->model, index,
+						term_from_stored(catalog, relation, lfirst(cell)));
+}
+
 void
 read_index(Catalog *catalog)
 {
@@ -193,6 +204,7 @@ read_index(Catalog *catalog)
 	index->has_expressions =
 		catalog_value(catalog, Anum_pg_index_indexprs) != 0;
 	index->own_collation = has_own_collation(catalog, row);
+	read_index_terms(catalog, row->indrelid, index);
 
 	/* pg_depend gives these to the constraint, if the index has one. */
 	for (int i = 0; i < row->indnatts; i++)
@@ -286,40 +298,6 @@ read_constraint(Catalog *catalog)
 
 	constraint_link(catalog->model, constraint);
 	catalog_enter(catalog, ConstraintRelationId, row->oid, 0, constraint);
-}
-
-void
-read_partitioned_table(Catalog *catalog)
-{
-	Form_pg_partitioned_table row =
-		(Form_pg_partitioned_table) GETSTRUCT(catalog->tuple);
-	Table *table = table_with_oid(catalog, row->partrelid);
-	Table *fallback = table_with_oid(catalog, row->partdefid);
-
-	if (table != NULL)
-		table->partition_key = columns_numbered(
-			catalog, row->partrelid, row->partattrs.values, row->partnatts);
-	if (fallback != NULL)
-		fallback->is_default_partition = true;
-}
-
-/* A partitioned table holds no rows, so its size is that of its partitions. */
-void
-read_inherits(Catalog *catalog)
-{
-	Form_pg_inherits row = (Form_pg_inherits) GETSTRUCT(catalog->tuple);
-	Table *child = table_with_oid(catalog, row->inhrelid);
-	Table *parent = table_with_oid(catalog, row->inhparent);
-
-	if (child == NULL || parent == NULL)
-		return;
-	table_inherit(catalog->model, child, parent);
-	for (; child->bytes >= 0 && parent != NULL && parent->partitioned;
-		 parent = parent->parent)
-	{
-		parent->rows = (parent->bytes >= 0 ? parent->rows : 0) + child->rows;
-		parent->bytes = Max(parent->bytes, 0) + child->bytes;
-	}
 }
 
 void

@@ -161,11 +161,10 @@ term_from_stored(Catalog *catalog, Oid relation, Node *stored)
 			return term_make(connectives[((BoolExpr *) stored)->boolop], NULL,
 							 read_children(catalog, relation, stored));
 		case T_NullTest:
-			term = term_make(TERM_IS_NULL, NULL,
-							 read_children(catalog, relation, stored));
-			return ((NullTest *) stored)->nulltesttype == IS_NULL
-					   ? term
-					   : term_make(TERM_NOT, NULL, list_make1(term));
+			return term_null_test(
+				linitial(read_children(catalog, relation, stored)),
+				IsA(((NullTest *) stored)->arg, RowExpr),
+				((NullTest *) stored)->nulltesttype == IS_NULL);
 		case T_SQLValueFunction:
 			term = term_make(TERM_CALL, "current_value", NIL);
 			term->volatility = PROVOLATILE_STABLE;

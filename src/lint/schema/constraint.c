@@ -310,7 +310,8 @@ add_foreign_key(const Addition *addition)
 	constraint_link(model, constraint);
 
 	lock_family(model, constraint->referenced, ShareRowExclusiveLock);
-	if (addition->rows != ROWS_NULL)
+	if (addition->rows != ROWS_NULL &&
+		!partitions_have_key(addition->table, constraint))
 		note_rows_read(addition, constraint, WORK_VALIDATION,
 					   CAUSE_FOREIGN_KEY);
 }

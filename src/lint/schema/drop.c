@@ -22,6 +22,8 @@ goes_along(const Object *user, const Object *used)
 {
 	if (user->kind == OBJECT_SEQUENCE)
 		return used->kind == OBJECT_COLUMN;
+	if (user->kind == OBJECT_INDEX && used->kind == OBJECT_INDEX)
+		return true;
 	if (user->kind == OBJECT_INDEX || user->kind == OBJECT_TABCONSTRAINT)
 		return used->kind == OBJECT_COLUMN && used->owner == user->owner;
 	return kind_is_table(user->kind) && kind_is_table(used->kind) &&
@@ -60,6 +62,10 @@ remove_with_dependents(Drop *drop, Object *object)
 	else if (object->kind == OBJECT_TABCONSTRAINT)
 		remove_with_dependents(drop,
 							   (Object *) ((TableConstraint *) object)->index);
+	else if (object->kind == OBJECT_INDEX &&
+			 ((TableIndex *) object)->parent != NULL)
+		remove_with_dependents(drop, (Object *) index_constraint(
+										 drop->model, (TableIndex *) object));
 
 	foreach_object (Object, part, object->parts, OBJECT_ANY)
 	{

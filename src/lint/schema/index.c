@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "parser/parse_target.h"
 
 #include "lint/schema/build.h"
@@ -27,6 +28,25 @@ index_words(const List *elements)
 	return words;
 }
 
+void
+index_keep_term(Model *model, TableIndex *index, const Term *term)
+{
+	index->terms = model_append(model, index->terms, term_keep(model, term));
+}
+
+/* The server forgets a COLLATE clause that only repeats the column's. */
+static bool
+overrides_collation(const IndexElem *element, const Term *term)
+{
+	const char *own;
+
+	if (element->collation == NIL || term->kind != TERM_COLUMN)
+		return false;
+	own = ((Column *) term->object)->type.collation;
+	return strcmp(strVal(llast(element->collation)),
+				  own != NULL ? own : "default") != 0;
+}
+
 /* Make the index use an element, and give its column unless it is more. */
 static Column *
 use_element(Model *model, TableIndex *index, const IndexElem *element)
@@ -38,11 +58,12 @@ use_element(Model *model, TableIndex *index, const IndexElem *element)
 					 : term_from_raw(model, table, element->expr);
 
 	term_depend(model, &index->object, term);
-	index->own_collation |= element->collation != NIL;
+	index->own_collation |= overrides_collation(element, term);
 	if (term->kind == TERM_COLUMN &&
 		(element->name != NULL || IsA(element->expr, ColumnRef)))
 		return (Column *) term->object;
 	index->has_expressions = true;
+	index_keep_term(model, index, term);
 	return NULL;
 }
 
@@ -62,9 +83,13 @@ index_define(Model *model, TableIndex *index, const char *method,
 
 	index->partial = predicate != NULL;
 	if (index->partial)
-		term_depend(
-			model, &index->object,
-			term_from_raw(model, object_table(&index->object), predicate));
+	{
+		Term *term =
+			term_from_raw(model, object_table(&index->object), predicate);
+
+		term_depend(model, &index->object, term);
+		index_keep_term(model, index, term);
+	}
 }
 
 static Object *
@@ -87,7 +112,7 @@ index_constraint(Model *model, const TableIndex *index)
 }
 
 /* Give a table an index like another's, with its constraint if it has one. */
-void
+TableIndex *
 index_copy(Model *model, Table *table, const TableIndex *source)
 {
 	TableConstraint *key = index_constraint(model, source);
@@ -118,8 +143,12 @@ index_copy(Model *model, Table *table, const TableIndex *source)
 	*index = *source;
 	index->object = header;
 	index->columns = columns;
+	index->parent = NULL;
 	foreach_object (Object, used, source->object.uses, OBJECT_ANY)
-		object_use(model, &index->object, counterpart(model, table, used));
+	{
+		if (used->kind != OBJECT_INDEX)
+			object_use(model, &index->object, counterpart(model, table, used));
+	}
 
 	if (key != NULL)
 	{
@@ -130,6 +159,7 @@ index_copy(Model *model, Table *table, const TableIndex *source)
 								  .columns = columns, .index = index};
 		constraint_link(model, copy);
 	}
+	return index;
 }
 
 /* Do the lists hold columns of the same names, or NULL, in the same order? */
@@ -150,22 +180,30 @@ columns_correspond(const List *a, const List *b)
 	return list_length(a) == list_length(b);
 }
 
-/* Expressions and predicates are not compared, only whether there are any. */
-static bool
-has_index_like(Model *model, const Table *table, const TableIndex *wanted)
+/* A partition's index goes when its parent's does. */
+void
+index_attach(Model *model, TableIndex *index, TableIndex *parent)
+{
+	index->parent = parent;
+	object_use(model, &index->object, &parent->object);
+}
+
+/* One that is part of another index already cannot serve. */
+static TableIndex *
+index_like(Model *model, const Table *table, const TableIndex *wanted)
 {
 	foreach_object (TableIndex, index, table->object.parts, OBJECT_INDEX)
 	{
-		if (!index->object.assumed && index->valid &&
+		if (!index->object.assumed && index->valid && index->parent == NULL &&
 			index->unique == wanted->unique &&
-			index->partial == wanted->partial &&
 			strcmp(index->method, wanted->method) == 0 &&
 			columns_correspond(index->columns, wanted->columns) &&
+			terms_alike(index->terms, wanted->terms) &&
 			(index_constraint(model, wanted) == NULL ||
 			 index_constraint(model, index) != NULL))
-			return true;
+			return index;
 	}
-	return false;
+	return NULL;
 }
 
 /*
@@ -173,32 +211,36 @@ has_index_like(Model *model, const Table *table, const TableIndex *wanted)
  * has one.  Returns whether any has to be built.
  */
 bool
-index_give(Model *model, Table *partition, const TableIndex *index)
+index_give(Model *model, Table *partition, TableIndex *index)
 {
-	List *family = table_family(partition, true);
-	bool built = false;
+	TableIndex *part;
+	bool existed;
 
-	foreach_object (Table, member, index->object.assumed ? NIL : family,
-					OBJECT_TABLE)
-	{
-		if (!has_index_like(model, member, index))
-		{
-			index_copy(model, member, index);
-			built |= !member->partitioned;
-		}
-	}
-	return built;
+	check_stack_depth();
+	if (index->object.assumed || partition->object.kind != OBJECT_TABLE)
+		return false;
+
+	part = index_like(model, partition, index);
+	existed = part != NULL;
+	if (!existed)
+		part = index_copy(model, partition, index);
+	index_attach(model, part, index);
+	return !existed && index_spread(model, part);
 }
 
 /* Pass a new index down to any partitions.  Returns whether rows are read. */
 bool
-index_spread(Model *model, const TableIndex *index)
+index_spread(Model *model, TableIndex *index)
 {
 	Table *table = object_table(&index->object);
+	bool built = false;
 
 	/* Partitions are often made by a job, where no migration shows them. */
-	return !table->partitioned || table->children == NIL ||
-		   index_give(model, table, index);
+	if (!table->partitioned || table->children == NIL)
+		return true;
+	foreach_object (Table, child, table->children, OBJECT_TABLE)
+		built |= index_give(model, child, index);
+	return built;
 }
 
 void

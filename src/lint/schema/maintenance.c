@@ -62,6 +62,8 @@ apply_truncate(Model *model, TruncateStmt *statement)
 		foreach_object (Table, other, change->cascaded, OBJECT_ANY)
 			lock_family(model, other, AccessExclusiveLock);
 		table_emptied(table);
+		table->truncated =
+			table->held != NULL && model->step->source->conditions == NIL;
 	}
 }
 
@@ -71,7 +73,14 @@ apply_lock(Model *model, LockStmt *statement)
 	ListCell *cell;
 
 	foreach (cell, statement->relations)
-		lock_family(model, mention_table(model, lfirst(cell)), statement->mode);
+	{
+		RangeVar *relation = lfirst(cell);
+
+		if (relation->inh)
+			lock_family(model, mention_table(model, relation), statement->mode);
+		else
+			lock_table(model, mention_table(model, relation), statement->mode);
+	}
 }
 
 /* With no table named, a command works on all.  One stands for them. */

@@ -65,9 +65,11 @@ typedef struct Table
 	bool partitioned;
 	List *partition_key; /* Columns, with NULL for an expression */
 	bool is_default_partition;
+	Term *bound; /* what a partition's own bound asks of a row, if known */
 	const char *access_method; /* NULL if unknown, as is the next */
 	const char *tablespace;
 	bool held_rows;			/* it was filled from another table */
+	bool truncated;			/* in this transaction, and still empty */
 	bool more_columns;		/* it may have columns that the model lacks */
 	struct TableLock *held; /* its entry in LintSession.locks */
 
@@ -98,7 +100,9 @@ typedef struct TableIndex
 	bool partial;
 	bool has_expressions;
 	const char *method;
-	bool own_collation; /* a key column has a COLLATE clause */
+	bool own_collation;		   /* a key column has a COLLATE clause */
+	List *terms;			   /* the key expressions, then any predicate */
+	struct TableIndex *parent; /* the partitioned index that it is part of */
 } TableIndex;
 
 /*
@@ -126,7 +130,8 @@ typedef struct Routine
 	int min_arguments;
 	int max_arguments;
 	char volatility;
-	bool can_inline;
+	bool can_inline; /* unless the next is set */
+	bool security_definer;
 	bool returns_trigger;
 	const char *language; /* NULL if assumed */
 	const char *body;

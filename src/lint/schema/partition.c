@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "lint/schema/build.h"
 #include "lint/schema/term.h"
 
@@ -29,67 +31,6 @@ table_disinherit(Table *child, Table *parent)
 	parent->object.users = list_delete_ptr(parent->object.users, child);
 	child->object.uses = list_delete_ptr(child->object.uses, parent);
 	child->parent = NULL;
-}
-
-static Term *
-comparison(Model *model, Column *key, const char *name, Node *value)
-{
-	return term_make(
-		TERM_OPERATOR, name,
-		list_make2(term_of_column(key), term_from_raw(model, NULL, value)));
-}
-
-static Term *
-list_bound(Model *model, Column *key, const List *values)
-{
-	Term *any = term_make(TERM_OR, NULL, NIL);
-	bool takes_null = false;
-	const ListCell *cell;
-
-	foreach (cell, values)
-	{
-		if (term_from_raw(model, NULL, lfirst(cell))->kind == TERM_NULL)
-			takes_null = true;
-		else
-			any->arguments = lappend(any->arguments,
-									 comparison(model, key, "=", lfirst(cell)));
-	}
-	if (takes_null)
-		return term_make(TERM_OR, NULL,
-						 list_make2(term_make(TERM_NOT, NULL,
-											  list_make1(term_not_null(key))),
-									any));
-	return term_make(TERM_AND, NULL, list_make2(term_not_null(key), any));
-}
-
-/* The grammar takes MINVALUE and MAXVALUE for column names. */
-static Term *
-range_bound(Model *model, Column *key, Node *lower, Node *upper)
-{
-	List *parts = list_make1(term_not_null(key));
-
-	if (!IsA(lower, ColumnRef))
-		parts = lappend(parts, comparison(model, key, ">=", lower));
-	if (!IsA(upper, ColumnRef))
-		parts = lappend(parts, comparison(model, key, "<", upper));
-	return term_make(TERM_AND, NULL, parts);
-}
-
-/* What a bound asks of a row.  Beyond one plain key, nothing proves that. */
-static Term *
-bound_condition(Model *model, const Table *parent,
-				const PartitionBoundSpec *bound)
-{
-	Column *key = list_length(parent->partition_key) == 1
-					  ? linitial(parent->partition_key)
-					  : NULL;
-
-	if (key != NULL && bound->listdatums != NIL)
-		return list_bound(model, key, bound->listdatums);
-	if (key != NULL && bound->lowerdatums != NIL)
-		return range_bound(model, key, linitial(bound->lowerdatums),
-						   linitial(bound->upperdatums));
-	return term_make(TERM_OTHER, NULL, NIL);
 }
 
 static Table *
@@ -128,12 +69,12 @@ join_parent(Model *model, Table *partition, Table *parent,
 {
 	Table *fallback = default_partition(parent);
 
-	if (fallback != NULL)
+	partition->bound = term_keep(model, bound_from_raw(model, parent, bound));
+	if (fallback != NULL && partition->bound != NULL)
 	{
 		lock_family(model, fallback, AccessExclusiveLock);
 		check_rows(model,
-				   term_make(TERM_NOT, NULL,
-							 list_make1(bound_condition(model, parent, bound))),
+				   term_make(TERM_NOT, NULL, list_make1(partition->bound)),
 				   (Work){WORK_VALIDATION, CAUSE_DEFAULT_PARTITION, fallback,
 						  &partition->object, node});
 	}
@@ -147,7 +88,10 @@ partition_create(Model *model, Table *partition, Table *parent,
 				 CreateStmt *statement)
 {
 	lock_table(model, parent, AccessExclusiveLock);
-	table_copy_parts(model, partition, parent, CREATE_TABLE_LIKE_ALL);
+	table_copy_parts(model, partition, parent,
+					 CREATE_TABLE_LIKE_ALL & ~CREATE_TABLE_LIKE_INDEXES);
+	foreach_object (TableIndex, index, parent->object.parts, OBJECT_INDEX)
+		index_give(model, partition, index);
 	join_parent(model, partition, parent, statement->partbound, statement);
 }
 
@@ -164,6 +108,20 @@ has_foreign_key_like(const Table *table, const TableConstraint *wanted)
 			return true;
 	}
 	return false;
+}
+
+/* Is every row of a partitioned table under a valid key like this already? */
+bool
+partitions_have_key(const Table *table, const TableConstraint *key)
+{
+	check_stack_depth();
+	foreach_object (Table, child, table->children, OBJECT_TABLE)
+	{
+		if (!has_foreign_key_like(child, key) &&
+			!partitions_have_key(child, key))
+			return false;
+	}
+	return table->partitioned && table->children != NIL;
 }
 
 /* A partition gets the parent's indexes and foreign keys that it lacks. */
@@ -183,7 +141,9 @@ adopt_parts(Model *model, const Table *parent, Work work)
 			continue;
 		lock_family(model, key->referenced, ShareRowExclusiveLock);
 		work.subject = &key->object;
-		if (!has_foreign_key_like(work.table, key))
+		work.cause = CAUSE_FOREIGN_KEY;
+		if (!has_foreign_key_like(work.table, key) &&
+			!partitions_have_key(work.table, key))
 			note_work(model, work);
 	}
 }
@@ -195,6 +155,7 @@ apply_attach(Model *model, Table *parent, AlterTableCmd *command)
 	Table *partition = mention_table(model, attach->name);
 	Work work = {WORK_VALIDATION, CAUSE_ATTACH, partition,
 				 .node = (Node *) command};
+	const Term *condition;
 
 	if (attach->bound == NULL)
 		return;
@@ -207,11 +168,46 @@ apply_attach(Model *model, Table *parent, AlterTableCmd *command)
 		work.assumption =
 			"the tables are not known, and no check is taken to prove the bound";
 
-	/* A default partition with no siblings takes any row. */
-	if (!attach->bound->is_default || parent->children != NIL ||
-		parent->object.assumed)
-		check_rows(model, bound_condition(model, parent, attach->bound), work);
 	join_parent(model, partition, parent, attach->bound, command);
+	condition = bound_with_ancestors(partition);
+	if (condition != NULL)
+		check_rows(model, condition, work);
+}
+
+/* No foreign key may still point at the rows that leave. */
+static void
+check_references(Model *model, const Table *parent, AlterTableCmd *command,
+				 LOCKMODE mode)
+{
+	for (; parent != NULL; parent = parent->parent)
+	{
+		foreach_object (TableConstraint, key, parent->object.users,
+						OBJECT_TABCONSTRAINT)
+		{
+			Table *referencing = object_table(&key->object);
+
+			if (key->referenced != parent)
+				continue;
+			lock_table(model, referencing, mode);
+			note_work(model,
+					  (Work){WORK_VALIDATION, CAUSE_FOREIGN_KEY, referencing,
+							 &key->object, (Node *) command});
+		}
+	}
+}
+
+static void
+release_indexes(Table *partition)
+{
+	foreach_object (TableIndex, index, partition->object.parts, OBJECT_INDEX)
+	{
+		if (index->parent == NULL)
+			continue;
+		index->parent->object.users =
+			list_delete_ptr(index->parent->object.users, index);
+		index->object.uses = list_delete_ptr(index->object.uses, index->parent);
+		index->parent = NULL;
+	}
 }
 
 void
@@ -231,5 +227,8 @@ apply_detach(Model *model, Table *parent, AlterTableCmd *command)
 	}
 	note_obstacle(model, note_change(model, CHANGE_DETACH, partition, command),
 				  false);
+	check_references(model, parent, command,
+					 detach->concurrent ? ShareLock : AccessExclusiveLock);
+	release_indexes(partition);
 	table_disinherit(partition, parent);
 }

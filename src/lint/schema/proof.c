@@ -140,6 +140,17 @@ make_null_test(Proof *proof, const Term *column, bool negated)
 	return (Expr *) test;
 }
 
+/* The planner reduces "condition = true" to the condition. */
+static bool
+compares_with_true(const Term *operation)
+{
+	const Term *left = linitial(operation->arguments);
+	const Term *right = lsecond(operation->arguments);
+
+	return strcmp(operation->text, "=") == 0 && left->kind != TERM_COLUMN &&
+		   right->kind == TERM_CONSTANT && strcmp(right->text, "t") == 0;
+}
+
 /* NOT is pushed down to the leaves, as the planner does. */
 static Expr *
 make_expression(Proof *proof, const Term *term, bool negated)
@@ -168,6 +179,9 @@ make_expression(Proof *proof, const Term *term, bool negated)
 				make_null_test(proof, linitial(term->arguments), negated);
 			break;
 		case TERM_OPERATOR:
+			if (compares_with_true(term))
+				return make_expression(proof, linitial(term->arguments),
+									   negated);
 			expression = make_comparison(proof, term, negated);
 			break;
 		default:

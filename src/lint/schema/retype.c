@@ -72,6 +72,21 @@ same_collation(ColumnType a, ColumnType b)
 				  b.collation != NULL ? b.collation : "") == 0;
 }
 
+/*
+ * An index with a polymorphic operator class is kept only if it stores the
+ * column's own type.  These methods store elements or hashes.
+ */
+static bool
+stores_another_type(const TableIndex *index, ColumnType type)
+{
+	ColumnType base = type_base(type);
+
+	return (base.array || (base.user != NULL && base.user->is_enum) ||
+			type_is_range(base.builtin)) &&
+		   (strcmp(index->method, "gin") == 0 ||
+			strcmp(index->method, "hash") == 0);
+}
+
 static bool
 index_survives(const TableIndex *index, const Column *column, ColumnType old)
 {
@@ -80,6 +95,7 @@ index_survives(const TableIndex *index, const Column *column, ColumnType old)
 		return false;
 	return !list_member_ptr(index->columns, column) ||
 		   (same_operator_class(old, column->type) &&
+			!stores_another_type(index, old) &&
 			(index->own_collation || same_collation(old, column->type)));
 }
 

@@ -137,9 +137,9 @@ apply_options(Model *model, Routine *routine, const List *options)
 		else if (strcmp(option->defname, "as") == 0)
 			routine->body = model_string(
 				model, strVal(linitial(castNode(List, option->arg))));
-		else if (strcmp(option->defname, "set") == 0 ||
-				 (strcmp(option->defname, "security") == 0 &&
-				  defGetBoolean(option)))
+		else if (strcmp(option->defname, "security") == 0)
+			routine->security_definer = defGetBoolean(option);
+		else if (strcmp(option->defname, "set") == 0)
 			routine->can_inline = false;
 	}
 }
@@ -214,6 +214,18 @@ define_parameters(Model *model, Routine *routine, const List *parameters)
 	}
 }
 
+static void
+keep_atomic_body(Model *model, Routine *routine, const List *statements)
+{
+	Node *value =
+		list_length(statements) == 1 && IsA(linitial(statements), ReturnStmt)
+			? linitial_node(ReturnStmt, statements)->returnval
+			: inlined_body(statements);
+
+	if (value != NULL)
+		routine->returned = term_keep(model, term_from_raw(model, NULL, value));
+}
+
 void
 apply_create_routine(Model *model, CreateFunctionStmt *statement)
 {
@@ -241,6 +253,7 @@ apply_create_routine(Model *model, CreateFunctionStmt *statement)
 		statement->returnType != NULL &&
 		strcmp(strVal(llast(statement->returnType->names)), "trigger") == 0;
 	routine->language = "sql";
+	routine->security_definer = false;
 	routine->can_inline =
 		statement->returnType != NULL && !statement->returnType->setof;
 	apply_options(model, routine, statement->options);
@@ -253,6 +266,9 @@ apply_create_routine(Model *model, CreateFunctionStmt *statement)
 		routine->returned = term_keep(model, term_from_raw(model, NULL, value));
 		query_depend(model, &routine->object, value, NULL);
 	}
+	else if (statement->sql_body != NULL)
+		keep_atomic_body(model, routine,
+						 linitial(castNode(List, statement->sql_body)));
 }
 
 void

@@ -23,7 +23,12 @@ start_transaction(Model *model)
 	ListCell *cell;
 
 	foreach (cell, model->session.locks)
-		((TableLock *) lfirst(cell))->table->held = NULL;
+	{
+		Table *table = ((TableLock *) lfirst(cell))->table;
+
+		table->held = NULL;
+		table->truncated = false;
+	}
 	list_free_deep(model->session.locks);
 	model->session.locks = NIL;
 	model->settings = model->lasting;

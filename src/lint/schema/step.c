@@ -17,6 +17,8 @@ note_change(Model *model, ChangeKind kind, void *object, void *node)
 	Change *change = palloc(sizeof(Change));
 
 	*change = (Change){.kind = kind, .object = object, .node = node};
+	if (kind == CHANGE_INSERT)
+		((Table *) object)->truncated = false;
 	model->step->changes = lappend(model->step->changes, change);
 	return change;
 }
@@ -39,7 +41,7 @@ note_work(Model *model, Work work)
 	Work *copy;
 
 	check_stack_depth();
-	if (table->object.kind == OBJECT_VIEW ||
+	if (table->truncated || table->object.kind == OBJECT_VIEW ||
 		table->object.kind == OBJECT_FOREIGN_TABLE || table_is_system(table))
 		return;
 

@@ -61,6 +61,8 @@ constant_text(const Node *raw)
 static bool
 read_child(Node *raw, Reader *reader)
 {
+	if (raw != NULL && IsA(raw, List))
+		return raw_expression_tree_walker(raw, read_child, reader);
 	if (raw != NULL)
 		reader->terms = lappend(
 			reader->terms, term_from_raw(reader->model, reader->table, raw));
@@ -97,9 +99,10 @@ read_cast(Model *model, Table *table, TypeCast *cast)
 {
 	Term *term = term_from_raw(model, table, cast->arg);
 	ColumnType type = type_from_name(model, cast->typeName, NULL);
+	Column *column = term->kind == TERM_COLUMN ? (Column *) term->object : NULL;
 
-	if (term->kind == TERM_COLUMN && type.builtin == TEXTOID &&
-		((Column *) term->object)->type.builtin == VARCHAROID)
+	if (column != NULL && column->type.builtin == VARCHAROID &&
+		type.builtin == TEXTOID)
 		return term;
 	if (term->kind != TERM_CONSTANT && term->kind != TERM_NULL)
 		term = term_make(TERM_OTHER, NULL, list_make1(term));
@@ -150,12 +153,24 @@ read_each(Model *model, Table *table, TermKind connective, A_Expr *operation,
 }
 
 static Term *
+read_null_test(Model *model, Table *table, void *raw, bool is_null)
+{
+	return term_null_test(term_from_raw(model, table, raw), IsA(raw, RowExpr),
+						  is_null);
+}
+
+static Term *
 read_operation(Model *model, Table *table, A_Expr *operation)
 {
 	const char *name = strVal(llast(operation->name));
 	Node *right = unconstify(Node *, without_casts(operation->rexpr));
 	Term *term;
 
+	if ((operation->kind == AEXPR_DISTINCT ||
+		 operation->kind == AEXPR_NOT_DISTINCT) &&
+		IsA(operation->rexpr, A_Const) && a_const_is_null((A_Const *) right))
+		return term_null_test(term_from_raw(model, table, operation->lexpr),
+							  false, operation->kind == AEXPR_NOT_DISTINCT);
 	if (operation->kind == AEXPR_IN)
 		return read_each(model, table,
 						 strcmp(name, "=") == 0 ? TERM_OR : TERM_AND, operation,
@@ -210,11 +225,8 @@ term_from_raw(Model *model, Table *table, Node *raw)
 				connectives[((BoolExpr *) raw)->boolop], NULL,
 				read_children(model, table, (Node *) ((BoolExpr *) raw)->args));
 		case T_NullTest:
-			term =
-				term_make(TERM_IS_NULL, NULL, read_children(model, table, raw));
-			return ((NullTest *) raw)->nulltesttype == IS_NULL
-					   ? term
-					   : term_make(TERM_NOT, NULL, list_make1(term));
+			return read_null_test(model, table, ((NullTest *) raw)->arg,
+								  ((NullTest *) raw)->nulltesttype == IS_NULL);
 		case T_SQLValueFunction:
 			term = term_make(TERM_CALL, "current_value", NIL);
 			term->volatility = PROVOLATILE_STABLE;
@@ -225,6 +237,46 @@ term_from_raw(Model *model, Table *table, Node *raw)
 			return term_make(TERM_OTHER, NULL,
 							 read_children(model, table, raw));
 	}
+}
+
+/* A test of a row is that test of each of its fields. */
+Term *
+term_null_test(Term *value, bool is_row, bool is_null)
+{
+	Term *test = term_make(is_row ? TERM_AND : TERM_IS_NULL, NULL,
+						   is_row ? NIL : list_make1(value));
+	ListCell *cell;
+
+	if (!is_row)
+		return is_null ? test : term_make(TERM_NOT, NULL, list_make1(test));
+	foreach (cell, value->arguments)
+		test->arguments = lappend(test->arguments,
+								  term_null_test(lfirst(cell), false, is_null));
+	return test;
+}
+
+/* Are two lists of Terms the same, but for the table that their columns are of?
+ */
+bool
+terms_alike(const List *a, const List *b)
+{
+	const ListCell *left;
+	const ListCell *right;
+
+	check_stack_depth();
+	forboth (left, a, right, b)
+	{
+		const Term *x = lfirst(left);
+		const Term *y = lfirst(right);
+		const char *x_text = x->kind == TERM_COLUMN ? x->object->name : x->text;
+		const char *y_text = y->kind == TERM_COLUMN ? y->object->name : y->text;
+
+		if (x->kind != y->kind ||
+			strcmp(x_text ? x_text : "", y_text ? y_text : "") != 0 ||
+			!terms_alike(x->arguments, y->arguments))
+			return false;
+	}
+	return list_length(a) == list_length(b);
 }
 
 /* Copy a Term into the model's memory. */
@@ -283,7 +335,5 @@ term_of_column(Column *column)
 Term *
 term_not_null(Column *column)
 {
-	return term_make(TERM_NOT, NULL,
-					 list_make1(term_make(TERM_IS_NULL, NULL,
-										  list_make1(term_of_column(column)))));
+	return term_null_test(term_of_column(column), false, false);
 }

@@ -40,12 +40,15 @@ extern Term *term_of_column(Column *column);
 extern Term *term_not_null(Column *column);
 extern const char *constant_text(const Node *raw);
 extern Term *term_from_raw(Model *model, Table *table, Node *raw);
+extern Term *term_null_test(Term *value, bool is_row, bool is_null);
+extern bool terms_alike(const List *a, const List *b);
 extern Term *term_keep(Model *model, const Term *term);
 extern List *term_objects(const Term *term, ObjectType kind, List *found);
 extern void term_depend(Model *model, Object *user, const Term *term);
 
 /* volatility.c */
 extern char builtin_volatility(const List *name, int narguments);
+extern Node *inlined_body(const List *trees);
 extern char term_volatility(Model *model, const Term *term,
 							const char **unknown);
 

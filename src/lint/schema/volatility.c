@@ -50,19 +50,41 @@ builtin_volatility(const List *name, int narguments)
 	return worst;
 }
 
+/* An aggregate, a window function or a set keeps a function from being inlined.
+ */
 static bool
-has_subquery(Node *raw, void *context)
+is_plain_function(const FuncCall *call)
+{
+	CatCList *candidates = SearchSysCacheList1(
+		PROCNAMEARGSNSP, CStringGetDatum(strVal(llast(call->funcname))));
+	bool plain = true;
+
+	for (int i = 0; i < candidates->n_members; i++)
+	{
+		Form_pg_proc function =
+			(Form_pg_proc) GETSTRUCT(&candidates->members[i]->tuple);
+
+		if (function->pronamespace == PG_CATALOG_NAMESPACE)
+			plain &=
+				function->prokind == PROKIND_FUNCTION && !function->proretset;
+	}
+	ReleaseSysCacheList(candidates);
+	return plain;
+}
+
+static bool
+prevents_inlining(Node *raw, void *context)
 {
 	return raw != NULL &&
 		   (IsA(raw, SubLink) ||
-			raw_expression_tree_walker(raw, has_subquery, context));
+			(IsA(raw, FuncCall) && !is_plain_function((FuncCall *) raw)) ||
+			raw_expression_tree_walker(raw, prevents_inlining, context));
 }
 
-/* The one expression that a routine amounts to, if the planner would use it */
-static Node *
-inlined_body(Model *model, Routine *routine)
+/* The one expression that a SQL body amounts to, if the planner would use it */
+Node *
+inlined_body(const List *trees)
 {
-	List *trees = routine->can_inline ? routine_trees(model, routine) : NIL;
 	SelectStmt *select =
 		list_length(trees) == 1 && IsA(linitial(trees), SelectStmt)
 			? linitial(trees)
@@ -75,7 +97,7 @@ inlined_body(Model *model, Routine *routine)
 		select->sortClause != NIL || select->distinctClause != NIL)
 		return NULL;
 	expression = linitial_node(ResTarget, select->targetList)->val;
-	return has_subquery(expression, NULL) ? NULL : expression;
+	return prevents_inlining(expression, NULL) ? NULL : expression;
 }
 
 static char volatility_at(Model *model, const Term *term, int depth,
@@ -95,13 +117,12 @@ call_volatility(Model *model, const Term *call, int depth, const char **unknown)
 		*unknown = call->text;
 		return PROVOLATILE_VOLATILE;
 	}
-	if (routine->volatility != PROVOLATILE_VOLATILE || depth >= MAX_INLINING)
+	if (routine->volatility != PROVOLATILE_VOLATILE || depth >= MAX_INLINING ||
+		!routine->can_inline || routine->security_definer)
 		return routine->volatility;
 
-	raw = inlined_body(model, routine);
-	body = raw != NULL			 ? term_from_raw(model, NULL, raw)
-		   : routine->can_inline ? routine->returned
-								 : NULL;
+	raw = inlined_body(routine_trees(model, routine));
+	body = raw != NULL ? term_from_raw(model, NULL, raw) : routine->returned;
 	return body != NULL ? volatility_at(model, body, depth + 1, unknown)
 						: routine->volatility;
 }
