@@ -43,7 +43,7 @@ static const struct
 	const char *words;
 	const char *fallback; /* NULL if the words are enough */
 } cause_phrases[] = {
-	[CAUSE_TYPE_CHANGE] = {"Changing a column's type"},
+	[CAUSE_TYPE_CHANGE] = {"Changing the type of"},
 	[CAUSE_VOLATILE_DEFAULT] = {"Giving each row its own value for",
 								"a column"},
 	[CAUSE_GENERATED_COLUMN] = {"Computing generated", "values"},
@@ -51,14 +51,14 @@ static const struct
 	[CAUSE_STORAGE] = {"The change of storage"},
 	[CAUSE_REORGANIZE] = {"This command"},
 	[CAUSE_REFRESH] = {"The refresh"},
-	[CAUSE_CREATE_INDEX] = {"CREATE INDEX"},
+	[CAUSE_CREATE_INDEX] = {"This statement"},
 	[CAUSE_REINDEX] = {"REINDEX"},
 	[CAUSE_KEY] = {"Adding", "the key"},
 	[CAUSE_CHECK] = {"Adding", "the check"},
 	[CAUSE_FOREIGN_KEY] = {"Enforcing", "the foreign key"},
 	[CAUSE_NOT_NULL] = {"Setting NOT NULL on", "a column"},
 	[CAUSE_VALIDATE] = {"Validating", "the constraint"},
-	[CAUSE_DOMAIN_CONSTRAINT] = {"Enforcing", "a domain's constraint"},
+	[CAUSE_DOMAIN_CONSTRAINT] = {"Enforcing a constraint of", "a domain"},
 	[CAUSE_ATTACH] = {"Attaching the partition"},
 	[CAUSE_DEFAULT_PARTITION] = {"Adding a partition beside the default one"},
 	[CAUSE_QUERY] = {"This statement"},
@@ -87,35 +87,30 @@ is_harmful(Model *model, const TableLock *lock)
 		table->kind == OBJECT_VIEW)
 		return false;
 
-	/* A concurrent refresh takes this, and only other refreshes wait for it. */
-	if (table->kind == OBJECT_MATVIEW && lock->mode == ExclusiveLock)
-		return false;
-
 	/* Nobody waits for a dropped table, unless another has taken its place. */
 	return !table->dropped ||
 		   find_relation_in(model, table->owner, table->name) != NULL;
 }
 
-/* The harmful lock on the table, or failing that on its nearest ancestor */
+/*
+ * If the step takes a harmful lock on the table or an ancestor, the strongest
+ * that the transaction now holds there
+ */
 static const TableLock *
-covering_lock(Model *model, const List *locks, const Table *table)
+own_lock(Model *model, const Step *step, const Table *table)
 {
+	ListCell *cell;
+
 	for (; table != NULL; table = table->parent)
 	{
-		const TableLock *strongest = NULL;
-		ListCell *cell;
-
 		CHECK_FOR_INTERRUPTS();
-		foreach (cell, locks)
+		foreach (cell, step->locks)
 		{
 			const TableLock *lock = lfirst(cell);
 
-			if (lock->table == table && is_harmful(model, lock) &&
-				(strongest == NULL || lock->mode > strongest->mode))
-				strongest = lock;
+			if (lock->table == table && is_harmful(model, lock))
+				return table->held;
 		}
-		if (strongest != NULL)
-			return strongest;
 	}
 	return NULL;
 }
@@ -135,7 +130,7 @@ own_stall(Model *model, const Step *step)
 
 		if (rule >= worst.rule || object_is_new(model, &work->table->object))
 			continue;
-		lock = covering_lock(model, step->locks, work->table);
+		lock = own_lock(model, step, work->table);
 		if (lock != NULL)
 			worst = (Stall){rule, work, lock};
 	}
@@ -181,7 +176,11 @@ append_cause(StringInfo message, const Work *work)
 	const char *fallback = cause_phrases[work->cause].fallback;
 
 	appendStringInfoString(message, cause_phrases[work->cause].words);
-	if (fallback != NULL)
+	if (work->cause == CAUSE_TYPE_CHANGE)
+		appendStringInfo(
+			message, " column %s",
+			quote_identifier(castNode(AlterTableCmd, work->node)->name));
+	else if (fallback != NULL)
 		appendStringInfo(message, " %s",
 						 work->subject ? object_describe(work->subject)
 									   : fallback);
@@ -211,8 +210,12 @@ stall_message(const Stall *stall, const Step *step)
 	StringInfo message = makeStringInfo();
 
 	append_cause(message, work);
-	appendStringInfo(message, " %s %s", verb_of_kind[work->kind],
-					 object_describe(&work->table->object));
+	if (work->subject != NULL && work->subject->kind == OBJECT_INDEX)
+		appendStringInfo(message, " builds %s on ",
+						 object_describe(work->subject));
+	else
+		appendStringInfo(message, " %s ", verb_of_kind[work->kind]);
+	appendStringInfoString(message, object_describe(&work->table->object));
 	append_size(message, work->table);
 
 	appendStringInfo(message, ". Meanwhile the %s lock on %s",
@@ -225,7 +228,8 @@ stall_message(const Stall *stall, const Step *step)
 													   : "writers");
 
 	if (work->assumption != NULL)
-		appendStringInfo(message, " This assumes that %s.", work->assumption);
+		appendStringInfo(message, " This is the worse case: %s.",
+						 work->assumption);
 	return message->data;
 }
 

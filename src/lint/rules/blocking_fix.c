@@ -25,22 +25,49 @@ advise_on_copy(Plan *plan, const Table *table)
 }
 
 static bool
-adds_constraint(const AlterTableStmt *statement, bool with_index)
+is_key(ConstrType type)
 {
+	return type == CONSTR_PRIMARY || type == CONSTR_UNIQUE;
+}
+
+/* The type of the constraint that a command drops; CONSTR_NULL if unknown */
+static ConstrType
+dropped_type(const Plan *plan, const AlterTableCmd *cmd)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->step->changes)
+	{
+		const Change *change = lfirst(cell);
+
+		if (change->kind == CHANGE_DROP && change->node == (const Node *) cmd)
+			return ((const TableConstraint *) change->object)->type;
+	}
+	return CONSTR_NULL;
+}
+
+/* The constraint that the statement adds in place of a dropped one, if any */
+static const Constraint *
+successor(const Plan *plan, const AlterTableStmt *statement,
+		  const AlterTableCmd *drop)
+{
+	ConstrType type = dropped_type(plan, drop);
+	const Constraint *similar = NULL;
 	ListCell *cell;
 
 	foreach (cell, statement->cmds)
 	{
 		const AlterTableCmd *cmd = lfirst(cell);
-		ConstrType type;
+		const Constraint *added = (const Constraint *) cmd->def;
 
 		if (cmd->subtype != AT_AddConstraint)
 			continue;
-		type = castNode(Constraint, cmd->def)->contype;
-		if (with_index == (type == CONSTR_PRIMARY || type == CONSTR_UNIQUE))
-			return true;
+		if (added->conname != NULL && strcmp(added->conname, drop->name) == 0)
+			return added;
+		if (type == CONSTR_NULL || type == added->contype)
+			similar = added;
 	}
-	return false;
+	return similar;
 }
 
 /*
@@ -52,11 +79,12 @@ plan_quick_command(Plan *plan, const AlterTableStmt *statement,
 				   const AlterTableCmd *cmd, const char *sql)
 {
 	bool drops_constraint = cmd->subtype == AT_DropConstraint;
+	const Constraint *next =
+		drops_constraint ? successor(plan, statement, cmd) : NULL;
 
-	if (drops_constraint && adds_constraint(statement, true))
-		plan_sql(plan, STAGE_RELEASE, "%s", sql);
-	else if (drops_constraint && adds_constraint(statement, false))
-		plan_sql(plan, STAGE_PREPARE, "%s", sql);
+	if (next != NULL)
+		plan_sql(plan, is_key(next->contype) ? STAGE_RELEASE : STAGE_PREPARE,
+				 "%s", sql);
 	else if (drops_constraint || cmd->subtype == AT_DropColumn ||
 			 cmd->subtype == AT_AlterColumnType ||
 			 (cmd->subtype == AT_ColumnDefault && cmd->def == NULL))
@@ -87,6 +115,12 @@ plan_slow_command(Plan *plan, Table *table, const AlterTableCmd *cmd,
 		case AT_AddConstraint:
 			plan_constraint(plan, table, constraint, snippet_from(command, 1),
 							NULL);
+			break;
+		case AT_DetachPartition:
+			plan_advice(
+				plan,
+				"Drop each foreign key that points at %s just before this, add it back NOT VALID just after, and validate it in a later deploy.",
+				table_sql(table));
 			break;
 		case AT_SetNotNull:
 			plan_not_null(plan, table, cmd->name);

@@ -70,6 +70,8 @@ extern void plan_constraint(Plan *plan, Table *table, const Constraint *node,
 							Snippet clause, const char *column);
 extern void plan_proof(Plan *plan, const Table *table, const char *name,
 					   const char *condition);
+extern void plan_own_backfill(Plan *plan, const Table *table,
+							  const char *column);
 extern void plan_not_null(Plan *plan, const Table *table, const char *column);
 
 /* plan_column.c */

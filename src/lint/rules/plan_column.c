@@ -35,11 +35,23 @@ backfill(Plan *plan, const char *column, const char *value)
 void
 plan_backfill(Plan *plan, const Table *table)
 {
-	if (plan->assignments != NIL)
-		recipe_batches(&plan->stages[STAGE_BACKFILL], table, table->object.name,
-					   psprintf("UPDATE %s SET %s", table_sql(table),
-								join_strings(plan->assignments, ", ")),
-					   false);
+	Table before = *table;
+
+	if (plan->assignments == NIL)
+		return;
+
+	/* The batches cannot go by a key that is still to be filled or built. */
+	foreach_object (TableConstraint, key, table->object.parts,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (key->type == CONSTR_PRIMARY &&
+			object_is_new(plan->model, &key->object))
+			before.object.parts = NIL;
+	}
+	recipe_batches(&plan->stages[STAGE_BACKFILL], &before, table->object.name,
+				   psprintf("UPDATE %s SET %s", table_sql(table),
+							join_strings(plan->assignments, ", ")),
+				   false);
 }
 
 /* The parser gives DEFERRABLE and the like as constraints of their own. */
@@ -173,8 +185,8 @@ plan_generation(Plan *plan, const NewColumn *new, const Constraint *generated)
 	backfill(plan, new->name, value);
 }
 
-/* Add the column, and see to it that every row gets its value. */
-static void
+/* Add the column.  Return whether every row will have a value for it. */
+static bool
 plan_values(Plan *plan, const NewColumn *new)
 {
 	const Constraint *generated = find_constraint(new, CONSTR_GENERATED);
@@ -207,7 +219,10 @@ plan_values(Plan *plan, const NewColumn *new)
 			default_then_backfill(plan, new, given);
 		else if (is_numbered(new))
 			plan_numbering(plan, new);
+		else
+			return false;
 	}
+	return true;
 }
 
 /* Plan ADD COLUMN.  Return false if it is fine as it is. */
@@ -227,10 +242,14 @@ plan_new_column(Plan *plan, Table *table, const AlterTableCmd *cmd,
 	};
 	ListCell *cell;
 
-	if (work == NULL || new.column == NULL)
+	/* A required column with no value does no work, but only since it fails. */
+	if (new.column == NULL ||
+		(work == NULL && !(new.column->not_null &&new.column->unfilled)))
 		return false;
 
-	plan_values(plan, &new);
+	/* Without its domain, the column is also without the domain's default. */
+	if (!plan_values(plan, &new) && !new.column->unfilled)
+		plan_own_backfill(plan, table, new.name);
 	if (new.column->not_null)
 		plan_not_null(plan, table, definition->colname);
 

@@ -35,6 +35,18 @@ plan_proof(Plan *plan, const Table *table, const char *name,
 			 table_sql(table), quote_identifier(name));
 }
 
+/* Leave room for filling a column whose values only the application knows. */
+void
+plan_own_backfill(Plan *plan, const Table *table, const char *column)
+{
+	plan_comment(
+		plan, STAGE_BACKFILL,
+		"Once all running code sets %s, give it a value in every old row.",
+		column);
+	plan_comment(plan, STAGE_CONSTRAIN, "idemkey: backfilled %s.%s",
+				 table_sql(table), column);
+}
+
 void
 plan_not_null(Plan *plan, const Table *table, const char *name)
 {
@@ -47,12 +59,7 @@ plan_not_null(Plan *plan, const Table *table, const char *name)
 	plan->required = lappend(plan->required, unconstify(Column *, column));
 
 	if (column->unfilled)
-	{
-		plan_comment(plan, STAGE_CONSTRAIN,
-					 "Give %s a value in every row before this.", quoted);
-		plan_comment(plan, STAGE_CONSTRAIN, "idemkey: backfilled %s.%s",
-					 table_sql(table), quoted);
-	}
+		plan_own_backfill(plan, table, quoted);
 	plan_proof(plan, table, makeObjectName(table->object.name, name, "present"),
 			   psprintf("%s IS NOT NULL", quoted));
 	plan_sql(plan, STAGE_FINISH, "ALTER TABLE %s ALTER COLUMN %s SET NOT NULL;",
