@@ -36,6 +36,7 @@ struct Model
 };
 
 /* model.c */
+extern const Object *name_container(ObjectType kind, const Object *owner);
 extern void *object_make(Model *model, ObjectType kind, Object *owner,
 						 const char *name);
 extern void *object_assume(Model *model, ObjectType kind, Object *owner,

@@ -62,8 +62,7 @@ object_noun(const Object *object)
 const char *
 object_sql_name(const Object *object)
 {
-	const Object *schema =
-		object->kind == OBJECT_INDEX ? object->owner->owner : object->owner;
+	const Object *schema = name_container(object->kind, object->owner);
 
 	if (schema == NULL || schema->kind != OBJECT_SCHEMA ||
 		strcmp(schema->name, "public") == 0 ||

@@ -158,13 +158,18 @@ name_entry(Model *model, ObjectType kind, const Object *container,
 }
 
 /* An index is a part of its table, but its name is in the table's schema. */
+const Object *
+name_container(ObjectType kind, const Object *owner)
+{
+	return kind == OBJECT_INDEX && owner != NULL ? owner->owner : owner;
+}
+
 static NameEntry *
 entry_of(Model *model, const Object *object)
 {
-	const Object *container =
-		object->kind == OBJECT_INDEX ? object->owner->owner : object->owner;
-
-	return name_entry(model, object->kind, container, object->name, HASH_ENTER);
+	return name_entry(model, object->kind,
+					  name_container(object->kind, object->owner), object->name,
+					  HASH_ENTER);
 }
 
 static void
@@ -228,7 +233,7 @@ object_make(Model *model, ObjectType kind, Object *owner, const char *name)
 	Object *object = MemoryContextAllocZero(model->context, object_size(kind));
 
 	*object = (Object){.kind = kind,
-					   .name = model_string(model, name),
+					   .name = MemoryContextStrdup(model->context, name),
 					   .owner = owner,
 					   .deploy = model->deploy};
 	if (kind_is_table(kind))
@@ -286,7 +291,7 @@ object_move(Model *model, Object *object, Object *owner, const char *name)
 		owner->parts = model_append(model, owner->parts, object);
 		object->owner = owner;
 	}
-	object->name = model_string(model, name);
+	object->name = MemoryContextStrdup(model->context, name);
 
 	enter_name(model, object);
 	foreach_object (Object, index, indexes, OBJECT_INDEX)

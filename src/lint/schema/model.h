@@ -159,11 +159,13 @@ typedef struct UserType
 } UserType;
 
 /* Loop over the live objects of one kind in a list, as pointers to "type". */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations */
 #define foreach_object(type, variable, objects, wanted)                        \
 	for (int variable##_at = 0, variable##_go = 1; variable##_go;              \
 		 variable##_go = 0)                                                    \
 		for (type * variable; (variable = next_object(                         \
 								   objects, wanted, &variable##_at)) != NULL;)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* For foreach_object() */
 #define OBJECT_ANY ((ObjectType) -1)

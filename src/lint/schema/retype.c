@@ -99,34 +99,43 @@ index_survives(const TableIndex *index, const Column *column, ColumnType old)
 			(index->own_collation || same_collation(old, column->type)));
 }
 
+/* A rewrite takes care of the table's own indexes and checks as it goes. */
+static bool
+is_redone(const Object *user, const Column *column, ColumnType old,
+		  bool rewritten)
+{
+	const TableConstraint *constraint = (const TableConstraint *) user;
+
+	if (user->kind == OBJECT_INDEX)
+		return !rewritten &&
+			   !index_survives((const TableIndex *) user, column, old);
+	if (user->kind != OBJECT_TABCONSTRAINT || !constraint->valid)
+		return false;
+	if (constraint->type == CONSTR_FOREIGN)
+		return rewritten || !same_operator_class(old, column->type);
+	return constraint->type == CONSTR_CHECK && !rewritten;
+}
+
 static void
 note_dependent_work(Model *model, Column *column, ColumnType old, Work work,
 					bool rewritten)
 {
 	foreach_object (Object, user, column->object.users, OBJECT_ANY)
 	{
-		TableConstraint *constraint = (TableConstraint *) user;
-
 		work.subject = user;
 		work.table = object_table(user);
 		work.kind = user->kind == OBJECT_INDEX ? WORK_INDEX : WORK_VALIDATION;
+		if (is_redone(user, column, old, rewritten))
+			note_work(model, work);
+	}
 
-		if (user->kind == OBJECT_INDEX && !rewritten &&
-			!index_survives((TableIndex *) user, column, old))
-			note_work(model, work);
-		else if (user->kind == OBJECT_TABCONSTRAINT &&
-				 constraint->type == CONSTR_CHECK && constraint->valid &&
-				 !rewritten)
-			note_work(model, work);
-		else if (user->kind == OBJECT_TABCONSTRAINT &&
-				 constraint->referenced != NULL)
-		{
-			lock_family(model, work.table, AccessExclusiveLock);
-			lock_family(model, constraint->referenced, AccessExclusiveLock);
-			if (constraint->valid &&
-				(rewritten || !same_operator_class(old, column->type)))
-				note_work(model, work);
-		}
+	foreach_object (TableConstraint, key, column->object.users,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (key->referenced == NULL)
+			continue;
+		lock_family(model, object_table(&key->object), AccessExclusiveLock);
+		lock_family(model, key->referenced, AccessExclusiveLock);
 	}
 }
 

@@ -81,8 +81,8 @@ void *
 note_creation(Model *model, ObjectType kind, Object *owner, const char *name,
 			  void *node, bool guarded)
 {
-	Object *existing = object_find(
-		model, kind, kind == OBJECT_INDEX ? owner->owner : owner, name);
+	Object *existing =
+		object_find(model, kind, name_container(kind, owner), name);
 	Object *object;
 
 	if (existing != NULL)
