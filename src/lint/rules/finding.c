@@ -140,17 +140,19 @@ report(Review *review, Site *site, RuleId rule, const char *fix,
 {
 	MemoryContext caller = MemoryContextSwitchTo(review->context);
 	Finding *finding = palloc(sizeof(Finding));
+	StringInfoData text;
 	va_list arguments;
 
 	*finding = (Finding){.rule = rule};
 	site->findings = lappend(site->findings, finding);
 
 	MemoryContextSwitchTo(review->texts->scratch);
+	initStringInfo(&text);
 	va_start(arguments, message);
-	store_texts(review->texts, site, finding,
-				format_arguments(message, arguments),
-				fix ? fix : psprintf("-- %s", lint_rules[rule].advice));
+	append_formatted(&text, message, arguments);
 	va_end(arguments);
+	store_texts(review->texts, site, finding, text.data,
+				fix ? fix : psprintf("-- %s", lint_rules[rule].advice));
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(review->texts->scratch);

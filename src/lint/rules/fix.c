@@ -24,11 +24,10 @@ begin_line(Fix *fix)
 
 /* A quoted name can hold a line break, which would end the comment. */
 static void
-append_comment_text(Fix *fix, const char *text)
+join_lines(Fix *fix, int start)
 {
-	for (; *text != '\0'; text++)
-		appendStringInfoCharMacro(&fix->text,
-								  *text == '\n' || *text == '\r' ? ' ' : *text);
+	for (char *p = fix->text.data + start; (p = strpbrk(p, "\r\n")) != NULL;)
+		*p = ' ';
 }
 
 /* Begin the next deploy. */
@@ -36,16 +35,19 @@ void
 fix_deploy(Fix *fix, const char *title, ...)
 {
 	va_list arguments;
+	int start;
 
 	if (fix->text.len > 0)
 	{
 		begin_line(fix);
 		appendStringInfoChar(&fix->text, '\n');
 	}
+	start = fix->text.len;
 	appendStringInfo(&fix->text, "-- deploy %d: ", ++fix->deploys);
 	va_start(arguments, title);
-	append_comment_text(fix, format_arguments(title, arguments));
+	append_formatted(&fix->text, title, arguments);
 	va_end(arguments);
+	join_lines(fix, start);
 }
 
 /* Add one line of comment.  The format leaves out the "--". */
@@ -53,12 +55,15 @@ void
 fix_comment(Fix *fix, const char *format, ...)
 {
 	va_list arguments;
+	int start;
 
 	begin_line(fix);
+	start = fix->text.len;
 	appendStringInfoString(&fix->text, "-- ");
 	va_start(arguments, format);
-	append_comment_text(fix, format_arguments(format, arguments));
+	append_formatted(&fix->text, format, arguments);
 	va_end(arguments);
+	join_lines(fix, start);
 }
 
 /* Add SQL on a line of its own.  The format includes any semicolon. */
@@ -69,7 +74,7 @@ fix_sql(Fix *fix, const char *format, ...)
 
 	begin_line(fix);
 	va_start(arguments, format);
-	appendStringInfoString(&fix->text, format_arguments(format, arguments));
+	append_formatted(&fix->text, format, arguments);
 	va_end(arguments);
 }
 
@@ -83,23 +88,20 @@ fix_no_transaction(Fix *fix, const Script *script)
 	fix_comment(fix, "idemkey: no-transaction");
 }
 
-/* psprintf() for a va_list */
-char *
-format_arguments(const char *format, va_list arguments)
+/* appendStringInfo() for a va_list */
+void
+append_formatted(StringInfo text, const char *format, va_list arguments)
 {
-	StringInfoData text;
-
-	initStringInfo(&text);
 	for (;;)
 	{
 		va_list copy;
 		int needed;
 
 		va_copy(copy, arguments);
-		needed = appendStringInfoVA(&text, format, copy);
+		needed = appendStringInfoVA(text, format, copy);
 		va_end(copy);
 		if (needed == 0)
-			return text.data;
-		enlargeStringInfo(&text, needed);
+			return;
+		enlargeStringInfo(text, needed);
 	}
 }

@@ -93,8 +93,8 @@ extern void fix_comment(Fix *fix, const char *format, ...)
 extern void fix_sql(Fix *fix, const char *format, ...)
 	pg_attribute_printf(2, 3);
 extern void fix_no_transaction(Fix *fix, const Script *script);
-extern char *format_arguments(const char *format, va_list arguments)
-	pg_attribute_printf(1, 0);
+extern void append_formatted(StringInfo text, const char *format,
+							 va_list arguments) pg_attribute_printf(2, 0);
 
 /* invalid.c */
 extern void report_edited(Review *review, const Migration *migration);

@@ -48,7 +48,7 @@ installcheck() {
 	local log=$scratch/$suite.log
 
 	if ((${#names[@]} == 0)); then
-		mapfile -t names < <(find "$tree/$directory" -name "*$suffix" -exec basename -s "$suffix" {} + | LC_ALL=C sort)
+		mapfile -t names < <(find "$tree/$directory" -maxdepth 1 -name "*$suffix" -exec basename -s "$suffix" {} + | LC_ALL=C sort)
 	fi
 	if ((${#names[@]} == 0)); then
 		tally "$suite" 0 0
