@@ -18,9 +18,11 @@
 
 #define INVALID_PARAMETER_VALUE "22023"
 
+/* The subquery frees what it takes to parse the files, which is twice as much.
+ */
 static const char query[] =
 	"SELECT file, line, col, rule, hazard, severity, effort, phase, message, fix"
-	" FROM idemkey.lint_files($1, $2)";
+	" FROM idemkey.lint_files((SELECT $1::pg_catalog.text::pg_catalog.jsonb), $2)";
 
 enum
 {

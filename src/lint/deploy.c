@@ -124,8 +124,9 @@ static void
 lint_deploy(Model *model, const List *files, const Options *options,
 			FindingVisitor visit, void *arg)
 {
-	Deploy deploy = {
-		.review = {.model = model, .context = CurrentMemoryContext}};
+	Deploy deploy = {.review = {.model = model,
+								.context = CurrentMemoryContext,
+								.arena = {CurrentMemoryContext}}};
 	List *migrations = NIL;
 	ListCell *cell;
 

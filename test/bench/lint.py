@@ -66,31 +66,36 @@ def lint_of(path: Path, template: str, count: int) -> list[str]:
     return [*LINT, str(path)]
 
 
-def family_peaks(root: int) -> dict[int, int]:
-    """The most bytes that a process, and each below it, has yet had resident."""
-    parents = {}
-    peaks = {}
-    for path in Path("/proc").glob("[0-9]*/status"):
-        with suppress(OSError, KeyError):
-            fields = dict(line.split(":", 1) for line in path.read_text().splitlines())
-            peaks[int(fields["Pid"])] = int(fields["VmHWM"].split()[0]) * 1024
-            parents[int(fields["Pid"])] = int(fields["PPid"])
-    return {
-        pid: peak
-        for pid, peak in peaks.items()
-        if root in (pid, parents[pid], parents.get(parents[pid]))
+def fields_of(path: Path) -> dict[str, str]:
+    """Empty if the process has gone."""
+    with suppress(OSError):
+        return dict(line.split(":", 1) for line in path.read_text().splitlines())
+    return {}
+
+
+def family_memory(root: int) -> int:
+    """The bytes resident for a process and those below it, shared ones once."""
+    parents = {
+        int(path.parent.name): int(fields_of(path).get("PPid", 0))
+        for path in Path("/proc").glob("[0-9]*/status")
     }
+    sizes = [
+        fields_of(Path(f"/proc/{pid}/smaps_rollup")).get("Pss", "0")
+        for pid, parent in parents.items()
+        if root in (pid, parent, parents.get(parent))
+    ]
+    return sum(int(size.split()[0]) for size in sizes) * 1024
 
 
 def peak_memory(command: list[str]) -> int:
-    """The sum of the peaks of the command and its server, which bounds their total."""
-    peaks: dict[int, int] = {}
+    """The most that the command and its server hold together."""
+    peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            peaks |= family_peaks(process.pid)
+            peak = max(peak, family_memory(process.pid))
             time.sleep(0.02)
     check_status(command, process.returncode)
-    return sum(peaks.values())
+    return peak
 
 
 def memory_for(path: Path, template: str, megabytes: int) -> int:

@@ -42,6 +42,8 @@ static const char *const settings[] = {
 	"--max_connections=10",
 	"--autovacuum=off",
 	"--jit=off",
+	"--plan_cache_mode=force_generic_plan", /* or plans hold copies of the files
+											 */
 	"--wal_level=minimal",
 	"--max_wal_senders=0",
 	"--max_logical_replication_workers=0",

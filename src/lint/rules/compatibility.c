@@ -54,8 +54,7 @@ history_of(Review *review, CompatibilityState *state, Object *column)
 
 	if (history == NULL)
 	{
-		history =
-			MemoryContextAllocZero(review->context, sizeof(ColumnHistory));
+		history = arena_alloc(&review->arena, sizeof(ColumnHistory));
 		history->column = (Column *) column;
 		memo_set(&state->by_column, review, column, "", history);
 		state->histories = memo_append(review, state->histories, history);
@@ -88,8 +87,7 @@ static void
 report_renamed_label(Review *review, CompatibilityState *state,
 					 const Change *change)
 {
-	RenamedLabel *renamed =
-		MemoryContextAlloc(review->context, sizeof(RenamedLabel));
+	RenamedLabel *renamed = arena_alloc(&review->arena, sizeof(RenamedLabel));
 	const char *type = object_sql_name(change->object);
 	const char *from = quote_literal_cstr(change->old_name);
 	const char *to = quote_literal_cstr(change->label);
@@ -103,7 +101,7 @@ report_renamed_label(Review *review, CompatibilityState *state,
 		to, from);
 
 	renamed->type = (UserType *) change->object;
-	renamed->label = MemoryContextStrdup(review->context, change->old_name);
+	renamed->label = arena_string(&review->arena, change->old_name);
 	renamed->finding = report(
 		review, review_site(review), RULE_RENAME_OBJECT, fix.text.data,
 		"Label %s of type %s becomes %s. Old code fails when it sends the old label, and reads one that it does not know.",

@@ -44,11 +44,11 @@ depart(Departures *departures, Review *review, Object *object, Object *owner,
 	if (departure != NULL)
 		return departure;
 
-	departure = MemoryContextAlloc(review->context, sizeof(Departure));
+	departure = arena_alloc(&review->arena, sizeof(Departure));
 	*departure = (Departure){
 		.object = object,
 		.owner = owner,
-		.name = MemoryContextStrdup(review->context, name),
+		.name = arena_string(&review->arena, name),
 		.site = review_site(review),
 	};
 	memo_set(&departures->by_object, review, object, "", departure);

@@ -59,7 +59,7 @@ remember_label(Review *review, LabelState *state, const Change *change)
 	entry = hash_search(state->uncommitted, change->label, HASH_ENTER, &found);
 	if (found)
 	{
-		next = MemoryContextAlloc(review->context, sizeof(NewLabel));
+		next = arena_alloc(&review->arena, sizeof(NewLabel));
 		*next = *entry;
 	}
 	entry->type = change->object;

@@ -86,7 +86,7 @@ Site *
 review_site_at(Review *review, const Migration *migration, Place place)
 {
 	MemoryContext caller = MemoryContextSwitchTo(review->context);
-	Site *site = palloc(sizeof(Site));
+	Site *site = arena_alloc(&review->arena, sizeof(Site));
 
 	*site = (Site){.migration = migration, .place = place};
 	review->sites = lappend(review->sites, site);
@@ -139,7 +139,7 @@ report(Review *review, Site *site, RuleId rule, const char *fix,
 	   const char *message, ...)
 {
 	MemoryContext caller = MemoryContextSwitchTo(review->context);
-	Finding *finding = palloc(sizeof(Finding));
+	Finding *finding = arena_alloc(&review->arena, sizeof(Finding));
 	StringInfoData text;
 	va_list arguments;
 

@@ -65,7 +65,7 @@ key_column_step(Review *review, const Step *step, void *state)
 			!is_key((Column *) change->object))
 			continue;
 
-		key = MemoryContextAlloc(review->context, sizeof(KeyColumn));
+		key = arena_alloc(&review->arena, sizeof(KeyColumn));
 		*key = (KeyColumn){(Column *) change->object, review_site(review)};
 		*keys = memo_append(review, *keys, key);
 	}

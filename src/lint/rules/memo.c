@@ -7,81 +7,21 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
-#include "utils/hsearch.h"
-
 #include "lint/rules/memo.h"
-
-typedef struct MemoKey
-{
-	const void *object;
-	const char *name;
-} MemoKey;
-
-typedef struct MemoEntry
-{
-	MemoKey key;
-	void *value;
-} MemoEntry;
-
-static uint32
-hash_key(const void *pointer, Size size)
-{
-	const MemoKey *key = pointer;
-
-	return hash_combine(
-		murmurhash32((uint32) (uintptr_t) key->object),
-		hash_bytes((const unsigned char *) key->name, strlen(key->name)));
-}
-
-static int
-compare_keys(const void *left, const void *right, Size size)
-{
-	const MemoKey *a = left;
-	const MemoKey *b = right;
-
-	return a->object != b->object || strcmp(a->name, b->name) != 0;
-}
-
-static MemoEntry *
-enter(Memo **memo, MemoryContext context, MemoKey key)
-{
-	MemoEntry *entry;
-	bool found;
-
-	if (*memo == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(MemoKey),
-						   .entrysize = sizeof(MemoEntry),
-						   .hash = hash_key,
-						   .match = compare_keys,
-						   .hcxt = context};
-
-		*memo = hash_create("lint memo", 16, &control,
-							HASH_ELEM | HASH_FUNCTION | HASH_COMPARE |
-								HASH_CONTEXT);
-	}
-	entry = hash_search(*memo, &key, HASH_ENTER, &found);
-	if (!found)
-		*entry =
-			(MemoEntry){{key.object, MemoryContextStrdup(context, key.name)}};
-	return entry;
-}
 
 void *
 memo_find(Memo *memo, const void *object, const char *name)
 {
-	MemoKey key = {object, name};
-	MemoEntry *entry = memo ? hash_search(memo, &key, HASH_FIND, NULL) : NULL;
+	void **value = map_find(memo, object, name);
 
-	return entry != NULL ? entry->value : NULL;
+	return value != NULL ? *value : NULL;
 }
 
 void
 memo_set(Memo **memo, Review *review, const Object *object, const char *name,
 		 void *value)
 {
-	enter(memo, review->context, (MemoKey){object, name})->value = value;
+	*map_enter(memo, review->context, object, name) = value;
 }
 
 /* The value, which is a new zeroed struct of this size if there was none */
@@ -89,11 +29,11 @@ void *
 memo_enter(Memo **memo, MemoryContext context, const void *object,
 		   const char *name, Size size)
 {
-	MemoEntry *entry = enter(memo, context, (MemoKey){object, name});
+	void **value = map_enter(memo, context, object, name);
 
-	if (entry->value == NULL)
-		entry->value = MemoryContextAllocZero(context, size);
-	return entry->value;
+	if (*value == NULL)
+		*value = map_alloc(*memo, size);
+	return *value;
 }
 
 /* lappend() in the deploy's memory */

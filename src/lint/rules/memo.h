@@ -6,9 +6,10 @@
 #define IDEMKEY_MEMO_H
 
 #include "lint/rules/rule.h"
+#include "lint/schema/map.h"
 
-/* A map from an object and a name to a pointer.  NULL is an empty one. */
-typedef struct HTAB Memo;
+/* NULL is an empty one. */
+typedef Map Memo;
 
 extern void *memo_find(Memo *memo, const void *object, const char *name);
 extern void memo_set(Memo **memo, Review *review, const Object *object,

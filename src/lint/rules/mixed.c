@@ -54,10 +54,10 @@ remember(Memo **memo, Review *review, const Table *table, const char *name,
 		memo_find(*memo, &table->object, name) != NULL)
 		return;
 
-	copy = MemoryContextAlloc(review->context, sizeof(Backfill));
+	copy = arena_alloc(&review->arena, sizeof(Backfill));
 	*copy = *backfill;
 	if (copy->column != NULL)
-		copy->column = MemoryContextStrdup(review->context, copy->column);
+		copy->column = arena_string(&review->arena, copy->column);
 	memo_set(memo, review, &table->object, name, copy);
 }
 
@@ -226,7 +226,7 @@ check_required(Review *review, MixedState *state, const Column *column)
 
 		if (column_fills_itself(column))
 			return;
-		requirement = MemoryContextAlloc(review->context, sizeof(Requirement));
+		requirement = arena_alloc(&review->arena, sizeof(Requirement));
 		*requirement =
 			(Requirement){column, report_required(review, column, "adds it")};
 		state->requirements =

@@ -178,8 +178,7 @@ check_change(Review *review, const Step *step, const Change *change,
 
 	if (change->kind == CHANGE_CREATE)
 	{
-		Addition *addition =
-			MemoryContextAlloc(review->context, sizeof(Addition));
+		Addition *addition = arena_alloc(&review->arena, sizeof(Addition));
 
 		*addition = (Addition){change->object, finding};
 		state->additions = memo_append(review, state->additions, addition);

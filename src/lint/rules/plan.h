@@ -72,7 +72,7 @@ extern void plan_proof(Plan *plan, const Table *table, const char *name,
 					   const char *condition);
 extern void plan_own_backfill(Plan *plan, const Table *table,
 							  const char *column);
-extern void plan_not_null(Plan *plan, const Table *table, const char *column);
+extern void plan_not_null(Plan *plan, const Table *table, const char *name);
 
 /* plan_column.c */
 extern bool plan_new_column(Plan *plan, Table *table, const AlterTableCmd *cmd,

@@ -57,12 +57,10 @@ static void
 add_suspect(Review *review, Rerun *rerun, const Object *object, List *excuses,
 			Finding *finding)
 {
-	MemoryContext caller = MemoryContextSwitchTo(review->context);
-	Suspect *suspect = palloc(sizeof(Suspect));
+	Suspect *suspect = arena_alloc(&review->arena, sizeof(Suspect));
 
 	*suspect = (Suspect){finding, object, excuses, rerun->transaction};
-	rerun->suspects = lappend(rerun->suspects, suspect);
-	MemoryContextSwitchTo(caller);
+	rerun->suspects = memo_append(review, rerun->suspects, suspect);
 }
 
 static void
@@ -71,13 +69,12 @@ add_failure(Review *review, Rerun *rerun, const Change *change,
 {
 	Site *site = review_site(review);
 	const char *fix = fix_obstacle(review, change);
-	MemoryContext caller = MemoryContextSwitchTo(review->context);
-	Failure *failure = palloc(sizeof(Failure));
+	Failure *failure = arena_alloc(&review->arena, sizeof(Failure));
 
 	*failure = (Failure){obstacle, obstacle ? NULL : (Table *) change->object,
-						 rerun->transaction, site, fix ? pstrdup(fix) : NULL};
-	rerun->failures = lappend(rerun->failures, failure);
-	MemoryContextSwitchTo(caller);
+						 rerun->transaction, site,
+						 fix ? arena_string(&review->arena, fix) : NULL};
+	rerun->failures = memo_append(review, rerun->failures, failure);
 }
 
 static bool

@@ -124,21 +124,31 @@ failure(const Change *change, bool takes)
 	}
 }
 
+/* A part that came with its table has no slot to say that it is new. */
+static bool
+table_is_new(const Names *names, const Object *object)
+{
+	const Object *table = (Object *) object_table(object);
+
+	return table != NULL && table != object &&
+		   memo_find(names->origins, table, "") != NULL;
+}
+
 /* Give a name to the object of the change, or take it away. */
 static void
 touch(Application *application, NameSlot *slot, bool takes)
 {
 	const Change *change = application->change;
-	MemoryContext context = application->review->context;
+	Arena *arena = &application->review->arena;
 
 	if (!slot->touched && is_obstacle(application) &&
+		(takes || !table_is_new(application->names, change->object)) &&
 		!object_is_remade(application->names, change->object))
 	{
-		Obstacle *obstacle = MemoryContextAlloc(context, sizeof(Obstacle));
+		Obstacle *obstacle = arena_alloc(arena, sizeof(Obstacle));
 
 		*obstacle = (Obstacle){
-			slot, takes, MemoryContextStrdup(context, failure(change, takes)),
-			change};
+			slot, takes, arena_string(arena, failure(change, takes)), change};
 		application->obstacles = lappend(application->obstacles, obstacle);
 	}
 	*slot = (NameSlot){true, takes ? change->object : NULL};
@@ -155,17 +165,39 @@ goes_by_itself(const Names *names, const Object *object)
 		   ((const Table *) object)->persistence == RELPERSISTENCE_TEMP;
 }
 
+/* The table's own name fails first, but an index's can outlast it. */
+static bool
+comes_with_table(const Application *application)
+{
+	const Change *change = application->change;
+	const Change *first = linitial(application->review->step->changes);
+
+	return first->kind == CHANGE_CREATE && change != first &&
+		   first->object == (Object *) object_table(change->object) &&
+		   (change->object->kind != OBJECT_INDEX || change->unnamed);
+}
+
+static void
+set_origin(Application *application, const Object *object, Origin origin)
+{
+	*(Origin *) memo_enter(&application->names->origins,
+						   application->review->context, object, "",
+						   sizeof(Origin)) = origin;
+}
+
 static void
 apply_create(Application *application, const Object *object)
 {
-	Names *names = application->names;
-	NameSlot *slot =
-		slot_of(application, object->kind, object->owner, object->name);
-	Origin *origin = memo_enter(&names->origins, application->review->context,
-								object, "", sizeof(Origin));
+	bool goes = goes_by_itself(application->names, object);
+	NameSlot *slot;
 
-	origin->remade = slot->touched || goes_by_itself(names, object);
-	origin->plain = is_obstacle(application);
+	/* Most objects are such parts, and their table speaks for them. */
+	if (!goes && comes_with_table(application))
+		return;
+
+	slot = slot_of(application, object->kind, object->owner, object->name);
+	set_origin(application, object,
+			   (Origin){goes || slot->touched, is_obstacle(application)});
 	touch(application, slot, true);
 }
 

@@ -8,6 +8,7 @@
 #include "lib/stringinfo.h"
 
 #include "lint/rules/table.h"
+#include "lint/schema/arena.h"
 #include "lint/schema/step.h"
 
 /* A file that is being linted.  It lasts until its deploy ends. */
@@ -35,6 +36,7 @@ typedef struct Review
 {
 	Model *model;
 	MemoryContext context; /* lasts until the deploy ends */
+	Arena arena;		   /* in that context */
 	const Migration *migration;
 	const Step *step; /* NULL outside a check's "step" */
 	Site *site;		  /* of that step, once review_site() has made it */

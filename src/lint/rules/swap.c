@@ -55,12 +55,12 @@ follow_move(Review *review, Swaps *swaps, const void *scope, Move move)
 	Meaning *original;
 
 	if (origin == NULL)
-		origin = MemoryContextStrdup(review->context, move.from);
+		origin = arena_string(&review->arena, move.from);
 	from->holds = NULL;
 	meaning_of(review, swaps, scope, move.to)->holds = origin;
 
 	original = meaning_of(review, swaps, scope, origin);
-	original->went = MemoryContextStrdup(review->context, move.to);
+	original->went = arena_string(&review->arena, move.to);
 	if (original->vacated == NULL)
 		original->vacated = review_site(review);
 	return origin;

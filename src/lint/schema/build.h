@@ -6,8 +6,9 @@
 #define IDEMKEY_BUILD_H
 
 #include "lib/stringinfo.h"
-#include "utils/hsearch.h"
 
+#include "lint/schema/arena.h"
+#include "lint/schema/map.h"
 #include "lint/schema/step.h"
 
 /* The settings that decide what a statement means or costs */
@@ -22,7 +23,8 @@ typedef struct Settings
 struct Model
 {
 	MemoryContext context;
-	HTAB *names;
+	Arena arena;
+	Map *names;
 	int deploy;
 	List *triggers;
 

@@ -8,6 +8,8 @@
 #include "access/htup.h"
 #include "access/tupdesc.h"
 
+#include "utils/hsearch.h"
+
 #include "lint/schema/build.h"
 
 typedef struct Catalog

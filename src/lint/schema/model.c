@@ -1,6 +1,6 @@
 /*
  * model.c
- *		The graph of objects, and the one hash table that finds them by name.
+ *		The graph of objects, and the one map that finds them by name.
  *
  * A name's entry outlives its object, and then says that the name is known to
  * be free.  Without an entry nothing is known, which is not the same.
@@ -13,30 +13,13 @@
 
 #include "lint/schema/build.h"
 
-typedef struct NameKey
-{
-	const Object *container;
-	ObjectType space;
-	char name[NAMEDATALEN];
-} NameKey;
-
-typedef struct NameEntry
-{
-	NameKey key;
-	Object *object;
-} NameEntry;
-
 Model *
 model_create(void)
 {
 	Model *model = palloc0(sizeof(Model));
-	HASHCTL control = {.keysize = sizeof(NameKey),
-					   .entrysize = sizeof(NameEntry),
-					   .hcxt = CurrentMemoryContext};
 
 	model->context = CurrentMemoryContext;
-	model->names = hash_create("idemkey schema names", 1024, &control,
-							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	model->arena.context = CurrentMemoryContext;
 	model->deploy = DEPLOY_PAST;
 	catalog_read(model);
 	return model;
@@ -74,7 +57,7 @@ model_append(Model *model, List *list, void *item)
 const char *
 model_string(Model *model, const char *string)
 {
-	return string != NULL ? MemoryContextStrdup(model->context, string) : NULL;
+	return string != NULL ? arena_string(&model->arena, string) : NULL;
 }
 
 void *
@@ -139,22 +122,28 @@ object_size(ObjectType kind)
 	}
 }
 
-static NameEntry *
-name_entry(Model *model, ObjectType kind, const Object *container,
-		   const char *name, HASHACTION action)
+/* A name, after one character for its name space */
+typedef struct NameKey
 {
-	NameKey key;
-	NameEntry *entry;
-	bool found;
+	char text[1 + NAMEDATALEN];
+} NameKey;
 
-	memset(&key, 0, sizeof(key));
-	key.container = container;
-	key.space = name_space(kind);
-	strlcpy(key.name, name, sizeof(key.name));
-	entry = hash_search(model->names, &key, action, &found);
-	if (entry != NULL && !found)
-		entry->object = NULL;
-	return entry;
+static NameKey
+name_key(ObjectType kind, const char *name)
+{
+	NameKey key = {{(char) ('0' + name_space(kind))}};
+
+	strlcpy(key.text + 1, name, NAMEDATALEN);
+	return key;
+}
+
+static void **
+find_entry(Model *model, ObjectType kind, const Object *container,
+		   const char *name)
+{
+	NameKey key = name_key(kind, name);
+
+	return map_find(model->names, container, key.text);
 }
 
 /* An index is a part of its table, but its name is in the table's schema. */
@@ -164,34 +153,37 @@ name_container(ObjectType kind, const Object *owner)
 	return kind == OBJECT_INDEX && owner != NULL ? owner->owner : owner;
 }
 
-static NameEntry *
+static void **
 entry_of(Model *model, const Object *object)
 {
-	return name_entry(model, object->kind,
-					  name_container(object->kind, object->owner), object->name,
-					  HASH_ENTER);
+	NameKey key = name_key(object->kind, object->name);
+
+	return map_enter(&model->names, model->context,
+					 name_container(object->kind, object->owner), key.text);
 }
 
+/* The object then shares the map's copy of its name. */
 static void
 enter_name(Model *model, Object *object)
 {
-	NameEntry *entry = entry_of(model, object);
+	void **entry = entry_of(model, object);
 
 	if (name_space(object->kind) == OBJECT_FUNCTION)
-		((Routine *) object)->overload = (Routine *) entry->object;
-	entry->object = object;
+		((Routine *) object)->overload = *entry;
+	*entry = object;
+	object->name = map_name(entry) + 1;
 }
 
 static void
 free_name(Model *model, Object *object)
 {
-	NameEntry *entry = entry_of(model, object);
-	Routine *first = (Routine *) entry->object;
+	void **entry = entry_of(model, object);
+	Routine *first = *entry;
 
 	if (name_space(object->kind) != OBJECT_FUNCTION)
 	{
-		if (entry->object == object)
-			entry->object = NULL;
+		if (*entry == object)
+			*entry = NULL;
 		return;
 	}
 
@@ -203,7 +195,7 @@ free_name(Model *model, Object *object)
 			break;
 		}
 	}
-	entry->object = (Object *) first;
+	*entry = first;
 }
 
 /* Any kind that shares the name space may be found.  For routines, the first.
@@ -212,9 +204,9 @@ void *
 object_find(Model *model, ObjectType kind, const Object *container,
 			const char *name)
 {
-	NameEntry *entry = name_entry(model, kind, container, name, HASH_FIND);
+	void **entry = find_entry(model, kind, container, name);
 
-	return entry != NULL ? entry->object : NULL;
+	return entry != NULL ? *entry : NULL;
 }
 
 /* Did a statement drop or rename what had this name? */
@@ -222,20 +214,18 @@ bool
 name_is_gone(Model *model, ObjectType kind, const Object *container,
 			 const char *name)
 {
-	NameEntry *entry = name_entry(model, kind, container, name, HASH_FIND);
+	void **entry = find_entry(model, kind, container, name);
 
-	return entry != NULL && entry->object == NULL;
+	return entry != NULL && *entry == NULL;
 }
 
 void *
 object_make(Model *model, ObjectType kind, Object *owner, const char *name)
 {
-	Object *object = MemoryContextAllocZero(model->context, object_size(kind));
+	Object *object = arena_alloc(&model->arena, object_size(kind));
 
-	*object = (Object){.kind = kind,
-					   .name = MemoryContextStrdup(model->context, name),
-					   .owner = owner,
-					   .deploy = model->deploy};
+	*object = (Object){
+		.kind = kind, .name = name, .owner = owner, .deploy = model->deploy};
 	if (kind_is_table(kind))
 	{
 		Table *table = (Table *) object;
@@ -291,7 +281,7 @@ object_move(Model *model, Object *object, Object *owner, const char *name)
 		owner->parts = model_append(model, owner->parts, object);
 		object->owner = owner;
 	}
-	object->name = MemoryContextStrdup(model->context, name);
+	object->name = name;
 
 	enter_name(model, object);
 	foreach_object (Object, index, indexes, OBJECT_INDEX)

@@ -35,9 +35,9 @@ typedef struct Term Term;
 typedef struct Object
 {
 	ObjectType kind;
+	int deploy; /* that made it */
 	const char *name;
 	struct Object *owner; /* a schema; or the table, domain or column */
-	int deploy;			  /* that made it */
 	bool assumed;		  /* known only from being mentioned */
 	bool dropped;
 	List *parts; /* the objects that it owns */

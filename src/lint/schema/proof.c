@@ -39,22 +39,26 @@ comparison_type(const Column *column)
 	return type.builtin;
 }
 
+static Var *
+column_variable(const Column *column, int number)
+{
+	return makeVar(1, (AttrNumber) number, comparison_type(column), -1,
+				   InvalidOid, 0);
+}
+
 /* Columns are told apart by name, so that a parent's stands for a child's. */
 static Var *
 make_variable(Proof *proof, const Term *term)
 {
 	Column *column = (Column *) term->object;
-	int number = 0;
+	ListCell *cell;
 
-	while (number < list_length(proof->columns) &&
-		   strcmp(((Object *) list_nth(proof->columns, number))->name,
-				  column->object.name) != 0)
-		number++;
-	if (number == list_length(proof->columns))
-		proof->columns = lappend(proof->columns, column);
-	return makeVar(1, (AttrNumber) (number + 1),
-				   comparison_type(list_nth(proof->columns, number)), -1,
-				   InvalidOid, 0);
+	foreach (cell, proof->columns)
+		if (strcmp(((Object *) lfirst(cell))->name, column->object.name) == 0)
+			return column_variable(lfirst(cell),
+								   foreach_current_index(cell) + 1);
+	proof->columns = lappend(proof->columns, column);
+	return column_variable(column, list_length(proof->columns));
 }
 
 /* Reading a reg* type or a row would look objects up, or lock them. */

@@ -183,7 +183,7 @@ read_operation(Model *model, Table *table, A_Expr *operation)
 	if (operation->kind == AEXPR_BETWEEN)
 	{
 		term = read_each(model, table, TERM_AND, operation, (List *) right);
-		if (term->kind == TERM_AND)
+		if (term->kind == TERM_AND && term->arguments != NIL)
 		{
 			((Term *) linitial(term->arguments))->text = ">=";
 			((Term *) lsecond(term->arguments))->text = "<=";
@@ -290,7 +290,7 @@ term_keep(Model *model, const Term *term)
 	if (term == NULL)
 		return NULL;
 
-	copy = MemoryContextAlloc(model->context, sizeof(Term));
+	copy = arena_alloc(&model->arena, sizeof(Term));
 	*copy = (Term){term->kind, term->volatility,
 				   model_string(model, term->text), term->object};
 	foreach (cell, term->arguments)

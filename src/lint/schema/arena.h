@@ -1,0 +1,20 @@
+/*
+ * arena.h
+ *		Small allocations that are freed only with their memory context.
+ */
+#ifndef IDEMKEY_ARENA_H
+#define IDEMKEY_ARENA_H
+
+/* Starts out zeroed, but for the context. */
+typedef struct Arena
+{
+	MemoryContext context;
+	char *next;
+	Size left;
+	Size used;
+} Arena;
+
+extern void *arena_alloc(Arena *arena, Size size);
+extern char *arena_string(Arena *arena, const char *string);
+
+#endif /* IDEMKEY_ARENA_H */
