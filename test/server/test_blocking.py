@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import psycopg
@@ -20,6 +21,8 @@ SEED = os.environ.get("IDEMKEY_BLOCKING_SEED", "1")
 
 NAMED_LOCK = re.compile(r"the ([A-Z ]+) lock on .*?(\w+)(?:,| stops)")
 STATEMENT = re.compile(r"(?s)\S(?:(\$\w*\$).*?\1|'[^']*'|[^;])*;")
+
+OWN_BACKFILL = "give it a value in every old row"
 
 RESET = """
     DROP SCHEMA IF EXISTS public, x, y CASCADE;
@@ -168,7 +171,8 @@ def fix_faults(session, fix):
         if finding.severity != "low":
             yield f"{finding.file}:{finding.line} {finding.rule}: {finding.message}"
     try:
-        for deploy in deploys:
+        # What follows a backfill that is left to the user cannot run without it.
+        for deploy in takewhile(lambda text: OWN_BACKFILL not in text, deploys):
             yield from (f"blocks: {text}" for text in run_deploy(session, deploy))
     except psycopg.DatabaseError as error:
         yield f"fails: {error}"

@@ -145,17 +145,16 @@ revision_open(const char *name, const char *folder)
 
 /* Is it the same migration, in a folder that moved or under a new title? */
 static bool
-is_same_migration(const MigrationPath *old, const MigrationPath *new)
+is_same_migration(const MigrationPath *old, const MigrationPath *newer)
 {
-	if (old->role != PATH_UP || new->role != PATH_UP)
+	if (old->role != PATH_UP || newer->role != PATH_UP)
 		return false;
 	if (strcmp(old->path + old->history_length,
-			   new->path + new->history_length) == 0)
+			   newer->path + newer->history_length) == 0)
 		return true;
-	return old->history_length ==
-			   new->history_length &&strncmp(old->path, new->path,
-											 old->history_length) == 0 &&
-		   runner_compare_versions(old, new) == 0;
+	return old->history_length == newer->history_length &&
+		   strncmp(old->path, newer->path, old->history_length) == 0 &&
+		   runner_compare_versions(old, newer) == 0;
 }
 
 static Standing

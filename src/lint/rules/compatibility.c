@@ -298,14 +298,15 @@ judge_replacement(Review *review, const Departures *departures,
 				  Departure *departure)
 {
 	const Column *old = (Column *) departure->object;
-	const Column *new;
+	const Column *newer;
 
 	if (departure->object->kind != OBJECT_COLUMN || old->type.name == NULL ||
 		departure->site->migration->script.phase == PHASE_CONTRACT)
 		return;
-	new = (Column *) departure_successor(departures, review->model, departure);
-	if (new != NULL &&new != old &&new->type.name != NULL)
-		judge_type(review, departures, departure->site, new, old->type);
+	newer =
+		(Column *) departure_successor(departures, review->model, departure);
+	if (newer != NULL && newer != old && newer->type.name != NULL)
+		judge_type(review, departures, departure->site, newer, old->type);
 }
 
 static void

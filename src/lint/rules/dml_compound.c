@@ -161,13 +161,13 @@ static bool
 replacement_rematches(FuncCall *call)
 {
 	const char *old;
-	const char *new;
+	const char *newer;
 
 	if (list_length(call->args) < 3)
 		return false;
 	old = constant_text(lsecond(call->args));
-	new = constant_text(lthird(call->args));
-	if (old == NULL || new == NULL || !old[0] || !new[0])
+	newer = constant_text(lthird(call->args));
+	if (old == NULL || newer == NULL || !old[0] || !newer[0])
 		return false;
 
 	if (word_among(clause_function((Node *) call), "regexp_replace"))
@@ -177,9 +177,10 @@ replacement_rematches(FuncCall *call)
 		if (word_among(old, "(.*) ^(.*) (.*)$ ^(.*)$ (.+) ^(.+)$"))
 			old = "\\1";
 		else if (old[0] == '^')
-			return strstr(new, old + 1) == new &&strcmp(new, old + 1) != 0;
+			return strstr(newer, old + 1) == newer &&
+				   strcmp(newer, old + 1) != 0;
 	}
-	return strstr(new, old) && strcmp(new, old) != 0;
+	return strstr(newer, old) && strcmp(newer, old) != 0;
 }
 
 /* Whether a value that is stored under a key was computed from that key */

@@ -314,11 +314,11 @@ fix_action(const TableConstraint *old)
 
 static void
 report_action(Review *review, Site *site, const TableConstraint *old,
-			  const TableConstraint *new)
+			  const TableConstraint *newer)
 {
-	bool on_delete = !same_effect(old->on_delete, new->on_delete);
+	bool on_delete = !same_effect(old->on_delete, newer->on_delete);
 	char before = on_delete ? old->on_delete : old->on_update;
-	char after = on_delete ? new->on_delete : new->on_update;
+	char after = on_delete ? newer->on_delete : newer->on_update;
 
 	report(review, site, RULE_CHANGED_CASCADE, fix_action(old),
 		   "The foreign key on %s (%s) changes from ON %s %s to %s. %s of %s "
@@ -327,18 +327,18 @@ report_action(Review *review, Site *site, const TableConstraint *old,
 		   on_delete ? "DELETE" : "UPDATE", action_sql(before),
 		   action_sql(after),
 		   on_delete ? "Deleting a row" : "Changing the key of a row",
-		   object_sql_name(&new->referenced->object),
+		   object_sql_name(&newer->referenced->object),
 		   action_effect(after, on_delete));
 }
 
 /* The same columns may refer to another table now; more of them may not. */
 static bool
-replaces_foreign(const TableConstraint *new, const TableConstraint *old)
+replaces_foreign(const TableConstraint *newer, const TableConstraint *old)
 {
-	return new->type ==
-			   CONSTR_FOREIGN &&is_subset(old->columns, new->columns) &&
-		   (new->referenced == old->referenced ||
-			is_subset(new->columns, old->columns));
+	return newer->type == CONSTR_FOREIGN &&
+		   is_subset(old->columns, newer->columns) &&
+		   (newer->referenced == old->referenced ||
+			is_subset(newer->columns, old->columns));
 }
 
 static void

@@ -63,15 +63,15 @@ is_attribute(const Constraint *constraint)
 
 /* A clause of the definition runs from its location to the next one's. */
 static Snippet
-clause_at(const NewColumn *new, int location)
+clause_at(const NewColumn *added, int location)
 {
-	const CollateClause *collation = new->definition->collClause;
+	const CollateClause *collation = added->definition->collClause;
 	int end = PG_INT32_MAX;
 	ListCell *cell;
 
 	if (collation != NULL && collation->location > location)
 		end = collation->location;
-	foreach (cell, new->definition->constraints)
+	foreach (cell, added->definition->constraints)
 	{
 		const Constraint *next = lfirst(cell);
 
@@ -79,146 +79,148 @@ clause_at(const NewColumn *new, int location)
 			end = Min(end, next->location);
 	}
 	return snippet_from(
-		snippet_before(new->command, snippet_position(new->command, end)),
-		snippet_position(new->command, location));
+		snippet_before(added->command, snippet_position(added->command, end)),
+		snippet_position(added->command, location));
 }
 
 static const Constraint *
-find_constraint(const NewColumn *new, ConstrType type)
+find_constraint(const NewColumn *added, ConstrType type)
 {
 	ListCell *cell;
 
-	foreach (cell, new->definition->constraints)
+	foreach (cell, added->definition->constraints)
 		if (lfirst_node(Constraint, cell)->contype == type)
 			return lfirst(cell);
 	return NULL;
 }
 
 static const char *
-default_expression(const NewColumn *new)
+default_expression(const NewColumn *added)
 {
-	const Constraint *constraint = find_constraint(new, CONSTR_DEFAULT);
+	const Constraint *constraint = find_constraint(added, CONSTR_DEFAULT);
 
 	if (constraint == NULL)
 		return NULL;
-	return snippet_sql(snippet_from(clause_at(new, constraint->location),
+	return snippet_sql(snippet_from(clause_at(added, constraint->location),
 									constraint->conname ? 3 : 1));
 }
 
 /* Serial and identity columns own a sequence. */
 static bool
-is_numbered(const NewColumn *new)
+is_numbered(const NewColumn *added)
 {
-	return new->rewrite != NULL &&new->column->type.user == NULL &&
-		   !new->column->generated &&default_expression(new) == NULL;
+	return added->rewrite != NULL && added->column->type.user == NULL &&
+		   !added->column->generated && default_expression(added) == NULL;
 }
 
 /* The type and collation, as written unless the type is the trouble */
 static const char *
-column_type(const NewColumn *new)
+column_type(const NewColumn *added)
 {
-	const CollateClause *collation = new->definition->collClause;
-	ColumnType type = type_base(new->column->type);
+	const CollateClause *collation = added->definition->collClause;
+	ColumnType type = type_base(added->column->type);
 	const char *sql;
 
 	type.collation = NULL;
-	if (is_numbered(new) || (new->rewrite &&new->column->type.user))
+	if (is_numbered(added) || (added->rewrite && added->column->type.user))
 		sql = type_sql(type);
 	else
-		sql = snippet_sql(clause_at(new, new->definition->typeName->location));
+		sql = snippet_sql(
+			clause_at(added, added->definition->typeName->location));
 
 	if (collation == NULL)
 		return sql;
 	return psprintf("%s %s", sql,
-					snippet_sql(clause_at(new, collation->location)));
+					snippet_sql(clause_at(added, collation->location)));
 }
 
 /* A default that is set after the column is added applies only to new rows. */
 static void
-default_then_backfill(Plan *plan, const NewColumn *new, const char *value)
+default_then_backfill(Plan *plan, const NewColumn *added, const char *value)
 {
 	plan_sql(plan, STAGE_PREPARE,
 			 "ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s;",
-			 table_sql(new->table), new->name, value);
-	backfill(plan, new->name, psprintf("coalesce(%s, %s)", new->name, value));
+			 table_sql(added->table), added->name, value);
+	backfill(plan, added->name,
+			 psprintf("coalesce(%s, %s)", added->name, value));
 }
 
 static void
-plan_numbering(Plan *plan, const NewColumn *new)
+plan_numbering(Plan *plan, const NewColumn *added)
 {
 	const char *sequence = name_beside(
-		new->table, makeObjectName(new->table->object.name,
-								   new->definition->colname, "seq"));
+		added->table, makeObjectName(added->table->object.name,
+									 added->definition->colname, "seq"));
 
-	if (new->column->identity)
+	if (added->column->identity)
 		plan_comment(plan, STAGE_PREPARE,
 					 "This stands in for the identity: give it the same "
 					 "options.");
 	plan_sql(plan, STAGE_PREPARE, "CREATE SEQUENCE %s OWNED BY %s.%s;",
-			 sequence, table_sql(new->table), new->name);
+			 sequence, table_sql(added->table), added->name);
 	default_then_backfill(
-		plan, new, psprintf("nextval(%s)", quote_literal_cstr(sequence)));
+		plan, added, psprintf("nextval(%s)", quote_literal_cstr(sequence)));
 }
 
 /* A plain column cannot be made a generated one, so a trigger computes it. */
 static void
-plan_generation(Plan *plan, const NewColumn *new, const Constraint *generated)
+plan_generation(Plan *plan, const NewColumn *added, const Constraint *generated)
 {
-	const char *table = table_sql(new->table);
+	const char *table = table_sql(added->table);
 	const char *value = snippet_sql(
-		snippet_in_parentheses(clause_at(new, generated->location)));
-	const char *name = makeObjectName(new->table->object.name,
-									  new->definition->colname, "compute");
-	const char *body =
-		psprintf("BEGIN NEW.%s := (SELECT %s FROM (SELECT NEW.*) AS %s); "
-				 "RETURN NEW; END",
-				 new->name, value, quote_identifier(new->table->object.name));
+		snippet_in_parentheses(clause_at(added, generated->location)));
+	const char *name = makeObjectName(added->table->object.name,
+									  added->definition->colname, "compute");
+	const char *body = psprintf(
+		"BEGIN NEW.%s := (SELECT %s FROM (SELECT NEW.*) AS %s); "
+		"RETURN NEW; END",
+		added->name, value, quote_identifier(added->table->object.name));
 
 	plan_sql(
 		plan, STAGE_PREPARE,
 		"CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql\n    AS %s;",
-		name_beside(new->table, name), quote_literal_cstr(body));
+		name_beside(added->table, name), quote_literal_cstr(body));
 	plan_sql(plan, STAGE_PREPARE,
 			 "CREATE TRIGGER %s BEFORE INSERT OR UPDATE ON %s\n"
 			 "    FOR EACH ROW EXECUTE FUNCTION %s();",
-			 quote_identifier(name), table, name_beside(new->table, name));
-	backfill(plan, new->name, value);
+			 quote_identifier(name), table, name_beside(added->table, name));
+	backfill(plan, added->name, value);
 }
 
 /* Add the column.  Return whether every row will have a value for it. */
 static bool
-plan_values(Plan *plan, const NewColumn *new)
+plan_values(Plan *plan, const NewColumn *added)
 {
-	const Constraint *generated = find_constraint(new, CONSTR_GENERATED);
-	const char *given = default_expression(new);
+	const Constraint *generated = find_constraint(added, CONSTR_GENERATED);
+	const char *given = default_expression(added);
 	const char *add =
-		psprintf("ALTER TABLE %s ADD COLUMN %s %s", table_sql(new->table),
-				 new->name, column_type(new));
-	bool is_volatile =
-		new->rewrite != NULL &&new->rewrite->cause == CAUSE_VOLATILE_DEFAULT;
+		psprintf("ALTER TABLE %s ADD COLUMN %s %s", table_sql(added->table),
+				 added->name, column_type(added));
+	bool is_volatile = added->rewrite != NULL &&
+					   added->rewrite->cause == CAUSE_VOLATILE_DEFAULT;
 
-	if (new->rewrite != NULL &&
-		!types_equal(new->column->type, type_base(new->column->type)))
+	if (added->rewrite != NULL &&
+		!types_equal(added->column->type, type_base(added->column->type)))
 		plan_comment(
 			plan, STAGE_PREPARE,
 			"This is the base type of domain %s.  Give the column the "
 			"domain's default, and its constraints as NOT VALID checks.",
-			type_sql(new->column->type));
+			type_sql(added->column->type));
 
-	if (generated != NULL && new->rewrite == NULL)
+	if (generated != NULL && added->rewrite == NULL)
 		plan_sql(plan, STAGE_PREPARE, "%s %s;", add,
-				 snippet_sql(clause_at(new, generated->location)));
+				 snippet_sql(clause_at(added, generated->location)));
 	else if (given != NULL && !is_volatile)
 		plan_sql(plan, STAGE_PREPARE, "%s DEFAULT %s;", add, given);
 	else
 	{
 		plan_sql(plan, STAGE_PREPARE, "%s;", add);
 		if (generated != NULL)
-			plan_generation(plan, new, generated);
+			plan_generation(plan, added, generated);
 		else if (given != NULL)
-			default_then_backfill(plan, new, given);
-		else if (is_numbered(new))
-			plan_numbering(plan, new);
+			default_then_backfill(plan, added, given);
+		else if (is_numbered(added))
+			plan_numbering(plan, added);
 		else
 			return false;
 	}
@@ -232,7 +234,7 @@ plan_new_column(Plan *plan, Table *table, const AlterTableCmd *cmd,
 {
 	const ColumnDef *definition = castNode(ColumnDef, cmd->def);
 	const Work *work = plan_command_work(plan, cmd);
-	NewColumn new = {
+	NewColumn added = {
 		.table = table,
 		.definition = definition,
 		.column = find_column(plan->model, table, definition->colname),
@@ -243,14 +245,14 @@ plan_new_column(Plan *plan, Table *table, const AlterTableCmd *cmd,
 	ListCell *cell;
 
 	/* A required column with no value does no work, but only since it fails. */
-	if (new.column == NULL ||
-		(work == NULL && !(new.column->not_null &&new.column->unfilled)))
+	if (added.column == NULL ||
+		(work == NULL && !(added.column->not_null && added.column->unfilled)))
 		return false;
 
 	/* Without its domain, the column is also without the domain's default. */
-	if (!plan_values(plan, &new) && !new.column->unfilled)
-		plan_own_backfill(plan, table, new.name);
-	if (new.column->not_null)
+	if (!plan_values(plan, &added) && !added.column->unfilled)
+		plan_own_backfill(plan, table, added.name);
+	if (added.column->not_null)
 		plan_not_null(plan, table, definition->colname);
 
 	foreach (cell, definition->constraints)
@@ -261,7 +263,7 @@ plan_new_column(Plan *plan, Table *table, const AlterTableCmd *cmd,
 		if (type == CONSTR_CHECK || type == CONSTR_FOREIGN ||
 			type == CONSTR_PRIMARY || type == CONSTR_UNIQUE)
 			plan_constraint(plan, table, constraint,
-							clause_at(&new, constraint->location),
+							clause_at(&added, constraint->location),
 							definition->colname);
 	}
 	return true;
