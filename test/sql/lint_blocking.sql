@@ -147,7 +147,8 @@ CREATE TABLE copy AS SELECT * FROM account;
 ALTER TABLE copy ADD FOREIGN KEY (owner_id) REFERENCES owner$$);
 
 -- The catalog's estimates are quoted.
-CREATE TABLE measured AS SELECT generate_series(1, 1000) AS n;
+CREATE TABLE measured (n int);
+INSERT INTO measured SELECT generate_series(1, 1000);
 ANALYZE measured;
 SELECT lint('', 'CREATE INDEX ON measured (n)', show => 'message', about => 'blocking');
 DROP TABLE measured;
