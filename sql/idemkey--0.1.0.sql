@@ -269,26 +269,27 @@ COMMENT ON TABLE idemkey.shape IS
     'internal: the column names that saved results share';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.shape', '');
 
--- ALTER DEFAULT PRIVILEGES may have opened them to roles that were meant to get
--- the application's tables, not every other role's results.
-DO $$
-DECLARE
-    relation pg_catalog.regclass;
-    grantee pg_catalog.text;
-BEGIN
-    FOR relation, grantee IN
-        SELECT DISTINCT c.oid, a.grantee::pg_catalog.regrole
-        FROM pg_catalog.pg_extension AS e, pg_catalog.pg_class AS c,
-            pg_catalog.aclexplode(c.relacl) AS a
-        WHERE e.extname OPERATOR(pg_catalog.=) 'idemkey'
-            AND c.oid OPERATOR(pg_catalog.=) ANY (e.extconfig)
-            AND a.grantee OPERATOR(pg_catalog.<>) c.relowner
-    LOOP
-        EXECUTE pg_catalog.format('REVOKE ALL ON %s FROM %s', relation,
-            CASE WHEN grantee OPERATOR(pg_catalog.=) '-' THEN 'PUBLIC' ELSE grantee END);
-    END LOOP;
-END
-$$;
+CREATE TABLE idemkey.audit (
+    recorded_at timestamptz NOT NULL,
+    login text NOT NULL,
+    role text NOT NULL,
+    action text NOT NULL,
+    operation text COLLATE "C",
+    scope text COLLATE "C",
+    key idemkey,
+    attempt integer,
+    note text
+) USING heap;
+ALTER TABLE idemkey.audit REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.audit IS
+    'who overrode a safeguard, when and why';
+SELECT pg_catalog.pg_extension_config_dump('idemkey.audit', '');
+
+CREATE PROCEDURE idemkey.purge()
+    LANGUAGE c
+    AS 'MODULE_PATHNAME', 'idemkey_purge';
+COMMENT ON PROCEDURE idemkey.purge IS
+    'turn expired records into tombstones, and remove expired tombstones';
 
 -- Keyed writes.  None is strict, since a null key must be an error and not a
 -- write silently skipped.  They return sets so that (f()).* calls them once.
@@ -305,6 +306,45 @@ CREATE FUNCTION idemkey.insert(
     AS 'MODULE_PATHNAME', 'idemkey_insert';
 COMMENT ON FUNCTION idemkey.insert IS
     'insert one row once, and give a retry the first result';
+
+CREATE FUNCTION idemkey.insert_many(
+    target regclass,
+    items jsonb,
+    scope text DEFAULT NULL,
+    skip_refused boolean DEFAULT false
+) RETURNS TABLE (key idemkey, result jsonb, replayed boolean, error text)
+    LANGUAGE c VOLATILE ROWS 100
+    AS 'MODULE_PATHNAME', 'idemkey_insert_many';
+COMMENT ON FUNCTION idemkey.insert_many IS
+    'insert a batch of rows, each once under its own key';
+
+CREATE FUNCTION idemkey.execute(
+    operation text,
+    key idemkey,
+    statement text,
+    args jsonb DEFAULT '[]',
+    scope text DEFAULT NULL,
+    identity jsonb DEFAULT NULL,
+    expect_rows bigint DEFAULT NULL
+) RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE c VOLATILE ROWS 1
+    AS 'MODULE_PATHNAME', 'idemkey_execute';
+COMMENT ON FUNCTION idemkey.execute IS
+    'run one statement once, and give a retry the first result';
+
+CREATE FUNCTION idemkey.claim(operation text, key idemkey, request jsonb, scope text DEFAULT NULL)
+RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE c VOLATILE ROWS 1
+    AS 'MODULE_PATHNAME', 'idemkey_claim';
+COMMENT ON FUNCTION idemkey.claim IS
+    'put the rest of this transaction under a key, or give a retry the first result';
+
+CREATE FUNCTION idemkey.complete(key idemkey, result jsonb, scope text DEFAULT NULL)
+RETURNS jsonb
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_complete';
+COMMENT ON FUNCTION idemkey.complete IS
+    'save the result of a claim';
 
 CREATE FUNCTION idemkey.status(key idemkey, scope text DEFAULT NULL)
 RETURNS TABLE (
@@ -326,6 +366,19 @@ RETURNS TABLE (cancelled boolean, result jsonb)
     AS 'MODULE_PATHNAME', 'idemkey_cancel';
 COMMENT ON FUNCTION idemkey.cancel IS
     'settle a timeout: give the result of a key, or close the key unused';
+
+-- Two functions and no default, so that a null key cannot erase a whole scope.
+CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_forget_scope';
+COMMENT ON FUNCTION idemkey.forget(text) IS
+    'erase the saved results of a scope, and leave tombstones';
+
+CREATE FUNCTION idemkey.forget(scope text, key idemkey) RETURNS bigint
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_forget_key';
+COMMENT ON FUNCTION idemkey.forget(text, idemkey) IS
+    'erase the saved result of a key, and leave a tombstone';
 
 -- The migration linter.  It only reads the catalog, so anyone may call it.  It is
 -- not strict, since a null script must be an error and not a lack of findings.
@@ -384,4 +437,516 @@ COMMENT ON FUNCTION idemkey.list_lint_rules IS
 CREATE VIEW idemkey.lint_rules AS SELECT * FROM idemkey.list_lint_rules();
 COMMENT ON VIEW idemkey.lint_rules IS
     'the rules of the migration linter';
-GRANT SELECT ON idemkey.lint_rules TO PUBLIC;
+
+-- Policies.  A null setting is inherited from the operation '*', and then from
+-- the built-in default.  An empty string or array says "none".
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE TABLE idemkey.policy (
+    operation text COLLATE "C" PRIMARY KEY,
+    retention interval,
+    tombstone interval,
+    key_prefixes text[],
+    require_scope boolean,
+    shared_with text,
+    on_busy text,
+    lease interval,
+    max_attempts integer,
+    on_lapse text,
+    owner text,
+    frozen boolean
+) USING heap;
+COMMENT ON TABLE idemkey.policy IS
+    'internal: the settings that set_policy() was given';
+SELECT pg_extension_config_dump('idemkey.policy', '');
+
+CREATE TABLE idemkey.revoked_prefixes (
+    prefix text COLLATE "C" PRIMARY KEY
+) USING heap;
+COMMENT ON TABLE idemkey.revoked_prefixes IS
+    'the families of keys that are refused';
+SELECT pg_extension_config_dump('idemkey.revoked_prefixes', '');
+
+CREATE FUNCTION idemkey.policy_changed() RETURNS trigger
+    LANGUAGE c
+    AS 'MODULE_PATHNAME', 'idemkey_policy_changed';
+COMMENT ON FUNCTION idemkey.policy_changed IS
+    'internal: tell every session to read the policies again';
+
+-- For each row and always, or logical replication would not fire them.
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.policy
+    FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.revoked_prefixes
+    FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER changed;
+ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER changed;
+
+-- policy.c repeats the built-in defaults.
+CREATE VIEW idemkey.policies AS
+    SELECT listed.operation,
+        coalesce(own.retention, base.retention, '24 hours') AS retention,
+        coalesce(own.tombstone, base.tombstone, '7 days') AS tombstone,
+        nullif(coalesce(own.key_prefixes, base.key_prefixes), '{}') AS key_prefixes,
+        coalesce(own.require_scope, base.require_scope, false) AS require_scope,
+        nullif(coalesce(own.shared_with, base.shared_with), '') AS shared_with,
+        coalesce(own.on_busy, base.on_busy, 'wait') AS on_busy,
+        coalesce(own.lease, base.lease, '60 seconds') AS lease,
+        coalesce(own.max_attempts, base.max_attempts, 3) AS max_attempts,
+        coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
+        nullif(coalesce(own.owner, base.owner), '') AS owner,
+        coalesce(own.frozen, base.frozen, false) AS frozen
+    FROM (SELECT operation FROM idemkey.policy UNION SELECT '*') AS listed
+    LEFT JOIN idemkey.policy AS own ON own.operation = listed.operation
+    LEFT JOIN idemkey.policy AS base ON base.operation = '*';
+COMMENT ON VIEW idemkey.policies IS
+    'the settings in force for each operation that has any, and for all others as *';
+
+CREATE FUNCTION idemkey.operation_name(operation text) RETURNS text
+    LANGUAGE c IMMUTABLE PARALLEL SAFE
+    AS 'MODULE_PATHNAME', 'idemkey_operation_name';
+COMMENT ON FUNCTION idemkey.operation_name IS
+    'internal: the name of an operation, without needless quotes';
+
+CREATE FUNCTION idemkey.lock_policy(operation text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
+    SELECT p.frozen FROM idemkey.policies AS p
+    WHERE p.operation IN ($1, '*') ORDER BY p.operation = '*' LIMIT 1;
+$$;
+COMMENT ON FUNCTION idemkey.lock_policy IS
+    'internal: keep others from changing policies, and say if this one is frozen';
+
+CREATE FUNCTION idemkey.check_unfrozen(operation text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF idemkey.lock_policy(operation) THEN
+        RAISE 'policy of % is frozen', operation USING ERRCODE = 'IK004',
+            HINT = 'Call idemkey.reopen_policy() with a reason first.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_unfrozen IS
+    'internal: refuse to change a frozen policy';
+
+CREATE FUNCTION idemkey.check_setting(name text, value text, valid boolean, rule text)
+RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT valid THEN
+        RAISE 'invalid value for %: %', name, coalesce('"' || value || '"', 'null')
+            USING ERRCODE = 'invalid_parameter_value', DETAIL = rule;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_setting IS
+    'internal: refuse a value that is not valid';
+
+CREATE FUNCTION idemkey.check_prefix(name text, prefix text) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting(name, prefix,
+        coalesce(prefix COLLATE "C" ~ '^[!-~][ -~]{0,254}$', false),
+        'A prefix is 1 to 255 printable ASCII characters, and does not start with a space.')
+$$;
+COMMENT ON FUNCTION idemkey.check_prefix IS
+    'internal: refuse a prefix that all keys have, or that none can';
+
+CREATE FUNCTION idemkey.check_role(role text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname::text = role) THEN
+        RAISE 'role "%" does not exist', role USING ERRCODE = 'undefined_object';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_role IS
+    'internal: refuse the name of a role that does not exist';
+
+CREATE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    meant text;
+BEGIN
+    PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
+        'It must be from zero to 10000 years.')
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone)) AS spans (name, span);
+    PERFORM idemkey.check_setting('lease', p.lease::text,
+            p.lease > '0' AND p.lease <= '10000 years',
+            'It must be more than zero, and at most 10000 years.'),
+        idemkey.check_setting('max_attempts', p.max_attempts::text, p.max_attempts > 0,
+            'It must be at least 1.'),
+        idemkey.check_setting('on_busy', p.on_busy, p.on_busy IN ('wait', 'error'),
+            'It must be "wait" or "error".'),
+        idemkey.check_setting('on_lapse', p.on_lapse, p.on_lapse IN ('reconcile', 'retry'),
+            'It must be "reconcile" or "retry".');
+    PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
+    PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
+
+    SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified) INTO meant
+    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace,
+        idemkey.operation_name(format('%I.%I', nspname, relname)) AS qualified
+    WHERE relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
+        AND nspname NOT IN ('pg_catalog', 'information_schema', 'idemkey')
+        AND lower(translate(p.operation, '"', '') COLLATE "C")
+            IN (lower(relname), lower(nspname || '.' || relname))
+    HAVING NOT bool_or(qualified = p.operation);
+    IF FOUND THEN
+        RAISE WARNING 'policy of % does not apply to inserts into the table of that name', p.operation
+            USING HINT = format('An insert''s operation is its table''s qualified name: %s.', meant);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_policy IS
+    'internal: refuse settings that make no sense, and warn of a misnamed table';
+
+CREATE FUNCTION idemkey.set_policy(
+    operation text,
+    retention interval DEFAULT NULL,
+    tombstone interval DEFAULT NULL,
+    key_prefixes text[] DEFAULT NULL,
+    require_scope boolean DEFAULT NULL,
+    shared_with text DEFAULT NULL,
+    on_busy text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    on_lapse text DEFAULT NULL,
+    owner text DEFAULT NULL,
+    frozen boolean DEFAULT NULL
+) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+DECLARE
+    given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
+        key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
+        owner, frozen);
+BEGIN
+    PERFORM idemkey.check_unfrozen(given.operation);
+    PERFORM idemkey.check_policy(given);
+
+    INSERT INTO idemkey.policy AS p SELECT (given).*
+    ON CONFLICT (operation) DO UPDATE SET
+        retention = coalesce(given.retention, p.retention),
+        tombstone = coalesce(given.tombstone, p.tombstone),
+        key_prefixes = coalesce(given.key_prefixes, p.key_prefixes),
+        require_scope = coalesce(given.require_scope, p.require_scope),
+        shared_with = coalesce(given.shared_with, p.shared_with),
+        on_busy = coalesce(given.on_busy, p.on_busy),
+        lease = coalesce(given.lease, p.lease),
+        max_attempts = coalesce(given.max_attempts, p.max_attempts),
+        on_lapse = coalesce(given.on_lapse, p.on_lapse),
+        owner = coalesce(given.owner, p.owner),
+        frozen = coalesce(given.frozen, p.frozen);
+
+    -- A frozen policy inherits nothing, or a change to '*' would still move it.
+    UPDATE idemkey.policy AS p SET
+        retention = f.retention, tombstone = f.tombstone,
+        key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
+        shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, '')
+    FROM idemkey.policies AS f
+    WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
+END
+$$;
+COMMENT ON FUNCTION idemkey.set_policy IS
+    'change the named settings of an operation, or with * the defaults';
+
+CREATE FUNCTION idemkey.reset_policy(operation text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_unfrozen(idemkey.operation_name($1));
+    DELETE FROM idemkey.policy WHERE operation = idemkey.operation_name($1);
+$$;
+COMMENT ON FUNCTION idemkey.reset_policy IS
+    'return an operation to the defaults';
+
+CREATE FUNCTION idemkey.record_override(action text, operation text, note text)
+RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
+    VALUES (clock_timestamp(), session_user,
+        coalesce(nullif(current_setting('role'), 'none'), session_user), $1, $2, $3)
+$$;
+COMMENT ON FUNCTION idemkey.record_override IS
+    'internal: add a row to idemkey.audit';
+
+CREATE FUNCTION idemkey.reopen_policy(operation text, reason text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    reopened text := idemkey.operation_name(operation);
+BEGIN
+    PERFORM idemkey.check_setting('reason', reason, coalesce(reason ~ '\S', false),
+        'It is kept in idemkey.audit, and must not be blank.');
+    IF NOT idemkey.lock_policy(reopened) THEN
+        RAISE 'policy of % is not frozen', reopened
+            USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+
+    INSERT INTO idemkey.policy (operation, frozen) VALUES (reopened, false)
+    ON CONFLICT ON CONSTRAINT policy_pkey DO UPDATE SET frozen = false;
+    PERFORM idemkey.record_override('reopen_policy', reopened, reason);
+END
+$$;
+COMMENT ON FUNCTION idemkey.reopen_policy IS
+    'allow changes to a frozen policy again, recording who did so and why';
+
+CREATE FUNCTION idemkey.revoke_prefix(prefix text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_prefix('prefix', $1);
+    INSERT INTO idemkey.revoked_prefixes VALUES ($1) ON CONFLICT DO NOTHING;
+    SELECT idemkey.record_override('revoke_prefix', NULL, $1);
+$$;
+COMMENT ON FUNCTION idemkey.revoke_prefix IS
+    'refuse every key that starts with a prefix';
+
+-- What operators can see of the ledger.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.state_name("char") RETURNS text
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+    AS 'MODULE_PATHNAME', 'idemkey_state_name';
+COMMENT ON FUNCTION idemkey.state_name IS
+    'internal: the name of a stored state';
+
+CREATE FUNCTION idemkey.unpack(bytea) RETURNS jsonb
+    LANGUAGE c STABLE STRICT
+    AS 'MODULE_PATHNAME', 'idemkey_unpack';
+COMMENT ON FUNCTION idemkey.unpack IS
+    'internal: a stored result as jsonb';
+
+CREATE VIEW idemkey.records AS
+    SELECT scope, key, operation, role, idemkey.state_name(state) AS state,
+        idemkey.unpack(result) AS result, created_at, expires_at
+    FROM idemkey.ledger;
+COMMENT ON VIEW idemkey.records IS
+    'the record of every key, of every role';
+
+CREATE FUNCTION idemkey.list_stats()
+RETURNS TABLE (
+    operation text,
+    first_runs bigint,
+    replays bigint,
+    mismatches bigint,
+    waits bigint,
+    unkeyed_writes bigint
+)
+    LANGUAGE c VOLATILE ROWS 20
+    AS 'MODULE_PATHNAME', 'idemkey_list_stats';
+COMMENT ON FUNCTION idemkey.list_stats IS
+    'internal: the rows of the view stats';
+
+CREATE VIEW idemkey.stats AS SELECT * FROM idemkey.list_stats();
+COMMENT ON VIEW idemkey.stats IS
+    'what became of calls since the server started, by operation; needs preload';
+
+CREATE FUNCTION idemkey.reset_stats() RETURNS void
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_reset_stats';
+COMMENT ON FUNCTION idemkey.reset_stats IS
+    'clear this database''s rows of the view stats';
+
+-- A run is the records of one request that each follow the last within the time.
+-- The first 17 bytes of a fingerprint are its version and its digest.
+CREATE FUNCTION idemkey.suspected_duplicates("within" interval)
+RETURNS TABLE (
+    scope text,
+    operation text,
+    keys @extschema@.idemkey[],
+    first_at timestamptz,
+    last_at timestamptz
+)
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
+        'It must not be negative.');
+
+    WITH applied AS (
+        SELECT scope, operation, substr(fingerprint, 1, 17) AS digest, key, created_at
+        FROM idemkey.ledger WHERE idemkey.state_name(state) NOT IN ('cancelled', 'failed')
+    ), spaced AS (
+        SELECT *, created_at - lag(created_at) OVER request > $1 AS starts_run
+        FROM applied
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    ), numbered AS (
+        SELECT *, count(*) FILTER (WHERE starts_run) OVER request AS run
+        FROM spaced
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    )
+    SELECT scope, operation, array_agg(key ORDER BY created_at, key),
+        min(created_at), max(created_at)
+    FROM numbered
+    GROUP BY scope, operation, digest, run HAVING count(*) > 1
+    ORDER BY min(created_at);
+$$;
+COMMENT ON FUNCTION idemkey.suspected_duplicates IS
+    'one request under several keys, as from a client that makes a key for each retry';
+
+-- Protected tables.  guard.c has the trigger's functions.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.unkeyed() RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_unkeyed';
+COMMENT ON FUNCTION idemkey.unkeyed IS
+    'internal: whether a write made now would have no key';
+
+CREATE FUNCTION idemkey.guard() RETURNS trigger
+    LANGUAGE c
+    AS 'MODULE_PATHNAME', 'idemkey_guard';
+COMMENT ON FUNCTION idemkey.guard IS
+    'internal: the trigger of a protected table';
+
+CREATE FUNCTION idemkey.check_owner(target regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF target IS NULL THEN
+        RAISE 'target must not be null' USING ERRCODE = 'null_value_not_allowed';
+    ELSIF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND relkind IN ('r', 'p')) THEN
+        RAISE '% is not a table', target USING ERRCODE = 'wrong_object_type',
+            HINT = 'Protecting a table also covers writes through its views.';
+    ELSIF NOT (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = target) THEN
+        RAISE 'must be owner of table %', target USING ERRCODE = 'insufficient_privilege';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_owner IS
+    'internal: refuse all but the owner of a table';
+
+-- Replacing a trigger takes a lock that lets readers go on.  Dropping does not.
+CREATE FUNCTION idemkey.protect(
+    target regclass,
+    mode text DEFAULT 'enforce',
+    commands text[] DEFAULT '{insert}',
+    exempt_roles text[] DEFAULT '{}'
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    events text;
+BEGIN
+    PERFORM idemkey.check_owner(target);
+    PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
+        'It must be "enforce", "warn" or "off".');
+    PERFORM idemkey.check_setting('commands', commands::text,
+        coalesce(bool_and(coalesce(lower(command) IN ('insert', 'update', 'delete'), false)), false),
+        'It must list one or more of "insert", "update" and "delete".')
+    FROM unnest(commands) AS command;
+    PERFORM idemkey.check_role(role) FROM unnest(exempt_roles) AS role;
+
+    SELECT string_agg(DISTINCT lower(command), ' OR ') INTO events FROM unnest(commands) AS command;
+    EXECUTE format(
+        'CREATE OR REPLACE TRIGGER idemkey_guard AFTER %s ON %s FOR EACH ROW WHEN (%s)'
+        ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
+        events, target, CASE mode WHEN 'off' THEN 'false' ELSE 'idemkey.unkeyed()' END,
+        mode, coalesce(exempt_roles, '{}'));
+END
+$$;
+COMMENT ON FUNCTION idemkey.protect IS
+    'make a table refuse, or warn of, writes that have no key';
+
+CREATE FUNCTION idemkey.unprotect(target regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.check_owner(target);
+    IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = target AND tgname = 'idemkey_guard') THEN
+        EXECUTE format('DROP TRIGGER idemkey_guard ON %s', target);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.unprotect IS
+    'remove the guard of a table, if it has one';
+
+CREATE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_allow_unkeyed';
+COMMENT ON FUNCTION idemkey.allow_unkeyed IS
+    'lift the guard of a table until this transaction ends';
+
+-- The TRIGGER privilege, which GRANT ALL gives, is enough to replace a trigger.
+CREATE FUNCTION idemkey.keep_guards() RETURNS event_trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.check_owner(t.tgrelid)
+    FROM pg_event_trigger_ddl_commands() AS c
+    JOIN pg_trigger AS t ON (t.tableoid, t.oid) = (c.classid, c.objid)
+    WHERE t.tgname = 'idemkey_guard';
+END
+$$;
+COMMENT ON FUNCTION idemkey.keep_guards IS
+    'internal: let only the owner of a table replace its guard';
+
+CREATE EVENT TRIGGER idemkey_keep_guards ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+    EXECUTE FUNCTION idemkey.keep_guards();
+COMMENT ON EVENT TRIGGER idemkey_keep_guards IS
+    'let only the owner of a table replace its guard';
+
+-- tgargs has a zero byte after each argument.  The masks are TRIGGER_TYPE_*.
+CREATE VIEW idemkey.protected_tables AS
+    SELECT tgrelid::regclass AS target,
+        encode(substr(tgargs, 1, mode_end - 1), 'escape') AS mode,
+        ARRAY(SELECT command
+            FROM (VALUES ('insert', 4), ('update', 16), ('delete', 8)) AS bits (command, mask)
+            WHERE tgtype::integer & mask <> 0) AS commands,
+        convert_from(substr(tgargs, mode_end + 1, length(tgargs) - mode_end - 1),
+            getdatabaseencoding())::text[] AS exempt_roles,
+        tgenabled IN ('O', 'A') AS enabled
+    FROM pg_trigger, position('\x00'::bytea IN tgargs) AS mode_end
+    WHERE tgname = 'idemkey_guard' AND tgfoid = 'idemkey.guard'::regproc::oid
+        AND tgnargs = 2 AND tgparentid = 0::oid;
+COMMENT ON VIEW idemkey.protected_tables IS
+    'the tables that have a guard';
+
+-- Who may use what.  This comes last, and says it outright, because ALTER
+-- DEFAULT PRIVILEGES may have opened the ledger to roles that were meant to get
+-- the application's tables, or closed what a guard must be able to call.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+DO $$
+DECLARE
+    operators_only name[] := '{forget, purge, reopen_policy, reset_policy, reset_stats,
+        revoke_prefix, set_policy, suspected_duplicates,
+        check_policy, check_unfrozen, lock_policy, policy_changed, record_override}';
+    member record;
+    grantee oid;
+BEGIN
+    FOR member IN
+        SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity AS object,
+            coalesce(c.relacl, p.proacl) AS acl,
+            coalesce(c.relowner, p.proowner) AS owner,
+            coalesce(c.relname = 'lint_rules', p.proname <> ALL (operators_only)) AS is_public,
+            CASE WHEN c.oid IS NULL THEN 'EXECUTE' ELSE 'SELECT' END AS privilege
+        FROM pg_extension AS e
+        JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+        CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
+        LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+        LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
+        WHERE e.extname = 'idemkey' AND coalesce(c.oid, p.oid) IS NOT NULL
+    LOOP
+        FOR grantee IN
+            SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
+            WHERE a.grantee NOT IN (member.owner, 0::oid)
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', member.object, grantee::regrole);
+        END LOOP;
+        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', member.object);
+        IF member.is_public THEN
+            EXECUTE format('GRANT %s ON %s TO PUBLIC', member.privilege, member.object);
+        END IF;
+    END LOOP;
+END
+$$;

@@ -41,6 +41,8 @@ typedef JsonParseErrorType JsonActionResult;
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
+#include "storage/ipc.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/relcache.h"
 
@@ -48,6 +50,10 @@ typedef JsonParseErrorType JsonActionResult;
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #define parse_analyze_varparams(tree, source, types, count, environment)       \
 	parse_analyze_varparams(tree, source, types, count)
+
+/* Shared memory is asked for at once, while the library is being preloaded. */
+typedef void (*shmem_request_hook_type)(void);
+#define install_shmem_request(hook, next) (hook)()
 
 /* There is no MERGE.  No node has these tags, so code for it is never run. */
 #define T_MergeStmt ((NodeTag) -1)
@@ -91,11 +97,17 @@ InitMaterializedSRF(FunctionCallInfo fcinfo, bits32 flags)
 		(set->allowedModes & SFRM_Materialize_Random) != 0, false, work_mem);
 	MemoryContextSwitchTo(caller);
 }
+#else
+#define install_shmem_request(hook, next)                                      \
+	((next) = shmem_request_hook, shmem_request_hook = (hook))
 #endif
 
 #if PG_VERSION_NUM < 160000
 /* There are no soft errors, so every error is thrown. */
 #define ereturn(context, value, ...) ereport(ERROR, __VA_ARGS__)
+
+#define object_ownercheck(catalog, relation, role)                             \
+	pg_class_ownercheck(relation, role)
 
 typedef bool TU_UpdateIndexes;
 #define TU_None false

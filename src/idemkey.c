@@ -8,14 +8,20 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 
 #include "compat.h"
 #include "key/json.h"
 #include "ledger/durable.h"
+#include "ledger/stats.h"
 #include "ledger/table.h"
+#include "ledger/worker.h"
 #include "write/call.h"
+#include "write/frame.h"
 #include "write/keyed.h"
 
 PG_MODULE_MAGIC;
@@ -34,6 +40,12 @@ define_settings(void)
 		NULL, &idemkey_max_size, JSON_DEFAULT_MAX_SIZE, 1, JSON_MAX_MAX_SIZE,
 		PGC_SUSET, GUC_UNIT_BYTE, NULL, NULL, NULL);
 
+	DefineCustomIntVariable(
+		"idemkey.purge_interval",
+		"Sets the time between purges by the background worker.",
+		"Zero turns the worker off.", &idemkey_purge_interval, 60 * 1000, 0,
+		INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+
 	MarkGUCPrefixReserved("idemkey");
 }
 
@@ -43,5 +55,12 @@ _PG_init(void)
 	define_settings();
 	own_tables_init();
 	durable_init();
+	frame_init();
 	keyed_init();
+
+	if (process_shared_preload_libraries_in_progress)
+	{
+		stats_preload();
+		worker_preload();
+	}
 }

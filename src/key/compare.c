@@ -35,7 +35,7 @@ compare_printed(const Key *a, const Key *b)
  * Keys of one form need no printing: lower-case hexadecimal digits sort as the
  * bytes that they stand for.
  */
-static int
+int
 key_compare(const Key *a, const Key *b)
 {
 	int length_a = (int) VARSIZE_ANY_EXHDR(a);

@@ -196,6 +196,14 @@ fingerprint_matches(const bytea *a, const bytea *b)
 		   memcmp(VARDATA_ANY(a), VARDATA_ANY(b), FINGERPRINT_LENGTH) == 0;
 }
 
+bytea *
+fingerprint_without_tags(const bytea *fingerprint)
+{
+	return cstring_to_text_with_len(
+		VARDATA_ANY(fingerprint),
+		(int) Min(VARSIZE_ANY_EXHDR(fingerprint), FINGERPRINT_LENGTH));
+}
+
 static int
 tag_count(const bytea *fingerprint)
 {

@@ -14,12 +14,14 @@
  */
 typedef enum FingerprintKind
 {
-	FINGERPRINT_REQUEST = 'r', /* a request or an identity */
+	FINGERPRINT_REQUEST = 'r',	 /* a request or an identity */
+	FINGERPRINT_STATEMENT = 's', /* a statement, its tables and arguments */
 } FingerprintKind;
 
 extern bytea *fingerprint_make(FingerprintKind kind, Jsonb *request,
 							   bool tag_members);
 extern bool fingerprint_matches(const bytea *a, const bytea *b);
+extern bytea *fingerprint_without_tags(const bytea *fingerprint);
 extern List *fingerprint_new_members(const bytea *saved, Jsonb *request);
 
 #endif /* IDEMKEY_FINGERPRINT_H */

@@ -14,7 +14,6 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 
-#include "compat.h"
 #include "key/json.h"
 
 int idemkey_max_size = JSON_DEFAULT_MAX_SIZE;
@@ -36,6 +35,17 @@ json_check_depth(int depth, const char *what)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("%s is nested too deeply", what),
 				errdetail("The limit is %d levels.", JSON_MAX_DEPTH));
+}
+
+void
+json_wrong_type(const char *what, const char *wanted, JsonbValue *value)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s must be a JSON %s", what, wanted),
+			errdetail("It is a JSON %s.", JsonbTypeName(value)),
+			value->type == jbvString
+				? errhint("The client may have encoded it as JSON twice.")
+				: 0);
 }
 
 static void
@@ -102,6 +112,13 @@ json_members(JsonbContainer *object)
 	}
 	pfree(iterator);
 	return members;
+}
+
+/* pushJsonbValue(), for a value that has no address */
+void
+json_push(JsonbParseState **state, JsonbIteratorToken token, JsonbValue value)
+{
+	(void) pushJsonbValue(state, token, &value);
 }
 
 /*

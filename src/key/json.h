@@ -8,6 +8,8 @@
 
 #include "utils/jsonb.h"
 
+#include "compat.h"
+
 #define JSON_MAX_DEPTH 200
 #define JSON_DEFAULT_MAX_SIZE (16 * 1024 * 1024)
 
@@ -68,9 +70,13 @@ json_cstring(const JsonbValue *string)
 
 extern void json_check_size(Size size, const char *what);
 extern void json_check_depth(int depth, const char *what);
+pg_noreturn extern void json_wrong_type(const char *what, const char *wanted,
+										JsonbValue *value);
 extern Jsonb *json_within_limits(Datum datum, const char *what);
 extern JsonbValue json_root(Jsonb *jsonb);
 extern JsonbPair *json_members(JsonbContainer *object);
+extern void json_push(JsonbParseState **state, JsonbIteratorToken token,
+					  JsonbValue value);
 extern JsonNumber json_number(Numeric numeric);
 extern void json_function_for(FmgrInfo *function, Oid oid, Oid argument_type);
 extern const char *utf8_from_server(const char *string, int *length);

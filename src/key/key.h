@@ -42,6 +42,7 @@ pg_noreturn extern void key_missing(void);
 extern Key *key_argument(FunctionCallInfo fcinfo, int argno);
 
 /* compare.c */
+extern int key_compare(const Key *a, const Key *b);
 extern PGDLLEXPORT Datum idemkey_eq(PG_FUNCTION_ARGS);
 
 #endif /* IDEMKEY_KEY_H */

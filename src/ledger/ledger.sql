@@ -25,23 +25,24 @@ COMMENT ON TABLE idemkey.shape IS
     'internal: the column names that saved results share';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.shape', '');
 
--- ALTER DEFAULT PRIVILEGES may have opened them to roles that were meant to get
--- the application's tables, not every other role's results.
-DO $$
-DECLARE
-    relation pg_catalog.regclass;
-    grantee pg_catalog.text;
-BEGIN
-    FOR relation, grantee IN
-        SELECT DISTINCT c.oid, a.grantee::pg_catalog.regrole
-        FROM pg_catalog.pg_extension AS e, pg_catalog.pg_class AS c,
-            pg_catalog.aclexplode(c.relacl) AS a
-        WHERE e.extname OPERATOR(pg_catalog.=) 'idemkey'
-            AND c.oid OPERATOR(pg_catalog.=) ANY (e.extconfig)
-            AND a.grantee OPERATOR(pg_catalog.<>) c.relowner
-    LOOP
-        EXECUTE pg_catalog.format('REVOKE ALL ON %s FROM %s', relation,
-            CASE WHEN grantee OPERATOR(pg_catalog.=) '-' THEN 'PUBLIC' ELSE grantee END);
-    END LOOP;
-END
-$$;
+CREATE TABLE idemkey.audit (
+    recorded_at timestamptz NOT NULL,
+    login text NOT NULL,
+    role text NOT NULL,
+    action text NOT NULL,
+    operation text COLLATE "C",
+    scope text COLLATE "C",
+    key idemkey,
+    attempt integer,
+    note text
+) USING heap;
+ALTER TABLE idemkey.audit REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.audit IS
+    'who overrode a safeguard, when and why';
+SELECT pg_catalog.pg_extension_config_dump('idemkey.audit', '');
+
+CREATE PROCEDURE idemkey.purge()
+    LANGUAGE c
+    AS 'MODULE_PATHNAME', 'idemkey_purge';
+COMMENT ON PROCEDURE idemkey.purge IS
+    'turn expired records into tombstones, and remove expired tombstones';

@@ -8,26 +8,47 @@
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "ledger/operation.h"
 
+PG_FUNCTION_INFO_V1(idemkey_operation_name);
+
 char *
-operation_of_table(Relation table)
+operation_of_table(Oid table)
 {
 	return quote_qualified_identifier(
-		get_namespace_name(RelationGetNamespace(table)),
-		RelationGetRelationName(table));
+		get_namespace_name(get_rel_namespace(table)), get_rel_name(table));
+}
+
+/* An operation that the caller names */
+char *
+operation_named(const text *name)
+{
+	char *operation = text_to_cstring(name);
+
+	if (operation[0] == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("operation must not be empty"));
+	if (strlen(operation) > OPERATION_MAX_LENGTH)
+		ereport(ERROR, errcode(ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
+				errmsg("operation is too long"),
+				errdetail("It has %zu bytes, and the limit is %d.",
+						  strlen(operation), OPERATION_MAX_LENGTH));
+	return operation;
 }
 
 /* Drop the quotes from each dotted part that reads the same without them. */
-static char *
-without_needless_quotes(const char *name)
+const char *
+operation_plain(const char *name)
 {
 	StringInfoData plain;
 	bool quoted = false;
+
+	if (strchr(name, '"') == NULL)
+		return name;
 
 	initStringInfo(&plain);
 	for (const char *next = name; *next != '\0'; next++)
@@ -55,5 +76,16 @@ bool
 operations_equal(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0 ||
-		   strcmp(without_needless_quotes(a), without_needless_quotes(b)) == 0;
+		   strcmp(operation_plain(a), operation_plain(b)) == 0;
+}
+
+/* The one spelling under which an operation's policy is kept */
+Datum
+idemkey_operation_name(PG_FUNCTION_ARGS)
+{
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("operation must not be null"));
+	PG_RETURN_TEXT_P(cstring_to_text(
+		operation_plain(operation_named(PG_GETARG_TEXT_PP(0)))));
 }

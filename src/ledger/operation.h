@@ -5,9 +5,12 @@
 #ifndef IDEMKEY_OPERATION_H
 #define IDEMKEY_OPERATION_H
 
-#include "utils/relcache.h"
+/* A table's name can be two bytes longer, if it is all quotes. */
+#define OPERATION_MAX_LENGTH 255
 
-extern char *operation_of_table(Relation table);
+extern char *operation_of_table(Oid table);
+extern char *operation_named(const text *name);
+extern const char *operation_plain(const char *name);
 extern bool operations_equal(const char *a, const char *b);
 
 #endif /* IDEMKEY_OPERATION_H */

@@ -20,8 +20,13 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "key/fingerprint.h"
+#include "ledger/packed.h"
 #include "ledger/record.h"
 #include "ledger/table.h"
+
+PG_FUNCTION_INFO_V1(idemkey_state_name);
+PG_FUNCTION_INFO_V1(idemkey_unpack);
 
 static SysScanDesc
 begin_lookup(Relation ledger, const RecordId *id, Snapshot snapshot)
@@ -41,8 +46,8 @@ begin_lookup(Relation ledger, const RecordId *id, Snapshot snapshot)
 	return own_table_scan(ledger, snapshot, lengthof(keys), keys);
 }
 
-static Record
-read_record(Relation ledger, HeapTuple tuple)
+Record
+record_from_tuple(Relation ledger, HeapTuple tuple)
 {
 	Datum values[LEDGER_COLUMNS];
 	bool nulls[LEDGER_COLUMNS];
@@ -73,7 +78,7 @@ record_find(const RecordId *id, Snapshot snapshot, Record *record)
 	HeapTuple tuple = systable_getnext(scan);
 
 	if (tuple != NULL)
-		*record = read_record(ledger, tuple);
+		*record = record_from_tuple(ledger, tuple);
 	systable_endscan(scan);
 	table_close(ledger, NoLock);
 	return tuple != NULL;
@@ -97,7 +102,7 @@ record_probe(const RecordId *id, Record *record)
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		found = true;
-		*record = read_record(ledger, tuple);
+		*record = record_from_tuple(ledger, tuple);
 		record->inserter = dirty.xmin;
 		record->deleter = dirty.xmax;
 		if (!TransactionIdIsValid(record->inserter))
@@ -127,11 +132,32 @@ record_write(Record *record)
 	own_table_put(TABLE_LEDGER, &record->tid, values, NULL);
 }
 
+/* Replace a finished record by its tombstone. */
+void
+record_bury(Record *record, TimestampTz until)
+{
+	record->state = RECORD_EXPIRED;
+	record->fingerprint = fingerprint_without_tags(record->fingerprint);
+	record->result = result_pack(NULL, 0);
+	record->expires_at = until;
+	record_write(record);
+}
+
+void
+record_delete(Record *record)
+{
+	own_table_delete(TABLE_LEDGER, &record->tid);
+}
+
 const char *
 record_state_name(RecordState state)
 {
 	switch (state)
 	{
+		case RECORD_CLAIMED:
+			return "claimed";
+		case RECORD_EXPIRED:
+			return "expired";
 		case RECORD_SUCCEEDED:
 			return "succeeded";
 		case RECORD_CANCELLED:
@@ -139,4 +165,21 @@ record_state_name(RecordState state)
 	}
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 			errmsg("unrecognized ledger state %d", (int) state));
+}
+
+/* These two let the views read the ledger's columns. */
+Datum
+idemkey_state_name(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(record_state_name(PG_GETARG_CHAR(0))));
+}
+
+Datum
+idemkey_unpack(PG_FUNCTION_ARGS)
+{
+	Jsonb *result = result_unpack(PG_GETARG_BYTEA_PP(0));
+
+	if (result == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_JSONB_P(result);
 }

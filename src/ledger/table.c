@@ -30,6 +30,8 @@ static struct
 } tables[TABLE_COUNT] = {
 	[TABLE_LEDGER] = {"ledger", LEDGER_COLUMNS},
 	[TABLE_SHAPE] = {"shape", SHAPE_COLUMNS},
+	[TABLE_POLICY] = {"policy", POLICY_COLUMNS},
+	[TABLE_REVOKED] = {"revoked_prefixes", REVOKED_COLUMNS},
 };
 
 static void
@@ -90,6 +92,9 @@ own_table_open(OwnTable table, LOCKMODE mode)
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("table \"idemkey.%s\" does not have the expected columns",
 				   tables[table].name));
+
+	/* Taking the lock may have cleared this, and later changes must count. */
+	tables[table].relid = RelationGetRelid(relation);
 	return relation;
 }
 
@@ -155,5 +160,16 @@ own_table_put(OwnTable table, ItemPointer old, const Datum *values,
 		insert_index_entries(relation, slot, which);
 
 	ExecDropSingleTupleTableSlot(slot);
+	table_close(relation, NoLock);
+}
+
+/* As for own_table_put(), no other transaction may be changing the row. */
+void
+own_table_delete(OwnTable table, ItemPointer row)
+{
+	Relation relation = own_table_open(table, RowExclusiveLock);
+
+	CommandCounterIncrement();
+	simple_table_tuple_delete(relation, row, InvalidSnapshot);
 	table_close(relation, NoLock);
 }

@@ -12,10 +12,12 @@ typedef enum OwnTable
 {
 	TABLE_LEDGER,
 	TABLE_SHAPE,
+	TABLE_POLICY,
+	TABLE_REVOKED,
 	TABLE_COUNT
 } OwnTable;
 
-/* Their columns, as ledger.sql declares them, counted from zero */
+/* Their columns, as the *.sql files here declare them, counted from zero */
 enum
 {
 	LEDGER_CREATED_AT,
@@ -37,6 +39,29 @@ enum
 	SHAPE_COLUMNS
 };
 
+enum
+{
+	POLICY_OPERATION,
+	POLICY_RETENTION,
+	POLICY_TOMBSTONE,
+	POLICY_KEY_PREFIXES,
+	POLICY_REQUIRE_SCOPE,
+	POLICY_SHARED_WITH,
+	POLICY_ON_BUSY,
+	POLICY_LEASE,
+	POLICY_MAX_ATTEMPTS,
+	POLICY_ON_LAPSE,
+	POLICY_OWNER,
+	POLICY_FROZEN,
+	POLICY_COLUMNS
+};
+
+enum
+{
+	REVOKED_PREFIX,
+	REVOKED_COLUMNS
+};
+
 extern void own_tables_init(void);
 extern uint64 own_table_generation(OwnTable table);
 extern Relation own_table_open(OwnTable table, LOCKMODE mode);
@@ -44,5 +69,6 @@ extern SysScanDesc own_table_scan(Relation relation, Snapshot snapshot,
 								  int nkeys, ScanKey keys);
 extern void own_table_put(OwnTable table, ItemPointer old, const Datum *values,
 						  const bool *nulls);
+extern void own_table_delete(OwnTable table, ItemPointer row);
 
 #endif /* IDEMKEY_TABLE_H */

@@ -55,4 +55,3 @@ COMMENT ON FUNCTION idemkey.list_lint_rules IS
 CREATE VIEW idemkey.lint_rules AS SELECT * FROM idemkey.list_lint_rules();
 COMMENT ON VIEW idemkey.lint_rules IS
     'the rules of the migration linter';
-GRANT SELECT ON idemkey.lint_rules TO PUBLIC;

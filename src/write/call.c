@@ -8,25 +8,33 @@
 #include "nodes/execnodes.h"
 #include "utils/builtins.h"
 
+#include "key/fingerprint.h"
 #include "key/json.h"
+#include "ledger/operation.h"
 #include "write/call.h"
 
 char *idemkey_scope;
 
-RecordId
-call_id(FunctionCallInfo fcinfo, int key_argno, int scope_argno)
+text *
+call_scope(FunctionCallInfo fcinfo, int argno)
 {
-	RecordId id = {.key = key_argument(fcinfo, key_argno)};
+	text *scope = PG_ARGISNULL(argno) ? cstring_to_text(idemkey_scope)
+									  : PG_GETARG_TEXT_PP(argno);
 
-	id.scope = PG_ARGISNULL(scope_argno) ? cstring_to_text(idemkey_scope)
-										 : PG_GETARG_TEXT_PP(scope_argno);
-	if (VARSIZE_ANY_EXHDR(id.scope) > SCOPE_MAX_LENGTH)
+	if (VARSIZE_ANY_EXHDR(scope) > SCOPE_MAX_LENGTH)
 		ereport(ERROR, errcode(ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
 				errmsg("scope is too long"),
 				errdetail("It has %zu bytes, and the limit is %d.",
-						  (size_t) VARSIZE_ANY_EXHDR(id.scope),
-						  SCOPE_MAX_LENGTH));
-	return id;
+						  (size_t) VARSIZE_ANY_EXHDR(scope), SCOPE_MAX_LENGTH));
+	return scope;
+}
+
+RecordId
+call_id(FunctionCallInfo fcinfo, int key_argno, int scope_argno)
+{
+	Key *key = key_argument(fcinfo, key_argno);
+
+	return (RecordId){call_scope(fcinfo, scope_argno), key};
 }
 
 Datum
@@ -38,6 +46,44 @@ call_required(FunctionCallInfo fcinfo, int argno, const char *name)
 	return PG_GETARG_DATUM(argno);
 }
 
+char *
+call_operation(FunctionCallInfo fcinfo, int argno)
+{
+	return operation_named(
+		DatumGetTextPP(call_required(fcinfo, argno, "operation")));
+}
+
+/* Fetch JSON that may be SQL NULL. */
+Jsonb *
+call_json(FunctionCallInfo fcinfo, int argno, const char *name)
+{
+	return PG_ARGISNULL(argno)
+			   ? NULL
+			   : json_within_limits(PG_GETARG_DATUM(argno), name);
+}
+
+/* Make this the JSON that a retry has to repeat. */
+void
+call_set_request(Call *call, Jsonb *request)
+{
+	call->tagged = JB_ROOT_IS_OBJECT(request) ? request : NULL;
+	call->fingerprint =
+		fingerprint_make(FINGERPRINT_REQUEST, request, call->tagged != NULL);
+}
+
+/* From the arguments (operation, key, request, scope, ...) */
+Call
+call_of_request(FunctionCallInfo fcinfo)
+{
+	Call call = {.id = call_id(fcinfo, 1, 3)};
+
+	call.operation = call_operation(fcinfo, 0);
+	call_set_request(
+		&call,
+		json_within_limits(call_required(fcinfo, 2, "request"), "request"));
+	return call;
+}
+
 /*
  * Fetch an identity, or NULL if there is none.  JSON null counts as none: it is
  * how some drivers send a missing value, and it would make all requests equal.
@@ -45,12 +91,9 @@ call_required(FunctionCallInfo fcinfo, int argno, const char *name)
 Jsonb *
 call_identity(FunctionCallInfo fcinfo, int argno)
 {
-	Jsonb *identity;
+	Jsonb *identity = call_json(fcinfo, argno, "identity");
 
-	if (PG_ARGISNULL(argno))
-		return NULL;
-	identity = json_within_limits(PG_GETARG_DATUM(argno), "identity");
-	return json_root(identity).type == jbvNull ? NULL : identity;
+	return identity && json_root(identity).type != jbvNull ? identity : NULL;
 }
 
 /*
@@ -84,4 +127,16 @@ call_add_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
 
 	tuplestore_putvalues(set->setResult, set->expectedDesc, values, nulls);
+}
+
+/* Return the one row of a function that gives a result and a flag. */
+Datum
+call_answer(FunctionCallInfo fcinfo, Answer answer)
+{
+	call_begin_rows(fcinfo);
+	call_add_row(fcinfo,
+				 (Datum[]){PointerGetDatum(answer.result),
+						   BoolGetDatum(answer.replayed)},
+				 (bool[]){answer.result == NULL, false});
+	PG_RETURN_VOID();
 }

@@ -22,12 +22,24 @@ typedef struct Call
 	Jsonb *tagged; /* the object whose members the fingerprint tags, if any */
 } Call;
 
+typedef struct Answer
+{
+	Jsonb *result; /* NULL for SQL NULL */
+	bool replayed;
+} Answer;
+
+extern text *call_scope(FunctionCallInfo fcinfo, int argno);
 extern RecordId call_id(FunctionCallInfo fcinfo, int key_argno,
 						int scope_argno);
 extern Datum call_required(FunctionCallInfo fcinfo, int argno,
 						   const char *name);
+extern char *call_operation(FunctionCallInfo fcinfo, int argno);
+extern Jsonb *call_json(FunctionCallInfo fcinfo, int argno, const char *name);
+extern void call_set_request(Call *call, Jsonb *request);
+extern Call call_of_request(FunctionCallInfo fcinfo);
 extern Jsonb *call_identity(FunctionCallInfo fcinfo, int argno);
 extern void call_begin_rows(FunctionCallInfo fcinfo);
 extern void call_add_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+extern Datum call_answer(FunctionCallInfo fcinfo, Answer answer);
 
 #endif /* IDEMKEY_CALL_H */

@@ -11,31 +11,20 @@
 
 #include "access/relation.h"
 #include "catalog/objectaddress.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_relation.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "key/fingerprint.h"
 #include "key/json.h"
+#include "ledger/names.h"
 #include "ledger/operation.h"
-#include "write/once.h"
+#include "write/insert.h"
 #include "write/run.h"
 
 PG_FUNCTION_INFO_V1(idemkey_insert);
-
-typedef struct Insert
-{
-	Relation table;
-	const char *table_name; /* qualified and quoted */
-	Jsonb *request;
-	bool whole_row;
-	List *result_columns; /* their names, unless whole_row */
-} Insert;
 
 /* quote_identifier() would look every name up among the keywords. */
 static void
@@ -94,7 +83,7 @@ static Statement *
 insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 {
 	char *sql = insert_sql(insert, members, nmembers);
-	Statement *statement = statement_find(sql);
+	Statement *statement = statement_find(sql, NIL);
 	ListCell *cell;
 
 	if (statement != NULL)
@@ -105,7 +94,7 @@ insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 		check_column(insert->table, json_cstring(&members[i].key));
 	foreach (cell, insert->result_columns)
 		check_column(insert->table, lfirst(cell));
-	return statement_prepare(sql, CURSOR_OPT_GENERIC_PLAN);
+	return statement_prepare(sql, NIL, CURSOR_OPT_GENERIC_PLAN);
 }
 
 static Jsonb *
@@ -174,64 +163,40 @@ check_replay_privileges(Relation table, Jsonb *result)
 }
 
 /* The lock keeps the table's name, and any cached statement, as they are. */
-static Relation
-open_target(Oid relid)
+Insert
+insert_open(FunctionCallInfo fcinfo)
 {
+	Oid relid = DatumGetObjectId(call_required(fcinfo, 0, "target"));
 	Relation table = try_relation_open(relid, RowExclusiveLock);
 
 	if (table == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation with OID %u does not exist", relid));
-	return table;
+	return (Insert){table, operation_of_table(relid), .whole_row = true};
 }
 
-static Jsonb *
-request_object(Datum datum)
+Jsonb *
+insert_request(Datum datum)
 {
 	Jsonb *request = json_within_limits(datum, "request");
 	JsonbValue root = json_root(request);
 
 	if (!JB_ROOT_IS_OBJECT(request))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("request must be a JSON object"),
-				errdetail("It is a JSON %s.", JsonbTypeName(&root)),
-				root.type == jbvString
-					? errhint("The client may have encoded it as JSON twice.")
-					: 0);
+		json_wrong_type("request", "object", &root);
 	return request;
 }
 
-static List *
-column_names(ArrayType *array)
+/* "refusal" is as for once_run(). */
+Answer
+insert_once(Insert *insert, RecordId id, Jsonb *identity, Refusal *refusal)
 {
-	List *names = NIL;
-	Datum *elements;
-	int count;
-
-	if (array_contains_nulls(array))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("result_columns must not contain nulls"));
-	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
-					  &count);
-	for (int i = 0; i < count; i++)
-		names = lappend(names, TextDatumGetCString(elements[i]));
-	return names;
-}
-
-static Answer
-insert_once(Insert *insert, RecordId id, Jsonb *identity)
-{
-	Jsonb *compared = identity != NULL ? identity : insert->request;
-	Call call = {.id = id,
-				 .operation = insert->table_name,
-				 .tagged = JB_ROOT_IS_OBJECT(compared) ? compared : NULL};
+	Call call = {.id = id, .operation = insert->table_name};
 	Effect effect = {.apply = apply_insert, .arg = insert, .shaped_levels = 1};
 	Answer answer;
 
 	keyed_check_scope(&id, RelationGetRelid(insert->table));
-	call.fingerprint =
-		fingerprint_make(FINGERPRINT_REQUEST, compared, call.tagged != NULL);
-	answer = once_run(&call, &effect);
+	call_set_request(&call, identity != NULL ? identity : insert->request);
+	answer = once_run(&call, &effect, refusal);
 	if (answer.replayed)
 		check_replay_privileges(insert->table, answer.result);
 	return answer;
@@ -242,24 +207,17 @@ Datum
 idemkey_insert(PG_FUNCTION_ARGS)
 {
 	RecordId id = call_id(fcinfo, 1, 3);
-	Insert insert = {.request =
-						 request_object(call_required(fcinfo, 2, "request")),
-					 .whole_row = PG_ARGISNULL(5)};
+	Jsonb *request = insert_request(call_required(fcinfo, 2, "request"));
+	Insert insert = insert_open(fcinfo);
 	Answer answer;
 
+	insert.request = request;
+	insert.whole_row = PG_ARGISNULL(5);
 	if (!insert.whole_row)
-		insert.result_columns = column_names(PG_GETARG_ARRAYTYPE_P(5));
-	insert.table =
-		open_target(DatumGetObjectId(call_required(fcinfo, 0, "target")));
-	insert.table_name = operation_of_table(insert.table);
+		insert.result_columns =
+			names_of_array(PG_GETARG_DATUM(5), "result_columns");
 
-	call_begin_rows(fcinfo);
-	answer = insert_once(&insert, id, call_identity(fcinfo, 4));
-	call_add_row(fcinfo,
-				 (Datum[]){PointerGetDatum(answer.result),
-						   BoolGetDatum(answer.replayed)},
-				 (bool[]){answer.result == NULL, false});
-
+	answer = insert_once(&insert, id, call_identity(fcinfo, 4), NULL);
 	relation_close(insert.table, NoLock);
-	PG_RETURN_VOID();
+	return call_answer(fcinfo, answer);
 }

@@ -13,6 +13,7 @@
 #include "utils/rls.h"
 
 #include "errors.h"
+#include "write/frame.h"
 #include "write/keyed.h"
 
 static ExecutorStart_hook_type next_executor_start;
@@ -39,16 +40,37 @@ keyed_apply(const RecordId *id, const Effect *effect)
 	return result;
 }
 
+static bool
+is_unscoped(const RecordId *id)
+{
+	return VARSIZE_ANY_EXHDR(id->scope) == 0;
+}
+
+/* Put the rest of the transaction under a key, or with NULL under none. */
+void
+keyed_from_now(const RecordId *id)
+{
+	Frame *frame = frame_to_change();
+
+	frame->keyed = id != NULL;
+	frame->unscoped = id != NULL && is_unscoped(id);
+}
+
+bool
+keyed_now(void)
+{
+	return applying != NULL || frame_current()->keyed;
+}
+
 /*
  * Row security usually parts tenants that share one role.  The ledger's role
  * check cannot tell those apart, so without a scope one tenant could replay
  * another's result.
  */
-void
-keyed_check_scope(const RecordId *id, Oid table)
+static void
+refuse_if_row_security(Oid table)
 {
-	if (VARSIZE_ANY_EXHDR(id->scope) == 0 &&
-		check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+	if (check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
 		ereport(
 			ERROR, errcode(ERRCODE_IDEMKEY_POLICY),
 			errmsg("keyed write to table \"%s\" needs a scope",
@@ -58,18 +80,27 @@ keyed_check_scope(const RecordId *id, Oid table)
 				"Pass the authenticated tenant or user as \"scope\", or set idemkey.scope."));
 }
 
+void
+keyed_check_scope(const RecordId *id, Oid table)
+{
+	if (is_unscoped(id))
+		refuse_if_row_security(table);
+}
+
 static void
 keyed_executor_start(QueryDesc *query, int eflags)
 {
+	bool unscoped =
+		applying != NULL ? is_unscoped(applying) : frame_current()->unscoped;
 	ListCell *cell;
 
-	foreach (cell, applying != NULL ? query->plannedstmt->rtable : NIL)
+	foreach (cell, unscoped ? query->plannedstmt->rtable : NIL)
 	{
 		RangeTblEntry *entry = lfirst_node(RangeTblEntry, cell);
 
 		if (entry->rtekind == RTE_RELATION &&
 			entry->rellockmode == RowExclusiveLock)
-			keyed_check_scope(applying, entry->relid);
+			refuse_if_row_security(entry->relid);
 	}
 	next_executor_start(query, eflags);
 }

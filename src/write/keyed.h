@@ -19,6 +19,8 @@ typedef struct Effect
 
 extern void keyed_init(void);
 extern Jsonb *keyed_apply(const RecordId *id, const Effect *effect);
+extern void keyed_from_now(const RecordId *id);
+extern bool keyed_now(void);
 extern void keyed_check_scope(const RecordId *id, Oid table);
 
 #endif /* IDEMKEY_KEYED_H */

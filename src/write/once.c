@@ -21,15 +21,22 @@
 #include "ledger/lock.h"
 #include "ledger/operation.h"
 #include "ledger/packed.h"
+#include "ledger/policy.h"
+#include "ledger/stats.h"
 #include "write/once.h"
 
-#define RETENTION USECS_PER_DAY
+static bool
+acts_as(const char *role)
+{
+	return has_privs_of_role(GetUserId(), get_role_oid(role, true));
+}
 
-/* The caller needs the privileges of the role that wrote the record. */
+/* The caller needs the privileges of the record's role, or of a shared one. */
 void
 once_check_role(const Record *record)
 {
-	if (!has_privs_of_role(GetUserId(), get_role_oid(record->role, true)))
+	if (!acts_as(record->role) &&
+		!acts_as(policy_for(record->operation)->shared_with))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for idempotency key \"%s\"",
 					   key_to_cstring(record->id.key)),
@@ -61,18 +68,36 @@ waiting_context(void *turn)
 			   key_to_cstring(((Turn *) turn)->call->id.key));
 }
 
-/* Wait for the key lock, or for the transaction that wrote what we found. */
+/*
+ * The transaction that is at work on what the probe found, if that matters.  A
+ * finished record can be replayed while purge or forget() is replacing it.
+ */
+static TransactionId
+rival_of(const Turn *turn, bool may_change)
+{
+	if (!turn->found)
+		return InvalidTransactionId;
+	if (TransactionIdIsValid(turn->record.inserter) || !may_change)
+		return turn->record.inserter;
+	return turn->record.deleter;
+}
+
+/* Wait for a transaction, or without one for the key lock. */
 static void
-await_other_use(Turn *turn)
+await_other_use(Turn *turn, TransactionId rival)
 {
 	ErrorContextCallback context = {error_context_stack, waiting_context, turn};
 
+	if (turn->purpose == TO_WRITE && !turn->waited)
+		stats_count(turn->call->operation, COUNT_WAITS);
+	turn->waited = true;
+
 	error_context_stack = &context;
-	if (turn->found)
+	if (TransactionIdIsValid(rival))
 	{
 		/* It may use the key again, so we must not be holding the lock. */
 		once_end(turn);
-		XactLockTableWait(turn->record.inserter, NULL, NULL, XLTW_None);
+		XactLockTableWait(rival, NULL, NULL, XLTW_None);
 	}
 	else
 	{
@@ -82,19 +107,23 @@ await_other_use(Turn *turn)
 	error_context_stack = context.previous;
 }
 
-/*
- * Begin a turn.  Unless it is refused, then either it has found a record that
- * is committed or is this transaction's, and that the caller may see; or there
- * is no record, and none can appear until once_end().
- */
-Refusal
-once_begin(Turn *turn, const Call *call)
+/* One who holds the lock over a committed record lets go of it at once. */
+static bool
+refuses_to_wait(const Turn *turn, TransactionId rival)
 {
-	PreventCommandIfReadOnly("a keyed write");
-	*turn = (Turn){.call = call, .lock = lock_for_key(&call->id)};
+	return turn->purpose == TO_WRITE &&
+		   (TransactionIdIsValid(rival) || !turn->found) &&
+		   policy_for(turn->call->operation)->refuses_busy;
+}
 
+static Refusal
+await_turn(Turn *turn)
+{
 	for (;;)
 	{
+		TransactionId rival;
+		bool may_change;
+
 		if (!turn->locked)
 		{
 			LockOutcome outcome = lock_try(&turn->lock);
@@ -105,40 +134,140 @@ once_begin(Turn *turn, const Call *call)
 		}
 
 		/* Probe even without the lock: its holder may just be replaying. */
-		turn->found = record_probe(&call->id, &turn->record);
-		if (turn->found ? !TransactionIdIsValid(turn->record.inserter)
-						: turn->locked)
-			break;
-		await_other_use(turn);
-	}
+		turn->found = record_probe(&turn->call->id, &turn->record);
+		may_change = !turn->found || !record_is_finished(&turn->record) ||
+					 turn->purpose == TO_OPERATE;
+		rival = rival_of(turn, may_change);
 
-	if (turn->found)
-	{
-		check_visible(&turn->record);
-		once_check_role(&turn->record);
-		durable_rely_on(turn->record.xmin);
+		if (!TransactionIdIsValid(rival) && (turn->locked || !may_change))
+			return REFUSAL_NONE;
+		if (refuses_to_wait(turn, rival))
+			return REFUSAL_BUSY;
+		await_other_use(turn, rival);
 	}
-	return REFUSAL_NONE;
 }
 
-/* Write the first record of a key. */
+static Refusal
+begin_turn(Turn *turn, const Call *call, Purpose purpose)
+{
+	Refusal refusal;
+
+	PreventCommandIfReadOnly("a keyed write");
+	*turn = (Turn){call, purpose, lock_for_key(&call->id)};
+	refusal = await_turn(turn);
+	if (refusal == REFUSAL_NONE && turn->found)
+	{
+		check_visible(&turn->record);
+		if (purpose != TO_OPERATE)
+			once_check_role(&turn->record);
+		durable_rely_on(turn->record.xmin);
+	}
+	return refusal;
+}
+
+/*
+ * Begin a turn.  Either it finds a record that is committed or is this
+ * transaction's, and that the caller may see; or there is no record, and none
+ * can appear until once_end().  The caller may change a record that is not
+ * finished, or any if its purpose is TO_OPERATE.
+ */
+void
+once_begin(Turn *turn, const Call *call, Purpose purpose)
+{
+	Refusal refusal = begin_turn(turn, call, purpose);
+
+	if (refusal != REFUSAL_NONE)
+		refuse(refusal, call, &turn->record);
+}
+
+/* Is this call a retry of the one that made the record, and in time? */
+static Refusal
+compare_with_record(const Call *call, const Record *record)
+{
+	if (record->state == RECORD_CANCELLED)
+		return REFUSAL_CANCELLED;
+	if (record->state == RECORD_CLAIMED)
+		return REFUSAL_REENTERED;
+	if (!operations_equal(call->operation, record->operation))
+		return REFUSAL_OTHER_OPERATION;
+	if (!fingerprint_matches(call->fingerprint, record->fingerprint))
+		return REFUSAL_OTHER_REQUEST;
+	return record->state == RECORD_EXPIRED ? REFUSAL_EXPIRED : REFUSAL_NONE;
+}
+
+static Refusal
+admit(Turn *turn, const Call *call)
+{
+	Refusal refusal;
+
+	*turn = (Turn){call};
+	if (VARSIZE_ANY_EXHDR(call->id.scope) == 0 &&
+		policy_for(call->operation)->require_scope)
+		return REFUSAL_NO_SCOPE;
+	if (policy_revokes_key(call->id.key))
+		return REFUSAL_REVOKED;
+
+	refusal = begin_turn(turn, call, TO_WRITE);
+	if (refusal != REFUSAL_NONE)
+		return refusal;
+	if (!turn->found)
+		return policy_admits_key(call->operation, call->id.key)
+				   ? REFUSAL_NONE
+				   : REFUSAL_PREFIX;
+
+	refusal = compare_with_record(call, &turn->record);
+	if (refusal == REFUSAL_OTHER_OPERATION || refusal == REFUSAL_OTHER_REQUEST)
+		stats_count(call->operation, COUNT_MISMATCHES);
+	else if (refusal == REFUSAL_NONE && record_is_finished(&turn->record))
+		stats_count(call->operation, COUNT_REPLAYS);
+	return refusal;
+}
+
+/* Begin a turn for a request: a record that it finds is of this same one. */
+void
+once_admit(Turn *turn, const Call *call)
+{
+	Refusal refusal = admit(turn, call);
+
+	if (refusal != REFUSAL_NONE)
+		refuse(refusal, call, &turn->record);
+}
+
+/* A cancelled key has no result to keep, and is its own tombstone. */
+static TimestampTz
+expiry_of(const Record *record, TimestampTz now)
+{
+	const Policy *policy = policy_for(record->operation);
+	TimestampTz retained;
+
+	if (!record_is_finished(record))
+		return DT_NOEND;
+	retained = time_after(now, &policy->retention);
+	return record_has_result(record) ? retained
+									 : time_after(retained, &policy->tombstone);
+}
+
+/* Write the key's first record, or give the one that was found a new state. */
 void
 once_save(Turn *turn, RecordState state, bytea *result)
 {
+	const Call *call = turn->call;
 	TimestampTz now = GetCurrentTimestamp();
 
-	Assert(turn->locked && !turn->found);
-	turn->record = (Record){
-		.id = turn->call->id,
-		.state = state,
-		.operation = turn->call->operation,
-		.role = GetUserNameFromId(GetUserId(), false),
-		.fingerprint = turn->call->fingerprint,
-		.result = result,
-		.created_at = now,
-		.expires_at = now + RETENTION,
-	};
+	Assert(turn->locked);
+	if (!turn->found)
+		turn->record = (Record){.id = call->id,
+								.operation = call->operation,
+								.role = GetUserNameFromId(GetUserId(), false),
+								.fingerprint = call->fingerprint,
+								.created_at = now};
+	turn->record.state = state;
+	turn->record.result = result;
+	turn->record.expires_at = expiry_of(&turn->record, now);
 	record_write(&turn->record);
+
+	if (!turn->found && turn->purpose == TO_WRITE)
+		stats_count(call->operation, COUNT_FIRST_RUNS);
 }
 
 /* From here on, an uncommitted record is what keeps others waiting. */
@@ -150,44 +279,38 @@ once_end(Turn *turn)
 	turn->locked = false;
 }
 
-/* Is this call a retry of the one that made the record? */
-static Refusal
-compare_with_record(const Call *call, const Record *record)
+static Jsonb *
+apply_and_save(Turn *turn, const Effect *effect)
 {
-	if (record->state == RECORD_CANCELLED)
-		return REFUSAL_CANCELLED;
-	if (!operations_equal(call->operation, record->operation))
-		return REFUSAL_OTHER_OPERATION;
-	if (!fingerprint_matches(call->fingerprint, record->fingerprint))
-		return REFUSAL_OTHER_REQUEST;
-	return REFUSAL_NONE;
+	Jsonb *result = json_within_limits(
+		JsonbPGetDatum(keyed_apply(&turn->call->id, effect)), "result");
+
+	once_save(turn, RECORD_SUCCEEDED,
+			  result_pack(result, effect->shaped_levels));
+	return result;
 }
 
 /*
  * Apply an effect and record its result, or give the result that was recorded
- * before.  An error anywhere undoes both and releases the lock.
+ * before.  An error anywhere undoes both and releases the lock.  A refusal is
+ * an error too, unless there is a place to put it.
  */
 Answer
-once_run(const Call *call, const Effect *effect)
+once_run(const Call *call, const Effect *effect, Refusal *refusal)
 {
 	Turn turn;
-	Refusal refusal = once_begin(&turn, call);
-	Answer answer = {.replayed = turn.found};
+	Refusal verdict = admit(&turn, call);
+	Answer answer = {0};
 
-	if (refusal == REFUSAL_NONE && turn.found)
-		refusal = compare_with_record(call, &turn.record);
-	if (refusal != REFUSAL_NONE)
-		refuse(refusal, call, &turn.record);
+	if (refusal != NULL)
+		*refusal = verdict;
+	else if (verdict != REFUSAL_NONE)
+		refuse(verdict, call, &turn.record);
 
-	if (turn.found)
-		answer.result = result_unpack(turn.record.result);
-	else
-	{
-		answer.result = json_within_limits(
-			JsonbPGetDatum(keyed_apply(&call->id, effect)), "result");
-		once_save(&turn, RECORD_SUCCEEDED,
-				  result_pack(answer.result, effect->shaped_levels));
-	}
+	if (verdict == REFUSAL_NONE && turn.found)
+		answer = (Answer){result_unpack(turn.record.result), true};
+	else if (verdict == REFUSAL_NONE)
+		answer.result = apply_and_save(&turn, effect);
 	once_end(&turn);
 	return answer;
 }

@@ -11,26 +11,32 @@
 #include "write/keyed.h"
 #include "write/refusal.h"
 
+typedef enum Purpose
+{
+	TO_WRITE,  /* to use the key, or else to replay it */
+	TO_SETTLE, /* a caller's later word on it, which waits whatever the policy
+				*/
+	TO_OPERATE /* to change even a finished record, of any role */
+} Purpose;
+
 /* One call's turn at a key, from once_begin() to once_end() */
 typedef struct Turn
 {
 	const Call *call;
+	Purpose purpose;
 	LOCKTAG lock;
 	bool locked;
+	bool waited;
 	bool found;
 	Record record; /* if found */
 } Turn;
 
-typedef struct Answer
-{
-	Jsonb *result; /* NULL for SQL NULL */
-	bool replayed;
-} Answer;
-
-extern Refusal once_begin(Turn *turn, const Call *call);
+extern void once_begin(Turn *turn, const Call *call, Purpose purpose);
+extern void once_admit(Turn *turn, const Call *call);
 extern void once_save(Turn *turn, RecordState state, bytea *result);
 extern void once_end(Turn *turn);
 extern void once_check_role(const Record *record);
-extern Answer once_run(const Call *call, const Effect *effect);
+extern Answer once_run(const Call *call, const Effect *effect,
+					   Refusal *refusal);
 
 #endif /* IDEMKEY_ONCE_H */

@@ -11,6 +11,7 @@
 
 #include "errors.h"
 #include "key/fingerprint.h"
+#include "ledger/policy.h"
 #include "write/refusal.h"
 
 static const struct
@@ -28,29 +29,54 @@ static const struct
 	[REFUSAL_REENTERED] =
 		{ERRCODE_IDEMKEY_IN_FLIGHT, "is in flight in this transaction",
 		 "Use idemkey.derive() to key a write that is part of another."},
+	[REFUSAL_BUSY] = {ERRCODE_IDEMKEY_IN_FLIGHT,
+					  "is in flight in another transaction",
+					  "Retry with the same key in a moment."},
+	[REFUSAL_EXPIRED] =
+		{ERRCODE_IDEMKEY_EXPIRED,
+		 "was applied, and its result is no longer kept",
+		 "Look its effect up in the application's own tables.  A new key would apply it again."},
+	[REFUSAL_NO_SCOPE] =
+		{ERRCODE_IDEMKEY_POLICY, "needs a scope",
+		 "Pass the authenticated tenant or user as \"scope\", or set idemkey.scope."},
+	[REFUSAL_PREFIX] = {ERRCODE_IDEMKEY_POLICY,
+						"does not start with an allowed prefix",
+						"idemkey.generate() takes a prefix."},
+	[REFUSAL_REVOKED] =
+		{ERRCODE_IDEMKEY_POLICY, "has a prefix that is revoked",
+		 "idemkey.status() still tells whether it was applied."},
+	[REFUSAL_NOT_CLAIMED] =
+		{ERRCODE_IDEMKEY_CLAIM, "has no open claim in this transaction",
+		 "Complete a claim once, in its own transaction and scope, and only if it was not replayed."},
 	[REFUSAL_CANCELLED] =
 		{ERRCODE_IDEMKEY_CANCELLED, "was cancelled",
 		 "Its request was never applied.  To try again, use a new key."},
 };
 
-static int
-errdetail_new_members(const Call *call, const Record *record)
+static char *
+quoted_list(const List *names)
 {
 	StringInfoData list;
 	ListCell *cell;
-	List *names;
-
-	if (call->tagged == NULL)
-		return 0;
-	names = fingerprint_new_members(record->fingerprint, call->tagged);
-	if (names == NIL)
-		return 0;
 
 	initStringInfo(&list);
 	foreach (cell, names)
 		appendStringInfo(&list, "%s\"%s\"", list.len > 0 ? ", " : "",
 						 (char *) lfirst(cell));
-	return errdetail("Fields that differ: %s.", list.data);
+	return list.data;
+}
+
+static int
+errdetail_new_members(const Call *call, const Record *record)
+{
+	List *names =
+		call->tagged != NULL
+			? fingerprint_new_members(record->fingerprint, call->tagged)
+			: NIL;
+
+	if (names == NIL)
+		return 0;
+	return errdetail("Fields that differ: %s.", quoted_list(names));
 }
 
 static int
@@ -63,9 +89,21 @@ errdetail_refusal(Refusal refusal, const Call *call, const Record *record)
 							 record->operation, call->operation);
 		case REFUSAL_OTHER_REQUEST:
 			return errdetail_new_members(call, record);
+		case REFUSAL_NO_SCOPE:
+			return errdetail("The policy of %s requires one.", call->operation);
+		case REFUSAL_PREFIX:
+			return errdetail(
+				"The policy of %s allows %s.", call->operation,
+				quoted_list(policy_for(call->operation)->key_prefixes));
 		default:
 			return 0;
 	}
+}
+
+const char *
+refusal_sqlstate(Refusal refusal)
+{
+	return unpack_sql_state(refusals[refusal].sqlstate);
 }
 
 /* "record" is needed only for a refusal that a record caused. */

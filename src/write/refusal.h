@@ -13,9 +13,16 @@ typedef enum Refusal
 	REFUSAL_OTHER_OPERATION,
 	REFUSAL_OTHER_REQUEST,
 	REFUSAL_REENTERED,
+	REFUSAL_BUSY,
+	REFUSAL_EXPIRED,
 	REFUSAL_CANCELLED,
+	REFUSAL_NO_SCOPE,
+	REFUSAL_PREFIX,
+	REFUSAL_REVOKED,
+	REFUSAL_NOT_CLAIMED,
 } Refusal;
 
+extern const char *refusal_sqlstate(Refusal refusal);
 pg_noreturn extern void refuse(Refusal refusal, const Call *call,
 							   const Record *record);
 

@@ -73,25 +73,38 @@ collect_row(TupleTableSlot *slot, DestReceiver *receiver)
 	return true;
 }
 
-static void
-argument_error_context(void *name)
+typedef struct Binding
 {
-	errcontext("request member \"%s\"", json_cstring(name));
+	const JsonbPair *arguments;
+	int position;
+} Binding;
+
+static void
+argument_error_context(void *arg)
+{
+	const Binding *binding = arg;
+	const JsonbValue *name = &binding->arguments[binding->position].key;
+
+	if (name->type == jbvString)
+		errcontext("request member \"%s\"", json_cstring(name));
+	else
+		errcontext("argument $%d", binding->position + 1);
 }
 
 static ParamListInfo
 bind_arguments(Statement *statement, JsonbPair *arguments)
 {
 	ParamListInfo bound = makeParamList(statement->source->num_params);
-	ErrorContextCallback context = {error_context_stack,
-									argument_error_context};
+	Binding binding = {arguments};
+	ErrorContextCallback context = {error_context_stack, argument_error_context,
+									&binding};
 
 	error_context_stack = &context;
 	for (int i = 0; i < bound->numParams; i++)
 	{
 		ParamExternData *param = &bound->params[i];
 
-		context.arg = &arguments[i].key;
+		binding.position = i;
 		param->ptype = statement->parameters[i].type;
 		param->pflags = PARAM_FLAG_CONST;
 		param->value = parameter_from_json(&statement->parameters[i],
@@ -148,7 +161,7 @@ run_plan(CachedPlanSource *source, ParamListInfo bound, Collector *collector)
 	CommandCounterIncrement();
 }
 
-/* There is one argument for each parameter.  Their keys are for errors. */
+/* There is one argument for each parameter.  Any keys are for errors. */
 Outcome
 run_statement(Statement *statement, JsonbPair *arguments)
 {

@@ -2,15 +2,17 @@
  * statement.c
  *		A bounded cache of prepared statements.
  *
- * Statements are found by their text.  The server's plan cache notices when one
- * is out of date, but would keep its parameter types, which came from columns
- * that may since have changed.  So such a statement is prepared anew.
+ * Statements are found by their text and the tables that it names.  The
+ *server's plan cache notices when one is out of date, but would keep its
+ *parameter types, which came from columns that may since have changed.  So such
+ *a statement is prepared anew.
  *
  * A running statement can be evicted by a trigger's keyed calls, hence the
  * reference counts.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
@@ -53,7 +55,7 @@ evict(Statement *statement)
  * has locked the tables that it writes to.
  */
 Statement *
-statement_find(const char *sql)
+statement_find(const char *sql, const List *tables)
 {
 	uint32 hash = hash_text(sql);
 	dlist_iter iterator;
@@ -63,7 +65,8 @@ statement_find(const char *sql)
 		Statement *statement = dlist_container(Statement, node, iterator.cur);
 
 		if (statement->hash != hash ||
-			strcmp(statement->source->query_string, sql) != 0)
+			strcmp(statement->source->query_string, sql) != 0 ||
+			!equal(statement->tables, tables))
 			continue;
 		if (!CachedPlanIsValid(statement->source))
 		{
@@ -77,7 +80,7 @@ statement_find(const char *sql)
 }
 
 /* An error's position is in this statement, not in the one the client sent. */
-void
+static void
 statement_error_context(void *sql)
 {
 	int position = geterrposition();
@@ -90,21 +93,50 @@ statement_error_context(void *sql)
 	}
 }
 
+RawStmt *
+statement_parse(const char *sql)
+{
+	ErrorContextCallback context = {
+		error_context_stack, statement_error_context, unconstify(char *, sql)};
+	List *trees;
+
+	error_context_stack = &context;
+	trees = raw_parser(sql, RAW_PARSE_DEFAULT);
+	error_context_stack = context.previous;
+
+	if (list_length(trees) != 1)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("expected one statement, found %d", list_length(trees)),
+				trees != NIL ? errhint("Use idemkey.claim() to key several.")
+							 : 0);
+	return linitial_node(RawStmt, trees);
+}
+
+static void
+check_inferred(const Oid *types, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (types[i] == InvalidOid || types[i] == UNKNOWNOID)
+			ereport(ERROR, errcode(ERRCODE_INDETERMINATE_DATATYPE),
+					errmsg("could not determine data type of parameter $%d",
+						   i + 1));
+}
+
 static CachedPlanSource *
 analyze(const char *sql, int cursor_options)
 {
 	ErrorContextCallback context = {
 		error_context_stack, statement_error_context, unconstify(char *, sql)};
 	CachedPlanSource *source;
-	RawStmt *tree;
+	RawStmt *tree = statement_parse(sql);
 	Query *query;
 	Oid *types = NULL;
 	int ntypes = 0;
 
 	error_context_stack = &context;
-	tree = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT));
 	source = CreateCachedPlan(tree, sql, CreateCommandTag(tree->stmt));
 	query = parse_analyze_varparams(tree, sql, &types, &ntypes, NULL);
+	check_inferred(types, ntypes);
 	CompleteCachedPlan(source, QueryRewrite(query), NULL, types, ntypes, NULL,
 					   NULL, cursor_options, false);
 	error_context_stack = context.previous;
@@ -113,16 +145,19 @@ analyze(const char *sql, int cursor_options)
 
 /* Prepare and cache one statement, inferring its parameters as PREPARE does. */
 Statement *
-statement_prepare(const char *sql, int cursor_options)
+statement_prepare(const char *sql, const List *tables, int cursor_options)
 {
 	CachedPlanSource *source = analyze(sql, cursor_options);
-	Statement *statement =
-		MemoryContextAlloc(source->context, sizeof(Statement));
+	MemoryContext caller = MemoryContextSwitchTo(source->context);
+	Statement *statement = palloc(sizeof(Statement));
 
-	*statement =
-		(Statement){.hash = hash_text(sql), .references = 1, .source = source};
-	statement->parameters = MemoryContextAlloc(
-		source->context, source->num_params * sizeof(Parameter));
+	*statement = (Statement){
+		.hash = hash_text(sql),
+		.references = 1,
+		.tables = list_copy(tables),
+		.source = source,
+		.parameters = palloc(source->num_params * sizeof(Parameter))};
+	MemoryContextSwitchTo(caller);
 	for (int i = 0; i < source->num_params; i++)
 		parameter_init(&statement->parameters[i], source->param_types[i],
 					   source->context);

@@ -57,13 +57,15 @@ idemkey_cancel(PG_FUNCTION_ARGS)
 	Call call = {
 		.id = call_id(fcinfo, 0, 1), .operation = "", .fingerprint = empty};
 	Turn turn;
-	Refusal refusal = once_begin(&turn, &call);
 	Jsonb *result;
 
-	if (refusal != REFUSAL_NONE)
-		refuse(refusal, &call, NULL);
+	once_begin(&turn, &call, TO_SETTLE);
 	if (!turn.found)
 		once_save(&turn, RECORD_CANCELLED, empty);
+	else if (turn.record.state == RECORD_CLAIMED)
+		refuse(REFUSAL_REENTERED, &call, NULL);
+	else if (turn.record.state == RECORD_EXPIRED)
+		refuse(REFUSAL_EXPIRED, &call, NULL);
 	once_end(&turn);
 
 	result = result_unpack(turn.record.result);

@@ -1,0 +1,12 @@
+/*
+ * names.h
+ *		Lists of columns, roles or prefixes, which SQL gives as arrays.
+ */
+#ifndef IDEMKEY_NAMES_H
+#define IDEMKEY_NAMES_H
+
+#include "nodes/pg_list.h"
+
+extern List *names_of_array(Datum array, const char *what);
+
+#endif /* IDEMKEY_NAMES_H */

@@ -1,0 +1,238 @@
+/*
+ * policy.c
+ *		The settings of each operation, and the revoked families of keys.
+ *
+ * Every keyed call needs them, so each backend keeps both tables in memory.  A
+ * trigger turns any change into a relcache invalidation, so a change arrives
+ * as one to the catalog does: at the latest with the next transaction, and
+ * whatever that one's isolation level.  policy.sql is what makes the changes.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "commands/trigger.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "ledger/names.h"
+#include "ledger/operation.h"
+#include "ledger/policy.h"
+#include "ledger/table.h"
+
+PG_FUNCTION_INFO_V1(idemkey_policy_changed);
+
+/* The view idemkey.policies repeats these. */
+static const Policy built_in = {
+	.operation = DEFAULT_OPERATION,
+	.retention = {.time = 24 * USECS_PER_HOUR},
+	.tombstone = {.day = 7},
+	.shared_with = "",
+	.lease = {.time = 60 * USECS_PER_SEC},
+	.max_attempts = 3,
+};
+
+static struct
+{
+	MemoryContext context;
+	bool loaded;
+	uint64 generation;
+	Policy fallback;
+	Policy *policies; /* sorted by operation */
+	int count;
+	List *revoked;
+} cache;
+
+static uint64
+current_generation(void)
+{
+	return own_table_generation(TABLE_POLICY) +
+		   own_table_generation(TABLE_REVOKED);
+}
+
+static int
+compare_policies(const void *a, const void *b)
+{
+	return strcmp(((const Policy *) a)->operation,
+				  ((const Policy *) b)->operation);
+}
+
+/* One row of either table.  Its values point into the cache's memory. */
+typedef struct Row
+{
+	Datum values[POLICY_COLUMNS];
+	bool nulls[POLICY_COLUMNS];
+} Row;
+
+static List *
+read_rows(OwnTable table)
+{
+	Relation relation = own_table_open(table, AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	SysScanDesc scan = own_table_scan(relation, snapshot, 0, NULL);
+	List *rows = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Row *row = palloc(sizeof(Row));
+
+		heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(relation),
+						  row->values, row->nulls);
+		rows = lappend(rows, row);
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(relation, AccessShareLock);
+	return rows;
+}
+
+static bool
+column_is(const Row *row, int column, const char *word)
+{
+	return strcmp(TextDatumGetCString(row->values[column]), word) == 0;
+}
+
+/* A null column leaves a setting as it is inherited. */
+static Policy
+overlay(Policy policy, const Row *row)
+{
+	const Datum *values = row->values;
+
+	policy.operation = TextDatumGetCString(values[POLICY_OPERATION]);
+	if (!row->nulls[POLICY_RETENTION])
+		policy.retention = *DatumGetIntervalP(values[POLICY_RETENTION]);
+	if (!row->nulls[POLICY_TOMBSTONE])
+		policy.tombstone = *DatumGetIntervalP(values[POLICY_TOMBSTONE]);
+	if (!row->nulls[POLICY_KEY_PREFIXES])
+		policy.key_prefixes =
+			names_of_array(values[POLICY_KEY_PREFIXES], "key_prefixes");
+	if (!row->nulls[POLICY_REQUIRE_SCOPE])
+		policy.require_scope = DatumGetBool(values[POLICY_REQUIRE_SCOPE]);
+	if (!row->nulls[POLICY_SHARED_WITH])
+		policy.shared_with = TextDatumGetCString(values[POLICY_SHARED_WITH]);
+	if (!row->nulls[POLICY_ON_BUSY])
+		policy.refuses_busy = column_is(row, POLICY_ON_BUSY, "error");
+	if (!row->nulls[POLICY_LEASE])
+		policy.lease = *DatumGetIntervalP(values[POLICY_LEASE]);
+	if (!row->nulls[POLICY_MAX_ATTEMPTS])
+		policy.max_attempts = DatumGetInt32(values[POLICY_MAX_ATTEMPTS]);
+	if (!row->nulls[POLICY_ON_LAPSE])
+		policy.retries_lapsed = column_is(row, POLICY_ON_LAPSE, "retry");
+	return policy;
+}
+
+static void
+load_policies(void)
+{
+	List *rows = read_rows(TABLE_POLICY);
+	ListCell *cell;
+
+	cache.fallback = built_in;
+	foreach (cell, rows)
+		if (column_is(lfirst(cell), POLICY_OPERATION, DEFAULT_OPERATION))
+			cache.fallback = overlay(built_in, lfirst(cell));
+
+	cache.count = 0;
+	cache.policies = palloc(list_length(rows) * sizeof(Policy));
+	foreach (cell, rows)
+		cache.policies[cache.count++] = overlay(cache.fallback, lfirst(cell));
+	qsort(cache.policies, cache.count, sizeof(Policy), compare_policies);
+}
+
+static void
+load_revoked(void)
+{
+	List *rows = read_rows(TABLE_REVOKED);
+	ListCell *cell;
+
+	cache.revoked = NIL;
+	foreach (cell, rows)
+		cache.revoked = lappend(
+			cache.revoked, TextDatumGetCString(
+							   ((Row *) lfirst(cell))->values[REVOKED_PREFIX]));
+}
+
+/* A change that arrives while we load leaves the cache stale, as it should. */
+static void
+refresh(void)
+{
+	MemoryContext caller;
+
+	if (cache.loaded && cache.generation == current_generation())
+		return;
+
+	if (cache.context == NULL)
+		cache.context = AllocSetContextCreate(
+			CacheMemoryContext, "idemkey policies", ALLOCSET_SMALL_SIZES);
+	cache.loaded = false;
+	cache.generation = current_generation();
+	MemoryContextReset(cache.context);
+
+	caller = MemoryContextSwitchTo(cache.context);
+	load_policies();
+	load_revoked();
+	MemoryContextSwitchTo(caller);
+	cache.loaded = true;
+}
+
+const Policy *
+policy_for(const char *operation)
+{
+	Policy wanted = {operation_plain(operation)};
+	const Policy *found;
+
+	refresh();
+	found = bsearch(&wanted, cache.policies, cache.count, sizeof(Policy),
+					compare_policies);
+	return found != NULL ? found : &cache.fallback;
+}
+
+static bool
+starts_with_any(const Key *key, const List *prefixes)
+{
+	KeyBuffer printed;
+	ListCell *cell;
+
+	key_print(key, printed);
+	foreach (cell, prefixes)
+		if (strncmp(printed, lfirst(cell), strlen(lfirst(cell))) == 0)
+			return true;
+	return false;
+}
+
+bool
+policy_admits_key(const char *operation, const Key *key)
+{
+	const List *prefixes = policy_for(operation)->key_prefixes;
+
+	return prefixes == NIL || starts_with_any(key, prefixes);
+}
+
+bool
+policy_revokes_key(const Key *key)
+{
+	refresh();
+	return cache.revoked != NIL && starts_with_any(key, cache.revoked);
+}
+
+/* Days and months are counted in UTC, whatever the session's time zone. */
+TimestampTz
+time_after(TimestampTz start, const Interval *span)
+{
+	return DatumGetTimestamp(DirectFunctionCall2(timestamp_pl_interval,
+												 TimestampGetDatum(start),
+												 PointerGetDatum(span)));
+}
+
+Datum
+idemkey_policy_changed(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "not called by the trigger manager");
+	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
+	return PointerGetDatum(NULL);
+}

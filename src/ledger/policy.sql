@@ -1,0 +1,269 @@
+-- Policies.  A null setting is inherited from the operation '*', and then from
+-- the built-in default.  An empty string or array says "none".
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE TABLE idemkey.policy (
+    operation text COLLATE "C" PRIMARY KEY,
+    retention interval,
+    tombstone interval,
+    key_prefixes text[],
+    require_scope boolean,
+    shared_with text,
+    on_busy text,
+    lease interval,
+    max_attempts integer,
+    on_lapse text,
+    owner text,
+    frozen boolean
+) USING heap;
+COMMENT ON TABLE idemkey.policy IS
+    'internal: the settings that set_policy() was given';
+SELECT pg_extension_config_dump('idemkey.policy', '');
+
+CREATE TABLE idemkey.revoked_prefixes (
+    prefix text COLLATE "C" PRIMARY KEY
+) USING heap;
+COMMENT ON TABLE idemkey.revoked_prefixes IS
+    'the families of keys that are refused';
+SELECT pg_extension_config_dump('idemkey.revoked_prefixes', '');
+
+CREATE FUNCTION idemkey.policy_changed() RETURNS trigger
+    LANGUAGE c
+    AS 'MODULE_PATHNAME', 'idemkey_policy_changed';
+COMMENT ON FUNCTION idemkey.policy_changed IS
+    'internal: tell every session to read the policies again';
+
+-- For each row and always, or logical replication would not fire them.
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.policy
+    FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.revoked_prefixes
+    FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER changed;
+ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER changed;
+
+-- policy.c repeats the built-in defaults.
+CREATE VIEW idemkey.policies AS
+    SELECT listed.operation,
+        coalesce(own.retention, base.retention, '24 hours') AS retention,
+        coalesce(own.tombstone, base.tombstone, '7 days') AS tombstone,
+        nullif(coalesce(own.key_prefixes, base.key_prefixes), '{}') AS key_prefixes,
+        coalesce(own.require_scope, base.require_scope, false) AS require_scope,
+        nullif(coalesce(own.shared_with, base.shared_with), '') AS shared_with,
+        coalesce(own.on_busy, base.on_busy, 'wait') AS on_busy,
+        coalesce(own.lease, base.lease, '60 seconds') AS lease,
+        coalesce(own.max_attempts, base.max_attempts, 3) AS max_attempts,
+        coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
+        nullif(coalesce(own.owner, base.owner), '') AS owner,
+        coalesce(own.frozen, base.frozen, false) AS frozen
+    FROM (SELECT operation FROM idemkey.policy UNION SELECT '*') AS listed
+    LEFT JOIN idemkey.policy AS own ON own.operation = listed.operation
+    LEFT JOIN idemkey.policy AS base ON base.operation = '*';
+COMMENT ON VIEW idemkey.policies IS
+    'the settings in force for each operation that has any, and for all others as *';
+
+CREATE FUNCTION idemkey.operation_name(operation text) RETURNS text
+    LANGUAGE c IMMUTABLE PARALLEL SAFE
+    AS 'MODULE_PATHNAME', 'idemkey_operation_name';
+COMMENT ON FUNCTION idemkey.operation_name IS
+    'internal: the name of an operation, without needless quotes';
+
+CREATE FUNCTION idemkey.lock_policy(operation text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
+    SELECT p.frozen FROM idemkey.policies AS p
+    WHERE p.operation IN ($1, '*') ORDER BY p.operation = '*' LIMIT 1;
+$$;
+COMMENT ON FUNCTION idemkey.lock_policy IS
+    'internal: keep others from changing policies, and say if this one is frozen';
+
+CREATE FUNCTION idemkey.check_unfrozen(operation text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF idemkey.lock_policy(operation) THEN
+        RAISE 'policy of % is frozen', operation USING ERRCODE = 'IK004',
+            HINT = 'Call idemkey.reopen_policy() with a reason first.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_unfrozen IS
+    'internal: refuse to change a frozen policy';
+
+CREATE FUNCTION idemkey.check_setting(name text, value text, valid boolean, rule text)
+RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT valid THEN
+        RAISE 'invalid value for %: %', name, coalesce('"' || value || '"', 'null')
+            USING ERRCODE = 'invalid_parameter_value', DETAIL = rule;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_setting IS
+    'internal: refuse a value that is not valid';
+
+CREATE FUNCTION idemkey.check_prefix(name text, prefix text) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting(name, prefix,
+        coalesce(prefix COLLATE "C" ~ '^[!-~][ -~]{0,254}$', false),
+        'A prefix is 1 to 255 printable ASCII characters, and does not start with a space.')
+$$;
+COMMENT ON FUNCTION idemkey.check_prefix IS
+    'internal: refuse a prefix that all keys have, or that none can';
+
+CREATE FUNCTION idemkey.check_role(role text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname::text = role) THEN
+        RAISE 'role "%" does not exist', role USING ERRCODE = 'undefined_object';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_role IS
+    'internal: refuse the name of a role that does not exist';
+
+CREATE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    meant text;
+BEGIN
+    PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
+        'It must be from zero to 10000 years.')
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone)) AS spans (name, span);
+    PERFORM idemkey.check_setting('lease', p.lease::text,
+            p.lease > '0' AND p.lease <= '10000 years',
+            'It must be more than zero, and at most 10000 years.'),
+        idemkey.check_setting('max_attempts', p.max_attempts::text, p.max_attempts > 0,
+            'It must be at least 1.'),
+        idemkey.check_setting('on_busy', p.on_busy, p.on_busy IN ('wait', 'error'),
+            'It must be "wait" or "error".'),
+        idemkey.check_setting('on_lapse', p.on_lapse, p.on_lapse IN ('reconcile', 'retry'),
+            'It must be "reconcile" or "retry".');
+    PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
+    PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
+
+    SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified) INTO meant
+    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace,
+        idemkey.operation_name(format('%I.%I', nspname, relname)) AS qualified
+    WHERE relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
+        AND nspname NOT IN ('pg_catalog', 'information_schema', 'idemkey')
+        AND lower(translate(p.operation, '"', '') COLLATE "C")
+            IN (lower(relname), lower(nspname || '.' || relname))
+    HAVING NOT bool_or(qualified = p.operation);
+    IF FOUND THEN
+        RAISE WARNING 'policy of % does not apply to inserts into the table of that name', p.operation
+            USING HINT = format('An insert''s operation is its table''s qualified name: %s.', meant);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_policy IS
+    'internal: refuse settings that make no sense, and warn of a misnamed table';
+
+CREATE FUNCTION idemkey.set_policy(
+    operation text,
+    retention interval DEFAULT NULL,
+    tombstone interval DEFAULT NULL,
+    key_prefixes text[] DEFAULT NULL,
+    require_scope boolean DEFAULT NULL,
+    shared_with text DEFAULT NULL,
+    on_busy text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    on_lapse text DEFAULT NULL,
+    owner text DEFAULT NULL,
+    frozen boolean DEFAULT NULL
+) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+DECLARE
+    given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
+        key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
+        owner, frozen);
+BEGIN
+    PERFORM idemkey.check_unfrozen(given.operation);
+    PERFORM idemkey.check_policy(given);
+
+    INSERT INTO idemkey.policy AS p SELECT (given).*
+    ON CONFLICT (operation) DO UPDATE SET
+        retention = coalesce(given.retention, p.retention),
+        tombstone = coalesce(given.tombstone, p.tombstone),
+        key_prefixes = coalesce(given.key_prefixes, p.key_prefixes),
+        require_scope = coalesce(given.require_scope, p.require_scope),
+        shared_with = coalesce(given.shared_with, p.shared_with),
+        on_busy = coalesce(given.on_busy, p.on_busy),
+        lease = coalesce(given.lease, p.lease),
+        max_attempts = coalesce(given.max_attempts, p.max_attempts),
+        on_lapse = coalesce(given.on_lapse, p.on_lapse),
+        owner = coalesce(given.owner, p.owner),
+        frozen = coalesce(given.frozen, p.frozen);
+
+    -- A frozen policy inherits nothing, or a change to '*' would still move it.
+    UPDATE idemkey.policy AS p SET
+        retention = f.retention, tombstone = f.tombstone,
+        key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
+        shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, '')
+    FROM idemkey.policies AS f
+    WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
+END
+$$;
+COMMENT ON FUNCTION idemkey.set_policy IS
+    'change the named settings of an operation, or with * the defaults';
+
+CREATE FUNCTION idemkey.reset_policy(operation text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_unfrozen(idemkey.operation_name($1));
+    DELETE FROM idemkey.policy WHERE operation = idemkey.operation_name($1);
+$$;
+COMMENT ON FUNCTION idemkey.reset_policy IS
+    'return an operation to the defaults';
+
+CREATE FUNCTION idemkey.record_override(action text, operation text, note text)
+RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
+    VALUES (clock_timestamp(), session_user,
+        coalesce(nullif(current_setting('role'), 'none'), session_user), $1, $2, $3)
+$$;
+COMMENT ON FUNCTION idemkey.record_override IS
+    'internal: add a row to idemkey.audit';
+
+CREATE FUNCTION idemkey.reopen_policy(operation text, reason text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    reopened text := idemkey.operation_name(operation);
+BEGIN
+    PERFORM idemkey.check_setting('reason', reason, coalesce(reason ~ '\S', false),
+        'It is kept in idemkey.audit, and must not be blank.');
+    IF NOT idemkey.lock_policy(reopened) THEN
+        RAISE 'policy of % is not frozen', reopened
+            USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+
+    INSERT INTO idemkey.policy (operation, frozen) VALUES (reopened, false)
+    ON CONFLICT ON CONSTRAINT policy_pkey DO UPDATE SET frozen = false;
+    PERFORM idemkey.record_override('reopen_policy', reopened, reason);
+END
+$$;
+COMMENT ON FUNCTION idemkey.reopen_policy IS
+    'allow changes to a frozen policy again, recording who did so and why';
+
+CREATE FUNCTION idemkey.revoke_prefix(prefix text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_prefix('prefix', $1);
+    INSERT INTO idemkey.revoked_prefixes VALUES ($1) ON CONFLICT DO NOTHING;
+    SELECT idemkey.record_override('revoke_prefix', NULL, $1);
+$$;
+COMMENT ON FUNCTION idemkey.revoke_prefix IS
+    'refuse every key that starts with a prefix';

@@ -1,0 +1,22 @@
+/*
+ * stats.h
+ *		Counts of what became of calls, by operation.
+ */
+#ifndef IDEMKEY_STATS_H
+#define IDEMKEY_STATS_H
+
+/* In the order of the view's columns */
+typedef enum Counter
+{
+	COUNT_FIRST_RUNS,
+	COUNT_REPLAYS,
+	COUNT_MISMATCHES,
+	COUNT_WAITS,
+	COUNT_UNKEYED_WRITES,
+	COUNTERS
+} Counter;
+
+extern void stats_preload(void);
+extern void stats_count(const char *operation, Counter counter);
+
+#endif /* IDEMKEY_STATS_H */

@@ -1,0 +1,82 @@
+-- What operators can see of the ledger.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.state_name("char") RETURNS text
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+    AS 'MODULE_PATHNAME', 'idemkey_state_name';
+COMMENT ON FUNCTION idemkey.state_name IS
+    'internal: the name of a stored state';
+
+CREATE FUNCTION idemkey.unpack(bytea) RETURNS jsonb
+    LANGUAGE c STABLE STRICT
+    AS 'MODULE_PATHNAME', 'idemkey_unpack';
+COMMENT ON FUNCTION idemkey.unpack IS
+    'internal: a stored result as jsonb';
+
+CREATE VIEW idemkey.records AS
+    SELECT scope, key, operation, role, idemkey.state_name(state) AS state,
+        idemkey.unpack(result) AS result, created_at, expires_at
+    FROM idemkey.ledger;
+COMMENT ON VIEW idemkey.records IS
+    'the record of every key, of every role';
+
+CREATE FUNCTION idemkey.list_stats()
+RETURNS TABLE (
+    operation text,
+    first_runs bigint,
+    replays bigint,
+    mismatches bigint,
+    waits bigint,
+    unkeyed_writes bigint
+)
+    LANGUAGE c VOLATILE ROWS 20
+    AS 'MODULE_PATHNAME', 'idemkey_list_stats';
+COMMENT ON FUNCTION idemkey.list_stats IS
+    'internal: the rows of the view stats';
+
+CREATE VIEW idemkey.stats AS SELECT * FROM idemkey.list_stats();
+COMMENT ON VIEW idemkey.stats IS
+    'what became of calls since the server started, by operation; needs preload';
+
+CREATE FUNCTION idemkey.reset_stats() RETURNS void
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_reset_stats';
+COMMENT ON FUNCTION idemkey.reset_stats IS
+    'clear this database''s rows of the view stats';
+
+-- A run is the records of one request that each follow the last within the time.
+-- The first 17 bytes of a fingerprint are its version and its digest.
+CREATE FUNCTION idemkey.suspected_duplicates("within" interval)
+RETURNS TABLE (
+    scope text,
+    operation text,
+    keys @extschema@.idemkey[],
+    first_at timestamptz,
+    last_at timestamptz
+)
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
+        'It must not be negative.');
+
+    WITH applied AS (
+        SELECT scope, operation, substr(fingerprint, 1, 17) AS digest, key, created_at
+        FROM idemkey.ledger WHERE idemkey.state_name(state) NOT IN ('cancelled', 'failed')
+    ), spaced AS (
+        SELECT *, created_at - lag(created_at) OVER request > $1 AS starts_run
+        FROM applied
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    ), numbered AS (
+        SELECT *, count(*) FILTER (WHERE starts_run) OVER request AS run
+        FROM spaced
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    )
+    SELECT scope, operation, array_agg(key ORDER BY created_at, key),
+        min(created_at), max(created_at)
+    FROM numbered
+    GROUP BY scope, operation, digest, run HAVING count(*) > 1
+    ORDER BY min(created_at);
+$$;
+COMMENT ON FUNCTION idemkey.suspected_duplicates IS
+    'one request under several keys, as from a client that makes a key for each retry';

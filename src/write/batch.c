@@ -1,0 +1,197 @@
+/*
+ * batch.c
+ *		idemkey.insert_many(): many rows, each once.
+ *
+ * An uncommitted record holds up whoever wants its key, so two batches that
+ * took the same keys in different orders would deadlock.  Every batch takes
+ * them in the order of the keys, and answers in the order of its items.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "key/json.h"
+#include "write/insert.h"
+
+PG_FUNCTION_INFO_V1(idemkey_insert_many);
+
+typedef struct BatchItem
+{
+	int number; /* from 1 */
+	Key *key;
+	Jsonb *request;
+	Jsonb *identity;
+	Answer answer;
+	Refusal refusal;
+} BatchItem;
+
+typedef struct Batch
+{
+	BatchItem *items;
+	int count;
+	const BatchItem *current; /* for errors */
+} Batch;
+
+static void
+item_context(void *arg)
+{
+	const Batch *batch = arg;
+
+	if (batch->current != NULL)
+		errcontext("item %d of %d", batch->current->number, batch->count);
+}
+
+/* A member that is null counts as absent. */
+static void
+read_member(BatchItem *item, const char *name, JsonbValue *value)
+{
+	bool given = value->type != jbvNull;
+
+	if (strcmp(name, "key") == 0)
+	{
+		if (given && value->type != jbvString)
+			json_wrong_type("key", "string", value);
+		if (given)
+			item->key =
+				key_parse(value->val.string.val, value->val.string.len, NULL);
+	}
+	else if (strcmp(name, "request") == 0)
+		item->request =
+			insert_request(JsonbPGetDatum(JsonbValueToJsonb(value)));
+	else if (strcmp(name, "identity") != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("item has an unknown member \"%s\"", name),
+			errhint(
+				"An item has \"key\", \"request\" and optionally \"identity\"."));
+	else if (given)
+		item->identity = json_within_limits(
+			JsonbPGetDatum(JsonbValueToJsonb(value)), "identity");
+}
+
+static void
+read_item(BatchItem *item, JsonbValue *value)
+{
+	JsonbPair *members;
+
+	if (value->type != jbvBinary ||
+		!JsonContainerIsObject(value->val.binary.data))
+		json_wrong_type("item", "object", value);
+
+	members = json_members(value->val.binary.data);
+	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
+		read_member(item, json_cstring(&members[i].key), &members[i].value);
+	pfree(members);
+
+	if (item->key == NULL)
+		key_missing();
+	if (item->request == NULL)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("item has no request"));
+}
+
+static void
+read_items(Batch *batch, Jsonb *items)
+{
+	JsonbValue root = json_root(items);
+
+	if (!JB_ROOT_IS_ARRAY(items) || JB_ROOT_IS_SCALAR(items))
+		json_wrong_type("items", "array", &root);
+
+	batch->count = (int) JB_ROOT_COUNT(items);
+	batch->items = palloc_extended(batch->count * sizeof(BatchItem),
+								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	for (int i = 0; i < batch->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		batch->items[i].number = i + 1;
+		batch->current = &batch->items[i];
+		read_item(&batch->items[i],
+				  getIthJsonbValueFromContainer(&items->root, i));
+	}
+	batch->current = NULL;
+}
+
+static int
+compare_numbers(const void *a, const void *b)
+{
+	return ((const BatchItem *) a)->number - ((const BatchItem *) b)->number;
+}
+
+/* Of two items with one key, it is the later that replays. */
+static int
+compare_keys(const void *a, const void *b)
+{
+	int order =
+		key_compare(((const BatchItem *) a)->key, ((const BatchItem *) b)->key);
+
+	return order != 0 ? order : compare_numbers(a, b);
+}
+
+static void
+insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "idemkey item", ALLOCSET_DEFAULT_SIZES);
+
+	for (BatchItem *item = batch->items; item < batch->items + batch->count;
+		 item++)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		batch->current = item;
+		insert->request = item->request;
+		item->answer =
+			insert_once(insert, (RecordId){scope, item->key}, item->identity,
+						skip_refused ? &item->refusal : NULL);
+
+		MemoryContextSwitchTo(caller);
+		if (item->answer.result != NULL)
+			item->answer.result =
+				DatumGetJsonbPCopy(JsonbPGetDatum(item->answer.result));
+		MemoryContextReset(scratch);
+	}
+	batch->current = NULL;
+	MemoryContextDelete(scratch);
+}
+
+static void
+add_item_row(FunctionCallInfo fcinfo, const BatchItem *item)
+{
+	bool refused = item->refusal != REFUSAL_NONE;
+	Datum values[] = {
+		PointerGetDatum(item->key), PointerGetDatum(item->answer.result),
+		BoolGetDatum(item->answer.replayed),
+		refused ? CStringGetTextDatum(refusal_sqlstate(item->refusal)) : 0};
+	bool nulls[] = {false, item->answer.result == NULL, refused, !refused};
+
+	call_add_row(fcinfo, values, nulls);
+}
+
+/* insert_many(target, items, scope, skip_refused) */
+Datum
+idemkey_insert_many(PG_FUNCTION_ARGS)
+{
+	Jsonb *items = DatumGetJsonbP(call_required(fcinfo, 1, "items"));
+	text *scope = call_scope(fcinfo, 2);
+	Insert insert = insert_open(fcinfo);
+	Batch batch = {0};
+	ErrorContextCallback context = {error_context_stack, item_context, &batch};
+
+	call_begin_rows(fcinfo);
+	error_context_stack = &context;
+	read_items(&batch, items);
+	qsort(batch.items, batch.count, sizeof(BatchItem), compare_keys);
+	insert_items(&batch, &insert, scope, !PG_ARGISNULL(3) && PG_GETARG_BOOL(3));
+	error_context_stack = context.previous;
+	relation_close(insert.table, NoLock);
+
+	qsort(batch.items, batch.count, sizeof(BatchItem), compare_numbers);
+	for (int i = 0; i < batch.count; i++)
+		add_item_row(fcinfo, &batch.items[i]);
+	PG_RETURN_VOID();
+}

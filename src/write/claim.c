@@ -1,0 +1,78 @@
+/*
+ * claim.c
+ *		idemkey.claim() and idemkey.complete(): a key for a whole transaction.
+ *
+ * The work between the two spans statements, so a placeholder record and not
+ * the key lock is what keeps duplicates waiting.  frame.c sees to it that no
+ * placeholder is ever committed, so one that a turn finds is our own.
+ */
+#include "postgres.h"
+
+#include "ledger/packed.h"
+#include "write/frame.h"
+#include "write/once.h"
+
+PG_FUNCTION_INFO_V1(idemkey_claim);
+PG_FUNCTION_INFO_V1(idemkey_complete);
+
+/* claim(operation, key, request, scope) */
+Datum
+idemkey_claim(PG_FUNCTION_ARGS)
+{
+	Call call = call_of_request(fcinfo);
+	Answer answer = {0};
+	Turn turn;
+
+	once_admit(&turn, &call);
+	if (turn.found)
+		answer = (Answer){result_unpack(turn.record.result), true};
+	else
+	{
+		Frame *frame = frame_to_change();
+
+		once_save(&turn, RECORD_CLAIMED, result_pack(NULL, 0));
+		frame->open_claims++;
+		key_print(call.id.key, frame->open_key);
+	}
+	once_end(&turn);
+
+	/* This is what stops an application that takes no notice of a replay. */
+	keyed_from_now(answer.replayed ? NULL : &call.id);
+	return call_answer(fcinfo, answer);
+}
+
+/* Asked before taking a turn, which would wait for another's claim. */
+static bool
+is_our_claim(const RecordId *id)
+{
+	Record record;
+
+	return frame_current()->open_claims > 0 && record_probe(id, &record) &&
+		   record.state == RECORD_CLAIMED &&
+		   !TransactionIdIsValid(record.inserter);
+}
+
+/* complete(key, result, scope) */
+Datum
+idemkey_complete(PG_FUNCTION_ARGS)
+{
+	Call call = {.id = call_id(fcinfo, 0, 2)};
+	Jsonb *result = call_json(fcinfo, 1, "result");
+	Frame *frame = frame_to_change();
+	Turn turn;
+
+	if (!is_our_claim(&call.id))
+		refuse(REFUSAL_NOT_CLAIMED, &call, NULL);
+
+	once_begin(&turn, &call, TO_SETTLE);
+	once_save(&turn, RECORD_SUCCEEDED, result_pack(result, 0));
+	once_end(&turn);
+
+	frame->open_claims--;
+	if (strcmp(frame->open_key, key_to_cstring(call.id.key)) == 0)
+		frame->open_key[0] = '\0';
+
+	if (result == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_JSONB_P(result);
+}

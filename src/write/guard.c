@@ -1,0 +1,169 @@
+/*
+ * guard.c
+ *		Refusing writes that have no key.
+ *
+ * A guard is an AFTER ROW trigger, since no other kind sees a write made
+ * straight to a partition.  Its WHEN clause is evaluated as each row is
+ *written, so a keyed write queues no event, and a write that comes before its
+ *claim is not excused by it.  The trigger's arguments are the whole
+ *configuration, so it is dumped, restored and dropped with its table. guard.sql
+ *makes it.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "errors.h"
+#include "ledger/names.h"
+#include "ledger/operation.h"
+#include "ledger/stats.h"
+#include "write/call.h"
+#include "write/frame.h"
+#include "write/keyed.h"
+
+PG_FUNCTION_INFO_V1(idemkey_unkeyed);
+PG_FUNCTION_INFO_V1(idemkey_guard);
+PG_FUNCTION_INFO_V1(idemkey_allow_unkeyed);
+
+enum
+{
+	ARGUMENT_MODE,
+	ARGUMENT_EXEMPT_ROLES,
+	ARGUMENTS
+};
+
+/* A foreign key's action is part of the write that caused it. */
+Datum
+idemkey_unkeyed(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(!keyed_now() && !InNoForceRLSOperation());
+}
+
+/* The tables that a trigger was cloned down through, ending with the first */
+static List *
+tables_of(Oid trigger)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	List *tables = NIL;
+
+	while (OidIsValid(trigger))
+	{
+		ScanKeyData key;
+		SysScanDesc scan;
+		HeapTuple tuple;
+
+		ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
+					ObjectIdGetDatum(trigger));
+		scan =
+			systable_beginscan(catalog, TriggerOidIndexId, true, NULL, 1, &key);
+		tuple = systable_getnext(scan);
+		if (tuple == NULL)
+			elog(ERROR, "could not find trigger %u", trigger);
+		tables =
+			lappend_oid(tables, ((Form_pg_trigger) GETSTRUCT(tuple))->tgrelid);
+		trigger = ((Form_pg_trigger) GETSTRUCT(tuple))->tgparentid;
+		systable_endscan(scan);
+	}
+	table_close(catalog, AccessShareLock);
+	return tables;
+}
+
+/* Being a superuser is no reason to skip a key. */
+static bool
+is_exempt(char *array)
+{
+	List *roles = names_of_array(
+		OidInputFunctionCall(F_ARRAY_IN, array, TEXTOID, -1), "exempt_roles");
+	ListCell *cell;
+
+	foreach (cell, roles)
+		if (is_member_of_role_nosuper(GetUserId(),
+									  get_role_oid(lfirst(cell), true)))
+			return true;
+	return false;
+}
+
+static bool
+is_allowed(const List *tables)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (list_member_oid(frame_current()->allowed, lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
+static void
+report_unkeyed(const TriggerData *event, const char *operation)
+{
+	const char *command =
+		TRIGGER_FIRED_BY_INSERT(event->tg_event)   ? "insert into"
+		: TRIGGER_FIRED_BY_UPDATE(event->tg_event) ? "update of"
+												   : "delete from";
+	bool warns = strcmp(event->tg_trigger->tgargs[ARGUMENT_MODE], "warn") == 0;
+
+	stats_count(operation, COUNT_UNKEYED_WRITES);
+	ereport(
+		warns ? WARNING : ERROR, errcode(ERRCODE_IDEMKEY_UNKEYED),
+		errmsg("%s protected table %s has no idempotency key", command,
+			   operation),
+		errhint(
+			"Write through idemkey.insert() or idemkey.execute(), or after an idemkey.claim() that was not replayed."),
+		errtable(event->tg_relation));
+}
+
+/* The trigger.  A statement is judged once for each table that it writes. */
+Datum
+idemkey_guard(PG_FUNCTION_ARGS)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+	List *tables;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
+		event->tg_trigger->tgnargs != ARGUMENTS)
+		ereport(
+			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg("idemkey.guard() must be installed by idemkey.protect()"));
+
+	if (fcinfo->flinfo->fn_extra != NULL)
+		return PointerGetDatum(NULL);
+	fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+
+	tables = tables_of(event->tg_trigger->tgoid);
+	if (!is_allowed(tables) &&
+		!is_exempt(event->tg_trigger->tgargs[ARGUMENT_EXEMPT_ROLES]))
+		report_unkeyed(event, operation_of_table(llast_oid(tables)));
+	return PointerGetDatum(NULL);
+}
+
+/* allow_unkeyed(target) */
+Datum
+idemkey_allow_unkeyed(PG_FUNCTION_ARGS)
+{
+	Oid table = DatumGetObjectId(call_required(fcinfo, 0, "target"));
+	Frame *frame = frame_to_change();
+	MemoryContext caller;
+
+	if (!object_ownercheck(RelationRelationId, table, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(table));
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	if (!list_member_oid(frame->allowed, table))
+		frame->allowed = lappend_oid(list_copy(frame->allowed), table);
+	MemoryContextSwitchTo(caller);
+	PG_RETURN_VOID();
+}
