@@ -4,10 +4,10 @@
  *
  * A guard is an AFTER ROW trigger, since no other kind sees a write made
  * straight to a partition.  Its WHEN clause is evaluated as each row is
- *written, so a keyed write queues no event, and a write that comes before its
- *claim is not excused by it.  The trigger's arguments are the whole
- *configuration, so it is dumped, restored and dropped with its table. guard.sql
- *makes it.
+ * written, so a keyed write queues no event, and a write that comes before its
+ * claim is not excused by it.  The trigger's arguments are the whole
+ * configuration, so it is dumped, restored and dropped with its table.  It is
+ * made in guard.sql.
  */
 #include "postgres.h"
 

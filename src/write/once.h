@@ -14,8 +14,7 @@
 typedef enum Purpose
 {
 	TO_WRITE,  /* to use the key, or else to replay it */
-	TO_SETTLE, /* a caller's later word on it, which waits whatever the policy
-				*/
+	TO_SETTLE, /* a later word on it, which always waits for its turn */
 	TO_OPERATE /* to change even a finished record, of any role */
 } Purpose;
 

@@ -3,12 +3,9 @@
  *		A bounded cache of prepared statements.
  *
  * Statements are found by their text and the tables that it names.  The
- *server's plan cache notices when one is out of date, but would keep its
- *parameter types, which came from columns that may since have changed.  So such
- *a statement is prepared anew.
- *
- * A running statement can be evicted by a trigger's keyed calls, hence the
- * reference counts.
+ * server's plan cache notices when one is out of date, but would keep its
+ * parameter types, which came from columns that may since have changed.  So
+ * such a statement is prepared anew.
  */
 #include "postgres.h"
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 
 from measure import BenchmarkError, execute, measure, template_for
 from report import LEGEND, Round, summary
-from workloads import SCENARIOS, WAYS, Scenario
+from workloads import SCENARIOS, Scenario
 
 
 def positive(text: str) -> int:
@@ -37,14 +37,14 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_rounds(scenario: Scenario, count: int, seconds: int) -> list[Round]:
-    rounds = []
+    rounds, ways = [], scenario.ways
     with ExitStack() as stack:
-        templates = {w: stack.enter_context(template_for(w, scenario)) for w in WAYS}
+        templates = {w: stack.enter_context(template_for(w, scenario)) for w in ways}
         for number in range(count):
             print(f"{scenario.name}: round {number + 1} of {count}", file=sys.stderr)
             # Take turns at going first.
-            first = number % len(WAYS)
-            order = WAYS[first:] + WAYS[:first]
+            first = number % len(ways)
+            order = ways[first:] + ways[:first]
             rounds.append(
                 {way: measure(way, scenario, templates[way], seconds) for way in order}
             )
@@ -61,7 +61,7 @@ def main() -> None:
     for scenario in SCENARIOS:
         if not arguments.scenario or scenario.name in arguments.scenario:
             rounds = run_rounds(scenario, arguments.rounds, arguments.seconds)
-            print(f"\n{summary(scenario, WAYS, rounds)}\n", flush=True)
+            print(f"\n{summary(scenario, rounds)}\n", flush=True)
     print(LEGEND)
 
 

@@ -123,6 +123,8 @@ def measure(way: Way, scenario: Scenario, template: str, seconds: int) -> Sample
         )
         after = execute(database, counters)
     rows, wal_bytes, stored_bytes = (int(a - b) for a, b in zip(after, before))
-    sample = Sample(calls, rate, rows, wal_bytes, stored_bytes)
+    sample = Sample(
+        calls * way.orders, rate * way.orders, rows, wal_bytes, stored_bytes
+    )
     check_rows(way, scenario, sample)
     return sample

@@ -3,7 +3,7 @@
 from statistics import median
 
 from measure import Sample
-from workloads import BASELINES, PLAIN, Scenario, Way
+from workloads import PLAIN, Scenario, Way
 
 Round = dict[Way, Sample]
 
@@ -13,27 +13,31 @@ and its lowest and highest values follow it. Stored bytes are what a key adds to
 plain row, indexes included. A plain INSERT cannot replay: it always writes a row."""
 
 
+def spread(ratios: list[float]) -> str:
+    return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
 def ratio(rounds: list[Round], way: Way, baseline: Way) -> str:
     if way == baseline:
         return "1"
     ratios = [r[way].calls_per_second / r[baseline].calls_per_second for r in rounds]
-    return f"{median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+    return spread(ratios)
 
 
 def stored_bytes_per_record(rounds: list[Round], way: Way) -> str:
     added = [
         r[way].stored_bytes / r[way].rows - r[PLAIN].stored_bytes / r[PLAIN].rows
         for r in rounds
-        if way.keyed and r[way].rows
+        if way.keyed and r[way].rows and PLAIN in r
     ]
     return f"{median(added):.0f}" if added else "-"
 
 
-def row(rounds: list[Round], way: Way) -> list[str]:
+def row(scenario: Scenario, rounds: list[Round], way: Way) -> list[str]:
     return [
         way.name,
         f"{median(r[way].calls_per_second for r in rounds):,.0f}",
-        *(ratio(rounds, way, baseline) for baseline in BASELINES),
+        *(ratio(rounds, way, baseline) for baseline in scenario.baselines),
         f"{median(r[way].wal_bytes / r[way].calls for r in rounds):.0f}",
         stored_bytes_per_record(rounds, way),
     ]
@@ -48,7 +52,7 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     )
 
 
-def summary(scenario: Scenario, ways: list[Way], rounds: list[Round]) -> str:
+def summary(scenario: Scenario, rounds: list[Round]) -> str:
     title = (
         f"{scenario.name}: {scenario.clients} clients, prepared statements,"
         f" synchronous_commit = {scenario.synchronous_commit}"
@@ -56,8 +60,9 @@ def summary(scenario: Scenario, ways: list[Way], rounds: list[Round]) -> str:
     header = [
         "way",
         "calls/s",
-        *(f"x {baseline.name}" for baseline in BASELINES),
+        *(f"x {baseline.name}" for baseline in scenario.baselines),
         "WAL bytes/call",
         "stored bytes/record",
     ]
-    return f"{title}\n\n{table(header, [row(rounds, way) for way in ways])}"
+    rows = [row(scenario, rounds, way) for way in scenario.ways]
+    return f"{title}\n\n{table(header, rows)}"

@@ -11,6 +11,7 @@ class Way:
     script: str
     table: str = "orders"
     keyed: bool = True
+    orders: int = 1  # placed by each run of the script
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Scenario:
     """The conditions under which the ways are compared."""
 
     name: str
+    ways: tuple[Way, ...]
+    baselines: tuple[Way, ...]  # every throughput is given as a multiple of these
     preloaded: int = 0  # orders placed beforehand
     retry_percent: int = 0  # share of calls that repeat one of those
     clients: int = 2
@@ -57,12 +60,32 @@ KEYED_INSERT = Way(
     "idemkey.insert", f"SELECT * FROM idemkey.insert('orders', {KEY}, {REQUEST});"
 )
 
-WAYS = [PLAIN, UNIQUE_COLUMN, PLPGSQL_LEDGER, KEYED_INSERT]
+BATCH_SIZE = 1000
 
-# Every way's throughput is given as a multiple of each of these.
-BASELINES = [PLAIN, PLPGSQL_LEDGER]
+BATCH = Way(
+    "idemkey.insert_many",
+    f"""
+    SELECT * FROM idemkey.insert_many('orders', (
+        SELECT ('[' || string_agg('{{"key": "' || md5(n::text)::uuid ||
+            '", "request": {{"cart_id": "cart-' || n ||
+            '", "amount_cents": 4999, "currency": "USD", "note": "gift wrap"}}}}', ',') || ']')
+        FROM generate_series(:n::bigint, :n::bigint + {BATCH_SIZE - 1}) AS n)::jsonb);
+    """,
+    orders=BATCH_SIZE,
+)
+
+PEERS = (PLAIN, UNIQUE_COLUMN, PLPGSQL_LEDGER, KEYED_INSERT)
+BASELINES = (PLAIN, PLPGSQL_LEDGER)
 
 SCENARIOS = [
-    Scenario("first-writes"),
-    Scenario("replays", preloaded=10_000, retry_percent=100),
+    Scenario("first-writes", PEERS, BASELINES),
+    Scenario("replays", PEERS, BASELINES, preloaded=10_000, retry_percent=100),
+    Scenario("batches", (KEYED_INSERT, BATCH), (KEYED_INSERT,), clients=1),
+    Scenario(
+        "batches-synchronous",
+        (KEYED_INSERT, BATCH),
+        (KEYED_INSERT,),
+        clients=1,
+        synchronous_commit="on",
+    ),
 ]

@@ -67,3 +67,37 @@ def test_into_another_encoding(cluster, start_cluster, first_answers):
     assert session.value("SHOW server_encoding") == "LATIN1"
     assert_keys_are_remembered(session, first_answers)
     assert orders.count(session) == len(CALLS) + 1
+
+
+@pytest.mark.parametrize("form", ["plain", "custom"])
+def test_guards_and_policies(cluster, start_cluster, first_answers, form):
+    source, target = cluster.connect(), start_cluster()
+    for session in source, target.connect():
+        session.execute("CREATE ROLE loader")
+    source.execute(
+        """
+        CREATE TABLE events (day int) PARTITION BY LIST (day);
+        CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1);
+        SELECT idemkey.protect('events');
+        SELECT idemkey.protect('orders', 'enforce', '{insert, delete}', '{loader}');
+        SELECT idemkey.set_policy('public.orders', retention => '3 days', frozen => true);
+        SELECT idemkey.revoke_prefix('leaked-');
+        """
+    )
+    session = dump_and_restore(cluster, target, form)
+
+    for name in "protected_tables", "policies", "audit":
+        query = f"SELECT t::text FROM idemkey.{name} AS t ORDER BY 1"
+        assert (
+            session.execute(query).fetchall() == source.execute(query).fetchall() != []
+        )
+    for statement, sqlstate in [
+        ("DELETE FROM orders", "IK005"),
+        ("INSERT INTO events_1 VALUES (1)", "IK005"),
+        ("SELECT idemkey.reset_policy('public.orders')", "IK004"),
+        ("SELECT idemkey.insert('orders', 'leaked-1', '{}')", "IK004"),
+    ]:
+        with pytest.raises(psycopg.Error) as refusal:
+            session.execute(statement)
+        assert refusal.value.sqlstate == sqlstate
+    assert_keys_are_remembered(session, first_answers)

@@ -10,6 +10,9 @@ SAMPLE_EVERY = 10_000
 # Leaking the smallest chunk there is, once a key, would be well over this.
 ALLOWED_GROWTH = 512 * 1024
 
+# What the server itself keeps of a row that one transaction inserts and updates
+COMBO_CID_BYTES = 100
+
 # The process's own figure also covers what libraries get from malloc.
 SAMPLER = r"""
     CREATE FUNCTION memory() RETURNS jsonb VOLATILE LANGUAGE sql AS $$
@@ -45,12 +48,14 @@ LOOP = f"""
 """
 
 
-def assert_flat(samples):
+def assert_flat(samples, per_key=0):
     assert len(samples) == KEYS // SAMPLE_EVERY
     # The first sample is taken before the sampler has filled its own caches.
     for measure in "contexts", "process":
         sizes = [sample[measure] for sample in samples[1:]]
-        assert max(sizes) - sizes[0] < ALLOWED_GROWTH, f"{measure}: {sizes}"
+        assert (
+            max(sizes) - sizes[0] < ALLOWED_GROWTH + per_key * KEYS
+        ), f"{measure}: {sizes}"
 
 
 @pytest.mark.parametrize(
@@ -68,3 +73,28 @@ def test_many_keys_in_one_transaction(cluster, query):
         assert replays == expected_replays
         assert_flat(samples)
     assert orders.count(session) == KEYS
+
+
+@pytest.mark.parametrize("all_open", [False, True], ids=["in turn", "all open at once"])
+def test_many_claims_in_one_transaction(cluster, all_open):
+    session = cluster.connect()
+    session.execute(SAMPLER)
+    claim = "idemkey.claim('import', 'key-' || n, to_jsonb(n))"
+    complete = (
+        "idemkey.complete('key-' || n, CASE WHEN NOT replayed THEN '1'::jsonb END)"
+    )
+    steps = [f"{claim}, {complete}"]
+    if all_open:
+        steps = [claim, "idemkey.complete('key-' || n, to_jsonb(n))"]
+
+    with session.transaction():
+        for step in steps:
+            assert_flat(
+                session.value(
+                    f"SELECT jsonb_agg(memory()) FILTER (WHERE mod(n, {SAMPLE_EVERY}) = 0)"
+                    f" FROM generate_series(1, {KEYS}) AS n, {step}"
+                ),
+                per_key=COMBO_CID_BYTES,
+            )
+    saved = "SELECT count(*) FROM idemkey.records WHERE state = 'succeeded'"
+    assert session.value(saved) == KEYS

@@ -4,7 +4,10 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+from psycopg.types.json import Jsonb
+
 import orders
+from cluster import PATIENCE_SECONDS
 
 CLIENTS = 64
 KEYS = [f"key-{number}" for number in range(1000)]
@@ -46,3 +49,50 @@ def test_racing_clients_write_each_key_once(cluster):
         (first,) = [client[key] for client in answers if not client[key].replayed]
         assert (first.result["item"], first.result["id"]) == (key, rows[key])
         assert all(client[key].result == first.result for client in answers)
+
+
+def test_redelivered_increments_apply_once(cluster):
+    clients, admin = 8, cluster.connect()
+    admin.execute("CREATE TABLE account AS SELECT 0 AS balance")
+
+    def deliver(client):
+        session = cluster.connect()
+        return {
+            key: session.value(
+                "SELECT result #> '{rows, 0, balance}' FROM idemkey.execute('credit', %s,"
+                " 'UPDATE account SET balance = balance + $1 RETURNING balance', '[1]')",
+                key,
+            )
+            for window in keys_in_order_of(client)
+            for key in window
+        }
+
+    with ThreadPoolExecutor(clients) as pool:
+        first, *others = pool.map(deliver, range(clients))
+
+    assert admin.value("SELECT balance FROM account") == len(KEYS)
+    assert sorted(first.values()) == list(range(1, len(KEYS) + 1))
+    assert all(answers == first for answers in others)
+
+
+def test_overlapping_batches_never_deadlock(cluster):
+    clients, size = 8, 100
+    together = Barrier(clients, timeout=PATIENCE_SECONDS)
+
+    def consume(client):
+        session, generator, written = cluster.connect(), random.Random(client), 0
+        for start in range(0, len(KEYS), size):
+            keys = generator.sample(KEYS[start : start + size], size)
+            items = [{"key": key, "request": {"item": key}} for key in keys]
+            together.wait()
+            answers = session.execute(
+                "SELECT result ->> 'item', replayed FROM idemkey.insert_many('orders', %s)",
+                [Jsonb(items)],
+            ).fetchall()
+            assert [item for item, _ in answers] == keys
+            written += sum(not replayed for _, replayed in answers)
+        return written
+
+    with ThreadPoolExecutor(clients) as pool:
+        assert sum(pool.map(consume, range(clients))) == len(KEYS)
+    assert orders.count(cluster.connect()) == len(KEYS)

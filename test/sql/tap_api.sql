@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(30);
+SELECT plan(46);
 
 SELECT has_schema('idemkey');
 SELECT has_type('public', 'idemkey', 'the type is in the install schema');
@@ -32,6 +32,17 @@ INSERT INTO api VALUES
      'target regclass, key idemkey, request jsonb, scope text DEFAULT NULL::text, '
      'identity jsonb DEFAULT NULL::jsonb, result_columns text[] DEFAULT NULL::text[]',
      'TABLE(result jsonb, replayed boolean)'),
+    ('insert_many', true,
+     'target regclass, items jsonb, scope text DEFAULT NULL::text, skip_refused boolean DEFAULT false',
+     'TABLE(key idemkey, result jsonb, replayed boolean, error text)'),
+    ('execute', true,
+     'operation text, key idemkey, statement text, args jsonb DEFAULT ''[]''::jsonb, '
+     'scope text DEFAULT NULL::text, identity jsonb DEFAULT NULL::jsonb, '
+     'expect_rows bigint DEFAULT NULL::bigint',
+     'TABLE(result jsonb, replayed boolean)'),
+    ('claim', true, 'operation text, key idemkey, request jsonb, scope text DEFAULT NULL::text',
+     'TABLE(result jsonb, replayed boolean)'),
+    ('complete', true, 'key idemkey, result jsonb, scope text DEFAULT NULL::text', 'jsonb'),
     ('status', true, 'key idemkey, scope text DEFAULT NULL::text',
      'TABLE(state text, operation text, result jsonb, attempt integer, '
      'created_at timestamp with time zone, expires_at timestamp with time zone)'),
@@ -55,9 +66,9 @@ SELECT is(proparallel::text, 'u', name || ': parallel unsafe') FROM declared WHE
 SELECT is_empty('SELECT name FROM declared WHERE NOT keyed AND proisstrict',
     'the functions that make keys are not strict either');
 SELECT results_eq(
-    'SELECT provolatile::text FROM declared',
-    ARRAY['v', 'i', 'i', 'v', 'v', 's'],
-    'cancel, generate and insert are volatile, status stable, the rest immutable');
+    $$SELECT name || ' ' || provolatile::text COLLATE "default" FROM declared WHERE provolatile <> 'v'$$,
+    ARRAY['derive i', 'from_header i', 'status s'],
+    'derive and from_header are immutable, status stable, and the rest volatile');
 
 CREATE TEMP VIEW members AS
     SELECT classid, objid, o.type, o.schema, o.identity

@@ -3,10 +3,10 @@
  *		Whether a query touches few of a table's rows, or any number.
  *
  * The planner cannot be asked, so this judges by the conditions alone.  A
- *source has "few" rows when one of its columns is held to a value or between
- *two, and those values are constants, variables, or come from a source with few
- *rows. Asked "by index", that column must also lead an index, or finding the
- *few rows would still read them all.
+ * source has "few" rows when one of its columns is held to a value or between
+ * two, and those values are constants, variables, or come from a source with
+ * few rows.  Asked "by index", that column must also lead an index, or finding
+ * the few rows would still read them all.
  */
 #include "postgres.h"
 
