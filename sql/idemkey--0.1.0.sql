@@ -261,6 +261,25 @@ COMMENT ON TABLE idemkey.ledger IS
     'internal: one record for each key that has been used';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.ledger', '');
 
+CREATE TABLE idemkey.progress (
+    deadline timestamptz NOT NULL,
+    attempt integer NOT NULL,
+    failures integer NOT NULL,
+    failed boolean NOT NULL,
+    resolved boolean NOT NULL,
+    downstream_key uuid NOT NULL,
+    key idemkey NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    context jsonb,
+    last_error jsonb,
+    PRIMARY KEY (scope, key)
+) USING heap;
+CREATE INDEX progress_unsettled ON idemkey.progress (deadline)
+    WHERE deadline OPERATOR(pg_catalog.<) 'infinity';
+COMMENT ON TABLE idemkey.progress IS
+    'internal: the rest of the record of each effect outside the database';
+SELECT pg_catalog.pg_extension_config_dump('idemkey.progress', '');
+
 CREATE TABLE idemkey.shape (
     id bigint PRIMARY KEY,
     names bytea NOT NULL
@@ -278,11 +297,12 @@ CREATE TABLE idemkey.audit (
     scope text COLLATE "C",
     key idemkey,
     attempt integer,
+    outcome text,
     note text
 ) USING heap;
 ALTER TABLE idemkey.audit REPLICA IDENTITY FULL;
 COMMENT ON TABLE idemkey.audit IS
-    'who overrode a safeguard, when and why';
+    'who overrode a safeguard or resolved an effect, when and why';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.audit', '');
 
 CREATE PROCEDURE idemkey.purge()
@@ -379,6 +399,87 @@ CREATE FUNCTION idemkey.forget(scope text, key idemkey) RETURNS bigint
     AS 'MODULE_PATHNAME', 'idemkey_forget_key';
 COMMENT ON FUNCTION idemkey.forget(text, idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
+
+-- Effects outside the database
+
+CREATE FUNCTION idemkey.start(
+    operation text,
+    key idemkey,
+    request jsonb,
+    scope text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    context jsonb DEFAULT NULL,
+    in_transaction boolean DEFAULT false
+) RETURNS TABLE (
+    action text,
+    state text,
+    attempt integer,
+    result jsonb,
+    retry_after interval,
+    downstream_key uuid
+)
+    LANGUAGE c VOLATILE ROWS 1
+    AS 'MODULE_PATHNAME', 'idemkey_start';
+COMMENT ON FUNCTION idemkey.start IS
+    'ask whether to run an effect outside the database, and take a lease on it if so';
+
+CREATE FUNCTION idemkey.extend(
+    key idemkey,
+    attempt integer,
+    lease interval DEFAULT NULL,
+    scope text DEFAULT NULL
+) RETURNS timestamptz
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_extend';
+COMMENT ON FUNCTION idemkey.extend IS
+    'renew the lease of an attempt, and give its new end';
+
+CREATE FUNCTION idemkey.succeed(
+    key idemkey,
+    attempt integer,
+    result jsonb DEFAULT NULL,
+    scope text DEFAULT NULL
+) RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_succeed';
+COMMENT ON FUNCTION idemkey.succeed IS
+    'record that an effect happened, and save its result';
+
+CREATE FUNCTION idemkey.fail(
+    key idemkey,
+    attempt integer,
+    error jsonb DEFAULT NULL,
+    scope text DEFAULT NULL,
+    retry_after interval DEFAULT NULL
+) RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_fail';
+COMMENT ON FUNCTION idemkey.fail IS
+    'record that an effect did not happen, for good or for now';
+
+CREATE FUNCTION idemkey.abandon(
+    key idemkey,
+    attempt integer,
+    error jsonb DEFAULT NULL,
+    scope text DEFAULT NULL
+) RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_abandon';
+COMMENT ON FUNCTION idemkey.abandon IS
+    'record that nobody knows whether an effect happened';
+
+CREATE FUNCTION idemkey.resolve(
+    key idemkey,
+    attempt integer,
+    outcome text,
+    result jsonb DEFAULT NULL,
+    note text DEFAULT NULL,
+    scope text DEFAULT NULL
+) RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_resolve';
+COMMENT ON FUNCTION idemkey.resolve IS
+    'settle an unknown or dead effect, recording who did so and why';
 
 -- The migration linter.  It only reads the catalog, so anyone may call it.  It is
 -- not strict, since a null script must be an error and not a lack of findings.
@@ -712,11 +813,12 @@ COMMENT ON FUNCTION idemkey.revoke_prefix IS
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-CREATE FUNCTION idemkey.state_name("char") RETURNS text
-    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+CREATE FUNCTION idemkey.state_name(state "char", deadline timestamptz DEFAULT 'infinity')
+RETURNS text
+    LANGUAGE c STABLE STRICT PARALLEL SAFE
     AS 'MODULE_PATHNAME', 'idemkey_state_name';
 COMMENT ON FUNCTION idemkey.state_name IS
-    'internal: the name of a stored state';
+    'internal: the name of a stored state, which is unknown once a lease has lapsed';
 
 CREATE FUNCTION idemkey.unpack(bytea) RETURNS jsonb
     LANGUAGE c STABLE STRICT
@@ -725,11 +827,28 @@ COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
 
 CREATE VIEW idemkey.records AS
-    SELECT scope, key, operation, role, idemkey.state_name(state) AS state,
-        idemkey.unpack(result) AS result, created_at, expires_at
-    FROM idemkey.ledger;
+    SELECT l.scope, l.key, operation, role,
+        idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
+        idemkey.unpack(result) AS result, attempt, created_at, expires_at
+    FROM idemkey.ledger AS l
+    LEFT JOIN idemkey.progress AS p
+        ON p.scope = l.scope AND p.key OPERATOR(@extschema@.=) l.key;
 COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
+
+-- The subquery lets the index on the deadline serve, which a volatile clock cannot.
+CREATE VIEW idemkey.needs_attention AS
+    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+        coalesce(
+            (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
+             ORDER BY s.operation = '*' LIMIT 1),
+            role) AS owner,
+        clock_timestamp() - created_at AS age, context, last_error, downstream_key
+    FROM idemkey.progress AS p
+    JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
+    WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
+COMMENT ON VIEW idemkey.needs_attention IS
+    'the effects that are unknown, dead, or overdue for a retry';
 
 CREATE FUNCTION idemkey.list_stats()
 RETURNS TABLE (
@@ -919,7 +1038,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 DO $$
 DECLARE
     operators_only name[] := '{forget, purge, reopen_policy, reset_policy, reset_stats,
-        revoke_prefix, set_policy, suspected_duplicates,
+        resolve, revoke_prefix, set_policy, suspected_duplicates,
         check_policy, check_unfrozen, lock_policy, policy_changed, record_override}';
     member record;
     grantee oid;

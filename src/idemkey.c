@@ -23,6 +23,7 @@
 #include "write/call.h"
 #include "write/frame.h"
 #include "write/keyed.h"
+#include "write/step.h"
 
 PG_MODULE_MAGIC;
 
@@ -34,6 +35,11 @@ define_settings(void)
 	DefineCustomStringVariable(
 		"idemkey.scope", "Sets the scope of keyed calls that do not pass one.",
 		NULL, &idemkey_scope, "", PGC_USERSET, 0, NULL, NULL, NULL);
+
+	DefineCustomStringVariable(
+		"idemkey.namespace",
+		"Sets the name from which downstream keys are derived.", NULL,
+		&idemkey_namespace, "", PGC_USERSET, 0, NULL, NULL, NULL);
 
 	DefineCustomIntVariable(
 		"idemkey.max_size", "Sets the maximum size of a request or a result.",

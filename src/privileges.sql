@@ -7,7 +7,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 DO $$
 DECLARE
     operators_only name[] := '{forget, purge, reopen_policy, reset_policy, reset_stats,
-        revoke_prefix, set_policy, suspected_duplicates,
+        resolve, revoke_prefix, set_policy, suspected_duplicates,
         check_policy, check_unfrozen, lock_policy, policy_changed, record_override}';
     member record;
     grantee oid;

@@ -20,6 +20,7 @@
 #include "catalog/pg_control.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
+#include "utils/guc.h"
 
 #include "ledger/durable.h"
 
@@ -31,6 +32,8 @@
 static bool relied;
 static XLogRecPtr relied_lsn;
 
+static bool must_flush;
+
 void
 durable_rely_on(TransactionId writer)
 {
@@ -41,6 +44,13 @@ durable_rely_on(TransactionId writer)
 	lsn = TransactionIdGetCommitLSN(writer);
 	relied = true;
 	relied_lsn = Max(relied_lsn, lsn);
+}
+
+/* Somebody will act on this commit, so it must not be asynchronous. */
+void
+durable_flush_commit(void)
+{
+	must_flush = true;
 }
 
 /*
@@ -71,15 +81,28 @@ become_writer(void)
 	}
 }
 
+/* This late, no SET or function's exit can put the setting back too soon. */
+static void
+before_commit(void)
+{
+	if (must_flush && synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+		(void) set_config_option("synchronous_commit", "on", PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
+								 false);
+	if (relied && may_be_lost())
+		become_writer();
+}
+
 /* PREPARE TRANSACTION needs no help: it always flushes and waits. */
 static void
 durable_at_transaction(XactEvent event, void *arg)
 {
-	if (event == XACT_EVENT_PRE_COMMIT && relied && may_be_lost())
-		become_writer();
+	if (event == XACT_EVENT_PRE_COMMIT)
+		before_commit();
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT ||
 			 event == XACT_EVENT_PREPARE)
 	{
+		must_flush = false;
 		relied = false;
 		relied_lsn = InvalidXLogRecPtr;
 	}

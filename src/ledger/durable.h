@@ -7,5 +7,6 @@
 
 extern void durable_init(void);
 extern void durable_rely_on(TransactionId writer);
+extern void durable_flush_commit(void);
 
 #endif /* IDEMKEY_DURABLE_H */

@@ -17,6 +17,25 @@ COMMENT ON TABLE idemkey.ledger IS
     'internal: one record for each key that has been used';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.ledger', '');
 
+CREATE TABLE idemkey.progress (
+    deadline timestamptz NOT NULL,
+    attempt integer NOT NULL,
+    failures integer NOT NULL,
+    failed boolean NOT NULL,
+    resolved boolean NOT NULL,
+    downstream_key uuid NOT NULL,
+    key idemkey NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    context jsonb,
+    last_error jsonb,
+    PRIMARY KEY (scope, key)
+) USING heap;
+CREATE INDEX progress_unsettled ON idemkey.progress (deadline)
+    WHERE deadline OPERATOR(pg_catalog.<) 'infinity';
+COMMENT ON TABLE idemkey.progress IS
+    'internal: the rest of the record of each effect outside the database';
+SELECT pg_catalog.pg_extension_config_dump('idemkey.progress', '');
+
 CREATE TABLE idemkey.shape (
     id bigint PRIMARY KEY,
     names bytea NOT NULL
@@ -34,11 +53,12 @@ CREATE TABLE idemkey.audit (
     scope text COLLATE "C",
     key idemkey,
     attempt integer,
+    outcome text,
     note text
 ) USING heap;
 ALTER TABLE idemkey.audit REPLICA IDENTITY FULL;
 COMMENT ON TABLE idemkey.audit IS
-    'who overrode a safeguard, when and why';
+    'who overrode a safeguard or resolved an effect, when and why';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.audit', '');
 
 CREATE PROCEDURE idemkey.purge()

@@ -22,14 +22,17 @@
 
 #include "key/fingerprint.h"
 #include "ledger/packed.h"
+#include "ledger/progress.h"
 #include "ledger/record.h"
 #include "ledger/table.h"
 
 PG_FUNCTION_INFO_V1(idemkey_state_name);
 PG_FUNCTION_INFO_V1(idemkey_unpack);
 
-static SysScanDesc
-begin_lookup(Relation ledger, const RecordId *id, Snapshot snapshot)
+/* Scan a table whose primary key is a RecordId.  Columns count from zero. */
+SysScanDesc
+record_id_scan(Relation relation, int scope_column, int key_column,
+			   const RecordId *id, Snapshot snapshot)
 {
 	/* Calling the C function directly saves looking it up in the catalog. */
 	FmgrInfo keys_equal = {.fn_addr = idemkey_eq,
@@ -38,12 +41,12 @@ begin_lookup(Relation ledger, const RecordId *id, Snapshot snapshot)
 						   .fn_mcxt = CurrentMemoryContext};
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], LEDGER_SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ,
-				PointerGetDatum(id->scope));
+	ScanKeyInit(&keys[0], (AttrNumber) (scope_column + 1),
+				BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(id->scope));
 	ScanKeyEntryInitializeWithInfo(
-		&keys[1], 0, LEDGER_KEY + 1, BTEqualStrategyNumber, InvalidOid,
-		InvalidOid, &keys_equal, PointerGetDatum(id->key));
-	return own_table_scan(ledger, snapshot, lengthof(keys), keys);
+		&keys[1], 0, (AttrNumber) (key_column + 1), BTEqualStrategyNumber,
+		InvalidOid, InvalidOid, &keys_equal, PointerGetDatum(id->key));
+	return own_table_scan(relation, snapshot, lengthof(keys), keys);
 }
 
 Record
@@ -74,7 +77,8 @@ bool
 record_find(const RecordId *id, Snapshot snapshot, Record *record)
 {
 	Relation ledger = own_table_open(TABLE_LEDGER, AccessShareLock);
-	SysScanDesc scan = begin_lookup(ledger, id, snapshot);
+	SysScanDesc scan =
+		record_id_scan(ledger, LEDGER_SCOPE, LEDGER_KEY, id, snapshot);
 	HeapTuple tuple = systable_getnext(scan);
 
 	if (tuple != NULL)
@@ -98,7 +102,7 @@ record_probe(const RecordId *id, Record *record)
 	bool found = false;
 
 	InitDirtySnapshot(dirty);
-	scan = begin_lookup(ledger, id, &dirty);
+	scan = record_id_scan(ledger, LEDGER_SCOPE, LEDGER_KEY, id, &dirty);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		found = true;
@@ -136,6 +140,8 @@ record_write(Record *record)
 void
 record_bury(Record *record, TimestampTz until)
 {
+	if (record_is_outside(record))
+		progress_delete(&record->id);
 	record->state = RECORD_EXPIRED;
 	record->fingerprint = fingerprint_without_tags(record->fingerprint);
 	record->result = result_pack(NULL, 0);
@@ -146,6 +152,8 @@ record_bury(Record *record, TimestampTz until)
 void
 record_delete(Record *record)
 {
+	if (record_is_outside(record))
+		progress_delete(&record->id);
 	own_table_delete(TABLE_LEDGER, &record->tid);
 }
 
@@ -159,9 +167,22 @@ record_state_name(RecordState state)
 		case RECORD_EXPIRED:
 			return "expired";
 		case RECORD_SUCCEEDED:
+		case RECORD_DONE:
 			return "succeeded";
 		case RECORD_CANCELLED:
 			return "cancelled";
+		case RECORD_PENDING:
+			return "pending";
+		case RECORD_RETRYABLE:
+			return "retryable";
+		case RECORD_UNKNOWN:
+			return "unknown";
+		case RECORD_DEAD:
+			return "dead";
+		case RECORD_FAILED:
+			return "failed";
+		case RECORD_NONE:
+			break;
 	}
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 			errmsg("unrecognized ledger state %d", (int) state));
@@ -171,7 +192,10 @@ record_state_name(RecordState state)
 Datum
 idemkey_state_name(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TEXT_P(cstring_to_text(record_state_name(PG_GETARG_CHAR(0))));
+	RecordState state = record_state_at(
+		PG_GETARG_CHAR(0), PG_GETARG_TIMESTAMPTZ(1), GetCurrentTimestamp());
+
+	PG_RETURN_TEXT_P(cstring_to_text(record_state_name(state)));
 }
 
 Datum

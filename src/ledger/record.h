@@ -5,6 +5,7 @@
 #ifndef IDEMKEY_RECORD_H
 #define IDEMKEY_RECORD_H
 
+#include "access/genam.h"
 #include "access/htup.h"
 #include "datatype/timestamp.h"
 #include "utils/relcache.h"
@@ -17,10 +18,19 @@
 /* The values are stored, so they can never change. */
 typedef enum RecordState
 {
+	RECORD_NONE = 0,		/* not stored: the key is unused */
 	RECORD_CLAIMED = 'c',	/* its transaction has yet to give a result */
 	RECORD_SUCCEEDED = 's', /* applied, and its result is saved */
 	RECORD_CANCELLED = 'x', /* never applied, and closed to a late arrival */
-	RECORD_EXPIRED = 't',	/* a tombstone: applied, but its result is gone */
+	RECORD_EXPIRED = 't',	/* a tombstone: used, but its result is gone */
+
+	/* Effects outside the database, which also have a Progress */
+	RECORD_PENDING = 'p',	/* a worker has the lease */
+	RECORD_RETRYABLE = 'r', /* not applied, and may be tried again */
+	RECORD_UNKNOWN = 'u',	/* perhaps applied */
+	RECORD_DEAD = 'd',		/* out of attempts */
+	RECORD_FAILED = 'f',	/* never applied, and its error is saved */
+	RECORD_DONE = 'o',		/* applied, and its result is saved */
 } RecordState;
 
 typedef struct RecordId
@@ -52,7 +62,8 @@ typedef struct Record
 static inline bool
 record_has_result(const Record *record)
 {
-	return record->state == RECORD_SUCCEEDED;
+	return record->state == RECORD_SUCCEEDED || record->state == RECORD_DONE ||
+		   record->state == RECORD_FAILED;
 }
 
 /* Only purge and forget() change such a record. */
@@ -63,6 +74,33 @@ record_is_finished(const Record *record)
 		   record->state == RECORD_EXPIRED;
 }
 
+/* An outside effect that still needs a worker's word, or an operator's */
+static inline bool
+record_is_unsettled(const Record *record)
+{
+	return record->state == RECORD_PENDING ||
+		   record->state == RECORD_RETRYABLE ||
+		   record->state == RECORD_UNKNOWN || record->state == RECORD_DEAD;
+}
+
+static inline bool
+record_is_outside(const Record *record)
+{
+	return record_is_unsettled(record) || record->state == RECORD_DONE ||
+		   record->state == RECORD_FAILED;
+}
+
+/* Nothing is written when a lease lapses, so the stored state lags behind. */
+static inline RecordState
+record_state_at(RecordState stored, TimestampTz deadline, TimestampTz now)
+{
+	return stored == RECORD_PENDING && deadline <= now ? RECORD_UNKNOWN
+													   : stored;
+}
+
+extern SysScanDesc record_id_scan(Relation relation, int scope_column,
+								  int key_column, const RecordId *id,
+								  Snapshot snapshot);
 extern Record record_from_tuple(Relation ledger, HeapTuple tuple);
 extern bool record_find(const RecordId *id, Snapshot snapshot, Record *record);
 extern bool record_probe(const RecordId *id, Record *record);

@@ -29,9 +29,11 @@ static struct
 	uint64 generation;
 } tables[TABLE_COUNT] = {
 	[TABLE_LEDGER] = {"ledger", LEDGER_COLUMNS},
+	[TABLE_PROGRESS] = {"progress", PROGRESS_COLUMNS},
 	[TABLE_SHAPE] = {"shape", SHAPE_COLUMNS},
 	[TABLE_POLICY] = {"policy", POLICY_COLUMNS},
 	[TABLE_REVOKED] = {"revoked_prefixes", REVOKED_COLUMNS},
+	[TABLE_AUDIT] = {"audit", AUDIT_COLUMNS},
 };
 
 static void

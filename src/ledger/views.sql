@@ -2,11 +2,12 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-CREATE FUNCTION idemkey.state_name("char") RETURNS text
-    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
+CREATE FUNCTION idemkey.state_name(state "char", deadline timestamptz DEFAULT 'infinity')
+RETURNS text
+    LANGUAGE c STABLE STRICT PARALLEL SAFE
     AS 'MODULE_PATHNAME', 'idemkey_state_name';
 COMMENT ON FUNCTION idemkey.state_name IS
-    'internal: the name of a stored state';
+    'internal: the name of a stored state, which is unknown once a lease has lapsed';
 
 CREATE FUNCTION idemkey.unpack(bytea) RETURNS jsonb
     LANGUAGE c STABLE STRICT
@@ -15,11 +16,28 @@ COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
 
 CREATE VIEW idemkey.records AS
-    SELECT scope, key, operation, role, idemkey.state_name(state) AS state,
-        idemkey.unpack(result) AS result, created_at, expires_at
-    FROM idemkey.ledger;
+    SELECT l.scope, l.key, operation, role,
+        idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
+        idemkey.unpack(result) AS result, attempt, created_at, expires_at
+    FROM idemkey.ledger AS l
+    LEFT JOIN idemkey.progress AS p
+        ON p.scope = l.scope AND p.key OPERATOR(@extschema@.=) l.key;
 COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
+
+-- The subquery lets the index on the deadline serve, which a volatile clock cannot.
+CREATE VIEW idemkey.needs_attention AS
+    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+        coalesce(
+            (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
+             ORDER BY s.operation = '*' LIMIT 1),
+            role) AS owner,
+        clock_timestamp() - created_at AS age, context, last_error, downstream_key
+    FROM idemkey.progress AS p
+    JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
+    WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
+COMMENT ON VIEW idemkey.needs_attention IS
+    'the effects that are unknown, dead, or overdue for a retry';
 
 CREATE FUNCTION idemkey.list_stats()
 RETURNS TABLE (

@@ -19,7 +19,8 @@ typedef struct Call
 	RecordId id;
 	const char *operation;
 	bytea *fingerprint;
-	Jsonb *tagged; /* the object whose members the fingerprint tags, if any */
+	Jsonb *tagged;	 /* the object whose members the fingerprint tags, if any */
+	bool is_outside; /* it is for an effect outside the database */
 } Call;
 
 typedef struct Answer

@@ -35,6 +35,13 @@ forget(RecordId id)
 			&turn.record,
 			time_after(Max(turn.record.expires_at, GetCurrentTimestamp()),
 					   &policy_for(turn.record.operation)->tombstone));
+	else if (turn.found && record_is_unsettled(&turn.record))
+		ereport(
+			WARNING,
+			errmsg(
+				"skipping idempotency key \"%s\", whose effect is not settled",
+				key_to_cstring(id.key)),
+			errhint("Call idemkey.forget() again once it is."));
 	once_end(&turn);
 	return erases;
 }

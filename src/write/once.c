@@ -192,7 +192,10 @@ compare_with_record(const Call *call, const Record *record)
 		return REFUSAL_OTHER_OPERATION;
 	if (!fingerprint_matches(call->fingerprint, record->fingerprint))
 		return REFUSAL_OTHER_REQUEST;
-	return record->state == RECORD_EXPIRED ? REFUSAL_EXPIRED : REFUSAL_NONE;
+	if (record->state == RECORD_EXPIRED)
+		return REFUSAL_EXPIRED;
+	return call->is_outside == record_is_outside(record) ? REFUSAL_NONE
+														 : REFUSAL_OTHER_KIND;
 }
 
 static Refusal
@@ -216,7 +219,8 @@ admit(Turn *turn, const Call *call)
 				   : REFUSAL_PREFIX;
 
 	refusal = compare_with_record(call, &turn->record);
-	if (refusal == REFUSAL_OTHER_OPERATION || refusal == REFUSAL_OTHER_REQUEST)
+	if (refusal == REFUSAL_OTHER_OPERATION ||
+		refusal == REFUSAL_OTHER_REQUEST || refusal == REFUSAL_OTHER_KIND)
 		stats_count(call->operation, COUNT_MISMATCHES);
 	else if (refusal == REFUSAL_NONE && record_is_finished(&turn->record))
 		stats_count(call->operation, COUNT_REPLAYS);

@@ -26,6 +26,10 @@ static const struct
 	[REFUSAL_OTHER_REQUEST] =
 		{ERRCODE_IDEMKEY_MISMATCH, "was already used for another request",
 		 "A retry must repeat its request.  A new request needs a new key."},
+	[REFUSAL_OTHER_KIND] =
+		{ERRCODE_IDEMKEY_MISMATCH,
+		 "was already used for another kind of effect",
+		 "A key is for a write or for idemkey.start(), not both.  idemkey.derive() gives a second one."},
 	[REFUSAL_REENTERED] =
 		{ERRCODE_IDEMKEY_IN_FLIGHT, "is in flight in this transaction",
 		 "Use idemkey.derive() to key a write that is part of another."},
@@ -33,8 +37,7 @@ static const struct
 					  "is in flight in another transaction",
 					  "Retry with the same key in a moment."},
 	[REFUSAL_EXPIRED] =
-		{ERRCODE_IDEMKEY_EXPIRED,
-		 "was applied, and its result is no longer kept",
+		{ERRCODE_IDEMKEY_EXPIRED, "was used, and its result is no longer kept",
 		 "Look its effect up in the application's own tables.  A new key would apply it again."},
 	[REFUSAL_NO_SCOPE] =
 		{ERRCODE_IDEMKEY_POLICY, "needs a scope",
@@ -51,6 +54,10 @@ static const struct
 	[REFUSAL_CANCELLED] =
 		{ERRCODE_IDEMKEY_CANCELLED, "was cancelled",
 		 "Its request was never applied.  To try again, use a new key."},
+	[REFUSAL_UNSETTLED] =
+		{ERRCODE_IDEMKEY_TRANSITION,
+		 "is of an outside effect that is not settled",
+		 "Its worker or idemkey.resolve() has to say whether it happened."},
 };
 
 static char *

@@ -9,25 +9,29 @@
 #include "utils/timestamp.h"
 
 #include "ledger/packed.h"
+#include "ledger/progress.h"
 #include "write/once.h"
 
 PG_FUNCTION_INFO_V1(idemkey_status);
 PG_FUNCTION_INFO_V1(idemkey_cancel);
 
 static void
-add_status_row(FunctionCallInfo fcinfo, const Record *record)
+add_status_row(FunctionCallInfo fcinfo, const Record *record,
+			   const Progress *progress)
 {
 	Jsonb *result = result_unpack(record->result);
+	RecordState state = record_state_at(record->state, progress->deadline,
+										GetCurrentTimestamp());
 	Datum values[] = {
-		CStringGetTextDatum(record_state_name(record->state)),
+		CStringGetTextDatum(record_state_name(state)),
 		CStringGetTextDatum(record->operation),
 		PointerGetDatum(result),
-		Int32GetDatum(0),
+		Int32GetDatum(progress->attempt),
 		TimestampTzGetDatum(record->created_at),
 		TimestampTzGetDatum(record->expires_at),
 	};
 	bool nulls[] = {false,			record->state == RECORD_CANCELLED,
-					result == NULL, true,
+					result == NULL, progress->attempt == 0,
 					false,			false};
 
 	call_add_row(fcinfo, values, nulls);
@@ -39,12 +43,15 @@ idemkey_status(PG_FUNCTION_ARGS)
 {
 	RecordId id = call_id(fcinfo, 0, 1);
 	Record record;
+	Progress progress = {0};
 
 	call_begin_rows(fcinfo);
 	if (record_find(&id, GetActiveSnapshot(), &record))
 	{
 		once_check_role(&record);
-		add_status_row(fcinfo, &record);
+		if (record_is_outside(&record))
+			(void) progress_find(&id, GetActiveSnapshot(), &progress);
+		add_status_row(fcinfo, &record, &progress);
 	}
 	PG_RETURN_VOID();
 }
@@ -66,6 +73,8 @@ idemkey_cancel(PG_FUNCTION_ARGS)
 		refuse(REFUSAL_REENTERED, &call, NULL);
 	else if (turn.record.state == RECORD_EXPIRED)
 		refuse(REFUSAL_EXPIRED, &call, NULL);
+	else if (record_is_unsettled(&turn.record))
+		refuse(REFUSAL_UNSETTLED, &call, NULL);
 	once_end(&turn);
 
 	result = result_unpack(turn.record.result);

@@ -68,7 +68,8 @@ BATCH = Way(
     SELECT * FROM idemkey.insert_many('orders', (
         SELECT ('[' || string_agg('{{"key": "' || md5(n::text)::uuid ||
             '", "request": {{"cart_id": "cart-' || n ||
-            '", "amount_cents": 4999, "currency": "USD", "note": "gift wrap"}}}}', ',') || ']')
+            '", "amount_cents": 4999, "currency": "USD", "note": "gift wrap"}}}}',
+            ',') || ']')
         FROM generate_series(:n::bigint, :n::bigint + {BATCH_SIZE - 1}) AS n)::jsonb);
     """,
     orders=BATCH_SIZE,

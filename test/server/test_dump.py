@@ -80,7 +80,7 @@ def test_guards_and_policies(cluster, start_cluster, first_answers, form):
         CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1);
         SELECT idemkey.protect('events');
         SELECT idemkey.protect('orders', 'enforce', '{insert, delete}', '{loader}');
-        SELECT idemkey.set_policy('public.orders', retention => '3 days', frozen => true);
+        SELECT idemkey.set_policy('public.orders', '3 days', frozen => true);
         SELECT idemkey.revoke_prefix('leaked-');
         """
     )
@@ -101,3 +101,19 @@ def test_guards_and_policies(cluster, start_cluster, first_answers, form):
             session.execute(statement)
         assert refusal.value.sqlstate == sqlstate
     assert_keys_are_remembered(session, first_answers)
+
+
+def test_outside_effects(cluster, start_cluster):
+    start = "SELECT * FROM idemkey.start('charge', %s, '1', context => '[7]')"
+    source = cluster.connect()
+    for key, ending in [("lost", "abandon"), ("paid", "succeed")]:
+        source.row(start, key)
+        source.row(f"SELECT idemkey.{ending}(%s, 1, '8')", key)
+
+    session = dump_and_restore(cluster, start_cluster(), "custom")
+
+    for key in "lost", "paid":
+        assert session.row(start, key) == source.row(start, key)
+    assert session.row(
+        "SELECT key::text, context, last_error FROM idemkey.needs_attention"
+    ) == ("lost", [7], 8)

@@ -3,6 +3,7 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -43,25 +44,43 @@ def cancel(session):
     assert session.value("SELECT NOT cancelled FROM idemkey.cancel('key')")
 
 
-# The first case is the control: it shows that the crash does lose the commit.
-@pytest.mark.parametrize("follow_up, rows", [(do_nothing, 0), (retry, 1), (cancel, 1)])
-def test_asynchronous_commit_then_crash(cluster, follow_up, rows):
+@contextmanager
+def crash_afterwards(cluster):
+    """Gives a session that commits asynchronously, and loses what is not flushed."""
     # Leave nothing that would write the WAL out in the background.
     cluster.configure(wal_writer_delay="10s", bgwriter_lru_maxpages=0, autovacuum="off")
     cluster.restart()
     hasty = cluster.connect(synchronous_commit="off")
-    careful = cluster.connect(synchronous_commit="on")
     wal_writer = pause_wal_writer(hasty)
-
-    orders.place(hasty, "key")
-    follow_up(careful)
-    os.kill(wal_writer, signal.SIGKILL)
+    try:
+        yield hasty
+    finally:
+        os.kill(wal_writer, signal.SIGKILL)
     cluster.crash()
     cluster.start()
+
+
+# The first case is the control: it shows that the crash does lose the commit.
+@pytest.mark.parametrize("follow_up, rows", [(do_nothing, 0), (retry, 1), (cancel, 1)])
+def test_asynchronous_commit_then_crash(cluster, follow_up, rows):
+    with crash_afterwards(cluster) as hasty:
+        orders.place(hasty, "key")
+        follow_up(cluster.connect(synchronous_commit="on"))
 
     session = cluster.connect()
     assert orders.count(session) == rows
     assert session.value("SELECT count(*) FROM idemkey.status('key')") == rows
+
+
+@pytest.mark.parametrize("repeated, state", [(False, "pending"), (True, "succeeded")])
+def test_start_is_never_lost_nor_a_repeated_outcome(cluster, repeated, state):
+    with crash_afterwards(cluster) as hasty:
+        hasty.execute("SELECT idemkey.start('charge', 'key', '1', lease => '1 day')")
+        hasty.execute("SELECT idemkey.succeed('key', 1)")
+        if repeated:
+            assert not cluster.connect().value("SELECT idemkey.succeed('key', 1)")
+
+    assert cluster.connect().row("SELECT state FROM idemkey.status('key')") == (state,)
 
 
 def test_replay_waits_for_synchronous_standby(cluster, start_cluster):

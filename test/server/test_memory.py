@@ -91,7 +91,8 @@ def test_many_claims_in_one_transaction(cluster, all_open):
         for step in steps:
             assert_flat(
                 session.value(
-                    f"SELECT jsonb_agg(memory()) FILTER (WHERE mod(n, {SAMPLE_EVERY}) = 0)"
+                    "SELECT jsonb_agg(memory())"
+                    f" FILTER (WHERE mod(n, {SAMPLE_EVERY}) = 0)"
                     f" FROM generate_series(1, {KEYS}) AS n, {step}"
                 ),
                 per_key=COMBO_CID_BYTES,

@@ -59,9 +59,10 @@ def test_redelivered_increments_apply_once(cluster):
         session = cluster.connect()
         return {
             key: session.value(
-                "SELECT result #> '{rows, 0, balance}' FROM idemkey.execute('credit', %s,"
-                " 'UPDATE account SET balance = balance + $1 RETURNING balance', '[1]')",
+                "SELECT result #> '{rows, 0, balance}'"
+                " FROM idemkey.execute('credit', %s, %s, '[1]')",
                 key,
+                "UPDATE account SET balance = balance + $1 RETURNING balance",
             )
             for window in keys_in_order_of(client)
             for key in window
@@ -86,7 +87,8 @@ def test_overlapping_batches_never_deadlock(cluster):
             items = [{"key": key, "request": {"item": key}} for key in keys]
             together.wait()
             answers = session.execute(
-                "SELECT result ->> 'item', replayed FROM idemkey.insert_many('orders', %s)",
+                "SELECT result ->> 'item', replayed"
+                " FROM idemkey.insert_many('orders', %s)",
                 [Jsonb(items)],
             ).fetchall()
             assert [item for item, _ in answers] == keys
@@ -96,3 +98,26 @@ def test_overlapping_batches_never_deadlock(cluster):
     with ThreadPoolExecutor(clients) as pool:
         assert sum(pool.map(consume, range(clients))) == len(KEYS)
     assert orders.count(cluster.connect()) == len(KEYS)
+
+
+def test_one_of_many_callers_is_told_to_run(cluster):
+    sessions = [cluster.connect() for _ in range(32)]
+    together = Barrier(len(sessions), timeout=PATIENCE_SECONDS)
+    sessions[0].execute(
+        "SELECT idemkey.set_policy('charge', lease => '1 day', on_lapse => 'retry')"
+    )
+
+    def start(session, key):
+        together.wait()
+        return session.row(
+            "SELECT action, attempt FROM idemkey.start('charge', %s, '1')", key
+        )
+
+    # The race is for a new key, then for a retry, then for an unknown outcome.
+    endings = ["fail(%s, 1, retry_after => '0')", "abandon(%s, 2)", "succeed(%s, 3)"]
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        for key in KEYS[:30]:
+            for attempt, ending in enumerate(endings, 1):
+                answers = sorted(pool.map(start, sessions, [key] * len(sessions)))
+                assert answers == [("run", attempt)] + [("wait", attempt)] * 31
+                assert sessions[0].value(f"SELECT idemkey.{ending}", key)

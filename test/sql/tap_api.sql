@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(46);
+SELECT plan(70);
 
 SELECT has_schema('idemkey');
 SELECT has_type('public', 'idemkey', 'the type is in the install schema');
@@ -48,6 +48,29 @@ INSERT INTO api VALUES
      'created_at timestamp with time zone, expires_at timestamp with time zone)'),
     ('cancel', true, 'key idemkey, scope text DEFAULT NULL::text',
      'TABLE(cancelled boolean, result jsonb)'),
+    ('start', true,
+     'operation text, key idemkey, request jsonb, scope text DEFAULT NULL::text, '
+     'lease interval DEFAULT NULL::interval, context jsonb DEFAULT NULL::jsonb, '
+     'in_transaction boolean DEFAULT false',
+     'TABLE(action text, state text, attempt integer, result jsonb, retry_after interval, '
+     'downstream_key uuid)'),
+    ('extend', true,
+     'key idemkey, attempt integer, lease interval DEFAULT NULL::interval, scope text DEFAULT NULL::text',
+     'timestamp with time zone'),
+    ('succeed', true,
+     'key idemkey, attempt integer, result jsonb DEFAULT NULL::jsonb, scope text DEFAULT NULL::text',
+     'boolean'),
+    ('fail', true,
+     'key idemkey, attempt integer, error jsonb DEFAULT NULL::jsonb, scope text DEFAULT NULL::text, '
+     'retry_after interval DEFAULT NULL::interval',
+     'boolean'),
+    ('abandon', true,
+     'key idemkey, attempt integer, error jsonb DEFAULT NULL::jsonb, scope text DEFAULT NULL::text',
+     'boolean'),
+    ('resolve', true,
+     'key idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL::jsonb, '
+     'note text DEFAULT NULL::text, scope text DEFAULT NULL::text',
+     'boolean'),
     ('from_header', false, 'header text', 'idemkey'),
     ('generate', false, $$prefix text DEFAULT ''::text$$, 'idemkey'),
     ('derive', false, 'key idemkey, step text', 'idemkey');

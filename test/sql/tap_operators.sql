@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(57);
+SELECT plan(71);
 \i test/sql/include/run_as.sql
 
 CREATE ROLE regress_owner;
@@ -47,6 +47,7 @@ INSERT INTO closed VALUES
     ($$SELECT idemkey.suspected_duplicates('1 hour')$$, 'EXECUTE ON FUNCTION idemkey.suspected_duplicates'),
     ('CALL idemkey.purge()', 'EXECUTE ON PROCEDURE idemkey.purge'),
     ('TABLE idemkey.records', 'SELECT ON idemkey.records'),
+    ('TABLE idemkey.needs_attention', 'SELECT ON idemkey.needs_attention'),
     ('TABLE idemkey.policies', 'SELECT ON idemkey.policies'),
     ('TABLE idemkey.protected_tables', 'SELECT ON idemkey.protected_tables'),
     ('TABLE idemkey.audit', 'SELECT ON idemkey.audit');
@@ -55,7 +56,8 @@ SELECT is(perform(format('GRANT %s TO regress_operator', privilege)) || try_as('
     'donedone', 'granted: ' || statement) FROM closed;
 SELECT is(try_as('app', statement), '42501', 'closed: ' || statement)
 FROM unnest(ARRAY['TABLE idemkey.stats', 'SELECT idemkey.list_stats()', 'SELECT idemkey.reset_stats()',
-    'TABLE idemkey.policy', $$SELECT idemkey.record_override('a', 'b', 'c')$$]) AS statement;
+    'TABLE idemkey.policy', 'TABLE idemkey.progress',
+    $$SELECT idemkey.record_override('a', 'b', 'c')$$]) AS statement;
 SELECT results_eq('SELECT DISTINCT role FROM idemkey.audit', ARRAY['regress_operator'],
     'the audit names the caller, not the owner of the function');
 
@@ -105,6 +107,25 @@ FROM (VALUES
     ($$SELECT idemkey.execute('op', 'e', 'TABLE orders')$$, 'done'),
     ($$SELECT idemkey.claim('op', 'c', '{}', 'acme'); INSERT INTO orders DEFAULT VALUES$$, 'done')
 ) AS v (statement, outcome);
+
+-- An effect is its own role's, until an operator is granted resolve().
+SELECT is(run_as('app', $$SELECT action FROM idemkey.start('charge', 'o', '1', 'acme', in_transaction => true)$$),
+    'run', 'effects are open to all');
+SELECT is(try_as('blue', statement), '42501', 'not another''s: ' || statement)
+FROM unnest(ARRAY[
+    $$SELECT idemkey.start('charge', 'o', '1', 'acme', in_transaction => true)$$,
+    $$SELECT idemkey.extend('o', 1, NULL, 'acme')$$,
+    $$SELECT idemkey.succeed('o', 1, NULL, 'acme')$$,
+    $$SELECT idemkey.fail('o', 1, NULL, 'acme')$$,
+    $$SELECT idemkey.abandon('o', 1, NULL, 'acme')$$]) AS statement;
+SELECT is(run_as('app', $$SELECT idemkey.abandon('o', 1, NULL, 'acme')$$), 'true', 'its own role may');
+SELECT is(run_as('operator', 'SELECT owner FROM idemkey.needs_attention'), 'regress_app',
+    'and is its owner, where the policy names none');
+\set resolve 'SELECT idemkey.resolve(''o'', 1, ''failed'', NULL, ''why'', ''acme'')'
+SELECT is(try_as('app', :'resolve'), '42501', 'resolve is closed');
+GRANT EXECUTE ON FUNCTION idemkey.resolve TO regress_operator;
+SELECT is(run_as('operator', :'resolve'), 'true', 'and works across roles');
+SELECT is((SELECT role FROM idemkey.audit WHERE action = 'resolve'), 'regress_operator', 'saying who');
 
 SELECT * FROM finish();
 ROLLBACK;

@@ -1,0 +1,85 @@
+/*
+ * progress.c
+ *		How far an effect outside the database has come.
+ *
+ * This is the rest of such an effect's record, kept apart so that other records
+ * do not carry its columns.  It is changed only together with the record, so it
+ * needs no locking of its own: whoever may change the record may change this.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "ledger/progress.h"
+#include "ledger/table.h"
+
+static Progress
+progress_from_tuple(Relation relation, HeapTuple tuple)
+{
+	Datum values[PROGRESS_COLUMNS];
+	bool nulls[PROGRESS_COLUMNS];
+
+	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(relation), values,
+					  nulls);
+	return (Progress){
+		.attempt = DatumGetInt32(values[PROGRESS_ATTEMPT]),
+		.failures = DatumGetInt32(values[PROGRESS_FAILURES]),
+		.failed = DatumGetBool(values[PROGRESS_FAILED]),
+		.resolved = DatumGetBool(values[PROGRESS_RESOLVED]),
+		.deadline = DatumGetTimestampTz(values[PROGRESS_DEADLINE]),
+		.downstream_key = *DatumGetUUIDP(values[PROGRESS_DOWNSTREAM_KEY]),
+		.context = (Jsonb *) DatumGetPointer(values[PROGRESS_CONTEXT]),
+		.last_error = (Jsonb *) DatumGetPointer(values[PROGRESS_LAST_ERROR]),
+		.tid = tuple->t_self,
+	};
+}
+
+bool
+progress_find(const RecordId *id, Snapshot snapshot, Progress *progress)
+{
+	Relation relation = own_table_open(TABLE_PROGRESS, AccessShareLock);
+	SysScanDesc scan =
+		record_id_scan(relation, PROGRESS_SCOPE, PROGRESS_KEY, id, snapshot);
+	HeapTuple tuple = systable_getnext(scan);
+
+	if (tuple != NULL)
+		*progress = progress_from_tuple(relation, tuple);
+	systable_endscan(scan);
+	table_close(relation, NoLock);
+	return tuple != NULL;
+}
+
+void
+progress_write(const RecordId *id, Progress *progress)
+{
+	Datum values[PROGRESS_COLUMNS] = {
+		[PROGRESS_DEADLINE] = TimestampTzGetDatum(progress->deadline),
+		[PROGRESS_ATTEMPT] = Int32GetDatum(progress->attempt),
+		[PROGRESS_FAILURES] = Int32GetDatum(progress->failures),
+		[PROGRESS_FAILED] = BoolGetDatum(progress->failed),
+		[PROGRESS_RESOLVED] = BoolGetDatum(progress->resolved),
+		[PROGRESS_DOWNSTREAM_KEY] = UUIDPGetDatum(&progress->downstream_key),
+		[PROGRESS_KEY] = PointerGetDatum(id->key),
+		[PROGRESS_SCOPE] = PointerGetDatum(id->scope),
+		[PROGRESS_CONTEXT] = PointerGetDatum(progress->context),
+		[PROGRESS_LAST_ERROR] = PointerGetDatum(progress->last_error),
+	};
+	bool nulls[PROGRESS_COLUMNS] = {
+		[PROGRESS_CONTEXT] = progress->context == NULL,
+		[PROGRESS_LAST_ERROR] = progress->last_error == NULL,
+	};
+
+	own_table_put(TABLE_PROGRESS, &progress->tid, values, nulls);
+}
+
+void
+progress_delete(const RecordId *id)
+{
+	Progress progress;
+
+	if (progress_find(id, SnapshotSelf, &progress))
+		own_table_delete(TABLE_PROGRESS, &progress.tid);
+}

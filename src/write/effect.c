@@ -1,0 +1,193 @@
+/*
+ * effect.c
+ *		The functions for effects outside the database.
+ *
+ * A charge cannot commit together with its record.  So the record commits
+ * first, with a lease, and the worker reports the outcome afterwards.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "ledger/audit.h"
+#include "ledger/packed.h"
+#include "ledger/policy.h"
+#include "write/step.h"
+
+PG_FUNCTION_INFO_V1(idemkey_start);
+PG_FUNCTION_INFO_V1(idemkey_extend);
+PG_FUNCTION_INFO_V1(idemkey_succeed);
+PG_FUNCTION_INFO_V1(idemkey_fail);
+PG_FUNCTION_INFO_V1(idemkey_abandon);
+PG_FUNCTION_INFO_V1(idemkey_resolve);
+
+/* An endless span would hide an effect from needs_attention for good. */
+static Interval *
+span_argument(FunctionCallInfo fcinfo, int argno, const char *name,
+			  bool may_be_zero)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz end;
+
+	if (PG_ARGISNULL(argno))
+		return NULL;
+	end = time_after(now, PG_GETARG_INTERVAL_P(argno));
+	if (TIMESTAMP_NOT_FINITE(end) || end < now || (end == now && !may_be_zero))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				may_be_zero
+					? errmsg("%s must be finite and not negative", name)
+					: errmsg("%s must be finite and more than zero", name));
+	return PG_GETARG_INTERVAL_P(argno);
+}
+
+/* From the arguments (key, attempt, ...) */
+static Step
+step_of_attempt(FunctionCallInfo fcinfo, Event event, int scope_argno)
+{
+	Step step = {.call.id = call_id(fcinfo, 0, scope_argno), .event = event};
+
+	step.attempt = DatumGetInt32(call_required(fcinfo, 1, "attempt"));
+	return step;
+}
+
+/* What the application writes along with an outcome is written once. */
+static bool
+record_outcome(Step *step)
+{
+	bool changed = step_take(step);
+
+	if (changed)
+		keyed_from_now(&step->call.id);
+	return changed;
+}
+
+static void
+add_start_row(FunctionCallInfo fcinfo, Step *step)
+{
+	const char *action = step->transition->action;
+	Jsonb *result = result_unpack(step->turn.record.result);
+	bool waits = strcmp(action, "wait") == 0;
+	Interval left = {.time = waits ? step->progress.deadline - step->now : 0};
+	Datum values[] = {
+		CStringGetTextDatum(action),
+		CStringGetTextDatum(record_state_name(step_state(step))),
+		Int32GetDatum(step->progress.attempt),
+		PointerGetDatum(result),
+		IntervalPGetDatum(&left),
+		UUIDPGetDatum(&step->progress.downstream_key),
+	};
+	bool nulls[] = {false, false, false, result == NULL, !waits, false};
+
+	call_add_row(fcinfo, values, nulls);
+}
+
+/* start(operation, key, request, scope, lease, context, in_transaction) */
+Datum
+idemkey_start(PG_FUNCTION_ARGS)
+{
+	Step step = {.call = call_of_request(fcinfo), .event = ON_START};
+
+	step.span = span_argument(fcinfo, 4, "lease", false);
+	step.context = call_json(fcinfo, 5, "context");
+	if (IsTransactionBlock() && (PG_ARGISNULL(6) || !PG_GETARG_BOOL(6)))
+		ereport(
+			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+			errmsg("idemkey.start() cannot run inside a transaction block"),
+			errdetail(
+				"A rollback after the effect would leave no trace of it."),
+			errhint(
+				"Use autocommit, or pass in_transaction => true and act only after COMMIT."));
+
+	(void) step_take(&step);
+	call_begin_rows(fcinfo);
+	add_start_row(fcinfo, &step);
+	PG_RETURN_VOID();
+}
+
+/* extend(key, attempt, lease, scope) */
+Datum
+idemkey_extend(PG_FUNCTION_ARGS)
+{
+	Step step = step_of_attempt(fcinfo, ON_EXTEND, 3);
+
+	step.span = span_argument(fcinfo, 2, "lease", false);
+	(void) step_take(&step);
+	PG_RETURN_TIMESTAMPTZ(step.progress.deadline);
+}
+
+/* succeed(key, attempt, result, scope) */
+Datum
+idemkey_succeed(PG_FUNCTION_ARGS)
+{
+	Step step = step_of_attempt(fcinfo, ON_SUCCEED, 3);
+
+	step.outcome = call_json(fcinfo, 2, "result");
+	PG_RETURN_BOOL(record_outcome(&step));
+}
+
+/* fail(key, attempt, error, scope, retry_after) */
+Datum
+idemkey_fail(PG_FUNCTION_ARGS)
+{
+	Step step =
+		step_of_attempt(fcinfo, PG_ARGISNULL(4) ? ON_FAIL : ON_FAIL_FOR_NOW, 3);
+
+	step.outcome = call_json(fcinfo, 2, "error");
+	step.span = span_argument(fcinfo, 4, "retry_after", true);
+	PG_RETURN_BOOL(record_outcome(&step));
+}
+
+/* abandon(key, attempt, error, scope) */
+Datum
+idemkey_abandon(PG_FUNCTION_ARGS)
+{
+	Step step = step_of_attempt(fcinfo, ON_ABANDON, 3);
+
+	step.outcome = call_json(fcinfo, 2, "error");
+	PG_RETURN_BOOL(step_take(&step));
+}
+
+static Event
+resolution_named(const char *outcome)
+{
+	if (strcmp(outcome, "succeeded") == 0)
+		return ON_FOUND_SUCCEEDED;
+	if (strcmp(outcome, "failed") == 0)
+		return ON_FOUND_FAILED;
+	if (strcmp(outcome, "not_applied") == 0)
+		return ON_FOUND_NOT_APPLIED;
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("invalid value for outcome: \"%s\"", outcome),
+		errdetail("It must be \"succeeded\", \"failed\" or \"not_applied\"."));
+}
+
+static text *
+note_argument(FunctionCallInfo fcinfo, int argno)
+{
+	char *note =
+		PG_ARGISNULL(argno) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(argno));
+
+	if (note[strspn(note, " \t\n\r\f\v")] == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("note must not be blank"),
+				errdetail("It is kept in idemkey.audit, as the reason."));
+	return cstring_to_text(note);
+}
+
+/* resolve(key, attempt, outcome, result, note, scope) */
+Datum
+idemkey_resolve(PG_FUNCTION_ARGS)
+{
+	char *outcome = TextDatumGetCString(call_required(fcinfo, 2, "outcome"));
+	Step step = step_of_attempt(fcinfo, resolution_named(outcome), 5);
+	text *note = note_argument(fcinfo, 4);
+
+	step.outcome = call_json(fcinfo, 3, "result");
+	if (!record_outcome(&step))
+		PG_RETURN_BOOL(false);
+	audit_resolution(&step.turn.record, step.attempt, outcome, note);
+	PG_RETURN_BOOL(true);
+}
