@@ -84,11 +84,12 @@ $(HARNESS_GOALS):
 	@PG_CONFIG='$(PG_CONFIG)' test/bin/$@ $(ARGS)
 
 # The install script is the modules' declarations, joined in this order.  Those
-# on the last line pin search_path, and so cannot name the type unqualified.
+# from policy.sql on pin search_path, and so cannot name the type unqualified.
 SCRIPT = sql/$(EXTENSION)--$(EXTVERSION).sql
 SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
 	src/write/effect.sql src/lint/lint.sql \
-	src/ledger/policy.sql src/ledger/views.sql src/write/guard.sql src/privileges.sql
+	src/ledger/policy.sql src/ledger/views.sql src/write/guard.sql \
+	src/trial/compare.sql src/trial/replay.sql src/privileges.sql
 
 script:
 	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) > $(SCRIPT)

@@ -539,6 +539,20 @@ CREATE VIEW idemkey.lint_rules AS SELECT * FROM idemkey.list_lint_rules();
 COMMENT ON VIEW idemkey.lint_rules IS
     'the rules of the migration linter';
 
+CREATE FUNCTION idemkey.list_statements(files jsonb, options jsonb, down boolean)
+RETURNS TABLE (
+    line integer,
+    statement text,
+    data text,
+    obstacle text,
+    resumes boolean,
+    changes_data boolean
+)
+    LANGUAGE c STABLE STRICT ROWS 20
+    AS 'MODULE_PATHNAME', 'idemkey_list_statements';
+COMMENT ON FUNCTION idemkey.list_statements IS
+    'internal: what the runner of one migration would send to the server';
+
 -- Policies.  A null setting is inherited from the operation '*', and then from
 -- the built-in default.  An empty string or array says "none".
 
@@ -1028,6 +1042,375 @@ CREATE VIEW idemkey.protected_tables AS
         AND tgnargs = 2 AND tgparentid = 0::oid;
 COMMENT ON VIEW idemkey.protected_tables IS
     'the tables that have a guard';
+
+-- Images of a database, and how two of them differ.  check_replay() calls these,
+-- and "idemkey rehearse" copies them into its sessions as temporary functions,
+-- so none may call another.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.rows_image(tables oid[] DEFAULT NULL) RETURNS jsonb
+    LANGUAGE plpgsql
+    SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET extra_float_digits = 1
+AS $$
+DECLARE
+    max_megabytes constant integer := 64;
+    image jsonb := '{}';
+    listed record;
+    contents jsonb;
+BEGIN
+    FOR listed IN
+        SELECT o.identity, sum(pg_relation_size(c.oid)) OVER () AS total_size
+        FROM pg_class AS c, pg_identify_object(c.tableoid, c.oid, 0) AS o
+        WHERE c.oid >= 16384 AND (tables IS NULL OR c.oid = ANY (tables))
+            AND relkind IN ('r', 'm') AND relispopulated
+            AND NOT pg_is_other_temp_schema(relnamespace)
+            AND (o.schema <> 'idemkey' OR relname = 'ledger' AND has_table_privilege(c.oid, 'SELECT'))
+    LOOP
+        IF listed.total_size > max_megabytes * 1024 * 1024 THEN
+            RAISE 'tables to compare are larger than % MB', max_megabytes
+                USING ERRCODE = 'program_limit_exceeded', HINT = 'Test on a sample of the rows.';
+        END IF;
+        EXECUTE format('SELECT jsonb_agg(to_jsonb(t.*)) FROM ONLY %s AS t', listed.identity)
+        INTO contents;
+        IF contents IS NOT NULL THEN
+            image := image || jsonb_build_object(listed.identity, contents);
+        END IF;
+    END LOOP;
+    RETURN image;
+END
+$$;
+COMMENT ON FUNCTION idemkey.rows_image IS
+    'internal: the rows of these tables, or of all';
+
+-- A twin is made just as "after" was, only later and from other sequence values.
+-- A column in which those two differ holds clock, random or sequence values, and
+-- is left out.  So is one whose new values are all this transaction's time, which
+-- a twin would share.  Neither excuses a null where there was a value.
+CREATE FUNCTION idemkey.changed_rows(before jsonb, after jsonb, twin jsonb DEFAULT NULL)
+RETURNS TABLE (
+    table_name text,
+    rows_added bigint,
+    rows_removed bigint,
+    added jsonb,
+    removed jsonb,
+    summary text
+)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH suspect AS MATERIALIZED (
+        SELECT DISTINCT name
+        FROM (VALUES (before), (after)) AS v (image), jsonb_object_keys(image) AS name
+        WHERE before -> name IS DISTINCT FROM after -> name
+    ), counted AS (
+        SELECT name, content, sum(gain) AS gain, sum(drift) AS drift
+        FROM suspect, LATERAL (VALUES (before -> name, -1, 0), (after -> name, 1, 1),
+                (coalesce(twin, after) -> name, 0, -1)) AS v (contents, gain, drift),
+            jsonb_array_elements(contents) AS content
+        GROUP BY name, content HAVING sum(gain) <> 0 OR sum(drift) <> 0
+    ), clock AS MATERIALIZED (
+        SELECT to_char(now() AT TIME ZONE zone, 'YYYY-MM-DD"T"HH24:MI:SS') AS earliest,
+            to_char((clock_timestamp() + '0.5 s') AT TIME ZONE zone, 'YYYY-MM-DD"T"HH24:MI:SS') AS latest
+        FROM unnest(ARRAY['UTC', current_setting('TimeZone')]) AS zone
+    ), cell AS (
+        SELECT name, key, value, sum(gain) AS gain, sum(drift) AS drift
+        FROM counted, jsonb_each(content)
+        WHERE twin IS NOT NULL GROUP BY name, key, value
+    ), noisy AS (
+        SELECT name, key FROM cell GROUP BY name, key
+        HAVING NOT bool_or(value = 'null' AND gain > 0)
+            AND (bool_or(drift <> 0) OR bool_and(EXISTS (
+                SELECT FROM clock
+                WHERE left(value #>> '{}', 19) COLLATE "C" BETWEEN earliest AND latest
+            )) FILTER (WHERE gain > 0))
+    ), net AS (
+        SELECT name, content - coalesce(keys, '{}') AS content, sum(gain) AS gain
+        FROM counted
+        LEFT JOIN (SELECT name, array_agg(key) AS keys FROM noisy GROUP BY name) AS n USING (name)
+        GROUP BY 1, 2 HAVING sum(gain) <> 0
+    ), total AS (
+        SELECT name,
+            coalesce(sum(gain) FILTER (WHERE gain > 0), 0)::bigint AS gained,
+            coalesce(sum(-gain) FILTER (WHERE gain < 0), 0)::bigint AS lost,
+            (array_agg(content ORDER BY content) FILTER (WHERE gain > 0))[1:10] AS new,
+            (array_agg(content ORDER BY content) FILTER (WHERE gain < 0))[1:10] AS old
+        FROM net GROUP BY name
+    )
+    SELECT name, gained, lost, coalesce(to_jsonb(new), '[]'), coalesce(to_jsonb(old), '[]'),
+        concat(name, ': ', gained, CASE gained WHEN 1 THEN ' row' ELSE ' rows' END, ' added, ',
+            lost, ' removed', E'\n  - ' || left(old[1]::text, 200), E'\n  + ' || left(new[1]::text, 200))
+    FROM total
+    WHERE name <> 'idemkey.ledger' OR (SELECT count(*) FROM total) = 1
+    ORDER BY name COLLATE "C"
+$$;
+COMMENT ON FUNCTION idemkey.changed_rows IS
+    'internal: the tables in which two images differ';
+
+-- The order of columns, and the values of sequences, are no part of it.
+CREATE FUNCTION idemkey.schema_image() RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH object (classid, objid, objsubid, definition, acl) AS (
+        SELECT tableoid, oid, 0, concat_ws(' ', 'owned by', relowner::regrole,
+                CASE relpersistence WHEN 'u' THEN 'UNLOGGED' END,
+                CASE WHEN relrowsecurity THEN 'ROW LEVEL SECURITY' END,
+                CASE WHEN relforcerowsecurity THEN 'FORCED' END,
+                'REPLICA IDENTITY ' || nullif(nullif(relreplident, 'd'), 'n')::text,
+                'WITH ' || reloptions::text,
+                (SELECT 'OF ' || string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno)
+                 FROM pg_inherits WHERE inhrelid = oid),
+                pg_get_expr(relpartbound, oid),
+                CASE relkind WHEN 'p' THEN pg_get_partkeydef(oid) END,
+                CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END,
+                (SELECT format('AS %s INCREMENT %s FROM %s TO %s CYCLE %s', seqtypid::regtype,
+                    seqincrement, seqmin, seqmax, seqcycle) FROM pg_sequence WHERE seqrelid = oid)),
+            coalesce(relacl, acldefault(CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char", relowner))
+        FROM pg_class WHERE oid >= 16384 AND relkind NOT IN ('i', 'I', 't')
+        UNION ALL
+        SELECT c.tableoid, c.oid, attnum, concat_ws(' ', format_type(atttypid, atttypmod),
+                'COLLATE ' || nullif(nullif(attcollation, 0), 'default'::regcollation)::regcollation,
+                CASE WHEN attnotnull THEN 'NOT NULL' END,
+                CASE attidentity WHEN 'a' THEN 'ALWAYS AS IDENTITY' WHEN 'd' THEN 'IDENTITY' END,
+                CASE attgenerated WHEN '' THEN 'DEFAULT ' ELSE 'GENERATED ' END
+                    || pg_get_expr(adbin, adrelid)),
+            attacl
+        FROM pg_class AS c JOIN pg_attribute ON attrelid = c.oid
+        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'f', 'c') AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT 'pg_class'::regclass, indexrelid, 0,
+            CASE WHEN indisvalid THEN pg_get_indexdef(indexrelid) ELSE 'invalid' END, NULL
+        FROM pg_index WHERE indexrelid >= 16384
+        UNION ALL
+        SELECT tableoid, oid, 0, pg_get_constraintdef(oid), NULL
+        FROM pg_constraint WHERE oid >= 16384 AND contype <> 'n'
+        UNION ALL
+        SELECT tableoid, oid, 0, pg_get_triggerdef(oid) || ' ENABLED ' || tgenabled::text, NULL
+        FROM pg_trigger WHERE oid >= 16384 AND NOT tgisinternal
+        UNION ALL
+        SELECT tableoid, oid, 0, pg_get_ruledef(oid), NULL
+        FROM pg_rewrite WHERE oid >= 16384 AND rulename <> '_RETURN'
+        UNION ALL
+        SELECT tableoid, oid, 0, concat_ws(' ', polcmd, polpermissive, polroles::regrole[],
+            pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)), NULL
+        FROM pg_policy
+        UNION ALL
+        SELECT tableoid, oid, 0, CASE WHEN prokind <> 'a' THEN pg_get_functiondef(oid) END,
+            coalesce(proacl, acldefault('f', proowner))
+        FROM pg_proc WHERE oid >= 16384
+        UNION ALL
+        SELECT tableoid, oid, 0, concat_ws(' ',
+                (SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder)
+                 FROM pg_enum WHERE enumtypid = t.oid),
+                format_type(nullif(typbasetype, 0), typtypmod),
+                CASE WHEN typnotnull THEN 'NOT NULL' END, 'DEFAULT ' || typdefault), NULL
+        FROM pg_type AS t WHERE oid >= 16384 AND typtype IN ('d', 'e', 'r')
+        UNION ALL
+        SELECT tableoid, oid, 0, NULL, coalesce(nspacl, acldefault('n', nspowner))
+        FROM pg_namespace WHERE nspname !~ '^pg_'
+        UNION ALL SELECT tableoid, oid, 0, extversion, NULL FROM pg_extension
+        UNION ALL SELECT tableoid, oid, 0, NULL, defaclacl FROM pg_default_acl
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_authid
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_cast
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_collation
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_event_trigger
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_foreign_server
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_operator
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_publication
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_publication_rel
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_statistic_ext
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_ts_config
+        UNION ALL SELECT tableoid, oid, 0, NULL, NULL FROM pg_ts_dict
+    ), own AS MATERIALIZED (
+        SELECT * FROM object
+        WHERE (objid >= 16384 OR classid = 'pg_namespace'::regclass)
+            AND (classid, objid) NOT IN (SELECT classid, objid FROM pg_depend WHERE deptype = 'e')
+    )
+    SELECT jsonb_object_agg(o.type || ' ' || o.identity, concat_ws(' ', definition,
+        (SELECT 'granted ' || string_agg(item::text, ', ' ORDER BY item::text)
+         FROM unnest(acl) AS item),
+        'described as ' || quote_literal(description)))
+    FROM own
+    CROSS JOIN pg_identify_object(classid, objid, objsubid) AS o
+    LEFT JOIN pg_description AS d ON (d.classoid, d.objoid, d.objsubid) = (classid, objid, own.objsubid)
+    WHERE coalesce(o.schema, '') !~ '^pg_(temp|toast)'
+$$;
+COMMENT ON FUNCTION idemkey.schema_image IS
+    'internal: the definition of every object that a migration may have made';
+
+CREATE FUNCTION idemkey.changed_objects(before jsonb, after jsonb) RETURNS SETOF text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT key || CASE
+        WHEN b.value IS NULL THEN ' is extra'
+        WHEN a.value IS NULL THEN ' is missing'
+        WHEN a.value = 'invalid' THEN ' is invalid'
+        WHEN length(a.value || b.value) > 300 OR a.value || b.value ~ '\n' THEN ' is defined differently'
+        ELSE format(E' differs\n  - %s\n  + %s', b.value, a.value) END
+    FROM jsonb_each_text(before) AS b FULL JOIN jsonb_each_text(after) AS a USING (key)
+    WHERE b.value IS DISTINCT FROM a.value
+    ORDER BY key ~ '^(table|view|type|schema) (?!column|constraint)' DESC, key COLLATE "C"
+$$;
+COMMENT ON FUNCTION idemkey.changed_objects IS
+    'internal: the objects in which two images of a schema differ';
+
+-- Running a statement twice, for users' test suites.  It must run under the
+-- caller's search_path, so the functions that lead to it qualify every name.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- A table's mark changes when this transaction writes to it.
+CREATE FUNCTION idemkey.write_marks() RETURNS jsonb
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT jsonb_object_agg(oid, concat_ws(' ', relfilenode, pg_stat_get_xact_tuples_inserted(oid),
+        pg_stat_get_xact_tuples_updated(oid), pg_stat_get_xact_tuples_deleted(oid),
+        CASE WHEN NOT current_setting('track_counts')::boolean THEN clock_timestamp() END))
+    FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'm')
+$$;
+COMMENT ON FUNCTION idemkey.write_marks IS
+    'internal: what this transaction has written so far';
+
+CREATE FUNCTION idemkey.written_since(marks jsonb) RETURNS oid[]
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(array_agg(key::oid), '{}')
+    FROM jsonb_each(marks) AS old FULL JOIN jsonb_each(idemkey.write_marks()) AS new USING (key)
+    WHERE old.value IS DISTINCT FROM new.value
+$$;
+COMMENT ON FUNCTION idemkey.written_since IS
+    'internal: the tables that this transaction has written since';
+
+CREATE FUNCTION idemkey.run_whole(statement text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    EXECUTE statement;
+    SET CONSTRAINTS ALL IMMEDIATE;
+    SET CONSTRAINTS ALL DEFERRED;
+END
+$$;
+COMMENT ON FUNCTION idemkey.run_whole IS
+    'internal: run a statement, and the triggers that its commit would fire';
+
+CREATE FUNCTION idemkey.run_and_undo(statement text, OUT tables oid[], OUT image jsonb, OUT error text)
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    marks pg_catalog.jsonb := idemkey.write_marks();
+BEGIN
+    BEGIN
+        PERFORM idemkey.run_whole(statement);
+    EXCEPTION WHEN OTHERS THEN
+        error := SQLERRM;
+        RETURN;
+    END;
+    tables := idemkey.written_since(marks);
+    image := idemkey.rows_image(tables);
+    RAISE SQLSTATE 'IKUND';
+EXCEPTION WHEN SQLSTATE 'IKUND' THEN
+    RETURN;
+END
+$$;
+COMMENT ON FUNCTION idemkey.run_and_undo IS
+    'internal: the tables that a statement writes, as it would leave them';
+
+-- A second run that fails gives one row, which has only the error as its summary.
+CREATE FUNCTION idemkey.run_twice(statement text)
+RETURNS TABLE (
+    table_name text,
+    rows_added bigint,
+    rows_removed bigint,
+    added jsonb,
+    removed jsonb,
+    summary text
+)
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    second record;
+    before pg_catalog.jsonb;
+    twin pg_catalog.jsonb;
+BEGIN
+    IF statement IS NULL THEN
+        RAISE 'statement must not be null' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    PERFORM idemkey.run_whole(statement);
+    SELECT * INTO second FROM idemkey.run_and_undo(statement);
+
+    IF second.error IS NOT NULL THEN
+        summary := second.error;
+        RETURN NEXT;
+    ELSE
+        before := idemkey.rows_image(second.tables);
+        IF EXISTS (
+            SELECT FROM idemkey.changed_rows(before, second.image) AS c
+            WHERE least(c.rows_added, c.rows_removed) OPERATOR(pg_catalog.>) 0
+        ) THEN
+            twin := (idemkey.run_and_undo(statement)).image;
+        END IF;
+        RETURN QUERY SELECT * FROM idemkey.changed_rows(before, second.image, twin);
+    END IF;
+    RAISE SQLSTATE 'IKUND';
+EXCEPTION WHEN SQLSTATE 'IKUND' THEN
+    RETURN;
+END
+$$;
+COMMENT ON FUNCTION idemkey.run_twice IS
+    'internal: what the second of two runs of a statement does';
+
+CREATE FUNCTION idemkey.check_replay(statement text)
+RETURNS TABLE (table_name text, rows_added bigint, rows_removed bigint, added jsonb, removed jsonb)
+    LANGUAGE plpgsql ROWS 2
+AS $$
+DECLARE
+    summary pg_catalog.text;
+BEGIN
+    FOR table_name, rows_added, rows_removed, added, removed, summary IN
+        SELECT * FROM idemkey.run_twice(statement)
+    LOOP
+        IF table_name IS NULL THEN
+            RAISE WARNING 'second run changed nothing, because it failed: %', summary;
+        ELSE
+            RETURN NEXT;
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_replay IS
+    'run a statement twice and undo both, giving each table that the second run changed';
+
+-- pgTAP is wherever the caller's search_path finds it, as for any assertion.
+CREATE FUNCTION idemkey.is_idempotent(statement text, description text DEFAULT NULL)
+RETURNS text
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    problems pg_catalog.text;
+    verdict pg_catalog.text;
+BEGIN
+    IF pg_catalog.to_regprocedure('ok(boolean, pg_catalog.text)') IS NULL THEN
+        RAISE 'idemkey.is_idempotent() needs pgTAP' USING ERRCODE = 'undefined_function',
+            HINT = 'Run CREATE EXTENSION pgtap and have it on the search_path, or use idemkey.check_replay().';
+    END IF;
+
+    BEGIN
+        SELECT pg_catalog.string_agg(pg_catalog.concat('The second run ',
+            CASE WHEN table_name IS NULL THEN 'failed: ' ELSE 'changed ' END, summary), E'\n')
+        INTO problems FROM idemkey.run_twice(statement);
+    EXCEPTION WHEN OTHERS THEN
+        problems := pg_catalog.concat('It could not be tried: ', SQLERRM);
+    END;
+
+    verdict := ok(problems IS NULL, coalesce(description, 'a second run changes nothing'));
+    IF problems IS NULL THEN
+        RETURN verdict;
+    END IF;
+    RETURN pg_catalog.concat(verdict, E'\n', diag(problems));
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_idempotent IS
+    'a pgTAP assertion that a second run of a statement succeeds, and changes no table';
 
 -- Who may use what.  This comes last, and says it outright, because ALTER
 -- DEFAULT PRIVILEGES may have opened the ledger to roles that were meant to get

@@ -42,6 +42,7 @@ typedef JsonParseErrorType JsonActionResult;
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "storage/ipc.h"
+#include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/relcache.h"
@@ -118,6 +119,10 @@ typedef bool TU_UpdateIndexes;
 						  arbiters)
 #else
 #include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
 #endif
 
 #if PG_VERSION_NUM < 180000

@@ -20,6 +20,7 @@
 #include "ledger/stats.h"
 #include "ledger/table.h"
 #include "ledger/worker.h"
+#include "trial/watch.h"
 #include "write/call.h"
 #include "write/frame.h"
 #include "write/keyed.h"
@@ -51,8 +52,6 @@ define_settings(void)
 		"Sets the time between purges by the background worker.",
 		"Zero turns the worker off.", &idemkey_purge_interval, 60 * 1000, 0,
 		INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
-
-	MarkGUCPrefixReserved("idemkey");
 }
 
 void
@@ -63,6 +62,8 @@ _PG_init(void)
 	durable_init();
 	frame_init();
 	keyed_init();
+	watch_init();
+	MarkGUCPrefixReserved("idemkey");
 
 	if (process_shared_preload_libraries_in_progress)
 	{

@@ -49,7 +49,7 @@ connect_to(const char *conninfo)
 }
 
 /* The grammar's notices name no file, and those that matter are findings. */
-static void
+void
 ignore_notice(void *arg, const char *message)
 {
 }

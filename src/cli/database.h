@@ -21,6 +21,7 @@ pg_noreturn extern void database_fail(PGconn *connection,
 /* The message, and then any detail and hint on lines of their own */
 extern char *database_message(const PGresult *result);
 
+extern void ignore_notice(void *arg, const char *message);
 extern bool result_has_state(const PGresult *result, const char *prefix);
 
 #endif /* IDEMKEY_CLI_DATABASE_H */

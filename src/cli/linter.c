@@ -9,17 +9,14 @@
 
 #include "common/string.h"
 
-#include "cli/base/escape.h"
-#include "cli/base/file.h"
+#include "cli/arguments.h"
 #include "cli/base/message.h"
 #include "cli/database.h"
-#include "cli/history/history.h"
 #include "cli/linter.h"
 
 #define INVALID_PARAMETER_VALUE "22023"
 
-/* The subquery frees what it takes to parse the files, which is twice as much.
- */
+/* The subquery frees what parsing the files takes, which is twice as much. */
 static const char query[] =
 	"SELECT file, line, col, rule, hazard, severity, effort, phase, message, fix"
 	" FROM idemkey.lint_files((SELECT $1::pg_catalog.text::pg_catalog.jsonb), $2)";
@@ -46,16 +43,6 @@ typedef struct Call
 	int file;
 	Cursor cursor;
 } Call;
-
-static char *
-options_text(const Options *options)
-{
-	StringInfoData text;
-
-	initStringInfo(&text);
-	json_write(&text, options->json);
-	return text.data;
-}
 
 /* The server's error if it refuses the options, and otherwise NULL */
 static PGresult *
@@ -112,48 +99,6 @@ linter_check_options(PGconn *connection, const Options *options)
 	if (fault->file == NULL)
 		fail("%s", message);
 	fail("%s:%d: %s", fault->file, fault->line, message);
-}
-
-/*
- * The server matches the configuration's patterns against this name, and takes
- * the layout from it, so it must not depend on how the path was typed.
- */
-static char *
-server_name(const MigrationFile *file, const Options *options)
-{
-	const char *whole = file->layout.path;
-	const char *name;
-
-	if (file->path == NULL)
-		return pg_strdup(file->name);
-	name = options->folder ? path_below(options->folder, whole)
-						   : path_shown(whole);
-	if (name - whole > file->layout.history_length)
-		name = whole;
-	return valid_utf8(name);
-}
-
-static void
-append_file(StringInfo out, const MigrationFile *file, const char *name,
-			const Options *options)
-{
-	static const char *const roles[] = {
-		[FILE_LINT] = "lint", [FILE_HISTORY] = "history", [FILE_DOWN] = "down"};
-
-	appendStringInfoString(out, "{\"name\":");
-	append_json(out, name);
-	appendStringInfo(out, ",\"role\":\"%s\"", roles[file->role]);
-	if (file->role != FILE_DOWN)
-		appendStringInfo(out, ",\"deploy\":%d", file->deploy);
-	if (file->edited)
-		appendStringInfoString(out, ",\"edited\":true");
-	if (file->transaction && !options->transaction_is_set)
-		appendStringInfo(out, ",\"transaction\":\"%s\"", file->transaction);
-
-	/* A database already shows what a deployed file did. */
-	appendStringInfoString(out, ",\"script\":");
-	append_json(out, file->edited && options->db ? "" : file->text);
-	appendStringInfoChar(out, '}');
 }
 
 static void

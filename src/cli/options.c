@@ -6,6 +6,8 @@
  */
 #include "postgres_fe.h"
 
+#include <limits.h>
+
 #include "getopt_long.h"
 
 #include "cli/base/file.h"
@@ -14,18 +16,22 @@
 #include "cli/options.h"
 #include "cli/usage.h"
 
-#define NAMED_FLAG 1
+#define ANY_COMMAND (COMMAND_LINT | COMMAND_REHEARSE)
+#define DEFAULT_TIMEOUT 30
 
+/* A flag's value is the commands that take it. */
 static const struct option flag_table[] = {
-	{"db", required_argument, NULL, NAMED_FLAG},
-	{"exclude", required_argument, NULL, NAMED_FLAG},
-	{"fail-on", required_argument, NULL, NAMED_FLAG},
-	{"format", required_argument, NULL, NAMED_FLAG},
-	{"pg-config", required_argument, NULL, NAMED_FLAG},
-	{"schema", required_argument, NULL, NAMED_FLAG},
-	{"since", required_argument, NULL, NAMED_FLAG},
-	{"transaction", required_argument, NULL, NAMED_FLAG},
-	{"var", required_argument, NULL, NAMED_FLAG},
+	{"db", required_argument, NULL, COMMAND_LINT},
+	{"exclude", required_argument, NULL, COMMAND_LINT},
+	{"fail-on", required_argument, NULL, COMMAND_LINT},
+	{"format", required_argument, NULL, ANY_COMMAND},
+	{"pg-config", required_argument, NULL, ANY_COMMAND},
+	{"schema", required_argument, NULL, ANY_COMMAND},
+	{"seed", required_argument, NULL, COMMAND_REHEARSE},
+	{"since", required_argument, NULL, ANY_COMMAND},
+	{"timeout", required_argument, NULL, COMMAND_REHEARSE},
+	{"transaction", required_argument, NULL, ANY_COMMAND},
+	{"var", required_argument, NULL, ANY_COMMAND},
 	{"help", no_argument, NULL, 'h'},
 	{NULL},
 };
@@ -78,8 +84,18 @@ add_flag(Json *flags, const char *name, const char *value)
 		json_set(flags, name, json_make(JSON_STRING, value));
 }
 
+pg_noreturn static void
+refuse_flag(const char *command, const char *name)
+{
+	if (strcmp(name, "db") == 0)
+		fail("%s runs migrations, so it never takes a database\n"
+			 "Give a dump to --schema, and sample rows to --seed.",
+			 command);
+	fail("%s has no option \"--%s\"\n" TRY_HELP, command, name);
+}
+
 Json *
-options_read_flags(int argc, char **argv)
+options_read_flags(Command command, int argc, char **argv)
 {
 	Json *flags = json_make(JSON_OBJECT, NULL);
 	int flag;
@@ -88,8 +104,10 @@ options_read_flags(int argc, char **argv)
 	opterr = 0;
 	while ((flag = getopt_long(argc, argv, ":h", flag_table, &index)) != -1)
 	{
-		if (flag == NAMED_FLAG)
+		if (flag == command || flag == ANY_COMMAND)
 			add_flag(flags, flag_table[index].name, optarg);
+		else if (flag < ANY_COMMAND)
+			refuse_flag(argv[0], flag_table[index].name);
 		else if (flag == 'h')
 			show_help();
 		else if (flag == ':')
@@ -199,8 +217,26 @@ severity_option(const Json *options)
 	return severity;
 }
 
+static int
+timeout_option(const Json *options)
+{
+	const Json *option = json_get(options, "timeout");
+	char *end = "";
+	long seconds = 0;
+
+	if (option == NULL || option->kind == JSON_NULL)
+		return DEFAULT_TIMEOUT;
+	if (option->text != NULL)
+		seconds = strtol(option->text, &end, 10);
+	if (seconds <= 0 || seconds > INT_MAX ||
+		(*end != '\0' && strcmp(end, "s") != 0))
+		fail("%s must be a whole number of seconds, and more than 0",
+			 label(option));
+	return (int) seconds;
+}
+
 Options
-options_merge(const char *config, const Json *flags)
+options_merge(Command command, const char *config, const Json *flags)
 {
 	Options options = {0};
 	const Json *transaction;
@@ -212,9 +248,13 @@ options_merge(const char *config, const Json *flags)
 	if (json_get(flags, "transaction"))
 		overlay_transaction(options.json, json_get(flags, "transaction"));
 
-	options.db = string_option(options.json, "db");
+	/* The configuration is lint's too, and may name a real database. */
+	if (command == COMMAND_LINT)
+		options.db = string_option(options.json, "db");
 	options.since = string_option(options.json, "since");
 	options.schema = path_option(&options, "schema", false);
+	options.seed = path_option(&options, "seed", false);
+	options.timeout = timeout_option(options.json);
 	options.pg_config = path_option(&options, "pg-config", true);
 	options.format = format_option(options.json);
 	options.fail_on = severity_option(options.json);

@@ -55,3 +55,17 @@ COMMENT ON FUNCTION idemkey.list_lint_rules IS
 CREATE VIEW idemkey.lint_rules AS SELECT * FROM idemkey.list_lint_rules();
 COMMENT ON VIEW idemkey.lint_rules IS
     'the rules of the migration linter';
+
+CREATE FUNCTION idemkey.list_statements(files jsonb, options jsonb, down boolean)
+RETURNS TABLE (
+    line integer,
+    statement text,
+    data text,
+    obstacle text,
+    resumes boolean,
+    changes_data boolean
+)
+    LANGUAGE c STABLE STRICT ROWS 20
+    AS 'MODULE_PATHNAME', 'idemkey_list_statements';
+COMMENT ON FUNCTION idemkey.list_statements IS
+    'internal: what the runner of one migration would send to the server';

@@ -22,7 +22,8 @@ const char *const lint_phase_names[] = {[PHASE_EXPAND] = "expand",
 
 /* These are in .idemkey.json for the command, and mean nothing here. */
 static const char *const command_keys[] = {"db",	  "since",	   "schema",
-										   "fail_on", "pg_config", "format"};
+										   "fail_on", "pg_config", "format",
+										   "seed",	  "timeout"};
 
 TransactionSetting
 options_read_transaction(const Field *field)
@@ -182,8 +183,8 @@ read_option(Options *options, const Field *field)
 	}
 	else if (!is_command_key(field))
 		field_unknown(field, "var, transaction, exclude and files, and for the "
-							 "command db, since, schema, fail_on, pg_config "
-							 "and format");
+							 "command db, since, schema, fail_on, pg_config, "
+							 "format, seed and timeout");
 }
 
 /* NULL gives the defaults. */

@@ -11,6 +11,7 @@
 
 #include "cli/base/escape.h"
 #include "cli/base/message.h"
+#include "cli/base/progress.h"
 
 #define MESSAGE_SIZE 8192
 
@@ -43,6 +44,7 @@ warn(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
+	progress_clear();
 	pg_log_warning("%s", visible_lines(message));
 }
 
@@ -56,6 +58,7 @@ fail(const char *format, ...)
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
 	pg_strip_crlf(message);
+	progress_clear();
 	pg_log_error("%s", visible_lines(message));
 	exit(EXIT_TROUBLE);
 }

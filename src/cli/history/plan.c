@@ -90,7 +90,7 @@ draft_since(Draft *draft, const History *history, const Past *past)
 		revision_warn_of_missing(shared);
 }
 
-static bool
+bool
 is_same_file(const char *a, const char *b)
 {
 	struct stat first;
@@ -169,23 +169,24 @@ finish_plan(Array *plans, const Draft *draft, MigrationFile *schema,
 	}
 }
 
-static MigrationFile *
-read_schema(const char *path)
+MigrationFile *
+read_single_file(const char *path, const char *name_of_input)
 {
-	MigrationFile *schema;
+	MigrationFile *file;
 
 	if (strcmp(path, "-") == 0)
-		schema = migration_file(NULL, "<schema>");
+		file = migration_file(NULL, name_of_input);
 	else
-		schema = migration_file(path_absolute(path), path);
-	schema->text = read_text(schema->path, schema->name);
-	return schema;
+		file = migration_file(path_absolute(path), path);
+	file->text = read_text(file->path, file->name);
+	return file;
 }
 
 Array
 plan_deploys(const Array *histories, const Past *past)
 {
-	MigrationFile *schema = past->schema ? read_schema(past->schema) : NULL;
+	MigrationFile *schema =
+		past->schema ? read_single_file(past->schema, "<schema>") : NULL;
 	Array plans = {0};
 	Draft draft = {0};
 

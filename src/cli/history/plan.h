@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_CLI_PLAN_H
 #define IDEMKEY_CLI_PLAN_H
 
-#include "cli/base/array.h"
+#include "cli/history/history.h"
 
 /* What is known of the schema, beyond the histories' own files */
 typedef struct Past
@@ -21,5 +21,12 @@ typedef struct Past
  * file.
  */
 extern Array plan_deploys(const Array *histories, const Past *past);
+
+/* One that is in no history.  "-" is standard input, and gets that name. */
+extern MigrationFile *read_single_file(const char *path,
+									   const char *name_of_input);
+
+/* Either path may be NULL. */
+extern bool is_same_file(const char *a, const char *b);
 
 #endif /* IDEMKEY_CLI_PLAN_H */

@@ -29,7 +29,7 @@ static void
 begin_once(const Report *report)
 {
 	if (report->count == 0 && report->format->begin)
-		report->format->begin();
+		report->format->begin(report);
 }
 
 void

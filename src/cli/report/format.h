@@ -5,6 +5,7 @@
 #ifndef IDEMKEY_CLI_FORMAT_H
 #define IDEMKEY_CLI_FORMAT_H
 
+#include "cli/base/array.h"
 #include "cli/report/excerpt.h"
 #include "lint/rules/table.h"
 
@@ -29,6 +30,8 @@ typedef struct Finding
 typedef struct Report
 {
 	const struct Format *format;
+	const Rule *rules; /* that its findings may be of */
+	int rule_count;
 	int file_count;
 
 	/* While a format is given a finding, these count those before it. */
@@ -40,9 +43,13 @@ typedef struct Report
 typedef struct Format
 {
 	const char *name;
-	void (*begin)(void);
+	void (*begin)(const Report *report);
 	void (*finding)(const Report *report, const Finding *finding);
 	void (*end)(const Report *report);
+
+	/* Given Outcomes.  Without this, those that are problems become findings.
+	 */
+	void (*rehearsal)(const Array *outcomes);
 } Format;
 
 extern const Format gcc_format;

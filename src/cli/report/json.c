@@ -1,11 +1,11 @@
 /*
  * json.c
- *		The format for programs: an array of the linter's rows.
+ *		The format for programs: an array of findings or outcomes.
  */
 #include "postgres_fe.h"
 
 #include "cli/base/escape.h"
-#include "cli/report/format.h"
+#include "cli/report/outcome.h"
 
 static void
 print_member(const char *key, const char *value)
@@ -36,4 +36,26 @@ json_end(const Report *report)
 	puts(report->count == 0 ? "[]" : "\n]");
 }
 
-const Format json_format = {"json", NULL, json_finding, json_end};
+static void
+json_rehearsal(const Array *outcomes)
+{
+	for (int i = 0; i < outcomes->count; i++)
+	{
+		const Outcome *outcome = outcomes->items[i];
+
+		printf("%s\n  {\"file\": ", i == 0 ? "[" : ",");
+		print_json(outcome->file);
+		print_member("trial", outcome->trial);
+		print_member("verdict", verdicts[outcome->verdict].name);
+		if (outcome->line > 0)
+			printf(", \"line\": %d", outcome->line);
+		else
+			print_member("line", NULL);
+		print_member("detail", outcome->detail);
+		putchar('}');
+	}
+	puts(outcomes->count == 0 ? "[]" : "\n]");
+}
+
+const Format json_format = {"json", NULL, json_finding, json_end,
+							json_rehearsal};

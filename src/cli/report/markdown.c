@@ -12,7 +12,7 @@
 #include "cli/base/array.h"
 #include "cli/base/escape.h"
 #include "cli/base/message.h"
-#include "cli/report/format.h"
+#include "cli/report/outcome.h"
 
 /* An item of the backlog */
 typedef struct Task
@@ -89,13 +89,12 @@ write_place(FILE *out, const char *file, int line)
 }
 
 static void
-write_fix(FILE *out, const char *fix)
+write_block(FILE *out, const char *language, const char *text)
 {
-	char *lines = visible_lines(fix);
+	char *lines = visible_lines(text);
 
-	fputs("\n**Fix:**\n\n", out);
 	write_fence(out, lines, 3);
-	fprintf(out, "sql\n%s\n", lines);
+	fprintf(out, "%s\n%s\n", language, lines);
 	write_fence(out, lines, 3);
 	fputc('\n', out);
 	pg_free(lines);
@@ -148,7 +147,10 @@ write_finding(FILE *out, const Finding *finding)
 	fprintf(out, "\n- **Effort:** %s (%s)\n", finding->effort,
 			effort_meaning(finding->effort[0]));
 	if (finding->fix)
-		write_fix(out, finding->fix);
+	{
+		fputs("\n**Fix:**\n\n", out);
+		write_block(out, "sql", finding->fix);
+	}
 }
 
 static void
@@ -245,5 +247,47 @@ markdown_end(const Report *report)
 	print_backlog();
 }
 
+static void
+print_problem(const Outcome *outcome)
+{
+	const Rule *rule = &verdicts[outcome->verdict];
+
+	printf("\n## %s: ", rule->name);
+	write_code(stdout, outcome->file);
+	printf("\n\n%s %s\n\n", rule->harm, rule->advice);
+	write_block(stdout, "text",
+				psprintf("%s: %s", outcome->trial, outcome->detail));
+}
+
+static void
+markdown_rehearsal(const Array *outcomes)
+{
+	printf("# Migration rehearsal\n\n**Verdict: %s.** %s.\n",
+		   rehearsal_has_failed(outcomes) ? "not safe to deploy"
+										  : "no trial failed",
+		   rehearsal_summary(outcomes));
+	for (int i = 0; i < outcomes->count; i++)
+	{
+		if (is_problem(outcomes->items[i]))
+			print_problem(outcomes->items[i]);
+	}
+
+	if (outcomes->count > 0)
+		fputs("\n## All trials\n", stdout);
+	for (int i = 0; i < outcomes->count; i++)
+	{
+		const Outcome *outcome = outcomes->items[i];
+
+		if (begins_file(outcomes, i))
+		{
+			fputs("\n- ", stdout);
+			write_code(stdout, outcome->file);
+		}
+		printf("%s %s %s", begins_file(outcomes, i) ? ":" : ",", outcome->trial,
+			   verdicts[outcome->verdict].name);
+	}
+	putchar('\n');
+}
+
 const Format markdown_format = {"markdown", NULL, markdown_finding,
-								markdown_end};
+								markdown_end, markdown_rehearsal};

@@ -33,16 +33,16 @@ print_rule(const Rule *rule)
 }
 
 static void
-sarif_begin(void)
+sarif_begin(const Report *report)
 {
 	puts("{\"$schema\": \"https://json.schemastore.org/sarif-2.1.0.json\", "
 		 "\"version\": \"2.1.0\", \"runs\": [{\n"
 		 "  \"tool\": {\"driver\": {\"name\": \"idemkey\", "
 		 "\"version\": \"" IDEMKEY_VERSION "\", \"rules\": [");
-	for (RuleId id = 0; id < RULE_COUNT; id++)
+	for (int i = 0; i < report->rule_count; i++)
 	{
-		print_rule(&lint_rules[id]);
-		puts(id < RULE_COUNT - 1 ? "," : "");
+		print_rule(&report->rules[i]);
+		puts(i < report->rule_count - 1 ? "," : "");
 	}
 	fputs("  ]}},\n"
 		  "  \"columnKind\": \"unicodeCodePoints\",\n"
@@ -78,12 +78,13 @@ print_location(const Finding *finding)
 static void
 sarif_finding(const Report *report, const Finding *finding)
 {
-	const Rule *rule = rule_named(finding->rule);
-
 	printf("%s\n    {\"ruleId\": ", report->count == 0 ? "" : ",");
 	print_json(finding->rule);
-	if (rule)
-		printf(", \"ruleIndex\": %d", (int) (rule - lint_rules));
+	for (int i = 0; i < report->rule_count; i++)
+	{
+		if (strcmp(report->rules[i].name, finding->rule) == 0)
+			printf(", \"ruleIndex\": %d", i);
+	}
 	printf(", \"level\": \"%s\"", severity_level(finding->severity));
 	print_message("message", finding->message);
 	print_location(finding);

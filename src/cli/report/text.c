@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/base/escape.h"
-#include "cli/report/format.h"
+#include "cli/report/outcome.h"
 
 #define PLAIN "\033[0m"
 #define BOLD "\033[1m"
@@ -30,7 +30,7 @@ paint(const char *colour)
 }
 
 static void
-text_begin(void)
+text_begin(const Report *report)
 {
 	const char *refusal = getenv("NO_COLOR");
 	const char *terminal = getenv("TERM");
@@ -105,4 +105,37 @@ text_end(const Report *report)
 	printf("%s.\n", report_summary(report));
 }
 
-const Format text_format = {"text", text_begin, text_finding, text_end};
+static void
+print_outcome(const Outcome *outcome)
+{
+	const Rule *verdict = &verdicts[outcome->verdict];
+	char *lines = visible_lines(outcome->detail);
+
+	printf("  %-6s %s%s%s\n", outcome->trial,
+		   paint(is_problem(outcome) ? severity_colours[verdict->severity]
+									 : GREEN),
+		   verdict->name, paint(PLAIN));
+	for (char *rest = lines; rest && *rest != '\0';)
+		printf("           %s\n", strsep(&rest, "\n"));
+	pg_free(lines);
+}
+
+static void
+text_rehearsal(const Array *outcomes)
+{
+	text_begin(NULL);
+	for (int i = 0; i < outcomes->count; i++)
+	{
+		const Outcome *outcome = outcomes->items[i];
+
+		if (begins_file(outcomes, i))
+			printf("%s%s%s%s\n", i > 0 ? "\n" : "", paint(BOLD),
+				   visible(outcome->file), paint(PLAIN));
+		print_outcome(outcome);
+	}
+	printf("%s%s.\n", outcomes->count > 0 ? "\n" : "",
+		   rehearsal_summary(outcomes));
+}
+
+const Format text_format = {"text", text_begin, text_finding, text_end,
+							text_rehearsal};

@@ -11,6 +11,8 @@
  *	log		the output of initdb and the server
  *	data	the cluster.  It belongs to the server's user, who could lay traps
  *			there for root, so only children change what is inside.
+ *	copies	likewise, for a rehearsal.  Any that it leaves, the next run
+ *removes.
  */
 #include "postgres_fe.h"
 
@@ -75,6 +77,7 @@ slot_at(const char *cache, int number)
 
 	slot->path = psprintf("%s/cluster-%d", cache, number);
 	slot->data = path_join(slot->path, "data");
+	slot->copies = path_join(slot->path, "copies");
 	return slot;
 }
 
@@ -127,26 +130,43 @@ slot_mark_broken(const Slot *slot)
 }
 
 static bool
-remove_cluster(const Slot *slot)
+remove_directory(const Slot *slot, const char *path)
 {
-	slot_mark_broken(slot);
-	if (rmdir(slot->data) == 0 || errno == ENOENT)
+	if (rmdir(path) == 0 || errno == ENOENT)
 		return true;
 	if (child_fork(slot->log))
-		_exit(rmtree(slot->data, false) ? EXIT_SUCCESS : EXIT_FAILURE);
+		_exit(rmtree(path, false) ? EXIT_SUCCESS : EXIT_FAILURE);
 	child_wait();
-	return rmdir(slot->data) == 0;
+	return rmdir(path) == 0;
+}
+
+static void
+make_empty_directory(const Slot *slot, const char *path)
+{
+	if (!remove_directory(slot, path))
+		fail("could not remove directory \"%s\": %m\n%s", path, slot_log(slot));
+	if (mkdir(path, S_IRWXU) != 0)
+		fail("could not create directory \"%s\": %m", path);
+	child_give_directory(path);
 }
 
 void
 slot_clear(const Slot *slot)
 {
-	if (!remove_cluster(slot))
-		fail("could not remove directory \"%s\": %m\n%s", slot->data,
-			 slot_log(slot));
-	if (mkdir(slot->data, S_IRWXU) != 0)
-		fail("could not create directory \"%s\": %m", slot->data);
-	child_give_directory(slot->data);
+	slot_mark_broken(slot);
+	make_empty_directory(slot, slot->data);
+}
+
+void
+slot_make_copies(const Slot *slot)
+{
+	make_empty_directory(slot, slot->copies);
+}
+
+void
+slot_remove_copies(const Slot *slot)
+{
+	remove_directory(slot, slot->copies);
 }
 
 char *
@@ -180,7 +200,9 @@ remove_obsolete_clusters(const char *cache)
 		if (access(slot->data, F_OK) == 0 && is_obsolete(slot) &&
 			try_lock(slot))
 		{
-			remove_cluster(slot);
+			slot_mark_broken(slot);
+			remove_directory(slot, slot->data);
+			remove_directory(slot, slot->copies);
 			slot_release(slot);
 		}
 		else
@@ -215,6 +237,7 @@ slot_claim(const char *build)
 		slot = try_claim(cache, build, PREFER_OBSOLETE);
 	while (slot == NULL && (slot = try_claim(cache, build, PREFER_ANY)) == NULL)
 		pg_usleep(RETRY_MICROSECONDS);
+	slot_remove_copies(slot);
 	remove_obsolete_clusters(cache);
 	return slot;
 }

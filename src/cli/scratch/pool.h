@@ -8,7 +8,8 @@
 typedef struct Slot
 {
 	const char *path;
-	const char *data; /* the cluster's data directory */
+	const char *data;	/* the cluster's data directory */
+	const char *copies; /* holds copies of it during a rehearsal */
 	int lock;
 	int log; /* open for the children's output */
 } Slot;
@@ -24,6 +25,10 @@ extern void slot_mark_broken(const Slot *slot);
 
 /* Leaves an empty data directory. */
 extern void slot_clear(const Slot *slot);
+
+/* The directory for copies: made empty, and removed */
+extern void slot_make_copies(const Slot *slot);
+extern void slot_remove_copies(const Slot *slot);
 
 /* The last lines that children have written since it was claimed */
 extern char *slot_log(const Slot *slot);

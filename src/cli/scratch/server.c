@@ -42,11 +42,12 @@ static const char *const settings[] = {
 	"--max_connections=10",
 	"--autovacuum=off",
 	"--jit=off",
-	"--plan_cache_mode=force_generic_plan", /* or plans hold copies of the files
-											 */
 	"--wal_level=minimal",
 	"--max_wal_senders=0",
 	"--max_logical_replication_workers=0",
+
+	/* Any other plan would hold a copy of the files. */
+	"--plan_cache_mode=force_generic_plan",
 
 	/* Whatever is killed, leave nothing running and nothing in /dev/shm. */
 	"--restart_after_crash=off",
@@ -58,6 +59,7 @@ static const char *const settings[] = {
 
 static Installation installation;
 static Slot *slot;
+static const char *running; /* the data directory in use */
 
 /*
  * libpq and the server take defaults from variables that are meant for the
@@ -110,11 +112,12 @@ create_cluster(void)
 							: "");
 }
 
-static void
-start_postmaster(void)
+void
+scratch_launch(const char *data)
 {
 	Array argv = {0};
 
+	running = data;
 	if (!child_fork(slot->log))
 		return;
 
@@ -122,14 +125,21 @@ start_postmaster(void)
 	 * We hold the slot, so these are left from a server that was killed.  Its
 	 * process ID may by now be another's, which would stop ours from starting.
 	 */
-	unlink(path_join(slot->data, "postmaster.pid"));
-	unlink(path_join(slot->data, SOCKET_NAME ".lock"));
+	unlink(path_join(running, "postmaster.pid"));
+	unlink(path_join(running, SOCKET_NAME ".lock"));
+
+	/* A rehearsed ALTER SYSTEM must not stop it either. */
+	unlink(path_join(running, "postgresql.auto.conf"));
 
 	array_append(&argv, path_join(installation.bindir, "postgres"));
 	array_append(&argv, "-D");
-	array_append(&argv, slot->data);
+	array_append(&argv, running);
 	for (int i = 0; i < lengthof(settings); i++)
 		array_append(&argv, settings[i]);
+
+	/* A rehearsal may make a whole schema in one transaction. */
+	if (running != slot->data)
+		array_append(&argv, "--max_locks_per_transaction=1024");
 	array_append(&argv, NULL);
 	hide_pg_variables();
 	child_execute((const char *const *) argv.items);
@@ -145,24 +155,24 @@ socket_directory(int *descriptor)
 	struct sockaddr_un address;
 
 	*descriptor = -1;
-	if (strlen(slot->data) + sizeof("/" SOCKET_NAME) <=
-			sizeof(address.sun_path) &&
-		strchr(slot->data, ',') == NULL)
-		return slot->data;
+	if (strlen(running) + sizeof("/" SOCKET_NAME) <= sizeof(address.sun_path) &&
+		strchr(running, ',') == NULL)
+		return running;
 	if (access("/proc/self/fd", F_OK) != 0)
 		fail("\"%s\" cannot hold a socket\n"
 			 "Set IDEMKEY_CACHE_DIR to a short path with no comma.",
-			 slot->data);
-	*descriptor = open(slot->data, O_RDONLY | O_DIRECTORY);
+			 running);
+	*descriptor = open(running, O_RDONLY | O_DIRECTORY);
 	return psprintf("/proc/self/fd/%d", *descriptor);
 }
 
 /* Sets *starting if the server is not yet taking connections at all. */
 static PGconn *
-try_connect(const char *database, bool *starting)
+try_connect(const char *database, const char *options, bool *starting)
 {
 	static const char *const keywords[] = {
-		"host", "port", "user", "password", "dbname", "client_encoding", NULL};
+		"host",	   "port", "user", "password", "dbname", "client_encoding",
+		"options", NULL};
 	int directory;
 
 	/* With a password, which is never asked for, ~/.pgpass is not read. */
@@ -172,6 +182,7 @@ try_connect(const char *database, bool *starting)
 							"none",
 							database,
 							"UTF8",
+							options,
 							NULL};
 	char **environment = hide_pg_variables();
 	PGconn *connection = PQconnectdbParams(keywords, values, false);
@@ -185,29 +196,29 @@ try_connect(const char *database, bool *starting)
 }
 
 PGconn *
-scratch_connect(const char *database)
+scratch_connect(const char *database, const char *options)
 {
 	bool starting;
-	PGconn *connection = try_connect(database, &starting);
+	PGconn *connection = try_connect(database, options, &starting);
 
 	for (int i = 0; i < MAX_POLLS && starting && child_is_running(); i++)
 	{
 		PQfinish(connection);
 		pg_usleep(POLL_MICROSECONDS);
-		connection = try_connect(database, &starting);
+		connection = try_connect(database, options, &starting);
 	}
 	if (PQstatus(connection) == CONNECTION_OK)
 		return connection;
 
 	/* It may have become ready between the attempt and the ping. */
 	PQfinish(connection);
-	return try_connect(database, &starting);
+	return try_connect(database, options, &starting);
 }
 
-static void
-stop_postmaster(void)
+void
+scratch_halt(int signal_number)
 {
-	child_signal(SIGINT);
+	child_signal(signal_number);
 	child_wait();
 }
 
@@ -217,12 +228,12 @@ start_cluster(void)
 {
 	PGconn *connection;
 
-	start_postmaster();
-	connection = scratch_connect("postgres");
+	scratch_launch(slot->data);
+	connection = scratch_connect("postgres", NULL);
 	if (PQstatus(connection) == CONNECTION_OK)
 		return connection;
 	PQfinish(connection);
-	stop_postmaster();
+	scratch_halt(SIGINT);
 	return NULL;
 }
 
@@ -261,6 +272,12 @@ scratch_start(const char *pg_config)
 	return connection ? connection : start_new_cluster();
 }
 
+const Slot *
+scratch_slot(void)
+{
+	return slot;
+}
+
 void
 scratch_distrust(void)
 {
@@ -270,7 +287,7 @@ scratch_distrust(void)
 void
 scratch_stop(void)
 {
-	stop_postmaster();
+	scratch_halt(SIGINT);
 	slot_release(slot);
 	slot = NULL;
 }

@@ -7,6 +7,8 @@
 
 #include "libpq-fe.h"
 
+#include "cli/scratch/pool.h"
+
 /*
  * Returns a superuser's connection to a UTF8 database that has the extension
  * and nothing else.  The database is kept for later runs, so leave it as it is.
@@ -14,8 +16,13 @@
  */
 extern PGconn *scratch_start(const char *pg_config);
 
-/* Another connection, which may have failed */
-extern PGconn *scratch_connect(const char *database);
+/* Another connection, which may have failed.  options may be NULL. */
+extern PGconn *scratch_connect(const char *database, const char *options);
+
+/* For running it on another data directory, while keeping the slot */
+extern const Slot *scratch_slot(void);
+extern void scratch_halt(int signal_number);
+extern void scratch_launch(const char *data);
 
 /* Has the next run make a new cluster. */
 extern void scratch_distrust(void);

@@ -145,12 +145,18 @@ plain_delimiter(char *pattern)
 	return length > 0 && *pattern != ';' ? pattern : NULL;
 }
 
+static bool
+turns_transaction_off(const Runner *runner, const char *options)
+{
+	return runner->transaction_option &&
+		   option(options, runner->transaction_option);
+}
+
 static void
 begin_section(Layout *layout, Section *section, const char *options)
 {
 	const Runner *runner = layout->runner;
-	bool off = runner->transaction_option &&
-			   option(options, runner->transaction_option);
+	bool off = turns_transaction_off(runner, options);
 
 	section->down = false;
 	section->begins = runner->transaction_per_section;
@@ -158,14 +164,25 @@ begin_section(Layout *layout, Section *section, const char *options)
 	layout->no_transaction |= off && !section->begins;
 }
 
-static bool
-undoes_something(const char *rollback)
+/* What follows the marker, to the end of its comment */
+static void
+add_rollback(Layout *layout, Section *section, const Text *text,
+			 const Candidate *candidate, int start)
 {
-	Lexer lexer = {rollback, 0, strlen(rollback)};
+	Lexer comment = {text->data, candidate->start, text->length};
+	Span *span = palloc(sizeof(Span));
+	Lexer sql;
 
-	return lexer_peek(&lexer).kind != TOKEN_END &&
-		   !lexer_starts_with(lexer, "empty") &&
-		   !lexer_starts_with(lexer, "not required");
+	*span = (Span){start, candidate->words};
+	if (text->data[candidate->start] == '/')
+		span->end = Max(start, lexer_next_or_comment(&comment).end - 2);
+
+	sql = lexer_over(text, *span);
+	if (lexer_peek(&sql).kind == TOKEN_END || lexer_starts_with(sql, "empty") ||
+		lexer_starts_with(sql, "not required"))
+		return;
+	section->rollback = lappend(section->rollback, span);
+	layout->has_rollback = true;
 }
 
 /* Make *section describe the text after a marker that divides the file. */
@@ -174,12 +191,18 @@ apply_marker(Layout *layout, Section *section, MarkerKind kind,
 			 const char *options)
 {
 	section->begins = false;
+	section->rollback = NIL;
 	if (kind == MARKER_DOWN)
+	{
 		section->down = true;
+		section->no_transaction =
+			turns_transaction_off(layout->runner, options);
+	}
 	if (kind == MARKER_UP || kind == MARKER_CHANGESET)
 		begin_section(layout, section, options);
 	if (kind == MARKER_CHANGESET)
 	{
+		section->is_recorded = true;
 		section->delimiter = plain_delimiter(option(options, "endDelimiter:"));
 		section->skipped = option(options, "ignore:true") ||
 						   !is_for_postgresql(option(options, "dbms:"));
@@ -221,8 +244,7 @@ layout_read(const char *name, const Text *text)
 		if (marker->kind == MARKER_NO_TRANSACTION)
 			layout.no_transaction = true;
 		else if (marker->kind == MARKER_ROLLBACK)
-			layout.has_rollback |=
-				text->data[candidate.start] == '/' || undoes_something(options);
+			add_rollback(&layout, &section, text, &candidate, end);
 		else
 		{
 			add_section(&layout, &section, candidate.start);

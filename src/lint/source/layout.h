@@ -19,6 +19,8 @@ typedef struct Section
 	bool begins;		   /* the runner starts a new transaction, */
 	bool no_transaction;   /* or goes on without one */
 	const char *delimiter; /* ends a statement, as a semicolon does */
+	bool is_recorded; /* the runner notes it as done, apart from the rest */
+	List *rollback;	  /* the Spans of comments that undo it */
 } Section;
 
 typedef struct Layout

@@ -11,25 +11,11 @@
 #include "utils/memutils.h"
 
 #include "lint/source/guards.h"
-#include "lint/source/layout.h"
 #include "lint/source/psql.h"
-#include "lint/source/split.h"
+#include "lint/source/state.h"
 #include "lint/source/statement.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
-typedef struct ScriptState
-{
-	const Text *text; /* with its placeholders filled in */
-	Variables *variables;
-	Layout layout;
-	Comments comments;
-
-	/* Of the forward statements */
-	int count;
-	const Section *first; /* the section that has the first */
-	bool detected;		  /* the runner sees that one rules out a transaction */
-} ScriptState;
 
 /* The state of script_read() */
 typedef struct Progress
@@ -42,13 +28,6 @@ typedef struct Progress
 	bool atomic;  /* the runner has a transaction open */
 	bool begins;  /* and will start afresh before the next statement */
 } Progress;
-
-static Splitter
-split_section(const ScriptState *state, const Section *section)
-{
-	return (Splitter){lexer_over(state->text, section->span), true,
-					  section->delimiter};
-}
 
 static bool
 runner_detects(const Runner *runner, Lexer statement)
@@ -76,7 +55,7 @@ static void
 survey_section(Script *script, const Section *section)
 {
 	ScriptState *state = script->state;
-	Splitter splitter = split_section(state, section);
+	Splitter splitter = section_split(state->text, section);
 	Piece piece;
 
 	do
@@ -101,13 +80,15 @@ survey_section(Script *script, const Section *section)
 	} while (piece.kind != PIECE_END);
 }
 
-static bool
-is_atomic(const Script *script, const Section *section)
+bool
+section_is_atomic(const Script *script, const Section *section)
 {
 	const ScriptState *state = script->state;
 
 	if (script->transaction != TRANSACTION_AUTO)
 		return script->transaction == TRANSACTION_ON;
+	if (section && section->down && script->runner->transaction_option)
+		return !section->no_transaction;
 	if (state->comments.no_transaction || state->layout.no_transaction ||
 		state->detected || (section && section->no_transaction))
 		return false;
@@ -148,7 +129,7 @@ script_open(Script *script)
 			survey_section(script, lfirst(cell));
 
 	custom = script->runner->transaction;
-	script->atomic = is_atomic(script, state->first);
+	script->atomic = section_is_atomic(script, state->first);
 	script->wrapped =
 		script->atomic && (script->transaction == TRANSACTION_ON ||
 						   custom == RUNNER_WRAPS || custom == RUNNER_DETECTS);
@@ -190,7 +171,7 @@ change_transaction(Progress *progress, const Section *section)
 {
 	if (progress->atomic)
 		give_runner_command(progress, "COMMIT", section->span.start);
-	progress->atomic = is_atomic(progress->script, section);
+	progress->atomic = section_is_atomic(progress->script, section);
 	if (progress->atomic)
 		give_runner_command(progress, "BEGIN", section->span.start);
 	progress->begins = false;
@@ -276,7 +257,7 @@ script_read(Script *script, SourceVisitor visit, void *arg)
 	foreach (cell, state->layout.sections)
 	{
 		const Section *section = lfirst(cell);
-		Splitter splitter = split_section(state, section);
+		Splitter splitter = section_split(state->text, section);
 		Piece piece;
 
 		if (section->down || section->skipped)

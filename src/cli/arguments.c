@@ -1,0 +1,61 @@
+/*
+ * arguments.c
+ *		Files and options as the extension's functions take them.
+ */
+#include "postgres_fe.h"
+
+#include "cli/arguments.h"
+#include "cli/base/escape.h"
+#include "cli/base/file.h"
+
+char *
+options_text(const Options *options)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	json_write(&text, options->json);
+	return text.data;
+}
+
+/*
+ * The server matches the configuration's patterns against this name, and takes
+ * the layout from it, so it must not depend on how the path was typed.
+ */
+char *
+server_name(const MigrationFile *file, const Options *options)
+{
+	const char *whole = file->layout.path;
+	const char *name;
+
+	if (file->path == NULL)
+		return pg_strdup(file->name);
+	name = options->folder ? path_below(options->folder, whole)
+						   : path_shown(whole);
+	if (name - whole > file->layout.history_length)
+		name = whole;
+	return valid_utf8(name);
+}
+
+void
+append_file(StringInfo out, const MigrationFile *file, const char *name,
+			const Options *options)
+{
+	static const char *const roles[] = {
+		[FILE_LINT] = "lint", [FILE_HISTORY] = "history", [FILE_DOWN] = "down"};
+
+	appendStringInfoString(out, "{\"name\":");
+	append_json(out, name);
+	appendStringInfo(out, ",\"role\":\"%s\"", roles[file->role]);
+	if (file->role != FILE_DOWN)
+		appendStringInfo(out, ",\"deploy\":%d", file->deploy);
+	if (file->edited)
+		appendStringInfoString(out, ",\"edited\":true");
+	if (file->transaction && !options->transaction_is_set)
+		appendStringInfo(out, ",\"transaction\":\"%s\"", file->transaction);
+
+	/* A database already shows what a deployed file did. */
+	appendStringInfoString(out, ",\"script\":");
+	append_json(out, file->edited && options->db ? "" : file->text);
+	appendStringInfoChar(out, '}');
+}

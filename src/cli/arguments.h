@@ -1,0 +1,18 @@
+/*
+ * arguments.h
+ *		Files and options as the extension's functions take them.
+ */
+#ifndef IDEMKEY_CLI_ARGUMENTS_H
+#define IDEMKEY_CLI_ARGUMENTS_H
+
+#include "cli/history/history.h"
+#include "cli/options.h"
+
+extern char *options_text(const Options *options);
+extern char *server_name(const MigrationFile *file, const Options *options);
+
+/* One element of the array of files */
+extern void append_file(StringInfo out, const MigrationFile *file,
+						const char *name, const Options *options);
+
+#endif /* IDEMKEY_CLI_ARGUMENTS_H */

@@ -1,0 +1,35 @@
+/*
+ * script.h
+ *		The statements of a migration, as the extension splits them.
+ */
+#ifndef IDEMKEY_CLI_SCRIPT_H
+#define IDEMKEY_CLI_SCRIPT_H
+
+#include "libpq-fe.h"
+
+#include "cli/history/history.h"
+#include "cli/options.h"
+
+/* A row of idemkey.list_statements() */
+typedef struct Statement
+{
+	int line;
+	const char *text; /* NULL if there is an obstacle */
+	const char *data; /* for a COPY, or NULL */
+	const char *obstacle;
+	bool resumes; /* a re-run starts here, if it got this far */
+	bool changes_data;
+} Statement;
+
+typedef struct Script
+{
+	const MigrationFile *file;
+	Statement *statements;
+	int count;
+} Script;
+
+/* With down, it is the file's own down section, which may be empty. */
+extern Script *script_load(PGconn *connection, const Options *options,
+						   const MigrationFile *file, bool down);
+
+#endif /* IDEMKEY_CLI_SCRIPT_H */

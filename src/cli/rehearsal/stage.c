@@ -1,0 +1,153 @@
+/*
+ * stage.c
+ *		The database in which migrations are rehearsed.
+ *
+ * It lacks the extension, which a migration may want to create.  So what we
+ * need of that is read beforehand, and defined anew in each of our sessions.
+ */
+#include "postgres_fe.h"
+
+#include "cli/base/message.h"
+#include "cli/database.h"
+#include "cli/rehearsal/stage.h"
+#include "cli/scratch/copies.h"
+
+#define FIRST_DATABASE "postgres"
+
+/*
+ * Rows are made dear so that even a sample is read by index where it can be,
+ * and a scan that is reported is one that a large table would get too.
+ */
+#define SESSION_SETTINGS                                                       \
+	"-c session_preload_libraries=idemkey -c plan_cache_mode=auto "            \
+	"-c max_parallel_workers=0 -c track_counts=on -c cpu_tuple_cost=10"
+
+/* Whatever a migration has set, and without firing its event triggers */
+#define INSPECTOR_SETTINGS                                                        \
+	"-c session_replication_role=replica -c role=none -c search_path=pg_catalog " \
+	"-c default_transaction_read_only=off -c statement_timeout=0"
+
+static const char definitions_query[] =
+	"SELECT string_agg(replace(pg_get_functiondef(oid),"
+	"  'FUNCTION idemkey.', 'FUNCTION pg_temp.'), ';')"
+	" FROM pg_proc WHERE pronamespace = 'idemkey'::regnamespace AND proname IN"
+	"  ('rows_image', 'schema_image', 'changed_rows', 'changed_objects')";
+
+static const char *definitions;
+static const char *database;
+
+PGresult *
+stage_query(PGconn *inspector, const char *query, const char *const *values)
+{
+	int count = 0;
+	PGresult *result;
+
+	while (values != NULL && values[count] != NULL)
+		count++;
+	result = count == 0 ? PQexec(inspector, query)
+						: PQexecParams(inspector, query, count, NULL, values,
+									   NULL, NULL, 0);
+
+	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL)
+		fail("%s", database_message(result));
+	if (PQresultStatus(result) == PGRES_FATAL_ERROR)
+		fail("lost the scratch server: %s", PQerrorMessage(inspector));
+	return result;
+}
+
+static PGconn *
+connect_quietly(const char *name, const char *settings)
+{
+	PGconn *connection = copies_connect(name, settings);
+
+	PQsetNoticeProcessor(connection, ignore_notice, NULL);
+	return connection;
+}
+
+/* The format's one or two arguments are quoted as names. */
+static void
+administer(const char *where, const char *format, const char *first,
+		   const char *second)
+{
+	PGconn *connection = connect_quietly(where, INSPECTOR_SETTINGS);
+	PGresult *command =
+		stage_query(connection, "SELECT format($1, $2::text, $3::text)",
+					(const char *[]){format, first, second, NULL});
+
+	PQclear(stage_query(connection, PQgetvalue(command, 0, 0), NULL));
+	PQclear(command);
+	PQfinish(connection);
+}
+
+void
+stage_begin(PGconn *connection)
+{
+	definitions =
+		PQgetvalue(stage_query(connection, definitions_query, NULL), 0, 0);
+	database = FIRST_DATABASE;
+	PQfinish(connection);
+	copies_begin();
+	administer(database, "DROP SCHEMA %I CASCADE", "idemkey", "");
+}
+
+void
+stage_end(void)
+{
+	copies_end();
+}
+
+PGconn *
+stage_session(int fatal_commit)
+{
+	char settings[sizeof(SESSION_SETTINGS) + 64];
+
+	snprintf(settings, sizeof(settings), "%s -c idemkey.rehearsal=%d",
+			 SESSION_SETTINGS, fatal_commit);
+	return connect_quietly(database, settings);
+}
+
+PGconn *
+stage_inspector(void)
+{
+	PGconn *connection = connect_quietly(database, INSPECTOR_SETTINGS);
+
+	PQclear(stage_query(connection, definitions, NULL));
+	return connection;
+}
+
+/* The server's messages are in English, and have the name in no other field. */
+static char *
+missing_name(const char *error, const char *prefix)
+{
+	const char *end = strstr(error, "\" does not exist");
+
+	if (end == NULL || strncmp(error, prefix, strlen(prefix)) != 0 ||
+		end <= error + strlen(prefix))
+		return NULL;
+	return pnstrdup(error + strlen(prefix), end - error - strlen(prefix));
+}
+
+/* A role gets every privilege, since we cannot know which it has. */
+bool
+stage_provide(const char *error, int state)
+{
+	const char *role = missing_name(error, "role \"");
+	const char *name = missing_name(error, "database \"");
+
+	if (role != NULL && strncmp(role, "pg_", 3) != 0)
+	{
+		copies_restore(state);
+		administer(database, "CREATE ROLE %I SUPERUSER", role, "");
+	}
+	else if (name != NULL && strcmp(database, FIRST_DATABASE) == 0)
+	{
+		copies_restore(state);
+		administer("template1", "ALTER DATABASE %I RENAME TO %I", database,
+				   name);
+		database = name;
+	}
+	else
+		return false;
+	copies_save(state);
+	return true;
+}

@@ -1,0 +1,40 @@
+/*
+ * trial.h
+ *		The trials of one migration.
+ */
+#ifndef IDEMKEY_CLI_TRIAL_H
+#define IDEMKEY_CLI_TRIAL_H
+
+#include "cli/rehearsal/image.h"
+#include "cli/rehearsal/run.h"
+#include "cli/report/outcome.h"
+
+typedef struct Trials
+{
+	const Script *up;
+	const Script *down; /* may have no statements */
+	Array *outcomes;	/* that they add to */
+
+	/* The saved states before it, and after it has run once */
+	int before;
+	int after;
+
+	Run once;
+	Image *clean; /* of the state after; NULL until it is needed */
+} Trials;
+
+/* The rest are to be tried, in this order, only if the first returns true. */
+extern bool try_once(Trials *trials);
+extern void try_again(Trials *trials);
+extern void try_crashes(Trials *trials);
+extern void try_down(Trials *trials);
+
+/* For those */
+extern void trials_report(Trials *trials, const char *trial, Verdict verdict,
+						  int line, const char *detail);
+extern bool trials_report_unexercised(Trials *trials, const char *trial,
+									  int count);
+extern const Image *trials_clean_image(Trials *trials);
+extern char *run_failure(const Run *run);
+
+#endif /* IDEMKEY_CLI_TRIAL_H */

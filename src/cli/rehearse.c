@@ -1,0 +1,216 @@
+/*
+ * rehearse.c
+ *		idemkey rehearse: taking each history through its trials.
+ */
+#include "postgres_fe.h"
+
+#include "cli/base/message.h"
+#include "cli/base/progress.h"
+#include "cli/commands.h"
+#include "cli/database.h"
+#include "cli/history/plan.h"
+#include "cli/linter.h"
+#include "cli/project.h"
+#include "cli/rehearsal/stage.h"
+#include "cli/rehearsal/trial.h"
+#include "cli/scratch/copies.h"
+#include "cli/scratch/server.h"
+
+#define SYNTAX_ERROR "syntax error"
+
+typedef struct Rehearsal
+{
+	const Options *options;
+	Array *outcomes;
+	Array ups;	 /* the Scripts of the history, in order */
+	Array downs; /* likewise; NULL for a file that is only applied */
+	int done;	 /* how many have been applied */
+	int state;	 /* the saved one that has them: 0 or 1 */
+
+	const Script *seed; /* NULL once it is loaded */
+	Run best_seeding;	/* the failure that got furthest */
+} Rehearsal;
+
+static void
+load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *plan,
+			 const MigrationFile *seed)
+{
+	const Options *options = rehearsal->options;
+
+	for (int i = 0; i < plan->count; i++)
+	{
+		const MigrationFile *file = plan->items[i];
+		const Script *down = NULL;
+
+		/* The seed may be kept among the migrations. */
+		if (file->role == FILE_DOWN ||
+			(seed && is_same_file(file->path, seed->path)))
+			continue;
+		if (file->role == FILE_LINT && file->reported)
+			down =
+				script_load(connection, options, file->down ? file->down : file,
+							file->down == NULL);
+		array_append(&rehearsal->ups,
+					 script_load(connection, options, file, false));
+		array_append(&rehearsal->downs, down);
+	}
+	if (seed != NULL)
+		rehearsal->seed = script_load(connection, options, seed, false);
+}
+
+static void
+show(const Rehearsal *rehearsal, int index, const char *doing)
+{
+	const Script *script = rehearsal->ups.items[index];
+
+	progress_show(index + 1, rehearsal->ups.count, doing, script->file->name);
+}
+
+pg_noreturn static void
+fail_to_run(const Run *run, const char *what)
+{
+	fail("could not %s: %s:%d: %s", what, run->script->file->name,
+		 run_error_line(run), run->error);
+}
+
+/* Apply the next files that are not on trial.  They are saved only together. */
+static void
+apply_past(Rehearsal *rehearsal)
+{
+	int next = rehearsal->done;
+
+	copies_restore(rehearsal->state);
+	while (next < rehearsal->ups.count && rehearsal->downs.items[next] == NULL)
+	{
+		Run run;
+
+		show(rehearsal, next, "load");
+		run = run_script(rehearsal->ups.items[next++], 0, 0);
+		if (run.error != NULL && !stage_provide(run.error, rehearsal->state))
+			fail_to_run(&run, "build the schema to rehearse on");
+		if (run.error != NULL)
+			next = rehearsal->done;
+		run_free(&run);
+	}
+	copies_save(rehearsal->state);
+	rehearsal->done = next;
+}
+
+/* Until its tables exist it fails, and is tried again after the next file. */
+static void
+try_to_seed(Rehearsal *rehearsal)
+{
+	Run run;
+
+	if (rehearsal->seed == NULL)
+		return;
+	do
+	{
+		copies_restore(rehearsal->state);
+		run = run_script(rehearsal->seed, 0, 0);
+	} while (run.error != NULL && stage_provide(run.error, rehearsal->state));
+
+	if (run.error == NULL)
+	{
+		copies_save(rehearsal->state);
+		rehearsal->seed = NULL;
+	}
+	else if (run.timed_out ||
+			 strncmp(run.error, SYNTAX_ERROR, strlen(SYNTAX_ERROR)) == 0)
+		fail_to_run(&run, "load the seed");
+	else if (run.reached >= rehearsal->best_seeding.reached)
+		rehearsal->best_seeding = run;
+	run_free(&run);
+}
+
+static bool
+try_next_file(Rehearsal *rehearsal)
+{
+	int index = rehearsal->done++;
+	Trials trials = {.up = rehearsal->ups.items[index],
+					 .down = rehearsal->downs.items[index],
+					 .outcomes = rehearsal->outcomes,
+					 .before = rehearsal->state,
+					 .after = 1 - rehearsal->state};
+
+	show(rehearsal, index, "once");
+	if (!try_once(&trials))
+		return false;
+	show(rehearsal, index, "again");
+	try_again(&trials);
+	show(rehearsal, index, "crash");
+	try_crashes(&trials);
+	show(rehearsal, index, "down");
+	try_down(&trials);
+
+	run_free(&trials.once);
+	PQclear(trials.clean);
+	rehearsal->state = trials.after;
+	return true;
+}
+
+/* As a runner would, stop at a file that fails. */
+static void
+rehearse_files(Rehearsal *rehearsal)
+{
+	while (rehearsal->done < rehearsal->ups.count)
+	{
+		if (rehearsal->downs.items[rehearsal->done] == NULL)
+		{
+			apply_past(rehearsal);
+			continue;
+		}
+		try_to_seed(rehearsal);
+		if (!try_next_file(rehearsal))
+		{
+			int left = rehearsal->ups.count - rehearsal->done;
+
+			if (left > 0)
+				warn("%d later file%s not rehearsed, because one before fails",
+					 left, left == 1 ? " was" : "s were");
+			return;
+		}
+	}
+
+	try_to_seed(rehearsal);
+	if (rehearsal->seed != NULL)
+		fail_to_run(&rehearsal->best_seeding,
+					"load the seed before any migration, or after it");
+}
+
+static void
+rehearse_project(const Project *project, Array *outcomes)
+{
+	const Options *options = &project->options;
+	const MigrationFile *seed =
+		options->seed ? read_single_file(options->seed, "<seed>") : NULL;
+
+	run_set_time_limit(options->timeout);
+	for (int i = 0; i < project->plans.count; i++)
+	{
+		Rehearsal rehearsal = {options, outcomes};
+		PGconn *connection = database_open(options);
+
+		linter_check_options(connection, options);
+		load_scripts(&rehearsal, connection, project->plans.items[i], seed);
+		stage_begin(connection);
+		copies_save(rehearsal.state);
+		rehearse_files(&rehearsal);
+		stage_end();
+		scratch_stop();
+	}
+}
+
+int
+rehearse_main(int argc, char **argv)
+{
+	Array projects = projects_read(COMMAND_REHEARSE, argc, argv);
+	Array outcomes = {0};
+
+	for (int i = 0; i < projects.count; i++)
+		rehearse_project(projects.items[i], &outcomes);
+	progress_clear();
+	report_rehearsal(((Project *) projects.items[0])->options.format,
+					 &outcomes);
+	return rehearsal_has_failed(&outcomes) ? EXIT_FINDINGS : EXIT_SUCCESS;
+}

@@ -1,0 +1,15 @@
+/*
+ * mirror.h
+ *		Making one directory equal to another, by copying only what differs.
+ */
+#ifndef IDEMKEY_CLI_MIRROR_H
+#define IDEMKEY_CLI_MIRROR_H
+
+/*
+ * Each call needs a new generation, counted from 0, for which the target must
+ * be empty and the source is not changed.  For a child: it exits on an error.
+ */
+extern void mirror_directory(const char *source, const char *target,
+							 int generation);
+
+#endif /* IDEMKEY_CLI_MIRROR_H */

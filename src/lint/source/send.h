@@ -1,0 +1,23 @@
+/*
+ * send.h
+ *		A migration as its runner would send it to the server.
+ */
+#ifndef IDEMKEY_SEND_H
+#define IDEMKEY_SEND_H
+
+#include "lint/source/script.h"
+
+/* A statement of the file's, or the runner's own BEGIN or COMMIT */
+typedef struct Sent
+{
+	int line;
+	const char *statement; /* NULL if there is an obstacle */
+	const char *data;	   /* for a COPY, or NULL */
+	const char *obstacle;  /* why it cannot be sent */
+	bool resumes;		   /* the runner has recorded all before it as done */
+} Sent;
+
+/* A List of Sents: the forward ones, or else those that undo them */
+extern List *script_to_send(Script *script, bool down);
+
+#endif /* IDEMKEY_SEND_H */
