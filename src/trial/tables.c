@@ -11,10 +11,12 @@
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/lock.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -29,6 +31,7 @@ typedef struct Watched
 	Oid file;
 	int64 scans;
 	LOCKMODE held;
+	bool scanned; /* by a query, since then */
 
 	/* Since it was last described; work is NULL if there is nothing to say */
 	const char *work;
@@ -133,7 +136,7 @@ note_work(Watched *table, bool truncating)
 
 	if (moved)
 		table->work = truncating ? "empties" : "rewrites";
-	else if (scan_count > table->scans &&
+	else if ((table->scanned || scan_count > table->scans) &&
 			 (table->work == NULL || table->work == locks))
 		table->work = scans;
 	else if (mode > Max(table->held, AccessShareLock) && table->work == NULL)
@@ -142,6 +145,7 @@ note_work(Watched *table, bool truncating)
 	if (table->work != NULL)
 		table->mode = Max(table->mode, Max(mode, AccessShareLock));
 	table->held = mode;
+	table->scanned = false;
 	table->scans = scan_count;
 	return moved && !truncating &&
 		   count_of(pg_stat_get_xact_tuples_returned, table->relid) > 0;
@@ -163,6 +167,44 @@ tables_note_work(bool truncating)
 	foreach (cell, tables)
 		rewrote |= note_work(lfirst(cell), truncating);
 	return rewrote;
+}
+
+static Watched *
+find_table(Relation relation)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		if (((Watched *) lfirst(cell))->relid == RelationGetRelid(relation))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/*
+ * Take a plan's word for its scans, unless its first table is new and empty, as
+ * when a new table gets a foreign key.  That ends at once in any database.
+ */
+void
+tables_note_scans(const List *nodes)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach (cell, nodes)
+	{
+		const ScanState *node = lfirst(cell);
+		Watched *table = find_table(node->ss_currentRelation);
+
+		if (table != NULL)
+			found = lappend(found, table);
+		else if (((const Scan *) node->ps.plan)->scanrelid == 1 &&
+				 RelationGetNumberOfBlocks(node->ss_currentRelation) == 0)
+			return;
+	}
+	foreach (cell, found)
+		((Watched *) lfirst(cell))->scanned = true;
 }
 
 void

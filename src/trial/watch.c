@@ -27,6 +27,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "trial/plan.h"
 #include "trial/tables.h"
 #include "trial/watch.h"
 
@@ -127,6 +128,7 @@ watch_query(QueryDesc *query)
 			written = list_append_unique_oid(written, relid);
 		MemoryContextSwitchTo(caller);
 	}
+	tables_note_scans(plan_full_scans(query->planstate));
 	next_executor_end(query);
 }
 

@@ -18,6 +18,8 @@ WIDEN = "ALTER TABLE tag ALTER label TYPE varchar(20);\n"
 
 CONCURRENT_INDEX = "CREATE INDEX CONCURRENTLY by_name ON account (name);\n"
 
+BAD_VERDICTS = {"fails", "double-applies", "stuck", "diverges"}
+
 
 class Project:
     """A folder, with the command run from inside it."""
@@ -52,6 +54,14 @@ class Project:
         done = self.lint("--format=json", *arguments, **keywords)
         assert done.returncode in (0, 1), done.stderr
         return json.loads(done.stdout)
+
+    def outcomes(self, *arguments):
+        """The rows of a rehearsal, whose exit status must agree with them."""
+        done = self.run("rehearse", "--format=json", *arguments)
+        assert done.returncode in (0, 1), done.stderr
+        rows = json.loads(done.stdout)
+        assert done.returncode == any(row["verdict"] in BAD_VERDICTS for row in rows)
+        return rows
 
     def findings(self, *arguments, **keywords):
         """The file and rule of each finding above low."""

@@ -65,9 +65,9 @@ def check_lint(project, *flags, **keywords):
     assert project.rules("a.sql", *flags, **keywords) == ["rename-column"]
 
 
-def start(project, path="a.sql", **keywords):
+def start(project, path="a.sql", command="lint", **keywords):
     return subprocess.Popen(
-        [IDEMKEY, "lint", path],
+        [IDEMKEY, command, path],
         cwd=project.root,
         env=project.environment,
         stdout=subprocess.PIPE,
@@ -123,6 +123,20 @@ def test_command_is_stopped_while_linting(project, cache, number):
     wait_until(lambda: is_idle(cache), "the server has gone")
     check_lint(project)
     assert clusters(cache) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_command_is_stopped_while_rehearsing(project, cache, number):
+    project.write({"slow.sql": "COPY (SELECT) TO PROGRAM 'touch begun; sleep 600'"})
+    with start(project, "slow.sql", "rehearse") as run:
+        wait_until(lambda: list(cache.glob("*/copies/live/begun")), "it has begun")
+        before = clusters(cache)
+        run.send_signal(number)
+        assert run.wait() == -number
+    wait_until(lambda: is_idle(cache), "the server has gone")
+    check_lint(project)
+    assert clusters(cache) == before
+    assert list(cache.glob("*/copies")) == []
 
 
 @pytest.mark.parametrize("program", ["initdb", "postgres"])

@@ -173,6 +173,8 @@ run_script(const Script *script, int first, int fatal_commit)
 	if (run.error != NULL)
 		count_last_commits(&run, session);
 	PQfinish(session);
+	if (run.timed_out)
+		child_wait();
 	return run;
 }
 

@@ -15,12 +15,12 @@
 #define FIRST_DATABASE "postgres"
 
 /*
- * Rows are made dear so that even a sample is read by index where it can be,
- * and a scan that is reported is one that a large table would get too.
+ * Even a sample is read by index where it can be, so that a full scan that is
+ * reported is one that a large table would get too.
  */
 #define SESSION_SETTINGS                                                       \
 	"-c session_preload_libraries=idemkey -c plan_cache_mode=auto "            \
-	"-c max_parallel_workers=0 -c track_counts=on -c cpu_tuple_cost=10"
+	"-c max_parallel_workers=0 -c track_counts=on -c enable_seqscan=off"
 
 /* Whatever a migration has set, and without firing its event triggers */
 #define INSPECTOR_SETTINGS                                                        \

@@ -164,18 +164,23 @@ begin_section(Layout *layout, Section *section, const char *options)
 	layout->no_transaction |= off && !section->begins;
 }
 
-/* What follows the marker, to the end of its comment */
+/* What follows the marker, to the end of its comment, which is passed over */
 static void
 add_rollback(Layout *layout, Section *section, const Text *text,
-			 const Candidate *candidate, int start)
+			 Candidate *candidate, int start)
 {
-	Lexer comment = {text->data, candidate->start, text->length};
 	Span *span = palloc(sizeof(Span));
 	Lexer sql;
 
 	*span = (Span){start, candidate->words};
 	if (text->data[candidate->start] == '/')
-		span->end = Max(start, lexer_next_or_comment(&comment).end - 2);
+	{
+		span->end = start;
+		while (span->end < text->length - 1 &&
+			   memcmp(text->data + span->end, "*/", 2) != 0)
+			span->end++;
+	}
+	candidate->words = span->end;
 
 	sql = lexer_over(text, *span);
 	if (lexer_peek(&sql).kind == TOKEN_END || lexer_starts_with(sql, "empty") ||
