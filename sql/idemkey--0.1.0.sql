@@ -1096,7 +1096,7 @@ RETURNS TABLE (
     removed jsonb,
     summary text
 )
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off SET work_mem = '64MB'
 AS $$
     WITH suspect AS MATERIALIZED (
         SELECT DISTINCT name
@@ -1109,20 +1109,17 @@ AS $$
             jsonb_array_elements(contents) AS content
         GROUP BY name, content HAVING sum(gain) <> 0 OR sum(drift) <> 0
     ), clock AS MATERIALIZED (
-        SELECT to_char(now() AT TIME ZONE zone, 'YYYY-MM-DD"T"HH24:MI:SS') AS earliest,
-            to_char((clock_timestamp() + '0.5 s') AT TIME ZONE zone, 'YYYY-MM-DD"T"HH24:MI:SS') AS latest
-        FROM unnest(ARRAY['UTC', current_setting('TimeZone')]) AS zone
-    ), cell AS (
-        SELECT name, key, value, sum(gain) AS gain, sum(drift) AS drift
-        FROM counted, jsonb_each(content)
-        WHERE twin IS NOT NULL GROUP BY name, key, value
+        SELECT to_char(at, 'YYYY-MM-DD"T"HH24:MI:SS') COLLATE "C" AS earliest,
+            to_char(at + (clock_timestamp() - now()) + '0.5 s', 'YYYY-MM-DD"T"HH24:MI:SS') AS latest
+        FROM unnest(ARRAY[now() AT TIME ZONE 'UTC', localtimestamp]) AS at
     ), noisy AS (
-        SELECT name, key FROM cell GROUP BY name, key
-        HAVING NOT bool_or(value = 'null' AND gain > 0)
-            AND (bool_or(drift <> 0) OR bool_and(EXISTS (
-                SELECT FROM clock
-                WHERE left(value #>> '{}', 19) COLLATE "C" BETWEEN earliest AND latest
-            )) FILTER (WHERE gain > 0))
+        SELECT name, key FROM counted, jsonb_each(content)
+        WHERE twin IS NOT NULL GROUP BY name, key
+        HAVING coalesce(sum(gain) FILTER (WHERE value = 'null'), 0) <= 0
+            AND (sum(drift::numeric * jsonb_hash_extended(value, 0)) <> 0
+                OR bool_and(jsonb_typeof(value) = 'string' AND EXISTS (
+                    SELECT FROM clock WHERE left(value #>> '{}', 19) BETWEEN earliest AND latest
+                )) FILTER (WHERE gain > 0))
     ), net AS (
         SELECT name, content - coalesce(keys, '{}') AS content, sum(gain) AS gain
         FROM counted

@@ -1,7 +1,6 @@
 /*
  * project.c
- *		From the paths on a command line to the files to read, and their
- *options.
+ *		From a command line to the files to read, and their options.
  */
 #include "postgres_fe.h"
 

@@ -1,7 +1,6 @@
 /*
  * project.h
- *		From the paths on a command line to the files to read, and their
- *options.
+ *		From a command line to the files to read, and their options.
  */
 #ifndef IDEMKEY_CLI_PROJECT_H
 #define IDEMKEY_CLI_PROJECT_H

@@ -25,9 +25,10 @@
 typedef struct Watched
 {
 	Oid relid;
-	const char *name;
 
 	/* As last seen */
+	Oid schema;
+	NameData name;
 	Oid file;
 	int64 scans;
 	LOCKMODE held;
@@ -61,13 +62,13 @@ count_of(PGFunction counter, Oid relid)
 	return DatumGetInt64(DirectFunctionCall1(counter, ObjectIdGetDatum(relid)));
 }
 
-static const char *
-name_of(Form_pg_class form)
+static void
+identify(Watched *table, Form_pg_class form)
 {
-	return MemoryContextStrdup(
-		TopMemoryContext,
-		quote_qualified_identifier(get_namespace_name(form->relnamespace),
-								   NameStr(form->relname)));
+	table->relid = form->oid;
+	table->schema = form->relnamespace;
+	table->name = form->relname;
+	table->file = form->relfilenode;
 }
 
 static void
@@ -89,10 +90,10 @@ list_tables(void)
 			 form->relkind != RELKIND_MATVIEW))
 			continue;
 		caller = MemoryContextSwitchTo(TopMemoryContext);
-		table = palloc(sizeof(Watched));
+		table = palloc0(sizeof(Watched));
 		tables = lappend(tables, table);
 		MemoryContextSwitchTo(caller);
-		*table = (Watched){form->oid, name_of(form), form->relfilenode};
+		identify(table, form);
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -100,13 +101,13 @@ list_tables(void)
 }
 
 static LOCKMODE
-strongest_lock(Oid relid)
+strongest_lock(const Watched *table)
 {
 	LOCKMODE mode = AccessExclusiveLock;
 	LOCKTAG tag;
 
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	while (mode > NoLock && !LockHeldByMe(&tag, mode, false))
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table->relid);
+	while (mode > table->held && !LockHeldByMe(&tag, mode, false))
 		mode--;
 	return mode;
 }
@@ -120,8 +121,7 @@ has_moved(Watched *table)
 
 	if (tuple == NULL)
 		return false;
-	table->file = ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
-	table->name = name_of((Form_pg_class) GETSTRUCT(tuple));
+	identify(table, (Form_pg_class) GETSTRUCT(tuple));
 	ReleaseSysCache(tuple);
 	return table->file != before;
 }
@@ -130,9 +130,14 @@ has_moved(Watched *table)
 static bool
 note_work(Watched *table, bool truncating)
 {
-	LOCKMODE mode = strongest_lock(table->relid);
-	int64 scan_count = count_of(pg_stat_get_xact_numscans, table->relid);
-	bool moved = mode == AccessExclusiveLock && has_moved(table);
+	LOCKMODE mode = strongest_lock(table);
+	int64 scan_count;
+	bool moved;
+
+	if (mode == NoLock && !table->scanned)
+		return false;
+	scan_count = count_of(pg_stat_get_xact_numscans, table->relid);
+	moved = mode == AccessExclusiveLock && has_moved(table);
 
 	if (moved)
 		table->work = truncating ? "empties" : "rewrites";
@@ -226,7 +231,8 @@ tables_reset_counts(void)
 	{
 		Watched *table = lfirst(cell);
 
-		table->scans = count_of(pg_stat_get_xact_numscans, table->relid);
+		if (table->scans > 0)
+			table->scans = count_of(pg_stat_get_xact_numscans, table->relid);
 	}
 }
 
@@ -242,8 +248,11 @@ tables_describe_work(StringInfo out)
 
 		if (table->work == NULL)
 			continue;
-		appendStringInfo(out, "%s%s %s (%s)", separator, table->work,
-						 table->name, lock_names[table->mode]);
+		appendStringInfo(
+			out, "%s%s %s (%s)", separator, table->work,
+			quote_qualified_identifier(get_namespace_name(table->schema),
+									   NameStr(table->name)),
+			lock_names[table->mode]);
 		separator = ", ";
 		table->work = NULL;
 		table->mode = NoLock;

@@ -274,7 +274,8 @@ def test_down_file(rehearse, case):
     "migration",
     [
         "-- +goose Up\nCREATE TABLE t ();\n-- +goose Down\nDROP TABLE t;",
-        "-- migrate:up transaction:false\nCREATE INDEX CONCURRENTLY i ON entry (note);\n"
+        "-- migrate:up transaction:false\n"
+        "CREATE INDEX CONCURRENTLY i ON entry (note);\n"
         "-- migrate:down transaction:false\nDROP INDEX CONCURRENTLY i;",
         "--liquibase formatted sql\n--changeset a:1\nCREATE TABLE a (id int UNIQUE);\n"
         "--rollback DROP TABLE\n--rollback a;\n--changeset a:2\n"

@@ -11,8 +11,7 @@
 #include "cli/rehearsal/trial.h"
 #include "cli/scratch/copies.h"
 
-/* A loop may commit thousands of times.  Its first and last few stand for all.
- */
+/* A loop may commit thousands of times, and its ends stand for them all. */
 #define ENDS_TRIED 3
 
 typedef struct Crash

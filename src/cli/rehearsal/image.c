@@ -7,6 +7,8 @@
  */
 #include "postgres_fe.h"
 
+#include <time.h>
+
 #include "lib/stringinfo.h"
 
 #include "cli/rehearsal/image.h"
@@ -80,18 +82,22 @@ may_be_noise(const PGresult *found)
 	return false;
 }
 
-/* The second twin waits, for a clock that is kept in whole seconds. */
+/* The last twin comes a second late, for a clock kept in whole seconds. */
 static PGresult *
 changed_rows(const Image *expected, const Image *actual, Repeat repeat,
 			 void *trial)
 {
+	time_t began = time(NULL);
 	PGresult *found = changes(ROWS, expected, actual, NULL);
+	bool late = false;
 
-	for (int seconds = 0; seconds <= 1 && may_be_noise(found); seconds++)
+	for (int twins = 0; !late && may_be_noise(found); twins++)
 	{
 		Image *twin;
 
-		pg_usleep(seconds * USECS_PER_SECOND);
+		late = twins > 0 || time(NULL) > began + 1;
+		if (twins > 0)
+			pg_usleep(USECS_PER_SECOND);
 		repeat(trial);
 		twin = image_take(true);
 		PQclear(found);

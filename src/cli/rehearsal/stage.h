@@ -17,8 +17,7 @@ extern PGconn *stage_session(int fatal_commit);
 /* Our own, with the functions that compare in pg_temp */
 extern PGconn *stage_inspector(void);
 
-/* Runs a query of our own, which must succeed.  values ends with NULL, or is.
- */
+/* A query of ours, which must succeed.  Any values end with NULL. */
 extern PGresult *stage_query(PGconn *inspector, const char *query,
 							 const char *const *values);
 

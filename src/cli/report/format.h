@@ -47,8 +47,7 @@ typedef struct Format
 	void (*finding)(const Report *report, const Finding *finding);
 	void (*end)(const Report *report);
 
-	/* Given Outcomes.  Without this, those that are problems become findings.
-	 */
+	/* Given Outcomes.  Without it, the problems among them are findings. */
 	void (*rehearsal)(const Array *outcomes);
 } Format;
 

@@ -1,7 +1,6 @@
 /*
  * copies.c
- *		Running the scratch server on a copy of its cluster, with states to go
- *back to.
+ *		Copies of the scratch cluster: one to run, and states to go back to.
  *
  * A state is a copy of the whole data directory.  A copy of the database would
  * not bring back roles or settings, and a rollback not sequences either.

@@ -1,7 +1,6 @@
 /*
  * copies.h
- *		Running the scratch server on a copy of its cluster, with states to go
- *back to.
+ *		Copies of the scratch cluster: one to run, and states to go back to.
  */
 #ifndef IDEMKEY_CLI_COPIES_H
 #define IDEMKEY_CLI_COPIES_H

@@ -11,8 +11,7 @@
  *	log		the output of initdb and the server
  *	data	the cluster.  It belongs to the server's user, who could lay traps
  *			there for root, so only children change what is inside.
- *	copies	likewise, for a rehearsal.  Any that it leaves, the next run
- *removes.
+ *	copies	likewise, during a rehearsal.  The next run removes any left over.
  */
 #include "postgres_fe.h"
 
