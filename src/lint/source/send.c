@@ -101,6 +101,8 @@ attach_data(Sender *sender, Span span)
 	const char *data = sender->text->data;
 	int last_line = span.end;
 
+	if (sender->sent == NIL)
+		elog(ERROR, "COPY data came before any statement");
 	while (last_line > span.start && !is_newline(data[last_line - 1]))
 		last_line--;
 	if (lexer_starts_with((Lexer){data, last_line, span.end}, "\\ ."))
