@@ -91,18 +91,20 @@ suite_isolation() {
 }
 
 # A name selects the tests that have it in their own name or their file's.
+# The tests often wait, so three files run at once.
 suite_server() {
 	local log=$scratch/server.log names status=0 failures
 	printf -v names '%s or ' "$@"
 
 	make_clusters_directory
 	IDEMKEY_BINDIR=$bindir IDEMKEY_CLUSTERS=$clusters IDEMKEY_TREE=$tree \
-		"$python" -m pytest -v --no-header -p no:cacheprovider --basetemp="$scratch/pytest" \
+		"$python" -m pytest -v --no-header --numprocesses=3 --dist=loadfile \
+		-p no:cacheprovider --basetemp="$scratch/pytest" \
 		-k "${names% or }" "$root/test/server" | tee "$log" || status=$?
 
 	failures=$(count_lines '^(FAILED|ERROR) ' "$log")
 	((status == 0 || failures > 0)) || failures=1
-	tally server "$(count_lines '::.* PASSED' "$log")" "$failures"
+	tally server "$(count_lines '\] PASSED ' "$log")" "$failures"
 }
 
 suite_script() {
