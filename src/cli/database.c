@@ -81,6 +81,13 @@ result_has_state(const PGresult *result, const char *prefix)
 	return state && strncmp(state, prefix, strlen(prefix)) == 0;
 }
 
+const char *
+result_text(const PGresult *result, int row, int column)
+{
+	return PQgetisnull(result, row, column) ? NULL
+											: PQgetvalue(result, row, column);
+}
+
 static char *
 with_line(char *text, const PGresult *result, int field)
 {

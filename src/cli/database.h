@@ -24,4 +24,7 @@ extern char *database_message(const PGresult *result);
 extern void ignore_notice(void *arg, const char *message);
 extern bool result_has_state(const PGresult *result, const char *prefix);
 
+/* NULL for SQL NULL */
+extern const char *result_text(const PGresult *result, int row, int column);
+
 #endif /* IDEMKEY_CLI_DATABASE_H */

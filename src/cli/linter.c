@@ -128,12 +128,6 @@ send_files(PGconn *connection, const Options *options, Call *call)
 	pg_free(files.data);
 }
 
-static const char *
-text_of(const PGresult *row, int column)
-{
-	return PQgetisnull(row, 0, column) ? NULL : PQgetvalue(row, 0, column);
-}
-
 /* Rows are in the order of the files, so the search seldom goes far. */
 static const MigrationFile *
 file_named(Call *call, const char *name)
@@ -165,9 +159,9 @@ read_finding(Call *call, const PGresult *row, Finding *finding)
 		.rule = PQgetvalue(row, 0, COLUMN_RULE),
 		.hazard = PQgetvalue(row, 0, COLUMN_HAZARD),
 		.effort = PQgetvalue(row, 0, COLUMN_EFFORT),
-		.phase = text_of(row, COLUMN_PHASE),
+		.phase = result_text(row, 0, COLUMN_PHASE),
 		.message = PQgetvalue(row, 0, COLUMN_MESSAGE),
-		.fix = text_of(row, COLUMN_FIX),
+		.fix = result_text(row, 0, COLUMN_FIX),
 		.source = &call->cursor,
 	};
 	if (!severity_named(PQgetvalue(row, 0, COLUMN_SEVERITY),

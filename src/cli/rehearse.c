@@ -104,12 +104,7 @@ try_to_seed(Rehearsal *rehearsal)
 
 	if (rehearsal->seed == NULL)
 		return;
-	do
-	{
-		copies_restore(rehearsal->state);
-		run = run_script(rehearsal->seed, 0, 0);
-	} while (run.error != NULL && stage_provide(run.error, rehearsal->state));
-
+	run = run_with_provisions(rehearsal->seed, rehearsal->state);
 	if (run.error == NULL)
 	{
 		copies_save(rehearsal->state);
@@ -196,7 +191,7 @@ rehearse_project(const Project *project, Array *outcomes)
 		stage_begin(connection);
 		copies_save(rehearsal.state);
 		rehearse_files(&rehearsal);
-		stage_end();
+		copies_end();
 		scratch_stop();
 	}
 }

@@ -114,6 +114,15 @@ json_members(JsonbContainer *object)
 	return members;
 }
 
+void
+json_check_array(Jsonb *jsonb, const char *what)
+{
+	JsonbValue root = json_root(jsonb);
+
+	if (!JB_ROOT_IS_ARRAY(jsonb) || JB_ROOT_IS_SCALAR(jsonb))
+		json_wrong_type(what, "array", &root);
+}
+
 /* pushJsonbValue(), for a value that has no address */
 void
 json_push(JsonbParseState **state, JsonbIteratorToken token, JsonbValue value)

@@ -72,6 +72,7 @@ extern void json_check_size(Size size, const char *what);
 extern void json_check_depth(int depth, const char *what);
 pg_noreturn extern void json_wrong_type(const char *what, const char *wanted,
 										JsonbValue *value);
+extern void json_check_array(Jsonb *jsonb, const char *what);
 extern Jsonb *json_within_limits(Datum datum, const char *what);
 extern JsonbValue json_root(Jsonb *jsonb);
 extern JsonbPair *json_members(JsonbContainer *object);

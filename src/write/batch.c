@@ -96,11 +96,7 @@ read_item(BatchItem *item, JsonbValue *value)
 static void
 read_items(Batch *batch, Jsonb *items)
 {
-	JsonbValue root = json_root(items);
-
-	if (!JB_ROOT_IS_ARRAY(items) || JB_ROOT_IS_SCALAR(items))
-		json_wrong_type("items", "array", &root);
-
+	json_check_array(items, "items");
 	batch->count = (int) JB_ROOT_COUNT(items);
 	batch->items = palloc_extended(batch->count * sizeof(BatchItem),
 								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);

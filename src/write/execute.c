@@ -177,13 +177,9 @@ apply_execution(void *arg)
 static Jsonb *
 argument_array(Jsonb *given)
 {
-	JsonbValue root;
-
 	if (given == NULL)
 		return JsonbValueToJsonb(&(JsonbValue){.type = jbvArray});
-	root = json_root(given);
-	if (!JB_ROOT_IS_ARRAY(given) || JB_ROOT_IS_SCALAR(given))
-		json_wrong_type("args", "array", &root);
+	json_check_array(given, "args");
 	return given;
 }
 

@@ -14,6 +14,7 @@
 #include "cli/rehearsal/run.h"
 #include "cli/rehearsal/stage.h"
 #include "cli/scratch/child.h"
+#include "cli/scratch/copies.h"
 
 #define OBSERVE "SHOW idemkey.observed"
 
@@ -178,6 +179,21 @@ run_script(const Script *script, int first, int fatal_commit)
 	return run;
 }
 
+Run
+run_with_provisions(const Script *script, int state)
+{
+	for (;;)
+	{
+		Run run;
+
+		copies_restore(state);
+		run = run_script(script, 0, 0);
+		if (run.error == NULL || !stage_provide(run.error, state))
+			return run;
+		run_free(&run);
+	}
+}
+
 void
 run_free(Run *run)
 {
@@ -191,4 +207,10 @@ run_error_line(const Run *run)
 {
 	return run->script->statements[Min(run->reached, run->script->count - 1)]
 		.line;
+}
+
+char *
+run_failure(const Run *run)
+{
+	return psprintf("line %d: %s", run_error_line(run), run->error);
 }

@@ -31,9 +31,13 @@ extern void run_set_time_limit(int seconds);
 
 /* Starts at the given statement.  fatal_commit is as for stage_session(). */
 extern Run run_script(const Script *script, int first, int fatal_commit);
+
+/* From a saved state, adding to that what the script turns out to assume */
+extern Run run_with_provisions(const Script *script, int state);
 extern void run_free(Run *run);
 
 /* Of the statement that failed */
 extern int run_error_line(const Run *run);
+extern char *run_failure(const Run *run);
 
 #endif /* IDEMKEY_CLI_RUN_H */

@@ -14,22 +14,15 @@ static const char query[] =
 	"SELECT line, statement, data, obstacle, resumes, changes_data"
 	" FROM idemkey.list_statements($1, $2, $3)";
 
-static const char *
-text_at(const PGresult *result, int row, int column)
-{
-	return PQgetisnull(result, row, column) ? NULL
-											: PQgetvalue(result, row, column);
-}
-
 /* The statements point into the result, which is never freed. */
 static Statement
 statement_at(const PGresult *result, int row)
 {
 	return (Statement){
 		.line = strtoint(PQgetvalue(result, row, 0), NULL, 10),
-		.text = text_at(result, row, 1),
-		.data = text_at(result, row, 2),
-		.obstacle = text_at(result, row, 3),
+		.text = result_text(result, row, 1),
+		.data = result_text(result, row, 2),
+		.obstacle = result_text(result, row, 3),
 		.resumes = *PQgetvalue(result, row, 4) == 't',
 		.changes_data = *PQgetvalue(result, row, 5) == 't',
 	};

@@ -90,12 +90,6 @@ stage_begin(PGconn *connection)
 	administer(database, "DROP SCHEMA %I CASCADE", "idemkey", "");
 }
 
-void
-stage_end(void)
-{
-	copies_end();
-}
-
 PGconn *
 stage_session(int fatal_commit)
 {

@@ -9,7 +9,6 @@
 
 /* After scratch_start(), whose connection this closes.  It begins empty. */
 extern void stage_begin(PGconn *connection);
-extern void stage_end(void);
 
 /* A migration's session, which ends just before that commit unless it is 0 */
 extern PGconn *stage_session(int fatal_commit);

@@ -4,7 +4,6 @@
  */
 #include "postgres_fe.h"
 
-#include "cli/rehearsal/stage.h"
 #include "cli/rehearsal/trial.h"
 #include "cli/scratch/copies.h"
 
@@ -30,12 +29,6 @@ trials_clean_image(Trials *trials)
 		trials->clean = image_take(true);
 	}
 	return trials->clean;
-}
-
-char *
-run_failure(const Run *run)
-{
-	return psprintf("line %d: %s", run_error_line(run), run->error);
 }
 
 static bool
@@ -89,12 +82,7 @@ try_once(Trials *trials)
 	Run *run = &trials->once;
 	Notes notes = {0};
 
-	do
-	{
-		copies_restore(trials->before);
-		*run = run_script(trials->up, 0, 0);
-	} while (run->error != NULL && stage_provide(run->error, trials->before));
-
+	*run = run_with_provisions(trials->up, trials->before);
 	if (run->error != NULL)
 	{
 		trials_report(trials, "once", VERDICT_FAILS, run_error_line(run),

@@ -35,6 +35,5 @@ extern void trials_report(Trials *trials, const char *trial, Verdict verdict,
 extern bool trials_report_unexercised(Trials *trials, const char *trial,
 									  int count);
 extern const Image *trials_clean_image(Trials *trials);
-extern char *run_failure(const Run *run);
 
 #endif /* IDEMKEY_CLI_TRIAL_H */
