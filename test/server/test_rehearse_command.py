@@ -62,6 +62,7 @@ def test_failure_ends_the_history(project):
         ("\\i other.sql", "\\i needs psql"),
         ("-- idemkey: no-transaction\nBEGIN; CREATE TABLE t ();", "a transaction open"),
         ("SELECT pg_terminate_backend(pg_backend_pid())", "terminating connection"),
+        ("DROP ROLE gone; SET ROLE gone", 'role "gone" does not exist'),
         ("GRANT pg_nothing TO postgres", 'role "pg_nothing" does not exist'),
     ],
 )

@@ -121,6 +121,21 @@ missing_name(const char *error, const char *prefix)
 	return pnstrdup(error + strlen(prefix), end - error - strlen(prefix));
 }
 
+/* If so, it is the migration that has dropped it. */
+static bool
+role_exists(const char *role)
+{
+	PGconn *connection = connect_quietly(database, INSPECTOR_SETTINGS);
+	PGresult *result =
+		stage_query(connection, "SELECT FROM pg_roles WHERE rolname = $1",
+					(const char *[]){role, NULL});
+	bool exists = PQntuples(result) > 0;
+
+	PQclear(result);
+	PQfinish(connection);
+	return exists;
+}
+
 /* A role gets every privilege, since we cannot know which it has. */
 bool
 stage_provide(const char *error, int state)
@@ -131,6 +146,8 @@ stage_provide(const char *error, int state)
 	if (role != NULL && strncmp(role, "pg_", 3) != 0)
 	{
 		copies_restore(state);
+		if (role_exists(role))
+			return false;
 		administer(database, "CREATE ROLE %I SUPERUSER", role, "");
 	}
 	else if (name != NULL && strcmp(database, FIRST_DATABASE) == 0)
