@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from psycopg.types.json import Jsonb
 
 RULES = "SELECT array_agg(rule) FROM idemkey.lint(%s) WHERE severity <> 'low'"
 
@@ -39,6 +40,35 @@ def test_script_over_the_limit_is_named(cluster):
 def peak_megabytes(session):
     status = Path(f"/proc/{session.info.backend_pid}/status").read_text()
     return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) // 1024
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
+def test_many_tables_take_little_memory(cluster):
+    session = cluster.connect()
+    script = "".join(
+        f"CREATE TABLE t{n} (id bigint PRIMARY KEY, name text, total numeric);"
+        for n in range(50000)
+    )
+    assert session.value(RULES, script) is None
+    assert peak_megabytes(session) < 140
+
+
+def test_parts_of_a_wide_table_are_all_found(cluster):
+    """The first few are found in another way than the rest."""
+    columns = [f"c{n}" for n in range(70)]
+    made = ", ".join(f"{column} varchar(5)" for column in columns)
+    changes = "".join(
+        f"ALTER TABLE wide ALTER {column} TYPE varchar(9);"
+        f"ALTER TABLE wide RENAME {column} TO x{column};"
+        f"ALTER TABLE wide ALTER x{column} TYPE varchar(10);"
+        f"ALTER TABLE wide ALTER x{column} TYPE varchar(7);"
+        for column in columns
+    )
+    files = [{"script": f"CREATE TABLE wide ({made})"}, {"script": changes}]
+    rewrites = (
+        "SELECT count(*) FROM idemkey.lint_files(%s) WHERE rule = 'table-rewrite'"
+    )
+    assert cluster.connect().value(rewrites, Jsonb(files)) == len(columns)
 
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")

@@ -118,11 +118,16 @@ name_scope(const Object *object)
 static void
 note_addition(Review *review, Keys *keys, Object *object)
 {
+	if (key_type(object) == CONSTR_FOREIGN)
+		memo_set(&keys->added, review, object, "", review_site(review));
+
+	/* A new table has lost no key, and only an index's name is not its own. */
+	if (object->kind != OBJECT_INDEX &&
+		object_is_new(review->model, object->owner))
+		return;
 	memo_set(&keys->names, review, name_scope(object), object->name, object);
 	if (is_key(object))
 		memo_set(&keys->tables, review, object->owner, "", object);
-	if (key_type(object) == CONSTR_FOREIGN)
-		memo_set(&keys->added, review, object, "", review_site(review));
 }
 
 static void

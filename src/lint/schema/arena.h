@@ -5,6 +5,8 @@
 #ifndef IDEMKEY_ARENA_H
 #define IDEMKEY_ARENA_H
 
+#include "nodes/pg_list.h"
+
 /* Starts out zeroed, but for the context. */
 typedef struct Arena
 {
@@ -16,5 +18,7 @@ typedef struct Arena
 
 extern void *arena_alloc(Arena *arena, Size size);
 extern char *arena_string(Arena *arena, const char *string);
+extern List *arena_append(Arena *arena, List *list, void *item);
+extern List *arena_remove(List *list, const void *item);
 
 #endif /* IDEMKEY_ARENA_H */

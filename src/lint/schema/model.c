@@ -4,6 +4,9 @@
  *
  * A name's entry outlives its object, and then says that the name is known to
  * be free.  Without an entry nothing is known, which is not the same.
+ *
+ * Most objects are among the first few parts of a table.  Those are found by
+ * looking through the parts, and get an entry only when their name is freed.
  */
 #include "postgres.h"
 
@@ -12,6 +15,8 @@
 #include "utils/builtins.h"
 
 #include "lint/schema/build.h"
+
+#define MAX_UNMAPPED_PARTS 32
 
 Model *
 model_create(void)
@@ -44,14 +49,11 @@ model_triggers(const Model *model)
 	return model->triggers;
 }
 
+/* The model's lists are in its arena: see arena_append(). */
 List *
 model_append(Model *model, List *list, void *item)
 {
-	MemoryContext caller = MemoryContextSwitchTo(model->context);
-
-	list = lappend(list, item);
-	MemoryContextSwitchTo(caller);
-	return list;
+	return arena_append(&model->arena, list, item);
 }
 
 const char *
@@ -162,12 +164,41 @@ entry_of(Model *model, const Object *object)
 					 name_container(object->kind, object->owner), key.text);
 }
 
-/* The object then shares the map's copy of its name. */
+/* The first part that has this name, if it is early enough to need no entry */
+static Object *
+find_unmapped(ObjectType kind, const Object *container, const char *name)
+{
+	if (container == NULL || container->kind == OBJECT_SCHEMA)
+		return NULL;
+
+	for (int i = 0; i < Min(list_length(container->parts), MAX_UNMAPPED_PARTS);
+		 i++)
+	{
+		Object *part = list_nth(container->parts, i);
+
+		if (name_space(part->kind) == name_space(kind) &&
+			strncmp(part->name, name, NAMEDATALEN - 1) == 0)
+			return part;
+	}
+	return NULL;
+}
+
+/* Gives the object a lasting copy of its name, too. */
 static void
 enter_name(Model *model, Object *object)
 {
-	void **entry = entry_of(model, object);
+	const Object *container = name_container(object->kind, object->owner);
+	void **entry;
 
+	if (find_unmapped(object->kind, container, object->name) == object &&
+		find_entry(model, object->kind, container, object->name) == NULL)
+	{
+		object->name =
+			model_string(model, name_key(object->kind, object->name).text + 1);
+		return;
+	}
+
+	entry = entry_of(model, object);
 	if (name_space(object->kind) == OBJECT_FUNCTION)
 		((Routine *) object)->overload = *entry;
 	*entry = object;
@@ -198,15 +229,14 @@ free_name(Model *model, Object *object)
 	*entry = first;
 }
 
-/* Any kind that shares the name space may be found.  For routines, the first.
- */
+/* Finds any kind that shares the name space.  For routines, the first. */
 void *
 object_find(Model *model, ObjectType kind, const Object *container,
 			const char *name)
 {
 	void **entry = find_entry(model, kind, container, name);
 
-	return entry != NULL ? *entry : NULL;
+	return entry != NULL ? *entry : find_unmapped(kind, container, name);
 }
 
 /* Did a statement drop or rename what had this name? */
@@ -277,7 +307,7 @@ object_move(Model *model, Object *object, Object *owner, const char *name)
 
 	if (object->owner != owner)
 	{
-		object->owner->parts = list_delete_ptr(object->owner->parts, object);
+		object->owner->parts = arena_remove(object->owner->parts, object);
 		owner->parts = model_append(model, owner->parts, object);
 		object->owner = owner;
 	}
@@ -310,7 +340,6 @@ void
 object_use_nothing(Object *user)
 {
 	foreach_object (Object, used, user->uses, OBJECT_ANY)
-		used->users = list_delete_ptr(used->users, user);
-	list_free(user->uses);
+		used->users = arena_remove(used->users, user);
 	user->uses = NIL;
 }

@@ -6,6 +6,8 @@
  * uses other objects.  Dropped objects are marked and never freed, so a pointer
  * stays good for the whole run, and follows its object through renames.  The
  * lists here can hold dropped objects, which foreach_object() skips.
+ *
+ * A large file makes millions of objects, so small fields are kept together.
  */
 #ifndef IDEMKEY_MODEL_H
 #define IDEMKEY_MODEL_H
@@ -34,13 +36,13 @@ typedef struct Term Term;
  */
 typedef struct Object
 {
-	ObjectType kind;
+	ObjectType kind : 8;
+	bool assumed; /* known only from being mentioned */
+	bool dropped;
 	int deploy; /* that made it */
 	const char *name;
 	struct Object *owner; /* a schema; or the table, domain or column */
-	bool assumed;		  /* known only from being mentioned */
-	bool dropped;
-	List *parts; /* the objects that it owns */
+	List *parts;		  /* the objects that it owns */
 	List *uses;
 	List *users;
 } Object;
@@ -49,8 +51,8 @@ typedef struct Object
 typedef struct ColumnType
 {
 	const char *name;	   /* without schema or modifier, as in pg_type */
+	struct UserType *user; /* set for a user's type that the model has */
 	Oid builtin;		   /* valid for a type in pg_catalog */
-	struct UserType *user; /* set for any other that the model has */
 	int32 typmod;
 	bool array;			   /* of the type that the above describe */
 	const char *collation; /* NULL for the default */
@@ -60,17 +62,17 @@ typedef struct Table
 {
 	Object object;
 	char persistence;
+	bool partitioned;
+	bool is_default_partition;
+	bool held_rows;		  /* it was filled from another table */
+	bool truncated;		  /* in this transaction, and still empty */
+	bool more_columns;	  /* it may have columns that the model lacks */
 	struct Table *parent; /* that it is a partition or a child of */
 	List *children;
-	bool partitioned;
 	List *partition_key; /* Columns, with NULL for an expression */
-	bool is_default_partition;
 	Term *bound; /* what a partition's own bound asks of a row, if known */
 	const char *access_method; /* NULL if unknown, as is the next */
 	const char *tablespace;
-	bool held_rows;			/* it was filled from another table */
-	bool truncated;			/* in this transaction, and still empty */
-	bool more_columns;		/* it may have columns that the model lacks */
 	struct TableLock *held; /* its entry in LintSession.locks */
 
 	/* Estimates from the catalog; negative if there are none */
@@ -82,8 +84,8 @@ typedef struct Column
 {
 	Object object;
 	ColumnType type;
-	bool not_null;
 	Term *default_value; /* NULL if it has none, or DEFAULT NULL */
+	bool not_null;
 	bool identity;
 	bool generated;
 
@@ -96,12 +98,12 @@ typedef struct TableIndex
 	Object object; /* owned by its table, or by a stand-in if it is assumed */
 	bool unique;
 	bool valid;
-	List *columns; /* the key Columns, with NULL for an expression */
 	bool partial;
 	bool has_expressions;
+	bool own_collation; /* a key column has a COLLATE clause */
 	const char *method;
-	bool own_collation;		   /* a key column has a COLLATE clause */
-	List *terms;			   /* the key expressions, then any predicate */
+	List *columns; /* the key Columns, with NULL for an expression */
+	List *terms;   /* the key expressions, then any predicate */
 	struct TableIndex *parent; /* the partitioned index that it is part of */
 } TableIndex;
 
@@ -114,13 +116,13 @@ typedef struct TableConstraint
 	Object object;
 	ConstrType type; /* CHECK, NOTNULL, PRIMARY, UNIQUE, EXCLUSION, FOREIGN */
 	bool valid;
+	char on_delete; /* FKCONSTR_ACTION_* */
+	char on_update;
 	List *columns; /* of a key, or those that a check mentions */
 	Term *check;
 	TableIndex *index;
 	Table *referenced;
 	List *referenced_columns;
-	char on_delete; /* FKCONSTR_ACTION_* */
-	char on_update;
 } TableConstraint;
 
 typedef struct Routine

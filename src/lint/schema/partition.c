@@ -27,9 +27,9 @@ table_inherit(Model *model, Table *child, Table *parent)
 void
 table_disinherit(Table *child, Table *parent)
 {
-	parent->children = list_delete_ptr(parent->children, child);
-	parent->object.users = list_delete_ptr(parent->object.users, child);
-	child->object.uses = list_delete_ptr(child->object.uses, parent);
+	parent->children = arena_remove(parent->children, child);
+	parent->object.users = arena_remove(parent->object.users, child);
+	child->object.uses = arena_remove(child->object.uses, parent);
 	child->parent = NULL;
 }
 
@@ -204,8 +204,8 @@ release_indexes(Table *partition)
 		if (index->parent == NULL)
 			continue;
 		index->parent->object.users =
-			list_delete_ptr(index->parent->object.users, index);
-		index->object.uses = list_delete_ptr(index->object.uses, index->parent);
+			arena_remove(index->parent->object.users, index);
+		index->object.uses = arena_remove(index->object.uses, index->parent);
 		index->parent = NULL;
 	}
 }

@@ -124,9 +124,11 @@ lock_table(Model *model, Table *table, LOCKMODE mode)
 
 	if (table->held == NULL)
 	{
-		table->held = MemoryContextAllocZero(model->context, sizeof(TableLock));
-		model->session.locks =
-			model_append(model, model->session.locks, table->held);
+		MemoryContext caller = MemoryContextSwitchTo(model->context);
+
+		table->held = palloc0(sizeof(TableLock));
+		model->session.locks = lappend(model->session.locks, table->held);
+		MemoryContextSwitchTo(caller);
 	}
 	if (mode > table->held->mode)
 		*table->held = *lock;

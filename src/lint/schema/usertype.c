@@ -70,7 +70,7 @@ apply_alter_enum(Model *model, AlterEnumStmt *statement)
 		return;
 
 	if (old != NULL)
-		type->labels = list_delete_cell(type->labels, old);
+		type->labels = arena_remove(type->labels, lfirst(old));
 	add_label(model, type, statement->newVal);
 
 	change = note_change(model,
