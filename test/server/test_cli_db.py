@@ -1,8 +1,12 @@
 """--db: the catalog is the past."""
 
+import signal
+import subprocess
+
 import pytest
 
-from command import CREATE, NARROW, RENAME, WIDEN
+from cluster import wait_until
+from command import CREATE, IDEMKEY, NARROW, RENAME, WIDEN
 
 
 def conninfo(cluster, user="postgres"):
@@ -32,6 +36,28 @@ def test_with_since(project, db):
     project.commit()
     project.write({"2.sql": "DROP TABLE tag;", "3.sql": WIDEN})
     assert project.findings(db, "--since=HEAD", ".") == [("2.sql", "edited-migration")]
+
+
+def test_baseline_of_earlier_files_is_left_out(project, db):
+    project.write({"V1__a.sql": NARROW + CREATE})
+    project.commit()
+    project.write({"B1__all.sql": NARROW + CREATE, "V2__b.sql": RENAME})
+    assert project.findings(db, "--since=HEAD", ".") == [("V2__b.sql", "rename-column")]
+
+
+def test_ctrl_c_stops_the_servers_work(project, cluster, db):
+    holder, watcher = cluster.connect(), cluster.connect()
+    running = """SELECT count(*) FROM pg_stat_activity
+                 WHERE application_name = 'idemkey' AND wait_event = 'relation'"""
+    project.write({"1.sql": RENAME})
+    holder.execute("BEGIN; LOCK pg_catalog.pg_policy")
+    with subprocess.Popen([IDEMKEY, "lint", db, project.root]) as command:
+        try:
+            wait_until(lambda: watcher.value(running) == 1, "lint is at work")
+        finally:
+            command.send_signal(signal.SIGINT)
+    assert command.returncode == -signal.SIGINT
+    wait_until(lambda: watcher.value(running) == 0, "the server has stopped")
 
 
 def test_rows_are_those_of_the_function(project, cluster, db):

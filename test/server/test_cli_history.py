@@ -125,6 +125,30 @@ def test_flyway_reads_subfolders(project):
     assert project.rules("db/migration/new/V2__b.sql") == []
 
 
+BASELINED = {
+    "V1__a.sql": NARROW,
+    "V2__b.sql": WIDEN + CREATE,
+    "B2__all.sql": NARROW + WIDEN + CREATE,
+    "V3__c.sql": RENAME,
+}
+
+
+@pytest.mark.parametrize("deleted", [[], ["V1__a.sql", "V2__b.sql"]])
+def test_baseline_stands_for_the_files_up_to_it(project, deleted):
+    project.write({k: v for k, v in BASELINED.items() if k not in deleted})
+    assert project.findings(".") == [("V3__c.sql", "rename-column")]
+    assert project.lint(".").stderr == ""
+    tried = [row for row in project.outcomes(".") if row["trial"] == "once"]
+    assert [row["verdict"] for row in tried] == ["applies"] * (4 - len(deleted))
+
+
+def test_new_baseline_does_not_make_its_tables_new(project):
+    project.write({name: BASELINED[name] for name in ["V1__a.sql", "V2__b.sql"]})
+    project.commit()
+    project.write(BASELINED)
+    assert project.findings("--since=HEAD", ".") == [("V3__c.sql", "rename-column")]
+
+
 def test_folders_are_separate_histories(project):
     project.write({"a/1.sql": NARROW, "b/2.sql": WIDEN})
     assert ("b/2.sql", "table-rewrite") in project.findings("a", "b")

@@ -240,11 +240,23 @@ warn_of_shared_versions(const Array *files)
 		const MigrationFile *b = files->items[i];
 
 		if ((a->asked_for || b->asked_for) && a->layout.version &&
-			b->layout.version &&
+			b->layout.version && a->layout.role == b->layout.role &&
 			runner_compare_versions(&a->layout, &b->layout) == 0)
 			warn("\"%s\" and \"%s\" have the same version, and are read in "
 				 "that order",
 				 a->name, b->name);
+	}
+}
+
+static void
+number_eras(const Array *files)
+{
+	for (int i = 1, era = 0; i < files->count; i++)
+	{
+		MigrationFile *file = files->items[i];
+
+		era += file->layout.role == PATH_BASELINE;
+		file->era = era;
 	}
 }
 
@@ -268,6 +280,7 @@ complete_history(History *history)
 	}
 	pair_down_files(&forward, &downs);
 	warn_of_shared_versions(&forward);
+	number_eras(&forward);
 	history->files = forward;
 }
 

@@ -22,6 +22,7 @@ typedef struct MigrationFile
 	MigrationPath layout;
 	bool asked_for;
 	struct MigrationFile *down; /* the file that undoes it, or NULL */
+	int era; /* counts the baselines so far that restate earlier files */
 
 	/* Set by plan_deploys() */
 	FileRole role;

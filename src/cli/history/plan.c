@@ -1,6 +1,9 @@
 /*
  * plan.c
  *		Deciding which files are the past, and which go out together.
+ *
+ * No database runs both a baseline and the files that it restates.  So each era
+ * of a history is a plan of its own, unless we are given the database.
  */
 #include "postgres_fe.h"
 
@@ -100,9 +103,18 @@ is_same_file(const char *a, const char *b)
 		   first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+/* A database that exists has no use for a baseline that restates its files. */
+static bool
+is_in_plan(const MigrationFile *file, int era, const Past *past)
+{
+	if (past->in_database)
+		return file->era == 0 || file->layout.role != PATH_BASELINE;
+	return file->era == era;
+}
+
 static void
-append_files(Array *plan, const Array *files, bool together,
-			 const MigrationFile *schema)
+append_files(Array *plan, const Array *files, int era, bool together,
+			 const MigrationFile *schema, const Past *past)
 {
 	int first = plan->count;
 
@@ -111,12 +123,17 @@ append_files(Array *plan, const Array *files, bool together,
 		MigrationFile *file = files->items[i];
 
 		/* The dump may be kept among the migrations. */
-		if (schema && is_same_file(file->path, schema->path))
+		if (!is_in_plan(file, era, past) ||
+			(schema && is_same_file(file->path, schema->path)))
 			continue;
 		file->deploy = together ? first : plan->count;
 		array_append(plan, file);
 		if (file->down && file->role == FILE_LINT)
 			add(plan, file->down, FILE_DOWN);
+
+		/* What a baseline makes is not new to the databases that skip it. */
+		if (file->layout.role == PATH_BASELINE)
+			first = plan->count;
 	}
 }
 
@@ -153,15 +170,16 @@ read_files(const Array *plan)
 }
 
 static void
-finish_plan(Array *plans, const Draft *draft, MigrationFile *schema,
+finish_plan(Array *plans, const Draft *draft, int era, MigrationFile *schema,
 			const Past *past)
 {
 	Array *plan = pg_malloc0(sizeof(Array));
 
 	if (schema)
 		add(plan, schema, FILE_HISTORY);
-	append_files(plan, &draft->earlier, false, schema);
-	append_files(plan, &draft->later, past->since || past->in_database, schema);
+	append_files(plan, &draft->earlier, era, false, schema, past);
+	append_files(plan, &draft->later, era, past->since || past->in_database,
+				 schema, past);
 	if (has_anything_to_report(plan))
 	{
 		read_files(plan);
@@ -182,6 +200,14 @@ read_single_file(const char *path, const char *name_of_input)
 	return file;
 }
 
+static int
+last_era(const History *history)
+{
+	int count = history->files.count;
+
+	return count ? ((MigrationFile *) history->files.items[count - 1])->era : 0;
+}
+
 Array
 plan_deploys(const Array *histories, const Past *past)
 {
@@ -200,11 +226,13 @@ plan_deploys(const Array *histories, const Past *past)
 			draft_whole(&draft, &history->files, past);
 
 		/* Files that go to one database share its schema. */
-		if (!past->in_database || i == histories->count - 1)
-		{
-			finish_plan(&plans, &draft, schema, past);
-			draft = (Draft){0};
-		}
+		if (past->in_database)
+			continue;
+		for (int era = 0; era <= last_era(history); era++)
+			finish_plan(&plans, &draft, era, schema, past);
+		draft = (Draft){0};
 	}
+	if (past->in_database)
+		finish_plan(&plans, &draft, 0, schema, past);
 	return plans;
 }

@@ -50,7 +50,7 @@ const Runner runners[] = {
 		.name = "Flyway",
 		.names = {{"V#__*.sql", PATH_UP},
 				  {"V#.sql", PATH_UP},
-				  {"B#__*.sql", PATH_UP},
+				  {"B#__*.sql", PATH_BASELINE},
 				  {"U#__*.sql", PATH_DOWN},
 				  {"U#.sql", PATH_DOWN},
 				  {"R__*.sql", PATH_REPEATABLE}},
@@ -297,6 +297,8 @@ runner_compare_paths(const MigrationPath *a, const MigrationPath *b)
 
 	if (order == 0 && a->version)
 		order = runner_compare_versions(a, b);
+	if (order == 0)
+		order = (a->role == PATH_BASELINE) - (b->role == PATH_BASELINE);
 	return order != 0 ? order : strcmp(a->path, b->path);
 }
 

@@ -12,6 +12,7 @@ typedef enum PathRole
 	PATH_OTHER,		 /* named after no layout */
 	PATH_UP,		 /* a versioned migration */
 	PATH_DOWN,		 /* undoes one */
+	PATH_BASELINE,	 /* on a new database, runs for all up to its version */
 	PATH_REPEATABLE, /* runs after all versioned files, whenever it changes */
 } PathRole;
 
@@ -101,7 +102,7 @@ typedef struct MigrationPath
 
 extern MigrationPath runner_classify(const char *path);
 
-/* By version; then repeatable files, then others; ties by path. */
+/* By version, a baseline last; then repeatable files, others; ties by path. */
 extern int runner_compare_paths(const MigrationPath *a, const MigrationPath *b);
 
 /* Both must have a version. */
