@@ -7,6 +7,8 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
+from memory import measures_memory
+
 RULES = "SELECT array_agg(rule) FROM idemkey.lint(%s) WHERE severity <> 'low'"
 
 
@@ -42,7 +44,7 @@ def peak_megabytes(session):
     return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) // 1024
 
 
-@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
+@measures_memory
 def test_many_tables_take_little_memory(cluster):
     session = cluster.connect()
     script = "".join(
@@ -71,7 +73,7 @@ def test_parts_of_a_wide_table_are_all_found(cluster):
     assert cluster.connect().value(rewrites, Jsonb(files)) == len(columns)
 
 
-@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
+@measures_memory
 def test_many_findings_take_little_memory(cluster):
     session = cluster.connect()
     count = session.value(

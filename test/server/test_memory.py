@@ -3,25 +3,15 @@
 import pytest
 
 import orders
+from memory import SAMPLER, assert_flat, measures_memory
+
+pytestmark = measures_memory
 
 KEYS = 100_000
 SAMPLE_EVERY = 10_000
 
-# Leaking the smallest chunk there is, once a key, would be well over this.
-ALLOWED_GROWTH = 512 * 1024
-
 # What the server itself keeps of a row that one transaction inserts and updates
 COMBO_CID_BYTES = 100
-
-# The process's own figure also covers what libraries get from malloc.
-SAMPLER = r"""
-    CREATE FUNCTION memory() RETURNS jsonb VOLATILE LANGUAGE sql AS $$
-        SELECT jsonb_build_object(
-            'contexts', (SELECT sum(total_bytes) FROM pg_backend_memory_contexts),
-            'process', 1024 * substring(pg_read_file('/proc/self/status')
-                                        FROM 'RssAnon:\s*(\d+) kB')::bigint)
-    $$
-"""
 
 CALL = "idemkey.insert('orders', 'key-' || n, jsonb_build_object('item', n::text))"
 
@@ -46,16 +36,6 @@ LOOP = f"""
     END
     $$
 """
-
-
-def assert_flat(samples, per_key=0):
-    assert len(samples) == KEYS // SAMPLE_EVERY
-    # The first sample is taken before the sampler has filled its own caches.
-    for measure in "contexts", "process":
-        sizes = [sample[measure] for sample in samples[1:]]
-        assert (
-            max(sizes) - sizes[0] < ALLOWED_GROWTH + per_key * KEYS
-        ), f"{measure}: {sizes}"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +75,7 @@ def test_many_claims_in_one_transaction(cluster, all_open):
                     f" FILTER (WHERE mod(n, {SAMPLE_EVERY}) = 0)"
                     f" FROM generate_series(1, {KEYS}) AS n, {step}"
                 ),
-                per_key=COMBO_CID_BYTES,
+                allowance=COMBO_CID_BYTES * KEYS,
             )
     saved = "SELECT count(*) FROM idemkey.records WHERE state = 'succeeded'"
     assert session.value(saved) == KEYS

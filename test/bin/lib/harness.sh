@@ -7,6 +7,8 @@
 #   IDEMKEY_BUILD_DIR  where builds are kept (default: .build in the checkout)
 #   IDEMKEY_IN_PLACE   if 1, install into that PostgreSQL instead of a copy of
 #                      it; for throwaway installations that cannot be moved
+#   IDEMKEY_SANITIZE   if set, build with AddressSanitizer and UBSan
+#   IDEMKEY_SERVERS    where the PostgreSQL versions from conda-forge are kept
 #   TMPDIR             where the scratch directory goes
 
 set -euo pipefail
@@ -69,6 +71,7 @@ source "$root/test/bin/lib/packages.sh"
 source "$root/test/bin/lib/build.sh"
 source "$root/test/bin/lib/stage.sh"
 source "$root/test/bin/lib/server.sh"
+source "$root/test/bin/lib/sanitize.sh"
 
 clear_environment
 make_scratch

@@ -48,6 +48,7 @@ install_in_place() {
 # Builds and installs the extension.  Sets $bindir to the programs that can see
 # it, and puts them first on the PATH.
 stage_extension() {
+	[[ ! -v IDEMKEY_SANITIZE ]] || sanitize_build
 	build_extension
 	bindir=$("$PG_CONFIG" --bindir)
 	if [[ ${IDEMKEY_IN_PLACE:-} == 1 ]]; then
@@ -55,6 +56,7 @@ stage_extension() {
 	else
 		install_in_copy
 	fi
+	[[ ! -v IDEMKEY_SANITIZE ]] || sanitize_server
 	PATH=$bindir:$PATH
 }
 

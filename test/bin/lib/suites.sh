@@ -15,6 +15,17 @@ tally() {
 	fi
 }
 
+# Ends the command, which has failed if a test has or a sanitizer has spoken.
+report_totals() {
+	local reports=("$scratch"/sanitizer/*)
+	if ((${#reports[@]} > 0)); then
+		cat "${reports[@]}"
+		tally sanitizer 0 ${#reports[@]}
+	fi
+	printf '\n%d passed, %d failed\n' "$passed" "$failed"
+	exit $((failed > 0))
+}
+
 count_lines() {
 	grep -Ec "$1" "$2" || true
 }
@@ -90,21 +101,31 @@ suite_isolation() {
 	installcheck isolation ISOLATION test/specs .spec "$@"
 }
 
-# A name selects the tests that have it in their own name or their file's.
-# The tests often wait, so three files run at once.
-suite_server() {
-	local log=$scratch/server.log names status=0 failures
-	printf -v names '%s or ' "$@"
+need_pytest() {
+	need_python_modules psycopg pytest
+	need python3-pytest-xdist "$python" -c "import xdist"
+}
+
+# run_pytest SUITE ARGUMENT...: runs the tests in test/SUITE.
+run_pytest() {
+	local log=$scratch/$1.log status=0 failures
 
 	make_clusters_directory
 	IDEMKEY_BINDIR=$bindir IDEMKEY_CLUSTERS=$clusters IDEMKEY_TREE=$tree \
-		"$python" -m pytest -v --no-header --numprocesses=3 --dist=loadfile \
-		-p no:cacheprovider --basetemp="$scratch/pytest" \
-		-k "${names% or }" "$root/test/server" | tee "$log" || status=$?
+		"$python" -m pytest -v --no-header -p no:cacheprovider --basetemp="$scratch/pytest" \
+		"$root/test/$1" "${@:2}" | tee "$log" || status=$?
 
 	failures=$(count_lines '^(FAILED|ERROR) ' "$log")
 	((status == 0 || failures > 0)) || failures=1
-	tally server "$(count_lines '\] PASSED ' "$log")" "$failures"
+	tally "$1" "$(count_lines '\] PASSED | PASSED +\[' "$log")" "$failures"
+}
+
+# A name selects the tests that have it in their own name or their file's.
+# The tests often wait, so three files run at once.
+suite_server() {
+	local names
+	printf -v names '%s or ' "$@"
+	run_pytest server --numprocesses=3 --dist=loadfile -k "${names% or }"
 }
 
 suite_script() {

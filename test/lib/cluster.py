@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-# Both come from test/bin/test, which also stops whatever is left running.
+# Both come from the harness, which also stops whatever is left running.
 BINDIR = Path(os.environ["IDEMKEY_BINDIR"])
 CLUSTERS = Path(os.environ["IDEMKEY_CLUSTERS"])
 
@@ -18,12 +18,13 @@ PATIENCE_SECONDS = 120
 
 
 def wait_until(condition, what):
-    """Polls until condition() is true.  The limit only turns a hang into a failure."""
+    """Gives condition()'s first true value.  The limit turns a hang into a failure."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
+    while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting until {what}")
         time.sleep(0.01)
+    return value
 
 
 def server_user():
@@ -47,7 +48,8 @@ class Session(psycopg.Connection):
 class Cluster:
     """A data directory, log and Unix socket, in a private directory of their own."""
 
-    def __init__(self):
+    def __init__(self, bindir):
+        self.bindir = bindir
         self.home = Path(tempfile.mkdtemp(dir=CLUSTERS))
         self.data = self.home / "data"
         self.log = self.home / "server.log"
@@ -61,12 +63,13 @@ class Cluster:
         ours = {"PGHOST": str(self.home), "PGPORT": "5432", "PGUSER": "postgres"}
         return os.environ | ours
 
-    def run(self, program, *arguments):
+    def run(self, program, *arguments, input=""):
         """Runs one of PostgreSQL's programs in the home directory, as its owner."""
         done = subprocess.run(
-            [BINDIR / program, *arguments],
+            [self.bindir / program, *arguments],
             cwd=self.home,
             env=self.environment,
+            input=input,
             capture_output=True,
             text=True,
             **server_user(),
@@ -83,6 +86,7 @@ class Cluster:
             "--auth=trust",
             "--encoding=UTF8",
             "--no-locale",
+            "--data-checksums",
             "--no-sync",
         )
         # Only processes crash in a test, and what they wrote survives that.
