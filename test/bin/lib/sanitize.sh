@@ -13,8 +13,13 @@ sanitize_build() {
 	export UBSAN_OPTIONS=log_path=$scratch/sanitizer/report:print_stacktrace=1:halt_on_error=1
 }
 
-# The runtime must be loaded first, which would be too late with our library.
+# The runtime must be loaded first, which would be too late with our library.  It
+# must also start first: started by a malloc() within newlocale(), which one of
+# the server's libraries calls as it loads, it deadlocks.
 sanitize_server() {
+	local first=$scratch/first.so
 	[[ $bindir == "$scratch"/* ]] || die "IDEMKEY_SANITIZE changes the server's program, so it cannot work in place"
-	patchelf --add-needed "$(patchelf --print-needed "$tree/idemkey.so" | grep '^libasan')" "$bindir/postgres"
+	"${CC:-gcc}" -fsanitize=address -shared -fPIC -Wl,-z,initfirst -x c - -o "$first" <<<'int nothing;'
+	patchelf --add-needed "$first" "$bindir/postgres"
+	patchelf --add-needed "$(patchelf --print-needed "$first" | grep '^libasan')" "$bindir/postgres"
 }
