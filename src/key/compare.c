@@ -20,7 +20,8 @@ PG_FUNCTION_INFO_V1(idemkey_ge);
 PG_FUNCTION_INFO_V1(idemkey_hash);
 PG_FUNCTION_INFO_V1(idemkey_hash_extended);
 
-static int
+/* Not inlined, or every comparison would pay for guarding its buffers. */
+static pg_noinline int
 compare_printed(const Key *a, const Key *b)
 {
 	KeyBuffer printed_a;
@@ -49,14 +50,27 @@ key_compare(const Key *a, const Key *b)
 	return order != 0 ? order : length_a - length_b;
 }
 
+static inline bool
+is_uuid_in_place(const Key *key)
+{
+	return !VARATT_IS_EXTERNAL(key) && !VARATT_IS_COMPRESSED(key) &&
+		   key_is_uuid(key);
+}
+
 /* Index support functions must not leak their detoasted arguments. */
 static int
 compare_arguments(FunctionCallInfo fcinfo)
 {
-	Key *a = PG_GETARG_KEY(0);
-	Key *b = PG_GETARG_KEY(1);
-	int order = key_compare(a, b);
+	Key *a = (Key *) PG_GETARG_POINTER(0);
+	Key *b = (Key *) PG_GETARG_POINTER(1);
+	int order;
 
+	if (is_uuid_in_place(a) && is_uuid_in_place(b))
+		return memcmp(VARDATA_ANY(a), VARDATA_ANY(b), 1 + UUID_LEN);
+
+	a = PG_GETARG_KEY(0);
+	b = PG_GETARG_KEY(1);
+	order = key_compare(a, b);
 	PG_FREE_IF_COPY(a, 0);
 	PG_FREE_IF_COPY(b, 1);
 	return order;

@@ -10,6 +10,8 @@
 #include "common/cryptohash.h"
 #include "common/sha2.h"
 #include "libpq/pqformat.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
 
 #include "key/digest.h"
 #include "key/json.h"
@@ -23,10 +25,29 @@ digest_add_text(StringInfo message, const char *string, int length)
 	appendBinaryStringInfo(message, string, length);
 }
 
+/* Making a context costs more than a digest, so the session keeps one. */
+static pg_cryptohash_ctx *
+hash_context(void)
+{
+	static pg_cryptohash_ctx *context;
+	ResourceOwner owner = CurrentResourceOwner;
+	MemoryContext caller;
+
+	if (context != NULL)
+		return context;
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	CurrentResourceOwner = ResourceOwnerCreate(NULL, "idemkey digest");
+	context = pg_cryptohash_create(PG_SHA256);
+	CurrentResourceOwner = owner;
+	MemoryContextSwitchTo(caller);
+	return context;
+}
+
 void
 digest_compute(const StringInfoData *message, uint8 *digest)
 {
-	pg_cryptohash_ctx *context = pg_cryptohash_create(PG_SHA256);
+	pg_cryptohash_ctx *context = hash_context();
 	uint8 whole[PG_SHA256_DIGEST_LENGTH];
 
 	if (pg_cryptohash_init(context) < 0 ||
@@ -34,6 +55,5 @@ digest_compute(const StringInfoData *message, uint8 *digest)
 							 message->len) < 0 ||
 		pg_cryptohash_final(context, whole, sizeof(whole)) < 0)
 		elog(ERROR, "could not compute a SHA-256 digest");
-	pg_cryptohash_free(context);
 	memcpy(digest, whole, DIGEST_LENGTH);
 }

@@ -76,6 +76,8 @@ extern void json_check_array(Jsonb *jsonb, const char *what);
 extern Jsonb *json_within_limits(Datum datum, const char *what);
 extern JsonbValue json_root(Jsonb *jsonb);
 extern JsonbPair *json_members(JsonbContainer *object);
+extern JsonbValue json_object_of(JsonbPair *members, int count);
+extern JsonbValue json_expand(JsonbValue value);
 extern void json_push(JsonbParseState **state, JsonbIteratorToken token,
 					  JsonbValue value);
 extern JsonNumber json_number(Numeric numeric);

@@ -1,5 +1,6 @@
 -- The ledger.  It stores names and no OIDs, so it means the same after a
--- restore.  The columns are ordered so that none needs padding.
+-- restore.  The columns are ordered so that none needs padding.  The key leads
+-- the index, since it alone settles nearly every comparison.
 
 CREATE TABLE idemkey.ledger (
     created_at timestamptz NOT NULL,
@@ -11,7 +12,7 @@ CREATE TABLE idemkey.ledger (
     role text COLLATE "C" NOT NULL,
     fingerprint bytea NOT NULL,
     result bytea NOT NULL,
-    PRIMARY KEY (scope, key)
+    PRIMARY KEY (key, scope)
 ) USING heap;
 COMMENT ON TABLE idemkey.ledger IS
     'internal: one record for each key that has been used';
@@ -28,7 +29,7 @@ CREATE TABLE idemkey.progress (
     scope text COLLATE "C" NOT NULL,
     context jsonb,
     last_error jsonb,
-    PRIMARY KEY (scope, key)
+    PRIMARY KEY (key, scope)
 ) USING heap;
 CREATE INDEX progress_unsettled ON idemkey.progress (deadline)
     WHERE deadline OPERATOR(pg_catalog.<) 'infinity';

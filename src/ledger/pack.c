@@ -24,16 +24,21 @@ pack_header(StringInfo out, PackedKind kind, uint64 n)
 	uint64 header = n << PACKED_KIND_BITS | kind;
 
 	for (; header >= 0x80; header >>= 7)
-		pq_sendbyte(out, header | 0x80);
-	pq_sendbyte(out, header);
+		appendStringInfoCharMacro(out, (char) (header | 0x80));
+	appendStringInfoCharMacro(out, (char) header);
 }
 
 static inline int
 alphabet_position(char c)
 {
-	const char *found = memchr(PACKED_ALPHABET, c, sizeof(PACKED_ALPHABET) - 1);
-
-	return found == NULL ? -1 : (int) (found - PACKED_ALPHABET);
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	for (int i = 10; PACKED_ALPHABET[i] != '\0'; i++)
+	{
+		if (PACKED_ALPHABET[i] == c)
+			return i;
+	}
+	return -1;
 }
 
 static bool
@@ -61,8 +66,9 @@ pack_string(StringInfo out, const JsonbValue *value)
 	}
 
 	pack_header(out, PACKED_DIGITS, length);
+	enlargeStringInfo(out, length);
 	for (int i = 0; i < length; i += 2)
-		pq_sendbyte(
+		pq_writeint8(
 			out, alphabet_position(string[i]) * 16 +
 					 (i + 1 < length ? alphabet_position(string[i + 1]) : 0));
 }
@@ -92,57 +98,49 @@ pack_number(StringInfo out, Numeric numeric)
 	pfree(number.sent);
 }
 
-/* Pack those parts of a container that the iterator gives as "wanted". */
 static void
-pack_each(StringInfo out, JsonbContainer *container, JsonbIteratorToken wanted,
-		  int shaped_levels)
+pack_array(StringInfo out, JsonbContainer *array, int shaped_levels)
 {
-	JsonbIterator *iterator = JsonbIteratorInit(container);
+	JsonbIterator *iterator = JsonbIteratorInit(array);
 	JsonbIteratorToken token;
-	JsonbValue part;
+	JsonbValue element;
 
-	while ((token = JsonbIteratorNext(&iterator, &part, true)) != WJB_DONE)
+	pack_header(out, PACKED_ARRAY, JsonContainerSize(array));
+	while ((token = JsonbIteratorNext(&iterator, &element, true)) != WJB_DONE)
 	{
-		if (token == wanted)
-			pack_value(out, &part, shaped_levels);
+		if (token == WJB_ELEM)
+			pack_value(out, &element, shaped_levels - 1);
 	}
 }
 
+/* The names are written out, and then taken back if a shape can hold them. */
 static void
 pack_object(StringInfo out, JsonbContainer *object, int shaped_levels)
 {
+	int count = (int) JsonContainerSize(object);
+	JsonbPair *members = json_members(object);
+	int start = out->len;
+	int first_name;
 	StringInfoData names;
 	int64 shape;
 
-	initStringInfo(&names);
-	pack_each(&names, object, WJB_KEY, 0);
+	pack_header(out, PACKED_OBJECT, count);
+	first_name = out->len;
+	for (int i = 0; i < count; i++)
+		pack_string(out, &members[i].key);
+
+	names = (StringInfoData){out->data + first_name, out->len - first_name};
 	if (shaped_levels > 0 && names.len > (int) sizeof(shape) &&
 		shape_store(&names, &shape))
 	{
-		pack_header(out, PACKED_ROW, JsonContainerSize(object));
+		out->len = start;
+		pack_header(out, PACKED_ROW, count);
 		pq_sendint64(out, shape);
 	}
-	else
-	{
-		pack_header(out, PACKED_OBJECT, JsonContainerSize(object));
-		appendBinaryStringInfo(out, names.data, names.len);
-	}
-	pfree(names.data);
-	pack_each(out, object, WJB_VALUE, shaped_levels - 1);
-}
 
-static void
-pack_container(StringInfo out, JsonbContainer *container, int shaped_levels)
-{
-	check_stack_depth();
-
-	if (JsonContainerIsObject(container))
-		pack_object(out, container, shaped_levels);
-	else
-	{
-		pack_header(out, PACKED_ARRAY, JsonContainerSize(container));
-		pack_each(out, container, WJB_ELEM, shaped_levels - 1);
-	}
+	for (int i = 0; i < count; i++)
+		pack_value(out, &members[i].value, shaped_levels - 1);
+	pfree(members);
 }
 
 static void
@@ -166,7 +164,11 @@ pack_value(StringInfo out, const JsonbValue *value, int shaped_levels)
 			pack_number(out, value->val.numeric);
 			break;
 		case jbvBinary:
-			pack_container(out, value->val.binary.data, shaped_levels);
+			check_stack_depth();
+			if (JsonContainerIsObject(value->val.binary.data))
+				pack_object(out, value->val.binary.data, shaped_levels);
+			else
+				pack_array(out, value->val.binary.data, shaped_levels);
 			break;
 		default:
 			elog(ERROR, "unexpected jsonb type %d", (int) value->type);

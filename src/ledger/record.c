@@ -41,11 +41,11 @@ record_id_scan(Relation relation, int scope_column, int key_column,
 						   .fn_mcxt = CurrentMemoryContext};
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], (AttrNumber) (scope_column + 1),
-				BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(id->scope));
 	ScanKeyEntryInitializeWithInfo(
-		&keys[1], 0, (AttrNumber) (key_column + 1), BTEqualStrategyNumber,
+		&keys[0], 0, (AttrNumber) (key_column + 1), BTEqualStrategyNumber,
 		InvalidOid, InvalidOid, &keys_equal, PointerGetDatum(id->key));
+	ScanKeyInit(&keys[1], (AttrNumber) (scope_column + 1),
+				BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(id->scope));
 	return own_table_scan(relation, snapshot, lengthof(keys), keys);
 }
 

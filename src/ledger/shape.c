@@ -148,7 +148,7 @@ StringInfoData
 shape_fetch(int64 id)
 {
 	const bytea *stored = NULL;
-	StringInfoData names;
+	StringInfoData names = {0};
 	bool in_progress;
 
 	for (Shape *entry = cache; entry < cache + CACHE_SIZE && stored == NULL;
@@ -166,8 +166,7 @@ shape_fetch(int64 id)
 			errhint(
 				"Table idemkey.shape must be copied or replicated along with idemkey.ledger."));
 
-	initStringInfo(&names);
-	appendBinaryStringInfo(&names, VARDATA(stored),
-						   (int) (VARSIZE(stored) - VARHDRSZ));
+	names.len = (int) (VARSIZE(stored) - VARHDRSZ);
+	names.data = memcpy(palloc(names.len), VARDATA(stored), names.len);
 	return names;
 }

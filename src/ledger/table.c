@@ -113,14 +113,47 @@ own_table_scan(Relation relation, Snapshot snapshot, int nkeys, ScanKey keys)
 	return systable_beginscan(relation, index, true, snapshot, nkeys, keys);
 }
 
+/* The primary key, if there is no other index; otherwise InvalidOid */
+static Oid
+sole_index(Relation relation)
+{
+	Oid key = RelationGetPrimaryKeyIndex(relation, false);
+
+	return list_length(relation->rd_indexlist) == 1 ? key : InvalidOid;
+}
+
+/* A btree on plain columns needs none of the executor's state. */
+static void
+insert_key_entry(Relation relation, Oid key, TupleTableSlot *slot)
+{
+	Relation index = index_open(key, RowExclusiveLock);
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < IndexRelationGetNumberOfAttributes(index); i++)
+		values[i] =
+			slot_getattr(slot, index->rd_index->indkey.values[i], &nulls[i]);
+	index_insert(index, values, nulls, &slot->tts_tid, relation,
+				 UNIQUE_CHECK_YES, false, NULL);
+	index_close(index, NoLock);
+}
+
 /* Unlike CatalogIndexInsert(), this serves any index that a DBA has added. */
 static void
 insert_index_entries(Relation relation, TupleTableSlot *slot,
 					 TU_UpdateIndexes which)
 {
-	EState *estate = CreateExecutorState();
+	Oid key = sole_index(relation);
+	EState *estate;
 	ResultRelInfo target;
 
+	if (OidIsValid(key) && which == TU_All)
+	{
+		insert_key_entry(relation, key, slot);
+		return;
+	}
+
+	estate = CreateExecutorState();
 	InitResultRelInfo(&target, relation, 0, NULL, 0);
 	ExecOpenIndices(&target, false);
 	ExecInsertIndexTuples(&target, slot, estate, false, false, NULL, NIL,

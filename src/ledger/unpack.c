@@ -22,8 +22,7 @@ typedef struct Header
 	uint64 n;
 } Header;
 
-static JsonbValue *unpack_container(StringInfo in, Header header,
-									JsonbParseState **state);
+static JsonbValue unpack_value(StringInfo in);
 
 pg_noreturn static void
 corrupt(void)
@@ -35,9 +34,12 @@ corrupt(void)
 static const char *
 take(StringInfo in, uint64 length)
 {
+	const char *start = in->data + in->cursor;
+
 	if (length > (uint64) (in->len - in->cursor))
 		corrupt();
-	return pq_getmsgbytes(in, (int) length);
+	in->cursor += (int) length;
+	return start;
 }
 
 static Header
@@ -95,9 +97,49 @@ unpack_numeric(StringInfo in, uint64 length)
 	return numeric;
 }
 
-static JsonbValue
-unpack_scalar(StringInfo in, Header header)
+/* Each part takes a byte at least, which bounds what a header can ask for. */
+static void *
+allocate_parts(StringInfo in, Header header, Size size)
 {
+	if (header.n > (uint64) (in->len - in->cursor))
+		corrupt();
+	return palloc(header.n * size);
+}
+
+static JsonbValue
+unpack_array(StringInfo in, Header header)
+{
+	JsonbValue *elements = allocate_parts(in, header, sizeof(JsonbValue));
+
+	for (uint64 i = 0; i < header.n; i++)
+		elements[i] = unpack_value(in);
+	return (JsonbValue){.type = jbvArray,
+						.val.array = {(int) header.n, elements}};
+}
+
+static JsonbValue
+unpack_object(StringInfo in, Header header)
+{
+	JsonbPair *members = allocate_parts(in, header, sizeof(JsonbPair));
+	StringInfo names = in;
+	StringInfoData shape;
+
+	if (header.kind == PACKED_ROW)
+	{
+		shape = shape_fetch(pq_getmsgint64(in));
+		names = &shape;
+	}
+	for (uint64 i = 0; i < header.n; i++)
+		members[i].key = unpack_string(names, unpack_header(names));
+	for (uint64 i = 0; i < header.n; i++)
+		members[i].value = unpack_value(in);
+	return json_object_of(members, (int) header.n);
+}
+
+static JsonbValue
+unpack_value(StringInfo in)
+{
+	Header header = unpack_header(in);
 	int64 magnitude = (int64) (header.n / 2);
 
 	switch (header.kind)
@@ -113,76 +155,15 @@ unpack_scalar(StringInfo in, Header header)
 				int64_to_numeric(header.n % 2 ? -magnitude : magnitude));
 		case PACKED_NUMERIC:
 			return json_numeric(unpack_numeric(in, header.n));
-		default:
+		case PACKED_STRING:
+		case PACKED_DIGITS:
 			return unpack_string(in, header);
+		default:
+			check_stack_depth();
+			CHECK_FOR_INTERRUPTS();
+			return header.kind == PACKED_ARRAY ? unpack_array(in, header)
+											   : unpack_object(in, header);
 	}
-}
-
-static inline bool
-is_container(Header header)
-{
-	return header.kind >= PACKED_ARRAY;
-}
-
-/* Add the next value to the array or object that is being built. */
-static void
-unpack_part(StringInfo in, JsonbIteratorToken token, JsonbParseState **state)
-{
-	Header header = unpack_header(in);
-	JsonbValue scalar;
-
-	CHECK_FOR_INTERRUPTS();
-	if (is_container(header))
-	{
-		unpack_container(in, header, state);
-		return;
-	}
-	scalar = unpack_scalar(in, header);
-	pushJsonbValue(state, token, &scalar);
-}
-
-static JsonbValue *
-unpack_names(StringInfo in, Header header)
-{
-	JsonbValue *names = palloc(header.n * sizeof(JsonbValue));
-	StringInfoData shape;
-
-	if (header.kind == PACKED_ROW)
-	{
-		shape = shape_fetch(pq_getmsgint64(in));
-		in = &shape;
-	}
-	for (uint64 i = 0; i < header.n; i++)
-		names[i] = unpack_string(in, unpack_header(in));
-	return names;
-}
-
-static JsonbValue *
-unpack_container(StringInfo in, Header header, JsonbParseState **state)
-{
-	JsonbValue *names;
-
-	check_stack_depth();
-	if (header.n > (uint64) (in->len - in->cursor))
-		corrupt();
-
-	if (header.kind == PACKED_ARRAY)
-	{
-		pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
-		for (uint64 i = 0; i < header.n; i++)
-			unpack_part(in, WJB_ELEM, state);
-		return pushJsonbValue(state, WJB_END_ARRAY, NULL);
-	}
-
-	names = unpack_names(in, header);
-	pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
-	for (uint64 i = 0; i < header.n; i++)
-	{
-		pushJsonbValue(state, WJB_KEY, &names[i]);
-		unpack_part(in, WJB_VALUE, state);
-	}
-	pfree(names);
-	return pushJsonbValue(state, WJB_END_OBJECT, NULL);
 }
 
 /* The packed result may be toasted.  Returns NULL for SQL NULL. */
@@ -192,16 +173,12 @@ result_unpack(bytea *packed)
 	bytea *bytes = pg_detoast_datum_packed(packed);
 	StringInfoData in = {.data = VARDATA_ANY(bytes),
 						 .len = (int) VARSIZE_ANY_EXHDR(bytes)};
-	JsonbParseState *state = NULL;
 	JsonbValue root;
-	Header header;
 
 	if (in.len == 0)
 		return NULL;
 
-	header = unpack_header(&in);
-	root = is_container(header) ? *unpack_container(&in, header, &state)
-								: unpack_scalar(&in, header);
+	root = unpack_value(&in);
 	if (in.cursor != in.len)
 		corrupt();
 	return JsonbValueToJsonb(&root);

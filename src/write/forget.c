@@ -76,7 +76,8 @@ forget_each(Relation ledger, SysScanDesc scan)
 	return count;
 }
 
-/* forget(scope), of all that is committed by now */
+/* forget(scope), of all that is committed by now.  It reads the whole ledger.
+ */
 Datum
 idemkey_forget_scope(PG_FUNCTION_ARGS)
 {
@@ -90,7 +91,7 @@ idemkey_forget_scope(PG_FUNCTION_ARGS)
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	ScanKeyInit(&key, LEDGER_SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ, scope);
-	scan = own_table_scan(ledger, snapshot, 1, &key);
+	scan = systable_beginscan(ledger, InvalidOid, false, snapshot, 1, &key);
 	count = forget_each(ledger, scan);
 	systable_endscan(scan);
 	UnregisterSnapshot(snapshot);

@@ -47,7 +47,8 @@ insert_sql(const Insert *insert, const JsonbPair *members, int nmembers)
 	ListCell *cell;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "INSERT INTO %s", insert->table_name);
+	appendStringInfoString(&sql, "INSERT INTO ");
+	appendStringInfoString(&sql, insert->table_name);
 	for (int i = 0; i < nmembers; i++)
 	{
 		appendStringInfoString(&sql, i == 0 ? " (" : ", ");
@@ -55,7 +56,12 @@ insert_sql(const Insert *insert, const JsonbPair *members, int nmembers)
 					members[i].key.val.string.len);
 	}
 	for (int i = 0; i < nmembers; i++)
-		appendStringInfo(&sql, "%s$%d", i == 0 ? ") VALUES (" : ", ", i + 1);
+	{
+		char number[MAXINT8LEN];
+
+		appendStringInfoString(&sql, i == 0 ? ") VALUES ($" : ", $");
+		appendBinaryStringInfo(&sql, number, pg_ltoa(i + 1, number));
+	}
 	appendStringInfoString(&sql, nmembers > 0 ? ")" : " DEFAULT VALUES");
 
 	if (insert->whole_row)
@@ -194,7 +200,8 @@ insert_once(Insert *insert, RecordId id, Jsonb *identity, Refusal *refusal)
 	Effect effect = {.apply = apply_insert, .arg = insert, .shaped_levels = 1};
 	Answer answer;
 
-	keyed_check_scope(&id, RelationGetRelid(insert->table));
+	if (insert->table->rd_rel->relrowsecurity)
+		keyed_check_scope(&id, RelationGetRelid(insert->table));
 	call_set_request(&call, identity != NULL ? identity : insert->request);
 	answer = once_run(&call, &effect, refusal);
 	if (answer.replayed)

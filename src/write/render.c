@@ -102,15 +102,15 @@ render_any(Datum datum, Oid type)
 Jsonb *
 render_row(TupleTableSlot *row)
 {
-	JsonbParseState *state = NULL;
+	int count = row->tts_tupleDescriptor->natts;
+	JsonbPair *members = palloc(count * sizeof(JsonbPair));
 	int pinned_level = 0;
+	JsonbValue object;
 
 	slot_getallattrs(row);
-	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	for (int i = 0; i < row->tts_tupleDescriptor->natts; i++)
+	for (int i = 0; i < count; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
-		JsonbValue name = json_string(NameStr(column->attname));
 		JsonbValue value = json_null();
 
 		if (!row->tts_isnull[i] &&
@@ -120,10 +120,11 @@ render_row(TupleTableSlot *row)
 				pinned_level = pin_settings();
 			value = render_any(row->tts_values[i], column->atttypid);
 		}
-		pushJsonbValue(&state, WJB_KEY, &name);
-		pushJsonbValue(&state, WJB_VALUE, &value);
+		members[i].key = json_string(NameStr(column->attname));
+		members[i].value = json_expand(value);
 	}
 	if (pinned_level != 0)
 		AtEOXact_GUC(true, pinned_level);
-	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+	object = json_object_of(members, count);
+	return JsonbValueToJsonb(&object);
 }
