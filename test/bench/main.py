@@ -9,9 +9,14 @@ import os
 import sys
 from contextlib import ExitStack
 
-from measure import BenchmarkError, execute, measure, template_for
-from report import LEGEND, Round, summary
+from measure import BenchmarkError, execute, measure, paired_rounds, template_for
+from report import LEGEND, summary
+from size import compare_sizes
+from standby import synchronous_standby
 from workloads import SCENARIOS, Scenario
+
+LEDGER_SIZE = "ledger-size"
+NAMES = [*(scenario.name for scenario in SCENARIOS), LEDGER_SIZE]
 
 
 def positive(text: str) -> int:
@@ -30,25 +35,24 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--scenario",
         action="append",
-        choices=[scenario.name for scenario in SCENARIOS],
+        choices=NAMES,
         help="may be repeated; default: all",
     )
     return parser.parse_args()
 
 
-def run_rounds(scenario: Scenario, count: int, seconds: int) -> list[Round]:
-    rounds, ways = [], scenario.ways
+def run_scenario(scenario: Scenario, count: int, seconds: int) -> str:
     with ExitStack() as stack:
-        templates = {w: stack.enter_context(template_for(w, scenario)) for w in ways}
-        for number in range(count):
-            print(f"{scenario.name}: round {number + 1} of {count}", file=sys.stderr)
-            # Take turns at going first.
-            first = number % len(ways)
-            order = ways[first:] + ways[:first]
-            rounds.append(
-                {way: measure(way, scenario, templates[way], seconds) for way in order}
-            )
-    return rounds
+        templates = {
+            way: stack.enter_context(template_for(way, scenario))
+            for way in scenario.ways
+        }
+        if scenario.standby:
+            stack.enter_context(synchronous_standby())
+        rounds = paired_rounds(
+            scenario, count, lambda way: measure(way, scenario, templates[way], seconds)
+        )
+    return summary(scenario, rounds)
 
 
 def main() -> None:
@@ -58,11 +62,15 @@ def main() -> None:
         f"PostgreSQL {version}, {os.cpu_count()} CPUs,"
         f" {arguments.rounds} rounds of {arguments.seconds} s"
     )
+    chosen = arguments.scenario or NAMES
     for scenario in SCENARIOS:
-        if not arguments.scenario or scenario.name in arguments.scenario:
-            rounds = run_rounds(scenario, arguments.rounds, arguments.seconds)
-            print(f"\n{summary(scenario, rounds)}\n", flush=True)
-    print(LEGEND)
+        if scenario.name in chosen:
+            report = run_scenario(scenario, arguments.rounds, arguments.seconds)
+            print(f"\n{report}", flush=True)
+    if LEDGER_SIZE in chosen:
+        for report in compare_sizes(arguments.rounds, arguments.seconds):
+            print(f"\n{report}", flush=True)
+    print(f"\n{LEGEND}")
 
 
 if __name__ == "__main__":

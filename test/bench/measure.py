@@ -2,10 +2,13 @@
 
 import re
 import subprocess
+import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator
+from statistics import quantiles
+from tempfile import TemporaryDirectory
+from typing import Any, Callable, Iterator
 from uuid import uuid4
 
 import psycopg
@@ -32,9 +35,13 @@ class Sample:
 
     calls: int
     calls_per_second: float
+    p99_microseconds: float
     rows: int
     wal_bytes: int
     stored_bytes: int
+
+
+Round = dict[Way, Sample]
 
 
 def execute(database: str, statement: str) -> Any:
@@ -75,7 +82,7 @@ def set_synchronous_commit(database: str, value: str) -> None:
 def template_for(way: Way, scenario: Scenario) -> Iterator[str]:
     """Yields a database in the state that every round starts from."""
     with new_database("template0") as database:
-        execute(database, "CREATE EXTENSION idemkey;" + SCHEMA.read_text())
+        execute(database, "CREATE EXTENSION idemkey;" + SCHEMA.read_text() + way.setup)
         if scenario.preloaded:
             set_synchronous_commit(database, "off")
             pgbench(
@@ -88,17 +95,17 @@ def template_for(way: Way, scenario: Scenario) -> Iterator[str]:
         yield database
 
 
-def choose_order(scenario: Scenario) -> str:
+def choose_order(way: Way, scenario: Scenario) -> str:
     """The pgbench command that sets :n to a preloaded order or a new one."""
     return (
-        f"\\set n CASE WHEN random(1, 100) <= {scenario.retry_percent}"
+        f"\\set n CASE WHEN random(1, 100) <= {scenario.retries_of(way)}"
         f" THEN random(1, {scenario.preloaded})"
         f" ELSE random({10**17}, {10**18 - 1}) END"
     )
 
 
 def check_rows(way: Way, scenario: Scenario, sample: Sample) -> None:
-    retry_percent = scenario.retry_percent if way.keyed else 0
+    retry_percent = scenario.retries_of(way) if way.keyed else 0
     fewest = sample.calls if retry_percent == 0 else 0
     most = 0 if retry_percent == 100 else sample.calls
     if not fewest <= sample.rows <= most:
@@ -108,23 +115,50 @@ def check_rows(way: Way, scenario: Scenario, sample: Sample) -> None:
         )
 
 
-def measure(way: Way, scenario: Scenario, template: str, seconds: int) -> Sample:
+def latencies(logs: Path) -> list[int]:
+    lines = (line for log in logs.iterdir() for line in log.read_text().splitlines())
+    return [int(line.split()[2]) for line in lines]
+
+
+def measure_in(database: str, way: Way, scenario: Scenario, seconds: int) -> Sample:
     counters = COUNTERS.format(table=way.table)
-    with new_database(template) as database:
-        set_synchronous_commit(database, scenario.synchronous_commit)
-        execute(database, "CHECKPOINT")
-        before = execute(database, counters)
+    before = execute(database, counters)
+    with TemporaryDirectory() as logs:
         calls, rate = pgbench(
             database,
-            f"{choose_order(scenario)}\n{way.script}",
+            f"{choose_order(way, scenario)}\n{way.script}",
             f"--client={scenario.clients}",
             "--jobs=2",
             f"--time={seconds}",
+            "--log",
+            f"--log-prefix={logs}/latency",
+            f"--sampling-rate={1 if way.orders > 1 else 0.2}",
         )
-        after = execute(database, counters)
+        p99 = quantiles(latencies(Path(logs)), n=100, method="inclusive")[-1]
+    after = execute(database, counters)
+
     rows, wal_bytes, stored_bytes = (int(a - b) for a, b in zip(after, before))
     sample = Sample(
-        calls * way.orders, rate * way.orders, rows, wal_bytes, stored_bytes
+        calls * way.orders, rate * way.orders, p99, rows, wal_bytes, stored_bytes
     )
     check_rows(way, scenario, sample)
     return sample
+
+
+def measure(way: Way, scenario: Scenario, template: str, seconds: int) -> Sample:
+    with new_database(template) as database:
+        set_synchronous_commit(database, scenario.synchronous_commit)
+        execute(database, "CHECKPOINT")
+        return measure_in(database, way, scenario, seconds)
+
+
+def paired_rounds(
+    scenario: Scenario, count: int, run: Callable[[Way], Sample]
+) -> list[Round]:
+    """The ways take turns at going first."""
+    rounds, ways = [], scenario.ways
+    for number in range(count):
+        print(f"{scenario.name}: round {number + 1} of {count}", file=sys.stderr)
+        first = number % len(ways)
+        rounds.append({way: run(way) for way in ways[first:] + ways[:first]})
+    return rounds

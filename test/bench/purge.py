@@ -28,7 +28,7 @@ def rates(way: Way, template: str) -> tuple[float, float, float]:
         execute(database, "SELECT idemkey.set_policy('*', retention => '0')")
         calls, rate = pgbench(
             database,
-            f"{choose_order(WRITING)}\n{way.script}",
+            f"{choose_order(way, WRITING)}\n{way.script}",
             f"--client={WRITING.clients}",
             "--jobs=2",
             f"--time={SECONDS}",

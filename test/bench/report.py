@@ -2,10 +2,8 @@
 
 from statistics import median
 
-from measure import Sample
+from measure import Round
 from workloads import PLAIN, Scenario, Way
-
-Round = dict[Way, Sample]
 
 LEGEND = """\
 Each figure is the median over the rounds. A ratio compares runs of the same round,
@@ -38,6 +36,7 @@ def row(scenario: Scenario, rounds: list[Round], way: Way) -> list[str]:
         way.name,
         f"{median(r[way].calls_per_second for r in rounds):,.0f}",
         *(ratio(rounds, way, baseline) for baseline in scenario.baselines),
+        f"{median(r[way].p99_microseconds for r in rounds) / 1000:.2f}",
         f"{median(r[way].wal_bytes / r[way].calls for r in rounds):.0f}",
         stored_bytes_per_record(rounds, way),
     ]
@@ -61,6 +60,7 @@ def summary(scenario: Scenario, rounds: list[Round]) -> str:
         "way",
         "calls/s",
         *(f"x {baseline.name}" for baseline in scenario.baselines),
+        "p99 ms",
         "WAL bytes/call",
         "stored bytes/record",
     ]

@@ -1,6 +1,6 @@
 """What the benchmark runs: each way of placing an order, under each scenario."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,8 @@ class Way:
     table: str = "orders"
     keyed: bool = True
     orders: int = 1  # placed by each run of the script
+    setup: str = ""  # SQL to run once the tables exist
+    retry_percent: int | None = None  # instead of the scenario's
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Scenario:
     retry_percent: int = 0  # share of calls that repeat one of those
     clients: int = 2
     synchronous_commit: str = "off"
+    standby: bool = False  # a synchronous one
+
+    def retries_of(self, way: Way) -> int:
+        return self.retry_percent if way.retry_percent is None else way.retry_percent
 
 
 # pgbench has only numbers, so the server makes the key and the request from :n.
@@ -35,11 +41,9 @@ VALUES = "'cart-' || :n, 4999, 'USD', 'gift wrap'"
 REQUEST = """('{"cart_id": "cart-' || :n ||
     '", "amount_cents": 4999, "currency": "USD", "note": "gift wrap"}')::jsonb"""
 
-PLAIN = Way(
-    "plain INSERT",
-    f"INSERT INTO orders ({COLUMNS}) VALUES ({VALUES}) RETURNING *;",
-    keyed=False,
-)
+INSERT = f"INSERT INTO orders ({COLUMNS}) VALUES ({VALUES})"
+
+PLAIN = Way("plain INSERT", f"{INSERT} RETURNING *;", keyed=False)
 
 UNIQUE_COLUMN = Way(
     "unique column",
@@ -56,8 +60,56 @@ UNIQUE_COLUMN = Way(
 
 PLPGSQL_LEDGER = Way("PL/pgSQL ledger", f"SELECT create_order({KEY}, {REQUEST});")
 
+# The application would compute the fingerprint, so here it is a constant.
+APPLICATION_LEDGER = Way(
+    "application ledger",
+    rf"""
+    \set fresh 0
+    BEGIN;
+    INSERT INTO peer_ledger (scope, key, fingerprint) VALUES ('', {KEY}, '{"f" * 32}')
+        ON CONFLICT DO NOTHING RETURNING 1 AS fresh \aset
+    \if :fresh
+        {INSERT} RETURNING to_jsonb(orders) AS answer \gset
+        UPDATE peer_ledger SET result = :answer WHERE scope = '' AND key = {KEY};
+    \else
+        SELECT fingerprint, result FROM peer_ledger WHERE scope = '' AND key = {KEY};
+    \endif
+    COMMIT;
+    """,
+)
+
 KEYED_INSERT = Way(
     "idemkey.insert", f"SELECT * FROM idemkey.insert('orders', {KEY}, {REQUEST});"
+)
+
+PROTECTED = replace(
+    KEYED_INSERT,
+    name="idemkey.insert, protected",
+    setup="SELECT idemkey.protect('orders')",
+)
+
+REPLAY = replace(KEYED_INSERT, name="idemkey.insert, replayed", retry_percent=100)
+
+EXECUTE = Way(
+    "idemkey.execute",
+    f"""
+    SELECT * FROM idemkey.execute('order', {KEY},
+        'INSERT INTO orders ({COLUMNS}) VALUES ($1, $2, $3, $4) RETURNING *',
+        ('["cart-' || :n || '", 4999, "USD", "gift wrap"]')::jsonb);
+    """,
+)
+
+CLAIM = Way(
+    "idemkey.claim",
+    rf"""
+    BEGIN;
+    SELECT replayed FROM idemkey.claim('order', {KEY}, {REQUEST}) \gset
+    \if not :replayed
+        {INSERT} RETURNING to_jsonb(orders) AS answer \gset
+        SELECT idemkey.complete({KEY}, :answer);
+    \endif
+    COMMIT;
+    """,
 )
 
 BATCH_SIZE = 1000
@@ -75,12 +127,27 @@ BATCH = Way(
     orders=BATCH_SIZE,
 )
 
-PEERS = (PLAIN, UNIQUE_COLUMN, PLPGSQL_LEDGER, KEYED_INSERT)
+PEERS = (PLAIN, UNIQUE_COLUMN, PLPGSQL_LEDGER, APPLICATION_LEDGER, KEYED_INSERT)
 BASELINES = (PLAIN, PLPGSQL_LEDGER)
 
 SCENARIOS = [
     Scenario("first-writes", PEERS, BASELINES),
     Scenario("replays", PEERS, BASELINES, preloaded=10_000, retry_percent=100),
+    Scenario("retry-mix", PEERS, BASELINES, preloaded=10_000, retry_percent=5),
+    Scenario("synchronous", PEERS, BASELINES, synchronous_commit="on"),
+    Scenario("32-clients", PEERS, BASELINES, clients=32),
+    Scenario("32-synchronous", PEERS, BASELINES, clients=32, synchronous_commit="on"),
+    Scenario(
+        "functions", (PLAIN, KEYED_INSERT, PROTECTED, EXECUTE, CLAIM), (KEYED_INSERT,)
+    ),
+    Scenario(
+        "standby",
+        (KEYED_INSERT, REPLAY),
+        (KEYED_INSERT,),
+        preloaded=10_000,
+        synchronous_commit="on",
+        standby=True,
+    ),
     Scenario("batches", (KEYED_INSERT, BATCH), (KEYED_INSERT,), clients=1),
     Scenario(
         "batches-synchronous",
