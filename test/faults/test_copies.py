@@ -88,7 +88,8 @@ def test_logical_replication(used_shop, start_shop, size):
         load.wait_for(size.calls // 20)
         copy.execute(
             f"""CREATE SUBSCRIPTION everything
-                CONNECTION 'host={used_shop.home} user=postgres' PUBLICATION everything"""
+                CONNECTION 'host={used_shop.home} user=postgres'
+                PUBLICATION everything"""
         )
         ready = "SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"
         wait_until(lambda: copy.value(ready), "every table is copied")

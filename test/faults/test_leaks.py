@@ -13,7 +13,8 @@ CALLS = [
     (None, "idemkey.execute('op', 'd' || n, 'SELECT ' || n)"),
     (
         None,
-        "idemkey.claim('op', 'e' || n, request), idemkey.complete('e' || n, to_jsonb(replayed))",
+        "idemkey.claim('op', 'e' || n, request),"
+        " idemkey.complete('e' || n, to_jsonb(replayed))",
     ),
     (None, "idemkey.start('op', 'f' || n, request, in_transaction => true)"),
     (None, "idemkey.succeed('f' || n, 1, request)"),

@@ -100,7 +100,8 @@ def insert_many(client, order):
     items = [{"key": item.key, "request": item._asdict()} for item in batch]
     client.before_commit()
     rows = client.session.execute(
-        "SELECT result, replayed, error FROM idemkey.insert_many('orders', %s, %s, true)",
+        """SELECT result, replayed, error
+           FROM idemkey.insert_many('orders', %s, %s, true)""",
         [Jsonb(items), order.scope],
     )
     return [

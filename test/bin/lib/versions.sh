@@ -6,7 +6,8 @@
 provide_version() {
 	local servers=${IDEMKEY_SERVERS:-/var/tmp/idemkey-servers-$EUID}
 
-	mkdir -p "$servers" && [[ -O $servers && ! -L $servers ]] ||
+	mkdir -p "$servers"
+	[[ -O $servers && ! -L $servers ]] ||
 		die "$servers is not a directory of this user's: set IDEMKEY_SERVERS to one"
 	if [[ ! -e $servers/pg$1/conda-meta/history || ! -x $servers/pg$1/bin/pg_config ]]; then
 		have micromamba || die "PostgreSQL $1 is installed with micromamba, which is not on the PATH"
