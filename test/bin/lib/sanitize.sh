@@ -2,15 +2,13 @@
 # Running under AddressSanitizer and UBSan.  Only our own code is instrumented,
 # and to the sanitizer a memory context's block is one allocation.
 
-# Reports go to files, since no test sees what every process prints.  Neither the
-# server nor the command frees its memory at exit.
+# Any finding ends its process, so a test fails, and the report is in the server's
+# log.  Neither the server nor the command frees its memory at exit.
 sanitize_build() {
 	need_programs patchelf
 	install_packages
-	install -d -m 1777 "$scratch/sanitizer"
-	export COPT="${COPT:-} -fsanitize=address,undefined -fno-omit-frame-pointer"
-	export ASAN_OPTIONS=log_path=$scratch/sanitizer/report:detect_leaks=0:abort_on_error=1
-	export UBSAN_OPTIONS=log_path=$scratch/sanitizer/report:print_stacktrace=1:halt_on_error=1
+	export COPT="${COPT:-} -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+	export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1
 }
 
 # The runtime must be loaded first, which would be too late with our library.  It

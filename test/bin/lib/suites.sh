@@ -15,13 +15,8 @@ tally() {
 	fi
 }
 
-# Ends the command, which has failed if a test has or a sanitizer has spoken.
+# Ends the command.
 report_totals() {
-	local reports=("$scratch"/sanitizer/*)
-	if ((${#reports[@]} > 0)); then
-		cat "${reports[@]}"
-		tally sanitizer 0 ${#reports[@]}
-	fi
 	printf '\n%d passed, %d failed\n' "$passed" "$failed"
 	exit $((failed > 0))
 }
