@@ -76,8 +76,7 @@ forget_each(Relation ledger, SysScanDesc scan)
 	return count;
 }
 
-/* forget(scope), of all that is committed by now.  It reads the whole ledger.
- */
+/* forget(scope), of all that is committed by now.  No index serves this. */
 Datum
 idemkey_forget_scope(PG_FUNCTION_ARGS)
 {
