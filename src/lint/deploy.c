@@ -14,6 +14,9 @@
 #include "lint/deploy.h"
 #include "lint/rules/checks.h"
 
+/* With the copies of its text, this keeps a file of 50 MB under 1 GB. */
+#define MAX_MEMORY_MB 700
+
 static const Check *const checks[] = {
 #define CHECK(name) &name##_check,
 #include "lint/rules/checks.def"
@@ -23,6 +26,7 @@ static const Check *const checks[] = {
 typedef struct Deploy
 {
 	Review review;
+	MemoryContext run;
 	void *states[lengthof(checks)];
 	int line; /* of the statement in hand, or 0 */
 } Deploy;
@@ -56,6 +60,17 @@ run_checks(Deploy *deploy, const Step *step)
 }
 
 static void
+check_memory(MemoryContext run)
+{
+	if (MemoryContextMemAllocated(run, true) >
+		(Size) MAX_MEMORY_MB * 1024 * 1024)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("too many objects or findings for %d MB of memory",
+					   MAX_MEMORY_MB),
+				errhint("Lint fewer schemas or files in one run."));
+}
+
+static void
 visit_statement(const SourceStatement *source, void *arg)
 {
 	Deploy *deploy = arg;
@@ -63,6 +78,7 @@ visit_statement(const SourceStatement *source, void *arg)
 
 	CHECK_FOR_INTERRUPTS();
 	deploy->line = source->place.line;
+	check_memory(deploy->run);
 	step = step_apply(deploy->review.model, source);
 	if (deploy->review.migration->linted)
 		run_checks(deploy, step);
@@ -121,12 +137,13 @@ read_file(Deploy *deploy, const LintFile *file, const Options *options)
 }
 
 static void
-lint_deploy(Model *model, const List *files, const Options *options,
-			FindingVisitor visit, void *arg)
+lint_deploy(MemoryContext run, Model *model, const List *files,
+			const Options *options, FindingVisitor visit, void *arg)
 {
 	Deploy deploy = {.review = {.model = model,
 								.context = CurrentMemoryContext,
-								.arena = {CurrentMemoryContext}}};
+								.arena = {CurrentMemoryContext}},
+					 .run = run};
 	List *migrations = NIL;
 	ListCell *cell;
 
@@ -161,7 +178,7 @@ lint_deploys(const List *deploys, const Options *options, FindingVisitor visit,
 	{
 		CHECK_FOR_INTERRUPTS();
 		model_begin_deploy(model);
-		lint_deploy(model, lfirst(cell), options, visit, arg);
+		lint_deploy(run, model, lfirst(cell), options, visit, arg);
 		MemoryContextReset(deploy);
 	}
 	MemoryContextSwitchTo(caller);

@@ -55,6 +55,18 @@ def test_many_tables_take_little_memory(cluster):
     assert peak_megabytes(session) < 140
 
 
+@measures_memory
+def test_too_many_objects_are_refused(cluster):
+    session = cluster.connect()
+    script = """(SELECT
+        string_agg('CREATE TABLE t' || n || ' (a serial UNIQUE);', '')
+        FROM generate_series(1, %s) AS n)"""
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded, match="700 MB"):
+        session.execute(f"SELECT FROM idemkey.lint({script})", [1_300_000])
+    assert peak_megabytes(session) < 1000
+    assert session.value(RULES, "DROP TABLE account") is not None
+
+
 def test_parts_of_a_wide_table_are_all_found(cluster):
     """The first few are found in another way than the rest."""
     columns = [f"c{n}" for n in range(70)]
