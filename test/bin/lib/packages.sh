@@ -61,6 +61,11 @@ need_server() {
 	missing_packages+=("postgresql${version:+-$version}")
 }
 
+# need_extension PACKAGE EXTENSION: only one of Debian's servers can be given it.
+need_extension() {
+	need "postgresql-$(debian_version)-$1" installed --sharedir "extension/$2.control"
+}
+
 # pgTAP is plain SQL, so a server without it can borrow that of any other.
 need_pgtap() {
 	local version others=(/usr/share/postgresql/*/extension/pgtap.control)
