@@ -30,6 +30,10 @@ have() {
 	command -v "$1" >/dev/null
 }
 
+extension_version() {
+	sed -n "s/^default_version = '\(.*\)'/\1/p" "$root/idemkey.control"
+}
+
 # Runs a command, showing its output only if it fails.
 quietly() {
 	local output

@@ -17,9 +17,9 @@ overlay() {
 	((${#links[@]} == 0)) || ln -s "${links[@]}" "$2"
 }
 
-install_in_copy() {
-	local stage=$scratch/stage option directory
-	quietly make -C "$tree" install DESTDIR="$stage"
+# complete_copy DESTDIR: adds the PostgreSQL of $bindir, and points $bindir there.
+complete_copy() {
+	local stage=$1 option directory
 	for option in --sharedir --pkglibdir; do
 		directory=$("$PG_CONFIG" "$option")
 		overlay "$directory" "$stage$directory"
@@ -31,6 +31,11 @@ install_in_copy() {
 	bindir=$stage$bindir
 	[[ $("$bindir/pg_config" --sharedir 2>/dev/null) -ef $stage$("$PG_CONFIG" --sharedir) ]] ||
 		die "this PostgreSQL cannot be moved. If it is a throwaway one, set IDEMKEY_IN_PLACE=1 to install into it."
+}
+
+install_in_copy() {
+	quietly make -C "$tree" install DESTDIR="$scratch/stage"
+	complete_copy "$scratch/stage"
 }
 
 install_in_place() {

@@ -126,7 +126,7 @@ suite_server() {
 suite_script() {
 	local script
 	make -s -C "$root" script SCRIPT="$scratch/joined.sql"
-	script=sql/idemkey--$(sed -n "s/^default_version = '\(.*\)'/\1/p" "$root/idemkey.control").sql
+	script=sql/idemkey--$(extension_version).sql
 	if diff -u "$root/$script" "$scratch/joined.sql"; then
 		echo "$script equals its parts."
 		tally script 1 0
