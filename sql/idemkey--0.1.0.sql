@@ -277,6 +277,8 @@ CREATE TABLE idemkey.progress (
 ) USING heap;
 CREATE INDEX progress_unsettled ON idemkey.progress (deadline)
     WHERE deadline OPERATOR(pg_catalog.<) 'infinity';
+COMMENT ON INDEX idemkey.progress_unsettled IS
+    'internal: finds the rows of the view needs_attention';
 COMMENT ON TABLE idemkey.progress IS
     'internal: the rest of the record of each effect outside the database';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.progress', '');
@@ -534,7 +536,7 @@ RETURNS TABLE (
     LANGUAGE c STABLE PARALLEL SAFE ROWS 40
     AS 'MODULE_PATHNAME', 'idemkey_list_lint_rules';
 COMMENT ON FUNCTION idemkey.list_lint_rules IS
-    'the rows of the view lint_rules';
+    'internal: the rows of the view lint_rules';
 
 CREATE VIEW idemkey.lint_rules AS SELECT * FROM idemkey.list_lint_rules();
 COMMENT ON VIEW idemkey.lint_rules IS
@@ -595,6 +597,10 @@ CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.policy
     FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.revoked_prefixes
     FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+COMMENT ON TRIGGER changed ON idemkey.policy IS
+    'internal: keeps the copy in each session current';
+COMMENT ON TRIGGER changed ON idemkey.revoked_prefixes IS
+    'internal: keeps the copy in each session current';
 ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER changed;
 ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER changed;
 

@@ -33,6 +33,8 @@ CREATE TABLE idemkey.progress (
 ) USING heap;
 CREATE INDEX progress_unsettled ON idemkey.progress (deadline)
     WHERE deadline OPERATOR(pg_catalog.<) 'infinity';
+COMMENT ON INDEX idemkey.progress_unsettled IS
+    'internal: finds the rows of the view needs_attention';
 COMMENT ON TABLE idemkey.progress IS
     'internal: the rest of the record of each effect outside the database';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.progress', '');

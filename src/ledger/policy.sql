@@ -39,6 +39,10 @@ CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.policy
     FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.revoked_prefixes
     FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+COMMENT ON TRIGGER changed ON idemkey.policy IS
+    'internal: keeps the copy in each session current';
+COMMENT ON TRIGGER changed ON idemkey.revoked_prefixes IS
+    'internal: keeps the copy in each session current';
 ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER changed;
 ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER changed;
 

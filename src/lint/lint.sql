@@ -50,7 +50,7 @@ RETURNS TABLE (
     LANGUAGE c STABLE PARALLEL SAFE ROWS 40
     AS 'MODULE_PATHNAME', 'idemkey_list_lint_rules';
 COMMENT ON FUNCTION idemkey.list_lint_rules IS
-    'the rows of the view lint_rules';
+    'internal: the rows of the view lint_rules';
 
 CREATE VIEW idemkey.lint_rules AS SELECT * FROM idemkey.list_lint_rules();
 COMMENT ON VIEW idemkey.lint_rules IS

@@ -61,6 +61,15 @@ def test_without_the_target_table(cluster, start_cluster, first_answers, form):
     assert orders.count(session) == 1
 
 
+def test_one_table_with_the_extension(cluster, start_cluster, first_answers):
+    session = dump_and_restore(
+        cluster, start_cluster(), "custom", "--table=orders*", "--extension=idemkey"
+    )
+
+    assert_keys_are_remembered(session, first_answers)
+    assert orders.count(session) == len(CALLS) + 1
+
+
 def test_into_another_encoding(cluster, start_cluster, first_answers):
     session = dump_and_restore(cluster, start_cluster(), "custom", encoding="LATIN1")
 

@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(70);
+SELECT plan(71);
 
 SELECT has_schema('idemkey');
 SELECT has_type('public', 'idemkey', 'the type is in the install schema');
@@ -111,6 +111,12 @@ SELECT is_empty(
           AND NOT EXISTS (SELECT FROM pg_type AS t
               WHERE (t.tableoid, t.oid) = (classid, objid) AND (typelem <> 0 OR typrelid <> 0))$$,
     'every member has a comment');
+SELECT is_empty(
+    $$SELECT pg_describe_object(d.classid, d.objid, 0)
+      FROM members JOIN pg_depend AS d ON (refclassid, refobjid) = (members.classid, members.objid)
+      WHERE d.classid IN ('pg_class'::regclass, 'pg_trigger'::regclass) AND deptype = 'a'
+          AND NOT EXISTS (SELECT FROM pg_description WHERE (classoid, objoid) = (d.classid, d.objid))$$,
+    'so have the indexes and triggers of its tables');
 SELECT is_empty(
     $$SELECT identity FROM members WHERE type IN ('function', 'table') AND schema <> 'idemkey'$$,
     'functions and tables are in the schema idemkey');

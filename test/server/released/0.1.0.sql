@@ -1,0 +1,15 @@
+INSERT INTO idemkey.audit VALUES ('2026-12-26 16:35:13.734924+00', 'postgres', 'postgres', 'revoke_prefix', NULL, NULL, NULL, NULL, NULL, 'leaked-');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.717092+00', '2026-12-27 16:35:13.717092+00', 's', 'k-1', '', 'public.things', 'postgres', '\x01a135588dc52db7ea3556539a85cf78e8cda504ff0bc5', '\x2798ad0a39b172bc0c11336372c3a86d650d0b6162000200000000000200132328');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.717818+00', '2026-12-27 16:35:13.717818+00', 's', '0190c5a4-7b1e-7c3d-9f2a-5e8d4b6a1c07', 'café', 'public.things', 'postgres', '\x0176cf4dbdb2563711f7911f2f6db02487d874', '\x2798ad0a39b172bc0c21000000');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.719486+00', '2026-12-27 16:35:13.719486+00', 's', 'k-2', '', 'count', 'postgres', '\x011bcf5b75c048dbd91d16dce21f1739e9', '\x1753f1c3a13b701cb90d160b620b6e1099808080808080800211');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.720442+00', '2026-12-27 16:35:13.720814+00', 's', 'k-3', '', 'checkout', 'postgres', '\x014a96a25b5458946d0215792c34e5b974', '\x16136174236d6f72659c012026a01a02e03b04b0501d520001000a0000000000010006');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.721399+00', '2027-01-03 16:35:13.721399+00', 'x', 'k-4', '', '', 'postgres', '\x', '\x');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.721647+00', '2027-01-03 16:35:13.721647+00', 't', 'k-5', 'gone', 'public.things', 'postgres', '\x015ba1cdec80fd109d9635a191d5ba2e10', '\x');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.722874+00', '2026-12-27 16:35:13.724+00', 'o', 'k-6', '', 'charge', 'postgres', '\x01e6189dccf62512a9e00e279eb941353e', '\x2363685f31');
+INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.72611+00', 'infinity', 'u', 'k-7', '', 'charge', 'postgres', '\x01e6189dccf62512a9e00e279eb941353e', '\x');
+INSERT INTO idemkey.policy VALUES ('charge', '3 days', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'billing', NULL);
+INSERT INTO idemkey.progress VALUES ('infinity', 1, 0, false, false, 'a6cecdc8-f734-8877-bd87-88a1736002bd', 'k-6', '', NULL, NULL);
+INSERT INTO idemkey.progress VALUES ('2026-12-26 16:35:13.726388+00', 1, 0, false, false, '8c56fb74-822c-8eed-b599-4cb40d2b862b', 'k-7', '', '{"order": 7}', '"timeout"');
+INSERT INTO idemkey.revoked_prefixes VALUES ('leaked-');
+INSERT INTO idemkey.shape VALUES (-7445283366067061748, '\x136964236e616d6523746167732b7072696365');
+INSERT INTO idemkey.shape VALUES (6048830871789640889, '\x23726f77732b636f756e74');

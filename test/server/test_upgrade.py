@@ -1,0 +1,100 @@
+"""Each release's script stays as it was, and updates to what a fresh install is."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import psycopg
+import pytest
+
+SCRIPTS = Path(__file__).parents[2] / "sql"
+DUMPS = Path(__file__).with_name("released")
+
+# The start of each script's SHA-256
+RELEASES = {"0.1.0": "af2bddbe2308257b"}
+
+# A retry of each call in released/calls.sql, and its answer
+ANSWERS = {
+    """SELECT result::text, replayed FROM idemkey.insert('things', 'k-1',
+        '{"name": "crème", "price": 19.9, "tags": ["a"]}')""": (
+        '{"id": 1, "name": "crème", "tags": ["a"], "price": 19.90}',
+        True,
+    ),
+    """SELECT * FROM idemkey.insert('things', '0190c5a4-7b1e-7c3d-9f2a-5e8d4b6a1c07',
+        '{"name": null}', 'café')""": (
+        {"id": 2, "name": None, "tags": None, "price": None},
+        True,
+    ),
+    """SELECT * FROM idemkey.execute('count', 'k-2',
+        'SELECT $1::bigint AS n, true AS b FROM things LIMIT 1',
+        '[-9007199254740993]')""": (
+        {"count": 1, "rows": [{"n": -9007199254740993, "b": True}]},
+        True,
+    ),
+    """SELECT * FROM idemkey.claim('checkout', 'k-3', '[1, {"a": false}]')""": (
+        {"at": "2026-01-02T03:04:05", "more": [10**40, None, {}]},
+        True,
+    ),
+    "SELECT action, result FROM idemkey.start('charge', 'k-6', '1')": (
+        "replay",
+        "ch_1",
+    ),
+    "SELECT key::text, owner, context, last_error FROM idemkey.needs_attention": (
+        "k-7",
+        "billing",
+        {"order": 7},
+        "timeout",
+    ),
+}
+REFUSALS = {"k-1": "IK001", "k-4": "IK008", "k-5": "IK003", "leaked-1": "IK004"}
+
+
+def install(cluster, database, version=None):
+    cluster.connect().execute(f"CREATE DATABASE {database}")
+    session = cluster.connect(database)
+    clause = f"VERSION '{version}'" if version else ""
+    session.execute(f"CREATE EXTENSION idemkey {clause}")
+    return session
+
+
+def definitions(cluster, database):
+    """Only a dump for pg_upgrade spells out an extension's members."""
+    dump = cluster.run("pg_dump", "--schema-only", "--binary-upgrade", database)
+    accidents = r".*binary_upgrade_set_.*\n|(?<=['{,])\d{3,}(?=['},])|restrict \w+"
+    return re.sub(accidents, "", dump)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_script_is_unchanged(version):
+    script = (SCRIPTS / f"idemkey--{version}.sql").read_bytes()
+    assert hashlib.sha256(script).hexdigest()[:16] == RELEASES[version]
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_update_equals_a_fresh_install(start_cluster, version):
+    cluster = start_cluster()
+    install(cluster, "fresh")
+    updated = install(cluster, "updated", version)
+    updated.execute("ALTER EXTENSION idemkey UPDATE")
+    fresh = definitions(cluster, "fresh")
+    assert definitions(cluster, "updated") == fresh
+
+    # The comparison does see the members.
+    updated.execute("ALTER FUNCTION idemkey.derive STRICT")
+    assert definitions(cluster, "updated") != fresh
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_stored_data_opens(start_cluster, version):
+    session = install(start_cluster(), "shop", version)
+    session.execute("CREATE TABLE things (name text)")
+    session.execute((DUMPS / f"{version}.sql").read_text())
+    session.execute("ALTER EXTENSION idemkey UPDATE")
+
+    assert {query: session.row(query) for query in ANSWERS} == ANSWERS
+    for key, sqlstate in REFUSALS.items():
+        scope = "gone" if key == "k-5" else ""
+        with pytest.raises(psycopg.Error) as refusal:
+            session.row("SELECT idemkey.insert('things', %s, '{}', %s)", key, scope)
+        assert refusal.value.sqlstate == sqlstate
+    assert session.value("SELECT count(*) FROM things") == 0
