@@ -111,6 +111,10 @@ disabled-triggers:1 | ALTER TABLE entry DISABLE TRIGGER ALL;
 disabled-triggers:1 | SET session_replication_role = replica;
                     | DELETE FROM account WHERE id = 1; DELETE FROM account WHERE id = 2
 disabled-triggers | ALTER TABLE entry DISABLE TRIGGER audit
+disabled-triggers | ALTER TABLE entry DISABLE TRIGGER ALL; ALTER TABLE entry ENABLE TRIGGER USER
+disabled-triggers | DROP TRIGGER audit ON entry;
+                  | CREATE TRIGGER audit BEFORE UPDATE ON entry FOR EACH ROW EXECUTE FUNCTION audit();
+                  | ALTER TABLE entry DISABLE TRIGGER audit
 - | ALTER TABLE entry DISABLE TRIGGER audit; DROP TRIGGER audit ON entry
 - | ALTER TABLE entry DISABLE TRIGGER audit; UPDATE lonely SET id = 1; ALTER TABLE entry ENABLE TRIGGER USER
 - | SET session_replication_role = replica; RESET session_replication_role; UPDATE lonely SET id = 1
@@ -148,3 +152,13 @@ SELECT lint(:'schema', about => 'integrity', show => 'message fix', migration =>
 DROP TABLE account CASCADE;
 DROP TABLE unknown CASCADE;
 $$);
+
+-- A body in BEGIN ATOMIC depends on what it reads.
+SELECT lint('CREATE TABLE t (a int); CREATE FUNCTION f() RETURNS bigint BEGIN ATOMIC SELECT count(*) FROM t; END',
+    'DROP TABLE t CASCADE', about => 'drop-cascade', show => 'message');
+
+-- The two rules agree on what empties a table.
+SELECT cases(:'schema', about => 'data-loss no-recovery-path', cases => $cases$
+no-recovery-path data-loss | DELETE FROM lonely WHERE true
+- | WITH d AS (DELETE FROM lonely RETURNING *) INSERT INTO archive SELECT * FROM d
+$cases$);

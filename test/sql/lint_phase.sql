@@ -180,6 +180,7 @@ unbatched-backfill | DO $$ BEGIN FOR i IN 1..3 LOOP UPDATE account SET balance =
 -                  | UPDATE account SET note = name WHERE id BETWEEN 1 AND 1000
 -                  | UPDATE account SET note = name WHERE id >= 1 AND id < 1000
 -                  | UPDATE account SET note = name WHERE id IN (SELECT id FROM account WHERE note IS NULL LIMIT 1000)
+unbatched-backfill | UPDATE account SET note = name WHERE id IN (SELECT id FROM account LIMIT ALL)
 -                  | WITH b AS (SELECT id FROM account LIMIT 1000) UPDATE account SET note = name FROM b WHERE b.id = account.id
 -                  | -- idemkey: no-transaction
                    | DO $$ BEGIN FOR i IN 0..99 LOOP UPDATE account SET note = name WHERE id % 100 = i; COMMIT; END LOOP; END $$

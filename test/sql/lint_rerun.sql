@@ -58,6 +58,7 @@ repeated-update | INSERT INTO counter VALUES ('a', 1) ON CONFLICT (name) DO UPDA
 - | UPDATE account SET name = lower(trim(name)), note = coalesce(note, name)
 - | UPDATE account SET balance = greatest(abs(round(balance)), 0)::int
 - | UPDATE account SET balance = balance * 1, version = version + 0, name = name || ''
+repeated-update | UPDATE account SET balance = balance - id % 10
 - | UPDATE account SET balance = balance - balance % 10, version = version / 10 * 10
 - | UPDATE account SET data = jsonb_set(data, '{a}', '1')
 - | UPDATE account SET data = jsonb_set(data, '{cents}', to_jsonb((data ->> 'units')::int * 100))

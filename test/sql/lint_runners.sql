@@ -134,3 +134,8 @@ DROP TABLE no;
 CREATE INDEX CONCURRENTLY i ON t (c);
 DROP TABLE a;
 -- migrate:down$f$);
+
+-- A fix that needs the transaction off says how to tell the runner.
+SELECT rule, fix LIKE '%+goose NO TRANSACTION%' AS names_the_marker
+FROM idemkey.lint(E'-- +goose Up\nCREATE INDEX i ON t (a);\nUPDATE u SET a = 1;\nALTER TABLE v RENAME a TO b;')
+WHERE rule IN ('blocking-index', 'unbatched-backfill', 'rename-column');

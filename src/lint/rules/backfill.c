@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "lint/rules/checks.h"
+#include "lint/rules/clause.h"
 #include "lint/rules/clients.h"
 #include "lint/rules/memo.h"
 #include "lint/rules/mention.h"
@@ -77,8 +78,9 @@ feeds_on_itself(const UpdateStmt *update)
 
 /* The statement in a loop over the table's keys, or NULL if it cannot be */
 static const char *
-propose_batches(const SourceStatement *source, const Change *change)
+propose_batches(const Review *review, const Change *change)
 {
+	const SourceStatement *source = review->step->source;
 	const UpdateStmt *update = (UpdateStmt *) change->node;
 	Snippet text;
 	const char *sql;
@@ -107,10 +109,9 @@ propose_batches(const SourceStatement *source, const Change *change)
 					   snippet_sql(snippet_from(text, where + 1)));
 
 	fix_comment(&fix, "In a file of its own:");
-	recipe_batches(&fix, (Table *) change->object,
-				   update->relation->alias ? update->relation->alias->aliasname
-										   : update->relation->relname,
-				   sql, update->whereClause != NULL);
+	recipe_batches(&fix, &review->migration->script, (Table *) change->object,
+				   range_alias(update->relation), sql,
+				   update->whereClause != NULL);
 	return fix.text.data;
 }
 
@@ -126,7 +127,7 @@ check_batched(Review *review, const Step *step, const Change *change,
 
 	finding = report(
 		review, review_site(review), RULE_UNBATCHED_BACKFILL,
-		propose_batches(step->source, change),
+		propose_batches(review, change),
 		"This updates %s with no bound on the number of rows. Each stays locked until the commit, so writers of those rows wait for the whole update.",
 		object_describe(change->object));
 	if (step->source->in_loop)

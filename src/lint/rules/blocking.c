@@ -203,7 +203,7 @@ append_size(StringInfo message, const Table *table)
 }
 
 static const char *
-stall_message(const Stall *stall, const Step *step)
+stall_message(const Stall *stall)
 {
 	const Work *work = stall->work;
 	const TableLock *lock = stall->lock;
@@ -244,7 +244,7 @@ check_step(Review *review, const Step *step, void *arg)
 		state->harmless_locks = 0;
 
 	if (stall.lock != NULL)
-		fix = blocking_fix(review->model, step, stall.work);
+		fix = blocking_fix(review, stall.work);
 	else
 	{
 		stall.work = long_work(review->model, step);
@@ -258,7 +258,7 @@ check_step(Review *review, const Step *step, void *arg)
 	}
 
 	report(review, review_site(review), stall.rule, fix, "%s",
-		   stall_message(&stall, step));
+		   stall_message(&stall));
 }
 
 const Check blocking_check = {sizeof(BlockingState), check_step};

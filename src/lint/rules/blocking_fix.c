@@ -211,7 +211,8 @@ advise_on_reorganizing(Plan *plan, const Table *table)
 					  "on a copy, such as pg_repack.");
 }
 
-/* Unlike a table's, a domain's constraint stops writers while it is validated.
+/*
+ * Unlike a table's, a domain's constraint stops writers while it is validated.
  */
 static void
 plan_domain(Plan *plan, const AlterDomainStmt *statement)
@@ -235,10 +236,10 @@ plan_domain(Plan *plan, const AlterDomainStmt *statement)
 
 /* The fix for work that is done under the statement's own lock */
 const char *
-blocking_fix(Model *model, const Step *step, const Work *work)
+blocking_fix(const Review *review, const Work *work)
 {
-	Plan *plan = plan_begin(model, step);
-	Node *tree = step->source->tree;
+	Plan *plan = plan_begin(review);
+	Node *tree = plan->step->source->tree;
 	CreateStmt *create = (CreateStmt *) tree;
 
 	if (IsA(tree, AlterTableStmt))
@@ -246,7 +247,8 @@ blocking_fix(Model *model, const Step *step, const Work *work)
 	else if (IsA(tree, IndexStmt))
 		plan_index(plan, (IndexStmt *) tree, work);
 	else if (IsA(tree, CreateStmt) && create->partbound != NULL)
-		plan_partition(plan, find_table(model, linitial(create->inhRelations)),
+		plan_partition(plan,
+					   find_table(plan->model, linitial(create->inhRelations)),
 					   create->partbound);
 	else if (IsA(tree, AlterDomainStmt))
 		plan_domain(plan, (AlterDomainStmt *) tree);

@@ -5,10 +5,9 @@
 #ifndef IDEMKEY_BLOCKING_FIX_H
 #define IDEMKEY_BLOCKING_FIX_H
 
-#include "lint/schema/step.h"
+#include "lint/rules/rule.h"
 
-extern const char *blocking_fix(Model *model, const Step *step,
-								const Work *work);
+extern const char *blocking_fix(const Review *review, const Work *work);
 extern const char *held_lock_fix(const Step *step, const Work *work,
 								 const TableLock *lock);
 

@@ -14,6 +14,7 @@
 
 #include "compat.h"
 #include "lint/rules/clause.h"
+#include "lint/schema/scope.h"
 
 typedef struct Collection
 {
@@ -97,14 +98,19 @@ constants_equal(const char *a, const char *b)
 			text_number(a) == text_number(b));
 }
 
+/* The name by which a query refers to a table */
+const char *
+range_alias(const RangeVar *range)
+{
+	return range->alias ? range->alias->aliasname : range->relname;
+}
+
 const char *
 clause_column(Node *node)
 {
 	ColumnRef *reference = bare_as(node, T_ColumnRef);
 
-	if (reference == NULL || !IsA(llast(reference->fields), String))
-		return NULL;
-	return strVal(llast(reference->fields));
+	return reference ? reference_name(reference) : NULL;
 }
 
 /* The table or alias before a column's name */
@@ -112,9 +118,8 @@ const char *
 clause_qualifier(Node *node)
 {
 	ColumnRef *reference = bare_as(node, T_ColumnRef);
-	int fields = reference ? list_length(reference->fields) : 0;
 
-	return fields > 1 ? strVal(list_nth(reference->fields, fields - 2)) : NULL;
+	return reference ? reference_qualifier(reference) : NULL;
 }
 
 const char *

@@ -11,6 +11,7 @@
 #include "lint/schema/term.h"
 
 extern Node *clause_bare(Node *node);
+extern const char *range_alias(const RangeVar *range);
 extern const char *clause_column(Node *node);
 extern const char *clause_qualifier(Node *node);
 extern const char *clause_operator(Node *node);

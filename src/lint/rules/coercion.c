@@ -13,6 +13,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "compat.h"
+#include "lint/rules/clause.h"
 #include "lint/rules/coercion.h"
 #include "lint/source/script.h"
 
@@ -81,8 +82,7 @@ qualifier_fits(const ColumnRef *reference, const RangeVar *table)
 	if (length == 1)
 		return true;
 	qualifier = strVal(list_nth(reference->fields, length - 2));
-	return strcmp(qualifier, table->alias ? table->alias->aliasname
-										  : table->relname) == 0 ||
+	return strcmp(qualifier, range_alias(table)) == 0 ||
 		   strcmp(qualifier, "new") == 0 || strcmp(qualifier, "old") == 0 ||
 		   strcmp(qualifier, "excluded") == 0;
 }
@@ -406,7 +406,8 @@ search_alter_table(Search *search, const AlterTableStmt *alter)
 	}
 }
 
-/* The server analyses a body in SQL at once, and any other when it is called.
+/*
+ * The server analyses a body in SQL at once, and any other when it is called.
  */
 static void
 search_function(Search *search, const CreateFunctionStmt *create)

@@ -214,8 +214,8 @@ judge_type(Review *review, const Departures *departures, Site *site,
 		return;
 
 	fix = fix_begin();
-	recipe_replace_column(&fix, column, name, makeObjectName(name, NULL, "new"),
-						  true);
+	recipe_replace_column(&fix, &site->migration->script, column, name,
+						  makeObjectName(name, NULL, "new"), true);
 	report(review, site, RULE_CHANGE_TYPE, fix.text.data,
 		   "Column %s changes %sto %s. %s", full_sql_name(&column->object),
 		   old_type.name ? psprintf("from %s ", type_sql(old_type)) : "",

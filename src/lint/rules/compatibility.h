@@ -9,7 +9,6 @@
 
 /* removal.c */
 extern void report_removals(Review *review, const Departures *departures);
-extern bool enum_has(const UserType *type, const char *label);
 
 /* dependent.c */
 extern bool trigger_may_fill(Model *model, const Column *column);

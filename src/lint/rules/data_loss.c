@@ -50,15 +50,22 @@ rows_are_moved(const Step *step, const Change *deletion)
 	return false;
 }
 
+bool
+empties_table(const Step *step, const Change *change)
+{
+	DeleteStmt *delete = (DeleteStmt *) change->node;
+
+	return change->kind == CHANGE_TRUNCATE ||
+		   (change->kind == CHANGE_DELETE && IsA(delete, DeleteStmt) &&
+			admits_all(delete->whereClause) && !rows_are_moved(step, change));
+}
+
 static void
 check_emptying(Review *review, const Change *change)
 {
 	const Table *table = (Table *) change->object;
-	DeleteStmt *delete = (DeleteStmt *) change->node;
 
-	if (change->kind == CHANGE_DELETE &&
-		(!IsA(delete, DeleteStmt) || !admits_all(delete->whereClause) ||
-		 rows_are_moved(review->step, change)))
+	if (!empties_table(review->step, change))
 		return;
 
 	report(review, review_site(review), RULE_DATA_LOSS,

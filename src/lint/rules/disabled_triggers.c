@@ -19,6 +19,7 @@ typedef struct Switch
 	const char *trigger; /* NULL for all of them, or all of the user's */
 	bool keys;			 /* foreign keys are not checked either */
 	bool settled;		 /* reported, or switched on again */
+	int drops;			 /* of a trigger of that name, until then */
 	Site *site;
 } Switch;
 
@@ -43,6 +44,23 @@ switched_off(const Switch *off)
 					off->keys ? "and foreign keys " : "", table);
 }
 
+/* Dropped parts stay in their owner's list. */
+static int
+count_drops(const Switch *off)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, off->trigger ? off->table->parts : NIL)
+	{
+		Object *part = lfirst(cell);
+
+		count += part->kind == OBJECT_TRIGGER && part->dropped &&
+				 strcmp(part->name, off->trigger) == 0;
+	}
+	return count;
+}
+
 static void
 switch_off(Review *review, Switches *switches, const Change *change)
 {
@@ -54,7 +72,8 @@ switch_off(Review *review, Switches *switches, const Change *change)
 
 	*off = (Switch){
 		change->object, command->name ? pstrdup(command->name) : NULL,
-		command->subtype == AT_DisableTrigAll, false, review_site(review)};
+		command->subtype == AT_DisableTrigAll, .site = review_site(review)};
+	off->drops = count_drops(off);
 	*open = lappend(*open, off);
 	switches->all = lappend(switches->all, off);
 	MemoryContextSwitchTo(caller);
@@ -63,7 +82,8 @@ switch_off(Review *review, Switches *switches, const Change *change)
 static void
 switch_on(Switches *switches, const Change *change)
 {
-	const char *trigger = castNode(AlterTableCmd, change->node)->name;
+	const AlterTableCmd *command = castNode(AlterTableCmd, change->node);
+	const char *trigger = command->name;
 	List **open = memo_find(switches->open, change->object, "");
 	ListCell *cell;
 
@@ -74,6 +94,10 @@ switch_on(Switches *switches, const Change *change)
 		Switch *off = lfirst(cell);
 
 		if (trigger && off->trigger && strcmp(trigger, off->trigger) != 0)
+			continue;
+
+		/* Only ALL brings the foreign keys back. */
+		if (off->keys && command->subtype != AT_EnableTrigAll)
 			continue;
 		off->settled = true;
 		*open = foreach_delete_current(*open, cell);
@@ -148,23 +172,6 @@ disabled_triggers_end_file(Review *review, void *state)
 	switches->replica_site = NULL;
 }
 
-/* Dropping a trigger, to make it again or not, ends the matter. */
-static bool
-trigger_was_dropped(const Switch *off)
-{
-	ListCell *cell;
-
-	foreach (cell, off->table->parts)
-	{
-		Object *part = lfirst(cell);
-
-		if (part->kind == OBJECT_TRIGGER && part->dropped && off->trigger &&
-			strcmp(part->name, off->trigger) == 0)
-			return true;
-	}
-	return off->table->dropped;
-}
-
 static void
 disabled_triggers_end_deploy(Review *review, void *state)
 {
@@ -174,7 +181,9 @@ disabled_triggers_end_deploy(Review *review, void *state)
 	{
 		Switch *off = lfirst(cell);
 
-		if (!off->settled && !trigger_was_dropped(off))
+		/* Dropping a trigger, to make it again or not, ends the matter. */
+		if (!off->settled && !off->table->dropped &&
+			count_drops(off) == off->drops)
 			report(review, off->site, RULE_DISABLED_TRIGGERS,
 				   "-- Enable it again in this deploy, or drop a trigger that "
 				   "is no longer wanted.",

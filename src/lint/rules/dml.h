@@ -28,6 +28,8 @@ typedef struct Update
 /* dml_update.c */
 extern List *step_updates(Model *model, const Step *step, const Change *change);
 extern const char *update_column(const Update *update, Node *node);
+extern bool update_is_column(const Update *update, Node *node,
+							 const char *column);
 extern bool update_reads(const Update *update, Node *node, const char *column);
 extern Node *update_value(const Update *update, const char *column);
 extern List *dml_inputs(Node *reader, List *ctes);

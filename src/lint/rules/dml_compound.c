@@ -113,13 +113,14 @@ removes_key(const Update *update, const char *column, A_Expr *difference)
 
 /* "n - n % 10" and "n / 10 * 10" round. */
 static bool
-rounds(A_Expr *outer)
+rounds(const Update *update, const char *column, A_Expr *outer)
 {
 	const char *op = clause_operator((Node *) outer);
 	Node *inner = clause_bare(outer->lexpr);
 
 	if (op[0] == '-')
-		return word_among(clause_operator(outer->rexpr), "%");
+		return word_among(clause_operator(outer->rexpr), "%") &&
+			   update_reads(update, outer->rexpr, column);
 	if (word_among(clause_function(inner), "round floor ceil ceiling trunc") &&
 		((FuncCall *) inner)->args != NIL)
 		inner = clause_bare(linitial(((FuncCall *) inner)->args));
@@ -140,7 +141,7 @@ operator_compounds(const Update *update, const char *column, A_Expr *value)
 	bool changes = word_among(op, "^ # << >>") ||
 				   (value->lexpr == NULL && !word_among(op, "@"));
 
-	if (on_left && rounds(value))
+	if (on_left && rounds(update, column, value))
 		return false;
 	if (word_among(op, "||"))
 		changes = appends(update, column, own, other);

@@ -367,7 +367,7 @@ subquery_stops(const Update *update, SelectStmt *select)
 		RangeVar *range = lfirst(cell);
 		Update inner = *update;
 
-		inner.alias = range->alias ? range->alias->aliasname : range->relname;
+		inner.alias = range_alias(range);
 		if (strcmp(range->relname, update->table->object.name) == 0 &&
 			guard_stops(&inner, select->whereClause, false))
 			return true;

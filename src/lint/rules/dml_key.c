@@ -9,7 +9,8 @@
 
 #include "lint/rules/dml.h"
 
-/* Its own, those of exclusion constraints, and those that a partition is given
+/*
+ * Its own, those of exclusion constraints, and those that a partition is given
  */
 List *
 table_unique_indexes(const Table *table)

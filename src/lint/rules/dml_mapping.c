@@ -32,14 +32,6 @@ moves_add(List *moves, const char *from, const char *to)
 	return lappend(moves, move);
 }
 
-static bool
-is_column(const Update *update, Node *node, const char *column)
-{
-	const char *name = update_column(update, node);
-
-	return name && strcmp(name, column) == 0;
-}
-
 /* What a condition equates the column with: one expression, or an IN list */
 static List *
 equated_with(const Update *update, Node *condition, const char *column)
@@ -53,11 +45,14 @@ equated_with(const Update *update, Node *condition, const char *column)
 		if (!IsA(test, A_Expr) ||
 			!word_among(clause_operator((Node *) test), "="))
 			continue;
-		if (test->kind == AEXPR_IN && is_column(update, test->lexpr, column))
+		if (test->kind == AEXPR_IN &&
+			update_is_column(update, test->lexpr, column))
 			return (List *) test->rexpr;
-		if (test->kind == AEXPR_OP && is_column(update, test->lexpr, column))
+		if (test->kind == AEXPR_OP &&
+			update_is_column(update, test->lexpr, column))
 			return list_make1(test->rexpr);
-		if (test->kind == AEXPR_OP && is_column(update, test->rexpr, column))
+		if (test->kind == AEXPR_OP &&
+			update_is_column(update, test->rexpr, column))
 			return list_make1(test->lexpr);
 	}
 	return NIL;
@@ -82,7 +77,7 @@ case_moves(const Update *update, CaseExpr *choice, const char *column)
 	List *others;
 	ListCell *cell;
 
-	if (choice->arg && !is_column(update, (Node *) choice->arg, column))
+	if (choice->arg && !update_is_column(update, (Node *) choice->arg, column))
 		return NIL;
 	foreach (cell, choice->args)
 	{

@@ -172,15 +172,6 @@ predict_failure(const Update *update, Node *test, bool negated, bool *fails)
 	return truth != TRUTH_UNKNOWN;
 }
 
-static bool
-is_assigned_column(const Update *update, const Assignment *assignment,
-				   Node *node)
-{
-	const char *column = update_column(update, node);
-
-	return column && strcmp(column, assignment->column) == 0;
-}
-
 /* The new value for an old one, if it is plain arithmetic; otherwise NaN */
 double
 predict_number(const Update *update, const Assignment *assignment, double old)
@@ -191,7 +182,7 @@ predict_number(const Update *update, const Assignment *assignment, double old)
 	double right;
 
 	check_stack_depth();
-	if (is_assigned_column(update, assignment, assignment->value))
+	if (update_is_column(update, assignment->value, assignment->column))
 		return old;
 	if (!word_among(op, "+ - * /"))
 		return clause_number(assignment->value);
@@ -242,7 +233,7 @@ predict_text(const Update *update, const Assignment *assignment,
 	ListCell *cell;
 
 	check_stack_depth();
-	if (is_assigned_column(update, assignment, value))
+	if (update_is_column(update, value, assignment->column))
 		return old;
 	if (word_among(clause_operator(value), "||"))
 		operands =

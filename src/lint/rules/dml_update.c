@@ -18,12 +18,6 @@ typedef struct ColumnSearch
 	bool qualified_only;
 } ColumnSearch;
 
-static const char *
-range_alias(const RangeVar *range)
-{
-	return range->alias ? range->alias->aliasname : range->relname;
-}
-
 /* In "(a, b) = (x, y)", each column has the whole row as its value. */
 static Node *
 own_value(Node *value)
@@ -205,4 +199,12 @@ dml_inputs(Node *reader, List *ctes)
 			inputs = lappend(inputs, cte->ctequery);
 	}
 	return inputs;
+}
+
+bool
+update_is_column(const Update *update, Node *node, const char *column)
+{
+	const char *name = update_column(update, node);
+
+	return name && strcmp(name, column) == 0;
 }

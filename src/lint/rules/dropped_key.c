@@ -201,16 +201,6 @@ judge_assumed(Review *review, const Keys *keys, const DroppedKey *key)
 		"keeps out duplicates or orphans.");
 }
 
-static bool
-has_primary_key(const Table *table)
-{
-	foreach_object (TableConstraint, constraint, table->object.parts,
-					OBJECT_TABCONSTRAINT)
-		if (constraint->type == CONSTR_PRIMARY)
-			return true;
-	return false;
-}
-
 /*
  * A key on fewer columns is stricter.  One on more is weaker, but is the
  * successor that a declared contract step makes way for.
@@ -225,7 +215,7 @@ judge_unique(Review *review, const DroppedKey *key, const Table *table)
 				 column_names(key->columns));
 	ListCell *cell;
 
-	if (key_type(key->object) == CONSTR_PRIMARY && has_primary_key(table))
+	if (key_type(key->object) == CONSTR_PRIMARY && table_primary_key(table))
 		return;
 
 	foreach (cell, table_unique_indexes(table))

@@ -11,6 +11,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "compat.h"
+#include "lint/rules/clause.h"
 #include "lint/rules/mention.h"
 
 /* What names mean at one level of a query */
@@ -75,8 +76,7 @@ visible_tables(const Scope *scope, const char *name)
 
 			if (name == NULL)
 				tables = lappend(tables, table);
-			else if (strcmp(name, table->alias ? table->alias->aliasname
-											   : table->relname) == 0)
+			else if (strcmp(name, range_alias(table)) == 0)
 				return list_make1(table);
 		}
 	return tables;

@@ -29,13 +29,14 @@ static const struct
 };
 
 Plan *
-plan_begin(Model *model, const Step *step)
+plan_begin(const Review *review)
 {
 	Plan *plan = palloc0(sizeof(Plan));
 
-	plan->model = model;
-	plan->step = step;
-	plan->statement = snippet_of(step->source->text);
+	plan->model = review->model;
+	plan->script = &review->migration->script;
+	plan->step = review->step;
+	plan->statement = snippet_of(plan->step->source->text);
 	for (int stage = 0; stage < STAGE_COUNT; stage++)
 		plan->stages[stage] = fix_begin();
 	plan->advice = fix_begin();
@@ -75,7 +76,7 @@ plan_text(const Plan *plan)
 		if (deploys > 1 && begins_deploy(plan, stage))
 			fix_deploy(&fix, "%s", stages[stage].title);
 		if (stage == STAGE_BUILD)
-			fix_comment(&fix, "idemkey: no-transaction");
+			fix_no_transaction(&fix, plan->script);
 		fix_sql(&fix, "%s", plan->stages[stage].text.data);
 	}
 	if (plan->advice.text.len > 0)

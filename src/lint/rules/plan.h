@@ -25,6 +25,7 @@ typedef enum Stage
 typedef struct Plan
 {
 	Model *model;
+	const Script *script;
 	const Step *step;
 	Snippet statement;
 	Fix stages[STAGE_COUNT];
@@ -49,7 +50,7 @@ typedef struct NewConstraint
 #define plan_advice(plan, ...) fix_comment(&(plan)->advice, __VA_ARGS__)
 
 /* plan.c */
-extern Plan *plan_begin(Model *model, const Step *step);
+extern Plan *plan_begin(const Review *review);
 extern const char *plan_text(const Plan *plan);
 extern bool command_causes(const AlterTableCmd *cmd, const Work *work);
 extern const Work *plan_command_work(const Plan *plan,

@@ -35,20 +35,17 @@ backfill(Plan *plan, const char *column, const char *value)
 void
 plan_backfill(Plan *plan, const Table *table)
 {
+	const TableConstraint *key = table_primary_key(table);
 	Table before = *table;
 
 	if (plan->assignments == NIL)
 		return;
 
 	/* The batches cannot go by a key that is still to be filled or built. */
-	foreach_object (TableConstraint, key, table->object.parts,
-					OBJECT_TABCONSTRAINT)
-	{
-		if (key->type == CONSTR_PRIMARY &&
-			object_is_new(plan->model, &key->object))
-			before.object.parts = NIL;
-	}
-	recipe_batches(&plan->stages[STAGE_BACKFILL], &before, table->object.name,
+	if (key != NULL && object_is_new(plan->model, &key->object))
+		before.object.parts = NIL;
+	recipe_batches(&plan->stages[STAGE_BACKFILL], plan->script, &before,
+				   table->object.name,
 				   psprintf("UPDATE %s SET %s", table_sql(table),
 							join_strings(plan->assignments, ", ")),
 				   false);

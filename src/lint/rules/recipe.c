@@ -62,11 +62,11 @@ recipe_drop(Fix *fix, const List *objects)
 static const Object *
 batch_key(const Table *table)
 {
-	foreach_object (TableConstraint, key, table->object.parts,
-					OBJECT_TABCONSTRAINT)
-		if (key->type == CONSTR_PRIMARY && list_length(key->columns) == 1)
-			return linitial(key->columns);
-	return NULL;
+	const TableConstraint *key = table_primary_key(table);
+
+	return key != NULL && list_length(key->columns) == 1
+			   ? linitial(key->columns)
+			   : NULL;
 }
 
 /* A dollar quote that does not occur in the text */
@@ -86,8 +86,8 @@ quote_for(const char *text)
  * loop ends whatever the UPDATE sets, and they can be of any type.
  */
 void
-recipe_batches(Fix *fix, const Table *table, const char *alias,
-			   const char *update, bool has_where)
+recipe_batches(Fix *fix, const Script *script, const Table *table,
+			   const char *alias, const char *update, bool has_where)
 {
 	const Object *key = batch_key(table);
 	const char *key_name = key != NULL ? quote_identifier(key->name) : "ctid";
@@ -110,7 +110,7 @@ recipe_batches(Fix *fix, const Table *table, const char *alias,
 	const char *quote = quote_for(body);
 
 	fix_comment(fix, "idemkey: phase migrate");
-	fix_comment(fix, "idemkey: no-transaction");
+	fix_no_transaction(fix, script);
 	if (key == NULL)
 		fix_comment(
 			fix,
@@ -150,8 +150,8 @@ recipe_not_null(Fix *fix, const Column *column)
  * it has now.  If that is not the type that it had, "convert" adds a cast.
  */
 void
-recipe_replace_column(Fix *fix, const Column *column, const char *old_name,
-					  const char *new_name, bool convert)
+recipe_replace_column(Fix *fix, const Script *script, const Column *column,
+					  const char *old_name, const char *new_name, bool convert)
 {
 	Object old = column->object;
 	const char *table = object_sql_name(old.owner);
@@ -178,7 +178,7 @@ recipe_replace_column(Fix *fix, const Column *column, const char *old_name,
 	if (convert)
 		fix_comment(fix, "A USING expression goes in place of the cast.");
 	recipe_batches(
-		fix, (Table *) old.owner, old.owner->name,
+		fix, script, (Table *) old.owner, old.owner->name,
 		psprintf("UPDATE %s SET %s = %s", table, to,
 				 convert ? psprintf("CAST(%s AS %s)", from, type) : from),
 		false);

@@ -25,16 +25,6 @@ report_loss(Review *review, Site *site, const Object *object, const char *loss)
 		   loss);
 }
 
-static bool
-empties_table(const Change *change)
-{
-	const DeleteStmt *delete = (DeleteStmt *) change->node;
-
-	return change->kind == CHANGE_TRUNCATE ||
-		   (change->kind == CHANGE_DELETE && IsA(delete, DeleteStmt) &&
-			delete->whereClause == NULL);
-}
-
 static void
 check_change(Review *review, const Change *change)
 {
@@ -42,7 +32,7 @@ check_change(Review *review, const Change *change)
 
 	if (!clients_use(review->model, object))
 		return;
-	if (empties_table(change))
+	if (empties_table(review->step, change))
 		report_loss(
 			review, review_site(review), object,
 			psprintf("This removes every row of %s", object_describe(object)));

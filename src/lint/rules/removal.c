@@ -12,17 +12,6 @@
 #include "lint/rules/compatibility.h"
 #include "lint/rules/recipe.h"
 
-bool
-enum_has(const UserType *type, const char *label)
-{
-	ListCell *cell;
-
-	foreach (cell, type->labels)
-		if (strcmp(lfirst(cell), label) == 0)
-			return true;
-	return false;
-}
-
 /* The labels that an enum has and its successor lacks, quoted; or NULL */
 static const char *
 labels_lost(const Object *old, const Object *successor)
@@ -129,8 +118,9 @@ propose_rename(const Departure *departure)
 
 	if (object->kind == OBJECT_COLUMN && object->owner->kind == OBJECT_TABLE &&
 		!((const Column *) object)->generated)
-		recipe_replace_column(&fix, (const Column *) object, old->name,
-							  object->name, false);
+		recipe_replace_column(&fix, &departure->site->migration->script,
+							  (const Column *) object, old->name, object->name,
+							  false);
 	else if (object->kind != OBJECT_COLUMN &&
 			 (const Object *) object_table(object) == object)
 		propose_view(&fix, old, object);

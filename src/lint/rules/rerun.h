@@ -30,7 +30,6 @@ typedef struct Obstacle
 /* rerun_obstacle.c */
 extern List *names_apply(Names *names, Review *review);
 extern bool obstacle_stands(const Obstacle *obstacle);
-extern bool object_is_remade(const Names *names, const Object *object);
 extern bool object_starts_empty(const Names *names, const Object *object);
 
 /* How many of a DO block's latest queries may have set a variable */

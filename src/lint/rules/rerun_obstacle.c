@@ -81,7 +81,7 @@ origin_is(const Names *names, const Object *object, bool or_plain)
 }
 
 /* Whether each run makes the object anew, or what it is a part of */
-bool
+static bool
 object_is_remade(const Names *names, const Object *object)
 {
 	return origin_is(names, object, false);

@@ -98,6 +98,9 @@ extern void fix_no_transaction(Fix *fix, const Script *script);
 extern void append_formatted(StringInfo text, const char *format,
 							 va_list arguments) pg_attribute_printf(2, 0);
 
+/* data_loss.c */
+extern bool empties_table(const Step *step, const Change *change);
+
 /* invalid.c */
 extern void report_edited(Review *review, const Migration *migration);
 

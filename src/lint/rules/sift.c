@@ -11,7 +11,8 @@
 
 #include "lint/rules/finding.h"
 
-/* No rule has checked a statement that did not parse, so that is always told.
+/*
+ * No rule has checked a statement that did not parse, so that is always told.
  */
 #define ALWAYS_SHOWN RULE_BIT(RULE_SYNTAX_ERROR)
 
@@ -44,7 +45,8 @@ rules_hidden_by(RuleId rule)
 	return hidden;
 }
 
-/* Mark the ignores that name a rule which fired.  Returns all that they name.
+/*
+ * Mark the ignores that name a rule which fired.  Returns all that they name.
  */
 static RuleSet
 use_ignores(List *ignores, RuleSet fired)

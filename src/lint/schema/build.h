@@ -51,6 +51,7 @@ extern void object_move(Model *model, Object *object, Object *owner,
 						const char *name);
 extern void object_remove(Model *model, Object *object);
 extern void object_use(Model *model, Object *user, Object *used);
+extern void object_unuse(Object *user, Object *used);
 extern void object_use_nothing(Object *user);
 extern List *model_append(Model *model, List *list, void *item);
 extern const char *model_string(Model *model, const char *string);
@@ -101,7 +102,6 @@ extern bool attempt_call(Oid function, Datum first, Oid second, Datum *result);
 extern void catalog_read(Model *model);
 
 /* step.c */
-extern void apply_statement(Model *model, Node *tree);
 extern Change *note_change(Model *model, ChangeKind kind, void *object,
 						   void *node);
 extern void note_obstacle(Model *model, Change *change, bool guarded);

@@ -144,7 +144,8 @@ read_extension(Catalog *catalog)
 							  NameStr(row->extname)));
 }
 
-/* A table's row type is filed as the table, so that its users are the table's.
+/*
+ * A table's row type is filed as the table, so that its users are the table's.
  */
 static void
 read_type(Catalog *catalog)

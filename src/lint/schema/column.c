@@ -166,11 +166,12 @@ note_new_values(Model *model, Column *column, ColumnDef *definition,
 {
 	Work work = {WORK_REWRITE, .table = object_table(&column->object),
 				 .subject = &column->object, .node = (Node *) definition};
+	Constraint *generated = find_clause(definition, CONSTR_GENERATED);
 	const char *unknown = NULL;
 
-	if (column->generated)
+	if (generated != NULL)
 	{
-		if (is_virtual_column(find_clause(definition, CONSTR_GENERATED)))
+		if (is_virtual_column(generated))
 			return;
 		work.cause = CAUSE_GENERATED_COLUMN;
 	}

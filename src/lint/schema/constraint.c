@@ -30,17 +30,27 @@ names_of(const List *columns)
 	return names;
 }
 
+TableConstraint *
+table_primary_key(const Table *table)
+{
+	foreach_object (TableConstraint, key, table->object.parts,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (key->type == CONSTR_PRIMARY)
+			return key;
+	}
+	return NULL;
+}
+
 /* The unique index on exactly these columns, or the primary key's for NIL */
 static TableIndex *
 find_key(const Table *table, const List *columns)
 {
-	foreach_object (TableConstraint, key,
-					columns == NIL ? table->object.parts : NIL,
-					OBJECT_TABCONSTRAINT)
-	{
-		if (key->type == CONSTR_PRIMARY)
-			return key->index;
-	}
+	const TableConstraint *key =
+		columns == NIL ? table_primary_key(table) : NULL;
+
+	if (key != NULL)
+		return key->index;
 	foreach_object (TableIndex, index,
 					columns != NIL ? ((Object *) linitial(columns))->users
 								   : NIL,

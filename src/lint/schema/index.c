@@ -142,6 +142,7 @@ index_copy(Model *model, Table *table, const TableIndex *source)
 	header = index->object;
 	*index = *source;
 	index->object = header;
+	index->object.assumed = source->object.assumed;
 	index->columns = columns;
 	index->parent = NULL;
 	foreach_object (Object, used, source->object.uses, OBJECT_ANY)

@@ -153,7 +153,8 @@ assume_index(Model *model, Object *schema, const char *name)
 	return index;
 }
 
-/* The result is of the same name space as "kind", but maybe not of that kind.
+/*
+ * The result is of the same name space as "kind", but maybe not of that kind.
  */
 void *
 mention(Model *model, ObjectType kind, QualifiedName name)

@@ -5,26 +5,22 @@
 #include "postgres.h"
 
 #include "commands/defrem.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 
 #include "lint/schema/build.h"
+#include "lint/source/parse.h"
 
 /* A value that is not false counts as true, so that nothing is an error. */
 static bool
 option_is_on(const List *options, const char *name)
 {
-	const ListCell *cell;
+	DefElem *option = find_option(options, name);
+	bool value = true;
 
-	foreach (cell, options)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-		bool value = true;
-
-		if (strcmp(option->defname, name) == 0)
-			return option->arg == NULL ||
-				   !parse_bool(defGetString(option), &value) || value;
-	}
-	return false;
+	return option != NULL &&
+		   (option->arg == NULL || !parse_bool(defGetString(option), &value) ||
+			value);
 }
 
 /* Add the tables whose foreign keys lead to these, at any distance. */
@@ -87,10 +83,9 @@ apply_lock(Model *model, LockStmt *statement)
 static Table *
 table_or_all(Model *model, const RangeVar *relation)
 {
-	if (relation != NULL)
-		return mention_table(model, relation);
-	return mention(model, OBJECT_TABLE,
-				   (QualifiedName){"public", "all tables"});
+	return mention_table(model, relation != NULL
+									? relation
+									: makeRangeVar("public", "all tables", -1));
 }
 
 static void

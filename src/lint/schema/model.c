@@ -12,6 +12,7 @@
 
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "lint/schema/build.h"
@@ -30,10 +31,10 @@ model_create(void)
 	return model;
 }
 
-int
+void
 model_begin_deploy(Model *model)
 {
-	return ++model->deploy;
+	model->deploy++;
 }
 
 /* Was it made in this deploy, so that no running code knows of it? */
@@ -254,6 +255,7 @@ object_make(Model *model, ObjectType kind, Object *owner, const char *name)
 {
 	Object *object = arena_alloc(&model->arena, object_size(kind));
 
+	CHECK_FOR_INTERRUPTS();
 	*object = (Object){
 		.kind = kind, .name = name, .owner = owner, .deploy = model->deploy};
 	if (kind_is_table(kind))
@@ -333,6 +335,13 @@ object_use(Model *model, Object *user, Object *used)
 		return;
 	user->uses = model_append(model, user->uses, used);
 	used->users = model_append(model, used->users, user);
+}
+
+void
+object_unuse(Object *user, Object *used)
+{
+	user->uses = arena_remove(user->uses, used);
+	used->users = arena_remove(used->users, user);
 }
 
 /* Forget what an object uses, because it is being redefined. */

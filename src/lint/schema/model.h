@@ -174,7 +174,7 @@ typedef struct UserType
 
 /* model.c */
 extern Model *model_create(void);
-extern int model_begin_deploy(Model *model);
+extern void model_begin_deploy(Model *model);
 extern bool object_is_new(const Model *model, const Object *object);
 extern void *next_object(const List *objects, ObjectType kind, int *position);
 extern Table *object_table(const Object *object);
@@ -193,6 +193,12 @@ extern const char *object_noun(const Object *object);
 extern const char *object_sql_name(const Object *object);
 extern const char *object_describe(const Object *object);
 
+/* constraint.c */
+extern TableConstraint *table_primary_key(const Table *table);
+
+/* usertype.c */
+extern bool enum_has(const UserType *type, const char *label);
+
 /* type.c */
 extern const char *type_sql(ColumnType type);
 extern ColumnType type_base(ColumnType type);
@@ -200,6 +206,8 @@ extern bool types_equal(ColumnType a, ColumnType b);
 
 /* routine.c */
 extern List *routine_trees(Model *model, Routine *routine);
+
+/* volatility.c */
 extern char expression_volatility(Model *model, Node *raw_expression);
 
 #endif /* IDEMKEY_MODEL_H */

@@ -13,11 +13,23 @@
 #include "lint/schema/build.h"
 #include "lint/schema/term.h"
 
+/* The server would refuse a circle, and we could not walk one. */
+static bool
+makes_circle(Table *child, Table *parent)
+{
+	/* A dropped table is in no family, but can still be a parent. */
+	for (const Table *above = parent; above != NULL; above = above->parent)
+	{
+		if (above == child)
+			return true;
+	}
+	return list_member_ptr(table_family(child, true), parent);
+}
+
 void
 table_inherit(Model *model, Table *child, Table *parent)
 {
-	/* The server would refuse a circle, and we could not walk one. */
-	if (list_member_ptr(table_family(child, true), parent))
+	if (makes_circle(child, parent))
 		return;
 	child->parent = parent;
 	parent->children = model_append(model, parent->children, child);
@@ -28,8 +40,7 @@ void
 table_disinherit(Table *child, Table *parent)
 {
 	parent->children = arena_remove(parent->children, child);
-	parent->object.users = arena_remove(parent->object.users, child);
-	child->object.uses = arena_remove(child->object.uses, parent);
+	object_unuse(&child->object, &parent->object);
 	child->parent = NULL;
 }
 
@@ -157,7 +168,7 @@ apply_attach(Model *model, Table *parent, AlterTableCmd *command)
 				 .node = (Node *) command};
 	const Term *condition;
 
-	if (attach->bound == NULL)
+	if (attach->bound == NULL || makes_circle(partition, parent))
 		return;
 	lock_family(model, partition, AccessExclusiveLock);
 	note_obstacle(model, note_change(model, CHANGE_ATTACH, partition, command),
@@ -203,9 +214,7 @@ release_indexes(Table *partition)
 	{
 		if (index->parent == NULL)
 			continue;
-		index->parent->object.users =
-			arena_remove(index->parent->object.users, index);
-		index->object.uses = arena_remove(index->object.uses, index->parent);
+		object_unuse(&index->object, &index->parent->object);
 		index->parent = NULL;
 	}
 }

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
+#include "compat.h"
 #include "lint/schema/build.h"
 #include "lint/schema/scope.h"
 #include "lint/schema/term.h"
@@ -34,13 +35,23 @@ typedef struct Question
 
 static void narrow(Scope *scope, bool by_index, int distance);
 
+/* LIMIT ALL is parsed as LIMIT NULL. */
+static bool
+has_limit(const SelectStmt *select)
+{
+	Node *count = select->limitCount;
+
+	return count != NULL &&
+		   !(IsA(count, A_Const) && a_const_is_null((A_Const *) count));
+}
+
 static bool
 gives_few_rows(const Question *question, Node *query)
 {
 	Scope scope;
 	ListCell *cell;
 
-	if (IsA(query, SelectStmt) && ((SelectStmt *) query)->limitCount != NULL)
+	if (IsA(query, SelectStmt) && has_limit((SelectStmt *) query))
 		return true;
 	if (question->distance >= MAX_DISTANCE ||
 		(IsA(query, SelectStmt) && ((SelectStmt *) query)->op != SETOP_NONE))
@@ -173,8 +184,9 @@ condition_bounds(Question *question, Node *condition)
 		return operation_bounds(question, (A_Expr *) condition);
 	if (IsA(link, SubLink) && link->subLinkType == ANY_SUBLINK)
 	{
-		Node *tested = IsA(link->testexpr, RowExpr)
-						   ? linitial(((RowExpr *) link->testexpr)->args)
+		RowExpr *row = (RowExpr *) link->testexpr;
+		Node *tested = IsA(row, RowExpr) && row->args != NIL
+						   ? linitial(row->args)
 						   : link->testexpr;
 
 		return is_usable_column(question, tested) &&
@@ -267,7 +279,7 @@ stops_early(const Scope *scope, const Node *query)
 	if (!IsA(select, SelectStmt) || question.source == NULL ||
 		select->groupClause != NIL)
 		return false;
-	if (select->limitCount != NULL)
+	if (has_limit(select))
 		return select->sortClause == NIL ||
 			   is_usable_column(
 				   &question, linitial_node(SortBy, select->sortClause)->node);

@@ -10,6 +10,7 @@
 #include "commands/defrem.h"
 
 #include "lint/schema/build.h"
+#include "lint/schema/scope.h"
 #include "lint/schema/term.h"
 
 /* Join the names of input types, in the model's memory. */
@@ -221,7 +222,18 @@ keep_atomic_body(Model *model, Routine *routine, const List *statements)
 		list_length(statements) == 1 && IsA(linitial(statements), ReturnStmt)
 			? linitial_node(ReturnStmt, statements)->returnval
 			: inlined_body(statements);
+	const ListCell *cell;
 
+	foreach (cell, statements)
+	{
+		Node *statement = lfirst(cell);
+
+		if (IsA(statement, ReturnStmt))
+			query_depend(model, &routine->object,
+						 ((ReturnStmt *) statement)->returnval, NULL);
+		else if (is_query(statement))
+			query_depend(model, &routine->object, statement, NULL);
+	}
 	if (value != NULL)
 		routine->returned = term_keep(model, term_from_raw(model, NULL, value));
 }
@@ -253,19 +265,13 @@ apply_create_routine(Model *model, CreateFunctionStmt *statement)
 		statement->returnType != NULL &&
 		strcmp(strVal(llast(statement->returnType->names)), "trigger") == 0;
 	routine->language = "sql";
-	routine->security_definer = false;
 	routine->can_inline =
 		statement->returnType != NULL && !statement->returnType->setof;
 	apply_options(model, routine, statement->options);
 	routine->can_inline &= pg_strcasecmp(routine->language, "sql") == 0;
 
 	if (statement->sql_body != NULL && IsA(statement->sql_body, ReturnStmt))
-	{
-		Node *value = ((ReturnStmt *) statement->sql_body)->returnval;
-
-		routine->returned = term_keep(model, term_from_raw(model, NULL, value));
-		query_depend(model, &routine->object, value, NULL);
-	}
+		keep_atomic_body(model, routine, list_make1(statement->sql_body));
 	else if (statement->sql_body != NULL)
 		keep_atomic_body(model, routine,
 						 linitial(castNode(List, statement->sql_body)));

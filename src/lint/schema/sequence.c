@@ -8,6 +8,7 @@
 
 #include "lint/schema/build.h"
 #include "lint/schema/term.h"
+#include "lint/source/parse.h"
 
 /* Make the sequence of a serial or identity column, and a serial's default. */
 void
@@ -79,19 +80,6 @@ sequence_named_by(Model *model, Node *argument)
 					OBJECT_SEQUENCE)
 		return sequence;
 	return (Object *) column;
-}
-
-static DefElem *
-find_option(const List *options, const char *name)
-{
-	const ListCell *cell;
-
-	foreach (cell, options)
-	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return lfirst(cell);
-	}
-	return NULL;
 }
 
 bool

@@ -11,6 +11,8 @@
 #include "lint/schema/build.h"
 #include "lint/schema/scope.h"
 
+static void apply_statement(Model *model, Node *tree);
+
 Change *
 note_change(Model *model, ChangeKind kind, void *object, void *node)
 {
@@ -161,7 +163,8 @@ apply_definition(Model *model, DefineStmt *statement)
 		apply_create_aggregate(model, statement);
 }
 
-/* Commands that the model has nothing to learn from, but that a block forbids
+/*
+ * Commands that the model has nothing to learn from, but that a block forbids
  */
 static const char *
 forbidden_in_block(Node *tree)
@@ -182,7 +185,7 @@ forbidden_in_block(Node *tree)
 	}
 }
 
-void
+static void
 apply_statement(Model *model, Node *tree)
 {
 	CreateTableAsStmt *create_as = (CreateTableAsStmt *) tree;

@@ -62,8 +62,9 @@ table_copy_parts(Model *model, Table *table, const Table *source,
 	}
 }
 
+/* "likes" has the table of each LIKE clause. */
 static void
-define_elements(Model *model, Table *table, const List *elements)
+define_elements(Model *model, Table *table, const List *elements, List *likes)
 {
 	const ListCell *cell;
 
@@ -74,8 +75,10 @@ define_elements(Model *model, Table *table, const List *elements)
 		if (IsA(lfirst(cell), ColumnDef))
 			column_define(model, table, lfirst(cell), true);
 		else if (IsA(like, TableLikeClause))
-			table_copy_parts(model, table, mention_table(model, like->relation),
-							 like->options);
+		{
+			table_copy_parts(model, table, linitial(likes), like->options);
+			likes = list_delete_first(likes);
+		}
 	}
 
 	/* A constraint can name a column that comes after it. */
@@ -115,12 +118,20 @@ void
 apply_create_table(Model *model, CreateStmt *statement, ObjectType kind)
 {
 	List *parents = NIL;
+	List *likes = NIL;
 	Table *table;
 	ListCell *cell;
 
 	/* Before the new table can hide one of the same name */
 	foreach (cell, statement->inhRelations)
 		parents = lappend(parents, mention_table(model, lfirst(cell)));
+	foreach (cell, statement->tableElts)
+	{
+		TableLikeClause *like = lfirst(cell);
+
+		if (IsA(like, TableLikeClause))
+			likes = lappend(likes, mention_table(model, like->relation));
+	}
 
 	table = create_relation(model, kind, statement->relation, statement,
 							statement->if_not_exists);
@@ -143,7 +154,7 @@ apply_create_table(Model *model, CreateStmt *statement, ObjectType kind)
 			table_inherit(model, table, parent);
 		}
 	}
-	define_elements(model, table, statement->tableElts);
+	define_elements(model, table, statement->tableElts, likes);
 	if (statement->partspec != NULL)
 		define_partitioning(model, table, statement->partspec);
 }

@@ -255,7 +255,8 @@ term_null_test(Term *value, bool is_row, bool is_null)
 	return test;
 }
 
-/* Are two lists of Terms the same, but for the table that their columns are of?
+/*
+ * Are two lists of Terms the same, but for the table that their columns are of?
  */
 bool
 terms_alike(const List *a, const List *b)

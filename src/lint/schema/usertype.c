@@ -54,6 +54,12 @@ find_label(const UserType *type, const char *label)
 	return NULL;
 }
 
+bool
+enum_has(const UserType *type, const char *label)
+{
+	return find_label(type, label) != NULL;
+}
+
 void
 apply_alter_enum(Model *model, AlterEnumStmt *statement)
 {

@@ -50,7 +50,8 @@ builtin_volatility(const List *name, int narguments)
 	return worst;
 }
 
-/* An aggregate, a window function or a set keeps a function from being inlined.
+/*
+ * An aggregate, a window function or a set keeps a function from being inlined.
  */
 static bool
 is_plain_function(const FuncCall *call)

@@ -320,3 +320,17 @@ parse_long_names(const Text *text)
 		}
 	return names;
 }
+
+/* In a list of DefElems; NULL if it is not there */
+DefElem *
+find_option(const List *options, const char *name)
+{
+	const ListCell *cell;
+
+	foreach (cell, options)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return lfirst(cell);
+	}
+	return NULL;
+}

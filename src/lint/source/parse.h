@@ -34,5 +34,6 @@ extern Parsed parse_text(const Text *text, RawParseMode mode);
 extern Text *parse_add_alias(const Text *text, int offset);
 
 extern List *parse_long_names(const Text *text);
+extern DefElem *find_option(const List *options, const char *name);
 
 #endif /* IDEMKEY_PARSE_H */

@@ -28,7 +28,6 @@ typedef struct NamePattern
 
 typedef enum MarkerKind
 {
-	MARKER_NONE,
 	MARKER_HEADER, /* only tells whose file this is */
 	MARKER_UP,
 	MARKER_DOWN,
@@ -65,7 +64,7 @@ typedef struct Sidecar
 	const char *transaction_key; /* NULL if the runner has no sidecar */
 } Sidecar;
 
-#define RUNNER_MAX_NAMES 8
+#define RUNNER_MAX_NAMES 16
 #define RUNNER_MAX_MARKERS 8
 
 typedef struct Runner

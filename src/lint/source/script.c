@@ -137,19 +137,15 @@ script_open(Script *script)
 
 /* Has it no forward statement? */
 bool
-script_is_empty(Script *script)
+script_is_empty(const Script *script)
 {
-	if (!script->state)
-		script_open(script);
 	return script->state->count == 0;
 }
 
 const char *
 script_restore_placeholders(const Script *script, const char *text)
 {
-	if (!script->state || !text)
-		return text;
-	return placeholders_restore(script->state->variables, text);
+	return text ? placeholders_restore(script->state->variables, text) : NULL;
 }
 
 static void

@@ -100,15 +100,14 @@ typedef struct SourceStatement
 
 	/* Only within a DO block */
 	bool nested;
-	List
-		*handled; /* C strings: condition names and SQLSTATEs that are caught */
+	List *handled; /* the names and SQLSTATEs of the conditions caught */
 	bool in_loop;
 } SourceStatement;
 
 typedef void (*SourceVisitor)(const SourceStatement *statement, void *arg);
 
 extern void script_open(Script *script);
-extern bool script_is_empty(Script *script);
+extern bool script_is_empty(const Script *script);
 
 /*
  * The statement, and whatever the visitor allocates in CurrentMemoryContext,

@@ -245,17 +245,6 @@ read_body(const Reader *reader, const char *language, const Text *body)
 		read_statements(reader, body);
 }
 
-static DefElem *
-find_option(List *options, const char *name)
-{
-	ListCell *cell;
-
-	foreach (cell, options)
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return lfirst(cell);
-	return NULL;
-}
-
 /* The option's location is that of the string, or of the AS before it. */
 static const Text *
 find_body(const Text *text, const DefElem *option)
