@@ -848,7 +848,7 @@ COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
 
 CREATE VIEW idemkey.records AS
-    SELECT l.scope, l.key, operation, role,
+    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
         idemkey.unpack(result) AS result, attempt, created_at, expires_at
     FROM idemkey.ledger AS l
@@ -1050,9 +1050,9 @@ CREATE VIEW idemkey.protected_tables AS
 COMMENT ON VIEW idemkey.protected_tables IS
     'the tables that have a guard';
 
--- Images of a database, and how two of them differ.  check_replay() calls these,
--- and "idemkey rehearse" copies them into its sessions as temporary functions,
--- so none may call another.
+-- Images of a database, and how two of them differ.  check_replay() calls the
+-- two for rows, and "idemkey rehearse" copies all into its sessions as temporary
+-- functions, so none may call another.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
@@ -1159,7 +1159,8 @@ AS $$
                 CASE relpersistence WHEN 'u' THEN 'UNLOGGED' END,
                 CASE WHEN relrowsecurity THEN 'ROW LEVEL SECURITY' END,
                 CASE WHEN relforcerowsecurity THEN 'FORCED' END,
-                'REPLICA IDENTITY ' || nullif(nullif(relreplident, 'd'), 'n')::text,
+                CASE WHEN relkind IN ('r', 'p', 'm')
+                    THEN 'REPLICA IDENTITY ' || nullif(relreplident, 'd')::text END,
                 'WITH ' || reloptions::text,
                 (SELECT 'OF ' || string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno)
                  FROM pg_inherits WHERE inhrelid = oid),

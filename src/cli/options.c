@@ -251,9 +251,14 @@ options_merge(Command command, const char *config, const Json *flags)
 	/* The configuration is lint's too, and may name a real database. */
 	if (command == COMMAND_LINT)
 		options.db = string_option(options.json, "db");
+	else
+		options.seed = path_option(&options, "seed", false);
+
+	/* The server gets the rest, and would log a password. */
+	json_set(options.json, "db", json_make(JSON_NULL, "null"));
+
 	options.since = string_option(options.json, "since");
 	options.schema = path_option(&options, "schema", false);
-	options.seed = path_option(&options, "seed", false);
 	options.timeout = timeout_option(options.json);
 	options.pg_config = path_option(&options, "pg-config", true);
 	options.format = format_option(options.json);

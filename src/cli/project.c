@@ -33,27 +33,18 @@ project_for(Array *projects, Command command, const char *config,
 	return project;
 }
 
-static int
-count_reported(const Array *plan)
-{
-	int count = 0;
-
-	for (int i = 0; i < plan->count; i++)
-		count += ((MigrationFile *) plan->items[i])->reported;
-	return count;
-}
-
 /* False if its paths hold no SQL file */
 static bool
 plan_project(Project *project, bool skip_others)
 {
 	const Options *options = &project->options;
-	Past past = {options->since, options->schema, options->db != NULL};
+	Past past = {options->since, options->schema, options->db != NULL,
+				 options->seed};
 	Array histories = find_histories(&project->paths, skip_others);
 
 	project->plans = plan_deploys(&histories, &past);
 	for (int i = 0; i < project->plans.count; i++)
-		project->file_count += count_reported(project->plans.items[i]);
+		project->file_count += plan_count_reported(project->plans.items[i]);
 	return histories.count > 0;
 }
 

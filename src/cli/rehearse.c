@@ -28,7 +28,7 @@ typedef struct Rehearsal
 	int state;	 /* the saved one that has them: 0 or 1 */
 
 	const Script *seed; /* NULL once it is loaded */
-	Run best_seeding;	/* the failure that got furthest */
+	Run *best_seeding;	/* the failure that got furthest */
 } Rehearsal;
 
 static void
@@ -42,9 +42,7 @@ load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *plan,
 		const MigrationFile *file = plan->items[i];
 		const Script *down = NULL;
 
-		/* The seed may be kept among the migrations. */
-		if (file->role == FILE_DOWN ||
-			(seed && is_same_file(file->path, seed->path)))
+		if (file->role == FILE_DOWN)
 			continue;
 		if (file->role == FILE_LINT && file->reported)
 			down =
@@ -96,15 +94,24 @@ apply_past(Rehearsal *rehearsal)
 	rehearsal->done = next;
 }
 
-/* Until its tables exist it fails, and is tried again after the next file. */
+/*
+ * Until its tables exist it fails, and is tried again after the next file.  It
+ * runs on the spare state, since what it is provided may be a file's to make.
+ */
 static void
 try_to_seed(Rehearsal *rehearsal)
 {
+	const char *database = stage_database;
+	int spare = 1 - rehearsal->state;
 	Run run;
 
 	if (rehearsal->seed == NULL)
 		return;
-	run = run_with_provisions(rehearsal->seed, rehearsal->state);
+	copies_restore(rehearsal->state);
+	copies_save(spare);
+	run = run_with_provisions(rehearsal->seed, spare);
+	if (run.error != NULL)
+		stage_database = database;
 	if (run.error == NULL)
 	{
 		copies_save(rehearsal->state);
@@ -113,8 +120,8 @@ try_to_seed(Rehearsal *rehearsal)
 	else if (run.timed_out ||
 			 strncmp(run.error, SYNTAX_ERROR, strlen(SYNTAX_ERROR)) == 0)
 		fail_to_run(&run, "load the seed");
-	else if (run.reached >= rehearsal->best_seeding.reached)
-		rehearsal->best_seeding = run;
+	else if (run.reached >= rehearsal->best_seeding->reached)
+		*rehearsal->best_seeding = run;
 	run_free(&run);
 }
 
@@ -144,8 +151,8 @@ try_next_file(Rehearsal *rehearsal)
 	return true;
 }
 
-/* As a runner would, stop at a file that fails. */
-static void
+/* As a runner would, stop at a file that fails.  False if one does. */
+static bool
 rehearse_files(Rehearsal *rehearsal)
 {
 	while (rehearsal->done < rehearsal->ups.count)
@@ -163,37 +170,42 @@ rehearse_files(Rehearsal *rehearsal)
 			if (left > 0)
 				warn("%d later file%s not rehearsed, because one before fails",
 					 left, left == 1 ? " was" : "s were");
-			return;
+			return false;
 		}
 	}
 
 	try_to_seed(rehearsal);
-	if (rehearsal->seed != NULL)
-		fail_to_run(&rehearsal->best_seeding,
-					"load the seed before any migration, or after it");
+	return true;
 }
 
+/* Of several histories, the seed may be for only one. */
 static void
 rehearse_project(const Project *project, Array *outcomes)
 {
 	const Options *options = &project->options;
 	const MigrationFile *seed =
 		options->seed ? read_single_file(options->seed, "<seed>") : NULL;
+	Run best_seeding = {0};
+	bool seed_fits_none = project->plans.count > 0;
 
 	run_set_time_limit(options->timeout);
 	for (int i = 0; i < project->plans.count; i++)
 	{
-		Rehearsal rehearsal = {options, outcomes};
+		Rehearsal rehearsal = {options, outcomes,
+							   .best_seeding = &best_seeding};
 		PGconn *connection = database_open(options);
 
 		linter_check_options(connection, options);
 		load_scripts(&rehearsal, connection, project->plans.items[i], seed);
 		stage_begin(connection);
 		copies_save(rehearsal.state);
-		rehearse_files(&rehearsal);
+		seed_fits_none &= rehearse_files(&rehearsal) && rehearsal.seed != NULL;
 		copies_end();
 		scratch_stop();
 	}
+	if (seed_fits_none)
+		fail_to_run(&best_seeding,
+					"load the seed before any migration, or after it");
 }
 
 int

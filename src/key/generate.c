@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "argument.h"
 #include "key/digest.h"
 #include "key/key.h"
 
@@ -47,19 +48,10 @@ generate_uuid(void)
 	return key_from_uuid(bytes);
 }
 
-static text *
-text_argument(FunctionCallInfo fcinfo, int argno, const char *name)
-{
-	if (PG_ARGISNULL(argno))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be null", name));
-	return PG_GETARG_TEXT_PP(argno);
-}
-
 Datum
 idemkey_generate(PG_FUNCTION_ARGS)
 {
-	char *prefix = text_to_cstring(text_argument(fcinfo, 0, "prefix"));
+	char *prefix = TextDatumGetCString(argument_required(fcinfo, 0, "prefix"));
 	char *key = psprintf("%s%s", prefix, key_to_cstring(generate_uuid()));
 
 	PG_RETURN_POINTER(key_parse(key, strlen(key), NULL));
@@ -75,7 +67,7 @@ idemkey_derive(PG_FUNCTION_ARGS)
 {
 	KeyBuffer key;
 	int length = key_print(key_argument(fcinfo, 0), key);
-	text *step = text_argument(fcinfo, 1, "step");
+	text *step = DatumGetTextPP(argument_required(fcinfo, 1, "step"));
 	StringInfoData message;
 	uint8 digest[DIGEST_LENGTH];
 

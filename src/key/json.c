@@ -1,7 +1,7 @@
 /*
  * json.c
- *		The limits on requests and results, and the portable forms of their
- *		strings and numbers.
+ *		Reading and building requests and results: their limits, and the
+ *		portable forms of their strings and numbers.
  *
  * The bytes of a jsonb value depend on the CPU and the database's encoding.
  * Fingerprints and saved results must outlive both.
@@ -28,7 +28,7 @@ json_check_size(Size size, const char *what)
 						  idemkey_max_size));
 }
 
-void
+static void
 json_check_depth(int depth, const char *what)
 {
 	if (depth > JSON_MAX_DEPTH)

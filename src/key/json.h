@@ -69,7 +69,6 @@ json_cstring(const JsonbValue *string)
 }
 
 extern void json_check_size(Size size, const char *what);
-extern void json_check_depth(int depth, const char *what);
 pg_noreturn extern void json_wrong_type(const char *what, const char *wanted,
 										JsonbValue *value);
 extern void json_check_array(Jsonb *jsonb, const char *what);

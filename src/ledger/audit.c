@@ -22,7 +22,6 @@ void
 audit_resolution(const Record *record, int attempt, const char *outcome,
 				 text *note)
 {
-	ItemPointerData none = {0};
 	Datum values[AUDIT_COLUMNS] = {
 		[AUDIT_RECORDED_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
 		[AUDIT_LOGIN] = name_of(GetSessionUserId()),
@@ -36,5 +35,5 @@ audit_resolution(const Record *record, int attempt, const char *outcome,
 		[AUDIT_NOTE] = PointerGetDatum(note),
 	};
 
-	own_table_put(TABLE_AUDIT, &none, values, NULL);
+	own_table_put(TABLE_AUDIT, NULL, values, NULL);
 }

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "argument.h"
 #include "ledger/operation.h"
 
 PG_FUNCTION_INFO_V1(idemkey_operation_name);
@@ -23,8 +24,8 @@ operation_of_table(Oid table)
 		get_namespace_name(get_rel_namespace(table)), get_rel_name(table));
 }
 
-/* An operation that the caller names */
-char *
+/* An operation that the caller names, spelled as its policy is */
+const char *
 operation_named(const text *name)
 {
 	char *operation = text_to_cstring(name);
@@ -37,7 +38,7 @@ operation_named(const text *name)
 				errmsg("operation is too long"),
 				errdetail("It has %zu bytes, and the limit is %d.",
 						  strlen(operation), OPERATION_MAX_LENGTH));
-	return operation;
+	return operation_plain(operation);
 }
 
 /* Drop the quotes from each dotted part that reads the same without them. */
@@ -83,9 +84,7 @@ operations_equal(const char *a, const char *b)
 Datum
 idemkey_operation_name(PG_FUNCTION_ARGS)
 {
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("operation must not be null"));
-	PG_RETURN_TEXT_P(cstring_to_text(
-		operation_plain(operation_named(PG_GETARG_TEXT_PP(0)))));
+	text *name = DatumGetTextPP(argument_required(fcinfo, 0, "operation"));
+
+	PG_RETURN_TEXT_P(cstring_to_text(operation_named(name)));
 }

@@ -9,7 +9,7 @@
 #define OPERATION_MAX_LENGTH 255
 
 extern char *operation_of_table(Oid table);
-extern char *operation_named(const text *name);
+extern const char *operation_named(const text *name);
 extern const char *operation_plain(const char *name);
 extern bool operations_equal(const char *a, const char *b);
 

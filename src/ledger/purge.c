@@ -6,7 +6,7 @@
  * that, but every write would pay for the index.
  *
  * Purge waits for nobody: what is in use is left for the next pass.  Nor does
- * anybody wait for its transaction, since until that commits the old version of
+ * a retry wait for its transaction, since until that commits the old version of
  * a record is there to be replayed.
  */
 #include "postgres.h"

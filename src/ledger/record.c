@@ -14,9 +14,11 @@
 #include "access/htup_details.h"
 #include "access/stratnum.h"
 #include "access/table.h"
-#include "catalog/pg_collation.h"
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -115,6 +117,43 @@ record_probe(const RecordId *id, Record *record)
 	systable_endscan(scan);
 	table_close(ledger, NoLock);
 	return found;
+}
+
+/*
+ * Visit the records of a scope that are committed by now, and count those for
+ * which that gives true.  No index serves this.
+ */
+int64
+record_visit_scope(Datum scope, bool (*visit)(RecordId id))
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "idemkey record", ALLOCSET_DEFAULT_SIZES);
+	Relation ledger = own_table_open(TABLE_LEDGER, AccessShareLock);
+	Snapshot snapshot;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	int64 count = 0;
+
+	CommandCounterIncrement();
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	ScanKeyInit(&key, LEDGER_SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ, scope);
+	scan = systable_beginscan(ledger, InvalidOid, false, snapshot, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		if (visit(record_from_tuple(ledger, tuple).id))
+			count++;
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(ledger, NoLock);
+	MemoryContextDelete(scratch);
+	return count;
 }
 
 /* Insert a new record, or replace the version that this one was read from. */

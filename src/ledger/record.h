@@ -98,12 +98,19 @@ record_state_at(RecordState stored, TimestampTz deadline, TimestampTz now)
 													   : stored;
 }
 
+static inline bool
+record_id_is_unscoped(const RecordId *id)
+{
+	return VARSIZE_ANY_EXHDR(id->scope) == 0;
+}
+
 extern SysScanDesc record_id_scan(Relation relation, int scope_column,
 								  int key_column, const RecordId *id,
 								  Snapshot snapshot);
 extern Record record_from_tuple(Relation ledger, HeapTuple tuple);
 extern bool record_find(const RecordId *id, Snapshot snapshot, Record *record);
 extern bool record_probe(const RecordId *id, Record *record);
+extern int64 record_visit_scope(Datum scope, bool (*visit)(RecordId id));
 extern void record_write(Record *record);
 extern void record_bury(Record *record, TimestampTz until);
 extern void record_delete(Record *record);

@@ -164,7 +164,8 @@ insert_index_entries(Relation relation, TupleTableSlot *slot,
 
 /*
  * Insert a row, or replace the one at "old" if that is valid.  The caller has
- * made sure that no other transaction is changing it.  "nulls" may be NULL.
+ * made sure that no other transaction is changing it.  "old" and "nulls" may be
+ * NULL.
  */
 void
 own_table_put(OwnTable table, ItemPointer old, const Datum *values,

@@ -16,7 +16,7 @@ COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
 
 CREATE VIEW idemkey.records AS
-    SELECT l.scope, l.key, operation, role,
+    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
         idemkey.unpack(result) AS result, attempt, created_at, expires_at
     FROM idemkey.ledger AS l

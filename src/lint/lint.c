@@ -7,6 +7,7 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
+#include "argument.h"
 #include "compat.h"
 #include "lint/deploy.h"
 
@@ -15,8 +16,6 @@ PG_FUNCTION_INFO_V1(idemkey_lint_files);
 PG_FUNCTION_INFO_V1(idemkey_list_lint_rules);
 
 #define MAX_COLUMNS 10
-
-static const char *const severity_names[] = SEVERITY_NAMES;
 
 /* A row of the result, filled from left to right */
 typedef struct Row
@@ -80,37 +79,26 @@ return_findings(FunctionCallInfo fcinfo, const List *deploys,
 	return (Datum) 0;
 }
 
-/* No rows would read as a clean bill of health. */
-static void
-require_input(FunctionCallInfo fcinfo, const char *name)
-{
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be null", name));
-}
-
 Datum
 idemkey_lint(PG_FUNCTION_ARGS)
 {
+	text *script = DatumGetTextPP(argument_required(fcinfo, 0, "script"));
 	const char *name =
 		PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
 	Options options =
 		options_read(PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
 
-	require_input(fcinfo, "script");
-	return return_findings(fcinfo, files_of_script(PG_GETARG_TEXT_PP(0), name),
-						   &options);
+	return return_findings(fcinfo, files_of_script(script, name), &options);
 }
 
 Datum
 idemkey_lint_files(PG_FUNCTION_ARGS)
 {
+	Jsonb *files = DatumGetJsonbP(argument_required(fcinfo, 0, "files"));
 	Options options =
 		options_read(PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
 
-	require_input(fcinfo, "files");
-	return return_findings(fcinfo, files_read(PG_GETARG_JSONB_P(0), &options),
-						   &options);
+	return return_findings(fcinfo, files_read(files, &options), &options);
 }
 
 Datum

@@ -1,6 +1,6 @@
--- Images of a database, and how two of them differ.  check_replay() calls these,
--- and "idemkey rehearse" copies them into its sessions as temporary functions,
--- so none may call another.
+-- Images of a database, and how two of them differ.  check_replay() calls the
+-- two for rows, and "idemkey rehearse" copies all into its sessions as temporary
+-- functions, so none may call another.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
@@ -107,7 +107,8 @@ AS $$
                 CASE relpersistence WHEN 'u' THEN 'UNLOGGED' END,
                 CASE WHEN relrowsecurity THEN 'ROW LEVEL SECURITY' END,
                 CASE WHEN relforcerowsecurity THEN 'FORCED' END,
-                'REPLICA IDENTITY ' || nullif(nullif(relreplident, 'd'), 'n')::text,
+                CASE WHEN relkind IN ('r', 'p', 'm')
+                    THEN 'REPLICA IDENTITY ' || nullif(relreplident, 'd')::text END,
                 'WITH ' || reloptions::text,
                 (SELECT 'OF ' || string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno)
                  FROM pg_inherits WHERE inhrelid = oid),

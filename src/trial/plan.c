@@ -48,7 +48,7 @@ collect(PlanState *node, void *scans)
 {
 	PlanState *input = outerPlanState(node);
 
-	/* An index that is read in order up to a limit, as for max(), is not. */
+	/* An index read in order up to a limit, as for max(), is no full scan. */
 	if (IsA(node, LimitState) &&
 		(IsA(input, IndexScanState) || IsA(input, IndexOnlyScanState)))
 		return false;

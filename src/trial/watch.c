@@ -43,7 +43,7 @@ static TimestampTz ended_in;
 static bool truncating;
 static bool rewrote_rows;
 static List *targets; /* the OIDs of the tables that queries set out to write */
-static List *written; /* and of those in which they found a row to */
+static List *written; /* and of those in which they wrote a row */
 
 static post_parse_analyze_hook_type next_post_parse_analyze;
 static ExecutorEnd_hook_type next_executor_end;

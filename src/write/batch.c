@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "argument.h"
 #include "key/json.h"
 #include "write/insert.h"
 
@@ -44,7 +45,7 @@ item_context(void *arg)
 		errcontext("item %d of %d", batch->current->number, batch->count);
 }
 
-/* A member that is null counts as absent. */
+/* A null key or identity counts as absent. */
 static void
 read_member(BatchItem *item, const char *name, JsonbValue *value)
 {
@@ -172,7 +173,7 @@ add_item_row(FunctionCallInfo fcinfo, const BatchItem *item)
 Datum
 idemkey_insert_many(PG_FUNCTION_ARGS)
 {
-	Jsonb *items = DatumGetJsonbP(call_required(fcinfo, 1, "items"));
+	Jsonb *items = DatumGetJsonbP(argument_required(fcinfo, 1, "items"));
 	text *scope = call_scope(fcinfo, 2);
 	Insert insert = insert_open(fcinfo);
 	Batch batch = {0};

@@ -8,6 +8,7 @@
 #include "nodes/execnodes.h"
 #include "utils/builtins.h"
 
+#include "argument.h"
 #include "key/fingerprint.h"
 #include "key/json.h"
 #include "ledger/operation.h"
@@ -37,20 +38,11 @@ call_id(FunctionCallInfo fcinfo, int key_argno, int scope_argno)
 	return (RecordId){call_scope(fcinfo, scope_argno), key};
 }
 
-Datum
-call_required(FunctionCallInfo fcinfo, int argno, const char *name)
-{
-	if (PG_ARGISNULL(argno))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be null", name));
-	return PG_GETARG_DATUM(argno);
-}
-
-char *
+const char *
 call_operation(FunctionCallInfo fcinfo, int argno)
 {
 	return operation_named(
-		DatumGetTextPP(call_required(fcinfo, argno, "operation")));
+		DatumGetTextPP(argument_required(fcinfo, argno, "operation")));
 }
 
 /* Fetch JSON that may be SQL NULL. */
@@ -80,7 +72,7 @@ call_of_request(FunctionCallInfo fcinfo)
 	call.operation = call_operation(fcinfo, 0);
 	call_set_request(
 		&call,
-		json_within_limits(call_required(fcinfo, 2, "request"), "request"));
+		json_within_limits(argument_required(fcinfo, 2, "request"), "request"));
 	return call;
 }
 

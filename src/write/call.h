@@ -32,9 +32,7 @@ typedef struct Answer
 extern text *call_scope(FunctionCallInfo fcinfo, int argno);
 extern RecordId call_id(FunctionCallInfo fcinfo, int key_argno,
 						int scope_argno);
-extern Datum call_required(FunctionCallInfo fcinfo, int argno,
-						   const char *name);
-extern char *call_operation(FunctionCallInfo fcinfo, int argno);
+extern const char *call_operation(FunctionCallInfo fcinfo, int argno);
 extern Jsonb *call_json(FunctionCallInfo fcinfo, int argno, const char *name);
 extern void call_set_request(Call *call, Jsonb *request);
 extern Call call_of_request(FunctionCallInfo fcinfo);

@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "argument.h"
 #include "ledger/audit.h"
 #include "ledger/packed.h"
 #include "ledger/policy.h"
@@ -48,7 +49,7 @@ step_of_attempt(FunctionCallInfo fcinfo, Event event, int scope_argno)
 {
 	Step step = {.call.id = call_id(fcinfo, 0, scope_argno), .event = event};
 
-	step.attempt = DatumGetInt32(call_required(fcinfo, 1, "attempt"));
+	step.attempt = DatumGetInt32(argument_required(fcinfo, 1, "attempt"));
 	return step;
 }
 
@@ -181,7 +182,8 @@ note_argument(FunctionCallInfo fcinfo, int argno)
 Datum
 idemkey_resolve(PG_FUNCTION_ARGS)
 {
-	char *outcome = TextDatumGetCString(call_required(fcinfo, 2, "outcome"));
+	char *outcome =
+		TextDatumGetCString(argument_required(fcinfo, 2, "outcome"));
 	Step step = step_of_attempt(fcinfo, resolution_named(outcome), 5);
 	text *note = note_argument(fcinfo, 4);
 

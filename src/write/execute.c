@@ -3,7 +3,7 @@
  *		idemkey.execute(): any one statement, once.
  *
  * The same text under another search_path can be another tenant's write.  So
- * the names in it are resolved on every call, and are part of the request.
+ * its tables are resolved on every call, and are part of the request.
  * Nothing more is analysed until the key proves to be new.
  */
 #include "postgres.h"
@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "argument.h"
 #include "key/fingerprint.h"
 #include "key/json.h"
 #include "write/once.h"
@@ -188,7 +189,7 @@ Datum
 idemkey_execute(PG_FUNCTION_ARGS)
 {
 	Call call = {.id = call_id(fcinfo, 1, 4)};
-	Datum sql = call_required(fcinfo, 2, "statement");
+	Datum sql = argument_required(fcinfo, 2, "statement");
 	Jsonb *identity = call_identity(fcinfo, 5);
 	Execution execution = {.arguments =
 							   argument_array(call_json(fcinfo, 3, "args")),

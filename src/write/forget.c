@@ -4,17 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/stratnum.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "miscadmin.h"
-#include "utils/fmgroids.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "argument.h"
 #include "ledger/policy.h"
-#include "ledger/table.h"
 #include "write/once.h"
 
 PG_FUNCTION_INFO_V1(idemkey_forget_key);
@@ -50,50 +43,14 @@ forget(RecordId id)
 Datum
 idemkey_forget_key(PG_FUNCTION_ARGS)
 {
-	(void) call_required(fcinfo, 0, "scope");
+	(void) argument_required(fcinfo, 0, "scope");
 	PG_RETURN_INT64(forget(call_id(fcinfo, 1, 0)) ? 1 : 0);
 }
 
-static int64
-forget_each(Relation ledger, SysScanDesc scan)
-{
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "idemkey forget", ALLOCSET_DEFAULT_SIZES);
-	HeapTuple tuple;
-	int64 count = 0;
-
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		CHECK_FOR_INTERRUPTS();
-		if (forget(record_from_tuple(ledger, tuple).id))
-			count++;
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	MemoryContextDelete(scratch);
-	return count;
-}
-
-/* forget(scope), of all that is committed by now.  No index serves this. */
+/* forget(scope) */
 Datum
 idemkey_forget_scope(PG_FUNCTION_ARGS)
 {
-	Datum scope = call_required(fcinfo, 0, "scope");
-	Relation ledger = own_table_open(TABLE_LEDGER, AccessShareLock);
-	Snapshot snapshot;
-	ScanKeyData key;
-	SysScanDesc scan;
-	int64 count;
-
-	CommandCounterIncrement();
-	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	ScanKeyInit(&key, LEDGER_SCOPE + 1, BTEqualStrategyNumber, F_TEXTEQ, scope);
-	scan = systable_beginscan(ledger, InvalidOid, false, snapshot, 1, &key);
-	count = forget_each(ledger, scan);
-	systable_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	table_close(ledger, NoLock);
-	PG_RETURN_INT64(count);
+	PG_RETURN_INT64(
+		record_visit_scope(argument_required(fcinfo, 0, "scope"), forget));
 }

@@ -26,6 +26,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "argument.h"
 #include "errors.h"
 #include "ledger/names.h"
 #include "ledger/operation.h"
@@ -154,7 +155,7 @@ idemkey_guard(PG_FUNCTION_ARGS)
 Datum
 idemkey_allow_unkeyed(PG_FUNCTION_ARGS)
 {
-	Oid table = DatumGetObjectId(call_required(fcinfo, 0, "target"));
+	Oid table = DatumGetObjectId(argument_required(fcinfo, 0, "target"));
 	Frame *frame = frame_to_change();
 	MemoryContext caller;
 

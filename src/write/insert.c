@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "argument.h"
 #include "key/json.h"
 #include "ledger/names.h"
 #include "ledger/operation.h"
@@ -172,7 +173,7 @@ check_replay_privileges(Relation table, Jsonb *result)
 Insert
 insert_open(FunctionCallInfo fcinfo)
 {
-	Oid relid = DatumGetObjectId(call_required(fcinfo, 0, "target"));
+	Oid relid = DatumGetObjectId(argument_required(fcinfo, 0, "target"));
 	Relation table = try_relation_open(relid, RowExclusiveLock);
 
 	if (table == NULL)
@@ -214,7 +215,7 @@ Datum
 idemkey_insert(PG_FUNCTION_ARGS)
 {
 	RecordId id = call_id(fcinfo, 1, 3);
-	Jsonb *request = insert_request(call_required(fcinfo, 2, "request"));
+	Jsonb *request = insert_request(argument_required(fcinfo, 2, "request"));
 	Insert insert = insert_open(fcinfo);
 	Answer answer;
 

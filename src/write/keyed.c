@@ -40,12 +40,6 @@ keyed_apply(const RecordId *id, const Effect *effect)
 	return result;
 }
 
-static bool
-is_unscoped(const RecordId *id)
-{
-	return VARSIZE_ANY_EXHDR(id->scope) == 0;
-}
-
 /* Put the rest of the transaction under a key, or with NULL under none. */
 void
 keyed_from_now(const RecordId *id)
@@ -53,7 +47,7 @@ keyed_from_now(const RecordId *id)
 	Frame *frame = frame_to_change();
 
 	frame->keyed = id != NULL;
-	frame->unscoped = id != NULL && is_unscoped(id);
+	frame->unscoped = id != NULL && record_id_is_unscoped(id);
 }
 
 bool
@@ -83,15 +77,15 @@ refuse_if_row_security(Oid table)
 void
 keyed_check_scope(const RecordId *id, Oid table)
 {
-	if (is_unscoped(id))
+	if (record_id_is_unscoped(id))
 		refuse_if_row_security(table);
 }
 
 static void
 keyed_executor_start(QueryDesc *query, int eflags)
 {
-	bool unscoped =
-		applying != NULL ? is_unscoped(applying) : frame_current()->unscoped;
+	bool unscoped = applying != NULL ? record_id_is_unscoped(applying)
+									 : frame_current()->unscoped;
 	ListCell *cell;
 
 	foreach (cell, unscoped ? query->plannedstmt->rtable : NIL)

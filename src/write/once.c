@@ -204,7 +204,7 @@ admit(Turn *turn, const Call *call)
 	Refusal refusal;
 
 	*turn = (Turn){call};
-	if (VARSIZE_ANY_EXHDR(call->id.scope) == 0 &&
+	if (record_id_is_unscoped(&call->id) &&
 		policy_for(call->operation)->require_scope)
 		return REFUSAL_NO_SCOPE;
 	if (policy_revokes_key(call->id.key))

@@ -9,6 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "ledger/packed.h"
+#include "ledger/policy.h"
 #include "ledger/progress.h"
 #include "write/once.h"
 
@@ -56,6 +57,18 @@ idemkey_status(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* With its scope forgotten, a key that was applied would look unused. */
+static void
+close_unused(Turn *turn, bytea *result)
+{
+	const RecordId *id = &turn->call->id;
+
+	if (record_id_is_unscoped(id) &&
+		policy_for(DEFAULT_OPERATION)->require_scope)
+		refuse(REFUSAL_NO_SCOPE, &(Call){*id, DEFAULT_OPERATION}, NULL);
+	once_save(turn, RECORD_CANCELLED, result);
+}
+
 /* cancel(key, scope) */
 Datum
 idemkey_cancel(PG_FUNCTION_ARGS)
@@ -68,7 +81,7 @@ idemkey_cancel(PG_FUNCTION_ARGS)
 
 	once_begin(&turn, &call, TO_SETTLE);
 	if (!turn.found)
-		once_save(&turn, RECORD_CANCELLED, empty);
+		close_unused(&turn, empty);
 	else if (turn.record.state == RECORD_CLAIMED)
 		refuse(REFUSAL_REENTERED, &call, NULL);
 	else if (turn.record.state == RECORD_EXPIRED)

@@ -20,7 +20,7 @@
 
 char *idemkey_namespace;
 
-/* The callers' names for the events, and what they ask of an attempt */
+/* What each event asks of an attempt, for errors */
 static const char *const verbs[] = {
 	[ON_START] = "start",
 	[ON_EXTEND] = "extend the lease of",

@@ -31,6 +31,14 @@ def test_the_files_are_one_deploy(project, db):
     assert project.rules(db, "b") == ["blocking-index"]
 
 
+def test_password_stays_out_of_the_servers_log(project, cluster, db):
+    project.write({"1.sql": RENAME})
+    logged = f"{db} password=s3cret options='-c log_statement=all'"
+    assert project.rules(logged, "1.sql") == ["rename-column"]
+    assert "RENAME name" in cluster.log.read_text()
+    assert "s3cret" not in cluster.log.read_text()
+
+
 def test_with_since(project, db):
     project.write({"1.sql": NARROW, "2.sql": CREATE})
     project.commit()

@@ -41,6 +41,7 @@ LAYOUTS = {
         "--liquibase formatted sql\n--changeset me:1\n{}--rollback " + UNDO,
     ),
     "plain": ("9.sql", "10.SQL", "9_down.sql", "{}"),
+    "plain with a v": ("v9_a.sql", "v10_b.sql", "v9_a_down.sql", "{}"),
 }
 
 

@@ -71,6 +71,18 @@ def test_moved_folder(deployed):
     assert since(deployed, "schema") == [("schema/2_b.sql", "edited-migration")]
 
 
+def test_flyway_history_moves_whole_and_misses_a_file(project):
+    files = {"B1__all.sql": CREATE, "2023/V2__b.sql": DROP, "R__c.sql": RENAME}
+    project.write({f"a/migration/{name}": text for name, text in files.items()})
+    project.commit()
+    project.git("mv", "a", "b")
+    assert project.rows("--since=HEAD", "b") == []
+
+    project.commit()
+    project.git("rm", "b/migration/2023/V2__b.sql")
+    assert 'V2__b.sql" is in revision' in project.lint("--since=HEAD", "b").stderr
+
+
 def test_a_new_title_is_the_same_migration(deployed):
     deployed.git("mv", "db/2_b.sql", "db/2_better.sql")
     assert since(deployed) == []

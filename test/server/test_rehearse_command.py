@@ -96,6 +96,32 @@ def test_seed_waits_for_its_tables(project):
     assert list(again.values()) == ["aborts", "aborts", "double-applies"]
 
 
+def test_seed_is_for_one_history_of_several(project):
+    project.write(
+        {
+            "db/a/1.sql": "CREATE TABLE other ();",
+            "db/b/1.sql": "CREATE ROLE app SUPERUSER;" + CREATE,
+            "db/b/2.sql": INCREMENT,
+            "db/seed.sql": "SET ROLE app;" + SEED,
+        }
+    )
+    assert trial(project.outcomes("--seed=db/seed.sql", "db"), "again") == {
+        "db/a/1.sql": "aborts",
+        "db/b/1.sql": "aborts",
+        "db/b/2.sql": "double-applies",
+    }
+
+
+def test_reserved_role_is_not_provided(project):
+    project.write({"m/1.sql": CREATE + "ALTER TABLE t OWNER TO public;"})
+    assert trial(project.outcomes("m"), "once") == {"m/1.sql": "fails"}
+
+
+def test_down_file_of_a_plain_version(project):
+    project.write({"m/v1_a.up.sql": CREATE, "m/v1_a.down.sql": "DROP TABLE t;"})
+    assert trial(project.outcomes("m"), "down") == {"m/v1_a.up.sql": "restores"}
+
+
 def test_what_cannot_be_loaded_is_an_error(project):
     project.write(HISTORY | {"bad.sql": SEED + "INSERT INTO gone VALUES (1);"})
 

@@ -270,6 +270,12 @@ def test_down_file(rehearse, case):
     assert [row["verdict"], row["detail"]] == expected
 
 
+def test_down_file_that_leaves_a_replica_identity(rehearse):
+    up = "ALTER TABLE account REPLICA IDENTITY NOTHING"
+    row = rehearse(up, "m/1_a.up.sql", {"m/1_a.down.sql": "SELECT"})["down"]
+    assert row["verdict"] == "differs" and "REPLICA IDENTITY n" in row["detail"]
+
+
 @pytest.mark.parametrize(
     "migration",
     [

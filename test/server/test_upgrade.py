@@ -11,7 +11,7 @@ SCRIPTS = Path(__file__).parents[2] / "sql"
 DUMPS = Path(__file__).with_name("released")
 
 # The start of each script's SHA-256
-RELEASES = {"0.1.0": "af2bddbe2308257b"}
+RELEASES = {"0.1.0": "72ae0afecb23f65e"}
 
 # A retry of each call in released/calls.sql, and its answer
 ANSWERS = {

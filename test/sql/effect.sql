@@ -40,6 +40,13 @@ SELECT idemkey.fail('b', 2, '"still busy"', retry_after => '0');
 SELECT scope, key, operation, state, attempt, owner, minutes(age), context, last_error, downstream_key
 FROM idemkey.needs_attention;
 
+-- Needless quotes do not part an effect from its owner.
+BEGIN;
+SELECT action FROM idemkey.start('"email"', 'quoted', '1', in_transaction => true);
+SELECT idemkey.abandon('quoted', 1);
+SELECT owner FROM idemkey.needs_attention WHERE key = 'quoted';
+ROLLBACK;
+
 -- An operator allows one more attempt, and no more than one.
 SELECT idemkey.resolve('b', 2, 'not_applied', note => 'the outage is over');
 :answer idemkey.start('email', 'b', '1', context => '{"to": 8}');

@@ -28,6 +28,10 @@ SELECT idemkey.set_policy('*', require_scope => true);
 SELECT * FROM idemkey.execute('other', 'e', 'SELECT');
 \echo :SQLSTATE
 SELECT replayed FROM idemkey.execute('other', 'e', 'SELECT', scope => 'acme');
+SELECT cancelled FROM idemkey.cancel('e');
+SELECT cancelled FROM idemkey.cancel('e', 'acme');
+SELECT cancelled FROM idemkey.cancel('unused', 'acme');
+SELECT operation IS NULL AS has_no_operation FROM idemkey.records WHERE key = 'unused';
 SELECT idemkey.reset_policy('*'), idemkey.reset_policy('public.orders');
 SELECT operation, retention, require_scope FROM idemkey.policies;
 

@@ -147,12 +147,13 @@ revision_open(const char *name, const char *folder)
 static bool
 is_same_migration(const MigrationPath *old, const MigrationPath *newer)
 {
-	if (old->role != PATH_UP || newer->role != PATH_UP)
+	if (old->role != newer->role || old->role == PATH_OTHER)
 		return false;
 	if (strcmp(old->path + old->history_length,
 			   newer->path + newer->history_length) == 0)
 		return true;
-	return old->history_length == newer->history_length &&
+	return old->version != NULL &&
+		   old->history_length == newer->history_length &&
 		   strncmp(old->path, newer->path, old->history_length) == 0 &&
 		   runner_compare_versions(old, newer) == 0;
 }
@@ -191,6 +192,19 @@ revision_standing(Revision *revision, const MigrationFile *file)
 	return existed ? STANDING_DEPLOYED : STANDING_NEW;
 }
 
+static bool
+was_in_history(const Revision *revision, const char *path)
+{
+	size_t length = strlen(revision->prefix);
+	const MigrationFile *file;
+
+	if (strncmp(path, revision->prefix, length) != 0)
+		return false;
+	file = migration_file(path_join(revision->folder, path + length), path);
+	return file->layout.role == PATH_UP &&
+		   strcmp(history_folder(file), revision->folder) == 0;
+}
+
 void
 revision_warn_of_missing(const Revision *revision)
 {
@@ -199,9 +213,7 @@ revision_warn_of_missing(const Revision *revision)
 		const Change *change = revision->changes.items[i];
 		const MigrationPath *old = &change->layout;
 
-		if (change->gone && old->role == PATH_UP &&
-			old->history_length == strlen(revision->prefix) &&
-			strncmp(old->path, revision->prefix, old->history_length) == 0)
+		if (change->gone && was_in_history(revision, old->path))
 			warn("\"%s\" is in revision \"%s\" but not on disk, so what it did "
 				 "is unknown",
 				 old->path, revision->name);

@@ -53,7 +53,7 @@ is_flyway_root(const char *folder)
 	return strcmp(path_name(folder), "migration") == 0;
 }
 
-static const char *
+const char *
 history_folder(const MigrationFile *file)
 {
 	const char *folder =
@@ -197,13 +197,13 @@ is_repeat(const History *history, int position)
 	return false;
 }
 
-/* Pairs that have no version are NAME.up.sql and NAME.down.sql. */
+/* Pairs that no runner knows are NAME.up.sql and NAME.down.sql. */
 static bool
 undoes(const MigrationFile *down, const MigrationFile *up)
 {
 	int stem = strlen(down->layout.path) - strlen("down.sql");
 
-	if (down->layout.version)
+	if (down->layout.role == PATH_DOWN)
 		return runner_undoes(&down->layout, &up->layout);
 	return strncmp(down->layout.path, up->layout.path, stem) == 0 &&
 		   strcmp(up->layout.path + stem, "up.sql") == 0;

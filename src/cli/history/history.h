@@ -40,6 +40,7 @@ typedef struct History
 } History;
 
 extern MigrationFile *migration_file(const char *path, const char *name);
+extern const char *history_folder(const MigrationFile *file);
 
 /*
  * An Array of History.  "-" is standard input.  With skip_others, a file that

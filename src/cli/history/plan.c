@@ -22,7 +22,7 @@
 typedef struct Draft
 {
 	Array earlier; /* only read */
-	Array later;   /* from the first that is to be linted */
+	Array later;   /* to be linted; without --since, those only read too */
 } Draft;
 
 static void
@@ -93,7 +93,7 @@ draft_since(Draft *draft, const History *history, const Past *past)
 		revision_warn_of_missing(shared);
 }
 
-bool
+static bool
 is_same_file(const char *a, const char *b)
 {
 	struct stat first;
@@ -114,7 +114,7 @@ is_in_plan(const MigrationFile *file, int era, const Past *past)
 
 static void
 append_files(Array *plan, const Array *files, int era, bool together,
-			 const MigrationFile *schema, const Past *past)
+			 const Past *past)
 {
 	int first = plan->count;
 
@@ -122,9 +122,10 @@ append_files(Array *plan, const Array *files, int era, bool together,
 	{
 		MigrationFile *file = files->items[i];
 
-		/* The dump may be kept among the migrations. */
+		/* The dump and the seed may be kept among the migrations. */
 		if (!is_in_plan(file, era, past) ||
-			(schema && is_same_file(file->path, schema->path)))
+			is_same_file(file->path, past->schema) ||
+			is_same_file(file->path, past->seed))
 			continue;
 		file->deploy = together ? first : plan->count;
 		array_append(plan, file);
@@ -137,15 +138,14 @@ append_files(Array *plan, const Array *files, int era, bool together,
 	}
 }
 
-static bool
-has_anything_to_report(const Array *plan)
+int
+plan_count_reported(const Array *plan)
 {
+	int count = 0;
+
 	for (int i = 0; i < plan->count; i++)
-	{
-		if (((MigrationFile *) plan->items[i])->reported)
-			return true;
-	}
-	return false;
+		count += ((MigrationFile *) plan->items[i])->reported;
+	return count;
 }
 
 static void
@@ -177,10 +177,10 @@ finish_plan(Array *plans, const Draft *draft, int era, MigrationFile *schema,
 
 	if (schema)
 		add(plan, schema, FILE_HISTORY);
-	append_files(plan, &draft->earlier, era, false, schema, past);
+	append_files(plan, &draft->earlier, era, false, past);
 	append_files(plan, &draft->later, era, past->since || past->in_database,
-				 schema, past);
-	if (has_anything_to_report(plan))
+				 past);
+	if (plan_count_reported(plan) > 0)
 	{
 		read_files(plan);
 		array_append(plans, plan);

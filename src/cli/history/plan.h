@@ -13,6 +13,7 @@ typedef struct Past
 	const char *since;	/* the deployed revision, or NULL */
 	const char *schema; /* the path of a dump, or NULL */
 	bool in_database;	/* so no earlier file needs to be read */
+	const char *seed;	/* the path of sample data, or NULL */
 } Past;
 
 /*
@@ -26,7 +27,6 @@ extern Array plan_deploys(const Array *histories, const Past *past);
 extern MigrationFile *read_single_file(const char *path,
 									   const char *name_of_input);
 
-/* Either path may be NULL. */
-extern bool is_same_file(const char *a, const char *b);
+extern int plan_count_reported(const Array *plan);
 
 #endif /* IDEMKEY_CLI_PLAN_H */

@@ -34,7 +34,7 @@ static const char definitions_query[] =
 	"  ('rows_image', 'schema_image', 'changed_rows', 'changed_objects')";
 
 static const char *definitions;
-static const char *database;
+const char *stage_database;
 
 PGresult *
 stage_query(PGconn *inspector, const char *query, const char *const *values)
@@ -84,10 +84,10 @@ stage_begin(PGconn *connection)
 {
 	definitions =
 		PQgetvalue(stage_query(connection, definitions_query, NULL), 0, 0);
-	database = FIRST_DATABASE;
+	stage_database = FIRST_DATABASE;
 	PQfinish(connection);
 	copies_begin();
-	administer(database, "DROP SCHEMA %I CASCADE", "idemkey", "");
+	administer(stage_database, "DROP SCHEMA %I CASCADE", "idemkey", "");
 }
 
 PGconn *
@@ -97,13 +97,13 @@ stage_session(int fatal_commit)
 
 	snprintf(settings, sizeof(settings), "%s -c idemkey.rehearsal=%d",
 			 SESSION_SETTINGS, fatal_commit);
-	return connect_quietly(database, settings);
+	return connect_quietly(stage_database, settings);
 }
 
 PGconn *
 stage_inspector(void)
 {
-	PGconn *connection = connect_quietly(database, INSPECTOR_SETTINGS);
+	PGconn *connection = connect_quietly(stage_database, INSPECTOR_SETTINGS);
 
 	PQclear(stage_query(connection, definitions, NULL));
 	return connection;
@@ -121,11 +121,11 @@ missing_name(const char *error, const char *prefix)
 	return pnstrdup(error + strlen(prefix), end - error - strlen(prefix));
 }
 
-/* If so, it is the migration that has dropped it. */
+/* A missing role that the saved state has was dropped by the migration. */
 static bool
 role_exists(const char *role)
 {
-	PGconn *connection = connect_quietly(database, INSPECTOR_SETTINGS);
+	PGconn *connection = connect_quietly(stage_database, INSPECTOR_SETTINGS);
 	PGresult *result =
 		stage_query(connection, "SELECT FROM pg_roles WHERE rolname = $1",
 					(const char *[]){role, NULL});
@@ -136,6 +136,13 @@ role_exists(const char *role)
 	return exists;
 }
 
+static bool
+is_reserved(const char *role)
+{
+	return strncmp(role, "pg_", 3) == 0 || strcmp(role, "public") == 0 ||
+		   strcmp(role, "none") == 0;
+}
+
 /* A role gets every privilege, since we cannot know which it has. */
 bool
 stage_provide(const char *error, int state)
@@ -143,19 +150,19 @@ stage_provide(const char *error, int state)
 	const char *role = missing_name(error, "role \"");
 	const char *name = missing_name(error, "database \"");
 
-	if (role != NULL && strncmp(role, "pg_", 3) != 0)
+	if (role != NULL && !is_reserved(role))
 	{
 		copies_restore(state);
 		if (role_exists(role))
 			return false;
-		administer(database, "CREATE ROLE %I SUPERUSER", role, "");
+		administer(stage_database, "CREATE ROLE %I SUPERUSER", role, "");
 	}
-	else if (name != NULL && strcmp(database, FIRST_DATABASE) == 0)
+	else if (name != NULL && strcmp(stage_database, FIRST_DATABASE) == 0)
 	{
 		copies_restore(state);
-		administer("template1", "ALTER DATABASE %I RENAME TO %I", database,
-				   name);
-		database = name;
+		administer("template1", "ALTER DATABASE %I RENAME TO %I",
+				   stage_database, name);
+		stage_database = name;
 	}
 	else
 		return false;

@@ -26,4 +26,7 @@ extern PGresult *stage_query(PGconn *inspector, const char *query,
  */
 extern bool stage_provide(const char *error, int state);
 
+/* Its name, which stage_provide() may change */
+extern const char *stage_database;
+
 #endif /* IDEMKEY_CLI_STAGE_H */

@@ -59,7 +59,7 @@ add_note(Notes *notes, const Statement *statement, const char *note)
 					 notes->text.len > 0 ? "\n" : "", statement->line, note);
 }
 
-/* Reports those among the first statements, if there are any. */
+/* Reports which of the first statements touched no row.  False if none. */
 bool
 trials_report_unexercised(Trials *trials, const char *trial, int count)
 {

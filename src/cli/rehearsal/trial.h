@@ -29,7 +29,7 @@ extern void try_again(Trials *trials);
 extern void try_crashes(Trials *trials);
 extern void try_down(Trials *trials);
 
-/* For those */
+/* Shared by trial.c and crash.c */
 extern void trials_report(Trials *trials, const char *trial, Verdict verdict,
 						  int line, const char *detail);
 extern bool trials_report_unexercised(Trials *trials, const char *trial,

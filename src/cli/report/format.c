@@ -12,8 +12,6 @@ static const Format *const formats[] = {&text_format,	&gcc_format,
 										&json_format,	&sarif_format,
 										&github_format, &markdown_format};
 
-static const char *const severity_names[] = SEVERITY_NAMES;
-
 const Format *
 format_named(const char *name)
 {

@@ -88,16 +88,16 @@ installation_find(const char *pg_config)
 	const char *sharedir = strtok(NULL, "\n");
 	const char *server;
 	const char *library;
-	const char *script;
+	const char *control;
 
 	if (!output.succeeded || sharedir == NULL)
 		fail("\"%s\" did not answer as pg_config does\n%s", argv[0],
 			 output.errors.data);
 	server = describe_server(bindir);
 	library = describe_extension(pkglibdir, IDEMKEY_LIBRARY);
-	script = describe_extension(sharedir, "extension/idemkey.control");
+	control = describe_extension(sharedir, "extension/idemkey.control");
 	return (Installation){bindir,
-						  psprintf("%s\n%s\n%s\n", server, library, script)};
+						  psprintf("%s\n%s\n%s\n", server, library, control)};
 }
 
 bool

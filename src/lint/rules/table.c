@@ -6,6 +6,8 @@
 
 #include "lint/rules/table.h"
 
+const char *const severity_names[] = {"low", "medium", "high", "critical"};
+
 const Rule lint_rules[RULE_COUNT] = {
 #define RULE(symbol, ...) {__VA_ARGS__},
 #include "lint/rules/rules.def"

@@ -15,10 +15,7 @@ typedef enum Severity
 	SEVERITY_CRITICAL
 } Severity;
 
-#define SEVERITY_NAMES                                                         \
-	{                                                                          \
-		"low", "medium", "high", "critical"                                    \
-	}
+extern const char *const severity_names[SEVERITY_CRITICAL + 1];
 
 typedef enum RuleId
 {
