@@ -61,11 +61,6 @@ need_server() {
 	missing_packages+=("postgresql${version:+-$version}")
 }
 
-# need_extension PACKAGE EXTENSION: only one of Debian's servers can be given it.
-need_extension() {
-	need "postgresql-$(debian_version)-$1" installed --sharedir "extension/$2.control"
-}
-
 # pgTAP is plain SQL, so a server without it can borrow that of any other.
 need_pgtap() {
 	local version others=(/usr/share/postgresql/*/extension/pgtap.control)
@@ -103,4 +98,11 @@ install_packages() {
 	quietly "${apt[@]}" -o "DPkg::Path=$(dpkg_path)" install --no-install-recommends "${missing_packages[@]}" ||
 		die "could not install ${missing_packages[*]}"
 	missing_packages=()
+}
+
+# install_extension PACKAGE EXTENSION: adds one to the server, if that is Debian's.
+install_extension() {
+	[[ $("$PG_CONFIG" --bindir) == /usr/lib/postgresql/* ]] || return 0
+	need "postgresql-$(debian_version)-$1" installed --sharedir "extension/$2.control"
+	install_packages
 }
