@@ -41,7 +41,7 @@ show_help(void)
 		"\n"
 		"Exit status:\n"
 		"  0  nothing is wrong\n"
-		"  1  lint: a finding at or above --fail-on, or a syntax error\n"
+		"  1  lint: a finding at or above --fail-on, or a syntax error;\n"
 		"     rehearse: a file fails, double-applies, is stuck or diverges\n"
 		"  2  could not run\n",
 		stdout);

@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "lint/schema/lockname.h"
 #include "trial/tables.h"
 
 typedef struct Watched
@@ -38,17 +39,6 @@ typedef struct Watched
 	const char *work;
 	LOCKMODE mode;
 } Watched;
-
-static const char *const lock_names[] = {
-	[AccessShareLock] = "ACCESS SHARE",
-	[RowShareLock] = "ROW SHARE",
-	[RowExclusiveLock] = "ROW EXCLUSIVE",
-	[ShareUpdateExclusiveLock] = "SHARE UPDATE EXCLUSIVE",
-	[ShareLock] = "SHARE",
-	[ShareRowExclusiveLock] = "SHARE ROW EXCLUSIVE",
-	[ExclusiveLock] = "EXCLUSIVE",
-	[AccessExclusiveLock] = "ACCESS EXCLUSIVE",
-};
 
 static const char locks[] = "locks";
 static const char scans[] = "scans";
@@ -252,7 +242,7 @@ tables_describe_work(StringInfo out)
 			out, "%s%s %s (%s)", separator, table->work,
 			quote_qualified_identifier(get_namespace_name(table->schema),
 									   NameStr(table->name)),
-			lock_names[table->mode]);
+			lock_mode_name(table->mode));
 		separator = ", ";
 		table->work = NULL;
 		table->mode = NoLock;

@@ -282,10 +282,11 @@ def test_planted_cache_is_refused(project, cache, as_link):
 )
 def test_default_cache_of_an_ordinary_user(place, variables, where):
     os.chown(place, CLUSTERS.stat().st_uid, -1)
+    sanitizers = {name: os.environ[name] for name in os.environ if "SAN_OPT" in name}
     done = subprocess.run(
         [IDEMKEY, "lint", "-"],
         cwd=place,
-        env={name: str(place) for name in variables},
+        env={name: str(place) for name in variables} | sanitizers,
         input=RENAME.encode(),
         capture_output=True,
         **server_user(),

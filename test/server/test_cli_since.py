@@ -117,6 +117,12 @@ def test_in_a_hook(deployed):
     assert since(deployed) == [("db/3_c.sql", "rename-column")]
 
 
+def test_before_the_first_commit(project):
+    project.git("init")
+    project.write({"db/1_a.sql": NEW_TABLE, "db/2_b.sql": ITS_INDEX + RENAME})
+    assert project.findings("--since=HEAD", "db") == [("db/2_b.sql", "rename-column")]
+
+
 @pytest.mark.parametrize("revision", ["nope", "--output=made", "live; touch made"])
 def test_bad_revision(deployed, revision):
     message = deployed.error(f"--since={revision}", "db")

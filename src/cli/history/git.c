@@ -72,6 +72,7 @@ chomp(StringInfoData line)
 	return line.data;
 }
 
+/* NULL for the HEAD of a branch that has no commit yet */
 static const char *
 resolve(const Revision *revision)
 {
@@ -81,6 +82,8 @@ resolve(const Revision *revision)
 
 	if (revision->name[0] != '-')
 		output = try_git(revision->top, arguments);
+	if (!output.succeeded && strcmp(revision->name, "HEAD") == 0)
+		return NULL;
 	if (!output.succeeded)
 		fail("git revision \"%s\" does not exist in \"%s\"\n"
 			 "In a shallow clone, fetch it first.",
@@ -138,8 +141,11 @@ revision_open(const char *name, const char *folder)
 	revision->top = chomp(git(folder, top));
 	revision->prefix = chomp(git(folder, prefix));
 	commit = resolve(revision);
-	read_paths(revision, commit);
-	read_changes(revision, commit);
+	if (commit != NULL)
+	{
+		read_paths(revision, commit);
+		read_changes(revision, commit);
+	}
 	return revision;
 }
 

@@ -15,13 +15,7 @@
 #include "lint/rules/blocking_fix.h"
 #include "lint/rules/checks.h"
 #include "lint/rules/plan.h"
-
-static const char *const lock_names[] = {
-	[ShareLock] = "SHARE",
-	[ShareRowExclusiveLock] = "SHARE ROW EXCLUSIVE",
-	[ExclusiveLock] = "EXCLUSIVE",
-	[AccessExclusiveLock] = "ACCESS EXCLUSIVE",
-};
+#include "lint/schema/lockname.h"
 
 static const RuleId rule_of_kind[] = {
 	[WORK_REWRITE] = RULE_TABLE_REWRITE,
@@ -219,7 +213,7 @@ stall_message(const Stall *stall)
 	append_size(message, work->table);
 
 	appendStringInfo(message, ". Meanwhile the %s lock on %s",
-					 lock_names[lock->mode],
+					 lock_mode_name(lock->mode),
 					 object_describe(&lock->table->object));
 	if (stall->rule == RULE_WORK_UNDER_LOCK)
 		appendStringInfo(message, ", held since line %d,", lock->place.line);

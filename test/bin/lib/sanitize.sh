@@ -8,7 +8,7 @@ sanitize_build() {
 	need_programs patchelf
 	install_packages
 	export COPT="${COPT:-} -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
-	export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1
+	export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1
 }
 
 # The runtime must be loaded first, which would be too late with our library.  It
