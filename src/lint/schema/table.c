@@ -62,23 +62,22 @@ table_copy_parts(Model *model, Table *table, const Table *source,
 	}
 }
 
-/* "likes" has the table of each LIKE clause. */
+/* For each element, "sources" has the table that it is LIKE, or NULL. */
 static void
-define_elements(Model *model, Table *table, const List *elements, List *likes)
+define_elements(Model *model, Table *table, const List *elements,
+				const List *sources)
 {
 	const ListCell *cell;
+	const ListCell *source;
 
-	foreach (cell, elements)
+	forboth (cell, elements, source, sources)
 	{
 		TableLikeClause *like = lfirst(cell);
 
 		if (IsA(lfirst(cell), ColumnDef))
 			column_define(model, table, lfirst(cell), true);
 		else if (IsA(like, TableLikeClause))
-		{
-			table_copy_parts(model, table, linitial(likes), like->options);
-			likes = list_delete_first(likes);
-		}
+			table_copy_parts(model, table, lfirst(source), like->options);
 	}
 
 	/* A constraint can name a column that comes after it. */
@@ -118,7 +117,7 @@ void
 apply_create_table(Model *model, CreateStmt *statement, ObjectType kind)
 {
 	List *parents = NIL;
-	List *likes = NIL;
+	List *sources = NIL;
 	Table *table;
 	ListCell *cell;
 
@@ -129,8 +128,9 @@ apply_create_table(Model *model, CreateStmt *statement, ObjectType kind)
 	{
 		TableLikeClause *like = lfirst(cell);
 
-		if (IsA(like, TableLikeClause))
-			likes = lappend(likes, mention_table(model, like->relation));
+		sources = lappend(sources, IsA(like, TableLikeClause)
+									   ? mention_table(model, like->relation)
+									   : NULL);
 	}
 
 	table = create_relation(model, kind, statement->relation, statement,
@@ -154,7 +154,7 @@ apply_create_table(Model *model, CreateStmt *statement, ObjectType kind)
 			table_inherit(model, table, parent);
 		}
 	}
-	define_elements(model, table, statement->tableElts, likes);
+	define_elements(model, table, statement->tableElts, sources);
 	if (statement->partspec != NULL)
 		define_partitioning(model, table, statement->partspec);
 }
