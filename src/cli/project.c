@@ -6,6 +6,7 @@
 
 #include "getopt_long.h"
 
+#include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/config.h"
 #include "cli/history/history.h"
@@ -22,8 +23,7 @@ project_for(Array *projects, Command command, const char *config,
 	for (int i = 0; i < projects->count; i++)
 	{
 		project = projects->items[i];
-		if (config && project->config ? strcmp(config, project->config) == 0
-									  : config == project->config)
+		if (paths_equal(config, project->config))
 			return project;
 	}
 	project = pg_malloc0(sizeof(Project));

@@ -279,3 +279,9 @@ required-column  | ALTER TABLE receipt ALTER number DROP IDENTITY
 -                | DROP FUNCTION unused
 $cases$);
 ROLLBACK;
+
+-- A default reaches the partitions, unless ONLY is said.
+SELECT lint('CREATE TABLE p (a int NOT NULL, c int NOT NULL) PARTITION BY LIST (a); CREATE TABLE p1 PARTITION OF p DEFAULT;
+             ALTER TABLE p ADD b int NOT NULL DEFAULT 0, ALTER a SET DEFAULT 1; ALTER TABLE ONLY p ALTER c SET DEFAULT 2',
+    E'ALTER TABLE p1 ALTER a DROP DEFAULT;\nALTER TABLE p1 ALTER b DROP DEFAULT;\nALTER TABLE p1 ALTER c DROP DEFAULT',
+    about => 'compatibility');

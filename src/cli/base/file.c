@@ -150,3 +150,10 @@ path_undotted(const char *path)
 		path += 1 + strspn(path + 1, "/");
 	return path;
 }
+
+/* Either may be NULL. */
+bool
+paths_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}

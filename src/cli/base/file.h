@@ -24,6 +24,7 @@ extern char *path_absolute(const char *path);
 extern char *path_join(const char *folder, const char *name);
 extern char *path_folder(const char *absolute);
 extern const char *path_name(const char *path);
+extern bool paths_equal(const char *a, const char *b);
 
 /* The rest of path if it is below folder, and otherwise all of it */
 extern const char *path_below(const char *folder, const char *path);

@@ -79,8 +79,7 @@ history_of(Array *histories, const char *folder)
 	for (int i = histories->count - 1; i >= 0; i--)
 	{
 		history = histories->items[i];
-		if (folder && history->folder ? strcmp(folder, history->folder) == 0
-									  : folder == history->folder)
+		if (paths_equal(folder, history->folder))
 			return history;
 	}
 	history = pg_malloc0(sizeof(History));
@@ -186,8 +185,7 @@ is_repeat(const History *history, int position)
 	{
 		const MigrationFile *earlier = history->files.items[i];
 
-		if (file->path && earlier->path ? strcmp(file->path, earlier->path) == 0
-										: file->path == earlier->path)
+		if (paths_equal(file->path, earlier->path))
 			return true;
 
 		/* A folder's files are sorted, so repeats are side by side. */

@@ -14,7 +14,6 @@
 
 #include "lint/rules/blocking_fix.h"
 #include "lint/rules/checks.h"
-#include "lint/rules/plan.h"
 #include "lint/schema/lockname.h"
 
 static const RuleId rule_of_kind[] = {

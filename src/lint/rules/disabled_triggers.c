@@ -157,8 +157,7 @@ disabled_triggers_step(Review *review, const Step *step, void *state)
 			switch_off(review, switches, change);
 		else if (change->kind == CHANGE_ENABLE_TRIGGERS)
 			switch_on(switches, change);
-		else if (change->kind >= CHANGE_INSERT &&
-				 change->kind <= CHANGE_TRUNCATE)
+		else if (change_writes_rows(change))
 			check_write(review, switches, change->object);
 	}
 }

@@ -15,6 +15,7 @@
 
 #include "lint/rules/clause.h"
 #include "lint/rules/dml.h"
+#include "lint/rules/rule.h"
 
 /* Nested calls of replace() could otherwise grow a text without bound. */
 #define LONGEST_PREDICTION 4096
@@ -210,18 +211,6 @@ replaced(List *arguments)
 		CStringGetTextDatum(lthird(arguments))));
 }
 
-static const char *
-joined(List *arguments)
-{
-	StringInfoData text;
-	ListCell *cell;
-
-	initStringInfo(&text);
-	foreach (cell, arguments)
-		appendStringInfoString(&text, lfirst(cell));
-	return text.data;
-}
-
 /* The same for concatenation and replace(); otherwise NULL */
 const char *
 predict_text(const Update *update, const Assignment *assignment,
@@ -254,6 +243,7 @@ predict_text(const Update *update, const Assignment *assignment,
 			return NULL;
 		texts = lappend(texts, unconstify(char *, text));
 	}
-	return word_among(clause_function(value), "replace") ? replaced(texts)
-														 : joined(texts);
+	return word_among(clause_function(value), "replace")
+			   ? replaced(texts)
+			   : join_strings(texts, "");
 }

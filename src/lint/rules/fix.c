@@ -88,6 +88,29 @@ fix_no_transaction(Fix *fix, const Script *script)
 	fix_comment(fix, "idemkey: no-transaction");
 }
 
+/* A dollar quote that does not occur in the body */
+const char *
+dollar_quote(const char *body, const char *tag)
+{
+	const char *quote = "$$";
+
+	for (int i = 1; strstr(body, quote) != NULL; i++)
+		quote = psprintf("$%s%d$", tag, i);
+	return quote;
+}
+
+const char *
+join_strings(const List *strings, const char *separator)
+{
+	StringInfo text = makeStringInfo();
+	ListCell *cell;
+
+	foreach (cell, strings)
+		appendStringInfo(text, "%s%s", text->len > 0 ? separator : "",
+						 (const char *) lfirst(cell));
+	return text->data;
+}
+
 /* appendStringInfo() for a va_list */
 void
 append_formatted(StringInfo text, const char *format, va_list arguments)

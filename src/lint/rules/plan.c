@@ -132,18 +132,6 @@ plan_created(const Plan *plan, const Node *node, ObjectType kind)
 }
 
 const char *
-join_strings(const List *strings, const char *separator)
-{
-	StringInfo text = makeStringInfo();
-	ListCell *cell;
-
-	foreach (cell, strings)
-		appendStringInfo(text, "%s%s", text->len > 0 ? separator : "",
-						 (const char *) lfirst(cell));
-	return text->data;
-}
-
-const char *
 table_sql(const Table *table)
 {
 	return object_sql_name(&table->object);

@@ -57,7 +57,6 @@ extern const Work *plan_command_work(const Plan *plan,
 									 const AlterTableCmd *cmd);
 extern Object *plan_created(const Plan *plan, const Node *node,
 							ObjectType kind);
-extern const char *join_strings(const List *strings, const char *separator);
 extern const char *table_sql(const Table *table);
 extern const char *name_beside(const Table *table, const char *name);
 

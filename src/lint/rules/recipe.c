@@ -69,17 +69,6 @@ batch_key(const Table *table)
 			   : NULL;
 }
 
-/* A dollar quote that does not occur in the text */
-static const char *
-quote_for(const char *text)
-{
-	const char *quote = "$$";
-
-	for (int i = 1; strstr(text, quote) != NULL; i++)
-		quote = psprintf("$batch%d$", i);
-	return quote;
-}
-
 /*
  * A migrate file that runs an UPDATE a batch at a time.  The statement must end
  * where a WHERE, or a further AND, can follow.  The keys are read once, so the
@@ -107,7 +96,7 @@ recipe_batches(Fix *fix, const Script *script, const Table *table,
 		"END",
 		key_name, key_name, object_sql_name(&table->object), BATCH_ROWS, update,
 		has_where ? "AND" : "WHERE", quote_identifier(alias), key_name);
-	const char *quote = quote_for(body);
+	const char *quote = dollar_quote(body, "batch");
 
 	fix_comment(fix, "idemkey: phase migrate");
 	fix_no_transaction(fix, script);

@@ -139,7 +139,7 @@ note_change(Search *search, Review *review, const Change *change)
 	TableWrites *table;
 	ListCell *cell;
 
-	if (change->kind < CHANGE_INSERT || change->kind > CHANGE_TRUNCATE)
+	if (!change_writes_rows(change))
 	{
 		search->writes->definition_step = step;
 		return;

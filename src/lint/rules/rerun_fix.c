@@ -45,10 +45,8 @@ terminated(const char *text)
 static void
 add_block(Fix *fix, const char *body)
 {
-	const char *quote = "$$";
+	const char *quote = dollar_quote(body, "once");
 
-	for (int i = 1; strstr(body, quote); i++)
-		quote = psprintf("$once%d$", i);
 	fix_sql(fix, "DO %s\nBEGIN\n%s\nEND %s;", quote, body, quote);
 }
 

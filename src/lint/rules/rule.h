@@ -95,6 +95,8 @@ extern void fix_comment(Fix *fix, const char *format, ...)
 extern void fix_sql(Fix *fix, const char *format, ...)
 	pg_attribute_printf(2, 3);
 extern void fix_no_transaction(Fix *fix, const Script *script);
+extern const char *dollar_quote(const char *body, const char *tag);
+extern const char *join_strings(const List *strings, const char *separator);
 extern void append_formatted(StringInfo text, const char *format,
 							 va_list arguments) pg_attribute_printf(2, 0);
 

@@ -229,7 +229,7 @@ check_label(Review *review, Swaps *swaps, const Change *change)
 static bool
 writes_pg_enum(const Change *change)
 {
-	return change->kind >= CHANGE_INSERT && change->kind <= CHANGE_TRUNCATE &&
+	return change_writes_rows(change) &&
 		   strcmp(change->object->name, "pg_enum") == 0;
 }
 

@@ -114,6 +114,11 @@ apply_command(Model *model, Table *table, AlterTableCmd *command, bool only)
 						 command);
 			break;
 		case AT_ColumnDefault:
+			apply_default(model,
+						  mention_part(model, OBJECT_COLUMN, &table->object,
+									   command->name),
+						  command, only);
+			break;
 		case AT_SetNotNull:
 		case AT_DropNotNull:
 		case AT_AddIdentity:

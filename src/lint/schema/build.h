@@ -156,6 +156,8 @@ extern void column_release(Model *model, Column *column, void *node);
 extern List *column_family(Model *model, Column *column);
 extern void apply_add_column(Model *model, Table *table,
 							 AlterTableCmd *command);
+extern void apply_default(Model *model, Column *column, AlterTableCmd *command,
+						  bool only);
 extern void apply_alter_column(Model *model, Column *column,
 							   AlterTableCmd *command);
 extern void apply_set_expression(Model *model, Column *column,

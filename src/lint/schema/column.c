@@ -190,6 +190,16 @@ note_new_values(Model *model, Column *column, ColumnDef *definition,
 	note_work(model, work);
 }
 
+/* A default reaches the partitions and children. */
+static void
+pass_default_down(Model *model, Column *column)
+{
+	List *below = list_delete_first(column_family(model, column));
+
+	foreach_object (Column, member, below, OBJECT_COLUMN)
+		column_set_default(model, member, column->default_value);
+}
+
 void
 apply_add_column(Model *model, Table *table, AlterTableCmd *command)
 {
@@ -212,6 +222,7 @@ apply_add_column(Model *model, Table *table, AlterTableCmd *command)
 							 column->default_value != NULL
 						 ? ROWS_FILLED
 						 : ROWS_NULL);
+	pass_default_down(model, column);
 
 	value = has_default || column->default_value != NULL
 				? column->default_value
@@ -262,14 +273,16 @@ column_release(Model *model, Column *column, void *node)
 		member->not_null = false;
 }
 
-static void
-alter_default(Model *model, Column *column, AlterTableCmd *command)
+void
+apply_default(Model *model, Column *column, AlterTableCmd *command, bool only)
 {
 	bool had_one = column->default_value != NULL || column->object.assumed;
 	Term *value =
 		command->def != NULL ? term_from_raw(model, NULL, command->def) : NULL;
 
 	column_set_default(model, column, value);
+	if (!only)
+		pass_default_down(model, column);
 	if (column->default_value != NULL)
 		note_change(model, CHANGE_SET_DEFAULT, column, command);
 	else if (had_one)
@@ -281,9 +294,6 @@ apply_alter_column(Model *model, Column *column, AlterTableCmd *command)
 {
 	switch (command->subtype)
 	{
-		case AT_ColumnDefault:
-			alter_default(model, column, command);
-			break;
 		case AT_SetNotNull:
 			column_require(model, column, command);
 			break;

@@ -163,6 +163,13 @@ typedef struct Step
 extern const LintSession *session_begin(Model *model, const Script *script);
 extern Step *step_apply(Model *model, const SourceStatement *source);
 
+static inline bool
+change_writes_rows(const Change *change)
+{
+	return change->kind == CHANGE_INSERT || change->kind == CHANGE_UPDATE ||
+		   change->kind == CHANGE_DELETE || change->kind == CHANGE_TRUNCATE;
+}
+
 /* ShareLock and those above it conflict with a writer's RowExclusiveLock. */
 static inline bool
 lock_stops_writers(LOCKMODE mode)
