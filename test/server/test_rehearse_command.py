@@ -42,6 +42,17 @@ def test_each_file_sees_one_clean_run_of_those_before(project):
     assert set(trial(project.outcomes("m"), "once").values()) == {"applies"}
 
 
+def test_tables_past_the_limit_are_refused(project):
+    project.write(
+        {
+            "m/1_a.sql": "CREATE TABLE t (n int, pad name) WITH (fillfactor = 10);\n"
+            "INSERT INTO t SELECT 1, '' FROM generate_series(1, 80000);",
+            "m/2_b.sql": "INSERT INTO t VALUES (2);",
+        }
+    )
+    assert "tables to compare are larger than 64 MB" in error(project, "m")
+
+
 def test_failure_ends_the_history(project):
     project.write(
         {"m/1_a.sql": "SELECT 1;\nCREATE EXTENSION nowhere;", "m/2_b.sql": ""}

@@ -62,5 +62,10 @@ SELECT table_name FROM idemkey.check_replay('COMMIT');
 SELECT table_name FROM idemkey.check_replay(NULL);
 SELECT idemkey.is_idempotent('SELECT 1');
 
-DROP TABLE account, flag, "Odd ""log";
+-- The limit on size counts only the tables that a run writes to.
+CREATE TABLE big WITH (fillfactor = 10) AS SELECT ''::name FROM generate_series(1, 90000);
+SELECT table_name FROM idemkey.check_replay('UPDATE flag SET up = true');
+SELECT table_name FROM idemkey.check_replay('INSERT INTO big DEFAULT VALUES');
+
+DROP TABLE account, big, flag, "Odd ""log";
 DROP FUNCTION pay;
