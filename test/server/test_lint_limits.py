@@ -56,6 +56,15 @@ def test_many_tables_take_little_memory(cluster):
 
 
 @measures_memory
+def test_variables_of_many_files_take_little_memory(cluster):
+    session = cluster.connect()
+    script = "\\set a 1\nSELECT :a, :b;"
+    files = [{"name": f"{n}.sql", "script": script, "deploy": 1} for n in range(20000)]
+    session.execute("SELECT FROM idemkey.lint_files(%s)", [Jsonb(files)])
+    assert peak_megabytes(session) < 200
+
+
+@measures_memory
 def test_too_many_objects_are_refused(cluster):
     session = cluster.connect()
     script = """(SELECT

@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "lint/rules/checks.h"
 #include "lint/rules/clause.h"
@@ -350,6 +351,8 @@ rerun_end_file(Review *review, void *state)
 			(suspect->object && suspect->object->dropped))
 			suspect->finding->withdrawn = true;
 	}
+	if (rerun->writes.block_context)
+		MemoryContextDelete(rerun->writes.block_context);
 	*rerun = (Rerun){0};
 }
 

@@ -9,9 +9,9 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "lint/source/lexer.h"
@@ -22,16 +22,29 @@
 
 typedef struct Entry
 {
-	char key[NAMEDATALEN];
+	const char *key;
 	const char *value;
+	char status;
 } Entry;
+
+/* A dynahash would keep a memory context for each file of a deploy. */
+#define SH_PREFIX names
+#define SH_ELEMENT_TYPE Entry
+#define SH_KEY_TYPE const char *
+#define SH_KEY key
+#define SH_HASH_KEY(table, key) string_hash(key, NAMEDATALEN)
+#define SH_EQUAL(table, a, b) (strcmp(a, b) == 0)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
 
 /* The tables are made when first needed, since most files need neither. */
 struct Variables
 {
 	MemoryContext context;
-	HTAB *values;
-	HTAB *spellings; /* by stand-in */
+	names_hash *values;
+	names_hash *spellings; /* by stand-in */
 };
 
 typedef struct Placeholder
@@ -50,7 +63,7 @@ make_key(char *key, const char *name)
 }
 
 static const char *
-look_up(HTAB *table, const char *name)
+look_up(names_hash *table, const char *name)
 {
 	char key[NAMEDATALEN];
 	Entry *entry;
@@ -58,24 +71,24 @@ look_up(HTAB *table, const char *name)
 	if (!table)
 		return NULL;
 	make_key(key, name);
-	entry = hash_search(table, key, HASH_FIND, NULL);
+	entry = names_lookup(table, key);
 	return entry ? entry->value : NULL;
 }
 
 static void
-store(Variables *variables, HTAB **table, const char *name, const char *value)
+store(Variables *variables, names_hash **table, const char *name,
+	  const char *value)
 {
-	HASHCTL control = {.keysize = NAMEDATALEN,
-					   .entrysize = sizeof(Entry),
-					   .hcxt = variables->context};
 	char key[NAMEDATALEN];
 	Entry *entry;
+	bool found;
 
 	if (!*table)
-		*table = hash_create("idemkey variables", 16, &control,
-							 HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+		*table = names_create(variables->context, 4, NULL);
 	make_key(key, name);
-	entry = hash_search(*table, key, HASH_ENTER, NULL);
+	entry = names_insert(*table, key, &found);
+	if (!found)
+		entry->key = MemoryContextStrdup(variables->context, key);
 	entry->value =
 		value ? MemoryContextStrdup(variables->context, value) : NULL;
 }
