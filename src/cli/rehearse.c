@@ -110,8 +110,6 @@ try_to_seed(Rehearsal *rehearsal)
 	copies_restore(rehearsal->state);
 	copies_save(spare);
 	run = run_with_provisions(rehearsal->seed, spare);
-	if (run.error != NULL)
-		stage_database = database;
 	if (run.error == NULL)
 	{
 		copies_save(rehearsal->state);
@@ -120,8 +118,12 @@ try_to_seed(Rehearsal *rehearsal)
 	else if (run.timed_out ||
 			 strncmp(run.error, SYNTAX_ERROR, strlen(SYNTAX_ERROR)) == 0)
 		fail_to_run(&run, "load the seed");
-	else if (run.reached >= rehearsal->best_seeding->reached)
-		*rehearsal->best_seeding = run;
+	else
+	{
+		stage_database = database;
+		if (run.reached >= rehearsal->best_seeding->reached)
+			*rehearsal->best_seeding = run;
+	}
 	run_free(&run);
 }
 

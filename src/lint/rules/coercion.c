@@ -15,6 +15,7 @@
 #include "compat.h"
 #include "lint/rules/clause.h"
 #include "lint/rules/coercion.h"
+#include "lint/schema/scope.h"
 #include "lint/source/script.h"
 
 typedef struct Search
@@ -76,13 +77,9 @@ type_in_table(Search *search, const RangeVar *name, const char *column_name)
 static bool
 qualifier_fits(const ColumnRef *reference, const RangeVar *table)
 {
-	int length = list_length(reference->fields);
-	const char *qualifier;
+	const char *qualifier = reference_qualifier(reference);
 
-	if (length == 1)
-		return true;
-	qualifier = strVal(list_nth(reference->fields, length - 2));
-	return strcmp(qualifier, range_alias(table)) == 0 ||
+	return qualifier == NULL || strcmp(qualifier, range_alias(table)) == 0 ||
 		   strcmp(qualifier, "new") == 0 || strcmp(qualifier, "old") == 0 ||
 		   strcmp(qualifier, "excluded") == 0;
 }
