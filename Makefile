@@ -10,7 +10,7 @@ ifneq ($(filter-out $(HARNESS_GOALS) script style format,$(or $(MAKECMDGOALS),al
 
 MODULE_big = idemkey
 OBJS = $(patsubst %.c,%.o,$(sort $(filter-out src/cli/%,$(wildcard src/*.c src/*/*.c src/*/*/*.c))))
-DATA = $(wildcard sql/$(EXTENSION)--*.sql)
+DATA = $(wildcard sql/$(EXTENSION)--*)
 PG_CPPFLAGS = -Isrc -MMD -MP
 
 # The command shares the tables of rules and of layouts with the library.
@@ -85,14 +85,21 @@ $(HARNESS_GOALS):
 
 # The install script is the modules' declarations, joined in this order.  Those
 # from policy.sql on pin search_path, and so cannot name the type unqualified.
-SCRIPT = sql/$(EXTENSION)--$(EXTVERSION).sql
+# The update script takes what is new from the same files.
+SCRIPT_DIR = sql
+LAST_RELEASE = 0.1.0
 SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
-	src/write/effect.sql src/lint/lint.sql \
-	src/ledger/policy.sql src/ledger/views.sql src/write/guard.sql \
-	src/trial/compare.sql src/trial/replay.sql src/privileges.sql
+	src/write/effect.sql src/write/release.sql src/lint/lint.sql \
+	src/ledger/policy.sql src/ledger/namespace.sql src/ledger/merge.sql src/ledger/rename.sql \
+	src/ledger/restore.sql src/ledger/views.sql src/ledger/health.sql \
+	src/write/guard.sql src/write/guard_children.sql \
+	src/trial/compare.sql src/trial/replay.sql src/access.sql src/privileges.sql
 
 script:
-	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) > $(SCRIPT)
+	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) \
+		> $(SCRIPT_DIR)/$(EXTENSION)--$(EXTVERSION).sql
+	@awk -f src/update.awk $(SCRIPT_PARTS) src/update.sql \
+		> $(SCRIPT_DIR)/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql
 
 style:
 	@PG_CONFIG='$(PG_CONFIG)' test/bin/style

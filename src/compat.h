@@ -41,6 +41,8 @@ typedef JsonParseErrorType JsonActionResult;
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
+#include "parser/parse_relation.h"
+#include "parser/parsetree.h"
 #include "storage/ipc.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
@@ -51,6 +53,7 @@ typedef JsonParseErrorType JsonActionResult;
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #define parse_analyze_varparams(tree, source, types, count, environment)       \
 	parse_analyze_varparams(tree, source, types, count)
+#define parse_analyze_fixedparams parse_analyze
 
 /* Shared memory is asked for at once, while the library is being preloaded. */
 typedef void (*shmem_request_hook_type)(void);
@@ -110,6 +113,16 @@ InitMaterializedSRF(FunctionCallInfo fcinfo, bits32 flags)
 #define object_ownercheck(catalog, relation, role)                             \
 	pg_class_ownercheck(relation, role)
 
+#define object_aclcheck(catalog, function, role, mode)                         \
+	pg_proc_aclcheck(function, role, mode)
+
+/* A range table entry holds its own required privileges. */
+typedef RangeTblEntry RTEPermissionInfo;
+#define permissions_of(query, entry) (entry)
+#define query_permissions(query) ((query)->rtable)
+#define planned_permissions(plan) ((plan)->rtable)
+#define query_is_permitted(query) ExecCheckRTPerms((query)->rtable, false)
+
 typedef bool TU_UpdateIndexes;
 #define TU_None false
 #define TU_All true
@@ -119,6 +132,13 @@ typedef bool TU_UpdateIndexes;
 						  arbiters)
 #else
 #include "varatt.h"
+
+#define permissions_of(query, entry)                                           \
+	getRTEPermissionInfo((query)->rteperminfos, entry)
+#define query_permissions(query) ((query)->rteperminfos)
+#define planned_permissions(plan) ((plan)->permInfos)
+#define query_is_permitted(query)                                              \
+	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, false)
 #endif
 
 #if PG_VERSION_NUM < 170000

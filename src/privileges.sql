@@ -1,30 +1,40 @@
--- Who may use what.  This comes last, and says it outright, because ALTER
--- DEFAULT PRIVILEGES may have opened the ledger to roles that were meant to get
--- the application's tables, or closed what a guard must be able to call.
+-- The privileges that the extension starts with.  This comes last in each script.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- If idemkey is the install schema, an ordinary role may own it.  That role could
+-- rename it, and put functions of its own where ours would call them.
 DO $$
 DECLARE
-    operators_only name[] := '{forget, purge, reopen_policy, reset_policy, reset_stats,
-        resolve, revoke_prefix, set_policy, suspected_duplicates,
-        check_policy, check_unfrozen, lock_policy, policy_changed, record_override}';
+    schema pg_namespace := (SELECT n FROM pg_namespace AS n WHERE nspname = 'idemkey');
+    grantee oid;
+BEGIN
+    IF NOT (SELECT rolsuper FROM pg_roles WHERE oid = schema.nspowner) THEN
+        ALTER SCHEMA idemkey OWNER TO CURRENT_USER;
+        REVOKE CREATE ON SCHEMA idemkey FROM PUBLIC;
+        FOR grantee IN
+            SELECT a.grantee FROM aclexplode(schema.nspacl) AS a
+            WHERE a.grantee NOT IN (schema.nspowner, 0::oid)
+        LOOP
+            EXECUTE format('REVOKE CREATE ON SCHEMA idemkey FROM %s CASCADE', grantee::regrole);
+        END LOOP;
+    END IF;
+END
+$$;
+
+-- Each new member's privileges are set outright, because ALTER DEFAULT PRIVILEGES
+-- may have opened the ledger to roles that were meant to get the application's
+-- tables, or closed what a guard must be able to call.  An installer that is not a
+-- superuser owns none of the members, so it is made their operator.
+DO $$
+DECLARE
+    installer regrole := (
+        SELECT extowner FROM pg_extension JOIN pg_roles AS r ON r.oid = extowner
+        WHERE extname = 'idemkey' AND NOT rolsuper);
     member record;
     grantee oid;
 BEGIN
-    FOR member IN
-        SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity AS object,
-            coalesce(c.relacl, p.proacl) AS acl,
-            coalesce(c.relowner, p.proowner) AS owner,
-            coalesce(c.relname = 'lint_rules', p.proname <> ALL (operators_only)) AS is_public,
-            CASE WHEN c.oid IS NULL THEN 'EXECUTE' ELSE 'SELECT' END AS privilege
-        FROM pg_extension AS e
-        JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
-        CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
-        LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
-        LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
-        WHERE e.extname = 'idemkey' AND coalesce(c.oid, p.oid) IS NOT NULL
-    LOOP
+    FOR member IN SELECT * FROM idemkey.list_members() WHERE is_new LOOP
         FOR grantee IN
             SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
             WHERE a.grantee NOT IN (member.owner, 0::oid)
@@ -32,9 +42,16 @@ BEGIN
             EXECUTE format('REVOKE ALL ON %s FROM %s', member.object, grantee::regrole);
         END LOOP;
         EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', member.object);
-        IF member.is_public THEN
-            EXECUTE format('GRANT %s ON %s TO PUBLIC', member.privilege, member.object);
+
+        IF member.audience IN ('anyone', 'application') THEN
+            EXECUTE format('GRANT %s ON %s TO PUBLIC', member.privileges, member.object);
+        END IF;
+        IF installer IS NOT NULL AND member.audience NOT IN ('anyone', 'owner') THEN
+            EXECUTE format('GRANT %s ON %s TO %s WITH GRANT OPTION',
+                member.privileges, member.object, installer);
         END IF;
     END LOOP;
 END
 $$;
+
+GRANT SELECT ON idemkey.health TO pg_monitor;

@@ -16,9 +16,8 @@ def show_log(cluster):
         print(f"{cluster.log}:", *lines[-LOG_LINES_SHOWN:], sep="\n")
 
 
-@pytest.fixture
-def start_cluster():
-    """Returns a function that starts a new cluster, or a standby of another."""
+def cluster_starter():
+    """Yields a function that starts a new cluster, or a standby of another."""
     with ExitStack() as cleanup:
 
         def start(standby_of=None, bindir=BINDIR, **settings):
@@ -34,3 +33,14 @@ def start_cluster():
             return cluster
 
         yield start
+
+
+@pytest.fixture
+def start_cluster():
+    yield from cluster_starter()
+
+
+@pytest.fixture(scope="module")
+def start_module_cluster():
+    """As start_cluster, for a cluster that the tests of one file share."""
+    yield from cluster_starter()

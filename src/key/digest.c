@@ -20,9 +20,11 @@
 void
 digest_add_text(StringInfo message, const char *string, int length)
 {
-	string = utf8_from_server(string, &length);
+	const char *utf8 = utf8_from_server(string, &length);
+
 	pq_sendint32(message, length);
-	appendBinaryStringInfo(message, string, length);
+	appendBinaryStringInfo(message, utf8, length);
+	utf8_free(utf8, string);
 }
 
 /* Making a context costs more than a digest, so the session keeps one. */

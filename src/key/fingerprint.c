@@ -55,10 +55,8 @@ compare_in_utf8(const void *a, const void *b)
 					? left_length - right_length
 					: memcmp(left_name, right_name, left_length);
 
-	if (left_name != left->val.string.val)
-		pfree(unconstify(char *, left_name));
-	if (right_name != right->val.string.val)
-		pfree(unconstify(char *, right_name));
+	utf8_free(left_name, left->val.string.val);
+	utf8_free(right_name, right->val.string.val);
 	return order;
 }
 

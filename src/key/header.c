@@ -3,16 +3,29 @@
  *		Keys from the Idempotency-Key HTTP header.
  *
  * The IETF draft makes the value a Structured Field String (RFC 8941): double
- * quotes, with a backslash before a quote or a backslash.  Most clients send
- * the key bare.  Both spellings give the same key.
+ * quotes, with a backslash before a quote or a backslash, and then optionally
+ * parameters, which mean nothing to us.  Most clients send the key bare.  Both
+ * spellings give the same key.
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "lib/stringinfo.h"
+#include "utils/builtins.h"
 
 #include "key/key.h"
 
 PG_FUNCTION_INFO_V1(idemkey_from_header);
+
+/* Section 3.1.2.  A value is a number, string, token, byte sequence or boolean.
+ */
+#define PARAMETERS                                                             \
+	"^(?:; *[a-z*][-a-z0-9_.*]*(?:=(?:"                                        \
+	"-?[0-9]{1,15}|-?[0-9]{1,12}[.][0-9]{1,3}"                                 \
+	"|\"(?:[] !#-[^-~]|\\\\[\"\\\\])*\""                                       \
+	"|[A-Za-z*][-!#$%&'*+.^_`|~0-9A-Za-z:/]*"                                  \
+	"|:[A-Za-z0-9+/=]*:"                                                       \
+	"|[?][01]))?)*$"
 
 pg_noreturn static void
 invalid_header(const char *detail)
@@ -25,6 +38,15 @@ static inline bool
 is_padding(char c)
 {
 	return c == ' ' || c == '\t';
+}
+
+static bool
+is_parameters(const char *start, const char *end)
+{
+	return DatumGetBool(DirectFunctionCall2Coll(
+		textregexeq, C_COLLATION_OID,
+		PointerGetDatum(cstring_to_text_with_len(start, (int) (end - start))),
+		CStringGetTextDatum(PARAMETERS)));
 }
 
 /* Read a quoted string, from just after its opening quote. */
@@ -43,8 +65,10 @@ parse_quoted(const char *next, const char *end)
 	}
 	if (next == end)
 		invalid_header("The closing quote is missing.");
-	if (next + 1 != end)
-		invalid_header("There is text after the closing quote.");
+	if (next + 1 != end && !is_parameters(next + 1, end))
+		invalid_header(next[1] == ';'
+						   ? "The parameters after the key are malformed."
+						   : "There is text after the closing quote.");
 	return key_parse(key.data, key.len, NULL);
 }
 

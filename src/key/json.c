@@ -114,64 +114,13 @@ json_members(JsonbContainer *object)
 	return members;
 }
 
-/* As in jsonb: shorter names first */
-static inline int
-compare_names(const JsonbPair *a, const JsonbPair *b)
+/* jsonb's order of the names in an object: shorter ones first */
+int
+json_compare_names(const JsonbValue *a, const JsonbValue *b)
 {
-	int length = a->key.val.string.len;
-
-	if (length != b->key.val.string.len)
-		return length - b->key.val.string.len;
-	return memcmp(a->key.val.string.val, b->key.val.string.val, length);
-}
-
-static inline int
-compare_members(const JsonbPair *a, const JsonbPair *b)
-{
-	int order = compare_names(a, b);
-
-	return order != 0 ? order : (int) a->order - (int) b->order;
-}
-
-#define ST_SORT sort_members
-#define ST_ELEMENT_TYPE JsonbPair
-#define ST_COMPARE(a, b) compare_members(a, b)
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
-
-/*
- * An object for JsonbValueToJsonb(), in a fraction of the time that pushing its
- * members takes.  None may be a jbvBinary.  The last of each name wins.
- */
-JsonbValue
-json_object_of(JsonbPair *members, int count)
-{
-	int kept = 0;
-
-	for (int i = 0; i < count; i++)
-		members[i].order = i;
-	sort_members(members, count);
-
-	for (int i = 0; i < count; i++)
-	{
-		if (i + 1 == count || compare_names(&members[i], &members[i + 1]) != 0)
-			members[kept++] = members[i];
-	}
-	return (JsonbValue){.type = jbvObject, .val.object = {kept, members}};
-}
-
-/* The same value with no jbvBinary in it */
-JsonbValue
-json_expand(JsonbValue value)
-{
-	JsonbParseState *state = NULL;
-
-	if (value.type != jbvBinary)
-		return value;
-	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-	pushJsonbValue(&state, WJB_ELEM, &value);
-	return pushJsonbValue(&state, WJB_END_ARRAY, NULL)->val.array.elems[0];
+	if (a->val.string.len != b->val.string.len)
+		return a->val.string.len - b->val.string.len;
+	return memcmp(a->val.string.val, b->val.string.val, a->val.string.len);
 }
 
 void
@@ -181,13 +130,6 @@ json_check_array(Jsonb *jsonb, const char *what)
 
 	if (!JB_ROOT_IS_ARRAY(jsonb) || JB_ROOT_IS_SCALAR(jsonb))
 		json_wrong_type(what, "array", &root);
-}
-
-/* pushJsonbValue(), for a value that has no address */
-void
-json_push(JsonbParseState **state, JsonbIteratorToken token, JsonbValue value)
-{
-	(void) pushJsonbValue(state, token, &value);
 }
 
 /*

@@ -68,6 +68,14 @@ json_cstring(const JsonbValue *string)
 	return pnstrdup(string->val.string.val, string->val.string.len);
 }
 
+/* Free what utf8_from_server() or utf8_to_server() made of "input". */
+static inline void
+utf8_free(const char *converted, const char *input)
+{
+	if (converted != input)
+		pfree(unconstify(char *, converted));
+}
+
 extern void json_check_size(Size size, const char *what);
 pg_noreturn extern void json_wrong_type(const char *what, const char *wanted,
 										JsonbValue *value);
@@ -75,10 +83,7 @@ extern void json_check_array(Jsonb *jsonb, const char *what);
 extern Jsonb *json_within_limits(Datum datum, const char *what);
 extern JsonbValue json_root(Jsonb *jsonb);
 extern JsonbPair *json_members(JsonbContainer *object);
-extern JsonbValue json_object_of(JsonbPair *members, int count);
-extern JsonbValue json_expand(JsonbValue value);
-extern void json_push(JsonbParseState **state, JsonbIteratorToken token,
-					  JsonbValue value);
+extern int json_compare_names(const JsonbValue *a, const JsonbValue *b);
 extern JsonNumber json_number(Numeric numeric);
 extern void json_function_for(FmgrInfo *function, Oid oid, Oid argument_type);
 extern const char *utf8_from_server(const char *string, int *length);

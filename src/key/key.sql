@@ -131,38 +131,44 @@ COMMENT ON FUNCTION idemkey.key_ge(idemkey, idemkey) IS
 
 CREATE OPERATOR = (
     LEFTARG = idemkey, RIGHTARG = idemkey, FUNCTION = idemkey.key_eq,
-    COMMUTATOR = =, NEGATOR = <>, RESTRICT = eqsel, JOIN = eqjoinsel,
+    COMMUTATOR = =, NEGATOR = <>,
+    RESTRICT = pg_catalog.eqsel, JOIN = pg_catalog.eqjoinsel,
     HASHES, MERGES
 );
 COMMENT ON OPERATOR = (idemkey, idemkey) IS 'equal';
 
 CREATE OPERATOR <> (
     LEFTARG = idemkey, RIGHTARG = idemkey, FUNCTION = idemkey.key_ne,
-    COMMUTATOR = <>, NEGATOR = =, RESTRICT = neqsel, JOIN = neqjoinsel
+    COMMUTATOR = <>, NEGATOR = =,
+    RESTRICT = pg_catalog.neqsel, JOIN = pg_catalog.neqjoinsel
 );
 COMMENT ON OPERATOR <> (idemkey, idemkey) IS 'not equal';
 
 CREATE OPERATOR < (
     LEFTARG = idemkey, RIGHTARG = idemkey, FUNCTION = idemkey.key_lt,
-    COMMUTATOR = >, NEGATOR = >=, RESTRICT = scalarltsel, JOIN = scalarltjoinsel
+    COMMUTATOR = >, NEGATOR = >=,
+    RESTRICT = pg_catalog.scalarltsel, JOIN = pg_catalog.scalarltjoinsel
 );
 COMMENT ON OPERATOR < (idemkey, idemkey) IS 'less than';
 
 CREATE OPERATOR <= (
     LEFTARG = idemkey, RIGHTARG = idemkey, FUNCTION = idemkey.key_le,
-    COMMUTATOR = >=, NEGATOR = >, RESTRICT = scalarlesel, JOIN = scalarlejoinsel
+    COMMUTATOR = >=, NEGATOR = >,
+    RESTRICT = pg_catalog.scalarlesel, JOIN = pg_catalog.scalarlejoinsel
 );
 COMMENT ON OPERATOR <= (idemkey, idemkey) IS 'less than or equal';
 
 CREATE OPERATOR > (
     LEFTARG = idemkey, RIGHTARG = idemkey, FUNCTION = idemkey.key_gt,
-    COMMUTATOR = <, NEGATOR = <=, RESTRICT = scalargtsel, JOIN = scalargtjoinsel
+    COMMUTATOR = <, NEGATOR = <=,
+    RESTRICT = pg_catalog.scalargtsel, JOIN = pg_catalog.scalargtjoinsel
 );
 COMMENT ON OPERATOR > (idemkey, idemkey) IS 'greater than';
 
 CREATE OPERATOR >= (
     LEFTARG = idemkey, RIGHTARG = idemkey, FUNCTION = idemkey.key_ge,
-    COMMUTATOR = <=, NEGATOR = <, RESTRICT = scalargesel, JOIN = scalargejoinsel
+    COMMUTATOR = <=, NEGATOR = <,
+    RESTRICT = pg_catalog.scalargesel, JOIN = pg_catalog.scalargejoinsel
 );
 COMMENT ON OPERATOR >= (idemkey, idemkey) IS 'greater than or equal';
 

@@ -1,6 +1,6 @@
 /*
  * audit.c
- *		Keeping who settled an effect, when and why.
+ *		Keeping who settled an effect or released a key, when and why.
  */
 #include "postgres.h"
 
@@ -9,7 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "ledger/audit.h"
-#include "ledger/table.h"
+#include "ledger/row.h"
 
 static Datum
 name_of(Oid role)
@@ -17,16 +17,19 @@ name_of(Oid role)
 	return CStringGetTextDatum(GetUserNameFromId(role, false));
 }
 
-/* The role is the session's, not that of a SECURITY DEFINER wrapper. */
+/*
+ * The role is the session's, not that of a SECURITY DEFINER wrapper.  An
+ * attempt of 0 stands for none.
+ */
 void
-audit_resolution(const Record *record, int attempt, const char *outcome,
-				 text *note)
+audit_record(const char *action, const Record *record, int attempt,
+			 const char *outcome, text *note)
 {
 	Datum values[AUDIT_COLUMNS] = {
 		[AUDIT_RECORDED_AT] = TimestampTzGetDatum(GetCurrentTimestamp()),
 		[AUDIT_LOGIN] = name_of(GetSessionUserId()),
 		[AUDIT_ROLE] = name_of(GetOuterUserId()),
-		[AUDIT_ACTION] = CStringGetTextDatum("resolve"),
+		[AUDIT_ACTION] = CStringGetTextDatum(action),
 		[AUDIT_OPERATION] = CStringGetTextDatum(record->operation),
 		[AUDIT_SCOPE] = PointerGetDatum(record->id.scope),
 		[AUDIT_KEY] = PointerGetDatum(record->id.key),
@@ -34,6 +37,24 @@ audit_resolution(const Record *record, int attempt, const char *outcome,
 		[AUDIT_OUTCOME] = CStringGetTextDatum(outcome),
 		[AUDIT_NOTE] = PointerGetDatum(note),
 	};
+	bool nulls[AUDIT_COLUMNS] = {
+		[AUDIT_OPERATION] = record->operation[0] == '\0',
+		[AUDIT_ATTEMPT] = attempt == 0,
+	};
 
-	own_table_put(TABLE_AUDIT, NULL, values, NULL);
+	row_put(TABLE_AUDIT, NULL, values, nulls);
+}
+
+/* Fetch the argument in which an operator gives the reason. */
+text *
+audit_note_argument(FunctionCallInfo fcinfo, int argno)
+{
+	char *note =
+		PG_ARGISNULL(argno) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(argno));
+
+	if (note[strspn(note, " \t\n\r\f\v")] == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("note must not be blank"),
+				errdetail("It is kept in idemkey.audit, as the reason."));
+	return cstring_to_text(note);
 }

@@ -1,13 +1,14 @@
 /*
  * audit.h
- *		Keeping who settled an effect, when and why.
+ *		Keeping who settled an effect or released a key, when and why.
  */
 #ifndef IDEMKEY_AUDIT_H
 #define IDEMKEY_AUDIT_H
 
 #include "ledger/record.h"
 
-extern void audit_resolution(const Record *record, int attempt,
-							 const char *outcome, text *note);
+extern void audit_record(const char *action, const Record *record, int attempt,
+						 const char *outcome, text *note);
+extern text *audit_note_argument(FunctionCallInfo fcinfo, int argno);
 
 #endif /* IDEMKEY_AUDIT_H */

@@ -12,6 +12,8 @@ CREATE TABLE idemkey.ledger (
     role text COLLATE "C" NOT NULL,
     fingerprint bytea NOT NULL,
     result bytea NOT NULL,
+    shared_with text COLLATE "C",
+    in_shared_role boolean,
     PRIMARY KEY (key, scope)
 ) USING heap;
 COMMENT ON TABLE idemkey.ledger IS
@@ -39,8 +41,9 @@ COMMENT ON TABLE idemkey.progress IS
     'internal: the rest of the record of each effect outside the database';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.progress', '');
 
+-- merge.sql adds its index.
 CREATE TABLE idemkey.shape (
-    id bigint PRIMARY KEY,
+    id bigint NOT NULL,
     names bytea NOT NULL
 ) USING heap;
 COMMENT ON TABLE idemkey.shape IS
@@ -61,7 +64,7 @@ CREATE TABLE idemkey.audit (
 ) USING heap;
 ALTER TABLE idemkey.audit REPLICA IDENTITY FULL;
 COMMENT ON TABLE idemkey.audit IS
-    'who overrode a safeguard or resolved an effect, when and why';
+    'who overrode a safeguard, resolved an effect or released a key, when and why';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.audit', '');
 
 CREATE PROCEDURE idemkey.purge()

@@ -15,7 +15,17 @@
 /* Four base 10000 digits, a sign and a kind fit in a header. */
 #define MAX_INTEGER_WEIGHT 3
 
-static void pack_value(StringInfo out, const JsonbValue *value,
+typedef struct Packer
+{
+	StringInfo out;
+
+	/* The last names that were offered to shape_store(), and its answer */
+	StringInfoData names;
+	bool shared;
+	int64 shape;
+} Packer;
+
+static void pack_value(Packer *packer, const JsonbValue *value,
 					   int shaped_levels);
 
 static void
@@ -53,24 +63,30 @@ fits_alphabet(const char *string, int length)
 }
 
 static void
-pack_string(StringInfo out, const JsonbValue *value)
+pack_digits(StringInfo out, const char *string, int length)
 {
-	int length = value->val.string.len;
-	const char *string = utf8_from_server(value->val.string.val, &length);
-
-	if (!fits_alphabet(string, length))
-	{
-		pack_header(out, PACKED_STRING, length);
-		appendBinaryStringInfo(out, string, length);
-		return;
-	}
-
 	pack_header(out, PACKED_DIGITS, length);
 	enlargeStringInfo(out, length);
 	for (int i = 0; i < length; i += 2)
 		pq_writeint8(
 			out, alphabet_position(string[i]) * 16 +
 					 (i + 1 < length ? alphabet_position(string[i + 1]) : 0));
+}
+
+static void
+pack_string(StringInfo out, const JsonbValue *value)
+{
+	int length = value->val.string.len;
+	const char *string = utf8_from_server(value->val.string.val, &length);
+
+	if (fits_alphabet(string, length))
+		pack_digits(out, string, length);
+	else
+	{
+		pack_header(out, PACKED_STRING, length);
+		appendBinaryStringInfo(out, string, length);
+	}
+	utf8_free(string, value->val.string.val);
 }
 
 static void
@@ -99,30 +115,45 @@ pack_number(StringInfo out, Numeric numeric)
 }
 
 static void
-pack_array(StringInfo out, JsonbContainer *array, int shaped_levels)
+pack_array(Packer *packer, JsonbContainer *array, int shaped_levels)
 {
 	JsonbIterator *iterator = JsonbIteratorInit(array);
 	JsonbIteratorToken token;
 	JsonbValue element;
 
-	pack_header(out, PACKED_ARRAY, JsonContainerSize(array));
+	pack_header(packer->out, PACKED_ARRAY, JsonContainerSize(array));
 	while ((token = JsonbIteratorNext(&iterator, &element, true)) != WJB_DONE)
 	{
 		if (token == WJB_ELEM)
-			pack_value(out, &element, shaped_levels - 1);
+			pack_value(packer, &element, shaped_levels - 1);
 	}
+}
+
+/* The rows of a result all have one shape, so it is looked up only once. */
+static bool
+share_names(Packer *packer, const StringInfoData *names)
+{
+	if (names->len != packer->names.len ||
+		memcmp(names->data, packer->names.data, names->len) != 0)
+	{
+		packer->names.data =
+			memcpy(palloc(names->len), names->data, names->len);
+		packer->names.len = names->len;
+		packer->shared = shape_store(names, &packer->shape);
+	}
+	return packer->shared;
 }
 
 /* The names are written out, and then taken back if a shape can hold them. */
 static void
-pack_object(StringInfo out, JsonbContainer *object, int shaped_levels)
+pack_object(Packer *packer, JsonbContainer *object, int shaped_levels)
 {
+	StringInfo out = packer->out;
 	int count = (int) JsonContainerSize(object);
 	JsonbPair *members = json_members(object);
 	int start = out->len;
 	int first_name;
 	StringInfoData names;
-	int64 shape;
 
 	pack_header(out, PACKED_OBJECT, count);
 	first_name = out->len;
@@ -130,22 +161,24 @@ pack_object(StringInfo out, JsonbContainer *object, int shaped_levels)
 		pack_string(out, &members[i].key);
 
 	names = (StringInfoData){out->data + first_name, out->len - first_name};
-	if (shaped_levels > 0 && names.len > (int) sizeof(shape) &&
-		shape_store(&names, &shape))
+	if (shaped_levels > 0 && names.len > (int) sizeof(packer->shape) &&
+		share_names(packer, &names))
 	{
 		out->len = start;
 		pack_header(out, PACKED_ROW, count);
-		pq_sendint64(out, shape);
+		pq_sendint64(out, packer->shape);
 	}
 
 	for (int i = 0; i < count; i++)
-		pack_value(out, &members[i].value, shaped_levels - 1);
+		pack_value(packer, &members[i].value, shaped_levels - 1);
 	pfree(members);
 }
 
 static void
-pack_value(StringInfo out, const JsonbValue *value, int shaped_levels)
+pack_value(Packer *packer, const JsonbValue *value, int shaped_levels)
 {
+	StringInfo out = packer->out;
+
 	CHECK_FOR_INTERRUPTS();
 
 	switch (value->type)
@@ -166,9 +199,9 @@ pack_value(StringInfo out, const JsonbValue *value, int shaped_levels)
 		case jbvBinary:
 			check_stack_depth();
 			if (JsonContainerIsObject(value->val.binary.data))
-				pack_object(out, value->val.binary.data, shaped_levels);
+				pack_object(packer, value->val.binary.data, shaped_levels);
 			else
-				pack_array(out, value->val.binary.data, shaped_levels);
+				pack_array(packer, value->val.binary.data, shaped_levels);
 			break;
 		default:
 			elog(ERROR, "unexpected jsonb type %d", (int) value->type);
@@ -189,8 +222,9 @@ result_pack(Jsonb *result, int shaped_levels)
 	if (result != NULL)
 	{
 		JsonbValue root = json_root(result);
+		Packer packer = {&out};
 
-		pack_value(&out, &root, shaped_levels);
+		pack_value(&packer, &root, shaped_levels);
 	}
 	return pq_endtypsend(&out);
 }

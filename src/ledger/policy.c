@@ -1,8 +1,9 @@
 /*
  * policy.c
- *		The settings of each operation, and the revoked families of keys.
+ *		The settings of each operation, the revoked families of keys, and the
+ *		stored namespace.
  *
- * Every keyed call needs them, so each backend keeps both tables in memory.  A
+ * Keyed calls need them, so each backend keeps their tables in memory.  A
  * trigger turns any change into a relcache invalidation, so a change arrives
  * as one to the catalog does: at the latest with the next transaction, and
  * whatever that one's isolation level.  policy.sql is what makes the changes.
@@ -38,20 +39,13 @@ static const Policy built_in = {
 static struct
 {
 	MemoryContext context;
-	bool loaded;
-	uint64 generation;
+	uint64 generation; /* of our tables when it was loaded, or 0 */
 	Policy fallback;
 	Policy *policies; /* sorted by operation */
 	int count;
 	List *revoked;
+	const char *namespace;
 } cache;
-
-static uint64
-current_generation(void)
-{
-	return own_table_generation(TABLE_POLICY) +
-		   own_table_generation(TABLE_REVOKED);
-}
 
 static int
 compare_policies(const void *a, const void *b)
@@ -60,7 +54,7 @@ compare_policies(const void *a, const void *b)
 				  ((const Policy *) b)->operation);
 }
 
-/* One row of either table.  Its values point into the cache's memory. */
+/* One row of any of the tables.  Its values point into the cache's memory. */
 typedef struct Row
 {
 	Datum values[POLICY_COLUMNS];
@@ -72,7 +66,8 @@ read_rows(OwnTable table)
 {
 	Relation relation = own_table_open(table, AccessShareLock);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	SysScanDesc scan = own_table_scan(relation, snapshot, 0, NULL);
+	SysScanDesc scan =
+		systable_beginscan(relation, InvalidOid, false, snapshot, 0, NULL);
 	List *rows = NIL;
 	HeapTuple tuple;
 
@@ -156,27 +151,50 @@ load_revoked(void)
 							   ((Row *) lfirst(cell))->values[REVOKED_PREFIX]));
 }
 
+/* The table has one row at most, unless it was loaded with its triggers off. */
+static void
+load_namespace(void)
+{
+	List *rows =
+		own_table_exists(TABLE_NAMESPACE) ? read_rows(TABLE_NAMESPACE) : NIL;
+	TimestampTz latest = DT_NOBEGIN;
+	ListCell *cell;
+
+	cache.namespace = "";
+	foreach (cell, rows)
+	{
+		const Datum *values = ((Row *) lfirst(cell))->values;
+
+		if (DatumGetTimestampTz(values[NAMESPACE_SET_AT]) >= latest)
+		{
+			latest = DatumGetTimestampTz(values[NAMESPACE_SET_AT]);
+			cache.namespace = TextDatumGetCString(values[NAMESPACE_NAME]);
+		}
+	}
+}
+
 /* A change that arrives while we load leaves the cache stale, as it should. */
 static void
 refresh(void)
 {
+	uint64 generation = own_tables_generation();
 	MemoryContext caller;
 
-	if (cache.loaded && cache.generation == current_generation())
+	if (cache.generation == generation)
 		return;
 
 	if (cache.context == NULL)
 		cache.context = AllocSetContextCreate(
 			CacheMemoryContext, "idemkey policies", ALLOCSET_SMALL_SIZES);
-	cache.loaded = false;
-	cache.generation = current_generation();
+	cache.generation = 0;
 	MemoryContextReset(cache.context);
 
 	caller = MemoryContextSwitchTo(cache.context);
 	load_policies();
 	load_revoked();
+	load_namespace();
 	MemoryContextSwitchTo(caller);
-	cache.loaded = true;
+	cache.generation = generation;
 }
 
 const Policy *
@@ -217,6 +235,14 @@ policy_revokes_key(const Key *key)
 {
 	refresh();
 	return cache.revoked != NIL && starts_with_any(key, cache.revoked);
+}
+
+/* What set_namespace() stored, or an empty string */
+const char *
+policy_namespace(void)
+{
+	refresh();
+	return cache.namespace;
 }
 
 /* Days and months are counted in UTC, whatever the session's time zone. */

@@ -30,6 +30,7 @@ typedef struct Policy
 extern const Policy *policy_for(const char *operation);
 extern bool policy_admits_key(const char *operation, const Key *key);
 extern bool policy_revokes_key(const Key *key);
+extern const char *policy_namespace(void);
 
 extern TimestampTz time_after(TimestampTz start, const Interval *span);
 

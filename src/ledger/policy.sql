@@ -135,7 +135,9 @@ CREATE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
+    plain text := lower(translate(p.operation, '"', '') COLLATE "C");
     meant text;
+    names_table boolean;
 BEGIN
     PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
         'It must be from zero to 10000 years.')
@@ -152,17 +154,23 @@ BEGIN
     PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
     PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
 
-    SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified) INTO meant
+    -- The tables that have the operation's last word for a name, in any schema or case
+    SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified),
+        bool_or(qualified = p.operation)
+    INTO meant, names_table
     FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace,
         idemkey.operation_name(format('%I.%I', nspname, relname)) AS qualified
     WHERE relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
         AND nspname NOT IN ('pg_catalog', 'information_schema', 'idemkey')
-        AND lower(translate(p.operation, '"', '') COLLATE "C")
-            IN (lower(relname), lower(nspname || '.' || relname))
-    HAVING NOT bool_or(qualified = p.operation);
-    IF FOUND THEN
+        AND (lower(relname) IN (plain, substring(plain FROM '[.](.*)')) OR qualified = p.operation);
+    IF NOT names_table THEN
         RAISE WARNING 'policy of % does not apply to inserts into the table of that name', p.operation
             USING HINT = format('An insert''s operation is its table''s qualified name: %s.', meant);
+    ELSIF meant IS NULL AND EXISTS (
+        SELECT FROM pg_namespace WHERE starts_with(plain, lower(nspname) || '.')
+    ) THEN
+        RAISE WARNING 'policy of % names a table that does not exist', p.operation
+            USING HINT = 'If the name is misspelled, call idemkey.reset_policy() for it.';
     END IF;
 END
 $$;
@@ -194,8 +202,9 @@ BEGIN
     PERFORM idemkey.check_unfrozen(given.operation);
     PERFORM idemkey.check_policy(given);
 
-    INSERT INTO idemkey.policy AS p SELECT (given).*
-    ON CONFLICT (operation) DO UPDATE SET
+    -- Inserting the settings would merge them, which never shortens a length.
+    INSERT INTO idemkey.policy (operation) VALUES (given.operation) ON CONFLICT DO NOTHING;
+    UPDATE idemkey.policy AS p SET
         retention = coalesce(given.retention, p.retention),
         tombstone = coalesce(given.tombstone, p.tombstone),
         key_prefixes = coalesce(given.key_prefixes, p.key_prefixes),
@@ -206,7 +215,8 @@ BEGIN
         max_attempts = coalesce(given.max_attempts, p.max_attempts),
         on_lapse = coalesce(given.on_lapse, p.on_lapse),
         owner = coalesce(given.owner, p.owner),
-        frozen = coalesce(given.frozen, p.frozen);
+        frozen = coalesce(given.frozen, p.frozen)
+    WHERE p.operation = given.operation;
 
     -- A frozen policy inherits nothing, or a change to '*' would still move it.
     UPDATE idemkey.policy AS p SET

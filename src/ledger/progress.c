@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "ledger/progress.h"
-#include "ledger/table.h"
+#include "ledger/row.h"
 
 static Progress
 progress_from_tuple(Relation relation, HeapTuple tuple)
@@ -72,7 +72,7 @@ progress_write(const RecordId *id, Progress *progress)
 		[PROGRESS_LAST_ERROR] = progress->last_error == NULL,
 	};
 
-	own_table_put(TABLE_PROGRESS, &progress->tid, values, nulls);
+	row_put(TABLE_PROGRESS, &progress->tid, values, nulls);
 }
 
 void
@@ -81,5 +81,5 @@ progress_delete(const RecordId *id)
 	Progress progress;
 
 	if (progress_find(id, SnapshotSelf, &progress))
-		own_table_delete(TABLE_PROGRESS, &progress.tid);
+		row_delete(TABLE_PROGRESS, &progress.tid);
 }

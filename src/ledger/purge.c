@@ -18,13 +18,16 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "tcop/utility.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "ledger/lock.h"
 #include "ledger/policy.h"
+#include "ledger/progress.h"
 #include "ledger/purge.h"
+#include "ledger/restore.h"
 #include "ledger/table.h"
 
 PG_FUNCTION_INFO_V1(idemkey_purge);
@@ -67,6 +70,45 @@ is_at_rest(TableScanDesc scan, TupleTableSlot *slot)
 		   !TransactionIdIsValid(dirty->xmax);
 }
 
+/*
+ * May we act on the policies as they are?  Ask after the batch's snapshot was
+ * taken.  Then a restore that loaded a record which that snapshot sees is
+ * either noticed here, or has loaded the policies too.
+ */
+static bool
+policies_are_loaded(Purge *purge)
+{
+	if (!purge->batch_checked)
+	{
+		char *sign = restore_in_progress();
+
+		if (sign != NULL)
+			ereport(MyBackendType == B_BG_WORKER ? DEBUG1 : WARNING,
+					errmsg("idemkey is not purging, because %s", sign));
+		purge->stopped = sign != NULL;
+		purge->batch_checked = true;
+		AcceptInvalidationMessages();
+	}
+	return !purge->stopped;
+}
+
+static bool
+is_newer_than_batch(const Record *record)
+{
+	return !TransactionIdIsCurrentTransactionId(record->xmin) &&
+		   XidInMVCCSnapshot(record->xmin, GetActiveSnapshot());
+}
+
+/* An effect's progress row may arrive after its record, and must go with it. */
+static bool
+is_whole(const Record *record)
+{
+	Progress progress;
+
+	return !record_is_outside(record) ||
+		   progress_find(&record->id, SnapshotSelf, &progress);
+}
+
 static void
 retire_if_due(Purge *purge, TableScanDesc scan, TupleTableSlot *slot)
 {
@@ -80,10 +122,14 @@ retire_if_due(Purge *purge, TableScanDesc scan, TupleTableSlot *slot)
 
 	record = record_from_tuple(scan->rs_rd,
 							   ExecFetchSlotHeapTuple(slot, false, NULL));
-	lock = lock_for_key(&record.id);
-	if (!record_is_finished(&record) || lock_try(&lock) != LOCK_TAKEN)
+	if (!record_is_finished(&record) || is_newer_than_batch(&record) ||
+		!policies_are_loaded(purge))
 		return;
-	if (is_at_rest(scan, slot))
+
+	lock = lock_for_key(&record.id);
+	if (lock_try(&lock) != LOCK_TAKEN)
+		return;
+	if (is_at_rest(scan, slot) && is_whole(&record))
 		retire(purge, &record);
 	lock_release(&lock);
 }
@@ -132,12 +178,13 @@ purge_batch(Purge *purge)
 		BlockNumber count = Min(BATCH_BLOCKS, purge->end - purge->next);
 
 		PushActiveSnapshot(GetTransactionSnapshot());
+		purge->batch_checked = false;
 		purge_blocks(purge, ledger, count);
 		PopActiveSnapshot();
 		purge->next += count;
 	}
 	table_close(ledger, NoLock);
-	return purge->next < purge->end;
+	return purge->next < purge->end && !purge->stopped;
 }
 
 /* Where it cannot commit, as in a transaction block, it works without. */

@@ -14,6 +14,8 @@ typedef struct Purge
 	TimestampTz began;
 	BlockNumber next;
 	BlockNumber end;
+	bool batch_checked; /* this batch has looked for a restore */
+	bool stopped;		/* and has found one */
 	int64 buried;
 	int64 removed;
 } Purge;

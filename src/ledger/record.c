@@ -26,7 +26,8 @@
 #include "ledger/packed.h"
 #include "ledger/progress.h"
 #include "ledger/record.h"
-#include "ledger/table.h"
+#include "ledger/restore.h"
+#include "ledger/row.h"
 
 PG_FUNCTION_INFO_V1(idemkey_state_name);
 PG_FUNCTION_INFO_V1(idemkey_unpack);
@@ -54,8 +55,8 @@ record_id_scan(Relation relation, int scope_column, int key_column,
 Record
 record_from_tuple(Relation ledger, HeapTuple tuple)
 {
-	Datum values[LEDGER_COLUMNS];
-	bool nulls[LEDGER_COLUMNS];
+	Datum values[LEDGER_COLUMNS] = {0};
+	bool nulls[LEDGER_COLUMNS] = {[LEDGER_SHARED_WITH] = true};
 
 	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(ledger), values,
 					  nulls);
@@ -69,6 +70,10 @@ record_from_tuple(Relation ledger, HeapTuple tuple)
 		.result = (bytea *) DatumGetPointer(values[LEDGER_RESULT]),
 		.created_at = DatumGetTimestampTz(values[LEDGER_CREATED_AT]),
 		.expires_at = DatumGetTimestampTz(values[LEDGER_EXPIRES_AT]),
+		.shared_with = nulls[LEDGER_SHARED_WITH]
+						   ? ""
+						   : TextDatumGetCString(values[LEDGER_SHARED_WITH]),
+		.in_shared_role = DatumGetBool(values[LEDGER_IN_SHARED_ROLE]),
 		.tid = tuple->t_self,
 		.xmin = HeapTupleHeaderGetXmin(tuple->t_data),
 	};
@@ -170,9 +175,13 @@ record_write(Record *record)
 		[LEDGER_ROLE] = CStringGetTextDatum(record->role),
 		[LEDGER_FINGERPRINT] = PointerGetDatum(record->fingerprint),
 		[LEDGER_RESULT] = PointerGetDatum(record->result),
+		[LEDGER_SHARED_WITH] = CStringGetTextDatum(record->shared_with),
+		[LEDGER_IN_SHARED_ROLE] = BoolGetDatum(record->in_shared_role),
 	};
 
-	own_table_put(TABLE_LEDGER, &record->tid, values, NULL);
+	row_put(TABLE_LEDGER, &record->tid, values, NULL);
+	if (!ItemPointerIsValid(&record->tid))
+		restore_note_write();
 }
 
 /* Replace a finished record by its tombstone. */
@@ -193,7 +202,7 @@ record_delete(Record *record)
 {
 	if (record_is_outside(record))
 		progress_delete(&record->id);
-	own_table_delete(TABLE_LEDGER, &record->tid);
+	row_delete(TABLE_LEDGER, &record->tid);
 }
 
 const char *

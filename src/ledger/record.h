@@ -50,6 +50,14 @@ typedef struct Record
 	TimestampTz created_at;
 	TimestampTz expires_at; /* when purge may act on it */
 
+	/*
+	 * The policy's shared_with when the record was first written, and whether
+	 * its role had that role's privileges then.  The name is empty if there was
+	 * no such policy, or if 0.1.0 wrote the record.
+	 */
+	const char *shared_with;
+	bool in_shared_role;
+
 	/* The row version that this was read from; invalid in a new record */
 	ItemPointerData tid;
 	TransactionId xmin;

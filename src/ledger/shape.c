@@ -3,8 +3,10 @@
  *		Lists of column names, stored once for all the results that have them.
  *
  * Column names would otherwise be a sixth of the ledger.  A shape is such a
- * list in packed form.  Its id is a digest of it, so that ledgers from several
- * databases can be merged, and it is never changed or removed.
+ * list in packed form, and its id is a digest of that.  Two databases may well
+ * have stored the same shape, so the table allows duplicates, and their ledgers
+ * can be merged.  We never change or remove a shape, but a test suite may empty
+ * the table, so a trigger there invalidates the cache below.
  *
  * Sharing is only a saving, so nobody waits for it: while another transaction
  * is adding the same shape, a result just carries its own names.
@@ -18,13 +20,14 @@
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "key/digest.h"
 #include "ledger/lock.h"
+#include "ledger/row.h"
 #include "ledger/shape.h"
-#include "ledger/table.h"
 
 #define CACHE_SIZE 64
 
@@ -32,7 +35,7 @@ typedef struct Shape
 {
 	int64 id;
 	bytea *names;
-	uint64 generation; /* of the table, when this was cached */
+	uint64 generation; /* of our tables, when this was cached */
 } Shape;
 
 /* Committed shapes only, since others can yet be rolled back */
@@ -48,15 +51,14 @@ remember(int64 id, const bytea *names)
 	memcpy(copy, names, VARSIZE(names));
 	if (entry->names != NULL)
 		pfree(entry->names);
-	*entry = (Shape){id, copy, own_table_generation(TABLE_SHAPE)};
+	*entry = (Shape){id, copy, own_tables_generation()};
 	next = (next + 1) % CACHE_SIZE;
 }
 
 static inline bool
 is_current(const Shape *entry)
 {
-	return entry->names != NULL &&
-		   entry->generation == own_table_generation(TABLE_SHAPE);
+	return entry->names != NULL && entry->generation == own_tables_generation();
 }
 
 static bool
@@ -66,24 +68,40 @@ has_names(const bytea *stored, const StringInfoData *names)
 		   memcmp(VARDATA(stored), names->data, names->len) == 0;
 }
 
-/* Read a shape, and say if another transaction has yet to commit it. */
+/* In 0.1.0 the index is the primary key. */
+static SysScanDesc
+scan_for(Relation table, int64 id, Snapshot snapshot)
+{
+	Oid index = get_relname_relid("shape_id", RelationGetNamespace(table));
+	ScanKeyData key;
+
+	ScanKeyInit(&key, SHAPE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				Int64GetDatum(id));
+	if (!OidIsValid(index))
+		return own_table_scan(table, snapshot, 1, &key);
+	return systable_beginscan(table, index, true, snapshot, 1, &key);
+}
+
+/*
+ * Read a shape.  If there is none, "in_progress" says whether another
+ * transaction has added it and has yet to commit.
+ */
 static bytea *
 probe(int64 id, bool *in_progress)
 {
 	Relation table = own_table_open(TABLE_SHAPE, AccessShareLock);
 	bytea *names = NULL;
 	SnapshotData dirty;
-	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
 	InitDirtySnapshot(dirty);
-	ScanKeyInit(&key, SHAPE_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
-				Int64GetDatum(id));
-	scan = own_table_scan(table, &dirty, 1, &key);
-	tuple = systable_getnext(scan);
-	*in_progress = tuple != NULL && TransactionIdIsValid(dirty.xmin);
-	if (tuple != NULL && !*in_progress)
+	scan = scan_for(table, id, &dirty);
+	*in_progress = false;
+	while ((tuple = systable_getnext(scan)) != NULL &&
+		   TransactionIdIsValid(dirty.xmin))
+		*in_progress = true;
+	if (tuple != NULL)
 	{
 		bool isnull;
 
@@ -135,9 +153,8 @@ shape_store(const StringInfoData *names, int64 *id)
 	if (stored == NULL && !in_progress)
 	{
 		stored = cstring_to_text_with_len(names->data, names->len);
-		own_table_put(TABLE_SHAPE, NULL,
-					  (Datum[]){Int64GetDatum(*id), PointerGetDatum(stored)},
-					  NULL);
+		row_put(TABLE_SHAPE, NULL,
+				(Datum[]){Int64GetDatum(*id), PointerGetDatum(stored)}, NULL);
 	}
 	lock_release(&lock);
 	return stored != NULL && has_names(stored, names);

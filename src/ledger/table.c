@@ -1,40 +1,63 @@
 /*
  * table.c
- *		Direct access to the extension's own tables.
+ *		Finding, checking and reading the extension's own tables.
  *
- * The tables are closed to the roles that make keyed calls.  They are reached
- * as catalogs are, below the level of privileges, so that no call ever runs as
- * another role and no SQL is parsed under a caller's search_path.
+ * The tables are closed to the roles that make keyed calls.  They are read as
+ * catalogs are, below the level of privileges, so that no call ever runs as
+ * another role.  row.c writes to them.
+ *
+ * This library also serves a database that still has the tables of 0.1.0,
+ * until ALTER EXTENSION UPDATE is run there.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "commands/extension.h"
-#include "executor/executor.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "ledger/table.h"
 
+/* Stands for the type idemkey, whose OID differs between databases */
+#define KEY_TYPE PG_UINT32_MAX
+
 static struct
 {
 	const char *name;
-	int ncolumns;
-	Oid relid; /* invalid until looked up */
-	uint64 generation;
+	Oid types[POLICY_COLUMNS + 1]; /* of its columns, ending with InvalidOid */
+	Oid relid;					   /* invalid until looked up */
+	uint64 checked_in;			   /* the generation in which it last passed */
 } tables[TABLE_COUNT] = {
-	[TABLE_LEDGER] = {"ledger", LEDGER_COLUMNS},
-	[TABLE_PROGRESS] = {"progress", PROGRESS_COLUMNS},
-	[TABLE_SHAPE] = {"shape", SHAPE_COLUMNS},
-	[TABLE_POLICY] = {"policy", POLICY_COLUMNS},
-	[TABLE_REVOKED] = {"revoked_prefixes", REVOKED_COLUMNS},
-	[TABLE_AUDIT] = {"audit", AUDIT_COLUMNS},
+	[TABLE_LEDGER] = {"ledger",
+					  {TIMESTAMPTZOID, TIMESTAMPTZOID, CHAROID, KEY_TYPE,
+					   TEXTOID, TEXTOID, TEXTOID, BYTEAOID, BYTEAOID, TEXTOID,
+					   BOOLOID}},
+	[TABLE_PROGRESS] = {"progress",
+						{TIMESTAMPTZOID, INT4OID, INT4OID, BOOLOID, BOOLOID,
+						 UUIDOID, KEY_TYPE, TEXTOID, JSONBOID, JSONBOID}},
+	[TABLE_SHAPE] = {"shape", {INT8OID, BYTEAOID}},
+	[TABLE_POLICY] = {"policy",
+					  {TEXTOID, INTERVALOID, INTERVALOID, TEXTARRAYOID, BOOLOID,
+					   TEXTOID, TEXTOID, INTERVALOID, INT4OID, TEXTOID, TEXTOID,
+					   BOOLOID}},
+	[TABLE_REVOKED] = {"revoked_prefixes", {TEXTOID}},
+	[TABLE_AUDIT] = {"audit",
+					 {TIMESTAMPTZOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID,
+					  TEXTOID, KEY_TYPE, INT4OID, TEXTOID, TEXTOID}},
+	[TABLE_NAMESPACE] = {"namespace", {TEXTOID, TIMESTAMPTZOID}},
+	[TABLE_FIRST_WRITE] = {"first_write", {TIMESTAMPTZOID}},
 };
+
+static uint64 generation = 1;
 
 static void
 invalidate_tables(Datum arg, Oid relid)
@@ -44,7 +67,7 @@ invalidate_tables(Datum arg, Oid relid)
 		if (relid == InvalidOid || relid == tables[i].relid)
 		{
 			tables[i].relid = InvalidOid;
-			tables[i].generation++;
+			generation++;
 		}
 	}
 }
@@ -55,48 +78,127 @@ own_tables_init(void)
 	CacheRegisterRelcacheCallback(invalidate_tables, (Datum) 0);
 }
 
-/* Changes whenever what has been cached from a table may be stale. */
+/* Changes whenever anything cached from our tables may be stale.  Never 0. */
 uint64
-own_table_generation(OwnTable table)
+own_tables_generation(void)
 {
-	return tables[table].generation;
+	return generation;
 }
 
-/* A table that only has the right name could be anybody's. */
 static Oid
-find_table(const char *name)
+own_schema(void)
+{
+	return get_namespace_oid("idemkey", false);
+}
+
+/* An object that only has the right name could be anybody's. */
+static Oid
+if_member(Oid catalog, Oid object)
 {
 	Oid extension = get_extension_oid("idemkey", false);
-	Oid relid = get_relname_relid(name, get_namespace_oid("idemkey", false));
 
-	if (getExtensionOfObject(RelationRelationId, relid) != extension)
-		return InvalidOid;
-	return relid;
+	return getExtensionOfObject(catalog, object) == extension ? object
+															  : InvalidOid;
+}
+
+/* A function of the extension, or InvalidOid if this version has none such */
+Oid
+own_function(const char *name, int nargs, const Oid *types)
+{
+	return if_member(
+		ProcedureRelationId,
+		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
+						CStringGetDatum(name),
+						PointerGetDatum(buildoidvector(types, nargs)),
+						ObjectIdGetDatum(own_schema())));
+}
+
+static Oid
+find_table(OwnTable table)
+{
+	if (!OidIsValid(tables[table].relid))
+		tables[table].relid =
+			if_member(RelationRelationId,
+					  get_relname_relid(tables[table].name, own_schema()));
+	return tables[table].relid;
+}
+
+/* False for a table that came after the version that is installed */
+bool
+own_table_exists(OwnTable table)
+{
+	return OidIsValid(find_table(table));
+}
+
+static bool
+has_expected_columns(OwnTable table, TupleDesc columns)
+{
+	const Oid *types = tables[table].types;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Oid type = TupleDescAttr(columns, i)->atttypid;
+
+		if (!OidIsValid(types[i]) ||
+			(types[i] == KEY_TYPE ? !OidIsValid(if_member(TypeRelationId, type))
+								  : types[i] != type))
+			return false;
+	}
+	return !OidIsValid(types[columns->natts]) ||
+		   (table == TABLE_LEDGER && columns->natts == LEDGER_SHARED_WITH);
+}
+
+/* Says how a table has been altered so that it could lose a key, or NULL. */
+static const char *
+table_defect(OwnTable table, Relation relation)
+{
+	if (relation->rd_tableam != GetHeapamTableAmRoutine())
+		return "is not a heap table";
+	if (!RelationIsPermanent(relation))
+		return "is unlogged";
+	if (!has_expected_columns(table, RelationGetDescr(relation)))
+		return "does not have the expected columns";
+	if (relation->rd_rules != NULL)
+		return "has a rule";
+	if (find_inheritance_children(RelationGetRelid(relation), NoLock) != NIL)
+		return "has an inheritance child";
+	return NULL;
+}
+
+void
+own_table_refuse(Relation relation, const char *defect)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table \"idemkey.%s\" %s", RelationGetRelationName(relation),
+				   defect),
+			errdetail("Keys could be lost, so the call is refused."),
+			errhint("Undo that change to the table."));
 }
 
 Relation
 own_table_open(OwnTable table, LOCKMODE mode)
 {
-	Relation relation;
+	Relation relation = try_table_open(find_table(table), mode);
 
-	if (!OidIsValid(tables[table].relid))
-		tables[table].relid = find_table(tables[table].name);
-
-	relation = try_table_open(tables[table].relid, mode);
 	if (relation == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 			errmsg(
 				"table \"idemkey.%s\" of extension \"idemkey\" does not exist",
 				tables[table].name));
-	if (RelationGetNumberOfAttributes(relation) != tables[table].ncolumns)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("table \"idemkey.%s\" does not have the expected columns",
-				   tables[table].name));
 
 	/* Taking the lock may have cleared this, and later changes must count. */
 	tables[table].relid = RelationGetRelid(relation);
+
+	if (tables[table].checked_in != generation)
+	{
+		uint64 checking = generation;
+		const char *defect = table_defect(table, relation);
+
+		if (defect != NULL)
+			own_table_refuse(relation, defect);
+		tables[table].checked_in = checking;
+	}
 	return relation;
 }
 
@@ -107,105 +209,6 @@ own_table_scan(Relation relation, Snapshot snapshot, int nkeys, ScanKey keys)
 	Oid index = RelationGetPrimaryKeyIndex(relation, false);
 
 	if (!OidIsValid(index))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table \"idemkey.%s\" has no primary key",
-					   RelationGetRelationName(relation)));
+		own_table_refuse(relation, "has no primary key");
 	return systable_beginscan(relation, index, true, snapshot, nkeys, keys);
-}
-
-/* The primary key, if there is no other index; otherwise InvalidOid */
-static Oid
-sole_index(Relation relation)
-{
-	Oid key = RelationGetPrimaryKeyIndex(relation, false);
-
-	return list_length(relation->rd_indexlist) == 1 ? key : InvalidOid;
-}
-
-/* A btree on plain columns needs none of the executor's state. */
-static void
-insert_key_entry(Relation relation, Oid key, TupleTableSlot *slot)
-{
-	Relation index = index_open(key, RowExclusiveLock);
-	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
-
-	for (int i = 0; i < IndexRelationGetNumberOfAttributes(index); i++)
-		values[i] =
-			slot_getattr(slot, index->rd_index->indkey.values[i], &nulls[i]);
-	index_insert(index, values, nulls, &slot->tts_tid, relation,
-				 UNIQUE_CHECK_YES, false, NULL);
-	index_close(index, NoLock);
-}
-
-/* Unlike CatalogIndexInsert(), this serves any index that a DBA has added. */
-static void
-insert_index_entries(Relation relation, TupleTableSlot *slot,
-					 TU_UpdateIndexes which)
-{
-	Oid key = sole_index(relation);
-	EState *estate;
-	ResultRelInfo target;
-
-	if (OidIsValid(key) && which == TU_All)
-	{
-		insert_key_entry(relation, key, slot);
-		return;
-	}
-
-	estate = CreateExecutorState();
-	InitResultRelInfo(&target, relation, 0, NULL, 0);
-	ExecOpenIndices(&target, false);
-	ExecInsertIndexTuples(&target, slot, estate, false, false, NULL, NIL,
-						  which == TU_Summarizing);
-	ExecCloseIndices(&target);
-	FreeExecutorState(estate);
-}
-
-/*
- * Insert a row, or replace the one at "old" if that is valid.  The caller has
- * made sure that no other transaction is changing it.  "old" and "nulls" may be
- * NULL.
- */
-void
-own_table_put(OwnTable table, ItemPointer old, const Datum *values,
-			  const bool *nulls)
-{
-	Relation relation = own_table_open(table, RowExclusiveLock);
-	TupleTableSlot *slot =
-		MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
-	TU_UpdateIndexes which = TU_All;
-
-	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
-	{
-		slot->tts_values[i] = values[i];
-		slot->tts_isnull[i] = nulls != NULL && nulls[i];
-	}
-	ExecStoreVirtualTuple(slot);
-
-	if (ItemPointerIsValid(old))
-	{
-		/* The old version may have been written by this very command. */
-		CommandCounterIncrement();
-		simple_table_tuple_update(relation, old, slot, InvalidSnapshot, &which);
-	}
-	else
-		simple_table_tuple_insert(relation, slot);
-
-	if (which != TU_None)
-		insert_index_entries(relation, slot, which);
-
-	ExecDropSingleTupleTableSlot(slot);
-	table_close(relation, NoLock);
-}
-
-/* As for own_table_put(), no other transaction may be changing the row. */
-void
-own_table_delete(OwnTable table, ItemPointer row)
-{
-	Relation relation = own_table_open(table, RowExclusiveLock);
-
-	CommandCounterIncrement();
-	simple_table_tuple_delete(relation, row, InvalidSnapshot);
-	table_close(relation, NoLock);
 }

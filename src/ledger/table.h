@@ -1,12 +1,14 @@
 /*
  * table.h
- *		Direct access to the extension's own tables.
+ *		Finding, checking and reading the extension's own tables.
  */
 #ifndef IDEMKEY_TABLE_H
 #define IDEMKEY_TABLE_H
 
 #include "access/genam.h"
 #include "utils/rel.h"
+
+#include "compat.h"
 
 typedef enum OwnTable
 {
@@ -16,6 +18,8 @@ typedef enum OwnTable
 	TABLE_POLICY,
 	TABLE_REVOKED,
 	TABLE_AUDIT,
+	TABLE_NAMESPACE,   /* since 0.2.0 */
+	TABLE_FIRST_WRITE, /* since 0.2.0 */
 	TABLE_COUNT
 } OwnTable;
 
@@ -31,6 +35,8 @@ enum
 	LEDGER_ROLE,
 	LEDGER_FINGERPRINT,
 	LEDGER_RESULT,
+	LEDGER_SHARED_WITH, /* these two since 0.2.0 */
+	LEDGER_IN_SHARED_ROLE,
 	LEDGER_COLUMNS
 };
 
@@ -94,13 +100,26 @@ enum
 	AUDIT_COLUMNS
 };
 
+enum
+{
+	NAMESPACE_NAME,
+	NAMESPACE_SET_AT,
+	NAMESPACE_COLUMNS
+};
+
+enum
+{
+	FIRST_WRITE_AT,
+	FIRST_WRITE_COLUMNS
+};
+
 extern void own_tables_init(void);
-extern uint64 own_table_generation(OwnTable table);
+extern uint64 own_tables_generation(void);
+extern bool own_table_exists(OwnTable table);
 extern Relation own_table_open(OwnTable table, LOCKMODE mode);
+pg_noreturn extern void own_table_refuse(Relation relation, const char *defect);
 extern SysScanDesc own_table_scan(Relation relation, Snapshot snapshot,
 								  int nkeys, ScanKey keys);
-extern void own_table_put(OwnTable table, ItemPointer old, const Datum *values,
-						  const bool *nulls);
-extern void own_table_delete(OwnTable table, ItemPointer row);
+extern Oid own_function(const char *name, int nargs, const Oid *types);
 
 #endif /* IDEMKEY_TABLE_H */

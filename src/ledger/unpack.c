@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "key/json.h"
+#include "key/json_writer.h"
 #include "ledger/packed.h"
 #include "ledger/shape.h"
 
@@ -22,7 +23,15 @@ typedef struct Header
 	uint64 n;
 } Header;
 
-static JsonbValue unpack_value(StringInfo in);
+typedef struct Unpacker
+{
+	StringInfoData in;
+	int64 shape_id;		  /* of the last row, which the next probably shares */
+	StringInfoData shape; /* its names; the data is NULL before the first row */
+	bool unordered;		  /* some object's names were not in jsonb's order */
+} Unpacker;
+
+static void unpack_value(Unpacker *unpacker, JsonWriter *writer);
 
 pg_noreturn static void
 corrupt(void)
@@ -59,28 +68,35 @@ unpack_header(StringInfo in)
 	corrupt();
 }
 
-static JsonbValue
-unpack_string(StringInfo in, Header header)
+static void
+unpack_digits(StringInfo in, uint64 length, JsonWriter *writer)
 {
-	int length = (int) header.n;
-	const uint8 *pairs;
-	char *digits;
+	const uint8 *pairs = (const uint8 *) take(in, (length + 1) / 2);
+	char *digits = palloc(length);
 
-	if (header.kind == PACKED_STRING)
-	{
-		const char *string = utf8_to_server(take(in, header.n), &length);
-
-		return json_counted_string(string, length);
-	}
-	if (header.kind != PACKED_DIGITS)
-		corrupt();
-
-	pairs = (const uint8 *) take(in, (header.n + 1) / 2);
-	digits = palloc(header.n);
-	for (int i = 0; i < length; i++)
+	for (uint64 i = 0; i < length; i++)
 		digits[i] =
 			PACKED_ALPHABET[i % 2 == 0 ? pairs[i / 2] / 16 : pairs[i / 2] % 16];
-	return json_counted_string(digits, length);
+	json_write(writer, json_counted_string(digits, (int) length));
+	pfree(digits);
+}
+
+static void
+unpack_string(StringInfo in, Header header, JsonWriter *writer)
+{
+	if (header.kind == PACKED_STRING)
+	{
+		int length = (int) header.n;
+		const char *utf8 = take(in, header.n);
+		const char *string = utf8_to_server(utf8, &length);
+
+		json_write(writer, json_counted_string(string, length));
+		utf8_free(string, utf8);
+	}
+	else if (header.kind == PACKED_DIGITS)
+		unpack_digits(in, header.n, writer);
+	else
+		corrupt();
 }
 
 static Numeric
@@ -97,48 +113,73 @@ unpack_numeric(StringInfo in, uint64 length)
 	return numeric;
 }
 
-/* Each part takes a byte at least, which bounds what a header can ask for. */
-static void *
-allocate_parts(StringInfo in, Header header, Size size)
+static void
+write_number(JsonWriter *writer, Numeric number)
 {
-	if (header.n > (uint64) (in->len - in->cursor))
-		corrupt();
-	return palloc(header.n * size);
+	json_write(writer, json_numeric(number));
+	pfree(number);
 }
 
-static JsonbValue
-unpack_array(StringInfo in, Header header)
+/* The names were packed in jsonb's order, but that depends on the encoding. */
+static void
+unpack_names(Unpacker *unpacker, Header header, JsonWriter *object)
 {
-	JsonbValue *elements = allocate_parts(in, header, sizeof(JsonbValue));
-
-	for (uint64 i = 0; i < header.n; i++)
-		elements[i] = unpack_value(in);
-	return (JsonbValue){.type = jbvArray,
-						.val.array = {(int) header.n, elements}};
-}
-
-static JsonbValue
-unpack_object(StringInfo in, Header header)
-{
-	JsonbPair *members = allocate_parts(in, header, sizeof(JsonbPair));
-	StringInfo names = in;
-	StringInfoData shape;
+	StringInfo names = &unpacker->in;
+	int previous = object->end;
 
 	if (header.kind == PACKED_ROW)
 	{
-		shape = shape_fetch(pq_getmsgint64(in));
-		names = &shape;
+		int64 id = pq_getmsgint64(&unpacker->in);
+
+		if (unpacker->shape.data == NULL || unpacker->shape_id != id)
+			unpacker->shape = shape_fetch(id);
+		unpacker->shape_id = id;
+		names = &unpacker->shape;
+		names->cursor = 0;
 	}
+
 	for (uint64 i = 0; i < header.n; i++)
-		members[i].key = unpack_string(names, unpack_header(names));
-	for (uint64 i = 0; i < header.n; i++)
-		members[i].value = unpack_value(in);
-	return json_object_of(members, (int) header.n);
+	{
+		int start = object->end;
+		JsonbValue before;
+		JsonbValue name;
+
+		unpack_string(names, unpack_header(names), object);
+		before =
+			json_counted_string(object->out->data + previous, start - previous);
+		name =
+			json_counted_string(object->out->data + start, object->end - start);
+		unpacker->unordered |= i > 0 && json_compare_names(&before, &name) >= 0;
+		previous = start;
+	}
 }
 
-static JsonbValue
-unpack_value(StringInfo in)
+static void
+unpack_container(Unpacker *unpacker, Header header, JsonWriter *outer)
 {
+	JsonWriter container;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+
+	/* Each value takes a byte at least, which bounds what a header can ask for.
+	 */
+	if (header.n > (uint64) (unpacker->in.len - unpacker->in.cursor))
+		corrupt();
+
+	container = json_open(
+		outer, header.kind == PACKED_ARRAY ? JB_FARRAY : JB_FOBJECT, header.n);
+	if (header.kind != PACKED_ARRAY)
+		unpack_names(unpacker, header, &container);
+	for (uint64 i = 0; i < header.n; i++)
+		unpack_value(unpacker, &container);
+	json_close(&container);
+}
+
+static void
+unpack_value(Unpacker *unpacker, JsonWriter *writer)
+{
+	StringInfo in = &unpacker->in;
 	Header header = unpack_header(in);
 	int64 magnitude = (int64) (header.n / 2);
 
@@ -147,23 +188,34 @@ unpack_value(StringInfo in)
 		case PACKED_CONSTANT:
 			if (header.n > PACKED_TRUE)
 				corrupt();
-			return header.n == PACKED_NULL
-					   ? json_null()
-					   : json_boolean(header.n == PACKED_TRUE);
+			json_write(writer, header.n == PACKED_NULL
+								   ? json_null()
+								   : json_boolean(header.n == PACKED_TRUE));
+			break;
 		case PACKED_INTEGER:
-			return json_numeric(
-				int64_to_numeric(header.n % 2 ? -magnitude : magnitude));
+			write_number(writer, int64_to_numeric(header.n % 2 ? -magnitude
+															   : magnitude));
+			break;
 		case PACKED_NUMERIC:
-			return json_numeric(unpack_numeric(in, header.n));
+			write_number(writer, unpack_numeric(in, header.n));
+			break;
 		case PACKED_STRING:
 		case PACKED_DIGITS:
-			return unpack_string(in, header);
+			unpack_string(in, header, writer);
+			break;
 		default:
-			check_stack_depth();
-			CHECK_FOR_INTERRUPTS();
-			return header.kind == PACKED_ARRAY ? unpack_array(in, header)
-											   : unpack_object(in, header);
+			unpack_container(unpacker, header, writer);
 	}
+}
+
+/* Have the server sort the names of every object. */
+static Jsonb *
+reorder(Jsonb *jsonb)
+{
+	JsonbParseState *state = NULL;
+	JsonbValue root = json_root(jsonb);
+
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_ELEM, &root));
 }
 
 /* The packed result may be toasted.  Returns NULL for SQL NULL. */
@@ -171,15 +223,19 @@ Jsonb *
 result_unpack(bytea *packed)
 {
 	bytea *bytes = pg_detoast_datum_packed(packed);
-	StringInfoData in = {.data = VARDATA_ANY(bytes),
-						 .len = (int) VARSIZE_ANY_EXHDR(bytes)};
-	JsonbValue root;
+	Unpacker unpacker = {
+		.in = {VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes)}};
+	StringInfoData out;
+	JsonWriter document;
 
-	if (in.len == 0)
+	if (unpacker.in.len == 0)
 		return NULL;
 
-	root = unpack_value(&in);
-	if (in.cursor != in.len)
+	initStringInfo(&out);
+	document = json_begin(&out);
+	unpack_value(&unpacker, &document);
+	if (unpacker.in.cursor != unpacker.in.len)
 		corrupt();
-	return JsonbValueToJsonb(&root);
+	return unpacker.unordered ? reorder(json_finish(&document))
+							  : json_finish(&document);
 }

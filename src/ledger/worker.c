@@ -78,6 +78,10 @@ connect_to(Oid database)
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	SetConfigOption("default_transaction_isolation", "read committed",
 					PGC_USERSET, PGC_S_OVERRIDE);
+
+	/* We run triggers as a superuser, and a database's owner can set its path.
+	 */
+	SetConfigOption("search_path", "", PGC_USERSET, PGC_S_OVERRIDE);
 }
 
 /* A lock that is granted is held until the batch commits. */

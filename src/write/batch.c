@@ -15,9 +15,14 @@
 
 #include "argument.h"
 #include "key/json.h"
+#include "key/json_list.h"
 #include "write/insert.h"
 
 PG_FUNCTION_INFO_V1(idemkey_insert_many);
+
+/* All results are held until the last item is done, so their total is limited.
+ */
+#define RESULTS_PER_MAX_SIZE 4
 
 typedef struct BatchItem
 {
@@ -25,7 +30,8 @@ typedef struct BatchItem
 	Key *key;
 	Jsonb *request;
 	Jsonb *identity;
-	Answer answer;
+	int result; /* its offset in the batch's results, or -1 for none */
+	bool replayed;
 	Refusal refusal;
 } BatchItem;
 
@@ -33,6 +39,7 @@ typedef struct Batch
 {
 	BatchItem *items;
 	int count;
+	JsonList results;
 	const BatchItem *current; /* for errors */
 } Batch;
 
@@ -84,7 +91,12 @@ read_item(BatchItem *item, JsonbValue *value)
 
 	members = json_members(value->val.binary.data);
 	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
-		read_member(item, json_cstring(&members[i].key), &members[i].value);
+	{
+		char *name = json_cstring(&members[i].key);
+
+		read_member(item, name, &members[i].value);
+		pfree(name);
+	}
 	pfree(members);
 
 	if (item->key == NULL)
@@ -103,11 +115,13 @@ read_items(Batch *batch, Jsonb *items)
 								   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (int i = 0; i < batch->count; i++)
 	{
+		JsonbValue *item = getIthJsonbValueFromContainer(&items->root, i);
+
 		CHECK_FOR_INTERRUPTS();
 		batch->items[i].number = i + 1;
 		batch->current = &batch->items[i];
-		read_item(&batch->items[i],
-				  getIthJsonbValueFromContainer(&items->root, i));
+		read_item(&batch->items[i], item);
+		pfree(item);
 	}
 	batch->current = NULL;
 }
@@ -129,6 +143,26 @@ compare_keys(const void *a, const void *b)
 }
 
 static void
+keep_answer(Batch *batch, BatchItem *item, Answer answer)
+{
+	item->replayed = answer.replayed;
+	item->result = -1;
+	if (answer.result == NULL)
+		return;
+
+	if (batch->results.data.len + (Size) VARSIZE(answer.result) >
+		(Size) idemkey_max_size * RESULTS_PER_MAX_SIZE)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("results of the batch are too large"),
+			errdetail(
+				"Together they are limited to %d times idemkey.max_size, which is %d bytes.",
+				RESULTS_PER_MAX_SIZE, idemkey_max_size),
+			errhint("Send smaller batches."));
+	item->result = json_list_add(&batch->results, answer.result);
+}
+
+static void
 insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
 {
 	MemoryContext scratch = AllocSetContextCreate(
@@ -142,14 +176,11 @@ insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
 		CHECK_FOR_INTERRUPTS();
 		batch->current = item;
 		insert->request = item->request;
-		item->answer =
-			insert_once(insert, (RecordId){scope, item->key}, item->identity,
-						skip_refused ? &item->refusal : NULL);
-
+		keep_answer(batch, item,
+					insert_once(insert, (RecordId){scope, item->key},
+								item->identity,
+								skip_refused ? &item->refusal : NULL));
 		MemoryContextSwitchTo(caller);
-		if (item->answer.result != NULL)
-			item->answer.result =
-				DatumGetJsonbPCopy(JsonbPGetDatum(item->answer.result));
 		MemoryContextReset(scratch);
 	}
 	batch->current = NULL;
@@ -157,14 +188,16 @@ insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
 }
 
 static void
-add_item_row(FunctionCallInfo fcinfo, const BatchItem *item)
+add_item_row(FunctionCallInfo fcinfo, const Batch *batch, const BatchItem *item)
 {
+	Jsonb *result =
+		item->result >= 0 ? json_list_at(&batch->results, item->result) : NULL;
 	bool refused = item->refusal != REFUSAL_NONE;
 	Datum values[] = {
-		PointerGetDatum(item->key), PointerGetDatum(item->answer.result),
-		BoolGetDatum(item->answer.replayed),
+		PointerGetDatum(item->key), PointerGetDatum(result),
+		BoolGetDatum(item->replayed),
 		refused ? CStringGetTextDatum(refusal_sqlstate(item->refusal)) : 0};
-	bool nulls[] = {false, item->answer.result == NULL, refused, !refused};
+	bool nulls[] = {false, result == NULL, refused, !refused};
 
 	call_add_row(fcinfo, values, nulls);
 }
@@ -176,7 +209,7 @@ idemkey_insert_many(PG_FUNCTION_ARGS)
 	Jsonb *items = DatumGetJsonbP(argument_required(fcinfo, 1, "items"));
 	text *scope = call_scope(fcinfo, 2);
 	Insert insert = insert_open(fcinfo);
-	Batch batch = {0};
+	Batch batch = {.results = json_list()};
 	ErrorContextCallback context = {error_context_stack, item_context, &batch};
 
 	call_begin_rows(fcinfo);
@@ -189,6 +222,6 @@ idemkey_insert_many(PG_FUNCTION_ARGS)
 
 	qsort(batch.items, batch.count, sizeof(BatchItem), compare_numbers);
 	for (int i = 0; i < batch.count; i++)
-		add_item_row(fcinfo, &batch.items[i]);
+		add_item_row(fcinfo, &batch, &batch.items[i]);
 	PG_RETURN_VOID();
 }

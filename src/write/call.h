@@ -19,8 +19,16 @@ typedef struct Call
 	RecordId id;
 	const char *operation;
 	bytea *fingerprint;
+	bytea *old_fingerprint; /* as 0.1.0 made it, if that differs */
 	Jsonb *tagged;	 /* the object whose members the fingerprint tags, if any */
 	bool is_outside; /* it is for an effect outside the database */
+
+	/* Has a role the privileges that the call needs?  NULL if it needs none. */
+	bool (*is_granted)(void *arg, Oid role);
+	void *arg;
+
+	/* Its operation and fingerprint say what it writes, unlike a claim's. */
+	bool names_its_work;
 } Call;
 
 typedef struct Answer

@@ -165,19 +165,6 @@ resolution_named(const char *outcome)
 		errdetail("It must be \"succeeded\", \"failed\" or \"not_applied\"."));
 }
 
-static text *
-note_argument(FunctionCallInfo fcinfo, int argno)
-{
-	char *note =
-		PG_ARGISNULL(argno) ? "" : text_to_cstring(PG_GETARG_TEXT_PP(argno));
-
-	if (note[strspn(note, " \t\n\r\f\v")] == '\0')
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("note must not be blank"),
-				errdetail("It is kept in idemkey.audit, as the reason."));
-	return cstring_to_text(note);
-}
-
 /* resolve(key, attempt, outcome, result, note, scope) */
 Datum
 idemkey_resolve(PG_FUNCTION_ARGS)
@@ -185,11 +172,11 @@ idemkey_resolve(PG_FUNCTION_ARGS)
 	char *outcome =
 		TextDatumGetCString(argument_required(fcinfo, 2, "outcome"));
 	Step step = step_of_attempt(fcinfo, resolution_named(outcome), 5);
-	text *note = note_argument(fcinfo, 4);
+	text *note = audit_note_argument(fcinfo, 4);
 
 	step.outcome = call_json(fcinfo, 3, "result");
 	if (!record_outcome(&step))
 		PG_RETURN_BOOL(false);
-	audit_resolution(&step.turn.record, step.attempt, outcome, note);
+	audit_record("resolve", &step.turn.record, step.attempt, outcome, note);
 	PG_RETURN_BOOL(true);
 }

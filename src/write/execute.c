@@ -2,24 +2,28 @@
  * execute.c
  *		idemkey.execute(): any one statement, once.
  *
- * The same text under another search_path can be another tenant's write.  So
- * its tables are resolved on every call, and are part of the request.
- * Nothing more is analysed until the key proves to be new.
+ * What the statement's names stand for is part of the request: see reference.c.
+ * The statement is analysed before the key is looked at, so that we wait for
+ * its tables holding no other lock, and so that a replay can check privileges.
+ * One that no longer fits the schema can still be replayed.
  */
 #include "postgres.h"
 
 #include "access/detoast.h"
-#include "catalog/namespace.h"
-#include "nodes/nodeFuncs.h"
+#include "miscadmin.h"
+#include "storage/sinval.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "argument.h"
 #include "key/fingerprint.h"
 #include "key/json.h"
+#include "key/json_writer.h"
+#include "write/access.h"
 #include "write/once.h"
+#include "write/reference.h"
 #include "write/run.h"
+#include "write/trust.h"
 
 PG_FUNCTION_INFO_V1(idemkey_execute);
 
@@ -29,7 +33,8 @@ PG_FUNCTION_INFO_V1(idemkey_execute);
 typedef struct Execution
 {
 	const char *sql;
-	List *tables; /* an OID for each name, invalid if it is no table's */
+	References references;
+	Access access; /* empty if the statement does not fit the schema */
 	Jsonb *arguments;
 	bool expects;
 	int64 expected_rows;
@@ -49,70 +54,121 @@ check_kind(Node *tree)
 				"The statement must be an INSERT, UPDATE, DELETE, MERGE or SELECT."));
 }
 
-/* The locks keep the names, and any cached statement, as they are. */
-static bool
-resolve_tables(Node *node, void *tables)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, IntoClause))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot run SELECT INTO under a key"));
-	if (!IsA(node, RangeVar))
-		return raw_expression_tree_walker(node, resolve_tables, tables);
-
-	*(List **) tables =
-		lappend_oid(*(List **) tables,
-					RangeVarGetRelid((RangeVar *) node, AccessShareLock, true));
-	return false;
-}
-
-/* A retry comes from another session, whose temporary schema is another. */
+/*
+ * Look the names up, and take the locks that the statement itself would.  As in
+ * RangeVarGetRelid(), we start again if the catalog has changed meanwhile.
+ */
 static void
-push_table_name(JsonbParseState **state, Oid table)
+resolve_and_lock(Execution *execution, Node *tree)
 {
-	Oid schema = get_rel_namespace(table);
+	uint64 invalidations;
 
-	json_push(state, WJB_ELEM,
-			  json_string(isAnyTempNamespace(schema)
-							  ? "pg_temp"
-							  : get_namespace_name(schema)));
-	json_push(state, WJB_ELEM, json_string(get_rel_name(table)));
+	do
+	{
+		Statement *statement;
+
+		invalidations = SharedInvalidMessageCounter;
+		execution->references = references_of(tree);
+		statement = statement_find(execution->sql, execution->references.oids);
+		if (statement == NULL)
+			statement = statement_try_prepare(execution->sql,
+											  execution->references.oids);
+		execution->access =
+			access_of(statement != NULL ? statement->source->query_list : NIL);
+		access_lock_tables(&execution->access);
+	} while (invalidations != SharedInvalidMessageCounter);
 }
 
-static int
-compare_table_names(const ListCell *a, const ListCell *b)
+/* The tables to judge by when there is no analysed statement, or else NIL */
+static List *
+unanalysed_tables(const Execution *execution)
 {
-	Oid left = lfirst_oid(a);
-	Oid right = lfirst_oid(b);
-	int order = strcmp(get_rel_name(left), get_rel_name(right));
+	return execution->access.queries == NIL ? execution->references.tables
+											: NIL;
+}
 
-	return order != 0 ? order
-					  : strcmp(get_namespace_name(get_rel_namespace(left)),
-							   get_namespace_name(get_rel_namespace(right)));
+static void
+check_scope(const Execution *execution, const RecordId *id)
+{
+	ListCell *cell;
+
+	access_check_scope(&execution->access, id);
+	foreach (cell, unanalysed_tables(execution))
+	{
+		const Reference *table = lfirst(cell);
+
+		keyed_check_scope(id, table->oid, table->access);
+	}
+}
+
+static bool
+execution_is_granted(void *arg, Oid role)
+{
+	const Execution *execution = arg;
+	ListCell *cell;
+
+	foreach (cell, unanalysed_tables(execution))
+	{
+		const Reference *table = lfirst(cell);
+
+		if (!role_has_any_privilege(role, table->oid, table->access))
+			return false;
+	}
+	return access_is_granted(&execution->access, role,
+							 execution->references.oids);
 }
 
 /*
- * Of [text, arguments, schema, table, schema, table, ...].  The tables are
- * sorted, since the order of a walk over the tree may differ between versions.
+ * The fingerprint is of a JSON array: the text, the arguments, the schema and
+ * the name of each table, and then [kind, schema, name] for each of "others".
  */
 static bytea *
-fingerprint_execution(const Execution *execution)
+fingerprint_execution(const Execution *execution, const List *others)
 {
-	List *tables =
-		list_difference_oid(execution->tables, list_make1_oid(InvalidOid));
-	JsonbParseState *state = NULL;
+	const List *tables = execution->references.tables;
+	StringInfo buffer = makeStringInfo();
+	JsonWriter document = json_begin(buffer);
+	JsonWriter array =
+		json_open(&document, JB_FARRAY,
+				  2 + 2 * list_length(tables) + list_length(others));
+	bytea *fingerprint;
 	ListCell *cell;
 
-	list_sort(tables, compare_table_names);
-	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-	json_push(&state, WJB_ELEM, json_string(execution->sql));
-	json_push(&state, WJB_ELEM, json_root(execution->arguments));
+	json_write(&array, json_string(execution->sql));
+	json_write(&array, json_root(execution->arguments));
 	foreach (cell, tables)
-		push_table_name(&state, lfirst_oid(cell));
-	return fingerprint_make(
-		FINGERPRINT_STATEMENT,
-		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)), false);
+	{
+		const Reference *table = lfirst(cell);
+
+		json_write(&array, json_string(table->schema));
+		json_write(&array, json_string(table->name));
+	}
+	foreach (cell, others)
+	{
+		const Reference *other = lfirst(cell);
+		JsonWriter triple = json_open(&array, JB_FARRAY, 3);
+
+		json_write(&triple, json_string(other->kind));
+		json_write(&triple, json_string(other->schema));
+		json_write(&triple, json_string(other->name));
+		json_close(&triple);
+	}
+	fingerprint =
+		fingerprint_make(FINGERPRINT_STATEMENT, json_finish(&document), false);
+	pfree(buffer->data);
+	return fingerprint;
+}
+
+/* 0.1.0 knew only the tables, and its records must still replay. */
+static void
+set_statement_request(Call *call, const Execution *execution)
+{
+	const List *others = execution->references.others;
+
+	call->fingerprint = fingerprint_execution(execution, others);
+	if (others != NIL)
+		call->old_fingerprint = fingerprint_execution(execution, NIL);
+	call->names_its_work = true;
 }
 
 static JsonbPair *
@@ -134,33 +190,38 @@ arguments_for(const Statement *statement, Jsonb *array)
 	return arguments;
 }
 
+/* {"rows": [...], "count": n}.  This frees the outcome's rows. */
 static Jsonb *
 result_of(Outcome outcome)
 {
-	JsonbParseState *state = NULL;
-	ListCell *cell;
+	JsonWriter document = json_begin(makeStringInfo());
+	JsonWriter object = json_open(&document, JB_FOBJECT, 2);
+	JsonWriter rows;
 
-	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	json_push(&state, WJB_KEY, json_string("count"));
-	json_push(&state, WJB_VALUE,
-			  json_numeric(int64_to_numeric((int64) outcome.count)));
-	json_push(&state, WJB_KEY, json_string("rows"));
-	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-	foreach (cell, outcome.rows)
-		json_push(&state, WJB_ELEM, json_root(lfirst(cell)));
-	pushJsonbValue(&state, WJB_END_ARRAY, NULL);
-	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+	json_write(&object, json_string("rows"));
+	json_write(&object, json_string("count"));
+	rows = json_open(&object, JB_FARRAY, outcome.rows.count);
+	for (int offset = 0; offset < outcome.rows.data.len;
+		 offset = json_list_next(&outcome.rows, offset))
+		json_write(&rows, json_root(json_list_at(&outcome.rows, offset)));
+	json_close(&rows);
+	json_write(&object, json_numeric(int64_to_numeric((int64) outcome.count)));
+
+	pfree(outcome.rows.data.data);
+	return json_finish(&document);
 }
 
+/* Preparing a statement that does not fit the schema raises its error here. */
 static Jsonb *
 apply_execution(void *arg)
 {
 	const Execution *execution = arg;
-	Statement *statement = statement_find(execution->sql, execution->tables);
+	const List *objects = execution->references.oids;
+	Statement *statement = statement_find(execution->sql, objects);
 	Outcome outcome;
 
 	if (statement == NULL)
-		statement = statement_prepare(execution->sql, execution->tables, 0);
+		statement = statement_prepare(execution->sql, objects, 0);
 	outcome = run_statement(statement,
 							arguments_for(statement, execution->arguments));
 
@@ -196,8 +257,11 @@ idemkey_execute(PG_FUNCTION_ARGS)
 						   .expects = !PG_ARGISNULL(6)};
 	Effect effect = {apply_execution, &execution, SHAPED_LEVELS};
 	Node *tree;
+	Answer answer;
 
 	call.operation = call_operation(fcinfo, 0);
+	call.is_granted = execution_is_granted;
+	call.arg = &execution;
 	if (execution.expects)
 		execution.expected_rows = PG_GETARG_INT64(6);
 	json_check_size(toast_raw_datum_size(sql), "statement");
@@ -205,11 +269,23 @@ idemkey_execute(PG_FUNCTION_ARGS)
 
 	tree = statement_parse(execution.sql)->stmt;
 	check_kind(tree);
-	(void) resolve_tables(tree, &execution.tables);
+	resolve_and_lock(&execution, tree);
+	check_scope(&execution, &call.id);
 
 	if (identity != NULL)
 		call_set_request(&call, identity);
 	else
-		call.fingerprint = fingerprint_execution(&execution);
-	return call_answer(fcinfo, once_run(&call, &effect, NULL));
+		set_statement_request(&call, &execution);
+	answer = once_run(&call, &effect, NULL);
+
+	/* A replay runs no statement, but must not outlast a REVOKE. */
+	if (answer.replayed && !execution_is_granted(&execution, GetUserId()))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"permission denied for the statement of idempotency key \"%s\"",
+				key_to_cstring(call.id.key)),
+			errdetail(
+				"A replay needs the privileges that running the statement would."));
+	return call_answer(fcinfo, answer);
 }

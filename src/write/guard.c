@@ -8,6 +8,10 @@
  * claim is not excused by it.  The trigger's arguments are the whole
  * configuration, so it is dumped, restored and dropped with its table.  It is
  * made in guard.sql.
+ *
+ * A row trigger does not see the rows of inheritance children, which an UPDATE
+ * or DELETE of the table also changes.  Two statement triggers count those in
+ * their transition tables, and go by the row trigger's configuration.
  */
 #include "postgres.h"
 
@@ -16,6 +20,7 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
@@ -31,12 +36,13 @@
 #include "ledger/names.h"
 #include "ledger/operation.h"
 #include "ledger/stats.h"
-#include "write/call.h"
+#include "write/cascade.h"
 #include "write/frame.h"
 #include "write/keyed.h"
 
 PG_FUNCTION_INFO_V1(idemkey_unkeyed);
 PG_FUNCTION_INFO_V1(idemkey_guard);
+PG_FUNCTION_INFO_V1(idemkey_guard_children);
 PG_FUNCTION_INFO_V1(idemkey_allow_unkeyed);
 
 enum
@@ -50,7 +56,7 @@ enum
 Datum
 idemkey_unkeyed(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(!keyed_now() && !InNoForceRLSOperation());
+	PG_RETURN_BOOL(!keyed_now() && !cascade_is_running(fcinfo));
 }
 
 /* The tables that a trigger was cloned down through, ending with the first */
@@ -109,13 +115,14 @@ is_allowed(const List *tables)
 }
 
 static void
-report_unkeyed(const TriggerData *event, const char *operation)
+report_unkeyed(const TriggerData *event, const Trigger *guard,
+			   const char *operation)
 {
 	const char *command =
 		TRIGGER_FIRED_BY_INSERT(event->tg_event)   ? "insert into"
 		: TRIGGER_FIRED_BY_UPDATE(event->tg_event) ? "update of"
 												   : "delete from";
-	bool warns = strcmp(event->tg_trigger->tgargs[ARGUMENT_MODE], "warn") == 0;
+	bool warns = strcmp(guard->tgargs[ARGUMENT_MODE], "warn") == 0;
 
 	stats_count(operation, COUNT_UNKEYED_WRITES);
 	ereport(
@@ -127,27 +134,78 @@ report_unkeyed(const TriggerData *event, const char *operation)
 		errtable(event->tg_relation));
 }
 
-/* The trigger.  A statement is judged once for each table that it writes. */
+static void
+judge_unkeyed(const TriggerData *event, const Trigger *guard)
+{
+	List *tables = tables_of(guard->tgoid);
+
+	if (!is_allowed(tables) && !is_exempt(guard->tgargs[ARGUMENT_EXEMPT_ROLES]))
+		report_unkeyed(event, guard, operation_of_table(llast_oid(tables)));
+}
+
+pg_noreturn static void
+refuse_misuse(const char *function)
+{
+	ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg("idemkey.%s() must be installed by idemkey.protect()",
+				   function));
+}
+
+/* The row trigger.  A statement is judged once for each table that it writes.
+ */
 Datum
 idemkey_guard(PG_FUNCTION_ARGS)
 {
 	const TriggerData *event = (TriggerData *) fcinfo->context;
-	List *tables;
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
 		event->tg_trigger->tgnargs != ARGUMENTS)
-		ereport(
-			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-			errmsg("idemkey.guard() must be installed by idemkey.protect()"));
+		refuse_misuse("guard");
 
-	if (fcinfo->flinfo->fn_extra != NULL)
-		return PointerGetDatum(NULL);
+	if (fcinfo->flinfo->fn_extra == NULL)
+		judge_unkeyed(event, event->tg_trigger);
 	fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+	return PointerGetDatum(NULL);
+}
 
-	tables = tables_of(event->tg_trigger->tgoid);
-	if (!is_allowed(tables) &&
-		!is_exempt(event->tg_trigger->tgargs[ARGUMENT_EXEMPT_ROLES]))
-		report_unkeyed(event, operation_of_table(llast_oid(tables)));
+/* The table's row trigger, if that is in force for the event's command */
+static const Trigger *
+guard_in_force(const TriggerData *event)
+{
+	const TriggerDesc *triggers = event->tg_relation->trigdesc;
+	int command = TRIGGER_FIRED_BY_UPDATE(event->tg_event)
+					  ? TRIGGER_TYPE_UPDATE
+					  : TRIGGER_TYPE_DELETE;
+
+	for (int i = 0; i < triggers->numtriggers; i++)
+	{
+		const Trigger *guard = &triggers->triggers[i];
+
+		if (strcmp(guard->tgname, "idemkey_guard") == 0 &&
+			guard->tgnargs == ARGUMENTS && (guard->tgtype & command) != 0 &&
+			(guard->tgenabled == TRIGGER_FIRES_ON_ORIGIN ||
+			 guard->tgenabled == TRIGGER_FIRES_ALWAYS) &&
+			strcmp(guard->tgargs[ARGUMENT_MODE], "off") != 0)
+			return guard;
+	}
+	return NULL;
+}
+
+/* The statement triggers */
+Datum
+idemkey_guard_children(PG_FUNCTION_ARGS)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+	const Trigger *guard;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || event->tg_oldtable == NULL)
+		refuse_misuse("guard_children");
+
+	guard = guard_in_force(event);
+	if (guard != NULL && tuplestore_tuple_count(event->tg_oldtable) > 0 &&
+		find_inheritance_children(RelationGetRelid(event->tg_relation),
+								  NoLock) != NIL)
+		judge_unkeyed(event, guard);
 	return PointerGetDatum(NULL);
 }
 

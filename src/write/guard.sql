@@ -58,6 +58,7 @@ BEGIN
         ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
         events, target, CASE mode WHEN 'off' THEN 'false' ELSE 'idemkey.unkeyed()' END,
         mode, coalesce(exempt_roles, '{}'));
+    PERFORM idemkey.protect_children(target, commands);
 END
 $$;
 COMMENT ON FUNCTION idemkey.protect IS
@@ -66,11 +67,16 @@ COMMENT ON FUNCTION idemkey.protect IS
 CREATE FUNCTION idemkey.unprotect(target regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    guard name;
 BEGIN
     PERFORM idemkey.check_owner(target);
-    IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = target AND tgname = 'idemkey_guard') THEN
-        EXECUTE format('DROP TRIGGER idemkey_guard ON %s', target);
-    END IF;
+    FOR guard IN
+        SELECT tgname FROM pg_trigger
+        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(_update|_delete)?$'
+    LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', guard, target);
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idemkey.unprotect IS
@@ -90,7 +96,7 @@ BEGIN
     PERFORM idemkey.check_owner(t.tgrelid)
     FROM pg_event_trigger_ddl_commands() AS c
     JOIN pg_trigger AS t ON (t.tableoid, t.oid) = (c.classid, c.objid)
-    WHERE t.tgname = 'idemkey_guard';
+    WHERE t.tgname ~ '^idemkey_guard(_update|_delete)?$';
 END
 $$;
 COMMENT ON FUNCTION idemkey.keep_guards IS

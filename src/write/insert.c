@@ -24,6 +24,7 @@
 #include "ledger/operation.h"
 #include "write/insert.h"
 #include "write/run.h"
+#include "write/trust.h"
 
 PG_FUNCTION_INFO_V1(idemkey_insert);
 
@@ -121,49 +122,57 @@ apply_insert(void *arg)
 			errdetail(
 				"A trigger or rule skipped or replaced the row, so there is no result to save."));
 
-	if (outcome.rows == NIL)
+	if (outcome.rows.count == 0)
 		return JsonbValueToJsonb(&(JsonbValue){.type = jbvObject});
-	return linitial(outcome.rows);
+	return json_list_at(&outcome.rows, 0);
 }
 
+/*
+ * Has the role a privilege on each column that the object names?  For a column
+ * that is gone, the privilege on any other has to do.
+ */
 static bool
-has_privilege_on_any_column(Oid table, AclMode privilege)
-{
-	return pg_class_aclcheck(table, GetUserId(), privilege) == ACLCHECK_OK ||
-		   pg_attribute_aclcheck_all(table, GetUserId(), privilege,
-									 ACLMASK_ANY) == ACLCHECK_OK;
-}
-
-/* For a column that is gone, the right to read any other has to do. */
-static bool
-may_read(Oid table, Jsonb *result)
+has_privilege_on_members(Oid role, Oid table, AclMode privilege, Jsonb *object)
 {
 	JsonbPair *members;
 
-	if (result == NULL || !JB_ROOT_IS_OBJECT(result) ||
-		pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+	if (object == NULL || !JB_ROOT_IS_OBJECT(object) ||
+		pg_class_aclcheck(table, role, privilege) == ACLCHECK_OK)
 		return true;
 
-	members = json_members(&result->root);
-	for (uint32 i = 0; i < JB_ROOT_COUNT(result); i++)
+	members = json_members(&object->root);
+	for (uint32 i = 0; i < JB_ROOT_COUNT(object); i++)
 	{
 		AttrNumber column = get_attnum(table, json_cstring(&members[i].key));
 
 		if (column == InvalidAttrNumber
-				? !has_privilege_on_any_column(table, ACL_SELECT)
-				: pg_attribute_aclcheck(table, column, GetUserId(),
-										ACL_SELECT) != ACLCHECK_OK)
+				? !role_has_any_privilege(role, table, privilege)
+				: pg_attribute_aclcheck(table, column, role, privilege) !=
+					  ACLCHECK_OK)
 			return false;
 	}
 	return true;
 }
 
+static bool
+insert_is_granted(void *arg, Oid role)
+{
+	const Insert *insert = arg;
+	Oid table = RelationGetRelid(insert->table);
+
+	return role_has_any_privilege(role, table, ACL_INSERT) &&
+		   has_privilege_on_members(role, table, ACL_INSERT, insert->request);
+}
+
 /* A replay runs no statement, but must not outlast a REVOKE. */
 static void
-check_replay_privileges(Relation table, Jsonb *result)
+check_replay_privileges(Insert *insert, Jsonb *result)
 {
-	if (!has_privilege_on_any_column(RelationGetRelid(table), ACL_INSERT) ||
-		!may_read(RelationGetRelid(table), result))
+	Relation table = insert->table;
+
+	if (!insert_is_granted(insert, GetUserId()) ||
+		!has_privilege_on_members(GetUserId(), RelationGetRelid(table),
+								  ACL_SELECT, result))
 		aclcheck_error(ACLCHECK_NO_PRIV,
 					   get_relkind_objtype(table->rd_rel->relkind),
 					   RelationGetRelationName(table));
@@ -197,16 +206,20 @@ insert_request(Datum datum)
 Answer
 insert_once(Insert *insert, RecordId id, Jsonb *identity, Refusal *refusal)
 {
-	Call call = {.id = id, .operation = insert->table_name};
+	Call call = {.id = id,
+				 .operation = insert->table_name,
+				 .is_granted = insert_is_granted,
+				 .arg = insert,
+				 .names_its_work = true};
 	Effect effect = {.apply = apply_insert, .arg = insert, .shaped_levels = 1};
 	Answer answer;
 
 	if (insert->table->rd_rel->relrowsecurity)
-		keyed_check_scope(&id, RelationGetRelid(insert->table));
+		keyed_check_scope(&id, RelationGetRelid(insert->table), ACL_INSERT);
 	call_set_request(&call, identity != NULL ? identity : insert->request);
 	answer = once_run(&call, &effect, refusal);
 	if (answer.replayed)
-		check_replay_privileges(insert->table, answer.result);
+		check_replay_privileges(insert, answer.result);
 	return answer;
 }
 

@@ -2,7 +2,7 @@
  * keyed.c
  *		What holds for every statement that runs under a key.
  *
- * A keyed call can write to tables that it does not name, through views, rules,
+ * A keyed call can use tables that it does not name, through views, rules,
  * triggers and functions.  The executor's hook is the one place that sees them
  * all.
  */
@@ -12,7 +12,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
+#include "compat.h"
 #include "errors.h"
+#include "write/cascade.h"
 #include "write/frame.h"
 #include "write/keyed.h"
 
@@ -62,12 +64,13 @@ keyed_now(void)
  * another's result.
  */
 static void
-refuse_if_row_security(Oid table)
+refuse_if_row_security(Oid table, Oid role, AclMode access)
 {
-	if (check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+	if (check_enable_rls(table, role, true) == RLS_ENABLED)
 		ereport(
 			ERROR, errcode(ERRCODE_IDEMKEY_POLICY),
-			errmsg("keyed write to table \"%s\" needs a scope",
+			errmsg("keyed %s table \"%s\" needs a scope",
+				   access == ACL_SELECT ? "read of" : "write to",
 				   get_rel_name(table)),
 			errdetail("Row-level security applies to the table."),
 			errhint(
@@ -75,10 +78,29 @@ refuse_if_row_security(Oid table)
 }
 
 void
-keyed_check_scope(const RecordId *id, Oid table)
+keyed_check_scope(const RecordId *id, Oid table, AclMode access)
 {
 	if (record_id_is_unscoped(id))
-		refuse_if_row_security(table);
+		refuse_if_row_security(table, InvalidOid, access);
+}
+
+/*
+ * For a key with no scope.  A result can hold what was only read, so refuse if
+ * row security filters any of these RTEPermissionInfos' tables.
+ */
+void
+keyed_check_reads(const List *permissions)
+{
+	ListCell *cell;
+
+	foreach (cell, permissions)
+	{
+		const RTEPermissionInfo *table = lfirst(cell);
+
+		if (table->requiredPerms != 0)
+			refuse_if_row_security(table->relid, table->checkAsUser,
+								   table->requiredPerms);
+	}
 }
 
 static void
@@ -94,9 +116,15 @@ keyed_executor_start(QueryDesc *query, int eflags)
 
 		if (entry->rtekind == RTE_RELATION &&
 			entry->rellockmode == RowExclusiveLock)
-			refuse_if_row_security(entry->relid);
+			refuse_if_row_security(entry->relid, InvalidOid, ACL_UPDATE);
 	}
+
+	/* What is read after the result has been saved cannot be in it. */
+	if (unscoped && (applying != NULL || frame_current()->open_claims > 0))
+		keyed_check_reads(planned_permissions(query->plannedstmt));
+
 	next_executor_start(query, eflags);
+	cascade_note_query(query, eflags);
 }
 
 void

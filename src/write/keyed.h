@@ -5,6 +5,7 @@
 #ifndef IDEMKEY_KEYED_H
 #define IDEMKEY_KEYED_H
 
+#include "nodes/parsenodes.h"
 #include "utils/jsonb.h"
 
 #include "ledger/record.h"
@@ -21,6 +22,7 @@ extern void keyed_init(void);
 extern Jsonb *keyed_apply(const RecordId *id, const Effect *effect);
 extern void keyed_from_now(const RecordId *id);
 extern bool keyed_now(void);
-extern void keyed_check_scope(const RecordId *id, Oid table);
+extern void keyed_check_scope(const RecordId *id, Oid table, AclMode access);
+extern void keyed_check_reads(const List *permissions);
 
 #endif /* IDEMKEY_KEYED_H */

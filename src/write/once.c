@@ -8,10 +8,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
-#include "utils/acl.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -24,24 +22,7 @@
 #include "ledger/policy.h"
 #include "ledger/stats.h"
 #include "write/once.h"
-
-static bool
-acts_as(const char *role)
-{
-	return has_privs_of_role(GetUserId(), get_role_oid(role, true));
-}
-
-/* The caller needs the privileges of the record's role, or of a shared one. */
-void
-once_check_role(const Record *record)
-{
-	if (!acts_as(record->role) &&
-		!acts_as(policy_for(record->operation)->shared_with))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for idempotency key \"%s\"",
-					   key_to_cstring(record->id.key)),
-				errdetail("It was used by another role."));
-}
+#include "write/trust.h"
 
 /*
  * A transaction with one snapshot must not be told of a write that it cannot
@@ -159,7 +140,7 @@ begin_turn(Turn *turn, const Call *call, Purpose purpose)
 	{
 		check_visible(&turn->record);
 		if (purpose != TO_OPERATE)
-			once_check_role(&turn->record);
+			trust_check_reader(&turn->record);
 		durable_rely_on(turn->record.xmin);
 	}
 	return refusal;
@@ -178,6 +159,8 @@ once_begin(Turn *turn, const Call *call, Purpose purpose)
 
 	if (refusal != REFUSAL_NONE)
 		refuse(refusal, call, &turn->record);
+	if (turn->found && purpose != TO_OPERATE)
+		trust_check_writer(&turn->record, call);
 }
 
 /* Is this call a retry of the one that made the record, and in time? */
@@ -190,7 +173,9 @@ compare_with_record(const Call *call, const Record *record)
 		return REFUSAL_REENTERED;
 	if (!operations_equal(call->operation, record->operation))
 		return REFUSAL_OTHER_OPERATION;
-	if (!fingerprint_matches(call->fingerprint, record->fingerprint))
+	if (!fingerprint_matches(call->fingerprint, record->fingerprint) &&
+		!(call->old_fingerprint != NULL &&
+		  fingerprint_matches(call->old_fingerprint, record->fingerprint)))
 		return REFUSAL_OTHER_REQUEST;
 	if (record->state == RECORD_EXPIRED)
 		return REFUSAL_EXPIRED;
@@ -219,6 +204,9 @@ admit(Turn *turn, const Call *call)
 				   : REFUSAL_PREFIX;
 
 	refusal = compare_with_record(call, &turn->record);
+	if (refusal == REFUSAL_NONE || refusal == REFUSAL_EXPIRED)
+		trust_check_writer(&turn->record, call);
+
 	if (refusal == REFUSAL_OTHER_OPERATION ||
 		refusal == REFUSAL_OTHER_REQUEST || refusal == REFUSAL_OTHER_KIND)
 		stats_count(call->operation, COUNT_MISMATCHES);
@@ -260,11 +248,13 @@ once_save(Turn *turn, RecordState state, bytea *result)
 
 	Assert(turn->locked);
 	if (!turn->found)
+	{
 		turn->record = (Record){.id = call->id,
 								.operation = call->operation,
-								.role = GetUserNameFromId(GetUserId(), false),
 								.fingerprint = call->fingerprint,
 								.created_at = now};
+		trust_set_writer(&turn->record);
+	}
 	turn->record.state = state;
 	turn->record.result = result;
 	turn->record.expires_at = expiry_of(&turn->record, now);

@@ -34,7 +34,6 @@ extern void once_begin(Turn *turn, const Call *call, Purpose purpose);
 extern void once_admit(Turn *turn, const Call *call);
 extern void once_save(Turn *turn, RecordState state, bytea *result);
 extern void once_end(Turn *turn);
-extern void once_check_role(const Record *record);
 extern Answer once_run(const Call *call, const Effect *effect,
 					   Refusal *refusal);
 

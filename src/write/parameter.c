@@ -19,6 +19,7 @@
 
 #include "compat.h"
 #include "key/json.h"
+#include "key/json_writer.h"
 #include "write/parameter.h"
 
 void
@@ -88,8 +89,8 @@ static Datum
 populate(const Parameter *parameter, JsonbValue *value)
 {
 	TupleDesc descriptor = CreateTemplateTupleDesc(1);
-	JsonbValue name = json_string("value");
-	JsonbParseState *state = NULL;
+	JsonWriter document = json_begin(makeStringInfo());
+	JsonWriter object = json_open(&document, JB_FOBJECT, 1);
 	Datum column = 0;
 	bool isnull = true;
 	FmgrInfo function;
@@ -101,14 +102,12 @@ populate(const Parameter *parameter, JsonbValue *value)
 	record = HeapTupleGetDatum(
 		heap_form_tuple(BlessTupleDesc(descriptor), &column, &isnull));
 
-	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	pushJsonbValue(&state, WJB_KEY, &name);
-	pushJsonbValue(&state, WJB_VALUE, value);
+	json_write(&object, json_string("value"));
+	json_write(&object, *value);
 
 	json_function_for(&function, F_JSONB_POPULATE_RECORD, RECORDOID);
 	record = FunctionCall2(&function, record,
-						   JsonbPGetDatum(JsonbValueToJsonb(
-							   pushJsonbValue(&state, WJB_END_OBJECT, NULL))));
+						   JsonbPGetDatum(json_finish(&document)));
 	return GetAttributeByNum(DatumGetHeapTupleHeader(record), 1, &isnull);
 }
 

@@ -22,8 +22,7 @@
 typedef struct Collector
 {
 	DestReceiver receiver;
-	MemoryContext context; /* the caller's */
-	Size size;
+	MemoryContext scratch; /* for one row */
 	Outcome outcome;
 } Collector;
 
@@ -63,13 +62,14 @@ static bool
 collect_row(TupleTableSlot *slot, DestReceiver *receiver)
 {
 	Collector *collector = (Collector *) receiver;
-	MemoryContext executor = MemoryContextSwitchTo(collector->context);
+	JsonList *rows = &collector->outcome.rows;
+	MemoryContext executor = MemoryContextSwitchTo(collector->scratch);
 	Jsonb *row = render_row(slot);
 
-	collector->size += VARSIZE(row);
-	json_check_size(collector->size, "result");
-	collector->outcome.rows = lappend(collector->outcome.rows, row);
+	json_check_size(rows->data.len + VARSIZE(row), "result");
+	(void) json_list_add(rows, row);
 	MemoryContextSwitchTo(executor);
+	MemoryContextReset(collector->scratch);
 	return true;
 }
 
@@ -166,9 +166,11 @@ Outcome
 run_statement(Statement *statement, JsonbPair *arguments)
 {
 	Collector collector = {.receiver = *None_Receiver,
-						   .context = CurrentMemoryContext};
+						   .outcome.rows = json_list()};
 
 	collector.receiver.receiveSlot = collect_row;
+	collector.scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "idemkey row", ALLOCSET_DEFAULT_SIZES);
 	statement->references++;
 	PG_TRY();
 	{
@@ -180,5 +182,6 @@ run_statement(Statement *statement, JsonbPair *arguments)
 		statement_release(statement);
 	}
 	PG_END_TRY();
+	MemoryContextDelete(collector.scratch);
 	return collector.outcome;
 }

@@ -7,12 +7,13 @@
 
 #include "utils/relcache.h"
 
+#include "key/json_list.h"
 #include "write/statement.h"
 
 typedef struct Outcome
 {
-	uint64 count; /* of rows, as in the command tag */
-	List *rows;	  /* each a Jsonb */
+	uint64 count;  /* of rows, as in the command tag */
+	JsonList rows; /* those that it returned */
 } Outcome;
 
 extern void run_check_target(Relation table);

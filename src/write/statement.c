@@ -2,15 +2,17 @@
  * statement.c
  *		A bounded cache of prepared statements.
  *
- * Statements are found by their text and the tables that it names.  The
+ * Statements are found by their text and the objects that it names.  The
  * server's plan cache notices when one is out of date, but would keep its
  * parameter types, which came from columns that may since have changed.  So
  * such a statement is prepared anew.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "rewrite/rewriteHandler.h"
@@ -47,12 +49,19 @@ evict(Statement *statement)
 	statement_release(statement);
 }
 
+/* Was it rewritten with the row security policies of another role? */
+static bool
+is_another_roles(const CachedPlanSource *source)
+{
+	return source->dependsOnRLS && source->rewriteRoleId != GetUserId();
+}
+
 /*
  * Find a statement that is still valid.  That is reliable only if the caller
  * has locked the tables that it writes to.
  */
 Statement *
-statement_find(const char *sql, const List *tables)
+statement_find(const char *sql, const List *objects)
 {
 	uint32 hash = hash_text(sql);
 	dlist_iter iterator;
@@ -63,7 +72,8 @@ statement_find(const char *sql, const List *tables)
 
 		if (statement->hash != hash ||
 			strcmp(statement->source->query_string, sql) != 0 ||
-			!equal(statement->tables, tables))
+			!equal(statement->objects, objects) ||
+			is_another_roles(statement->source))
 			continue;
 		if (!CachedPlanIsValid(statement->source))
 		{
@@ -142,7 +152,7 @@ analyze(const char *sql, int cursor_options)
 
 /* Prepare and cache one statement, inferring its parameters as PREPARE does. */
 Statement *
-statement_prepare(const char *sql, const List *tables, int cursor_options)
+statement_prepare(const char *sql, const List *objects, int cursor_options)
 {
 	CachedPlanSource *source = analyze(sql, cursor_options);
 	MemoryContext caller = MemoryContextSwitchTo(source->context);
@@ -151,7 +161,7 @@ statement_prepare(const char *sql, const List *tables, int cursor_options)
 	*statement = (Statement){
 		.hash = hash_text(sql),
 		.references = 1,
-		.tables = list_copy(tables),
+		.objects = list_copy(objects),
 		.source = source,
 		.parameters = palloc(source->num_params * sizeof(Parameter))};
 	MemoryContextSwitchTo(caller);
@@ -164,5 +174,55 @@ statement_prepare(const char *sql, const List *tables, int cursor_options)
 	dlist_push_head(&cache, &statement->node);
 	if (++ncached > MAX_CACHED)
 		evict(dlist_tail_element(Statement, node, &cache));
+	return statement;
+}
+
+/* Could the error be that of a statement whose schema has changed under it? */
+static bool
+is_about_schema(int sqlstate)
+{
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
+
+	return sqlstate != ERRCODE_INSUFFICIENT_PRIVILEGE &&
+		   (category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
+			category == ERRCODE_INVALID_SCHEMA_NAME ||
+			category == ERRCODE_DATA_EXCEPTION ||
+			category == ERRCODE_FEATURE_NOT_SUPPORTED ||
+			category == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE) &&
+		   sqlstate != ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+/*
+ * As statement_prepare(), but gives NULL if the statement does not fit the
+ * schema.  The subtransaction writes nothing, so it gets no transaction ID.
+ */
+Statement *
+statement_try_prepare(const char *sql, const List *objects)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	Statement *volatile statement = NULL;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		statement = statement_prepare(sql, objects, 0);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+
+	if (error != NULL && !is_about_schema(error->sqlerrcode))
+		ReThrowError(error);
 	return statement;
 }

@@ -12,6 +12,7 @@
 #include "ledger/policy.h"
 #include "ledger/progress.h"
 #include "write/once.h"
+#include "write/trust.h"
 
 PG_FUNCTION_INFO_V1(idemkey_status);
 PG_FUNCTION_INFO_V1(idemkey_cancel);
@@ -49,7 +50,8 @@ idemkey_status(PG_FUNCTION_ARGS)
 	call_begin_rows(fcinfo);
 	if (record_find(&id, GetActiveSnapshot(), &record))
 	{
-		once_check_role(&record);
+		trust_check_reader(&record);
+		trust_check_writer(&record, &(Call){id});
 		if (record_is_outside(&record))
 			(void) progress_find(&id, GetActiveSnapshot(), &progress);
 		add_status_row(fcinfo, &record, &progress);

@@ -103,14 +103,15 @@ begin_step(Step *step)
 static pg_uuid_t
 downstream_key_for(const RecordId *id, int failures)
 {
+	const char *namespace =
+		idemkey_namespace[0] != '\0' ? idemkey_namespace : policy_namespace();
 	const char *key = key_to_cstring(id->key);
 	StringInfoData message;
 	pg_uuid_t uuid;
 
 	StaticAssertStmt(DIGEST_LENGTH == UUID_LEN, "a digest must fill a UUID");
 	initStringInfo(&message);
-	digest_add_text(&message, idemkey_namespace,
-					(int) strlen(idemkey_namespace));
+	digest_add_text(&message, namespace, (int) strlen(namespace));
 	digest_add_text(&message, VARDATA_ANY(id->scope),
 					(int) VARSIZE_ANY_EXHDR(id->scope));
 	digest_add_text(&message, key, (int) strlen(key));
@@ -124,7 +125,7 @@ downstream_key_for(const RecordId *id, int failures)
 
 /*
  * After an attempt that may have reached the provider, its downstream key must
- * be sent again, even if idemkey.namespace has changed since.
+ * be sent again, even if the namespace has changed since.
  */
 static void
 begin_attempt(Step *step)
@@ -191,6 +192,10 @@ save_step(Step *step)
 		progress->context = NULL;
 		progress->last_error = NULL;
 	}
+
+	/* Someone may have deleted an earlier record of this key by hand. */
+	if (!step->turn.found)
+		progress_delete(&step->call.id);
 	once_save(&step->turn, step->transition->next, result_pack(result, 0));
 	progress_write(&step->call.id, progress);
 }

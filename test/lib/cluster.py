@@ -143,6 +143,21 @@ class Cluster:
         self.sessions.append(session)
         return session
 
+    def subscribe_to(self, source):
+        """Replicates all of the other's tables, from their present contents on."""
+        with source.connect() as publisher, self.connect() as subscriber:
+            publisher.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+            subscriber.execute(
+                f"""CREATE SUBSCRIPTION everything
+                    CONNECTION 'host={source.home} user=postgres'
+                    PUBLICATION everything"""
+            )
+
+    def wait_for_first_sync(self):
+        ready = "SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"
+        with self.connect() as session:
+            wait_until(lambda: session.value(ready), "every table is copied")
+
     def wait_for_replay_of(self, primary):
         """Waits until this standby has applied all that the primary has flushed."""
         with primary.connect() as source, self.connect() as standby:

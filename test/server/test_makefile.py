@@ -54,7 +54,7 @@ def test_install_and_uninstall(make, tmp_path):
         Path(pg_config("--bindir"), "idemkey"),
         Path(pg_config("--pkglibdir"), "idemkey.so"),
         extensions / "idemkey.control",
-        *(extensions / script.name for script in TREE.glob("sql/idemkey--*.sql")),
+        *(extensions / script.name for script in TREE.glob("sql/idemkey--*")),
     }
 
     make("uninstall", f"DESTDIR={destination}")

@@ -1,5 +1,6 @@
-"""A transaction's keys use up neither the backend's memory nor the lock table."""
+"""Neither many keys nor large results use up the backend's memory."""
 
+import psycopg
 import pytest
 
 import orders
@@ -79,3 +80,75 @@ def test_many_claims_in_one_transaction(cluster, all_open):
             )
     saved = "SELECT count(*) FROM idemkey.records WHERE state = 'succeeded'"
     assert session.value(saved) == KEYS
+
+
+MAX_SIZE = 16 * 1024 * 1024
+PEAK = r"""SELECT 1024 * substring(pg_read_file('/proc/self/status')
+                                   FROM 'VmPeak:\s*(\d+) kB')::bigint"""
+
+
+def execute(statement):
+    return f"idemkey.execute('op', 'k', $${statement}$$)"
+
+
+def batch(count):
+    return f"""idemkey.insert_many('wide', (
+        SELECT ('[' || string_agg('{{"key": "' || n || '", "request": {{}}}}', ',') || ']')::jsonb
+        FROM generate_series(1, {count}) AS n))"""
+
+
+FITS = {
+    "many rows": execute("SELECT generate_series(1, 500000) AS n"),
+    "empty rows": execute("SELECT FROM generate_series(1, 2000000)"),
+    "an array": execute("SELECT array_fill(true, '{4000000}')"),
+    "a document": execute("TABLE document"),
+    "a claim": """(SELECT CASE WHEN replayed THEN result
+                       ELSE idemkey.complete('k', (TABLE document)) END AS result, replayed
+                   FROM idemkey.claim('op', 'k', (TABLE document))) AS claim""",
+    "a batch": batch(100),
+}
+TOO_LARGE = {
+    "empty rows": execute("SELECT FROM generate_series(1, 3000000)"),
+    "an array": execute("SELECT array_fill(true, '{9000000}')"),
+    "a text": execute("TABLE long_text"),
+    "a batch": batch(5000),
+}
+
+
+@pytest.fixture(scope="module")
+def large_values(start_module_cluster):
+    cluster = start_module_cluster(shared_preload_libraries="idemkey", jit="off")
+    cluster.connect().execute(
+        """
+        CREATE EXTENSION idemkey;
+        CREATE TABLE wide (note text DEFAULT repeat('x', 500000));
+        CREATE TABLE document AS SELECT to_jsonb(array_fill('{}'::jsonb, '{1900000}'));
+        CREATE TABLE long_text AS SELECT repeat('x', 200000000);
+        """
+    )
+    return cluster
+
+
+@pytest.mark.parametrize("call", FITS.values(), ids=FITS)
+def test_a_large_result(large_values, call):
+    large_values.connect().execute("TRUNCATE idemkey.ledger")
+    query = f"SELECT bool_and(replayed), sum(pg_column_size(result)) FROM {call}"
+    sizes = set()
+    for replays in False, True:
+        session = large_values.connect()
+        before = session.value(PEAK)
+        replayed, size = session.row(query)
+        assert session.value(PEAK) - before < 8.5 * MAX_SIZE
+        assert replayed == replays and size > 0.8 * MAX_SIZE
+        sizes.add(size)
+    assert len(sizes) == 1
+
+
+@pytest.mark.parametrize("call", TOO_LARGE.values(), ids=TOO_LARGE)
+def test_a_result_past_the_limit(large_values, call):
+    session = large_values.connect()
+    session.execute("TRUNCATE idemkey.ledger")
+    before = session.value(PEAK)
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded):
+        session.execute(f"SELECT count(*) FROM {call}")
+    assert session.value(PEAK) - before < 8.5 * MAX_SIZE

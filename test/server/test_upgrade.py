@@ -7,6 +7,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+import orders
+
 SCRIPTS = Path(__file__).parents[2] / "sql"
 DUMPS = Path(__file__).with_name("released")
 
@@ -29,6 +31,10 @@ ANSWERS = {
         'SELECT $1::bigint AS n, true AS b FROM things LIMIT 1',
         '[-9007199254740993]')""": (
         {"count": 1, "rows": [{"n": -9007199254740993, "b": True}]},
+        True,
+    ),
+    "SELECT * FROM idemkey.execute('credit', 'k-8', 'SELECT credit($1)', '[5]')": (
+        {"count": 1, "rows": [{"credit": 5}]},
         True,
     ),
     """SELECT * FROM idemkey.claim('checkout', 'k-3', '[1, {"a": false}]')""": (
@@ -84,12 +90,15 @@ def test_update_equals_a_fresh_install(start_cluster, version):
     assert definitions(cluster, "updated") != fresh
 
 
+@pytest.mark.parametrize("way", ["not updated", "updated", "restored"])
 @pytest.mark.parametrize("version", RELEASES)
-def test_stored_data_opens(start_cluster, version):
-    session = install(start_cluster(), "shop", version)
+def test_stored_data_opens(start_cluster, version, way):
+    session = install(start_cluster(), "shop", None if way == "restored" else version)
     session.execute("CREATE TABLE things (name text)")
+    session.execute("CREATE FUNCTION credit(int) RETURNS int RETURN -$1")
     session.execute((DUMPS / f"{version}.sql").read_text())
-    session.execute("ALTER EXTENSION idemkey UPDATE")
+    if way == "updated":
+        session.execute("ALTER EXTENSION idemkey UPDATE")
 
     assert {query: session.row(query) for query in ANSWERS} == ANSWERS
     for key, sqlstate in REFUSALS.items():
@@ -98,3 +107,50 @@ def test_stored_data_opens(start_cluster, version):
             session.row("SELECT idemkey.insert('things', %s, '{}', %s)", key, scope)
         assert refusal.value.sqlstate == sqlstate
     assert session.value("SELECT count(*) FROM things") == 0
+
+
+def test_a_session_works_before_and_after_the_update(start_cluster):
+    cluster = start_cluster()
+    admin, session = install(cluster, "shop", "0.1.0"), cluster.connect("shop")
+    orders.create_table(admin)
+    admin.execute("SELECT idemkey.set_policy('charge', retention => '0')")
+    first = orders.place(session, "before")
+    session.execute("SELECT idemkey.start('charge', 'paid', '1')")
+    session.execute("SELECT idemkey.succeed('paid', 1)")
+    session.execute("CALL idemkey.purge()")
+
+    admin.execute("ALTER EXTENSION idemkey UPDATE")
+
+    assert orders.place(session, "before") == orders.replay_of(first)
+    second = orders.place(session, "after")
+    assert orders.place(admin, "after") == orders.replay_of(second)
+    assert session.value("SELECT state FROM idemkey.status('paid')") == "expired"
+
+
+def test_the_update_keeps_what_was_set(start_cluster):
+    cluster = start_cluster()
+    session = install(cluster, "shop", "0.1.0")
+    session.execute(
+        """
+        CREATE ROLE operator;
+        GRANT EXECUTE ON FUNCTION idemkey.set_policy TO operator;
+        GRANT SELECT ON idemkey.records TO operator;
+        REVOKE ALL ON FUNCTION idemkey.cancel FROM PUBLIC;
+        ALTER DATABASE shop SET idemkey.namespace = 'shop=eu';
+        CREATE TABLE parent (n int);
+        CREATE TABLE child () INHERITS (parent);
+        INSERT INTO child VALUES (1);
+        SELECT idemkey.protect('parent', commands => '{update}');
+        """
+    )
+
+    def dumped_grants():
+        return re.findall("^(?:GRANT|REVOKE) .*", cluster.run("pg_dump", "shop"), re.M)
+
+    grants = dumped_grants()
+    session.execute("ALTER EXTENSION idemkey UPDATE")
+
+    assert dumped_grants() == grants and len(grants) == 3
+    assert session.value("SELECT namespace FROM idemkey.health") == "shop=eu"
+    with pytest.raises(psycopg.Error, match="protected table"):
+        session.execute("UPDATE parent SET n = 2")

@@ -44,3 +44,10 @@ SELECT length(idemkey.derive(repeat('k', 255), repeat('s', 1000))::text),
         AS whole_parent_counts;
 SELECT idemkey.derive(NULL, 'charge');
 SELECT idemkey.derive('pay_1', NULL);
+
+-- Parameters after a quoted key are checked and dropped.  A bare key has none.
+SELECT header, idemkey.from_header(header) FROM (VALUES ('"abc";v=1'), ('"abc"; a;b=?0;*c=-1.5'),
+    ('"a;b";s="x;\"]\\";t=text/plain;u=:aGk=: '), ('abc;v=1')) AS headers (header);
+\set VERBOSITY sqlstate
+SELECT format('SELECT idemkey.from_header(%L)', '"abc"' || tail)
+FROM unnest(ARRAY[';', ';V=1', ';v=', ' ;v=1', ';v="open', ';v=1.2345', ';v=1, "def"', E';v=1\n']) AS tail \gexec

@@ -32,9 +32,10 @@ SELECT result FROM idemkey.status('k3');
 
 -- The extension can be dropped and made again, also in its own schema.
 DROP EXTENSION idemkey;
-CREATE SCHEMA idemkey;
+CREATE SCHEMA idemkey CREATE TABLE mine ();
 \set VERBOSITY terse
 CREATE EXTENSION idemkey;
+DROP TABLE idemkey.mine;
 CREATE EXTENSION idemkey SCHEMA idemkey;
 SELECT replayed FROM idemkey.insert('orders', 'k3', '{"id": 3}');
 SELECT replayed FROM idemkey.insert('orders', 'k3', '{"id": 3}');

@@ -125,13 +125,16 @@ suite_server() {
 
 suite_script() {
 	local script
-	make -s -C "$root" script SCRIPT="$scratch/joined.sql"
-	script=sql/idemkey--$(extension_version).sql
-	if diff -u "$root/$script" "$scratch/joined.sql"; then
-		echo "$script equals its parts."
-		tally script 1 0
-	else
-		echo "$script differs from its parts: run \"make script\"."
-		tally script 0 1
-	fi
+	mkdir "$scratch/sql"
+	make -s -C "$root" script SCRIPT_DIR="$scratch/sql"
+	for script in "$scratch"/sql/*; do
+		script=${script#"$scratch"/}
+		if diff -u "$root/$script" "$scratch/$script"; then
+			echo "$script equals its parts."
+			tally script 1 0
+		else
+			echo "$script differs from its parts: run \"make script\"."
+			tally script 0 1
+		fi
+	done
 }

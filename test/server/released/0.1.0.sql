@@ -7,6 +7,7 @@ INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.721399+00', '2027-01-03 
 INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.721647+00', '2027-01-03 16:35:13.721647+00', 't', 'k-5', 'gone', 'public.things', 'postgres', '\x015ba1cdec80fd109d9635a191d5ba2e10', '\x');
 INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.722874+00', '2026-12-27 16:35:13.724+00', 'o', 'k-6', '', 'charge', 'postgres', '\x01e6189dccf62512a9e00e279eb941353e', '\x2363685f31');
 INSERT INTO idemkey.ledger VALUES ('2026-12-26 16:35:13.72611+00', 'infinity', 'u', 'k-7', '', 'charge', 'postgres', '\x01e6189dccf62512a9e00e279eb941353e', '\x');
+INSERT INTO idemkey.ledger VALUES ('2026-12-27 06:02:29.860472+00', '2026-12-28 06:02:29.860472+00', 's', 'k-8', '', 'credit', 'postgres', '\x016f6071860ee4d3c535386c9d473174ba', '\x1753f1c3a13b701cb90d0e336372656469745111');
 INSERT INTO idemkey.policy VALUES ('charge', '3 days', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'billing', NULL);
 INSERT INTO idemkey.progress VALUES ('infinity', 1, 0, false, false, 'a6cecdc8-f734-8877-bd87-88a1736002bd', 'k-6', '', NULL, NULL);
 INSERT INTO idemkey.progress VALUES ('2026-12-26 16:35:13.726388+00', 1, 0, false, false, '8c56fb74-822c-8eed-b599-4cb40d2b862b', 'k-7', '', '{"order": 7}', '"timeout"');

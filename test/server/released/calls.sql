@@ -19,3 +19,5 @@ SELECT * FROM idemkey.start('charge', 'k-7', '1', context => '{"order": 7}');
 SELECT idemkey.abandon('k-7', 1, '"timeout"');
 SELECT idemkey.set_policy('charge', retention => '3 days', owner => 'billing');
 SELECT idemkey.revoke_prefix('leaked-');
+CREATE FUNCTION credit(int) RETURNS int RETURN $1;
+SELECT * FROM idemkey.execute('credit', 'k-8', 'SELECT credit($1)', '[5]');

@@ -1,0 +1,560 @@
+-- "make script" makes this script from src/update.sql and the files that it names.
+
+\echo Use "ALTER EXTENSION idemkey UPDATE" to load this file. \quit
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Keyed calls lock the ledger before our other tables, so we do too.  No row is
+-- rewritten.
+ALTER TABLE idemkey.ledger ADD shared_with text COLLATE "C", ADD in_shared_role boolean;
+ALTER TABLE idemkey.shape DROP CONSTRAINT shape_pkey;
+
+CREATE OR REPLACE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    plain text := lower(translate(p.operation, '"', '') COLLATE "C");
+    meant text;
+    names_table boolean;
+BEGIN
+    PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
+        'It must be from zero to 10000 years.')
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone)) AS spans (name, span);
+    PERFORM idemkey.check_setting('lease', p.lease::text,
+            p.lease > '0' AND p.lease <= '10000 years',
+            'It must be more than zero, and at most 10000 years.'),
+        idemkey.check_setting('max_attempts', p.max_attempts::text, p.max_attempts > 0,
+            'It must be at least 1.'),
+        idemkey.check_setting('on_busy', p.on_busy, p.on_busy IN ('wait', 'error'),
+            'It must be "wait" or "error".'),
+        idemkey.check_setting('on_lapse', p.on_lapse, p.on_lapse IN ('reconcile', 'retry'),
+            'It must be "reconcile" or "retry".');
+    PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
+    PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
+
+    -- The tables that have the operation's last word for a name, in any schema or case
+    SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified),
+        bool_or(qualified = p.operation)
+    INTO meant, names_table
+    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace,
+        idemkey.operation_name(format('%I.%I', nspname, relname)) AS qualified
+    WHERE relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
+        AND nspname NOT IN ('pg_catalog', 'information_schema', 'idemkey')
+        AND (lower(relname) IN (plain, substring(plain FROM '[.](.*)')) OR qualified = p.operation);
+    IF NOT names_table THEN
+        RAISE WARNING 'policy of % does not apply to inserts into the table of that name', p.operation
+            USING HINT = format('An insert''s operation is its table''s qualified name: %s.', meant);
+    ELSIF meant IS NULL AND EXISTS (
+        SELECT FROM pg_namespace WHERE starts_with(plain, lower(nspname) || '.')
+    ) THEN
+        RAISE WARNING 'policy of % names a table that does not exist', p.operation
+            USING HINT = 'If the name is misspelled, call idemkey.reset_policy() for it.';
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION idemkey.set_policy(
+    operation text,
+    retention interval DEFAULT NULL,
+    tombstone interval DEFAULT NULL,
+    key_prefixes text[] DEFAULT NULL,
+    require_scope boolean DEFAULT NULL,
+    shared_with text DEFAULT NULL,
+    on_busy text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    on_lapse text DEFAULT NULL,
+    owner text DEFAULT NULL,
+    frozen boolean DEFAULT NULL
+) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+DECLARE
+    given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
+        key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
+        owner, frozen);
+BEGIN
+    PERFORM idemkey.check_unfrozen(given.operation);
+    PERFORM idemkey.check_policy(given);
+
+    -- Inserting the settings would merge them, which never shortens a length.
+    INSERT INTO idemkey.policy (operation) VALUES (given.operation) ON CONFLICT DO NOTHING;
+    UPDATE idemkey.policy AS p SET
+        retention = coalesce(given.retention, p.retention),
+        tombstone = coalesce(given.tombstone, p.tombstone),
+        key_prefixes = coalesce(given.key_prefixes, p.key_prefixes),
+        require_scope = coalesce(given.require_scope, p.require_scope),
+        shared_with = coalesce(given.shared_with, p.shared_with),
+        on_busy = coalesce(given.on_busy, p.on_busy),
+        lease = coalesce(given.lease, p.lease),
+        max_attempts = coalesce(given.max_attempts, p.max_attempts),
+        on_lapse = coalesce(given.on_lapse, p.on_lapse),
+        owner = coalesce(given.owner, p.owner),
+        frozen = coalesce(given.frozen, p.frozen)
+    WHERE p.operation = given.operation;
+
+    -- A frozen policy inherits nothing, or a change to '*' would still move it.
+    UPDATE idemkey.policy AS p SET
+        retention = f.retention, tombstone = f.tombstone,
+        key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
+        shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, '')
+    FROM idemkey.policies AS f
+    WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
+END
+$$;
+
+-- Freeing a key that the wrong role has taken.  See release.c.
+
+CREATE FUNCTION idemkey.release(scope text, key @extschema@.idemkey, role text, state text, note text)
+RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_release';
+COMMENT ON FUNCTION idemkey.release IS
+    'delete the record of a key so that it can be used, recording who did so and why';
+
+-- The namespace of downstream keys, stored so that it travels with the records.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE TABLE idemkey.namespace (
+    name text NOT NULL,
+    set_at timestamptz NOT NULL
+) USING heap;
+ALTER TABLE idemkey.namespace REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.namespace IS
+    'internal: the name that set_namespace() was given';
+SELECT pg_extension_config_dump('idemkey.namespace', '');
+
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.namespace
+    FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+COMMENT ON TRIGGER changed ON idemkey.namespace IS
+    'internal: keeps the copy in each session current';
+ALTER TABLE idemkey.namespace ENABLE ALWAYS TRIGGER changed;
+
+CREATE FUNCTION idemkey.set_namespace(name text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting('name', $1, coalesce(octet_length($1) <= 255, false),
+        'It must be at most 255 bytes.');
+    INSERT INTO idemkey.namespace VALUES ($1, clock_timestamp());
+    SELECT idemkey.record_override('set_namespace', NULL, $1);
+$$;
+COMMENT ON FUNCTION idemkey.set_namespace IS
+    'store the name from which downstream keys are derived';
+
+-- Loading another database's settings over this one's, as a data-only restore or a
+-- subscription does.  A unique violation would fail the one and stall the other.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- What arrives wins, except that no key's life is shortened.
+CREATE FUNCTION idemkey.merge_setting() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    CASE TG_TABLE_NAME
+    WHEN 'namespace' THEN
+        DELETE FROM idemkey.namespace;
+        RETURN NEW;
+    WHEN 'revoked_prefixes' THEN
+        PERFORM FROM idemkey.revoked_prefixes WHERE prefix = NEW.prefix;
+    WHEN 'policy' THEN
+        UPDATE idemkey.policy SET
+            retention = greatest(NEW.retention, retention),
+            tombstone = greatest(NEW.tombstone, tombstone),
+            key_prefixes = coalesce(NEW.key_prefixes, key_prefixes),
+            require_scope = coalesce(NEW.require_scope, require_scope),
+            shared_with = coalesce(NEW.shared_with, shared_with),
+            on_busy = coalesce(NEW.on_busy, on_busy),
+            lease = coalesce(NEW.lease, lease),
+            max_attempts = coalesce(NEW.max_attempts, max_attempts),
+            on_lapse = coalesce(NEW.on_lapse, on_lapse),
+            owner = coalesce(NEW.owner, owner),
+            frozen = coalesce(NEW.frozen, frozen)
+        WHERE operation = NEW.operation;
+    END CASE;
+    RETURN CASE WHEN NOT FOUND THEN NEW END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.merge_setting IS
+    'internal: combine a row that is inserted with the one that it would conflict with';
+
+CREATE TRIGGER merge BEFORE INSERT ON idemkey.namespace
+    FOR EACH ROW EXECUTE FUNCTION idemkey.merge_setting();
+CREATE TRIGGER merge BEFORE INSERT ON idemkey.revoked_prefixes
+    FOR EACH ROW EXECUTE FUNCTION idemkey.merge_setting();
+CREATE TRIGGER merge BEFORE INSERT ON idemkey.policy
+    FOR EACH ROW EXECUTE FUNCTION idemkey.merge_setting();
+COMMENT ON TRIGGER merge ON idemkey.namespace IS 'internal: keeps the table to one row';
+COMMENT ON TRIGGER merge ON idemkey.revoked_prefixes IS 'internal: skips a duplicate';
+COMMENT ON TRIGGER merge ON idemkey.policy IS 'internal: combines two policies of an operation';
+ALTER TABLE idemkey.namespace ENABLE ALWAYS TRIGGER merge;
+ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER merge;
+ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER merge;
+
+-- Shapes need no merging, since their table allows duplicates.
+CREATE INDEX shape_id ON idemkey.shape (id);
+COMMENT ON INDEX idemkey.shape_id IS
+    'internal: finds the column names of a saved result';
+ALTER TABLE idemkey.shape REPLICA IDENTITY FULL;
+
+CREATE TRIGGER changed AFTER UPDATE OR DELETE ON idemkey.shape
+    FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
+COMMENT ON TRIGGER changed ON idemkey.shape IS
+    'internal: keeps the copy in each session current';
+ALTER TABLE idemkey.shape ENABLE ALWAYS TRIGGER changed;
+
+-- Keeping a table's policy in force when the table gets another name.  See rename.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- The old name keeps its policy, for the records that have that name and for a
+-- table that may take its place.  An empty table name stands for all in the schema.
+CREATE FUNCTION idemkey.copy_policies(old_schema text, old_table text, new_schema text, new_table text)
+RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    copy idemkey.policy;
+    renamed record;
+BEGIN
+    FOR renamed IN
+        SELECT p AS policy, idemkey.operation_name(
+            format('%I.%I', new_schema, coalesce(nullif(new_table, ''), relname))) AS operation
+        FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace
+        JOIN idemkey.policy AS p
+            ON p.operation = idemkey.operation_name(format('%I.%I', nspname, relname))
+        WHERE nspname = old_schema AND old_table IN ('', relname) AND relkind IN ('r', 'p', 'v')
+    LOOP
+        copy := renamed.policy;
+        copy.operation := renamed.operation;
+        LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
+        IF NOT EXISTS (SELECT FROM idemkey.policy WHERE operation = copy.operation) THEN
+            INSERT INTO idemkey.policy SELECT (copy).*;
+            RAISE NOTICE 'policy of % is copied to %', (renamed.policy).operation, copy.operation;
+        ELSIF NOT EXISTS (SELECT FROM idemkey.policy AS p WHERE p = copy) THEN
+            RAISE WARNING 'policy of % no longer applies to the table', (renamed.policy).operation
+                USING DETAIL = format('Its new name, %s, already has another policy.', copy.operation);
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.copy_policies IS
+    'internal: give the new names of tables the policies of their old ones';
+
+CREATE FUNCTION idemkey.follow_rename() RETURNS event_trigger
+    LANGUAGE c
+    AS 'MODULE_PATHNAME', 'idemkey_follow_rename';
+COMMENT ON FUNCTION idemkey.follow_rename IS
+    'internal: keep the policy of a table that is renamed or moved';
+
+-- ALTER INDEX can rename a table too.
+CREATE EVENT TRIGGER idemkey_follow_rename ON ddl_command_start
+    WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER INDEX', 'ALTER SCHEMA')
+    EXECUTE FUNCTION idemkey.follow_rename();
+COMMENT ON EVENT TRIGGER idemkey_follow_rename IS
+    'keep the policy of a table that is renamed or moved';
+ALTER EVENT TRIGGER idemkey_follow_rename ENABLE ALWAYS;
+
+-- Telling whether the ledger may still be half restored.  See restore.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- This table is not dumped, so a restored database starts without a row in it.
+CREATE TABLE idemkey.first_write (
+    written_at timestamptz NOT NULL
+) USING heap;
+ALTER TABLE idemkey.first_write REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.first_write IS
+    'internal: has a row once this database has written a record of its own';
+
+-- psql restoring a plain dump is idle for a moment between two tables.  The last
+-- sign needs no session, so it also covers a restore that stopped part of the way.
+CREATE FUNCTION idemkey.restore_sign() RETURNS text
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE
+        WHEN EXISTS (
+            SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
+            WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid)
+        THEN 'a subscription has not finished its first sync'
+        WHEN EXISTS (
+            SELECT FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid()
+                AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
+                AND (application_name = 'pg_restore'
+                    OR query ~ '^(COPY|INSERT INTO) "?idemkey"?[.]"?[a-z_]+"? ([(][^)]*[)] )?(FROM stdin|VALUES)'
+                    AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
+        THEN 'a dump is being restored'
+        WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
+            AND EXISTS (SELECT FROM idemkey.ledger)
+        THEN 'the ledger was restored, and there has been no policy or keyed write since'
+        ELSE '' END
+$$;
+COMMENT ON FUNCTION idemkey.restore_sign IS
+    'internal: why a restore seems to be under way, or an empty string';
+
+-- One row for a monitoring system.  It holds no key, scope, request or result.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- The counts of records come from a sample of about 8 MB of the ledger.
+CREATE VIEW idemkey.health AS
+    WITH sample AS (
+        SELECT least(100, 100 * 8e6 / greatest(pg_relation_size('idemkey.ledger'), 1)) AS percent
+    )
+    SELECT pg_total_relation_size('idemkey.ledger') AS ledger_bytes,
+        (sampled * 100 / percent)::bigint AS records,
+        (overdue * 100 / percent)::bigint AS overdue_for_purge,
+        nullif(idemkey.restore_sign(), '') AS purge_paused,
+        (SELECT count(*) FROM idemkey.progress WHERE deadline < 'infinity') AS unsettled,
+        needs_attention, oldest_attention,
+        coalesce((SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '') AS namespace
+    FROM sample,
+        (SELECT count(*) AS sampled,
+            count(*) FILTER (WHERE expires_at < now() - interval '1 hour') AS overdue
+         FROM idemkey.ledger TABLESAMPLE SYSTEM ((SELECT percent FROM sample))) AS ledger,
+        (SELECT count(*) AS needs_attention, max(age) AS oldest_attention
+         FROM idemkey.needs_attention) AS effects;
+COMMENT ON VIEW idemkey.health IS
+    'the size of the ledger, whether purge keeps up, and how many effects need attention';
+
+-- Guarding the rows of a protected table's inheritance children.  See guard.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.guard_children() RETURNS trigger
+    LANGUAGE c
+    AS 'MODULE_PATHNAME', 'idemkey_guard_children';
+COMMENT ON FUNCTION idemkey.guard_children IS
+    'internal: the statement trigger of a protected table';
+
+-- A table can get children at any time, so it gets the triggers in any case.
+CREATE FUNCTION idemkey.protect_children(target regclass, commands text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    event text;
+BEGIN
+    FOR event IN
+        SELECT DISTINCT lower(command) FROM unnest(commands) AS command, pg_class
+        WHERE oid = target AND relkind = 'r' AND lower(command) IN ('update', 'delete')
+    LOOP
+        EXECUTE format(
+            'CREATE OR REPLACE TRIGGER idemkey_guard_%1$s AFTER %1$s ON %2$s'
+            ' REFERENCING OLD TABLE AS changed FOR EACH STATEMENT WHEN (idemkey.unkeyed())'
+            ' EXECUTE FUNCTION idemkey.guard_children()', event, target);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.protect_children IS
+    'internal: add the statement triggers of a guard';
+
+CREATE OR REPLACE FUNCTION idemkey.protect(
+    target regclass,
+    mode text DEFAULT 'enforce',
+    commands text[] DEFAULT '{insert}',
+    exempt_roles text[] DEFAULT '{}'
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    events text;
+BEGIN
+    PERFORM idemkey.check_owner(target);
+    PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
+        'It must be "enforce", "warn" or "off".');
+    PERFORM idemkey.check_setting('commands', commands::text,
+        coalesce(bool_and(coalesce(lower(command) IN ('insert', 'update', 'delete'), false)), false),
+        'It must list one or more of "insert", "update" and "delete".')
+    FROM unnest(commands) AS command;
+    PERFORM idemkey.check_role(role) FROM unnest(exempt_roles) AS role;
+
+    SELECT string_agg(DISTINCT lower(command), ' OR ') INTO events FROM unnest(commands) AS command;
+    EXECUTE format(
+        'CREATE OR REPLACE TRIGGER idemkey_guard AFTER %s ON %s FOR EACH ROW WHEN (%s)'
+        ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
+        events, target, CASE mode WHEN 'off' THEN 'false' ELSE 'idemkey.unkeyed()' END,
+        mode, coalesce(exempt_roles, '{}'));
+    PERFORM idemkey.protect_children(target, commands);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION idemkey.unprotect(target regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    guard name;
+BEGIN
+    PERFORM idemkey.check_owner(target);
+    FOR guard IN
+        SELECT tgname FROM pg_trigger
+        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(_update|_delete)?$'
+    LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', guard, target);
+    END LOOP;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION idemkey.keep_guards() RETURNS event_trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.check_owner(t.tgrelid)
+    FROM pg_event_trigger_ddl_commands() AS c
+    JOIN pg_trigger AS t ON (t.tableoid, t.oid) = (c.classid, c.objid)
+    WHERE t.tgname ~ '^idemkey_guard(_update|_delete)?$';
+END
+$$;
+
+-- Which objects are for whom, and set_access(), which opens and closes them.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- A member's audience is 'anyone', 'owner' for what only our own functions may
+-- call, or the level of set_access() that opens it.
+CREATE FUNCTION idemkey.list_members()
+RETURNS TABLE (
+    object text,
+    audience text,
+    privileges text,
+    acl aclitem[],
+    owner oid,
+    is_new boolean
+)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity,
+        CASE
+            WHEN proname = ANY ('{insert, insert_many, execute, claim, complete, status, cancel,
+                start, extend, succeed, fail, abandon}') THEN 'application'
+            WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
+                resolve, revoke_prefix, set_access, set_namespace, set_policy,
+                suspected_duplicates}') THEN 'operator'
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, follow_rename,
+                list_members, lock_policy, policy_changed, record_override}') THEN 'owner'
+            WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
+            WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
+            ELSE 'operator' END,
+        CASE relkind WHEN 'r' THEN 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE'
+            WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
+        coalesce(relacl, proacl), coalesce(relowner, proowner), d.xmin = e.xmin
+    FROM pg_extension AS e
+    JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+    CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
+    LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+    LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
+    WHERE extname = 'idemkey' AND coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
+$$;
+COMMENT ON FUNCTION idemkey.list_members IS
+    'internal: the functions, tables and views, and whether this version added each';
+
+-- No level includes TRIGGER: a trigger on our tables would run as the purge worker.
+CREATE FUNCTION idemkey.set_access(role text, level text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    target oid := CASE WHEN lower(role) = 'public' THEN 0
+        ELSE (SELECT oid FROM pg_roles WHERE rolname::text = role) END;
+    name text := CASE target WHEN 0 THEN 'PUBLIC' ELSE target::regrole::text END;
+    member record;
+BEGIN
+    PERFORM idemkey.check_role(role) WHERE target IS NULL;
+    PERFORM idemkey.check_setting('level', level,
+        coalesce(level IN ('none', 'application', 'monitor', 'operator'), false),
+        'It must be "none", "application", "monitor" or "operator".');
+
+    FOR member IN
+        SELECT * FROM idemkey.list_members() AS m
+        WHERE audience IN ('application', 'monitor', 'operator') AND m.owner <> target
+    LOOP
+        IF level IN (member.audience, 'operator') THEN
+            EXECUTE format('GRANT %s ON %s TO %s', member.privileges, member.object, name);
+        ELSIF EXISTS (
+            SELECT FROM aclexplode(member.acl) AS a
+            WHERE a.grantee = target AND a.grantor <> member.owner
+        ) THEN
+            RAISE 'another role has granted % privileges on %', name, member.object
+                USING ERRCODE = 'dependent_objects_still_exist',
+                    HINT = 'The role that granted them must revoke them first.';
+        ELSE
+            EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', member.object, name);
+        END IF;
+    END LOOP;
+    PERFORM idemkey.record_override('set_access', NULL, name || ': ' || level);
+END
+$$;
+COMMENT ON FUNCTION idemkey.set_access IS
+    'give a role the privileges of an application, a monitor or an operator, or none';
+
+COMMENT ON TABLE idemkey.audit IS
+    'who overrode a safeguard, resolved an effect or released a key, when and why';
+
+-- Carry over what the database had under 0.1.0.
+SELECT idemkey.protect_children(target, commands) FROM idemkey.protected_tables;
+INSERT INTO idemkey.first_write SELECT now() WHERE EXISTS (SELECT FROM idemkey.ledger);
+INSERT INTO idemkey.namespace
+    SELECT option_value, now()
+    FROM pg_db_role_setting JOIN pg_database AS d ON d.oid = setdatabase,
+        pg_options_to_table(setconfig)
+    WHERE datname = current_database() AND setrole = 0::oid AND option_name = 'idemkey.namespace';
+
+-- The privileges that the extension starts with.  This comes last in each script.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- If idemkey is the install schema, an ordinary role may own it.  That role could
+-- rename it, and put functions of its own where ours would call them.
+DO $$
+DECLARE
+    schema pg_namespace := (SELECT n FROM pg_namespace AS n WHERE nspname = 'idemkey');
+    grantee oid;
+BEGIN
+    IF NOT (SELECT rolsuper FROM pg_roles WHERE oid = schema.nspowner) THEN
+        ALTER SCHEMA idemkey OWNER TO CURRENT_USER;
+        REVOKE CREATE ON SCHEMA idemkey FROM PUBLIC;
+        FOR grantee IN
+            SELECT a.grantee FROM aclexplode(schema.nspacl) AS a
+            WHERE a.grantee NOT IN (schema.nspowner, 0::oid)
+        LOOP
+            EXECUTE format('REVOKE CREATE ON SCHEMA idemkey FROM %s CASCADE', grantee::regrole);
+        END LOOP;
+    END IF;
+END
+$$;
+
+-- Each new member's privileges are set outright, because ALTER DEFAULT PRIVILEGES
+-- may have opened the ledger to roles that were meant to get the application's
+-- tables, or closed what a guard must be able to call.  An installer that is not a
+-- superuser owns none of the members, so it is made their operator.
+DO $$
+DECLARE
+    installer regrole := (
+        SELECT extowner FROM pg_extension JOIN pg_roles AS r ON r.oid = extowner
+        WHERE extname = 'idemkey' AND NOT rolsuper);
+    member record;
+    grantee oid;
+BEGIN
+    FOR member IN SELECT * FROM idemkey.list_members() WHERE is_new LOOP
+        FOR grantee IN
+            SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
+            WHERE a.grantee NOT IN (member.owner, 0::oid)
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', member.object, grantee::regrole);
+        END LOOP;
+        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', member.object);
+
+        IF member.audience IN ('anyone', 'application') THEN
+            EXECUTE format('GRANT %s ON %s TO PUBLIC', member.privileges, member.object);
+        END IF;
+        IF installer IS NOT NULL AND member.audience NOT IN ('anyone', 'owner') THEN
+            EXECUTE format('GRANT %s ON %s TO %s WITH GRANT OPTION',
+                member.privileges, member.object, installer);
+        END IF;
+    END LOOP;
+END
+$$;
+
+GRANT SELECT ON idemkey.health TO pg_monitor;

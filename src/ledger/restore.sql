@@ -1,0 +1,37 @@
+-- Telling whether the ledger may still be half restored.  See restore.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- This table is not dumped, so a restored database starts without a row in it.
+CREATE TABLE idemkey.first_write (
+    written_at timestamptz NOT NULL
+) USING heap;
+ALTER TABLE idemkey.first_write REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.first_write IS
+    'internal: has a row once this database has written a record of its own';
+
+-- psql restoring a plain dump is idle for a moment between two tables.  The last
+-- sign needs no session, so it also covers a restore that stopped part of the way.
+CREATE FUNCTION idemkey.restore_sign() RETURNS text
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE
+        WHEN EXISTS (
+            SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
+            WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid)
+        THEN 'a subscription has not finished its first sync'
+        WHEN EXISTS (
+            SELECT FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid()
+                AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
+                AND (application_name = 'pg_restore'
+                    OR query ~ '^(COPY|INSERT INTO) "?idemkey"?[.]"?[a-z_]+"? ([(][^)]*[)] )?(FROM stdin|VALUES)'
+                    AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
+        THEN 'a dump is being restored'
+        WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
+            AND EXISTS (SELECT FROM idemkey.ledger)
+        THEN 'the ledger was restored, and there has been no policy or keyed write since'
+        ELSE '' END
+$$;
+COMMENT ON FUNCTION idemkey.restore_sign IS
+    'internal: why a restore seems to be under way, or an empty string';

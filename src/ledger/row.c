@@ -1,0 +1,147 @@
+/*
+ * row.c
+ *		Inserting, replacing and deleting rows of the extension's own tables.
+ *
+ * A row normally goes straight to the heap and its indexes, which saves setting
+ * up the executor.  That would skip triggers and constraints, and tools such as
+ * pg_repack learn of changes by a trigger.  So a table that has any is written
+ * by an SQL statement instead, in row_sql.c.
+ *
+ * Callers make sure that no other transaction is changing the row.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+
+#include "compat.h"
+#include "ledger/row.h"
+#include "ledger/row_sql.h"
+
+/*
+ * Foreign keys and deferrable constraints have triggers too.  The answer holds
+ * until we commit, since adding any of these waits for our lock on the table.
+ */
+static bool
+needs_executor(Relation relation)
+{
+	const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+
+	return relation->trigdesc != NULL || relation->rd_rel->relispartition ||
+		   (constraints != NULL && constraints->num_check > 0);
+}
+
+/* The primary key, if there is no other index; otherwise InvalidOid */
+static Oid
+sole_index(Relation relation)
+{
+	Oid key = RelationGetPrimaryKeyIndex(relation, false);
+
+	return list_length(relation->rd_indexlist) == 1 ? key : InvalidOid;
+}
+
+/* A btree on plain columns needs none of the executor's state. */
+static void
+insert_key_entry(Relation relation, Oid key, TupleTableSlot *slot)
+{
+	Relation index = index_open(key, RowExclusiveLock);
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < IndexRelationGetNumberOfAttributes(index); i++)
+		values[i] =
+			slot_getattr(slot, index->rd_index->indkey.values[i], &nulls[i]);
+	index_insert(index, values, nulls, &slot->tts_tid, relation,
+				 UNIQUE_CHECK_YES, false, NULL);
+	index_close(index, NoLock);
+}
+
+/* Unlike CatalogIndexInsert(), this serves any index that a DBA has added. */
+static void
+insert_index_entries(Relation relation, TupleTableSlot *slot,
+					 TU_UpdateIndexes which)
+{
+	Oid key = sole_index(relation);
+	EState *estate;
+	ResultRelInfo target;
+
+	if (OidIsValid(key) && which == TU_All)
+	{
+		insert_key_entry(relation, key, slot);
+		return;
+	}
+
+	estate = CreateExecutorState();
+	InitResultRelInfo(&target, relation, 0, NULL, 0);
+	ExecOpenIndices(&target, false);
+	ExecInsertIndexTuples(&target, slot, estate, false, false, NULL, NIL,
+						  which == TU_Summarizing);
+	ExecCloseIndices(&target);
+	FreeExecutorState(estate);
+}
+
+static void
+put_directly(Relation relation, ItemPointer old, TupleTableSlot *slot)
+{
+	TU_UpdateIndexes which = TU_All;
+
+	if (ItemPointerIsValid(old))
+	{
+		CheckCmdReplicaIdentity(relation, CMD_UPDATE);
+
+		/* The old version may have been written by this very command. */
+		CommandCounterIncrement();
+		simple_table_tuple_update(relation, old, slot, InvalidSnapshot, &which);
+	}
+	else
+		simple_table_tuple_insert(relation, slot);
+
+	if (which != TU_None)
+		insert_index_entries(relation, slot, which);
+}
+
+/*
+ * Insert a row, or replace the one at "old" if that is valid.  "old" and
+ * "nulls" may be NULL.  Values for columns that the installed version lacks
+ * are left out.
+ */
+void
+row_put(OwnTable table, ItemPointer old, const Datum *values, const bool *nulls)
+{
+	Relation relation = own_table_open(table, RowExclusiveLock);
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		slot->tts_values[i] = values[i];
+		slot->tts_isnull[i] = nulls != NULL && nulls[i];
+	}
+	ExecStoreVirtualTuple(slot);
+
+	if (needs_executor(relation))
+		row_change_by_sql(relation, old, slot);
+	else
+		put_directly(relation, old, slot);
+
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(relation, NoLock);
+}
+
+void
+row_delete(OwnTable table, ItemPointer row)
+{
+	Relation relation = own_table_open(table, RowExclusiveLock);
+
+	if (needs_executor(relation))
+		row_change_by_sql(relation, row, NULL);
+	else
+	{
+		CheckCmdReplicaIdentity(relation, CMD_DELETE);
+		CommandCounterIncrement();
+		simple_table_tuple_delete(relation, row, InvalidSnapshot);
+	}
+	table_close(relation, NoLock);
+}
