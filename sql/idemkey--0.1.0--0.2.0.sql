@@ -149,7 +149,9 @@ COMMENT ON FUNCTION idemkey.set_namespace IS
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- What arrives wins, except that no key's life is shortened.
+-- What arrives wins, except that no key's life is shortened.  If this database has
+-- keys of its own, the lengths that it inherits count too.  The keys that arrive may
+-- be of any operation, so the tombstone of their '*' is a floor for all.
 CREATE FUNCTION idemkey.merge_setting() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -161,6 +163,15 @@ BEGIN
     WHEN 'revoked_prefixes' THEN
         PERFORM FROM idemkey.revoked_prefixes WHERE prefix = NEW.prefix;
     WHEN 'policy' THEN
+        IF EXISTS (SELECT FROM idemkey.first_write) THEN
+            SELECT CASE WHEN NEW.retention < retention THEN retention ELSE NEW.retention END,
+                CASE WHEN NEW.tombstone < tombstone THEN tombstone ELSE NEW.tombstone END
+            INTO NEW.retention, NEW.tombstone
+            FROM idemkey.policies WHERE operation IN (NEW.operation, '*')
+            ORDER BY operation = '*' LIMIT 1;
+            UPDATE idemkey.policy SET tombstone = NEW.tombstone
+            WHERE NEW.operation = '*' AND tombstone < NEW.tombstone;
+        END IF;
         UPDATE idemkey.policy SET
             retention = greatest(NEW.retention, retention),
             tombstone = greatest(NEW.tombstone, tombstone),
@@ -232,7 +243,12 @@ BEGIN
         copy.operation := renamed.operation;
         LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
         IF NOT EXISTS (SELECT FROM idemkey.policy WHERE operation = copy.operation) THEN
-            INSERT INTO idemkey.policy SELECT (copy).*;
+            -- Inserting the settings would merge them with those of '*'.
+            INSERT INTO idemkey.policy (operation) VALUES (copy.operation);
+            UPDATE idemkey.policy
+            SET (operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy,
+                lease, max_attempts, on_lapse, owner, frozen) = (SELECT (copy).*)
+            WHERE operation = copy.operation;
             RAISE NOTICE 'policy of % is copied to %', (renamed.policy).operation, copy.operation;
         ELSIF NOT EXISTS (SELECT FROM idemkey.policy AS p WHERE p = copy) THEN
             RAISE WARNING 'policy of % no longer applies to the table', (renamed.policy).operation
@@ -558,3 +574,6 @@ END
 $$;
 
 GRANT SELECT ON idemkey.health TO pg_monitor;
+
+-- The namespace is no secret, and a role that could dump 0.1.0 must be able to read it.
+GRANT SELECT ON idemkey.namespace TO PUBLIC;

@@ -55,3 +55,6 @@ END
 $$;
 
 GRANT SELECT ON idemkey.health TO pg_monitor;
+
+-- The namespace is no secret, and a role that could dump 0.1.0 must be able to read it.
+GRANT SELECT ON idemkey.namespace TO PUBLIC;

@@ -3,7 +3,9 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- What arrives wins, except that no key's life is shortened.
+-- What arrives wins, except that no key's life is shortened.  If this database has
+-- keys of its own, the lengths that it inherits count too.  The keys that arrive may
+-- be of any operation, so the tombstone of their '*' is a floor for all.
 CREATE FUNCTION idemkey.merge_setting() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -15,6 +17,15 @@ BEGIN
     WHEN 'revoked_prefixes' THEN
         PERFORM FROM idemkey.revoked_prefixes WHERE prefix = NEW.prefix;
     WHEN 'policy' THEN
+        IF EXISTS (SELECT FROM idemkey.first_write) THEN
+            SELECT CASE WHEN NEW.retention < retention THEN retention ELSE NEW.retention END,
+                CASE WHEN NEW.tombstone < tombstone THEN tombstone ELSE NEW.tombstone END
+            INTO NEW.retention, NEW.tombstone
+            FROM idemkey.policies WHERE operation IN (NEW.operation, '*')
+            ORDER BY operation = '*' LIMIT 1;
+            UPDATE idemkey.policy SET tombstone = NEW.tombstone
+            WHERE NEW.operation = '*' AND tombstone < NEW.tombstone;
+        END IF;
         UPDATE idemkey.policy SET
             retention = greatest(NEW.retention, retention),
             tombstone = greatest(NEW.tombstone, tombstone),

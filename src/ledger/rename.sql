@@ -24,7 +24,12 @@ BEGIN
         copy.operation := renamed.operation;
         LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
         IF NOT EXISTS (SELECT FROM idemkey.policy WHERE operation = copy.operation) THEN
-            INSERT INTO idemkey.policy SELECT (copy).*;
+            -- Inserting the settings would merge them with those of '*'.
+            INSERT INTO idemkey.policy (operation) VALUES (copy.operation);
+            UPDATE idemkey.policy
+            SET (operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy,
+                lease, max_attempts, on_lapse, owner, frozen) = (SELECT (copy).*)
+            WHERE operation = copy.operation;
             RAISE NOTICE 'policy of % is copied to %', (renamed.policy).operation, copy.operation;
         ELSIF NOT EXISTS (SELECT FROM idemkey.policy AS p WHERE p = copy) THEN
             RAISE WARNING 'policy of % no longer applies to the table', (renamed.policy).operation

@@ -145,19 +145,20 @@ compare_keys(const void *a, const void *b)
 static void
 keep_answer(Batch *batch, BatchItem *item, Answer answer)
 {
+	Size limit = (Size) idemkey_max_size * RESULTS_PER_MAX_SIZE;
+
 	item->replayed = answer.replayed;
 	item->result = -1;
 	if (answer.result == NULL)
 		return;
 
-	if (batch->results.data.len + (Size) VARSIZE(answer.result) >
-		(Size) idemkey_max_size * RESULTS_PER_MAX_SIZE)
+	if (batch->results.data.len + (Size) VARSIZE(answer.result) > limit)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("results of the batch are too large"),
 			errdetail(
-				"Together they are limited to %d times idemkey.max_size, which is %d bytes.",
-				RESULTS_PER_MAX_SIZE, idemkey_max_size),
+				"Together they are limited to %d times idemkey.max_size, or %zu bytes.",
+				RESULTS_PER_MAX_SIZE, limit),
 			errhint("Send smaller batches."));
 	item->result = json_list_add(&batch->results, answer.result);
 }

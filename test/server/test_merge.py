@@ -149,6 +149,25 @@ def test_a_data_only_restore_merges(source, target):
     assert session.value(policy) == "3 days, 10 years, 00:00:05, us"
 
 
+def test_a_merge_counts_what_is_inherited(source, target):
+    session = target.connect()
+    orders.place(session, "own")
+    session.execute(
+        """SELECT idemkey.set_policy('*', '2 days', '20 years'),
+               idemkey.set_policy('ours', tombstone => '1 s')"""
+    )
+    source.connect().execute("SELECT idemkey.set_policy('public.orders', '1 s', '1 s')")
+
+    load(target, data_of(source))
+
+    lengths = "SELECT operation, retention::text, tombstone::text FROM idemkey.policies"
+    assert sorted(session.execute(lengths)) == [
+        ("*", "2 days", "20 years"),
+        ("ours", "2 days", "20 years"),
+        ("public.orders", "2 days", "20 years"),
+    ]
+
+
 def test_records_merge_with_triggers_disabled(source, target):
     orders.place(target.connect(), "own")
     load(target, data_of(source, "--disable-triggers"))

@@ -132,9 +132,9 @@ def test_the_update_keeps_what_was_set(start_cluster):
     session = install(cluster, "shop", "0.1.0")
     session.execute(
         """
-        CREATE ROLE operator;
+        CREATE ROLE operator LOGIN;
         GRANT EXECUTE ON FUNCTION idemkey.set_policy TO operator;
-        GRANT SELECT ON idemkey.records TO operator;
+        GRANT SELECT ON ALL TABLES IN SCHEMA idemkey TO operator;
         REVOKE ALL ON FUNCTION idemkey.cancel FROM PUBLIC;
         ALTER DATABASE shop SET idemkey.namespace = 'shop=eu';
         CREATE TABLE parent (n int);
@@ -145,12 +145,15 @@ def test_the_update_keeps_what_was_set(start_cluster):
     )
 
     def dumped_grants():
-        return re.findall("^(?:GRANT|REVOKE) .*", cluster.run("pg_dump", "shop"), re.M)
+        dump = cluster.run(
+            "pg_dump", "--username=operator", "-Tparent", "-Tchild", "shop"
+        )
+        return sorted(re.findall("^(?:GRANT|REVOKE) .*", dump, re.M))
 
     grants = dumped_grants()
     session.execute("ALTER EXTENSION idemkey UPDATE")
 
-    assert dumped_grants() == grants and len(grants) == 3
+    assert dumped_grants() == grants and len(grants) > 3
     assert session.value("SELECT namespace FROM idemkey.health") == "shop=eu"
     with pytest.raises(psycopg.Error, match="protected table"):
         session.execute("UPDATE parent SET n = 2")

@@ -48,7 +48,8 @@ SELECT ok(has_table_privilege('public', 'control', 'SELECT'),
     'default privileges were in force at installation');
 SELECT is_empty(
     $$SELECT relname, a.grantee::regrole FROM pg_class, aclexplode(relacl) AS a
-      WHERE relnamespace = 'idemkey'::regnamespace AND relkind = 'r' AND a.grantee <> relowner$$,
+      WHERE relnamespace = 'idemkey'::regnamespace AND relkind = 'r' AND a.grantee <> relowner
+          AND (relname, a.privilege_type) <> ('namespace', 'SELECT')$$,
     'they opened none of the extension''s tables');
 SELECT is(run_as(who, 'TABLE idemkey.' || name), '42501 permission denied for table ' || name,
     format('%s cannot read idemkey.%s', who, name))
