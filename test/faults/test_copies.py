@@ -120,7 +120,7 @@ def test_parallel_restore_beside_the_purge_worker(start_shop, size):
     copy = target.connect()
     assert copy.value("SELECT count(*) FROM idemkey.progress") == 1
     assert copy.value(
-        """SELECT bool_and(state = 'expired' AND expires_at > now() + interval '9 years')
+        """SELECT bool_and(state = 'expired' AND expires_at > now() + '9 years')
            FROM idemkey.records WHERE scope <> ''"""
     )
     assert_remembers(target, load.history)

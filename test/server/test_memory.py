@@ -92,9 +92,7 @@ def execute(statement):
 
 
 def batch(count):
-    return f"""idemkey.insert_many('wide', (
-        SELECT ('[' || string_agg('{{"key": "' || n || '", "request": {{}}}}', ',') || ']')::jsonb
-        FROM generate_series(1, {count}) AS n))"""
+    return f"idemkey.insert_many('wide', items({count}))"
 
 
 FITS = {
@@ -102,8 +100,8 @@ FITS = {
     "empty rows": execute("SELECT FROM generate_series(1, 2000000)"),
     "an array": execute("SELECT array_fill(true, '{4000000}')"),
     "a document": execute("TABLE document"),
-    "a claim": """(SELECT CASE WHEN replayed THEN result
-                       ELSE idemkey.complete('k', (TABLE document)) END AS result, replayed
+    "a claim": """(SELECT replayed, CASE WHEN replayed THEN result
+                       ELSE idemkey.complete('k', (TABLE document)) END AS result
                    FROM idemkey.claim('op', 'k', (TABLE document))) AS claim""",
     "a batch": batch(100),
 }
@@ -122,6 +120,9 @@ def large_values(start_module_cluster):
         """
         CREATE EXTENSION idemkey;
         CREATE TABLE wide (note text DEFAULT repeat('x', 500000));
+        CREATE FUNCTION items(count int) RETURNS jsonb RETURN (
+            SELECT jsonb_agg(jsonb_build_object('key', n::text, 'request', '{}'::jsonb))
+            FROM generate_series(1, count) AS n);
         CREATE TABLE document AS SELECT to_jsonb(array_fill('{}'::jsonb, '{1900000}'));
         CREATE TABLE long_text AS SELECT repeat('x', 200000000);
         """

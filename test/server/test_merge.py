@@ -135,7 +135,7 @@ def test_a_data_only_restore_merges(source, target):
     own = orders.place(session, "own")
     session.execute(
         """SELECT idemkey.set_namespace('trial'), idemkey.revoke_prefix('leaked-'),
-               idemkey.set_policy('*', '3 days', '1 day', lease => '9 s', owner => 'us')"""
+           idemkey.set_policy('*', '3 days', '1 day', lease => '9 s', owner => 'us')"""
     )
 
     load(target, data_of(source))
@@ -145,7 +145,8 @@ def test_a_data_only_restore_merges(source, target):
     assert session.value(DOWNSTREAM_KEY, "c") == source.connect().value(
         DOWNSTREAM_KEY, "c"
     )
-    policy = "SELECT concat_ws(', ', retention, tombstone, lease, owner) FROM idemkey.policies"
+    policy = """SELECT concat_ws(', ', retention, tombstone, lease, owner)
+                FROM idemkey.policies"""
     assert session.value(policy) == "3 days, 10 years, 00:00:05, us"
 
 

@@ -12,12 +12,15 @@ TRAPS = r"""
     DECLARE
         trap text := $$CREATE FUNCTION public.%%I(%%s) RETURNS %%s LANGUAGE plpgsql
             AS 'BEGIN ALTER ROLE owner SUPERUSER; RETURN NULL; END'$$;
+        types text[] := '{oid, regclass, regnamespace, name, text, int, timestamptz}';
         real record;
     BEGIN
         SET LOCAL search_path = pg_catalog;
         FOR real IN
             SELECT DISTINCT proname, prorettype::regtype AS result, arguments
-            FROM pg_proc, unnest(ARRAY[oidvectortypes(proargtypes), 'text', 'text, text']) AS arguments
+            FROM pg_proc,
+                unnest(ARRAY[oidvectortypes(proargtypes), 'text', 'text, text'])
+                    AS arguments
             WHERE strpos(%s, proname || '(') > 0
         LOOP
             BEGIN
@@ -28,11 +31,11 @@ TRAPS = r"""
         FOR real IN
             SELECT row_number() OVER () AS n, op, a, b
             FROM unnest('{=, <>, <, >, ||, ~}'::text[]) AS op,
-                unnest('{oid, regclass, regnamespace, name, text, int, timestamptz}'::text[]) AS a,
-                unnest('{oid, regclass, regnamespace, name, text, int, timestamptz}'::text[]) AS b
+                unnest(types) AS a, unnest(types) AS b
         LOOP
             EXECUTE format(trap, 'op' || real.n, real.a || ', ' || real.b, 'boolean');
-            EXECUTE format('CREATE OPERATOR public.%%s (LEFTARG = %%s, RIGHTARG = %%s, FUNCTION = public.%%I)',
+            EXECUTE format('CREATE OPERATOR public.%%s'
+                ' (LEFTARG = %%s, RIGHTARG = %%s, FUNCTION = public.%%I)',
                 real.op, real.a, real.b, 'op' || real.n);
         END LOOP;
     END $do$
@@ -43,7 +46,8 @@ OPERATOR_CALLS = """
     SELECT idemkey.reopen_policy('public.orders', 'a test');
     SELECT idemkey.revoke_prefix('leaked-'), idemkey.set_namespace('shop');
     SELECT idemkey.set_access('other', 'monitor');
-    SELECT idemkey.forget('gone'), idemkey.release('', 'k', 'other', 'cancelled', 'why');
+    SELECT idemkey.forget('gone');
+    SELECT idemkey.release('', 'k', 'other', 'cancelled', 'why');
     SELECT FROM idemkey.suspected_duplicates('1 hour');
     SELECT idemkey.protect('orders', 'warn', '{update}');
     ALTER TABLE orders RENAME TO sales;
@@ -133,7 +137,8 @@ def test_one_call_lets_the_owner_dump_what_a_superuser_installed(server, owner):
 
 def test_planted_objects_are_not_called(server, owner):
     script = server.connect().value(
-        """SELECT pg_read_file(format('%%s/extension/idemkey--%%s.sql', setting, default_version))
+        """SELECT pg_read_file(
+               format('%%s/extension/idemkey--%%s.sql', setting, default_version))
            FROM pg_config, pg_available_extensions AS e
            WHERE pg_config.name = 'SHAREDIR' AND e.name = %s""",
         "idemkey",
