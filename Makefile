@@ -8,18 +8,23 @@ HARNESS_GOALS = demo test examples faults versions bench dist deb distcheck
 
 ifneq ($(filter-out $(HARNESS_GOALS) script style format,$(or $(MAKECMDGOALS),all)),)
 
+sources_in = $(sort $(wildcard $(addsuffix /*.c,$(1) $(1:=/*) $(1:=/*/*))))
+
+# Keyed writes are one library.  The linter and rehearsal are another, loaded on demand.
 MODULE_big = idemkey
-OBJS = $(patsubst %.c,%.o,$(sort $(filter-out src/cli/%,$(wildcard src/*.c src/*/*.c src/*/*/*.c))))
+OBJS = src/idemkey.o $(patsubst %.c,%.o,$(call sources_in,src/key src/ledger src/once src/write src/outside src/guard))
+MODULES = idemkey_lint
+LINT_OBJS = $(patsubst %.c,%.o,$(call sources_in,src/lint src/rehearsal))
 DATA = $(wildcard sql/$(EXTENSION)--*)
 PG_CPPFLAGS = -Isrc -MMD -MP
 
 # The command shares the tables of rules and of layouts with the library.
 COMMAND = src/cli/$(EXTENSION)
-COMMAND_SOURCES = $(sort $(wildcard src/cli/*.c src/cli/*/*.c)) src/lint/rules/table.c src/lint/source/runners.c
+COMMAND_SOURCES = $(call sources_in,src/cli) src/lint/report/rule_table.c src/lint/source/runners.c
 COMMAND_OBJS = $(COMMAND_SOURCES:.c=.client.o)
 
-DEPENDENCIES = $(OBJS:.o=.d) $(COMMAND_OBJS:.o=.d)
-EXTRA_CLEAN = $(COMMAND) $(COMMAND_OBJS) $(DEPENDENCIES) .build
+DEPENDENCIES = $(OBJS:.o=.d) $(LINT_OBJS:.o=.d) $(COMMAND_OBJS:.o=.d)
+EXTRA_CLEAN = $(LINT_OBJS) $(COMMAND) $(COMMAND_OBJS) $(DEPENDENCIES) .build
 
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --outputdir=. --encoding=UTF8 --no-locale --load-extension=$(EXTENSION)
@@ -46,15 +51,18 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 -include $(DEPENDENCIES)
 
+$(MODULES)$(DLSUFFIX): $(LINT_OBJS)
+	$(LINK.shared) -o $@ $(LINT_OBJS) $(LDFLAGS) $(LDFLAGS_SL) $(SHLIB_LINK)
+
 # Version scripts are for ELF.
 ifeq ($(filter aix cygwin darwin win32,$(PORTNAME)),)
 SHLIB_LINK += -Wl,--version-script=src/exports.map
-$(shlib): src/exports.map
+$(shlib) $(MODULES)$(DLSUFFIX): src/exports.map
 endif
 
 # PGXS would link a PROGRAM from the library's objects, so the command has rules of its own.
 COMMAND_CPPFLAGS = -DFRONTEND -I$(includedir) -DIDEMKEY_VERSION='"$(EXTVERSION)"' \
-	-DIDEMKEY_BINDIR='"$(bindir)"' -DIDEMKEY_LIBRARY='"$(shlib)"'
+	-DIDEMKEY_BINDIR='"$(bindir)"' -DIDEMKEY_LIBRARY='"$(MODULES)$(DLSUFFIX)"'
 
 %.client.o: %.c $(EXTENSION).control
 	$(CC) $(CFLAGS) $(CPPFLAGS) $(COMMAND_CPPFLAGS) -c -o $@ $<
@@ -81,24 +89,24 @@ endif
 .PHONY: $(HARNESS_GOALS) script style format
 
 $(HARNESS_GOALS):
-	@PG_CONFIG='$(PG_CONFIG)' test/bin/$@ $(ARGS)
+	@PG_CONFIG='$(PG_CONFIG)' $(wildcard test/bin/$@ src/packaging/$@) $(ARGS)
 
 # The install script is the modules' declarations, joined in this order.  Those
 # from policy.sql on pin search_path, and so cannot name the type unqualified.
 # The update script takes what is new from the same files.
 SCRIPT_DIR = sql
 LAST_RELEASE = 0.1.0
-SCRIPT_PARTS = src/idemkey.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
-	src/write/effect.sql src/write/release.sql src/lint/lint.sql \
+SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
+	src/outside/effect.sql src/write/release.sql src/lint/engine/lint.sql \
 	src/ledger/policy.sql src/ledger/namespace.sql src/ledger/merge.sql src/ledger/rename.sql \
 	src/ledger/restore.sql src/ledger/views.sql src/ledger/health.sql \
-	src/write/guard.sql src/write/guard_children.sql \
-	src/trial/compare.sql src/trial/replay.sql src/access.sql src/privileges.sql
+	src/guard/guard.sql src/guard/guard_children.sql \
+	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
 
 script:
 	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) \
 		> $(SCRIPT_DIR)/$(EXTENSION)--$(EXTVERSION).sql
-	@awk -f src/update.awk $(SCRIPT_PARTS) src/update.sql \
+	@awk -f src/install/update.awk $(SCRIPT_PARTS) src/install/update.sql \
 		> $(SCRIPT_DIR)/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql
 
 style:

@@ -1,4 +1,4 @@
--- "make script" makes this script from src/update.sql and the files that it names.
+-- "make script" makes this script from src/install/update.sql and the files that it names.
 
 \echo Use "ALTER EXTENSION idemkey UPDATE" to load this file. \quit
 

@@ -1,6 +1,7 @@
 /*
  * idemkey.c
- *		Start-up and settings.
+ *		The library idemkey: its start-up, its settings, and the way into the
+ *linter.
  *
  * The library is usually loaded by the first call that needs it, in the middle
  * of a transaction, so nothing installed here may assume that it has seen the
@@ -15,20 +16,38 @@
 #include "utils/guc.h"
 
 #include "compat.h"
+#include "guard/foreign_key.h"
 #include "key/json.h"
 #include "ledger/durable.h"
 #include "ledger/stats.h"
 #include "ledger/table.h"
 #include "ledger/worker.h"
-#include "trial/watch.h"
-#include "write/call.h"
-#include "write/frame.h"
-#include "write/keyed.h"
-#include "write/step.h"
+#include "once/call.h"
+#include "once/claim_state.h"
+#include "once/keyed.h"
+#include "outside/advance.h"
 
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
+
+/*
+ * The linter is a library of its own, so that a server which preloads this one
+ * does not carry it.  Its SQL functions are declared as ours, as they were in
+ * 0.1.0, and each loads it when called.
+ */
+#define FORWARD_TO_LINTER(name)                                                \
+	PG_FUNCTION_INFO_V1(name);                                                 \
+	Datum name(PG_FUNCTION_ARGS)                                               \
+	{                                                                          \
+		return ((PGFunction) load_external_function(                           \
+			"$libdir/idemkey_lint", #name, true, NULL))(fcinfo);               \
+	}
+
+FORWARD_TO_LINTER(idemkey_lint)
+FORWARD_TO_LINTER(idemkey_lint_files)
+FORWARD_TO_LINTER(idemkey_list_lint_rules)
+FORWARD_TO_LINTER(idemkey_list_statements)
 
 static void
 define_settings(void)
@@ -60,9 +79,9 @@ _PG_init(void)
 	define_settings();
 	own_tables_init();
 	durable_init();
-	frame_init();
+	claim_state_init();
 	keyed_init();
-	watch_init();
+	foreign_key_init();
 	MarkGUCPrefixReserved("idemkey");
 
 	if (process_shared_preload_libraries_in_progress)

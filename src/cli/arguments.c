@@ -9,7 +9,7 @@
 #include "cli/base/file.h"
 
 char *
-options_text(const Options *options)
+options_text(const Flags *options)
 {
 	StringInfoData text;
 
@@ -23,7 +23,7 @@ options_text(const Options *options)
  * the layout from it, so it must not depend on how the path was typed.
  */
 char *
-server_name(const MigrationFile *file, const Options *options)
+server_name(const MigrationFile *file, const Flags *options)
 {
 	const char *whole = file->layout.path;
 	const char *name;
@@ -39,7 +39,7 @@ server_name(const MigrationFile *file, const Options *options)
 
 void
 append_file(StringInfo out, const MigrationFile *file, const char *name,
-			const Options *options)
+			const Flags *options)
 {
 	static const char *const roles[] = {
 		[FILE_LINT] = "lint", [FILE_HISTORY] = "history", [FILE_DOWN] = "down"};

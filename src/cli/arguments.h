@@ -8,11 +8,11 @@
 #include "cli/history/history.h"
 #include "cli/options.h"
 
-extern char *options_text(const Options *options);
-extern char *server_name(const MigrationFile *file, const Options *options);
+extern char *options_text(const Flags *options);
+extern char *server_name(const MigrationFile *file, const Flags *options);
 
 /* One element of the array of files */
 extern void append_file(StringInfo out, const MigrationFile *file,
-						const char *name, const Options *options);
+						const char *name, const Flags *options);
 
 #endif /* IDEMKEY_CLI_ARGUMENTS_H */

@@ -55,7 +55,7 @@ ignore_notice(void *arg, const char *message)
 }
 
 PGconn *
-database_open(const Options *options)
+database_open(const Flags *options)
 {
 	PGconn *connection = options->db ? connect_to(options->db)
 									 : scratch_start(options->pg_config);
@@ -65,7 +65,7 @@ database_open(const Options *options)
 }
 
 void
-database_close(PGconn *connection, const Options *options)
+database_close(PGconn *connection, const Flags *options)
 {
 	cancel = NULL;
 	PQfinish(connection);
@@ -115,8 +115,7 @@ lacks_linter(const PGresult *result)
 }
 
 void
-database_fail(PGconn *connection, const Options *options,
-			  const PGresult *result)
+database_fail(PGconn *connection, const Flags *options, const PGresult *result)
 {
 	if (options->db == NULL &&
 		(lacks_linter(result) || result_has_state(result, SYSTEM_ERRORS) ||

@@ -10,12 +10,11 @@
 #include "cli/options.h"
 #include "compat.h"
 
-extern PGconn *database_open(const Options *options);
-extern void database_close(PGconn *connection, const Options *options);
+extern PGconn *database_open(const Flags *options);
+extern void database_close(PGconn *connection, const Flags *options);
 
 /* Reports a failed query, whose result may be NULL. */
-pg_noreturn extern void database_fail(PGconn *connection,
-									  const Options *options,
+pg_noreturn extern void database_fail(PGconn *connection, const Flags *options,
 									  const PGresult *result);
 
 /* The message, and then any detail and hint on lines of their own */

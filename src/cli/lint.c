@@ -10,17 +10,17 @@
 #include "cli/linter.h"
 #include "cli/project.h"
 
-typedef struct Run
+typedef struct LintRun
 {
 	Report report;
 	Severity fail_on;
 	bool failed;
-} Run;
+} LintRun;
 
 static void
-receive_finding(const Finding *finding, void *arg)
+receive_finding(const ReportedFinding *finding, void *arg)
 {
-	Run *run = arg;
+	LintRun *run = arg;
 
 	run->failed |=
 		finding->severity >= run->fail_on ||
@@ -29,15 +29,15 @@ receive_finding(const Finding *finding, void *arg)
 }
 
 static void
-lint_project(Run *run, const Project *project)
+lint_project(LintRun *run, const Project *project)
 {
-	const Options *options = &project->options;
+	const Flags *options = &project->options;
 	PGconn *connection = database_open(options);
 
 	linter_check_options(connection, options);
 	run->fail_on = options->fail_on;
-	for (int i = 0; i < project->plans.count; i++)
-		linter_run(connection, options, project->plans.items[i],
+	for (int i = 0; i < project->all_series.count; i++)
+		linter_run(connection, options, project->all_series.items[i],
 				   receive_finding, run);
 	database_close(connection, options);
 }
@@ -46,8 +46,8 @@ int
 lint_main(int argc, char **argv)
 {
 	Array projects = projects_read(COMMAND_LINT, argc, argv);
-	Run run = {{((Project *) projects.items[0])->options.format, lint_rules,
-				RULE_COUNT}};
+	LintRun run = {{((Project *) projects.items[0])->options.format, lint_rules,
+					RULE_COUNT}};
 
 	for (int i = 0; i < projects.count; i++)
 	{

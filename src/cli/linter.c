@@ -36,17 +36,17 @@ enum
 };
 
 /* One call, and how far its rows have come */
-typedef struct Call
+typedef struct LintCall
 {
-	const Array *plan;
+	const Array *series;
 	Array names; /* what the server calls each file of the plan */
 	int file;
-	Cursor cursor;
-} Call;
+	TextPosition cursor;
+} LintCall;
 
 /* The server's error if it refuses the options, and otherwise NULL */
 static PGresult *
-refusal(PGconn *connection, const Options *options)
+refusal(PGconn *connection, const Flags *options)
 {
 	const char *values[] = {"[]", options_text(options)};
 	PGresult *result = PQexecParams(connection, query, lengthof(values), NULL,
@@ -65,7 +65,7 @@ refusal(PGconn *connection, const Options *options)
  * the last child of each value for as long as the same refusal remains.
  */
 static const Json *
-find_fault(PGconn *connection, const Options *options, Json *value,
+find_fault(PGconn *connection, const Flags *options, Json *value,
 		   const char *message)
 {
 	while (value->children.count > 0)
@@ -85,7 +85,7 @@ find_fault(PGconn *connection, const Options *options, Json *value,
 }
 
 void
-linter_check_options(PGconn *connection, const Options *options)
+linter_check_options(PGconn *connection, const Flags *options)
 {
 	const PGresult *result =
 		options->json->file ? refusal(connection, options) : NULL;
@@ -102,16 +102,16 @@ linter_check_options(PGconn *connection, const Options *options)
 }
 
 static void
-send_files(PGconn *connection, const Options *options, Call *call)
+send_files(PGconn *connection, const Flags *options, LintCall *call)
 {
 	const char *values[] = {NULL, options_text(options)};
 	StringInfoData files;
 
 	initStringInfo(&files);
 	appendStringInfoChar(&files, '[');
-	for (int i = 0; i < call->plan->count; i++)
+	for (int i = 0; i < call->series->count; i++)
 	{
-		const MigrationFile *file = call->plan->items[i];
+		const MigrationFile *file = call->series->items[i];
 
 		if (i > 0)
 			appendStringInfoChar(&files, ',');
@@ -130,29 +130,29 @@ send_files(PGconn *connection, const Options *options, Call *call)
 
 /* Rows are in the order of the files, so the search seldom goes far. */
 static const MigrationFile *
-file_named(Call *call, const char *name)
+file_named(LintCall *call, const char *name)
 {
-	for (int tries = 0; tries < call->plan->count; tries++)
+	for (int tries = 0; tries < call->series->count; tries++)
 	{
-		const MigrationFile *file = call->plan->items[call->file];
+		const MigrationFile *file = call->series->items[call->file];
 
 		if (file->reported && strcmp(call->names.items[call->file], name) == 0)
 			return file;
-		call->file = (call->file + 1) % call->plan->count;
+		call->file = (call->file + 1) % call->series->count;
 	}
 	return NULL;
 }
 
 /* False if the row is about a file that was not asked for */
 static bool
-read_finding(Call *call, const PGresult *row, Finding *finding)
+read_finding(LintCall *call, const PGresult *row, ReportedFinding *finding)
 {
 	const MigrationFile *file =
 		file_named(call, PQgetvalue(row, 0, COLUMN_FILE));
 
 	if (file == NULL)
 		return false;
-	*finding = (Finding){
+	*finding = (ReportedFinding){
 		.file = file->name,
 		.line = strtoint(PQgetvalue(row, 0, COLUMN_LINE), NULL, 10),
 		.column = strtoint(PQgetvalue(row, 0, COLUMN_COL), NULL, 10),
@@ -172,16 +172,16 @@ read_finding(Call *call, const PGresult *row, Finding *finding)
 }
 
 void
-linter_run(PGconn *connection, const Options *options, const Array *plan,
+linter_run(PGconn *connection, const Flags *options, const Array *series,
 		   FindingReceiver receive, void *arg)
 {
-	Call call = {.plan = plan};
+	LintCall call = {.series = series};
 	PGresult *result;
 
 	send_files(connection, options, &call);
 	while ((result = PQgetResult(connection)) != NULL)
 	{
-		Finding finding;
+		ReportedFinding finding;
 
 		if (PQresultStatus(result) == PGRES_SINGLE_TUPLE)
 		{

@@ -181,7 +181,7 @@ string_option(const Json *options, const char *key)
 
 /* A path in a configuration is relative to it.  A bare program is no path. */
 static const char *
-path_option(const Options *options, const char *key, bool is_program)
+path_option(const Flags *options, const char *key, bool is_program)
 {
 	const char *path = string_option(options->json, key);
 
@@ -235,10 +235,10 @@ timeout_option(const Json *options)
 	return (int) seconds;
 }
 
-Options
+Flags
 options_merge(Command command, const char *config, const Json *flags)
 {
-	Options options = {0};
+	Flags options = {0};
 	const Json *transaction;
 
 	options.json = config ? config_read(config) : json_make(JSON_OBJECT, NULL);

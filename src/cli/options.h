@@ -14,7 +14,7 @@ typedef enum Command
 	COMMAND_REHEARSE = 2
 } Command;
 
-typedef struct Options
+typedef struct Flags
 {
 	/* These are NULL unless given. */
 	const char *db;
@@ -29,13 +29,13 @@ typedef struct Options
 	int timeout;			 /* in seconds */
 	bool transaction_is_set; /* to other than "auto" */
 	Json *json;				 /* all of them, as idemkey.lint_files() takes it */
-} Options;
+} Flags;
 
 /* Returns the flags as a configuration would have them, and leaves optind. */
 extern Json *options_read_flags(Command command, int argc, char **argv);
 
 /* config is the path of a configuration file, or NULL. */
-extern Options options_merge(Command command, const char *config,
-							 const Json *flags);
+extern Flags options_merge(Command command, const char *config,
+						   const Json *flags);
 
 #endif /* IDEMKEY_CLI_OPTIONS_H */

@@ -9,8 +9,8 @@
 #include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/config.h"
+#include "cli/history/deploys.h"
 #include "cli/history/history.h"
-#include "cli/history/plan.h"
 #include "cli/project.h"
 #include "cli/usage.h"
 
@@ -35,16 +35,17 @@ project_for(Array *projects, Command command, const char *config,
 
 /* False if its paths hold no SQL file */
 static bool
-plan_project(Project *project, bool skip_others)
+arrange_project(Project *project, bool skip_others)
 {
-	const Options *options = &project->options;
+	const Flags *options = &project->options;
 	Past past = {options->since, options->schema, options->db != NULL,
 				 options->seed};
 	Array histories = find_histories(&project->paths, skip_others);
 
-	project->plans = plan_deploys(&histories, &past);
-	for (int i = 0; i < project->plans.count; i++)
-		project->file_count += plan_count_reported(project->plans.items[i]);
+	project->all_series = arrange_deploys(&histories, &past);
+	for (int i = 0; i < project->all_series.count; i++)
+		project->file_count +=
+			series_count_reported(project->all_series.items[i]);
 	return histories.count > 0;
 }
 
@@ -64,7 +65,7 @@ projects_read(Command command, int argc, char **argv)
 		fail("no path was given\n" TRY_HELP);
 
 	for (int i = 0; i < projects.count; i++)
-		found |= plan_project(projects.items[i], argc - optind > 1);
+		found |= arrange_project(projects.items[i], argc - optind > 1);
 	if (!found)
 		fail("found no SQL file to %s", argv[0]);
 	return projects;

@@ -11,10 +11,10 @@
 typedef struct Project
 {
 	const char *config; /* may be NULL */
-	Options options;
+	Flags options;
 	Array paths;
-	Array plans;	/* an Array of MigrationFiles for each history */
-	int file_count; /* that are to be reported on */
+	Array all_series; /* an Array of MigrationFiles for each history */
+	int file_count;	  /* that are to be reported on */
 } Project;
 
 /*

@@ -8,7 +8,7 @@
 #include "cli/base/progress.h"
 #include "cli/commands.h"
 #include "cli/database.h"
-#include "cli/history/plan.h"
+#include "cli/history/deploys.h"
 #include "cli/linter.h"
 #include "cli/project.h"
 #include "cli/rehearsal/stage.h"
@@ -20,27 +20,27 @@
 
 typedef struct Rehearsal
 {
-	const Options *options;
+	const Flags *options;
 	Array *outcomes;
 	Array ups;	 /* the Scripts of the history, in order */
 	Array downs; /* likewise; NULL for a file that is only applied */
 	int done;	 /* how many have been applied */
 	int state;	 /* the saved one that has them: 0 or 1 */
 
-	const Script *seed; /* NULL once it is loaded */
-	Run *best_seeding;	/* the failure that got furthest */
+	const SentScript *seed;	 /* NULL once it is loaded */
+	ScriptRun *best_seeding; /* the failure that got furthest */
 } Rehearsal;
 
 static void
-load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *plan,
+load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *series,
 			 const MigrationFile *seed)
 {
-	const Options *options = rehearsal->options;
+	const Flags *options = rehearsal->options;
 
-	for (int i = 0; i < plan->count; i++)
+	for (int i = 0; i < series->count; i++)
 	{
-		const MigrationFile *file = plan->items[i];
-		const Script *down = NULL;
+		const MigrationFile *file = series->items[i];
+		const SentScript *down = NULL;
 
 		if (file->role == FILE_DOWN)
 			continue;
@@ -59,13 +59,13 @@ load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *plan,
 static void
 show(const Rehearsal *rehearsal, int index, const char *doing)
 {
-	const Script *script = rehearsal->ups.items[index];
+	const SentScript *script = rehearsal->ups.items[index];
 
 	progress_show(index + 1, rehearsal->ups.count, doing, script->file->name);
 }
 
 pg_noreturn static void
-fail_to_run(const Run *run, const char *what)
+fail_to_run(const ScriptRun *run, const char *what)
 {
 	fail("could not %s: %s:%d: %s", what, run->script->file->name,
 		 run_error_line(run), run->error);
@@ -80,7 +80,7 @@ apply_past(Rehearsal *rehearsal)
 	copies_restore(rehearsal->state);
 	while (next < rehearsal->ups.count && rehearsal->downs.items[next] == NULL)
 	{
-		Run run;
+		ScriptRun run;
 
 		show(rehearsal, next, "load");
 		run = run_script(rehearsal->ups.items[next++], 0, 0);
@@ -103,7 +103,7 @@ try_to_seed(Rehearsal *rehearsal)
 {
 	const char *database = stage_database;
 	int spare = 1 - rehearsal->state;
-	Run run;
+	ScriptRun run;
 
 	if (rehearsal->seed == NULL)
 		return;
@@ -184,21 +184,22 @@ rehearse_files(Rehearsal *rehearsal)
 static void
 rehearse_project(const Project *project, Array *outcomes)
 {
-	const Options *options = &project->options;
+	const Flags *options = &project->options;
 	const MigrationFile *seed =
 		options->seed ? read_single_file(options->seed, "<seed>") : NULL;
-	Run best_seeding = {0};
-	bool seed_fits_none = project->plans.count > 0;
+	ScriptRun best_seeding = {0};
+	bool seed_fits_none = project->all_series.count > 0;
 
 	run_set_time_limit(options->timeout);
-	for (int i = 0; i < project->plans.count; i++)
+	for (int i = 0; i < project->all_series.count; i++)
 	{
 		Rehearsal rehearsal = {options, outcomes,
 							   .best_seeding = &best_seeding};
 		PGconn *connection = database_open(options);
 
 		linter_check_options(connection, options);
-		load_scripts(&rehearsal, connection, project->plans.items[i], seed);
+		load_scripts(&rehearsal, connection, project->all_series.items[i],
+					 seed);
 		stage_begin(connection);
 		copies_save(rehearsal.state);
 		seed_fits_none &= rehearse_files(&rehearsal) && rehearsal.seed != NULL;

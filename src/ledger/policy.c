@@ -55,11 +55,11 @@ compare_policies(const void *a, const void *b)
 }
 
 /* One row of any of the tables.  Its values point into the cache's memory. */
-typedef struct Row
+typedef struct SettingsRow
 {
 	Datum values[POLICY_COLUMNS];
 	bool nulls[POLICY_COLUMNS];
-} Row;
+} SettingsRow;
 
 static List *
 read_rows(OwnTable table)
@@ -73,7 +73,7 @@ read_rows(OwnTable table)
 
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		Row *row = palloc(sizeof(Row));
+		SettingsRow *row = palloc(sizeof(SettingsRow));
 
 		heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(relation),
 						  row->values, row->nulls);
@@ -86,14 +86,14 @@ read_rows(OwnTable table)
 }
 
 static bool
-column_is(const Row *row, int column, const char *word)
+column_is(const SettingsRow *row, int column, const char *word)
 {
 	return strcmp(TextDatumGetCString(row->values[column]), word) == 0;
 }
 
 /* A null column leaves a setting as it is inherited. */
 static Policy
-overlay(Policy policy, const Row *row)
+overlay(Policy policy, const SettingsRow *row)
 {
 	const Datum *values = row->values;
 
@@ -147,8 +147,9 @@ load_revoked(void)
 	cache.revoked = NIL;
 	foreach (cell, rows)
 		cache.revoked = lappend(
-			cache.revoked, TextDatumGetCString(
-							   ((Row *) lfirst(cell))->values[REVOKED_PREFIX]));
+			cache.revoked,
+			TextDatumGetCString(
+				((SettingsRow *) lfirst(cell))->values[REVOKED_PREFIX]));
 }
 
 /* The table has one row at most, unless it was loaded with its triggers off. */
@@ -163,7 +164,7 @@ load_namespace(void)
 	cache.namespace = "";
 	foreach (cell, rows)
 	{
-		const Datum *values = ((Row *) lfirst(cell))->values;
+		const Datum *values = ((SettingsRow *) lfirst(cell))->values;
 
 		if (DatumGetTimestampTz(values[NAMESPACE_SET_AT]) >= latest)
 		{

@@ -2,7 +2,7 @@
  * record.c
  *		The ledger: one record for each key that has been used.
  *
- * Locking rules, which src/write/README.md justifies:
+ * Locking rules, which src/once/README.md justifies:
  *
  * - Whoever inserts, updates or deletes a record holds its key lock, and has
  *	 probed under that lock and found no other transaction at work on it.

@@ -3,14 +3,14 @@
  *		idemkey.claim() and idemkey.complete(): a key for a whole transaction.
  *
  * The work between the two spans statements, so a placeholder record and not
- * the key lock is what keeps duplicates waiting.  frame.c sees to it that no
- * placeholder is ever committed, so one that a turn finds is our own.
+ * the key lock is what keeps duplicates waiting.  claim_state.c sees to it that
+ *no placeholder is ever committed, so one that a turn finds is our own.
  */
 #include "postgres.h"
 
 #include "ledger/packed.h"
-#include "write/frame.h"
-#include "write/once.h"
+#include "once/claim_state.h"
+#include "once/once.h"
 
 PG_FUNCTION_INFO_V1(idemkey_claim);
 PG_FUNCTION_INFO_V1(idemkey_complete);
@@ -28,11 +28,11 @@ idemkey_claim(PG_FUNCTION_ARGS)
 		answer = (Answer){result_unpack(turn.record.result), true};
 	else
 	{
-		Frame *frame = frame_to_change();
+		ClaimState *state = claim_state_to_change();
 
 		once_save(&turn, RECORD_CLAIMED, result_pack(NULL, 0));
-		frame->open_claims++;
-		key_print(call.id.key, frame->open_key);
+		state->open_claims++;
+		key_print(call.id.key, state->open_key);
 	}
 	once_end(&turn);
 
@@ -47,7 +47,7 @@ is_our_claim(const RecordId *id)
 {
 	Record record;
 
-	return frame_current()->open_claims > 0 && record_probe(id, &record) &&
+	return claim_state()->open_claims > 0 && record_probe(id, &record) &&
 		   record.state == RECORD_CLAIMED &&
 		   !TransactionIdIsValid(record.inserter);
 }
@@ -58,7 +58,7 @@ idemkey_complete(PG_FUNCTION_ARGS)
 {
 	Call call = {.id = call_id(fcinfo, 0, 2)};
 	Jsonb *result = call_json(fcinfo, 1, "result");
-	Frame *frame = frame_to_change();
+	ClaimState *state = claim_state_to_change();
 	Turn turn;
 
 	if (!is_our_claim(&call.id))
@@ -68,9 +68,9 @@ idemkey_complete(PG_FUNCTION_ARGS)
 	once_save(&turn, RECORD_SUCCEEDED, result_pack(result, 0));
 	once_end(&turn);
 
-	frame->open_claims--;
-	if (strcmp(frame->open_key, key_to_cstring(call.id.key)) == 0)
-		frame->open_key[0] = '\0';
+	state->open_claims--;
+	if (strcmp(state->open_key, key_to_cstring(call.id.key)) == 0)
+		state->open_key[0] = '\0';
 
 	if (result == NULL)
 		PG_RETURN_NULL();

@@ -19,11 +19,11 @@
 #include "key/fingerprint.h"
 #include "key/json.h"
 #include "key/json_writer.h"
-#include "write/access.h"
-#include "write/once.h"
-#include "write/reference.h"
-#include "write/run.h"
-#include "write/trust.h"
+#include "once/once.h"
+#include "once/trust.h"
+#include "write/executor/access.h"
+#include "write/executor/reference.h"
+#include "write/executor/run.h"
 
 PG_FUNCTION_INFO_V1(idemkey_execute);
 
@@ -192,7 +192,7 @@ arguments_for(const Statement *statement, Jsonb *array)
 
 /* {"rows": [...], "count": n}.  This frees the outcome's rows. */
 static Jsonb *
-result_of(Outcome outcome)
+result_of(RunResult outcome)
 {
 	JsonWriter document = json_begin(makeStringInfo());
 	JsonWriter object = json_open(&document, JB_FOBJECT, 2);
@@ -218,7 +218,7 @@ apply_execution(void *arg)
 	const Execution *execution = arg;
 	const List *objects = execution->references.oids;
 	Statement *statement = statement_find(execution->sql, objects);
-	Outcome outcome;
+	RunResult outcome;
 
 	if (statement == NULL)
 		statement = statement_prepare(execution->sql, objects, 0);
@@ -255,7 +255,7 @@ idemkey_execute(PG_FUNCTION_ARGS)
 	Execution execution = {.arguments =
 							   argument_array(call_json(fcinfo, 3, "args")),
 						   .expects = !PG_ARGISNULL(6)};
-	Effect effect = {apply_execution, &execution, SHAPED_LEVELS};
+	KeyedWrite write = {apply_execution, &execution, SHAPED_LEVELS};
 	Node *tree;
 	Answer answer;
 
@@ -276,7 +276,7 @@ idemkey_execute(PG_FUNCTION_ARGS)
 		call_set_request(&call, identity);
 	else
 		set_statement_request(&call, &execution);
-	answer = once_run(&call, &effect, NULL);
+	answer = once_run(&call, &write, NULL);
 
 	/* A replay runs no statement, but must not outlast a REVOKE. */
 	if (answer.replayed && !execution_is_granted(&execution, GetUserId()))

@@ -8,7 +8,7 @@
 
 #include "argument.h"
 #include "ledger/policy.h"
-#include "write/once.h"
+#include "once/once.h"
 
 PG_FUNCTION_INFO_V1(idemkey_forget_key);
 PG_FUNCTION_INFO_V1(idemkey_forget_scope);

@@ -22,9 +22,9 @@
 #include "key/json.h"
 #include "ledger/names.h"
 #include "ledger/operation.h"
+#include "once/trust.h"
+#include "write/executor/run.h"
 #include "write/insert.h"
-#include "write/run.h"
-#include "write/trust.h"
 
 PG_FUNCTION_INFO_V1(idemkey_insert);
 
@@ -112,7 +112,7 @@ apply_insert(void *arg)
 	JsonbPair *members = json_members(&insert->request->root);
 	Statement *statement =
 		insert_statement(insert, members, (int) JB_ROOT_COUNT(insert->request));
-	Outcome outcome = run_statement(statement, members);
+	RunResult outcome = run_statement(statement, members);
 
 	if (outcome.count != 1)
 		ereport(
@@ -211,13 +211,14 @@ insert_once(Insert *insert, RecordId id, Jsonb *identity, Refusal *refusal)
 				 .is_granted = insert_is_granted,
 				 .arg = insert,
 				 .names_its_work = true};
-	Effect effect = {.apply = apply_insert, .arg = insert, .shaped_levels = 1};
+	KeyedWrite write = {
+		.apply = apply_insert, .arg = insert, .shaped_levels = 1};
 	Answer answer;
 
 	if (insert->table->rd_rel->relrowsecurity)
 		keyed_check_scope(&id, RelationGetRelid(insert->table), ACL_INSERT);
 	call_set_request(&call, identity != NULL ? identity : insert->request);
-	answer = once_run(&call, &effect, refusal);
+	answer = once_run(&call, &write, refusal);
 	if (answer.replayed)
 		check_replay_privileges(insert, answer.result);
 	return answer;

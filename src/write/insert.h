@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_INSERT_H
 #define IDEMKEY_INSERT_H
 
-#include "write/once.h"
+#include "once/once.h"
 
 typedef struct Insert
 {

@@ -11,7 +11,7 @@
 #include "argument.h"
 #include "ledger/audit.h"
 #include "ledger/progress.h"
-#include "write/once.h"
+#include "once/once.h"
 
 PG_FUNCTION_INFO_V1(idemkey_release);
 

@@ -11,8 +11,8 @@
 #include "ledger/packed.h"
 #include "ledger/policy.h"
 #include "ledger/progress.h"
-#include "write/once.h"
-#include "write/trust.h"
+#include "once/once.h"
+#include "once/trust.h"
 
 PG_FUNCTION_INFO_V1(idemkey_status);
 PG_FUNCTION_INFO_V1(idemkey_cancel);

@@ -52,7 +52,7 @@ def test_install_and_uninstall(make, tmp_path):
     make("install", f"DESTDIR={destination}")
     assert files_under(destination) == {
         Path(pg_config("--bindir"), "idemkey"),
-        Path(pg_config("--pkglibdir"), "idemkey.so"),
+        *(Path(pg_config("--pkglibdir"), f"idemkey{x}.so") for x in ["", "_lint"]),
         extensions / "idemkey.control",
         *(extensions / script.name for script in TREE.glob("sql/idemkey--*")),
     }

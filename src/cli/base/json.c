@@ -16,13 +16,13 @@
 
 #define MAX_QUOTED_BYTES 40
 
-typedef struct Parser
+typedef struct JsonParser
 {
 	JsonLexContext *lexer;
 	const char *file;
 	Json *open[MAX_DEPTH]; /* the value being read, and those that hold it */
 	int depth;
-} Parser;
+} JsonParser;
 
 Json *
 json_make(JsonKind kind, const char *text)
@@ -36,7 +36,7 @@ json_make(JsonKind kind, const char *text)
 
 /* The lexer is at the value's first token. */
 static void
-open_value(Parser *parser, const char *key)
+open_value(JsonParser *parser, const char *key)
 {
 	Json *json = json_make(JSON_NULL, "null");
 
@@ -53,7 +53,7 @@ open_value(Parser *parser, const char *key)
 static Json *
 current(void *state)
 {
-	Parser *parser = state;
+	JsonParser *parser = state;
 
 	return parser->open[parser->depth - 1];
 }
@@ -75,7 +75,7 @@ array_start(void *state)
 static JsonActionResult
 field_start(void *state, char *key, bool isnull)
 {
-	Parser *parser = state;
+	JsonParser *parser = state;
 
 	if (json_get(current(state), key))
 		fail("%s:%d: key \"%s\" is given twice", parser->file,
@@ -94,7 +94,7 @@ element_start(void *state, bool isnull)
 static JsonActionResult
 element_end(void *state, bool isnull)
 {
-	((Parser *) state)->depth--;
+	((JsonParser *) state)->depth--;
 	JSON_ACTION_RETURN();
 }
 
@@ -118,7 +118,7 @@ scalar(void *state, char *token, JsonTokenType type)
 
 /* Not every version has json_errdetail() for clients. */
 static void
-fail_to_parse(const Parser *parser)
+fail_to_parse(const JsonParser *parser)
 {
 	const char *token = parser->lexer->token_start;
 	int line = parser->lexer->line_number;
@@ -136,7 +136,7 @@ fail_to_parse(const Parser *parser)
 Json *
 json_parse(char *text, const char *file)
 {
-	Parser parser = {
+	JsonParser parser = {
 		makeJsonLexContextCstringLen(NULL, text, strlen(text), PG_UTF8, true),
 		file};
 	JsonSemAction actions = {.semstate = &parser,

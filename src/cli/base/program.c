@@ -54,10 +54,10 @@ read_if_ready(struct pollfd *source, StringInfo into)
 	}
 }
 
-Output
+ProgramOutput
 program_output(const char *const *argv)
 {
-	Output result;
+	ProgramOutput result;
 	int output[2];
 	int errors[2];
 	struct pollfd sources[2];

@@ -7,14 +7,14 @@
 
 #include "lib/stringinfo.h"
 
-typedef struct Output
+typedef struct ProgramOutput
 {
 	bool succeeded;
 	StringInfoData text;
 	StringInfoData errors;
-} Output;
+} ProgramOutput;
 
 /* No shell is involved.  argv ends with NULL, and the PATH is searched. */
-extern Output program_output(const char *const *argv);
+extern ProgramOutput program_output(const char *const *argv);
 
 #endif /* IDEMKEY_CLI_PROGRAM_H */

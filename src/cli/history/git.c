@@ -18,12 +18,12 @@
 #define MAX_ARGUMENTS 16
 
 /* A file of the revision that git finds changed or gone */
-typedef struct Change
+typedef struct ChangedFile
 {
 	MigrationPath layout; /* its path is relative to the top */
 	const char *blob;
 	bool gone; /* and no other file has been taken for it */
-} Change;
+} ChangedFile;
 
 struct Revision
 {
@@ -36,7 +36,7 @@ struct Revision
 };
 
 /* The arguments end with NULL. */
-static Output
+static ProgramOutput
 try_git(const char *folder, const char *const *arguments)
 {
 	const char *argv[MAX_ARGUMENTS] = {
@@ -56,7 +56,7 @@ try_git(const char *folder, const char *const *arguments)
 static StringInfoData
 git(const char *folder, const char *const *arguments)
 {
-	Output output = try_git(folder, arguments);
+	ProgramOutput output = try_git(folder, arguments);
 
 	if (!output.succeeded)
 		fail("--since could not use git in \"%s\"\n%s", path_shown(folder),
@@ -78,7 +78,7 @@ resolve(const Revision *revision)
 {
 	const char *arguments[] = {"rev-parse", "--verify", "--quiet",
 							   psprintf("%s^{commit}", revision->name), NULL};
-	Output output = {.succeeded = false};
+	ProgramOutput output = {.succeeded = false};
 
 	if (revision->name[0] != '-')
 		output = try_git(revision->top, arguments);
@@ -117,7 +117,7 @@ read_changes(Revision *revision, const char *commit)
 	{
 		char *path = entry + strlen(entry) + 1;
 		char *blob = entry + strlen(":100644 100644 ");
-		Change *change = pg_malloc(sizeof(Change));
+		ChangedFile *change = pg_malloc(sizeof(ChangedFile));
 		struct stat status;
 
 		change->layout = runner_classify(path);
@@ -165,7 +165,7 @@ is_same_migration(const MigrationPath *old, const MigrationPath *newer)
 }
 
 static Standing
-compare_contents(const Revision *revision, const Change *change,
+compare_contents(const Revision *revision, const ChangedFile *change,
 				 const char *path)
 {
 	const char *arguments[] = {"hash-object", "--", path, NULL};
@@ -185,7 +185,7 @@ revision_standing(Revision *revision, const MigrationFile *file)
 
 	for (int i = 0; i < revision->changes.count; i++)
 	{
-		Change *change = revision->changes.items[i];
+		ChangedFile *change = revision->changes.items[i];
 
 		if (existed
 				? strcmp(change->layout.path, path) == 0
@@ -216,7 +216,7 @@ revision_warn_of_missing(const Revision *revision)
 {
 	for (int i = 0; i < revision->changes.count; i++)
 	{
-		const Change *change = revision->changes.items[i];
+		const ChangedFile *change = revision->changes.items[i];
 		const MigrationPath *old = &change->layout;
 
 		if (change->gone && was_in_history(revision, old->path))

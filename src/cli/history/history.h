@@ -8,12 +8,12 @@
 #include "cli/base/array.h"
 #include "lint/source/runners.h"
 
-typedef enum FileRole
+typedef enum MigrationRole
 {
 	FILE_LINT,
 	FILE_HISTORY,
 	FILE_DOWN
-} FileRole;
+} MigrationRole;
 
 typedef struct MigrationFile
 {
@@ -24,8 +24,8 @@ typedef struct MigrationFile
 	struct MigrationFile *down; /* the file that undoes it, or NULL */
 	int era; /* counts the baselines so far that restate earlier files */
 
-	/* Set by plan_deploys() */
-	FileRole role;
+	/* Set by arrange_deploys() */
+	MigrationRole role;
 	int deploy;
 	bool edited;   /* since it was deployed */
 	bool reported; /* its findings are wanted */

@@ -19,14 +19,14 @@ typedef struct Crash
 	Trials *trials;
 	int commit;	   /* the last that is made */
 	int statement; /* that makes it */
-	Run rerun;
+	ScriptRun rerun;
 } Crash;
 
 static void
 crash_and_rerun(Crash *crash)
 {
-	const Script *script = crash->trials->up;
-	Run cut = run_script(script, 0, crash->commit + 1);
+	const SentScript *script = crash->trials->up;
+	ScriptRun cut = run_script(script, 0, crash->commit + 1);
 	int first = Min(cut.reached, script->count - 1);
 
 	while (first > 0 && !script->statements[first].resumes)
@@ -91,7 +91,7 @@ judge_crash(Crash *crash, Array *harms)
 void
 try_crashes(Trials *trials)
 {
-	const Run *once = &trials->once;
+	const ScriptRun *once = &trials->once;
 	Crash crash = {trials, .commit = 1};
 	Array harms = {0};
 	int tried = 0;

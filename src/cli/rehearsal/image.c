@@ -2,8 +2,8 @@
  * image.c
  *		What is in the database, and how two such images differ.
  *
- * src/trial/compare.sql does the comparing.  It needs a twin of the trial to
- * tell clock, random and sequence values from real changes.
+ * src/rehearsal/compare.sql does the comparing.  It needs a twin of the trial
+ *to tell clock, random and sequence values from real changes.
  */
 #include "postgres_fe.h"
 

@@ -16,7 +16,7 @@
 #include "cli/scratch/child.h"
 #include "cli/scratch/copies.h"
 
-#define OBSERVE "SHOW idemkey.observed"
+#define OBSERVE "SHOW idemkey_lint.observed"
 
 static int time_limit;
 static volatile sig_atomic_t timed_out;
@@ -68,7 +68,8 @@ exchange_data(PGconn *session, ExecStatusType status, const char *data)
 
 /* Returns its error, or NULL.  Rows are thrown away as they come. */
 static char *
-send_statement(PGconn *session, const Statement *statement, Observation *seen)
+send_statement(PGconn *session, const SentStatement *statement,
+			   Observation *seen)
 {
 	char *error = NULL;
 	PGresult *result;
@@ -92,7 +93,7 @@ send_statement(PGconn *session, const Statement *statement, Observation *seen)
 	return error;
 }
 
-/* src/trial/watch.c writes the report.  False if the session has gone. */
+/* src/rehearsal/watch.c writes the report.  False if the session has gone. */
 static bool
 observe(PGconn *session, Observation *seen)
 {
@@ -113,14 +114,14 @@ observe(PGconn *session, Observation *seen)
 }
 
 static void
-run_statement(Run *run, PGconn *session)
+run_statement(ScriptRun *run, PGconn *session)
 {
-	const Statement *statement = &run->script->statements[run->reached];
+	const SentStatement *statement = &run->script->statements[run->reached];
 	Observation seen = {0};
 
-	if (statement->obstacle != NULL)
+	if (statement->unsendable != NULL)
 	{
-		run->error = pg_strdup(statement->obstacle);
+		run->error = pg_strdup(statement->unsendable);
 		return;
 	}
 	alarm(time_limit);
@@ -145,7 +146,7 @@ run_statement(Run *run, PGconn *session)
 
 /* A statement may have committed some of its work before it failed. */
 static void
-count_last_commits(Run *run, PGconn *session)
+count_last_commits(ScriptRun *run, PGconn *session)
 {
 	Observation seen = {0};
 
@@ -155,12 +156,12 @@ count_last_commits(Run *run, PGconn *session)
 	pg_free(seen.work);
 }
 
-Run
-run_script(const Script *script, int first, int fatal_commit)
+ScriptRun
+run_script(const SentScript *script, int first, int fatal_commit)
 {
 	PGconn *session = stage_session(fatal_commit);
-	Run run = {script, pg_malloc0(script->count * sizeof(Observation)), first,
-			   first};
+	ScriptRun run = {script, pg_malloc0(script->count * sizeof(Observation)),
+					 first, first};
 
 	/* This first look tells the session which tables there are. */
 	PQclear(stage_query(session, OBSERVE, NULL));
@@ -179,12 +180,12 @@ run_script(const Script *script, int first, int fatal_commit)
 	return run;
 }
 
-Run
-run_with_provisions(const Script *script, int state)
+ScriptRun
+run_with_provisions(const SentScript *script, int state)
 {
 	for (;;)
 	{
-		Run run;
+		ScriptRun run;
 
 		copies_restore(state);
 		run = run_script(script, 0, 0);
@@ -195,7 +196,7 @@ run_with_provisions(const Script *script, int state)
 }
 
 void
-run_free(Run *run)
+run_free(ScriptRun *run)
 {
 	for (int i = 0; i < run->reached; i++)
 		pg_free(run->seen[i].work);
@@ -203,14 +204,14 @@ run_free(Run *run)
 }
 
 int
-run_error_line(const Run *run)
+run_error_line(const ScriptRun *run)
 {
 	return run->script->statements[Min(run->reached, run->script->count - 1)]
 		.line;
 }
 
 char *
-run_failure(const Run *run)
+run_failure(const ScriptRun *run)
 {
 	return psprintf("line %d: %s", run_error_line(run), run->error);
 }

@@ -16,28 +16,29 @@ typedef struct Observation
 	char *work;		 /* its locks, rewrites and scans in words, or NULL */
 } Observation;
 
-typedef struct Run
+typedef struct ScriptRun
 {
-	const Script *script;
+	const SentScript *script;
 	Observation *seen; /* for each statement */
 	int reached;	   /* how many did not fail */
 	int kept;		   /* and how many were not then rolled back */
 	char *error;	   /* NULL if it ran to the end */
 	bool timed_out;	   /* and the server has been stopped */
 	int commits;
-} Run;
+} ScriptRun;
 
 extern void run_set_time_limit(int seconds);
 
 /* Starts at the given statement.  fatal_commit is as for stage_session(). */
-extern Run run_script(const Script *script, int first, int fatal_commit);
+extern ScriptRun run_script(const SentScript *script, int first,
+							int fatal_commit);
 
 /* From a saved state, adding to that what the script turns out to assume */
-extern Run run_with_provisions(const Script *script, int state);
-extern void run_free(Run *run);
+extern ScriptRun run_with_provisions(const SentScript *script, int state);
+extern void run_free(ScriptRun *run);
 
 /* Of the statement that failed */
-extern int run_error_line(const Run *run);
-extern char *run_failure(const Run *run);
+extern int run_error_line(const ScriptRun *run);
+extern char *run_failure(const ScriptRun *run);
 
 #endif /* IDEMKEY_CLI_RUN_H */

@@ -15,26 +15,26 @@ static const char query[] =
 	" FROM idemkey.list_statements($1, $2, $3)";
 
 /* The statements point into the result, which is never freed. */
-static Statement
+static SentStatement
 statement_at(const PGresult *result, int row)
 {
-	return (Statement){
+	return (SentStatement){
 		.line = strtoint(PQgetvalue(result, row, 0), NULL, 10),
 		.text = result_text(result, row, 1),
 		.data = result_text(result, row, 2),
-		.obstacle = result_text(result, row, 3),
+		.unsendable = result_text(result, row, 3),
 		.resumes = *PQgetvalue(result, row, 4) == 't',
 		.changes_data = *PQgetvalue(result, row, 5) == 't',
 	};
 }
 
-Script *
-script_load(PGconn *connection, const Options *options,
-			const MigrationFile *file, bool down)
+SentScript *
+script_load(PGconn *connection, const Flags *options, const MigrationFile *file,
+			bool down)
 {
 	const char *values[] = {NULL, options_text(options),
 							down ? "true" : "false"};
-	Script *script = pg_malloc(sizeof(Script));
+	SentScript *script = pg_malloc(sizeof(SentScript));
 	StringInfoData files;
 	PGresult *result;
 
@@ -49,8 +49,9 @@ script_load(PGconn *connection, const Options *options,
 		database_fail(connection, options, result);
 	pg_free(files.data);
 
-	*script = (Script){file, pg_malloc(PQntuples(result) * sizeof(Statement)),
-					   PQntuples(result)};
+	*script =
+		(SentScript){file, pg_malloc(PQntuples(result) * sizeof(SentStatement)),
+					 PQntuples(result)};
 	for (int i = 0; i < script->count; i++)
 		script->statements[i] = statement_at(result, i);
 	return script;

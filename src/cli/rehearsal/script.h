@@ -11,25 +11,25 @@
 #include "cli/options.h"
 
 /* A row of idemkey.list_statements() */
-typedef struct Statement
+typedef struct SentStatement
 {
 	int line;
 	const char *text; /* NULL if there is an obstacle */
 	const char *data; /* for a COPY, or NULL */
-	const char *obstacle;
+	const char *unsendable;
 	bool resumes; /* a re-run starts here, if it got this far */
 	bool changes_data;
-} Statement;
+} SentStatement;
 
-typedef struct Script
+typedef struct SentScript
 {
 	const MigrationFile *file;
-	Statement *statements;
+	SentStatement *statements;
 	int count;
-} Script;
+} SentScript;
 
 /* With down, it is the file's own down section, which may be empty. */
-extern Script *script_load(PGconn *connection, const Options *options,
-						   const MigrationFile *file, bool down);
+extern SentScript *script_load(PGconn *connection, const Flags *options,
+							   const MigrationFile *file, bool down);
 
 #endif /* IDEMKEY_CLI_SCRIPT_H */

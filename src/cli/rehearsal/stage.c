@@ -19,7 +19,7 @@
  * reported is one that a large table would get too.
  */
 #define SESSION_SETTINGS                                                       \
-	"-c session_preload_libraries=idemkey -c plan_cache_mode=auto "            \
+	"-c session_preload_libraries=idemkey_lint -c plan_cache_mode=auto "       \
 	"-c max_parallel_workers=0 -c track_counts=on -c enable_seqscan=off"
 
 /* Whatever a migration has set, and without firing its event triggers */
@@ -95,7 +95,7 @@ stage_session(int fatal_commit)
 {
 	char settings[sizeof(SESSION_SETTINGS) + 64];
 
-	snprintf(settings, sizeof(settings), "%s -c idemkey.rehearsal=%d",
+	snprintf(settings, sizeof(settings), "%s -c idemkey_lint.rehearsal=%d",
 			 SESSION_SETTINGS, fatal_commit);
 	return connect_quietly(stage_database, settings);
 }

@@ -32,7 +32,7 @@ trials_clean_image(Trials *trials)
 }
 
 static bool
-is_unexercised(const Run *run, int index)
+is_unexercised(const ScriptRun *run, int index)
 {
 	const Observation *seen = &run->seen[index];
 
@@ -48,7 +48,7 @@ typedef struct Notes
 } Notes;
 
 static void
-add_note(Notes *notes, const Statement *statement, const char *note)
+add_note(Notes *notes, const SentStatement *statement, const char *note)
 {
 	if (notes->line == 0)
 	{
@@ -79,7 +79,7 @@ trials_report_unexercised(Trials *trials, const char *trial, int count)
 bool
 try_once(Trials *trials)
 {
-	Run *run = &trials->once;
+	ScriptRun *run = &trials->once;
 	Notes notes = {0};
 
 	*run = run_with_provisions(trials->up, trials->before);
@@ -107,7 +107,7 @@ static void
 repeat_second_run(void *arg)
 {
 	const Trials *trials = arg;
-	Run run;
+	ScriptRun run;
 
 	copies_restore(trials->after);
 	image_shift_sequences();
@@ -117,7 +117,7 @@ repeat_second_run(void *arg)
 
 /* Most second runs commit nothing, and then there is nothing to compare. */
 static char *
-changes_of(Trials *trials, const Run *again)
+changes_of(Trials *trials, const ScriptRun *again)
 {
 	Image *actual;
 
@@ -130,7 +130,7 @@ changes_of(Trials *trials, const Run *again)
 
 /* The only statement that changed rows, or 0 if it is not that simple */
 static int
-line_to_blame(const Run *again)
+line_to_blame(const ScriptRun *again)
 {
 	int line = 0;
 
@@ -146,7 +146,7 @@ line_to_blame(const Run *again)
 
 /* A DELETE may find its rows only in the second run, and that is enough. */
 static void
-credit_second_run(Run *once, const Run *again)
+credit_second_run(ScriptRun *once, const ScriptRun *again)
 {
 	for (int i = 0; i < again->reached; i++)
 	{
@@ -156,7 +156,7 @@ credit_second_run(Run *once, const Run *again)
 }
 
 static void
-report_harmless(Trials *trials, const Run *again)
+report_harmless(Trials *trials, const ScriptRun *again)
 {
 	if (trials_report_unexercised(trials, "again", again->kept))
 		return;
@@ -170,7 +170,7 @@ report_harmless(Trials *trials, const Run *again)
 void
 try_again(Trials *trials)
 {
-	Run again;
+	ScriptRun again;
 	const char *changes;
 
 	copies_restore(trials->after);
@@ -196,7 +196,7 @@ try_down(Trials *trials)
 {
 	const MigrationFile *file = trials->down->file;
 	Image *before;
-	Run run;
+	ScriptRun run;
 	const char *changes;
 
 	if (trials->down->count == 0)

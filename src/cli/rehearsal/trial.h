@@ -11,15 +11,15 @@
 
 typedef struct Trials
 {
-	const Script *up;
-	const Script *down; /* may have no statements */
-	Array *outcomes;	/* that they add to */
+	const SentScript *up;
+	const SentScript *down; /* may have no statements */
+	Array *outcomes;		/* that they add to */
 
 	/* The saved states before it, and after it has run once */
 	int before;
 	int after;
 
-	Run once;
+	ScriptRun once;
 	Image *clean; /* of the state after; NULL until it is needed */
 } Trials;
 

@@ -25,23 +25,23 @@ ends_line(char c)
 
 /* A line ends with LF, CRLF or CR, as it does for the server. */
 static bool
-next_line(Cursor *cursor)
+next_line(TextPosition *cursor)
 {
 	const char *end = cursor->position + strcspn(cursor->position, "\r\n");
 
 	if (*end == '\0')
 		return false;
 	end += end[0] == '\r' && end[1] == '\n' ? 2 : 1;
-	*cursor = (Cursor){cursor->text, end, end, cursor->line + 1, 1};
+	*cursor = (TextPosition){cursor->text, end, end, cursor->line + 1, 1};
 	return true;
 }
 
 void
-cursor_move(Cursor *cursor, const char *text, int line, int column)
+cursor_move(TextPosition *cursor, const char *text, int line, int column)
 {
 	if (cursor->text != text || line < cursor->line ||
 		(line == cursor->line && column < cursor->column))
-		*cursor = (Cursor){text, text, text, 1, 1};
+		*cursor = (TextPosition){text, text, text, 1, 1};
 
 	while (cursor->line < line && next_line(cursor))
 		continue;
@@ -73,7 +73,7 @@ append_character(StringInfo out, const char **text, int width)
 }
 
 Excerpt
-excerpt_at(const Cursor *cursor)
+excerpt_at(const TextPosition *cursor)
 {
 	const char *next = cursor->line_start;
 	StringInfoData out;

@@ -5,14 +5,14 @@
 #ifndef IDEMKEY_CLI_EXCERPT_H
 #define IDEMKEY_CLI_EXCERPT_H
 
-typedef struct Cursor
+typedef struct TextPosition
 {
 	const char *text;
 	const char *line_start;
 	const char *position;
 	int line;
 	int column;
-} Cursor;
+} TextPosition;
 
 typedef struct Excerpt
 {
@@ -21,8 +21,9 @@ typedef struct Excerpt
 } Excerpt;
 
 /* A zeroed cursor will do.  Moving forward costs only the distance. */
-extern void cursor_move(Cursor *cursor, const char *text, int line, int column);
+extern void cursor_move(TextPosition *cursor, const char *text, int line,
+						int column);
 
-extern Excerpt excerpt_at(const Cursor *cursor);
+extern Excerpt excerpt_at(const TextPosition *cursor);
 
 #endif /* IDEMKEY_CLI_EXCERPT_H */

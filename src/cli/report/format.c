@@ -31,7 +31,7 @@ begin_once(const Report *report)
 }
 
 void
-report_finding(Report *report, const Finding *finding)
+report_finding(Report *report, const ReportedFinding *finding)
 {
 	begin_once(report);
 	report->format->finding(report, finding);

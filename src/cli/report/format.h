@@ -7,12 +7,12 @@
 
 #include "cli/base/array.h"
 #include "cli/report/excerpt.h"
-#include "lint/rules/table.h"
+#include "lint/report/rule_table.h"
 
 #define SEVERITY_COUNT (SEVERITY_CRITICAL + 1)
 
 /* All its text is UTF-8.  Only file outlasts the call that it is passed to. */
-typedef struct Finding
+typedef struct ReportedFinding
 {
 	const char *file;
 	int line;
@@ -23,9 +23,9 @@ typedef struct Finding
 	const char *effort;
 	const char *phase; /* may be NULL */
 	const char *message;
-	const char *fix;	  /* may be NULL */
-	const Cursor *source; /* at the place */
-} Finding;
+	const char *fix;			/* may be NULL */
+	const TextPosition *source; /* at the place */
+} ReportedFinding;
 
 typedef struct Report
 {
@@ -44,7 +44,7 @@ typedef struct Format
 {
 	const char *name;
 	void (*begin)(const Report *report);
-	void (*finding)(const Report *report, const Finding *finding);
+	void (*finding)(const Report *report, const ReportedFinding *finding);
 	void (*end)(const Report *report);
 
 	/* Given Outcomes.  Without it, the problems among them are findings. */
@@ -62,7 +62,7 @@ extern const Format text_format;
 extern const Format *format_named(const char *name);
 
 /* Nothing is written before the first of these. */
-extern void report_finding(Report *report, const Finding *finding);
+extern void report_finding(Report *report, const ReportedFinding *finding);
 extern void report_end(Report *report);
 
 /* As in "3 findings in 2 files: 1 high, 2 low" */

@@ -8,7 +8,7 @@
 #include "cli/report/format.h"
 
 static void
-gcc_finding(const Report *report, const Finding *finding)
+gcc_finding(const Report *report, const ReportedFinding *finding)
 {
 	char *file = visible(finding->file);
 	char *message = visible(finding->message);

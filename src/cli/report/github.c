@@ -28,7 +28,7 @@ print_encoded(const char *text, const char *specials)
 }
 
 static void
-github_finding(const Report *report, const Finding *finding)
+github_finding(const Report *report, const ReportedFinding *finding)
 {
 	printf("::%s file=", finding->severity == SEVERITY_LOW
 							 ? "notice"

@@ -15,7 +15,7 @@ print_member(const char *key, const char *value)
 }
 
 static void
-json_finding(const Report *report, const Finding *finding)
+json_finding(const Report *report, const ReportedFinding *finding)
 {
 	printf("%s\n  {\"file\": ", report->count == 0 ? "[" : ",");
 	print_json(finding->file);

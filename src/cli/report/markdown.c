@@ -101,7 +101,7 @@ write_block(FILE *out, const char *language, const char *text)
 }
 
 static void
-write_surface(FILE *out, const Finding *finding)
+write_surface(FILE *out, const ReportedFinding *finding)
 {
 	Excerpt excerpt = excerpt_at(finding->source);
 	const char *line = excerpt.text + strspn(excerpt.text, " ");
@@ -127,7 +127,7 @@ effort_meaning(char effort)
 }
 
 static void
-write_finding(FILE *out, const Finding *finding)
+write_finding(FILE *out, const ReportedFinding *finding)
 {
 	const Rule *rule = rule_named(finding->rule);
 
@@ -154,7 +154,7 @@ write_finding(FILE *out, const Finding *finding)
 }
 
 static void
-markdown_finding(const Report *report, const Finding *finding)
+markdown_finding(const Report *report, const ReportedFinding *finding)
 {
 	FILE **section = &sections[finding->severity];
 	Task *task = pg_malloc(sizeof(Task));

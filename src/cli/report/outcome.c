@@ -92,7 +92,7 @@ rehearsal_summary(const Array *outcomes)
 }
 
 /* The formats that annotate a place want a message of one line. */
-static Finding
+static ReportedFinding
 as_finding(const Outcome *outcome)
 {
 	const Rule *verdict = &verdicts[outcome->verdict];
@@ -100,12 +100,12 @@ as_finding(const Outcome *outcome)
 
 	for (char *p = message; (p = strchr(p, '\n')) != NULL;)
 		*p = ' ';
-	return (Finding){.file = outcome->file,
-					 .line = Max(outcome->line, 1),
-					 .column = 1,
-					 .rule = verdict->name,
-					 .severity = verdict->severity,
-					 .message = message};
+	return (ReportedFinding){.file = outcome->file,
+							 .line = Max(outcome->line, 1),
+							 .column = 1,
+							 .rule = verdict->name,
+							 .severity = verdict->severity,
+							 .message = message};
 }
 
 void
@@ -122,7 +122,7 @@ report_rehearsal(const Format *format, const Array *outcomes)
 	{
 		if (is_problem(outcomes->items[i]))
 		{
-			Finding finding = as_finding(outcomes->items[i]);
+			ReportedFinding finding = as_finding(outcomes->items[i]);
 
 			report_finding(&report, &finding);
 		}

@@ -65,7 +65,7 @@ print_uri(const char *path)
 }
 
 static void
-print_location(const Finding *finding)
+print_location(const ReportedFinding *finding)
 {
 	fputs(", \"locations\": [{\"physicalLocation\": "
 		  "{\"artifactLocation\": {\"uri\": \"",
@@ -76,7 +76,7 @@ print_location(const Finding *finding)
 }
 
 static void
-sarif_finding(const Report *report, const Finding *finding)
+sarif_finding(const Report *report, const ReportedFinding *finding)
 {
 	printf("%s\n    {\"ruleId\": ", report->count == 0 ? "" : ",");
 	print_json(finding->rule);

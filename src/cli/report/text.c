@@ -40,7 +40,7 @@ text_begin(const Report *report)
 }
 
 static void
-print_heading(const Finding *finding)
+print_heading(const ReportedFinding *finding)
 {
 	char *file = visible(finding->file);
 	char *message = visible(finding->message);
@@ -55,7 +55,7 @@ print_heading(const Finding *finding)
 }
 
 static void
-print_source(const Finding *finding)
+print_source(const ReportedFinding *finding)
 {
 	Excerpt excerpt = excerpt_at(finding->source);
 	char number[16];
@@ -86,7 +86,7 @@ print_fix(const char *fix)
 }
 
 static void
-text_finding(const Report *report, const Finding *finding)
+text_finding(const Report *report, const ReportedFinding *finding)
 {
 	const Rule *rule = rule_named(finding->rule);
 

@@ -82,7 +82,7 @@ installation_find(const char *pg_config)
 {
 	const char *argv[] = {pg_config ? pg_config : own_pg_config(), "--bindir",
 						  "--pkglibdir", "--sharedir", NULL};
-	Output output = program_output(argv);
+	ProgramOutput output = program_output(argv);
 	const char *bindir = strtok(output.text.data, "\n");
 	const char *pkglibdir = strtok(NULL, "\n");
 	const char *sharedir = strtok(NULL, "\n");

@@ -2,13 +2,13 @@
  * checks.h
  *		Declares each check that checks.def lists.
  */
-#ifndef IDEMKEY_CHECKS_H
-#define IDEMKEY_CHECKS_H
+#ifndef IDEMKEY_RULES_CHECKS_H
+#define IDEMKEY_RULES_CHECKS_H
 
-#include "lint/rules/rule.h"
+#include "lint/report/check.h"
 
 #define CHECK(name) extern const Check name##_check;
 #include "lint/rules/checks.def"
 #undef CHECK
 
-#endif /* IDEMKEY_CHECKS_H */
+#endif /* IDEMKEY_RULES_CHECKS_H */

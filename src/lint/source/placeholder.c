@@ -255,7 +255,7 @@ append_value(Text *text, Variables *variables, int start,
 			 const Placeholder *placeholder)
 {
 	const char *value = variable_value(variables, placeholder->name);
-	RunKind kind = RUN_REPLACED;
+	TextRunKind kind = RUN_REPLACED;
 
 	if (!value)
 		value = placeholder->fallback;

@@ -24,7 +24,7 @@
 
 typedef struct Exit
 {
-	Guard *guard;
+	Branch *branch;
 	bool is_return; /* and so leaves more than a loop */
 } Exit;
 
@@ -33,8 +33,8 @@ typedef struct Parser
 	Cursor cursor;
 	Outline outline;
 	Extent *statement;
-	Scope *scope;
-	Guard *guard;
+	Compound *compound;
+	Branch *branch;
 	List *exits;
 	int nesting;
 	bool raised; /* the last statement raised an error */
@@ -86,8 +86,9 @@ add_fragment(Parser *parser, FragmentKind kind, Span span)
 {
 	Fragment *fragment = palloc(sizeof(Fragment));
 
-	*fragment = (Fragment){kind, span, .statement = parser->statement,
-						   .scope = parser->scope, .guard = parser->guard};
+	*fragment =
+		(Fragment){kind, span, .statement = parser->statement,
+				   .compound = parser->compound, .branch = parser->branch};
 	if (!parser->cursor.error.message)
 		parser->outline.fragments =
 			lappend(parser->outline.fragments, fragment);
@@ -102,46 +103,47 @@ take(Parser *parser, FragmentKind kind, const char *stops)
 						cursor_take_until(&parser->cursor, stops));
 }
 
-static Guard *
-push_guard(Parser *parser, GuardKind kind, Fragment *test)
+static Branch *
+push_branch(Parser *parser, BranchKind kind, Fragment *test)
 {
-	Guard *guard = palloc(sizeof(Guard));
+	Branch *branch = palloc(sizeof(Branch));
 
-	*guard = (Guard){kind, parser->guard, test};
-	return parser->guard = guard;
+	*branch = (Branch){kind, parser->branch, test};
+	return parser->branch = branch;
 }
 
 /* Its head is as much of the current statement as has been read. */
-static Scope *
-open_scope(Parser *parser, bool is_loop)
+static Compound *
+open_compound(Parser *parser, bool is_loop)
 {
-	Scope *scope = palloc0(sizeof(Scope));
+	Compound *compound = palloc0(sizeof(Compound));
 
 	end_extent(parser, parser->statement);
-	scope->parent = parser->scope;
-	scope->head = *parser->statement;
-	scope->is_loop = is_loop || (scope->parent && scope->parent->is_loop);
-	parser->outline.scopes = lappend(parser->outline.scopes, scope);
-	return parser->scope = scope;
+	compound->parent = parser->compound;
+	compound->head = *parser->statement;
+	compound->is_loop =
+		is_loop || (compound->parent && compound->parent->is_loop);
+	parser->outline.compounds = lappend(parser->outline.compounds, compound);
+	return parser->compound = compound;
 }
 
 /* END, then the word if there is one, and the label if it is repeated */
 static void
-close_scope(Parser *parser, const char *word, const char *label)
+close_compound(Parser *parser, const char *word, const char *label)
 {
-	Scope *scope = parser->scope;
+	Compound *compound = parser->compound;
 	Token token;
 
-	scope->tail = extent_from_here(parser);
-	scope->tail.lead = scope->tail.span.start;
+	compound->tail = extent_from_here(parser);
+	compound->tail.lead = compound->tail.span.start;
 	expect(parser, "end");
 	if (word)
 		expect(parser, word);
 	token = parser->cursor.token;
 	if (label && token_is_name(token) && strcmp(token_name(token), label) == 0)
 		cursor_advance(&parser->cursor);
-	end_extent(parser, &scope->tail);
-	parser->scope = scope->parent;
+	end_extent(parser, &compound->tail);
+	parser->compound = compound->parent;
 }
 
 static void
@@ -281,14 +283,14 @@ parse_handler(Parser *parser)
 static void
 parse_block(Parser *parser, const char *label)
 {
-	Guard *outer = parser->guard;
+	Branch *outer = parser->branch;
 	bool declares = accept_word(parser, "declare");
-	Scope *block;
-	Scope *tried;
+	Compound *block;
+	Compound *tried;
 
 	if (!declares)
 		expect(parser, "begin");
-	block = open_scope(parser, false);
+	block = open_compound(parser, false);
 	while (declares && !at(parser, "begin") && cursor_has_more(&parser->cursor))
 		if (!accept_word(parser, "declare"))
 			parse_declaration(parser);
@@ -297,32 +299,32 @@ parse_block(Parser *parser, const char *label)
 	begin_statement(parser);
 	if (declares)
 		expect(parser, "begin");
-	tried = open_scope(parser, false);
+	tried = open_compound(parser, false);
 	parse_statements(parser);
-	parser->scope = block;
+	parser->compound = block;
 
 	if (accept_word(parser, "exception"))
 	{
-		parser->guard = outer;
-		push_guard(parser, GUARD_ERROR, NULL);
+		parser->branch = outer;
+		push_branch(parser, BRANCH_ERROR, NULL);
 		expect(parser, "when");
 		do
 			tried->handled = list_concat(tried->handled, parse_handler(parser));
 		while (accept_word(parser, "when"));
 	}
-	close_scope(parser, NULL, label);
+	close_compound(parser, NULL, label);
 }
 
 /* Leaves the guard under which the later branches run. */
 static void
 parse_branch(Parser *parser, Fragment *test)
 {
-	Guard *outer = parser->guard;
+	Branch *outer = parser->branch;
 
-	push_guard(parser, GUARD_TRUE, test);
+	push_branch(parser, BRANCH_TRUE, test);
 	parse_statements(parser);
-	parser->guard = outer;
-	push_guard(parser, GUARD_FALSE, test);
+	parser->branch = outer;
+	push_branch(parser, BRANCH_FALSE, test);
 }
 
 static Fragment *
@@ -339,29 +341,29 @@ parse_if(Parser *parser)
 {
 	Fragment *test = parse_test(parser);
 
-	open_scope(parser, false);
+	open_compound(parser, false);
 	parse_branch(parser, test);
 	while (accept_word(parser, "elsif elseif"))
 		parse_branch(parser, parse_test(parser));
 	if (accept_word(parser, "else"))
 		parse_statements(parser);
-	close_scope(parser, "if", NULL);
+	close_compound(parser, "if", NULL);
 }
 
 static void
 parse_case(Parser *parser)
 {
 	if (!at(parser, "when"))
-		push_guard(parser, GUARD_TRUE,
-				   take(parser, FRAGMENT_EXPRESSION, "when"));
-	open_scope(parser, false);
+		push_branch(parser, BRANCH_TRUE,
+					take(parser, FRAGMENT_EXPRESSION, "when"));
+	open_compound(parser, false);
 	expect(parser, "when");
 	do
 		parse_branch(parser, parse_test(parser));
 	while (accept_word(parser, "when"));
 	if (accept_word(parser, "else"))
 		parse_statements(parser);
-	close_scope(parser, "case", NULL);
+	close_compound(parser, "case", NULL);
 }
 
 /* What FOR runs over is a query, a cursor or a range of integers. */
@@ -386,10 +388,10 @@ parse_for(Parser *parser)
 	}
 	else if (!at(parser, "( select values execute") &&
 			 token_is_any(lexer_peek(&parser->cursor.lexer), "( loop"))
-		push_guard(parser, GUARD_ROWS,
-				   take(parser, FRAGMENT_EXPRESSION, "loop"));
+		push_branch(parser, BRANCH_ROWS,
+					take(parser, FRAGMENT_EXPRESSION, "loop"));
 	else
-		push_guard(parser, GUARD_ROWS, parse_query(parser, "loop"));
+		push_branch(parser, BRANCH_ROWS, parse_query(parser, "loop"));
 }
 
 static void
@@ -410,16 +412,16 @@ parse_loop(Parser *parser, const char *label)
 	ListCell *cell;
 
 	if (accept_word(parser, "while"))
-		push_guard(parser, GUARD_TRUE,
-				   take(parser, FRAGMENT_EXPRESSION, "loop"));
+		push_branch(parser, BRANCH_TRUE,
+					take(parser, FRAGMENT_EXPRESSION, "loop"));
 	else if (accept_word(parser, "for"))
 		parse_for(parser);
 	else if (accept_word(parser, "foreach"))
 		parse_foreach(parser);
 	expect(parser, "loop");
-	open_scope(parser, true);
+	open_compound(parser, true);
 	parse_statements(parser);
-	close_scope(parser, "loop", label);
+	close_compound(parser, "loop", label);
 
 	for_each_from (cell, parser->exits, kept)
 		if (((Exit *) lfirst(cell))->is_return)
@@ -432,7 +434,7 @@ add_exit(Parser *parser, bool is_return)
 {
 	Exit *way = palloc(sizeof(Exit));
 
-	*way = (Exit){parser->guard, is_return};
+	*way = (Exit){parser->branch, is_return};
 	parser->exits = lappend(parser->exits, way);
 }
 
@@ -442,7 +444,7 @@ parse_exit(Parser *parser)
 	if (!at(parser, "when ;"))
 		cursor_take_name(&parser->cursor);
 	if (accept_word(parser, "when"))
-		push_guard(parser, GUARD_TRUE, take(parser, FRAGMENT_EXPRESSION, ""));
+		push_branch(parser, BRANCH_TRUE, take(parser, FRAGMENT_EXPRESSION, ""));
 	add_exit(parser, false);
 }
 
@@ -600,20 +602,20 @@ parse_statement(Parser *parser)
 
 /* What follows a statement runs only if no way out of it was taken. */
 static void
-guard_against_exits(Parser *parser, int first)
+branch_on_exits(Parser *parser, int first)
 {
-	Guard *start = parser->guard;
+	Branch *start = parser->branch;
 	int end = Min(list_length(parser->exits), first + MAX_EXITS);
 
 	for (int i = first; i < end; i++)
 	{
 		Exit *way = list_nth(parser->exits, i);
 
-		if (way->guard != start)
+		if (way->branch != start)
 		{
-			push_guard(parser, GUARD_NOT_LEFT, NULL);
-			parser->guard->exit = way->guard;
-			parser->guard->start = start;
+			push_branch(parser, BRANCH_NOT_LEFT, NULL);
+			parser->branch->exit = way->branch;
+			parser->branch->start = start;
 		}
 	}
 }
@@ -621,7 +623,7 @@ guard_against_exits(Parser *parser, int first)
 static void
 parse_statements(Parser *parser)
 {
-	Guard *outer = parser->guard;
+	Branch *outer = parser->branch;
 
 	if (++parser->nesting > MAX_NESTING || stack_is_too_deep())
 		cursor_fail(&parser->cursor, parser->cursor.token.start,
@@ -632,14 +634,14 @@ parse_statements(Parser *parser)
 		   (!at(parser, "end else elsif elseif when exception") ||
 			at_assignment(parser)))
 	{
-		Guard *before = parser->guard;
+		Branch *before = parser->branch;
 		int exits = list_length(parser->exits);
 
 		parse_statement(parser);
-		parser->guard = before;
-		guard_against_exits(parser, exits);
+		parser->branch = before;
+		branch_on_exits(parser, exits);
 	}
-	parser->guard = outer;
+	parser->branch = outer;
 	parser->nesting--;
 }
 

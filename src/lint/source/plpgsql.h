@@ -15,9 +15,9 @@ typedef struct Extent
 } Extent;
 
 /* A statement that holds others */
-typedef struct Scope
+typedef struct Compound
 {
-	struct Scope *parent;
+	struct Compound *parent;
 	Extent head;
 	Extent tail;
 	bool is_loop;  /* or is within one */
@@ -26,7 +26,7 @@ typedef struct Scope
 	/* For the outline's reader to fill in */
 	List *all_handled;
 	List *ignores;
-} Scope;
+} Compound;
 
 typedef enum FragmentKind
 {
@@ -48,34 +48,34 @@ typedef struct Fragment
 	Span span;
 	Span into; /* an INTO clause, which is not SQL */
 	const Extent *statement;
-	Scope *scope;
-	struct Guard *guard;
+	Compound *compound;
+	struct Branch *branch;
 } Fragment;
 
-typedef enum GuardKind
+typedef enum BranchKind
 {
-	GUARD_TRUE,
-	GUARD_FALSE,
-	GUARD_ROWS,	   /* the query has rows */
-	GUARD_ERROR,   /* a handler is running */
-	GUARD_NOT_LEFT /* no RETURN, EXIT or CONTINUE was reached */
-} GuardKind;
+	BRANCH_TRUE,
+	BRANCH_FALSE,
+	BRANCH_ROWS,	/* the query has rows */
+	BRANCH_ERROR,	/* a handler is running */
+	BRANCH_NOT_LEFT /* no RETURN, EXIT or CONTINUE was reached */
+} BranchKind;
 
 /* One thing that must hold for a fragment to run */
-typedef struct Guard
+typedef struct Branch
 {
-	GuardKind kind;
-	struct Guard *outer;
+	BranchKind kind;
+	struct Branch *outer;
 	Fragment *test;
 
-	/* GUARD_NOT_LEFT: the guards of the way out, from exit up to start */
-	struct Guard *exit;
-	struct Guard *start;
-} Guard;
+	/* BRANCH_NOT_LEFT: the guards of the way out, from exit up to start */
+	struct Branch *exit;
+	struct Branch *start;
+} Branch;
 
 typedef struct Outline
 {
-	List *scopes;	 /* each after its parent */
+	List *compounds; /* each after its parent */
 	List *fragments; /* in order, as far as any error */
 	Parsed error;	 /* if it has a message */
 } Outline;

@@ -124,15 +124,15 @@ psql_copy_statement(const Text *text, const PsqlCommand *command)
 }
 
 /* :name, :'name' or :"name" */
-typedef struct Reference
+typedef struct PsqlVariable
 {
 	int end;
 	char quote;
 	char *name;
-} Reference;
+} PsqlVariable;
 
 static bool
-read_reference(const Text *text, int colon, int limit, Reference *reference)
+read_reference(const Text *text, int colon, int limit, PsqlVariable *reference)
 {
 	const char *data = text->data;
 	int start = colon + 1;
@@ -146,8 +146,8 @@ read_reference(const Text *text, int colon, int limit, Reference *reference)
 	if (end == start || is_digit(data[start]) ||
 		(quote && (end == limit || data[end] != quote)))
 		return false;
-	*reference = (Reference){end + (quote != '\0'), quote,
-							 pnstrdup(data + start, end - start)};
+	*reference = (PsqlVariable){end + (quote != '\0'), quote,
+								pnstrdup(data + start, end - start)};
 	return true;
 }
 
@@ -181,7 +181,7 @@ static char *
 joined_arguments(Psql *psql, const Text *text, int i, int end)
 {
 	StringInfoData value;
-	Reference reference;
+	PsqlVariable reference;
 
 	initStringInfo(&value);
 	while (i < end && text->data[i] != '\\')
@@ -241,10 +241,10 @@ psql_apply(Psql *psql, const Text *text, const PsqlCommand *command)
 
 static void
 append_reference(Psql *psql, Text *result, int colon,
-				 const Reference *reference)
+				 const PsqlVariable *reference)
 {
 	const char *value = variable_value(psql->variables, reference->name);
-	RunKind kind = value ? RUN_REPLACED : RUN_STAND_IN;
+	TextRunKind kind = value ? RUN_REPLACED : RUN_STAND_IN;
 
 	if (!value)
 		value = variable_stand_in(
@@ -276,7 +276,7 @@ psql_expand(Psql *psql, const Text *text, Span span)
 	for (; (token = lexer_next(&lexer)).kind != TOKEN_END; previous = token)
 	{
 		PsqlCommand command;
-		Reference reference;
+		PsqlVariable reference;
 
 		enclosures += token_is_any(token, "[ json_object json_objectagg") -
 					  token_is(token, "]");

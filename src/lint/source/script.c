@@ -10,7 +10,7 @@
 
 #include "utils/memutils.h"
 
-#include "lint/source/guards.h"
+#include "lint/source/conditions.h"
 #include "lint/source/psql.h"
 #include "lint/source/state.h"
 #include "lint/source/statement.h"
@@ -18,7 +18,7 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* The state of script_read() */
-typedef struct Progress
+typedef struct ReadState
 {
 	const Script *script;
 	Reader reader;
@@ -27,7 +27,7 @@ typedef struct Progress
 	bool started; /* there has been one */
 	bool atomic;  /* the runner has a transaction open */
 	bool begins;  /* and will start afresh before the next statement */
-} Progress;
+} ReadState;
 
 static bool
 runner_detects(const Runner *runner, Lexer statement)
@@ -149,7 +149,7 @@ script_restore_placeholders(const Script *script, const char *text)
 }
 
 static void
-give_runner_command(const Progress *progress, const char *command, int offset)
+give_runner_command(const ReadState *progress, const char *command, int offset)
 {
 	const ScriptState *state = progress->script->state;
 	SourceStatement statement = {
@@ -163,7 +163,7 @@ give_runner_command(const Progress *progress, const char *command, int offset)
 }
 
 static void
-change_transaction(Progress *progress, const Section *section)
+change_transaction(ReadState *progress, const Section *section)
 {
 	if (progress->atomic)
 		give_runner_command(progress, "COMMIT", section->span.start);
@@ -174,7 +174,7 @@ change_transaction(Progress *progress, const Section *section)
 }
 
 static void
-read_expanded(Progress *progress, const Reader *reader, const Text *text,
+read_expanded(ReadState *progress, const Reader *reader, const Text *text,
 			  Span span)
 {
 	/* A variable's value may be several statements. */
@@ -182,7 +182,7 @@ read_expanded(Progress *progress, const Reader *reader, const Text *text,
 }
 
 static void
-read_command(Progress *progress, const Reader *reader, const Text *text,
+read_command(ReadState *progress, const Reader *reader, const Text *text,
 			 Span span)
 {
 	Lexer lexer = lexer_over(text, span);
@@ -200,7 +200,7 @@ read_command(Progress *progress, const Reader *reader, const Text *text,
 }
 
 static void
-read_piece(Progress *progress, const Section *section, Piece piece)
+read_piece(ReadState *progress, const Section *section, Piece piece)
 {
 	ScriptState *state = progress->script->state;
 	Reader reader = progress->reader;
@@ -233,9 +233,9 @@ void
 script_read(Script *script, SourceVisitor visit, void *arg)
 {
 	ScriptState *state = script->state;
-	Progress progress = {
+	ReadState progress = {
 		.script = script,
-		.reader = {PURPOSE_RUN, visit, arg, .comments = &state->comments},
+		.reader = {READ_TO_RUN, visit, arg, .comments = &state->comments},
 		.psql = {state->variables},
 		.atomic = script->atomic,
 	};

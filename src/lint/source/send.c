@@ -88,7 +88,7 @@ send_command(Sender *sender, const Section *section, Span span)
 			as_written(sender, sender->text, span.start + 1, span.end));
 	else if (psql_hidden_sql(&command) ||
 			 token_is_any(command.name, "! copy gset if q quit"))
-		add_from_file(sender, section, span.start, NULL)->obstacle =
+		add_from_file(sender, section, span.start, NULL)->unsendable =
 			psprintf("\\%s needs psql, and cannot be rehearsed",
 					 pnstrdup(command.name.chars,
 							  command.name.end - command.name.start));

@@ -11,10 +11,10 @@
 typedef struct Sent
 {
 	int line;
-	const char *statement; /* NULL if there is an obstacle */
-	const char *data;	   /* for a COPY, or NULL */
-	const char *obstacle;  /* why it cannot be sent */
-	bool resumes;		   /* the runner has recorded all before it as done */
+	const char *statement;	/* NULL if there is an obstacle */
+	const char *data;		/* for a COPY, or NULL */
+	const char *unsendable; /* why it cannot be sent */
+	bool resumes;			/* the runner has recorded all before it as done */
 } Sent;
 
 /* A List of Sents: the forward ones, or else those that undo them */

@@ -19,7 +19,7 @@
 	"start truncate vacuum \\"
 
 /* What is known of the statement so far */
-typedef struct Progress
+typedef struct SplitState
 {
 	Token first;
 	Token previous;
@@ -27,10 +27,10 @@ typedef struct Progress
 	int blocks; /* BEGIN ATOMIC, and any CASE within it */
 	bool is_rule;
 	bool from_stdin;
-} Progress;
+} SplitState;
 
 static void
-note_word(Progress *progress, Token word)
+note_word(SplitState *progress, Token word)
 {
 	Token previous = progress->previous;
 
@@ -50,7 +50,7 @@ note_word(Progress *progress, Token word)
 }
 
 static bool
-semicolon_ends(const Progress *progress, const Lexer *lexer)
+semicolon_ends(const SplitState *progress, const Lexer *lexer)
 {
 	Token next;
 
@@ -126,7 +126,7 @@ take_command(Splitter *splitter, Piece piece, const PsqlCommand *command)
  * has ended, or if there is something else here.
  */
 static bool
-extend(Splitter *splitter, Piece *piece, Progress *progress)
+extend(Splitter *splitter, Piece *piece, SplitState *progress)
 {
 	Lexer *lexer = &splitter->lexer;
 	Token token = lexer_next(lexer);
@@ -180,7 +180,7 @@ split_next(Splitter *splitter)
 {
 	int end = splitter->lexer.end;
 	Piece piece = {PIECE_END, {end, end}, splitter->lexer.offset};
-	Progress progress = {0};
+	SplitState progress = {0};
 
 	if (splitter->expects_data)
 		return take_data(splitter);

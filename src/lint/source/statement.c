@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "lint/source/guards.h"
+#include "lint/source/conditions.h"
 #include "lint/source/literal.h"
 #include "lint/source/split.h"
 #include "lint/source/statement.h"
@@ -19,10 +19,10 @@ report(const Reader *reader, const Text *text, Parsed parsed)
 {
 	SourceStatement statement = reader->inherited;
 
-	if (reader->purpose == PURPOSE_TREES && parsed.tree)
+	if (reader->mode == READ_FOR_TREES && parsed.tree)
 		*reader->trees = lappend(*reader->trees, parsed.tree);
-	if (reader->purpose == PURPOSE_TREES ||
-		(reader->purpose == PURPOSE_CHECK && parsed.kind != SOURCE_ERROR) ||
+	if (reader->mode == READ_FOR_TREES ||
+		(reader->mode == READ_FOR_ERRORS && parsed.kind != SOURCE_ERROR) ||
 		(!parsed.tree && !parsed.message))
 		return;
 
@@ -94,7 +94,7 @@ read_statements(const Reader *reader, const Text *text)
 		Reader inner = *reader;
 		Extent extent = {piece.lead, {piece.span.start, piece.stop}};
 
-		if (reader->purpose != PURPOSE_TREES)
+		if (reader->mode != READ_FOR_TREES)
 			MemoryContextSwitchTo(scratch);
 		if (reader->level > 0)
 			inner.inherited.ignores =
@@ -142,7 +142,7 @@ read_fragment(const Reader *reader, const Text *body, const Fragment *fragment)
 {
 	FragmentKind kind = fragment->kind;
 	bool is_sql = kind == FRAGMENT_STATEMENT || kind == FRAGMENT_PERFORM;
-	bool wants_all = reader->purpose == PURPOSE_TREES && kind != FRAGMENT_TYPE;
+	bool wants_all = reader->mode == READ_FOR_TREES && kind != FRAGMENT_TYPE;
 	RawParseMode mode = is_sql					? RAW_PARSE_DEFAULT
 						: kind == FRAGMENT_TYPE ? RAW_PARSE_TYPE_NAME
 												: RAW_PARSE_PLPGSQL_EXPR;
@@ -164,23 +164,23 @@ read_fragment(const Reader *reader, const Text *body, const Fragment *fragment)
 }
 
 static void
-complete_scopes(const Reader *reader, const Text *body, List *scopes)
+complete_compounds(const Reader *reader, const Text *body, List *compounds)
 {
 	ListCell *cell;
 
-	foreach (cell, scopes)
+	foreach (cell, compounds)
 	{
-		Scope *scope = lfirst(cell);
-		Scope *parent = scope->parent;
+		Compound *compound = lfirst(cell);
+		Compound *parent = compound->parent;
 		List *handled =
 			parent ? parent->all_handled : reader->inherited.handled;
 		List *ignores = parent ? parent->ignores : reader->inherited.ignores;
 
-		scope->all_handled = scope->handled
-								 ? list_concat_copy(scope->handled, handled)
-								 : handled;
-		ignores = ignores_of(reader, ignores, body, scope->head);
-		scope->ignores = ignores_of(reader, ignores, body, scope->tail);
+		compound->all_handled =
+			compound->handled ? list_concat_copy(compound->handled, handled)
+							  : handled;
+		ignores = ignores_of(reader, ignores, body, compound->head);
+		compound->ignores = ignores_of(reader, ignores, body, compound->tail);
 	}
 }
 
@@ -191,13 +191,13 @@ reader_for_fragment(const Reader *reader, const Text *body,
 	Reader inner = *reader;
 	SourceStatement *inherited = &inner.inherited;
 
-	inherited->ignores = ignores_of(reader, fragment->scope->ignores, body,
+	inherited->ignores = ignores_of(reader, fragment->compound->ignores, body,
 									*fragment->statement);
-	inherited->handled = fragment->scope->all_handled;
-	inherited->in_loop |= fragment->scope->is_loop;
-	if (reader->purpose == PURPOSE_RUN && fragment->kind <= FRAGMENT_DYNAMIC)
+	inherited->handled = fragment->compound->all_handled;
+	inherited->in_loop |= fragment->compound->is_loop;
+	if (reader->mode == READ_TO_RUN && fragment->kind <= FRAGMENT_DYNAMIC)
 		inherited->conditions =
-			guard_conditions(inherited->conditions, body, fragment->guard);
+			branch_conditions(inherited->conditions, body, fragment->branch);
 	return inner;
 }
 
@@ -210,14 +210,14 @@ read_plpgsql(const Reader *reader, const Text *body)
 	bool failed = false;
 	ListCell *cell;
 
-	complete_scopes(reader, body, outline.scopes);
+	complete_compounds(reader, body, outline.compounds);
 	foreach (cell, outline.fragments)
 	{
 		Fragment *fragment = lfirst(cell);
 		Reader inner;
 		Parsed parsed;
 
-		if (reader->purpose != PURPOSE_TREES)
+		if (reader->mode != READ_FOR_TREES)
 			MemoryContextSwitchTo(scratch);
 		inner = reader_for_fragment(reader, body, fragment);
 		parsed = read_fragment(&inner, body, fragment);
@@ -282,7 +282,7 @@ check_function(Reader *reader, const Text *text, List *options)
 	DefElem *code = find_option(options, "as");
 	const Text *body = code && language ? find_body(text, code) : NULL;
 
-	reader->purpose = PURPOSE_CHECK;
+	reader->mode = READ_FOR_ERRORS;
 	if (body)
 		read_body(reader, strVal(language->arg), body);
 }
@@ -295,7 +295,7 @@ read_body_of(const Reader *reader, const Text *text, Node *tree)
 	inner.level++;
 	if (IsA(tree, DoStmt))
 		read_do_block(&inner, text, ((DoStmt *) tree)->args);
-	else if (IsA(tree, CreateFunctionStmt) && reader->purpose != PURPOSE_TREES)
+	else if (IsA(tree, CreateFunctionStmt) && reader->mode != READ_FOR_TREES)
 		check_function(&inner, text, ((CreateFunctionStmt *) tree)->options);
 }
 
@@ -314,7 +314,7 @@ body_trees(const char *language, const char *body)
 {
 	List *trees = NIL;
 	Comments none = {0};
-	Reader reader = {PURPOSE_TREES, .trees = &trees, .comments = &none};
+	Reader reader = {READ_FOR_TREES, .trees = &trees, .comments = &none};
 
 	read_body(&reader, language, text_of_file(body, strlen(body)));
 	return trees;

@@ -7,17 +7,18 @@
 
 #include "lint/source/comments.h"
 
-typedef enum Purpose
+typedef enum ReadMode
 {
-	PURPOSE_RUN,   /* everything is visited */
-	PURPOSE_CHECK, /* in a function that is only defined: errors are visited */
-	PURPOSE_TREES  /* nothing is visited, and every tree is collected */
-} Purpose;
+	READ_TO_RUN,	 /* everything is visited */
+	READ_FOR_ERRORS, /* in a function that is only defined: errors are visited
+					  */
+	READ_FOR_TREES	 /* nothing is visited, and every tree is collected */
+} ReadMode;
 
 /* What a statement is read within.  A body gets a copy, and adds to it. */
 typedef struct Reader
 {
-	Purpose purpose;
+	ReadMode mode;
 	SourceVisitor visit;
 	void *arg;
 	List **trees;

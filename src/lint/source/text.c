@@ -29,7 +29,7 @@ text_derive(const Text *parent)
 	text->data = text->buffer.data;
 	text->parent = parent;
 	text->run_capacity = 2;
-	text->runs = palloc(text->run_capacity * sizeof(Run));
+	text->runs = palloc(text->run_capacity * sizeof(TextRun));
 	return text;
 }
 
@@ -43,9 +43,9 @@ text_slice(const Text *parent, Span span)
 }
 
 static bool
-continues_last_run(const Text *text, int origin, RunKind kind)
+continues_last_run(const Text *text, int origin, TextRunKind kind)
 {
-	const Run *last;
+	const TextRun *last;
 
 	if (text->run_count == 0 || kind != RUN_COPIED)
 		return false;
@@ -55,16 +55,18 @@ continues_last_run(const Text *text, int origin, RunKind kind)
 }
 
 void
-text_append(Text *text, const char *bytes, int length, int origin, RunKind kind)
+text_append(Text *text, const char *bytes, int length, int origin,
+			TextRunKind kind)
 {
 	if (!continues_last_run(text, origin, kind))
 	{
 		if (text->run_count == text->run_capacity)
 		{
 			text->run_capacity *= 2;
-			text->runs = repalloc(text->runs, text->run_capacity * sizeof(Run));
+			text->runs =
+				repalloc(text->runs, text->run_capacity * sizeof(TextRun));
 		}
-		text->runs[text->run_count++] = (Run){text->length, origin, kind};
+		text->runs[text->run_count++] = (TextRun){text->length, origin, kind};
 	}
 	appendBinaryStringInfo(&text->buffer, bytes, length);
 	text->data = text->buffer.data;
@@ -89,14 +91,14 @@ text_copy_sibling(Text *text, const Text *sibling, int start, int end)
 }
 
 /* The last run that starts at or before the offset */
-static Run
+static TextRun
 run_at(const Text *text, int offset)
 {
 	int low = 0;
 	int high = text->run_count;
 
 	if (high == 0)
-		return (Run){0, 0, RUN_REPLACED};
+		return (TextRun){0, 0, RUN_REPLACED};
 	while (high - low > 1)
 	{
 		int middle = low + (high - low) / 2;
@@ -112,7 +114,7 @@ run_at(const Text *text, int offset)
 int
 text_parent_offset(const Text *text, int offset)
 {
-	Run run = run_at(text, offset);
+	TextRun run = run_at(text, offset);
 
 	return run.origin + (run.kind == RUN_COPIED ? offset - run.offset : 0);
 }

@@ -14,19 +14,19 @@ typedef struct Span
 	int end;
 } Span;
 
-typedef enum RunKind
+typedef enum TextRunKind
 {
 	RUN_COPIED,	  /* byte for byte */
 	RUN_REPLACED, /* all of it comes from one place */
 	RUN_STAND_IN  /* likewise, and it stands for an unknown value */
-} RunKind;
+} TextRunKind;
 
-typedef struct Run
+typedef struct TextRun
 {
 	int offset;
 	int origin; /* an offset in the parent */
-	RunKind kind;
-} Run;
+	TextRunKind kind;
+} TextRun;
 
 /* Only one that has a parent is sure to end in a zero byte. */
 typedef struct Text
@@ -36,7 +36,7 @@ typedef struct Text
 	const struct Text *parent; /* NULL for the file itself */
 
 	StringInfoData buffer;
-	Run *runs;
+	TextRun *runs;
 	int run_count;
 	int run_capacity;
 } Text;
@@ -46,7 +46,7 @@ extern Text *text_derive(const Text *parent);
 extern Text *text_slice(const Text *parent, Span span);
 
 extern void text_append(Text *text, const char *bytes, int length, int origin,
-						RunKind kind);
+						TextRunKind kind);
 extern void text_copy(Text *text, int start, int end);
 extern void text_copy_sibling(Text *text, const Text *sibling, int start,
 							  int end);

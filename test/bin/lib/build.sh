@@ -17,7 +17,7 @@ adapted_makefile() {
 	[[ -n ${CC:-} ]] || have "${compiler[0]}" || compiler=(gcc)
 
 	echo "include Makefile"
-	echo "\$(OBJS) \$(COMMAND_OBJS): Makefile"
+	echo "\$(OBJS) \$(LINT_OBJS) \$(COMMAND_OBJS): Makefile"
 	echo "CC = ${compiler[*]}"
 	read -ra flags <<<"$("$PG_CONFIG" --cflags)"
 	for flag in "${flags[@]}"; do

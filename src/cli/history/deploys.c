@@ -1,0 +1,238 @@
+/*
+ * deploys.c
+ *		Deciding which files are the past, and which go out together.
+ *
+ * No database runs both a baseline and the files that it restates.  So each era
+ * of a history is a plan of its own, unless we are given the database.
+ */
+#include "postgres_fe.h"
+
+#include <sys/stat.h>
+
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/history/deploys.h"
+#include "cli/history/git.h"
+#include "cli/history/sidecar.h"
+
+/* A plan is sent as one jsonb, which holds at most 256 MB in all. */
+#define MAX_PLAN_MEGABYTES 240
+
+/* One plan's files, before they are numbered and read */
+typedef struct Draft
+{
+	Array earlier; /* only read */
+	Array later;   /* to be linted; without --since, those only read too */
+} Draft;
+
+static void
+add(Array *files, MigrationFile *file, MigrationRole role)
+{
+	file->role = role;
+	file->reported = file->asked_for && (role == FILE_LINT || file->edited);
+	array_append(files, file);
+}
+
+/* Every file up to the last that was asked for */
+static void
+draft_whole(Draft *draft, const Array *files, const Past *past)
+{
+	int count = files->count;
+
+	while (count > 0 && !((MigrationFile *) files->items[count - 1])->asked_for)
+		count--;
+	for (int i = 0; i < count; i++)
+	{
+		MigrationFile *file = files->items[i];
+
+		if (file->asked_for)
+			add(&draft->later, file, FILE_LINT);
+		else if (!past->in_database)
+			add(&draft->later, file, FILE_HISTORY);
+	}
+}
+
+/*
+ * A new file is linted even if it was not asked for, because it is part of the
+ * deploy.  A file with no version is run again when it changes, so is new too.
+ */
+static void
+draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
+				  const Past *past)
+{
+	if (standing == STANDING_NEW ||
+		(standing == STANDING_EDITED && file->layout.version == NULL))
+	{
+		add(&draft->later, file, FILE_LINT);
+		return;
+	}
+	file->edited = standing == STANDING_EDITED && file->asked_for;
+	if (file->edited || !past->in_database)
+		add(&draft->earlier, file, FILE_HISTORY);
+}
+
+static void
+draft_since(Draft *draft, const History *history, const Past *past)
+{
+	Revision *shared =
+		history->folder ? revision_open(past->since, history->folder) : NULL;
+
+	for (int i = 0; i < history->files.count; i++)
+	{
+		MigrationFile *file = history->files.items[i];
+		Revision *revision = shared;
+
+		if (revision == NULL && file->path != NULL)
+			revision = revision_open(past->since, path_folder(file->path));
+		draft_by_standing(draft, file,
+						  file->path ? revision_standing(revision, file)
+									 : STANDING_NEW,
+						  past);
+	}
+	if (shared)
+		revision_warn_of_missing(shared);
+}
+
+static bool
+is_same_file(const char *a, const char *b)
+{
+	struct stat first;
+	struct stat second;
+
+	return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
+		   first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* A database that exists has no use for a baseline that restates its files. */
+static bool
+is_in_series(const MigrationFile *file, int era, const Past *past)
+{
+	if (past->in_database)
+		return file->era == 0 || file->layout.role != PATH_BASELINE;
+	return file->era == era;
+}
+
+static void
+append_files(Array *series, const Array *files, int era, bool together,
+			 const Past *past)
+{
+	int first = series->count;
+
+	for (int i = 0; i < files->count; i++)
+	{
+		MigrationFile *file = files->items[i];
+
+		/* The dump and the seed may be kept among the migrations. */
+		if (!is_in_series(file, era, past) ||
+			is_same_file(file->path, past->schema) ||
+			is_same_file(file->path, past->seed))
+			continue;
+		file->deploy = together ? first : series->count;
+		array_append(series, file);
+		if (file->down && file->role == FILE_LINT)
+			add(series, file->down, FILE_DOWN);
+
+		/* What a baseline makes is not new to the databases that skip it. */
+		if (file->layout.role == PATH_BASELINE)
+			first = series->count;
+	}
+}
+
+int
+series_count_reported(const Array *series)
+{
+	int count = 0;
+
+	for (int i = 0; i < series->count; i++)
+		count += ((MigrationFile *) series->items[i])->reported;
+	return count;
+}
+
+static void
+read_files(const Array *series)
+{
+	size_t size = 0;
+
+	for (int i = 0; i < series->count; i++)
+	{
+		MigrationFile *file = series->items[i];
+
+		if (file->text == NULL)
+			file->text = read_text(file->path, file->name);
+		file->transaction = sidecar_transaction(file);
+		size += strlen(file->text);
+		if (size > MAX_PLAN_MEGABYTES * MEGABYTE)
+			fail("%s: this file and those before it are larger than %d MB\n"
+				 "Give a dump of the schema to --schema in place of the oldest "
+				 "files, or use --db.",
+				 file->name, MAX_PLAN_MEGABYTES);
+	}
+}
+
+static void
+finish_series(Array *all_series, const Draft *draft, int era,
+			  MigrationFile *schema, const Past *past)
+{
+	Array *series = pg_malloc0(sizeof(Array));
+
+	if (schema)
+		add(series, schema, FILE_HISTORY);
+	append_files(series, &draft->earlier, era, false, past);
+	append_files(series, &draft->later, era, past->since || past->in_database,
+				 past);
+	if (series_count_reported(series) > 0)
+	{
+		read_files(series);
+		array_append(all_series, series);
+	}
+}
+
+MigrationFile *
+read_single_file(const char *path, const char *name_of_input)
+{
+	MigrationFile *file;
+
+	if (strcmp(path, "-") == 0)
+		file = migration_file(NULL, name_of_input);
+	else
+		file = migration_file(path_absolute(path), path);
+	file->text = read_text(file->path, file->name);
+	return file;
+}
+
+static int
+last_era(const History *history)
+{
+	int count = history->files.count;
+
+	return count ? ((MigrationFile *) history->files.items[count - 1])->era : 0;
+}
+
+Array
+arrange_deploys(const Array *histories, const Past *past)
+{
+	MigrationFile *schema =
+		past->schema ? read_single_file(past->schema, "<schema>") : NULL;
+	Array all_series = {0};
+	Draft draft = {0};
+
+	for (int i = 0; i < histories->count; i++)
+	{
+		const History *history = histories->items[i];
+
+		if (past->since)
+			draft_since(&draft, history, past);
+		else
+			draft_whole(&draft, &history->files, past);
+
+		/* Files that go to one database share its schema. */
+		if (past->in_database)
+			continue;
+		for (int era = 0; era <= last_era(history); era++)
+			finish_series(&all_series, &draft, era, schema, past);
+		draft = (Draft){0};
+	}
+	if (past->in_database)
+		finish_series(&all_series, &draft, 0, schema, past);
+	return all_series;
+}

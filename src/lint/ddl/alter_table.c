@@ -1,0 +1,272 @@
+/*
+ * alter_table.c
+ *		ALTER TABLE: its lock, and its subcommands in the server's order.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "commands/tablecmds.h"
+
+#include "compat.h"
+#include "lint/ddl/alter_table.h"
+#include "lint/ddl/column.h"
+#include "lint/ddl/column_type.h"
+#include "lint/ddl/drop.h"
+#include "lint/ddl/partition.h"
+#include "lint/ddl/session.h"
+#include "lint/model/link.h"
+#include "lint/model/lookup.h"
+
+/* The server does not run subcommands as written, but in passes like these. */
+typedef enum Pass
+{
+	PASS_DROP,
+	PASS_RETYPE,
+	PASS_ADD_COLUMN,
+	PASS_NOT_NULL,
+	PASS_ADD_CONSTRAINT,
+	PASS_OTHER,
+	PASS_COUNT
+} Pass;
+
+static Pass
+pass_of(const AlterTableCmd *command)
+{
+	switch (command->subtype)
+	{
+		case AT_DropColumn:
+		case AT_DropConstraint:
+		case AT_DropNotNull:
+		case AT_DropIdentity:
+		case AT_DropExpression:
+			return PASS_DROP;
+		case AT_ColumnDefault:
+			return command->def == NULL ? PASS_DROP : PASS_ADD_CONSTRAINT;
+		case AT_AlterColumnType:
+			return PASS_RETYPE;
+		case AT_AddColumn:
+			return PASS_ADD_COLUMN;
+		case AT_SetNotNull:
+			return PASS_NOT_NULL;
+		case AT_AddConstraint:
+			return PASS_ADD_CONSTRAINT;
+		default:
+			return PASS_OTHER;
+	}
+}
+
+static void
+drop_part(Model *model, Table *table, ObjectType kind, AlterTableCmd *command)
+{
+	List *family = table_family(table, true);
+
+	if (command->missing_ok &&
+		name_is_gone(model, kind, &table->object, command->name))
+		return;
+	drop_object(model, ensure_part(model, kind, &table->object, command->name),
+				command, command->behavior, command->missing_ok);
+
+	foreach_object (Table, child, family, OBJECT_ANY)
+	{
+		Object *inherited =
+			object_find(model, kind, &child->object, command->name);
+
+		if (inherited != NULL)
+			drop_quietly(model, inherited);
+	}
+}
+
+/* Moving a table's rows is skipped only if they are known to be there. */
+static void
+move_rows(Model *model, Table *table, AlterTableCmd *command,
+		  bool there_already)
+{
+	if (!there_already && !table->partitioned)
+		note_work(model, (Work){WORK_REWRITE, CAUSE_STORAGE, table,
+								.node = (Node *) command});
+}
+
+static void
+set_persistence(Model *model, Table *table, AlterTableCmd *command,
+				char persistence)
+{
+	move_rows(model, table, command, table->persistence == persistence);
+	table->persistence = persistence;
+}
+
+static void
+set_place(Model *model, Table *table, AlterTableCmd *command,
+		  const char **place, const char *wanted)
+{
+	move_rows(model, table, command,
+			  *place != NULL && strcmp(*place, wanted) == 0);
+	*place = model_string(model, wanted);
+}
+
+static void
+apply_command(Model *model, Table *table, AlterTableCmd *command, bool only)
+{
+	switch (command->subtype)
+	{
+		case AT_AddColumn:
+			apply_add_column(model, table, command);
+			break;
+		case AT_DropColumn:
+			drop_part(model, table, OBJECT_COLUMN, command);
+			break;
+		case AT_AlterColumnType:
+			apply_retype(model,
+						 ensure_part(model, OBJECT_COLUMN, &table->object,
+									 command->name),
+						 command);
+			break;
+		case AT_ColumnDefault:
+			apply_default(model,
+						  ensure_part(model, OBJECT_COLUMN, &table->object,
+									  command->name),
+						  command, only);
+			break;
+		case AT_SetNotNull:
+		case AT_DropNotNull:
+		case AT_AddIdentity:
+		case AT_SetIdentity:
+		case AT_DropIdentity:
+		case AT_DropExpression:
+			apply_alter_column(model,
+							   ensure_part(model, OBJECT_COLUMN, &table->object,
+										   command->name),
+							   command);
+			break;
+		case AT_AddConstraint:
+			constraint_add(
+				model, table, castNode(Constraint, command->def), NULL,
+				only && table->partitioned ? ROWS_ELSEWHERE : ROWS_ANY);
+			break;
+		case AT_ValidateConstraint:
+			apply_validate(model, table, command);
+			break;
+		case AT_DropConstraint:
+			drop_part(model, table, OBJECT_TABCONSTRAINT, command);
+			break;
+		case AT_SetLogged:
+			set_persistence(model, table, command, RELPERSISTENCE_PERMANENT);
+			break;
+		case AT_SetUnLogged:
+			set_persistence(model, table, command, RELPERSISTENCE_UNLOGGED);
+			break;
+		case AT_SetTableSpace:
+			set_place(model, table, command, &table->tablespace, command->name);
+			break;
+		case AT_AttachPartition:
+			apply_attach(model, table, command);
+			break;
+		case AT_DetachPartition:
+			apply_detach(model, table, command);
+			break;
+		case AT_AddInherit:
+			table_inherit(
+				model, table,
+				ensure_table(model, castNode(RangeVar, command->def)));
+			break;
+		case AT_DropInherit:
+			table_disinherit(
+				table, ensure_table(model, castNode(RangeVar, command->def)));
+			break;
+		case AT_DisableTrig:
+		case AT_DisableTrigAll:
+		case AT_DisableTrigUser:
+			note_change(model, CHANGE_DISABLE_TRIGGERS, table, command);
+			break;
+		case AT_EnableTrig:
+		case AT_EnableAlwaysTrig:
+		case AT_EnableTrigAll:
+		case AT_EnableTrigUser:
+			note_change(model, CHANGE_ENABLE_TRIGGERS, table, command);
+			break;
+		default:
+			if (sets_access_method(command))
+				set_place(model, table, command, &table->access_method,
+						  command->name != NULL ? command->name : "heap");
+			else if (sets_expression(command))
+				apply_set_expression(model,
+									 ensure_part(model, OBJECT_COLUMN,
+												 &table->object, command->name),
+									 command);
+	}
+}
+
+static void
+attach_index(Model *model, TableIndex *index, const PartitionCmd *attach)
+{
+	Object *part =
+		ensure_object(model, OBJECT_INDEX, name_of_relation(attach->name));
+
+	index->valid = true;
+	if (part->kind == OBJECT_INDEX)
+		index_attach(model, (TableIndex *) part, index);
+}
+
+/* Moving an index copies it, and writers need it meanwhile. */
+static void
+alter_index(Model *model, TableIndex *index, const List *commands)
+{
+	Table *table = object_table(&index->object);
+	const ListCell *cell;
+
+	foreach (cell, commands)
+	{
+		AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
+
+		if (command->subtype == AT_AttachPartition)
+			attach_index(model, index, castNode(PartitionCmd, command->def));
+		else if (command->subtype == AT_SetTableSpace && !table->partitioned)
+		{
+			lock_table(model, table, AccessExclusiveLock);
+			note_work(model, (Work){WORK_INDEX, CAUSE_STORAGE, table,
+									&index->object, (Node *) command});
+		}
+	}
+}
+
+static void
+alter_table(Model *model, Table *table, const AlterTableStmt *statement)
+{
+	AlterTableType first =
+		linitial_node(AlterTableCmd, statement->cmds)->subtype;
+	LOCKMODE mode = AlterTableGetLockLevel(statement->cmds);
+	bool only = !statement->relation->inh;
+	ListCell *cell;
+
+	if (only || first == AT_AttachPartition || first == AT_DetachPartition)
+		lock_table(model, table, mode);
+	else
+		lock_family(model, table, mode);
+
+	for (Pass pass = 0; pass < PASS_COUNT; pass++)
+	{
+		foreach (cell, statement->cmds)
+		{
+			if (pass_of(lfirst(cell)) == pass)
+				apply_command(model, table, lfirst(cell), only);
+		}
+	}
+}
+
+/* The same statement alters views, indexes, sequences and composite types. */
+void
+apply_alter_table(Model *model, AlterTableStmt *statement)
+{
+	QualifiedName name = name_of_relation(statement->relation);
+	Object *object;
+
+	if (statement->objtype == OBJECT_TYPE ||
+		(statement->missing_ok &&
+		 known_absent(model, statement->objtype, name)))
+		return;
+
+	object = ensure_object(model, statement->objtype, name);
+	if (object->kind == OBJECT_INDEX)
+		alter_index(model, (TableIndex *) object, statement->cmds);
+	else if (kind_is_table(object->kind))
+		alter_table(model, (Table *) object, statement);
+}

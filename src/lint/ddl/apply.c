@@ -1,0 +1,217 @@
+/*
+ * apply.c
+ *		Applying one statement to the model, by handing it to the code for its
+ *kind.
+ */
+#include "postgres.h"
+
+#include "tcop/utility.h"
+
+#include "compat.h"
+#include "lint/ddl/alter_table.h"
+#include "lint/ddl/apply.h"
+#include "lint/ddl/create.h"
+#include "lint/ddl/drop.h"
+#include "lint/ddl/index.h"
+#include "lint/ddl/maintenance.h"
+#include "lint/ddl/rename.h"
+#include "lint/ddl/routine.h"
+#include "lint/ddl/run_query.h"
+#include "lint/ddl/sequence.h"
+#include "lint/ddl/session.h"
+#include "lint/ddl/table.h"
+#include "lint/ddl/trigger_policy_rule.h"
+#include "lint/ddl/user_type.h"
+#include "lint/model/resolver.h"
+#include "lint/model/state.h"
+
+static void apply_statement(Model *model, Node *tree);
+
+static Object *
+create_global(Model *model, ObjectType kind, const char *name, void *node,
+			  bool if_not_exists)
+{
+	Object *existing = object_find(model, kind, NULL, name);
+
+	/* Even in error, do not discard all that is known to be in a schema. */
+	if (existing != NULL)
+	{
+		if (!creation_skipped(model, existing, if_not_exists))
+			note_conflict(model,
+						  note_change(model, CHANGE_CREATE, existing, node),
+						  if_not_exists);
+		return existing;
+	}
+	return note_creation(model, kind, NULL, name, node, if_not_exists);
+}
+
+static void
+apply_create_schema(Model *model, CreateSchemaStmt *statement)
+{
+	const char *name = statement->schemaname != NULL
+						   ? statement->schemaname
+						   : statement->authrole->rolename;
+	List *path = model->settings.search_path;
+	Object *schema;
+	ListCell *cell;
+
+	if (name == NULL)
+		return;
+	schema = create_global(model, OBJECT_SCHEMA, name, statement,
+						   statement->if_not_exists);
+
+	/* IF NOT EXISTS is how a runner's own schema is met, with tables in it. */
+	if (statement->if_not_exists)
+		schema->deploy = DEPLOY_PAST;
+
+	model->settings.search_path =
+		lcons(unconstify(char *, schema->name), list_copy(path));
+	foreach (cell, statement->schemaElts)
+		apply_statement(model, lfirst(cell));
+	model->settings.search_path = path;
+}
+
+static void
+apply_select(Model *model, SelectStmt *statement)
+{
+	SelectStmt *first = statement;
+
+	while (first->larg != NULL)
+		first = first->larg;
+	if (first->intoClause != NULL)
+		apply_create_as(model, (Node *) statement, OBJECT_TABLE,
+						first->intoClause, (Node *) statement, false);
+	else
+		query_run(model, (Node *) statement);
+}
+
+static void
+apply_definition(Model *model, DefineStmt *statement)
+{
+	if (statement->kind == OBJECT_TYPE)
+		apply_create_type(model, (Node *) statement,
+						  name_of_list(statement->defnames));
+	else if (statement->kind == OBJECT_AGGREGATE)
+		apply_create_aggregate(model, statement);
+}
+
+/*
+ * Commands that the model has nothing to learn from, but that a block forbids
+ */
+static const char *
+forbidden_in_block(Node *tree)
+{
+	switch (nodeTag(tree))
+	{
+		case T_CreatedbStmt:
+		case T_DropdbStmt:
+		case T_CreateTableSpaceStmt:
+		case T_DropTableSpaceStmt:
+		case T_AlterSystemStmt:
+			return CreateCommandName(tree);
+		case T_DiscardStmt:
+			return ((DiscardStmt *) tree)->target == DISCARD_ALL ? "DISCARD ALL"
+																 : NULL;
+		default:
+			return NULL;
+	}
+}
+
+static void
+apply_statement(Model *model, Node *tree)
+{
+	CreateTableAsStmt *create_as = (CreateTableAsStmt *) tree;
+	CreateExtensionStmt *extension = (CreateExtensionStmt *) tree;
+
+#define APPLY(type, function)                                                  \
+	case T_##type:                                                             \
+		function(model, (type *) tree);                                        \
+		break
+
+	switch (nodeTag(tree))
+	{
+		APPLY(AlterDomainStmt, apply_alter_domain);
+		APPLY(AlterEnumStmt, apply_alter_enum);
+		APPLY(AlterFunctionStmt, apply_alter_routine);
+		APPLY(AlterObjectSchemaStmt, apply_set_schema);
+		APPLY(AlterPolicyStmt, apply_alter_policy);
+		APPLY(AlterSeqStmt, apply_alter_sequence);
+		APPLY(AlterTableStmt, apply_alter_table);
+		APPLY(ClusterStmt, apply_cluster);
+		APPLY(CopyStmt, apply_copy);
+		APPLY(CreateDomainStmt, apply_create_domain);
+		APPLY(CreateFunctionStmt, apply_create_routine);
+		APPLY(CreatePolicyStmt, apply_create_policy);
+		APPLY(CreateSchemaStmt, apply_create_schema);
+		APPLY(CreateSeqStmt, apply_create_sequence);
+		APPLY(CreateTrigStmt, apply_create_trigger);
+		APPLY(DefineStmt, apply_definition);
+		APPLY(DropStmt, apply_drop);
+		APPLY(IndexStmt, apply_create_index);
+		APPLY(LockStmt, apply_lock);
+		APPLY(RefreshMatViewStmt, apply_refresh);
+		APPLY(ReindexStmt, apply_reindex);
+		APPLY(RenameStmt, apply_rename);
+		APPLY(RuleStmt, apply_create_rule);
+		APPLY(SelectStmt, apply_select);
+		APPLY(TransactionStmt, apply_transaction);
+		APPLY(TruncateStmt, apply_truncate);
+		APPLY(VacuumStmt, apply_vacuum);
+		APPLY(VariableSetStmt, apply_set);
+		APPLY(ViewStmt, apply_create_view);
+
+		case T_CreateStmt:
+			apply_create_table(model, (CreateStmt *) tree, OBJECT_TABLE);
+			break;
+		case T_CreateForeignTableStmt:
+			apply_create_table(model, (CreateStmt *) tree,
+							   OBJECT_FOREIGN_TABLE);
+			break;
+		case T_CreateTableAsStmt:
+			apply_create_as(model, tree, create_as->objtype, create_as->into,
+							create_as->query, create_as->if_not_exists);
+			break;
+		case T_CreateEnumStmt:
+			apply_create_type(
+				model, tree, name_of_list(((CreateEnumStmt *) tree)->typeName));
+			break;
+		case T_CreateRangeStmt:
+			apply_create_type(
+				model, tree,
+				name_of_list(((CreateRangeStmt *) tree)->typeName));
+			break;
+		case T_CompositeTypeStmt:
+			apply_create_type(
+				model, tree,
+				name_of_relation(((CompositeTypeStmt *) tree)->typevar));
+			break;
+		case T_CreateExtensionStmt:
+			create_global(model, OBJECT_EXTENSION, extension->extname, tree,
+						  extension->if_not_exists);
+			break;
+		case T_CallStmt:
+			query_run(model, (Node *) ((CallStmt *) tree)->funccall);
+			break;
+		default:
+			if (written_relation(tree) != NULL)
+				query_run(model, tree);
+			else
+				model->step->outside_block = forbidden_in_block(tree);
+	}
+#undef APPLY
+}
+
+/* The Step is in CurrentMemoryContext.  Any statement gets one. */
+Step *
+step_apply(Model *model, const SourceStatement *source)
+{
+	Step *step = palloc(sizeof(Step));
+
+	*step = (Step){.source = source, .session = &model->session};
+	model->step = step;
+	session_start_step(model);
+	if (source->kind == SOURCE_STATEMENT)
+		apply_statement(model, source->tree);
+	session_end_step(model);
+	return step;
+}

@@ -1,0 +1,324 @@
+/*
+ * column.c
+ *		Defining, adding and altering columns.  column_type.c changes their
+ *types.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
+#include "parser/parser.h"
+
+#include "compat.h"
+#include "lint/ddl/column.h"
+#include "lint/ddl/create.h"
+#include "lint/ddl/implication.h"
+#include "lint/ddl/sequence.h"
+#include "lint/model/link.h"
+#include "lint/model/lookup.h"
+#include "lint/model/step.h"
+#include "lint/model/term.h"
+#include "lint/model/type.h"
+#include "lint/model/volatility.h"
+
+/* A column, and then its counterparts in the table's descendants */
+List *
+column_family(Model *model, Column *column)
+{
+	List *tables = table_family(object_table(&column->object), true);
+	List *columns = NIL;
+
+	foreach_object (Table, table, tables, OBJECT_ANY)
+	{
+		Column *member = find_column(model, table, column->object.name);
+
+		if (member != NULL)
+			columns = lappend(columns, member);
+	}
+	return columns;
+}
+
+/* Give a table a column like another's, merging with any of the same name. */
+Column *
+column_copy(Model *model, Table *table, const Column *source, bool with_default)
+{
+	Column *column = find_column(model, table, source->object.name);
+
+	if (column == NULL)
+		column = object_make(model, OBJECT_COLUMN, &table->object,
+							 source->object.name);
+	column->object.assumed = source->object.assumed;
+	column->not_null |= source->not_null;
+	column_set_type(model, column, source->type);
+	if (with_default)
+	{
+		column_set_default(model, column, source->default_value);
+		column->generated = source->generated;
+		column->identity = source->identity;
+	}
+	return column;
+}
+
+static Constraint *
+find_clause(const ColumnDef *definition, ConstrType type)
+{
+	ListCell *cell;
+
+	foreach (cell, definition->constraints)
+	{
+		if (lfirst_node(Constraint, cell)->contype == type)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* The integer type that a serial type stands for, or NULL */
+static TypeName *
+serial_base(const TypeName *type)
+{
+	static const char *const serials[][3] = {{"smallserial", "serial2", "int2"},
+											 {"serial", "serial4", "int4"},
+											 {"bigserial", "serial8", "int8"}};
+	const char *name = type != NULL && list_length(type->names) == 1
+						   ? strVal(linitial(type->names))
+						   : "";
+
+	for (size_t i = 0; i < lengthof(serials); i++)
+	{
+		if (strcmp(name, serials[i][0]) == 0 ||
+			strcmp(name, serials[i][1]) == 0)
+			return SystemTypeName(pstrdup(serials[i][2]));
+	}
+	return NULL;
+}
+
+/* Make a column and give it its type.  It may be one that was inherited. */
+Column *
+column_define(Model *model, Table *table, ColumnDef *definition, bool if_clause)
+{
+	Column *column = find_column(model, table, definition->colname);
+	TypeName *serial = serial_base(definition->typeName);
+
+	if (column == NULL || table->parent == NULL)
+		column = note_creation(model, OBJECT_COLUMN, &table->object,
+							   definition->colname, definition, if_clause);
+	if (definition->typeName != NULL)
+		column_set_type(
+			model, column,
+			type_from_name(model,
+						   serial != NULL ? serial : definition->typeName,
+						   definition->collClause));
+
+	column->identity |= find_clause(definition, CONSTR_IDENTITY) != NULL;
+	column->generated |= find_clause(definition, CONSTR_GENERATED) != NULL;
+	column->not_null |= serial != NULL || column->identity ||
+						find_clause(definition, CONSTR_NOTNULL) != NULL ||
+						find_clause(definition, CONSTR_PRIMARY) != NULL;
+	if (serial != NULL || column->identity)
+		sequence_for_column(model, column);
+	return column;
+}
+
+/* Apply the clauses of a definition that can name other columns. */
+void
+column_constrain(Model *model, Column *column, ColumnDef *definition, Rows rows)
+{
+	Table *table = object_table(&column->object);
+	ListCell *cell;
+
+	foreach (cell, definition->constraints)
+	{
+		Constraint *clause = lfirst_node(Constraint, cell);
+
+		if (clause->contype == CONSTR_DEFAULT ||
+			clause->contype == CONSTR_GENERATED)
+			column_set_default(model, column,
+							   term_from_raw(model, table, clause->raw_expr));
+		else if (clause->contype != CONSTR_NOTNULL)
+			constraint_add(model, table, clause, column, rows);
+	}
+}
+
+/*
+ * ATExecAddColumn() stores one value for all the old rows, unless each needs
+ * its own or has to be checked against a domain.
+ */
+static void
+note_new_values(Model *model, Column *column, ColumnDef *definition,
+				const Term *value)
+{
+	Work work = {WORK_REWRITE, .table = object_table(&column->object),
+				 .subject = &column->object, .node = (Node *) definition};
+	Constraint *generated = find_clause(definition, CONSTR_GENERATED);
+	const char *unknown = NULL;
+
+	if (generated != NULL)
+	{
+		if (is_virtual_column(generated))
+			return;
+		work.cause = CAUSE_GENERATED_COLUMN;
+	}
+	else if (column->identity ||
+			 (value != NULL &&
+			  term_volatility(model, value, &unknown) == PROVOLATILE_VOLATILE))
+		work.cause = CAUSE_VOLATILE_DEFAULT;
+	else if (type_is_constrained(column->type))
+		work.cause = CAUSE_DOMAIN_COLUMN;
+	else
+		return;
+
+	if (unknown != NULL)
+		work.assumption = psprintf(
+			"function %s() is not known, and is taken to be volatile", unknown);
+	note_work(model, work);
+}
+
+/* A default reaches the partitions and children. */
+static void
+pass_default_down(Model *model, Column *column)
+{
+	List *below = list_delete_first(column_family(model, column));
+
+	foreach_object (Column, member, below, OBJECT_COLUMN)
+		column_set_default(model, member, column->default_value);
+}
+
+void
+apply_add_column(Model *model, Table *table, AlterTableCmd *command)
+{
+	ColumnDef *definition = castNode(ColumnDef, command->def);
+	bool has_default = find_clause(definition, CONSTR_DEFAULT) != NULL;
+	List *descendants = list_delete_first(table_family(table, true));
+	const Term *value;
+	Column *column;
+
+	if (creation_skipped(
+			model, (Object *) find_column(model, table, definition->colname),
+			command->missing_ok))
+		return;
+
+	column = column_define(model, table, definition, command->missing_ok);
+	foreach_object (Table, child, descendants, OBJECT_ANY)
+		column_copy(model, child, column, true);
+	column_constrain(model, column, definition,
+					 has_default || column->generated ||
+							 column->default_value != NULL
+						 ? ROWS_FILLED
+						 : ROWS_NULL);
+	pass_default_down(model, column);
+
+	value = has_default || column->default_value != NULL
+				? column->default_value
+				: type_default(column->type);
+	column->unfilled = value == NULL && !column->identity &&
+					   !object_is_new(model, &table->object);
+	note_new_values(model, column, definition, value);
+}
+
+/* SET NOT NULL, or a primary key doing the same */
+void
+column_require(Model *model, Column *column, void *node)
+{
+	List *family = column_family(model, column);
+	Work work = {WORK_VALIDATION, CAUSE_NOT_NULL, object_table(&column->object),
+				 &column->object, node};
+	bool proven = true;
+
+	if (column->not_null)
+		return;
+
+	foreach_object (Column, member, family, OBJECT_COLUMN)
+	{
+		Table *table = object_table(&member->object);
+
+		if (!table->partitioned || table->children == NIL)
+			proven &= table_proves(model, table, term_not_null(member));
+	}
+	foreach_object (Column, member, family, OBJECT_COLUMN)
+		member->not_null = true;
+
+	note_change(model, CHANGE_SET_NOT_NULL, column, node);
+	if (column->object.assumed)
+		work.assumption =
+			"the column is not known, and is taken to be nullable with no check that proves otherwise";
+	if (!proven)
+		note_work(model, work);
+}
+
+void
+column_release(Model *model, Column *column, void *node)
+{
+	List *family = column_family(model, column);
+
+	if (column->not_null || column->object.assumed)
+		note_change(model, CHANGE_DROP_NOT_NULL, column, node);
+	foreach_object (Column, member, family, OBJECT_COLUMN)
+		member->not_null = false;
+}
+
+void
+apply_default(Model *model, Column *column, AlterTableCmd *command, bool only)
+{
+	bool had_one = column->default_value != NULL || column->object.assumed;
+	Term *value =
+		command->def != NULL ? term_from_raw(model, NULL, command->def) : NULL;
+
+	column_set_default(model, column, value);
+	if (!only)
+		pass_default_down(model, column);
+	if (column->default_value != NULL)
+		note_change(model, CHANGE_SET_DEFAULT, column, command);
+	else if (had_one)
+		note_change(model, CHANGE_DROP_DEFAULT, column, command);
+}
+
+void
+apply_alter_column(Model *model, Column *column, AlterTableCmd *command)
+{
+	switch (command->subtype)
+	{
+		case AT_SetNotNull:
+			column_require(model, column, command);
+			break;
+		case AT_DropNotNull:
+			column_release(model, column, command);
+			break;
+		case AT_AddIdentity:
+			column->identity = true;
+			sequence_for_column(model, column);
+			note_conflict(
+				model, note_change(model, CHANGE_SET_DEFAULT, column, command),
+				false);
+			break;
+		case AT_SetIdentity:
+			if (options_restart(castNode(List, command->def)))
+				note_change(model, CHANGE_RESTART, column, command);
+			break;
+		case AT_DropIdentity:
+		case AT_DropExpression:
+			if (column->identity || column->generated || column->object.assumed)
+			{
+				note_conflict(
+					model,
+					note_change(model, CHANGE_DROP_DEFAULT, column, command),
+					command->missing_ok);
+				column->identity = column->generated = false;
+				column_set_default(model, column, NULL);
+			}
+			break;
+		default:
+			elog(ERROR, "unexpected ALTER COLUMN subcommand %d",
+				 (int) command->subtype);
+	}
+}
+
+void
+apply_set_expression(Model *model, Column *column, AlterTableCmd *command)
+{
+	Table *table = object_table(&column->object);
+
+	column_set_default(model, column,
+					   term_from_raw(model, table, command->def));
+	note_work(model, (Work){WORK_REWRITE, CAUSE_GENERATED_COLUMN, table,
+							&column->object, (Node *) command});
+}

@@ -1,0 +1,370 @@
+/*
+ * constraint.c
+ *		Adding and validating a table's constraints.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+
+#include "lint/ddl/column.h"
+#include "lint/ddl/constraint.h"
+#include "lint/ddl/create.h"
+#include "lint/ddl/index.h"
+#include "lint/ddl/partition.h"
+#include "lint/ddl/session.h"
+#include "lint/model/link.h"
+#include "lint/model/lookup.h"
+#include "lint/model/state.h"
+#include "lint/model/term.h"
+#include "lint/model/unique_keys.h"
+
+/* A constraint that a statement is adding */
+typedef struct AddedConstraint
+{
+	Model *model;
+	Table *table;
+	Constraint *definition;
+	List *names; /* Strings: the columns that it lists, or is a clause of */
+	Rows rows;
+} AddedConstraint;
+
+static List *
+names_of(const List *columns)
+{
+	List *names = NIL;
+
+	foreach_object (Object, column, columns, OBJECT_COLUMN)
+		names = lappend(names, unconstify(char *, column->name));
+	return names;
+}
+
+/*
+ * One that is unnamed is added again by a second run, unless it is a primary
+ * key.  One that is a clause of a table or a column goes as that does.
+ */
+static TableConstraint *
+create_constraint(const AddedConstraint *addition, const char *name)
+{
+	Constraint *definition = addition->definition;
+	bool stands_alone =
+		addition->rows == ROWS_ANY || addition->rows == ROWS_ELSEWHERE;
+	bool unnamed = definition->conname == NULL &&
+				   definition->indexname == NULL &&
+				   definition->contype != CONSTR_PRIMARY &&
+				   definition->contype != CONSTR_NOTNULL;
+	TableConstraint *constraint = note_creation(
+		addition->model, OBJECT_TABCONSTRAINT, &addition->table->object, name,
+		definition, unnamed || !stands_alone);
+
+	((Change *) llast(addition->model->step->changes))->unnamed =
+		unnamed && stands_alone;
+	constraint->type = definition->contype;
+	constraint->valid =
+		!definition->skip_validation || addition->rows == ROWS_NONE;
+	return constraint;
+}
+
+static const char *
+name_for(const AddedConstraint *addition, ObjectType kind, const List *words,
+		 const char *label)
+{
+	const char *name = addition->definition->conname;
+
+	return name != NULL ? name
+						: choose_name(addition->model, kind,
+									  &addition->table->object, words, label);
+}
+
+static void
+note_rows_read(const AddedConstraint *addition, TableConstraint *constraint,
+			   WorkKind kind, WorkCause cause)
+{
+	if (constraint->valid && addition->rows != ROWS_NONE &&
+		addition->rows != ROWS_ELSEWHERE)
+		note_work(addition->model,
+				  (Work){kind, cause, addition->table, &constraint->object,
+						 (Node *) addition->definition});
+}
+
+/* Point a copy of a Term at another table's columns. */
+static void
+move_columns(Model *model, Table *table, Term *term)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (term->kind == TERM_COLUMN)
+		term->object = ensure_part(model, OBJECT_COLUMN, &table->object,
+								   term->object->name);
+	foreach (cell, term->arguments)
+		move_columns(model, table, lfirst(cell));
+}
+
+static void
+set_check(Model *model, TableConstraint *constraint, const Term *check)
+{
+	List *columns;
+
+	constraint->check = term_keep(model, check);
+	move_columns(model, object_table(&constraint->object), constraint->check);
+	columns = term_objects(constraint->check, OBJECT_COLUMN, NIL);
+	foreach_object (Column, column, columns, OBJECT_COLUMN)
+		constraint->columns = model_append(model, constraint->columns, column);
+	constraint_link(model, constraint);
+}
+
+/* Give a table a check that another has. */
+void
+constraint_copy(Model *model, Table *table, const TableConstraint *source)
+{
+	TableConstraint *copy;
+
+	if (object_find(model, OBJECT_TABCONSTRAINT, &table->object,
+					source->object.name) != NULL)
+		return;
+	copy = object_make(model, OBJECT_TABCONSTRAINT, &table->object,
+					   source->object.name);
+	copy->type = CONSTR_CHECK;
+	copy->valid = source->valid;
+	set_check(model, copy, source->check);
+}
+
+static void
+add_check(const AddedConstraint *addition)
+{
+	Term *check = term_from_raw(addition->model, addition->table,
+								addition->definition->raw_expr);
+	List *columns = term_objects(check, OBJECT_COLUMN, NIL);
+	List *family =
+		table_family(addition->table, !addition->definition->is_no_inherit);
+	TableConstraint *constraint = create_constraint(
+		addition,
+		name_for(addition, OBJECT_TABCONSTRAINT,
+				 list_length(columns) == 1 ? names_of(columns) : NIL, "check"));
+
+	set_check(addition->model, constraint, check);
+	note_rows_read(addition, constraint, WORK_VALIDATION, CAUSE_CHECK);
+	foreach_object (Table, child, family, OBJECT_ANY)
+		constraint_copy(addition->model, child, constraint);
+}
+
+static List *
+index_elements(const List *names)
+{
+	List *elements = NIL;
+	const ListCell *cell;
+
+	foreach (cell, names)
+	{
+		IndexElem *element = makeNode(IndexElem);
+
+		element->name = strVal(lfirst(cell));
+		elements = lappend(elements, element);
+	}
+	return elements;
+}
+
+static TableConstraint *
+add_key_with_new_index(const AddedConstraint *addition)
+{
+	Constraint *definition = addition->definition;
+	List *keys = definition->contype == CONSTR_EXCLUSION
+					 ? NIL
+					 : index_elements(addition->names);
+	List *included = index_elements(definition->including);
+	bool primary = definition->contype == CONSTR_PRIMARY;
+	TableConstraint *constraint;
+	const char *name;
+	ListCell *cell;
+
+	foreach (cell, definition->exclusions)
+		keys = lappend(keys, linitial(lfirst(cell)));
+
+	name =
+		name_for(addition, OBJECT_INDEX,
+				 primary ? NIL : index_words(list_concat_copy(keys, included)),
+				 primary								? "pkey"
+				 : definition->contype == CONSTR_UNIQUE ? "key"
+														: "excl");
+	constraint = create_constraint(addition, name);
+	constraint->index = object_make(addition->model, OBJECT_INDEX,
+									&addition->table->object, name);
+	constraint->index->unique = definition->contype != CONSTR_EXCLUSION;
+	index_define(addition->model, constraint->index, definition->access_method,
+				 keys, included, definition->where_clause);
+
+	if (addition->rows != ROWS_ELSEWHERE &&
+		index_spread(addition->model, constraint->index))
+		note_rows_read(addition, constraint, WORK_INDEX, CAUSE_KEY);
+	return constraint;
+}
+
+/* The index takes the constraint's name. */
+static TableConstraint *
+add_key_using_index(const AddedConstraint *addition)
+{
+	Model *model = addition->model;
+	Constraint *definition = addition->definition;
+	Object *table = &addition->table->object;
+	Object *index =
+		find_relation_in(model, table->owner, definition->indexname);
+	TableConstraint *constraint = create_constraint(
+		addition, definition->conname != NULL ? definition->conname
+											  : definition->indexname);
+
+	if (index == NULL || index->kind != OBJECT_INDEX)
+		index =
+			object_assume(model, OBJECT_INDEX, table, definition->indexname);
+	object_move(model, index, table, constraint->object.name);
+	constraint->index = (TableIndex *) index;
+	constraint->index->unique = constraint->index->valid = true;
+
+	if (index->assumed && definition->contype == CONSTR_PRIMARY)
+		note_work(
+			model,
+			(Work){
+				WORK_VALIDATION, CAUSE_KEY, addition->table,
+				&constraint->object, (Node *) definition,
+				"the index is not known, and its columns are taken to be nullable"});
+	return constraint;
+}
+
+static void
+add_key(const AddedConstraint *addition)
+{
+	TableConstraint *constraint = addition->definition->indexname != NULL
+									  ? add_key_using_index(addition)
+									  : add_key_with_new_index(addition);
+
+	constraint->columns = constraint->index->columns;
+	constraint_link(addition->model, constraint);
+	foreach_object (Column, column,
+					constraint->type == CONSTR_PRIMARY ? constraint->columns
+													   : NIL,
+					OBJECT_COLUMN)
+	{
+		if (addition->rows == ROWS_ANY)
+			column_require(addition->model, column, addition->definition);
+		column->not_null = true;
+	}
+}
+
+/* A new column that is all nulls is not checked against its reference. */
+static void
+add_foreign_key(const AddedConstraint *addition)
+{
+	Model *model = addition->model;
+	Constraint *definition = addition->definition;
+	List *columns = ensure_columns(model, addition->table, addition->names);
+	TableConstraint *constraint =
+		create_constraint(addition, name_for(addition, OBJECT_TABCONSTRAINT,
+											 names_of(columns), "fkey"));
+	TableIndex *primary;
+
+	constraint->columns = columns;
+	constraint->referenced = ensure_table(model, definition->pktable);
+	constraint->referenced_columns =
+		ensure_columns(model, constraint->referenced, definition->pk_attrs);
+	if (definition->pk_attrs == NIL &&
+		(primary = find_key(constraint->referenced, NIL)) != NULL)
+		constraint->referenced_columns = primary->columns;
+	constraint->on_delete = definition->fk_del_action;
+	constraint->on_update = definition->fk_upd_action;
+	constraint_link(model, constraint);
+
+	lock_family(model, constraint->referenced, ShareRowExclusiveLock);
+	if (addition->rows != ROWS_NULL &&
+		!partitions_have_key(addition->table, constraint))
+		note_rows_read(addition, constraint, WORK_VALIDATION,
+					   CAUSE_FOREIGN_KEY);
+}
+
+/* NOT NULL as a table constraint, which newer servers have */
+static void
+add_not_null(const AddedConstraint *addition)
+{
+	List *columns =
+		ensure_columns(addition->model, addition->table, addition->names);
+	TableConstraint *constraint =
+		create_constraint(addition, name_for(addition, OBJECT_TABCONSTRAINT,
+											 names_of(columns), "not_null"));
+
+	constraint->columns = columns;
+	constraint_link(addition->model, constraint);
+	if (addition->rows == ROWS_NONE)
+		((Column *) linitial(columns))->not_null = true;
+	else if (constraint->valid)
+		column_require(addition->model, linitial(columns),
+					   addition->definition);
+}
+
+/* "column" is the one whose definition has this clause, if any. */
+void
+constraint_add(Model *model, Table *table, Constraint *definition,
+			   Column *column, Rows rows)
+{
+	AddedConstraint addition = {model, table, definition,
+								definition->contype == CONSTR_FOREIGN
+									? definition->fk_attrs
+									: definition->keys,
+								rows};
+
+	if (column != NULL)
+		addition.names = list_make1(makeString(pstrdup(column->object.name)));
+	if (definition->conname != NULL &&
+		creation_skipped(model,
+						 object_find(model, OBJECT_TABCONSTRAINT,
+									 &table->object, definition->conname),
+						 false))
+		return;
+
+	switch (definition->contype)
+	{
+		case CONSTR_CHECK:
+			add_check(&addition);
+			break;
+		case CONSTR_PRIMARY:
+		case CONSTR_UNIQUE:
+		case CONSTR_EXCLUSION:
+			add_key(&addition);
+			break;
+		case CONSTR_FOREIGN:
+			add_foreign_key(&addition);
+			break;
+		case CONSTR_NOTNULL:
+			add_not_null(&addition);
+			break;
+		default:
+			break;
+	}
+}
+
+void
+apply_validate(Model *model, Table *table, AlterTableCmd *command)
+{
+	TableConstraint *constraint =
+		ensure_part(model, OBJECT_TABCONSTRAINT, &table->object, command->name);
+	List *family = table_family(table, true);
+	Work work = {WORK_VALIDATION, CAUSE_VALIDATE, table, &constraint->object,
+				 (Node *) command};
+
+	if (constraint->valid)
+		return;
+	if (constraint->object.assumed)
+		work.assumption =
+			"the constraint is not known, and is taken not to be valid yet";
+	note_change(model, CHANGE_VALIDATE, constraint, command);
+	note_work(model, work);
+
+	if (constraint->type == CONSTR_NOTNULL)
+		((Column *) linitial(constraint->columns))->not_null = true;
+	foreach_object (Table, member, family, OBJECT_ANY)
+	{
+		TableConstraint *inherited = object_find(
+			model, OBJECT_TABCONSTRAINT, &member->object, command->name);
+
+		if (inherited != NULL)
+			inherited->valid = true;
+	}
+}

@@ -1,0 +1,252 @@
+/*
+ * drop.c
+ *		Dropping objects, and all that goes with them.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "lint/ddl/column.h"
+#include "lint/ddl/drop.h"
+#include "lint/ddl/index.h"
+#include "lint/ddl/session.h"
+#include "lint/model/lookup.h"
+#include "lint/model/routine_lookup.h"
+#include "lint/model/state.h"
+
+typedef struct Drop
+{
+	Model *model;
+	bool cascade;
+	bool locking; /* false if no statement is dropping it */
+	List *cascaded;
+} Drop;
+
+/* Does a user go with what it uses even without CASCADE? */
+static bool
+goes_along(const Object *user, const Object *used)
+{
+	if (user->kind == OBJECT_SEQUENCE)
+		return used->kind == OBJECT_COLUMN;
+	if (user->kind == OBJECT_INDEX && used->kind == OBJECT_INDEX)
+		return true;
+	if (user->kind == OBJECT_INDEX || user->kind == OBJECT_TABCONSTRAINT)
+		return used->kind == OBJECT_COLUMN && used->owner == user->owner;
+	return kind_is_table(user->kind) && kind_is_table(used->kind) &&
+		   ((const Table *) used)->partitioned &&
+		   (const Object *) ((const Table *) user)->parent == used;
+}
+
+static void
+lock_for_removal(Model *model, const Object *object)
+{
+	Table *table = object_table(object);
+
+	if (table != NULL && (&table->object == object || !table->object.dropped))
+		lock_table(model, table, AccessExclusiveLock);
+	if (table != NULL && &table->object == object && table->parent != NULL &&
+		table->parent->partitioned)
+		lock_table(model, table->parent, AccessExclusiveLock);
+	if (object->kind == OBJECT_TABCONSTRAINT &&
+		((const TableConstraint *) object)->referenced != NULL)
+		lock_table(model, ((const TableConstraint *) object)->referenced,
+				   AccessExclusiveLock);
+}
+
+static void
+remove_with_dependents(Drop *drop, Object *object)
+{
+	check_stack_depth();
+	if (object == NULL || object->dropped)
+		return;
+	object_remove(drop->model, object);
+	if (drop->locking)
+		lock_for_removal(drop->model, object);
+
+	if (object->kind == OBJECT_DEFAULT)
+		((Column *) object->owner)->default_value = NULL;
+	else if (object->kind == OBJECT_TABCONSTRAINT)
+		remove_with_dependents(drop,
+							   (Object *) ((TableConstraint *) object)->index);
+	else if (object->kind == OBJECT_INDEX &&
+			 ((TableIndex *) object)->parent != NULL)
+		remove_with_dependents(drop, (Object *) index_constraint(
+										 drop->model, (TableIndex *) object));
+
+	foreach_object (Object, part, object->parts, OBJECT_ANY)
+	{
+		if (object->kind == OBJECT_SCHEMA)
+			drop->cascaded = lappend(drop->cascaded, part);
+		remove_with_dependents(drop, part);
+	}
+
+	/* Without CASCADE, any other user would have made the statement fail. */
+	foreach_object (Object, user, object->users, OBJECT_ANY)
+	{
+		bool along = goes_along(user, object);
+
+		if (!along && drop->cascade)
+			drop->cascaded = lappend(drop->cascaded, user);
+		if (along || drop->cascade)
+			remove_with_dependents(drop, user);
+	}
+}
+
+/* For an object that is replaced, or whose session has ended */
+void
+drop_quietly(Model *model, Object *object)
+{
+	remove_with_dependents(&(Drop){model}, object);
+}
+
+static bool
+owner_is_dropped(const Object *object)
+{
+	return object->owner != NULL && object->owner->kind != OBJECT_SCHEMA &&
+		   object->owner->dropped;
+}
+
+static Change *
+note_drop(Drop *drop, Object *object, void *node, bool missing_ok)
+{
+	Change *change = note_change(drop->model, CHANGE_DROP, object, node);
+
+	note_conflict(drop->model, change, missing_ok);
+	drop->cascaded = NIL;
+	remove_with_dependents(drop, object);
+	change->cascade = drop->cascade;
+	change->cascaded = drop->cascaded;
+	return change;
+}
+
+/* Leave out parts of what goes anyway, and what the statement itself names. */
+static void
+prune_cascaded(Change *change, const List *named)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach (cell, change->cascaded)
+	{
+		if (!owner_is_dropped(lfirst(cell)) &&
+			!list_member_ptr(named, lfirst(cell)))
+			kept = lappend(kept, lfirst(cell));
+	}
+	change->cascaded = kept;
+}
+
+void
+drop_object(Model *model, Object *object, void *node, DropBehavior behavior,
+			bool missing_ok)
+{
+	TableConstraint *constraint = (TableConstraint *) object;
+
+	prune_cascaded(note_drop(&(Drop){model, behavior == DROP_CASCADE, true},
+							 object, node, missing_ok),
+				   NIL);
+	if (object->kind == OBJECT_TABCONSTRAINT &&
+		constraint->type == CONSTR_NOTNULL)
+		column_release(model, linitial(constraint->columns), node);
+}
+
+static Object *
+ensure_in_schema(Model *model, ObjectType kind, const List *names,
+				 bool missing_ok)
+{
+	QualifiedName name = name_of_list(names);
+	Object *object;
+
+	if (missing_ok && known_absent(model, kind, name))
+		return NULL;
+
+	/* A query can only guess that what it reads is a table. */
+	object = ensure_object(model, kind, name);
+	if (object->assumed && kind_is_table(kind) && kind_is_table(object->kind))
+		object->kind = kind;
+	return object;
+}
+
+static Object *
+mention_in(Model *model, ObjectType kind, Object *owner, const char *name,
+		   bool missing_ok)
+{
+	return missing_ok && name_is_gone(model, kind, owner, name)
+			   ? NULL
+			   : ensure_part(model, kind, owner, name);
+}
+
+/*
+ * Resolve a name in the form that DROP and ALTER have for its kind.  NULL if
+ * the model does not keep that kind, or if missing_ok and it is known to be
+ * gone.
+ */
+Object *
+ensure_named(Model *model, ObjectType kind, Node *name, bool missing_ok)
+{
+	List *names = (List *) name;
+	Object *table;
+
+	switch (kind)
+	{
+		case OBJECT_TABLE:
+		case OBJECT_VIEW:
+		case OBJECT_MATVIEW:
+		case OBJECT_FOREIGN_TABLE:
+		case OBJECT_INDEX:
+		case OBJECT_SEQUENCE:
+			return ensure_in_schema(model, kind, names, missing_ok);
+		case OBJECT_TYPE:
+		case OBJECT_DOMAIN:
+			return ensure_in_schema(
+				model, kind,
+				IsA(name, TypeName) ? ((TypeName *) name)->names : names,
+				missing_ok);
+		case OBJECT_FUNCTION:
+		case OBJECT_PROCEDURE:
+		case OBJECT_ROUTINE:
+		case OBJECT_AGGREGATE:
+			return (Object *) routine_named(
+				model, castNode(ObjectWithArgs, name), kind, missing_ok);
+		case OBJECT_TRIGGER:
+		case OBJECT_POLICY:
+		case OBJECT_RULE:
+			table = ensure_in_schema(
+				model, OBJECT_TABLE,
+				list_truncate(list_copy(names), list_length(names) - 1),
+				missing_ok);
+			return table != NULL ? mention_in(model, kind, table,
+											  strVal(llast(names)), missing_ok)
+								 : NULL;
+		case OBJECT_SCHEMA:
+		case OBJECT_EXTENSION:
+			return mention_in(model, kind, NULL, strVal(name), missing_ok);
+		default:
+			return NULL;
+	}
+}
+
+void
+apply_drop(Model *model, DropStmt *statement)
+{
+	Drop drop = {model, statement->behavior == DROP_CASCADE,
+				 !statement->concurrent};
+	List *named = NIL;
+	ListCell *cell;
+
+	if (statement->concurrent)
+		model->step->outside_block = "DROP INDEX CONCURRENTLY";
+
+	/* Find them all first, since one can take the next with it. */
+	foreach (cell, statement->objects)
+	{
+		Object *object = ensure_named(model, statement->removeType,
+									  lfirst(cell), statement->missing_ok);
+
+		if (object != NULL)
+			named = lappend(named, object);
+	}
+	foreach (cell, named)
+		note_drop(&drop, lfirst(cell), statement, statement->missing_ok);
+	foreach (cell, model->step->changes)
+		prune_cascaded(lfirst(cell), named);
+}

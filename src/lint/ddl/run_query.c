@@ -1,0 +1,265 @@
+/*
+ * run_query.c
+ *		What running a query does: the rows that it writes and reads.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+
+#include "compat.h"
+#include "lint/ddl/run_query.h"
+#include "lint/ddl/selectivity.h"
+#include "lint/ddl/sequence.h"
+#include "lint/ddl/session.h"
+#include "lint/model/lookup.h"
+#include "lint/model/routine_lookup.h"
+#include "lint/model/state.h"
+
+typedef struct RunWalk
+{
+	Model *model;
+	const QueryLevel *level;
+	Node *statement;
+	const Node *probe; /* the subquery of the EXISTS that is being walked */
+} RunWalk;
+
+/* An empty table has no rows that lack a value. */
+void
+table_emptied(Table *table)
+{
+	foreach_object (Column, column, table->object.parts, OBJECT_COLUMN)
+		column->unfilled = false;
+}
+
+static void
+fill_columns(Model *model, const Table *table, const List *targets)
+{
+	const ListCell *cell;
+
+	foreach (cell, table != NULL ? targets : NIL)
+	{
+		Column *column =
+			find_column(model, table, lfirst_node(ResTarget, cell)->name);
+
+		if (column != NULL)
+			column->unfilled = false;
+	}
+}
+
+/* Deleting the rows that lack a value does as well as giving them one. */
+static void
+nulls_deleted(Model *model, const Table *table, const Node *condition)
+{
+	const BoolExpr *either = (const BoolExpr *) condition;
+	const NullTest *test = (const NullTest *) condition;
+	const ListCell *cell;
+
+	check_stack_depth();
+	if (condition == NULL)
+		return;
+	if (IsA(either, BoolExpr) && either->boolop == OR_EXPR)
+		foreach (cell, either->args)
+			nulls_deleted(model, table, lfirst(cell));
+	else if (IsA(test, NullTest) && test->nulltesttype == IS_NULL &&
+			 IsA(test->arg, ColumnRef))
+	{
+		const char *name = reference_name((ColumnRef *) test->arg);
+		Column *column = name != NULL ? find_column(model, table, name) : NULL;
+
+		if (column != NULL)
+			column->unfilled = false;
+	}
+}
+
+static void
+note_write(Model *model, ChangeKind kind, const FromItem *target,
+		   Node *statement, const List *assignments)
+{
+	note_change(model, kind, target->table, statement)->whole_table =
+		kind != CHANGE_INSERT && !target->few;
+	fill_columns(model, target->table, assignments);
+}
+
+static void
+note_merge(Model *model, const FromItem *target, MergeStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->mergeWhenClauses)
+	{
+		MergeWhenClause *clause = lfirst(cell);
+
+		if (clause->commandType == CMD_UPDATE)
+			note_write(model, CHANGE_UPDATE, target, (Node *) statement,
+					   clause->targetList);
+		else if (clause->commandType != CMD_NOTHING)
+			note_write(model,
+					   clause->commandType == CMD_INSERT ? CHANGE_INSERT
+														 : CHANGE_DELETE,
+					   target, (Node *) statement, NIL);
+	}
+}
+
+static void
+note_writes(QueryLevel *level, Node *statement)
+{
+	Model *model = level->model;
+	FromItem *target = linitial(level->items);
+
+	level_find_few(level, false);
+	lock_table(model, target->table, RowExclusiveLock);
+
+	if (IsA(statement, InsertStmt))
+	{
+		OnConflictClause *conflict =
+			((InsertStmt *) statement)->onConflictClause;
+
+		note_write(model, CHANGE_INSERT, target, statement,
+				   conflict != NULL ? conflict->targetList : NIL);
+	}
+	else if (IsA(statement, UpdateStmt))
+		note_write(model, CHANGE_UPDATE, target, statement,
+				   ((UpdateStmt *) statement)->targetList);
+	else if (IsA(statement, DeleteStmt))
+	{
+		note_write(model, CHANGE_DELETE, target, statement, NIL);
+		if (level->conditions == NIL)
+			table_emptied(target->table);
+		else
+			nulls_deleted(model, target->table,
+						  ((DeleteStmt *) statement)->whereClause);
+	}
+	else
+		note_merge(model, target, (MergeStmt *) statement);
+}
+
+/* Reading a view is reading what it uses. */
+static void
+note_scan(RunWalk *walk, Table *table)
+{
+	List *tables = list_make1(table);
+
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		table = list_nth(tables, i);
+		note_work(walk->model, (Work){WORK_QUERY, CAUSE_QUERY, table,
+									  .node = walk->statement});
+		foreach_object (Object, used,
+						table->object.kind == OBJECT_VIEW ? table->object.uses
+														  : NIL,
+						OBJECT_ANY)
+		{
+			if (kind_is_table(used->kind))
+				tables = list_append_unique_ptr(tables, used);
+		}
+	}
+}
+
+static void
+note_scans(RunWalk *walk, QueryLevel *level, Node *query)
+{
+	ListCell *cell;
+
+	if (IsA(query, InsertStmt) || stops_early(level, query) ||
+		(query == walk->probe && level->conditions == NIL))
+		return;
+
+	level_find_few(level, true);
+	foreach (cell, level->items)
+	{
+		FromItem *source = lfirst(cell);
+
+		if (source->table != NULL && !source->few)
+			note_scan(walk, source->table);
+	}
+}
+
+/* A backfill is often a function.  Nothing else that one does is followed. */
+static void
+apply_call(Model *model, FuncCall *call)
+{
+	const char *name = strVal(llast(call->funcname));
+	Routine *routine =
+		routine_called(model, call->funcname, list_length(call->args));
+	ListCell *cell;
+
+	if (strcmp(name, "setval") == 0 && list_length(call->args) >= 2)
+		apply_setval(model, call);
+	else if (strcmp(name, "set_config") == 0 && list_length(call->args) == 3)
+		apply_set_config(model, call);
+
+	foreach (cell, routine != NULL ? routine_trees(model, routine) : NIL)
+	{
+		UpdateStmt *update = lfirst(cell);
+
+		if (IsA(update, UpdateStmt))
+			fill_columns(model, find_table(model, update->relation),
+						 update->targetList);
+	}
+}
+
+static bool walk_node(Node *node, RunWalk *walk);
+
+static void
+walk_query(Node *query, RunWalk *outer)
+{
+	QueryLevel level = level_open(outer->model, outer->level, query);
+	RunWalk walk = {outer->model, &level, outer->statement};
+	int earlier_work = list_length(walk.model->step->work);
+
+	if (!IsA(query, SelectStmt))
+		note_writes(&level, query);
+	note_scans(outer, &level, query);
+	raw_expression_tree_walker(query, walk_node, &walk);
+
+	if (IsA(query, InsertStmt) &&
+		list_length(walk.model->step->work) > earlier_work)
+		((FromItem *) linitial(level.items))->table->held_rows = true;
+}
+
+static bool
+walk_node(Node *node, RunWalk *walk)
+{
+	if (node == NULL)
+		return false;
+	CHECK_FOR_INTERRUPTS();
+
+	if (is_query(node))
+	{
+		walk_query(node, walk);
+		return false;
+	}
+	if (IsA(node, FuncCall))
+		apply_call(walk->model, (FuncCall *) node);
+	else if (IsA(node, SubLink) &&
+			 ((SubLink *) node)->subLinkType == EXISTS_SUBLINK)
+		walk->probe = ((SubLink *) node)->subselect;
+	return raw_expression_tree_walker(node, walk_node, walk);
+}
+
+/* Run a SELECT, INSERT, UPDATE, DELETE or MERGE, or the call in a CALL. */
+void
+query_run(Model *model, Node *query)
+{
+	walk_node(query, &(RunWalk){model, NULL, query});
+}
+
+void
+apply_copy(Model *model, CopyStmt *statement)
+{
+	Table *table = statement->relation != NULL
+					   ? ensure_table(model, statement->relation)
+					   : NULL;
+
+	if (table == NULL)
+		query_run(model, statement->query);
+	else if (statement->is_from)
+	{
+		lock_table(model, table, RowExclusiveLock);
+		note_change(model, CHANGE_INSERT, table, statement);
+	}
+	else
+		note_work(model, (Work){WORK_QUERY, CAUSE_QUERY, table,
+								.node = (Node *) statement});
+}

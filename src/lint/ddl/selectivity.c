@@ -1,0 +1,294 @@
+/*
+ * selectivity.c
+ *		Whether a query touches few of a table's rows, or any number.
+ *
+ * The planner cannot be asked, so this judges by the conditions alone.  A
+ * source has "few" rows when one of its columns is held to a value or between
+ * two, and those values are constants, variables, or come from a source with
+ * few rows.  Asked "by index", that column must also lead an index, or finding
+ * the few rows would still read them all.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+
+#include "compat.h"
+#include "lint/ddl/selectivity.h"
+#include "lint/model/lookup.h"
+#include "lint/model/state.h"
+#include "lint/model/term.h"
+
+/* How many subqueries or joins a restriction is followed through */
+#define MAX_DISTANCE 3
+
+#define BOUND_BELOW 0x1
+#define BOUND_ABOVE 0x2
+#define BOUND_BOTH (BOUND_BELOW | BOUND_ABOVE)
+
+typedef struct Question
+{
+	const QueryLevel *level;
+	const FromItem *source;
+	bool by_index;
+	int distance;
+} Question;
+
+static void narrow(QueryLevel *level, bool by_index, int distance);
+
+/* LIMIT ALL is parsed as LIMIT NULL. */
+static bool
+has_limit(const SelectStmt *select)
+{
+	Node *count = select->limitCount;
+
+	return count != NULL &&
+		   !(IsA(count, A_Const) && a_const_is_null((A_Const *) count));
+}
+
+static bool
+gives_few_rows(const Question *question, Node *query)
+{
+	QueryLevel level;
+	ListCell *cell;
+
+	if (IsA(query, SelectStmt) && has_limit((SelectStmt *) query))
+		return true;
+	if (question->distance >= MAX_DISTANCE ||
+		(IsA(query, SelectStmt) && ((SelectStmt *) query)->op != SETOP_NONE))
+		return false;
+
+	level = level_open(question->level->model, question->level, query);
+	narrow(&level, false, question->distance + 1);
+	foreach (cell, level.items)
+	{
+		if (!((FromItem *) lfirst(cell))->few)
+			return false;
+	}
+	return true;
+}
+
+static bool
+leads_an_index(const Column *column)
+{
+	foreach_object (TableIndex, index, column->object.users, OBJECT_INDEX)
+	{
+		if (index->valid && !index->partial && index->columns != NIL &&
+			linitial(index->columns) == column)
+			return true;
+	}
+	return false;
+}
+
+/* A table that is not known gets the benefit of the doubt. */
+static bool
+is_usable_column(const Question *question, const Node *node)
+{
+	const ColumnRef *reference = (const ColumnRef *) node;
+	const Table *table = question->source->table;
+	const char *name =
+		node != NULL && IsA(node, ColumnRef) ? reference_name(reference) : NULL;
+	const FromItem *source =
+		name != NULL ? level_resolve(question->level, reference) : NULL;
+	const Column *column;
+
+	if (name == NULL ||
+		(source != NULL ? source != question->source
+						: reference_qualifier(reference) != NULL))
+		return false;
+	if (table == NULL || table->more_columns || strcmp(name, "ctid") == 0)
+		return true;
+	column = find_column(question->level->model, table, name);
+	return column != NULL && (!question->by_index || leads_an_index(column));
+}
+
+/* Outside a DO block, a name that nothing accounts for is still a column. */
+static bool
+has_many_values(Node *node, Question *question)
+{
+	const FromItem *source;
+
+	if (node == NULL || IsA(node, SubLink))
+		return false;
+	if (!IsA(node, ColumnRef))
+		return raw_expression_tree_walker(node, has_many_values, question);
+
+	source = level_resolve(question->level, (ColumnRef *) node);
+	if (source != NULL)
+		return !source->few || source == question->source;
+	return question->level->outer == NULL &&
+		   !question->level->model->step->source->nested;
+}
+
+/* Half of a table is true, and the other half is false. */
+static bool
+is_boolean(const Node *node)
+{
+	const char *text = constant_text(node);
+
+	return text != NULL && (strcmp(text, "t") == 0 || strcmp(text, "f") == 0);
+}
+
+/* "id < 1000" is a batch, for keys start near zero.  "day < now()" is not. */
+static int
+comparison_bounds(const char *name, const Node *value, bool reversed)
+{
+	const char *text = constant_text(value);
+
+	if (strcmp(name, "=") == 0)
+		return is_boolean(value) ? 0 : BOUND_BOTH;
+	if ((name[0] != '<' && name[0] != '>') ||
+		(name[1] != '\0' && name[1] != '='))
+		return 0;
+	if ((name[0] == '>') != reversed)
+		return BOUND_BELOW;
+	return text != NULL && text[strspn(text, "0123456789")] == '\0'
+			   ? BOUND_BOTH
+			   : BOUND_ABOVE;
+}
+
+static int
+operation_bounds(Question *question, A_Expr *operation)
+{
+	const char *name = strVal(llast(operation->name));
+
+	if (is_usable_column(question, operation->lexpr) &&
+		!has_many_values(operation->rexpr, question))
+	{
+		if (operation->kind == AEXPR_BETWEEN ||
+			(operation->kind == AEXPR_LIKE && name[0] != '!' &&
+			 !question->by_index))
+			return BOUND_BOTH;
+		if (operation->kind == AEXPR_OP || operation->kind == AEXPR_IN ||
+			operation->kind == AEXPR_OP_ANY)
+			return comparison_bounds(name, operation->rexpr, false);
+	}
+	if (operation->kind == AEXPR_OP &&
+		is_usable_column(question, operation->rexpr) &&
+		!has_many_values(operation->lexpr, question))
+		return comparison_bounds(name, operation->lexpr, true);
+	return 0;
+}
+
+static int
+condition_bounds(Question *question, Node *condition)
+{
+	BoolExpr *connective = (BoolExpr *) condition;
+	SubLink *link = (SubLink *) condition;
+	int bounds;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(condition, CurrentOfExpr))
+		return BOUND_BOTH;
+	if (IsA(condition, A_Expr))
+		return operation_bounds(question, (A_Expr *) condition);
+	if (IsA(link, SubLink) && link->subLinkType == ANY_SUBLINK)
+	{
+		RowExpr *row = (RowExpr *) link->testexpr;
+		Node *tested = IsA(row, RowExpr) && row->args != NIL
+						   ? linitial(row->args)
+						   : link->testexpr;
+
+		return is_usable_column(question, tested) &&
+					   gives_few_rows(question, link->subselect)
+				   ? BOUND_BOTH
+				   : 0;
+	}
+	if (!IsA(connective, BoolExpr) || connective->boolop == NOT_EXPR)
+		return 0;
+
+	bounds = connective->boolop == AND_EXPR ? 0 : BOUND_BOTH;
+	foreach (cell, connective->args)
+	{
+		int part = condition_bounds(question, lfirst(cell));
+
+		bounds = connective->boolop == AND_EXPR ? bounds | part : bounds & part;
+	}
+	return bounds;
+}
+
+static void
+narrow(QueryLevel *level, bool by_index, int distance)
+{
+	Question question = {level, NULL, by_index, distance};
+	ListCell *cell;
+	ListCell *condition;
+
+	foreach (cell, level->items)
+	{
+		FromItem *source = lfirst(cell);
+
+		source->few = source->table == NULL &&
+					  (source->subquery == NULL ||
+					   gives_few_rows(&question, source->subquery));
+	}
+
+	for (int round = 0; round < Min(list_length(level->items), MAX_DISTANCE);
+		 round++)
+	{
+		foreach (cell, level->items)
+		{
+			int bounds = 0;
+
+			CHECK_FOR_INTERRUPTS();
+			question.source = lfirst(cell);
+			foreach (condition, question.source->few ? NIL : level->conditions)
+				bounds |= condition_bounds(&question, lfirst(condition));
+			((FromItem *) lfirst(cell))->few |= bounds == BOUND_BOTH;
+		}
+	}
+}
+
+/* Set "few" in each of a scope's sources. */
+void
+level_find_few(QueryLevel *level, bool by_index)
+{
+	narrow(level, by_index, 0);
+}
+
+static bool
+is_indexed_extreme(const Question *question, const Node *node)
+{
+	const FuncCall *call = (const FuncCall *) node;
+
+	if (IsA(node, CoalesceExpr))
+		return is_indexed_extreme(
+			question, linitial(((const CoalesceExpr *) node)->args));
+	if (IsA(node, A_Expr) && ((const A_Expr *) node)->lexpr != NULL &&
+		constant_text(((const A_Expr *) node)->rexpr) != NULL)
+		return is_indexed_extreme(question, ((const A_Expr *) node)->lexpr);
+	if (!IsA(call, FuncCall) || call->args == NIL)
+		return false;
+	if (strcmp(strVal(llast(call->funcname)), "setval") == 0 &&
+		list_length(call->args) > 1)
+		return is_indexed_extreme(question, lsecond(call->args));
+	return (strcmp(strVal(llast(call->funcname)), "max") == 0 ||
+			strcmp(strVal(llast(call->funcname)), "min") == 0) &&
+		   is_usable_column(question, linitial(call->args));
+}
+
+/* Does a SELECT read only a table's first rows, or the end of an index? */
+bool
+stops_early(const QueryLevel *level, const Node *query)
+{
+	const SelectStmt *select = (const SelectStmt *) query;
+	Question question = {
+		level, level->items != NIL ? linitial(level->items) : NULL, true};
+	ListCell *cell;
+
+	if (!IsA(select, SelectStmt) || question.source == NULL ||
+		select->groupClause != NIL)
+		return false;
+	if (has_limit(select))
+		return select->sortClause == NIL ||
+			   is_usable_column(
+				   &question, linitial_node(SortBy, select->sortClause)->node);
+
+	foreach (cell, select->targetList)
+	{
+		if (!is_indexed_extreme(&question, lfirst_node(ResTarget, cell)->val))
+			return false;
+	}
+	return select->targetList != NIL;
+}

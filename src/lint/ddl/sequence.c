@@ -1,0 +1,94 @@
+/*
+ * sequence.c
+ *		Sequences.  One that a column owns uses that column.
+ */
+#include "postgres.h"
+
+#include "utils/varlena.h"
+
+#include "lint/ddl/create.h"
+#include "lint/ddl/sequence.h"
+#include "lint/model/link.h"
+#include "lint/model/lookup.h"
+#include "lint/model/sequence_lookup.h"
+#include "lint/model/step.h"
+#include "lint/model/term.h"
+#include "lint/model/volatility.h"
+#include "lint/source/parse.h"
+
+/* Make the sequence of a serial or identity column, and a serial's default. */
+void
+sequence_for_column(Model *model, Column *column)
+{
+	Object *table = column->object.owner;
+	const char *name =
+		choose_name(model, OBJECT_SEQUENCE, table,
+					list_make1(unconstify(char *, column->object.name)), "seq");
+	Term *sequence = term_make(TERM_OTHER, NULL, NIL);
+	Term *call = term_make(TERM_CALL, "nextval", list_make1(sequence));
+
+	sequence->object = object_make(model, OBJECT_SEQUENCE, table->owner, name);
+	object_use(model, sequence->object, &column->object);
+	call->volatility = builtin_volatility(list_make1(makeString("nextval")), 1);
+	if (!column->identity)
+		column_set_default(model, column, call);
+}
+
+bool
+options_restart(const List *options)
+{
+	return find_option(options, "restart") != NULL;
+}
+
+/* OWNED BY NONE is a name of one part. */
+static void
+set_owning_column(Model *model, Object *sequence, const List *options)
+{
+	DefElem *option = find_option(options, "owned_by");
+	List *names = option != NULL ? castNode(List, option->arg) : NIL;
+
+	if (names == NIL)
+		return;
+	object_use_nothing(sequence);
+	object_use(model, sequence,
+			   (Object *) ensure_column(
+				   model,
+				   list_truncate(list_copy(names), list_length(names) - 1),
+				   strVal(llast(names))));
+}
+
+void
+apply_create_sequence(Model *model, CreateSeqStmt *statement)
+{
+	Object *schema = schema_for(model, name_of_relation(statement->sequence));
+	const char *name = statement->sequence->relname;
+
+	if (!creation_skipped(model, find_relation_in(model, schema, name),
+						  statement->if_not_exists))
+		set_owning_column(model,
+						  note_creation(model, OBJECT_SEQUENCE, schema, name,
+										statement, statement->if_not_exists),
+						  statement->options);
+}
+
+void
+apply_alter_sequence(Model *model, AlterSeqStmt *statement)
+{
+	Object *sequence = ensure_object(model, OBJECT_SEQUENCE,
+									 name_of_relation(statement->sequence));
+
+	if (sequence->kind != OBJECT_SEQUENCE)
+		return;
+	set_owning_column(model, sequence, statement->options);
+	if (options_restart(statement->options))
+		note_change(model, CHANGE_RESTART, sequence, statement);
+}
+
+void
+apply_setval(Model *model, FuncCall *call)
+{
+	Object *sequence = sequence_named_by(model, linitial(call->args));
+
+	if (sequence != NULL)
+		note_change(model, CHANGE_RESTART, sequence, call);
+}

@@ -1,0 +1,237 @@
+/*
+ * session.c
+ *		The migration's session: its transactions, locks and settings.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "lint/ddl/drop.h"
+#include "lint/ddl/session.h"
+#include "lint/model/lookup.h"
+#include "lint/model/state.h"
+#include "lint/model/term.h"
+
+static void
+publish_settings(Model *model)
+{
+	model->session.lock_timeout = model->settings.lock_timeout;
+	model->session.replica_role = model->settings.replica_role;
+}
+
+static void
+start_transaction(Model *model)
+{
+	ListCell *cell;
+
+	foreach (cell, model->session.locks)
+	{
+		Table *table = ((TableLock *) lfirst(cell))->table;
+
+		table->held = NULL;
+		table->truncated = false;
+	}
+	list_free_deep(model->session.locks);
+	model->session.locks = NIL;
+	model->settings = model->lasting;
+	publish_settings(model);
+}
+
+static void
+accept_backfill(Model *model, const List *names)
+{
+	List *table_name = list_truncate(list_copy(names), list_length(names) - 1);
+	Object *table = search_for(model, OBJECT_TABLE, name_of_list(table_name));
+	Column *column = table != NULL ? object_find(model, OBJECT_COLUMN, table,
+												 strVal(llast(names)))
+								   : NULL;
+
+	if (column != NULL)
+		column->unfilled = false;
+}
+
+/* Begin a file, in a session of its own. */
+const LintSession *
+session_begin(Model *model, const Script *script)
+{
+	Object *temporary = schema_named(model, "pg_temp");
+	ListCell *cell;
+
+	foreach_object (Object, object, temporary->parts, OBJECT_ANY)
+		drop_quietly(model, object);
+	temporary->parts = NIL;
+
+	model->lasting = (Settings){.search_path = model->default_path};
+	start_transaction(model);
+	model->session.in_block = script->atomic;
+	model->ended = true;
+
+	foreach (cell, script->backfilled)
+		accept_backfill(model, lfirst(cell));
+	return &model->session;
+}
+
+void
+session_start_step(Model *model)
+{
+	model->step->begins =
+		model->ended || (model->in_lone_do && !model->step->source->nested);
+	if (model->step->begins)
+		start_transaction(model);
+}
+
+void
+session_end_step(Model *model)
+{
+	const SourceStatement *source = model->step->source;
+	bool in_do = source->nested || (source->kind == SOURCE_STATEMENT &&
+									IsA(source->tree, DoStmt));
+
+	model->in_lone_do = in_do && !model->session.in_block;
+	model->step->commits |= !in_do && !model->session.in_block;
+	model->ended = model->step->commits;
+}
+
+/* A ROLLBACK is not undone in the model: what it discards is still linted. */
+void
+apply_transaction(Model *model, const TransactionStmt *statement)
+{
+	switch (statement->kind)
+	{
+		case TRANS_STMT_BEGIN:
+		case TRANS_STMT_START:
+			model->session.in_block = true;
+			break;
+		case TRANS_STMT_COMMIT:
+		case TRANS_STMT_ROLLBACK:
+		case TRANS_STMT_PREPARE:
+			model->step->commits = true;
+			if (!model->step->source->nested)
+				model->session.in_block = statement->chain;
+			break;
+		default:
+			break;
+	}
+}
+
+void
+lock_table(Model *model, Table *table, LOCKMODE mode)
+{
+	TableLock *lock = palloc(sizeof(TableLock));
+
+	*lock = (TableLock){table, mode, model->step->source->place};
+	model->step->locks = lappend(model->step->locks, lock);
+	if (!lock_stops_writers(mode) || object_is_new(model, &table->object))
+		return;
+
+	if (table->held == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(model->context);
+
+		table->held = palloc0(sizeof(TableLock));
+		model->session.locks = lappend(model->session.locks, table->held);
+		MemoryContextSwitchTo(caller);
+	}
+	if (mode > table->held->mode)
+		*table->held = *lock;
+}
+
+void
+lock_family(Model *model, Table *table, LOCKMODE mode)
+{
+	List *family = table_family(table, true);
+
+	foreach_object (Table, member, family, OBJECT_ANY)
+		lock_table(model, member, mode);
+}
+
+/* "$user" is left out, since nobody knows who will run the migration. */
+static List *
+parse_search_path(Model *model, const char *value)
+{
+	List *path = NIL;
+	List *names;
+	ListCell *cell;
+
+	if (!SplitIdentifierString(pstrdup(value), ',', &names))
+		return model->settings.search_path;
+	foreach (cell, names)
+	{
+		const char *name = lfirst(cell);
+
+		if (name[0] != '\0' && strcmp(name, "$user") != 0 &&
+			strncmp(name, "pg_", 3) != 0)
+			path = model_append(model, path,
+								unconstify(char *, model_string(model, name)));
+	}
+	return path;
+}
+
+/* A NULL name is every setting, and a NULL value is the default. */
+static void
+change_setting(Model *model, Settings *settings, const char *name,
+			   const char *value)
+{
+	if (name == NULL)
+		*settings = (Settings){.search_path = model->default_path};
+	else if (pg_strcasecmp(name, "search_path") == 0)
+		settings->search_path = value != NULL ? parse_search_path(model, value)
+											  : model->default_path;
+	else if (pg_strcasecmp(name, "timezone") == 0)
+		settings->time_zone = model_string(model, value);
+	else if (pg_strcasecmp(name, "lock_timeout") == 0)
+		settings->lock_timeout =
+			value != NULL &&
+			(!isdigit((unsigned char) value[0]) || strtod(value, NULL) > 0);
+	else if (pg_strcasecmp(name, "session_replication_role") == 0)
+		settings->replica_role =
+			value != NULL && pg_strcasecmp(value, "replica") == 0;
+}
+
+static void
+set(Model *model, const char *name, const char *value, bool local)
+{
+	change_setting(model, &model->settings, name, value);
+	if (!local)
+		change_setting(model, &model->lasting, name, value);
+	publish_settings(model);
+}
+
+void
+apply_set(Model *model, const VariableSetStmt *statement)
+{
+	bool is_path = statement->name != NULL &&
+				   pg_strcasecmp(statement->name, "search_path") == 0;
+	StringInfoData value;
+	ListCell *cell;
+
+	if (statement->kind == VAR_SET_MULTI || statement->kind == VAR_SET_CURRENT)
+		return;
+
+	initStringInfo(&value);
+	foreach (cell, statement->args)
+	{
+		const char *word = constant_text(lfirst(cell));
+
+		if (word != NULL && word[0] != '\0')
+			appendStringInfo(&value, "%s%s", value.len > 0 ? "," : "",
+							 is_path ? quote_identifier(word) : word);
+	}
+	set(model, statement->name,
+		statement->kind == VAR_SET_VALUE ? value.data : NULL,
+		statement->is_local);
+}
+
+/* set_config(name, value, is_local) */
+void
+apply_set_config(Model *model, const FuncCall *call)
+{
+	const char *name = constant_text(linitial(call->args));
+	const char *value = constant_text(lsecond(call->args));
+	const char *local = constant_text(lthird(call->args));
+
+	if (name != NULL && value != NULL)
+		set(model, name, value, local != NULL && local[0] == 't');
+}

@@ -1,0 +1,168 @@
+/*
+ * deploy.c
+ *		The loop: apply each statement to the model, and show it to each check.
+ *
+ * Memory comes in three lifetimes.  The model lasts for the run; scripts,
+ * findings and the checks' states for a deploy; and a statement and its step
+ * only until script_read() moves on.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "lint/catalog/catalog.h"
+#include "lint/ddl/apply.h"
+#include "lint/ddl/session.h"
+#include "lint/engine/deploy.h"
+#include "lint/engine/files.h"
+#include "lint/engine/suppress.h"
+#include "lint/rules/checks.h"
+
+/* With the copies of its text, this keeps a file of 50 MB under 1 GB. */
+#define MAX_MEMORY_MB 700
+
+static const Check *const checks[] = {
+#define CHECK(name) &name##_check,
+#include "lint/rules/checks.def"
+#undef CHECK
+};
+
+typedef struct DeployLoop
+{
+	Deploy deploy;
+	MemoryContext run;
+	void *states[lengthof(checks)];
+	int line; /* of the statement in hand, or 0 */
+} DeployLoop;
+
+static void
+file_context(void *arg)
+{
+	const DeployLoop *loop = arg;
+	const char *name = loop->deploy.migration->script.name;
+	const char *file = name ? psprintf("file \"%s\"", name) : "the script";
+
+	if (loop->line > 0)
+		errcontext("while linting line %d of %s", loop->line, file);
+	else
+		errcontext("while linting %s", file);
+}
+
+/* Call one hook of every check that has it.  The check's state goes last. */
+#define CALL_CHECKS(loop, hook, ...)                                           \
+	for (int i = 0; i < lengthof(checks); i++)                                 \
+		if (checks[i]->hook != NULL)                                           \
+	checks[i]->hook(__VA_ARGS__, (loop)->states[i])
+
+static void
+check_memory(MemoryContext run)
+{
+	if (MemoryContextMemAllocated(run, true) >
+		(Size) MAX_MEMORY_MB * 1024 * 1024)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("too many objects or findings for %d MB of memory",
+					   MAX_MEMORY_MB),
+				errhint("Lint fewer schemas or files in one run."));
+}
+
+static void
+visit_statement(const SourceStatement *source, void *arg)
+{
+	DeployLoop *loop = arg;
+	const Step *step;
+
+	CHECK_FOR_INTERRUPTS();
+	loop->line = source->place.line;
+	check_memory(loop->run);
+	step = step_apply(loop->deploy.model, source);
+	if (loop->deploy.migration->linted)
+	{
+		loop->deploy.step = step;
+		CALL_CHECKS(loop, step, &loop->deploy, step);
+		loop->deploy.step = NULL;
+		loop->deploy.site = NULL;
+	}
+	loop->line = 0;
+}
+
+static Migration *
+read_file(DeployLoop *loop, const LintFile *file, const Options *options)
+{
+	ErrorContextCallback context = {error_context_stack, file_context, loop};
+	Migration *migration = palloc0(sizeof(Migration));
+	Script *script = &migration->script;
+
+	script->name = file->name;
+	loop->deploy.migration = migration;
+	error_context_stack = &context;
+
+	file_open(file, options, script, &migration->ignored);
+	migration->position = file->position;
+	migration->linted = file->role == FILE_LINT;
+	migration->has_recovery =
+		file->has_down_file || script->has_down || script->recovery != NULL;
+	migration->edited = file->edited;
+
+	CALL_CHECKS(loop, begin_file, &loop->deploy);
+	if (file->role != FILE_DOWN)
+	{
+		session_begin(loop->deploy.model, script);
+		script_read(script, visit_statement, loop);
+	}
+	if (migration->linted)
+		CALL_CHECKS(loop, end_file, &loop->deploy);
+
+	error_context_stack = context.previous;
+	return migration;
+}
+
+static void
+lint_deploy(MemoryContext run, Model *model, const List *files,
+			const Options *options, FindingVisitor visit, void *arg)
+{
+	DeployLoop loop = {.deploy = {.model = model,
+								  .context = CurrentMemoryContext,
+								  .arena = {CurrentMemoryContext}},
+					   .run = run};
+	List *migrations = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < lengthof(checks); i++)
+		loop.states[i] = palloc0(checks[i]->state_size);
+	findings_begin(&loop.deploy);
+
+	foreach (cell, files)
+		migrations =
+			lappend(migrations, read_file(&loop, lfirst(cell), options));
+	CALL_CHECKS(&loop, end_deploy, &loop.deploy);
+
+	findings_suppress(&loop.deploy, migrations, options->excluded);
+	findings_end(&loop.deploy, visit, arg);
+}
+
+/* Visit every finding, in the order of the files and then by place. */
+void
+lint_deploys(const List *deploys, const Options *options, FindingVisitor visit,
+			 void *arg)
+{
+	MemoryContext run = AllocSetContextCreate(
+		CurrentMemoryContext, "lint model", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext deploy =
+		AllocSetContextCreate(run, "lint deploy", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(run);
+	Model *model = model_create();
+	ListCell *cell;
+
+	catalog_read(model);
+	MemoryContextSwitchTo(deploy);
+	foreach (cell, deploys)
+	{
+		CHECK_FOR_INTERRUPTS();
+		model_begin_deploy(model);
+		lint_deploy(run, model, lfirst(cell), options, visit, arg);
+		MemoryContextReset(deploy);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(run);
+}

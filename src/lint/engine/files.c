@@ -1,0 +1,250 @@
+/*
+ * files.c
+ *		The files of a run: reading their list, grouping them into deploys, and
+ *		pairing each down file with what it undoes.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "lint/engine/files.h"
+
+#define MAX_SCRIPT_MB 64
+
+/* Until a role is given, a file that is named as a down file is one. */
+static LintFile *
+make_file(const char *name, const char *text, int length)
+{
+	LintFile *file = palloc(sizeof(LintFile));
+
+	if (length > MAX_SCRIPT_MB * 1024 * 1024)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			name ? errmsg("file \"%s\" is larger than %d MB", name,
+						  MAX_SCRIPT_MB)
+				 : errmsg("script is larger than %d MB", MAX_SCRIPT_MB),
+			errhint("Split it, or load its data apart from the migrations."));
+
+	*file = (LintFile){.name = name,
+					   .text = text,
+					   .length = length,
+					   .path = runner_classify(name ? name : "")};
+	file->role = file->path.role == PATH_DOWN ? FILE_DOWN : FILE_LINT;
+	return file;
+}
+
+List *
+files_of_script(const text *script, const char *name)
+{
+	return list_make1(list_make1(
+		make_file(name, VARDATA_ANY(script), VARSIZE_ANY_EXHDR(script))));
+}
+
+static const Field *
+find_member(const List *members, const char *key)
+{
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		if (field_is(lfirst(cell), key))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static void
+read_property(LintFile *file, const Field *field)
+{
+	static const char *const roles[] = {
+		[FILE_LINT] = "lint", [FILE_HISTORY] = "history", [FILE_DOWN] = "down"};
+
+	if (field_is(field, "role"))
+		file->role = field_choice(field, roles, lengthof(roles),
+								  "\"lint\", \"history\" or \"down\"");
+	else if (field_is(field, "deploy"))
+		file->deploy = field_scalar(field);
+	else if (field_is(field, "edited"))
+		file->edited = field_boolean(field);
+	else if (field_is(field, "transaction"))
+	{
+		file->transaction = options_read_transaction(field);
+		file->has_transaction = true;
+	}
+	else if (!field_is(field, "name") && !field_is(field, "script"))
+		field_unknown(field,
+					  "name, script, deploy, role, transaction and edited");
+}
+
+static LintFile *
+read_file(const Field *field)
+{
+	List *members = field_members(field);
+	const Field *name = find_member(members, "name");
+	const Field *script = find_member(members, "script");
+	LintFile *file;
+	ListCell *cell;
+
+	if (script == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s has no \"script\"", field->path));
+	if (script->value.type != jbvString)
+		field_invalid(script, "a string");
+
+	file =
+		make_file(name ? field_string(name) : NULL,
+				  script->value.val.string.val, script->value.val.string.len);
+	foreach (cell, members)
+		read_property(file, lfirst(cell));
+	return file;
+}
+
+/* Open a file's script, with what options say in place of its comments. */
+void
+file_open(const LintFile *file, const Options *options, Script *script,
+		  RuleSet *ignored)
+{
+	FileOptions own = options_for_file(options, file->name);
+
+	*script = (Script){.name = file->name,
+					   .text = pnstrdup(file->text, file->length),
+					   .length = file->length,
+					   .transaction = file->has_transaction ? file->transaction
+															: own.transaction,
+					   .variables = options->variables};
+	script_open(script);
+
+	if (own.phase != PHASE_NONE)
+		script->phase = own.phase;
+	if (own.recovery != NULL)
+		script->recovery = own.recovery;
+	script->backfilled = list_concat(script->backfilled, own.backfilled);
+	*ignored = own.ignored;
+}
+
+static bool
+file_is_empty(const LintFile *file, const Options *options)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "lint down file", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Script script;
+	RuleSet ignored;
+	bool empty;
+
+	file_open(file, options, &script, &ignored);
+	empty = script_is_empty(&script) && !script.has_down;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return empty;
+}
+
+static LintFile *
+undone_at(const List *files, const LintFile *down, int position)
+{
+	LintFile *up;
+
+	if (position < 0 || position >= list_length(files))
+		return NULL;
+	up = list_nth(files, position);
+	return runner_undoes(&down->path, &up->path) ? up : NULL;
+}
+
+/* The search goes outward, since a pair is nearly always side by side. */
+static LintFile *
+undone_by_name(const List *files, const LintFile *down)
+{
+	LintFile *up = NULL;
+
+	for (int gap = 1; up == NULL && gap < list_length(files); gap++)
+	{
+		up = undone_at(files, down, down->position - gap);
+		if (up == NULL)
+			up = undone_at(files, down, down->position + gap);
+	}
+	return up;
+}
+
+static bool
+same_deploy(const LintFile *a, const LintFile *b)
+{
+	return a->deploy && b->deploy && strcmp(a->deploy, b->deploy) == 0;
+}
+
+/* By name; failing that, its deploy; failing that, the file before it. */
+static void
+pair_down_file(const List *files, const LintFile *down)
+{
+	LintFile *named = undone_by_name(files, down);
+	LintFile *previous = NULL;
+	bool in_deploy = false;
+	ListCell *cell;
+
+	if (named != NULL)
+	{
+		named->has_down_file = true;
+		return;
+	}
+
+	foreach (cell, files)
+	{
+		LintFile *file = lfirst(cell);
+
+		if (file->role == FILE_DOWN)
+			continue;
+		if (same_deploy(file, down))
+			file->has_down_file = in_deploy = true;
+		if (file->position < down->position)
+			previous = file;
+	}
+	if (!in_deploy && previous != NULL)
+		previous->has_down_file = true;
+}
+
+/* A down file never parts two deploys, and stays with the files before it. */
+static List *
+group_deploys(const List *files)
+{
+	List *deploys = NIL;
+	const LintFile *previous = NULL;
+	ListCell *cell;
+
+	foreach (cell, files)
+	{
+		LintFile *file = lfirst(cell);
+
+		if (deploys == NIL || (file->role != FILE_DOWN && previous != NULL &&
+							   !same_deploy(previous, file)))
+			deploys = lappend(deploys, NIL);
+		llast(deploys) = lappend(llast(deploys), file);
+		if (file->role != FILE_DOWN)
+			previous = file;
+	}
+	return deploys;
+}
+
+List *
+files_read(Jsonb *jsonb, const Options *options)
+{
+	List *files = NIL;
+	ListCell *cell;
+
+	foreach (cell, field_elements(field_root(jsonb, "files")))
+	{
+		LintFile *file = read_file(lfirst(cell));
+
+		file->position = list_length(files);
+		files = lappend(files, file);
+	}
+
+	foreach (cell, files)
+	{
+		const LintFile *file = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (file->role == FILE_DOWN && !file_is_empty(file, options))
+			pair_down_file(files, file);
+	}
+	return group_deploys(files);
+}

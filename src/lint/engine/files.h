@@ -1,0 +1,40 @@
+/*
+ * files.h
+ *		The files of a run, and how they fall into deploys.
+ */
+#ifndef IDEMKEY_ENGINE_FILES_H
+#define IDEMKEY_ENGINE_FILES_H
+
+#include "lint/engine/options.h"
+
+typedef enum FileRole
+{
+	FILE_LINT,
+	FILE_HISTORY,
+	FILE_DOWN
+} FileRole;
+
+typedef struct LintFile
+{
+	const char *name; /* may be NULL */
+	const char *text; /* not terminated */
+	int length;
+	FileRole role;
+	const char *deploy; /* NULL for a deploy of its own */
+	bool edited;
+	bool has_transaction;
+	TransactionSetting transaction;
+
+	int position;
+	MigrationPath path;
+	bool has_down_file;
+} LintFile;
+
+/* Both give a List of deploys, each a List of LintFiles. */
+extern List *files_of_script(const text *script, const char *name);
+extern List *files_read(Jsonb *jsonb, const Options *options);
+
+extern void file_open(const LintFile *file, const Options *options,
+					  Script *script, RuleSet *ignored);
+
+#endif /* IDEMKEY_ENGINE_FILES_H */

@@ -1,0 +1,120 @@
+/*
+ * functions.c
+ *		The linter's SQL functions.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "argument.h"
+#include "compat.h"
+#include "lint/engine/deploy.h"
+#include "lint/engine/files.h"
+
+PG_FUNCTION_INFO_V1(idemkey_lint);
+PG_FUNCTION_INFO_V1(idemkey_lint_files);
+PG_FUNCTION_INFO_V1(idemkey_list_lint_rules);
+
+#define MAX_COLUMNS 10
+
+/* A row of the result, filled from left to right */
+typedef struct Row
+{
+	int width;
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+} Row;
+
+static void
+add_integer(Row *row, int value)
+{
+	row->values[row->width++] = Int32GetDatum(value);
+}
+
+static void
+add_text(Row *row, const char *value)
+{
+	row->nulls[row->width] = value == NULL;
+	row->values[row->width++] = value ? CStringGetTextDatum(value) : 0;
+}
+
+static void
+add_rule(Row *row, const Rule *rule)
+{
+	add_text(row, rule->name);
+	add_text(row, rule->hazard);
+	add_text(row, severity_names[rule->severity]);
+	add_text(row, rule->effort);
+}
+
+static void
+return_row(ReturnSetInfo *set, Row *row)
+{
+	Assert(row->width == set->setDesc->natts);
+	tuplestore_putvalues(set->setResult, set->setDesc, row->values, row->nulls);
+}
+
+static void
+return_finding(const FindingRow *finding, void *set)
+{
+	const Script *script = &finding->site->migration->script;
+	Row row = {0};
+
+	add_text(&row, script->name);
+	add_integer(&row, finding->site->place.line);
+	add_integer(&row, finding->site->place.column);
+	add_rule(&row, finding->rule);
+	add_text(&row, lint_phase_names[finding->site->phase]);
+	add_text(&row, script_restore_placeholders(script, finding->message));
+	add_text(&row, script_restore_placeholders(script, finding->fix));
+	return_row(set, &row);
+}
+
+static Datum
+return_findings(FunctionCallInfo fcinfo, const List *deploys,
+				const Options *options)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	lint_deploys(deploys, options, return_finding, fcinfo->resultinfo);
+	return (Datum) 0;
+}
+
+Datum
+idemkey_lint(PG_FUNCTION_ARGS)
+{
+	text *script = DatumGetTextPP(argument_required(fcinfo, 0, "script"));
+	const char *name =
+		PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1));
+	Options options =
+		options_read(PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
+
+	return return_findings(fcinfo, files_of_script(script, name), &options);
+}
+
+Datum
+idemkey_lint_files(PG_FUNCTION_ARGS)
+{
+	Jsonb *files = DatumGetJsonbP(argument_required(fcinfo, 0, "files"));
+	Options options =
+		options_read(PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
+
+	return return_findings(fcinfo, files_read(files, &options), &options);
+}
+
+Datum
+idemkey_list_lint_rules(PG_FUNCTION_ARGS)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	for (const Rule *rule = lint_rules; rule < lint_rules + RULE_COUNT; rule++)
+	{
+		Row row = {0};
+
+		add_rule(&row, rule);
+		add_text(&row, rule->summary);
+		add_text(&row, rule->harm);
+		add_text(&row, rule->advice);
+		return_row((ReturnSetInfo *) fcinfo->resultinfo, &row);
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,38 @@
+/*
+ * options.h
+ *		The options of a run: the object that .idemkey.json holds.
+ */
+#ifndef IDEMKEY_ENGINE_OPTIONS_H
+#define IDEMKEY_ENGINE_OPTIONS_H
+
+#include "lint/engine/json_argument.h"
+#include "lint/report/rule_table.h"
+#include "lint/source/script.h"
+
+/* What options say of one file, in place of comments in it */
+typedef struct FileOptions
+{
+	RuleSet ignored;
+	Phase phase;
+	const char *recovery;
+	bool has_transaction;
+	TransactionSetting transaction;
+	List *backfilled; /* as in a Script */
+} FileOptions;
+
+typedef struct Options
+{
+	List *variables; /* as in a Script */
+	TransactionSetting transaction;
+	RuleSet excluded;
+	List *patterns; /* FilePatterns, the shortest first */
+} Options;
+
+/* NULL for PHASE_NONE */
+extern const char *const lint_phase_names[PHASE_CONTRACT + 1];
+
+extern Options options_read(Jsonb *jsonb);
+extern FileOptions options_for_file(const Options *options, const char *name);
+extern TransactionSetting options_read_transaction(const Field *field);
+
+#endif /* IDEMKEY_ENGINE_OPTIONS_H */

@@ -1,0 +1,204 @@
+/*
+ * suppress.c
+ *		Which findings are shown: precedence, then ignores and excludes.
+ *
+ * Precedence comes first so that silencing a finding does not bring out a
+ * vaguer one about the same thing.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "lint/engine/suppress.h"
+
+/*
+ * No rule has checked a statement that did not parse, so that is always told.
+ */
+#define ALWAYS_SHOWN RULE_BIT(RULE_SYNTAX_ERROR)
+
+/*
+ * Ignores of these are never stale.  Whether a file was edited depends on the
+ * revision that it is compared with, and not on its text.
+ */
+#define NEVER_STALE                                                            \
+	(RULE_BIT(RULE_EDITED_MIGRATION) | RULE_BIT(RULE_UNUSED_IGNORE))
+
+/* What a rule hides besides the later rules of its own hazard */
+static const RuleSet also_hides[RULE_COUNT] = {
+	[RULE_SWAPPED_MAPPING] =
+		RULE_BIT(RULE_RENAME_OBJECT) | RULE_BIT(RULE_REPEATED_UPDATE),
+	[RULE_DROP_COLUMN] = RULE_BIT(RULE_NO_RECOVERY_PATH),
+	[RULE_DROP_TABLE] = RULE_BIT(RULE_NO_RECOVERY_PATH),
+	[RULE_DROP_OBJECT] = RULE_BIT(RULE_NO_RECOVERY_PATH),
+};
+
+static RuleSet
+rules_hidden_by(RuleId rule)
+{
+	RuleSet hidden = also_hides[rule];
+
+	for (RuleId later = rule + 1; later < RULE_COUNT; later++)
+	{
+		if (strcmp(lint_rules[later].hazard, lint_rules[rule].hazard) == 0)
+			hidden |= RULE_BIT(later);
+	}
+	return hidden;
+}
+
+/*
+ * Mark the ignores that name a rule which fired.  Returns all that they name.
+ */
+static RuleSet
+use_ignores(List *ignores, RuleSet fired)
+{
+	RuleSet ignored = 0;
+	ListCell *cell;
+
+	/* What did not parse might have broken any rule. */
+	if (fired & RULE_BIT(RULE_SYNTAX_ERROR))
+		fired = ~(RuleSet) 0;
+
+	foreach (cell, ignores)
+	{
+		Ignore *ignore = lfirst(cell);
+		RuleSet named = rules_named(ignore->rule);
+
+		ignore->used |= (named & fired & ~ALWAYS_SHOWN) != 0;
+		ignored |= named;
+	}
+	return ignored;
+}
+
+/* Choose what a site shows.  Returns the rules that fired there. */
+static RuleSet
+suppress_at_site(Site *site, RuleSet excluded)
+{
+	RuleSet fired = 0;
+	RuleSet quiet = excluded | site->migration->ignored;
+	ListCell *cell;
+
+	foreach (cell, site->findings)
+	{
+		const Finding *finding = lfirst(cell);
+
+		if (finding->withdrawn || (fired & RULE_BIT(finding->rule)))
+			continue;
+		fired |= RULE_BIT(finding->rule);
+		quiet |= rules_hidden_by(finding->rule);
+	}
+
+	quiet = (quiet | use_ignores(site->ignores, fired)) & ~ALWAYS_SHOWN;
+	foreach (cell, site->findings)
+	{
+		Finding *finding = lfirst(cell);
+
+		finding->shown =
+			!finding->withdrawn && !(quiet & RULE_BIT(finding->rule));
+		if (finding->shown)
+			quiet |= RULE_BIT(finding->rule);
+	}
+	return fired;
+}
+
+static Finding *
+report_unused(Deploy *deploy, const Migration *migration, const Ignore *ignore)
+{
+	Site *site = site_at(deploy, migration, ignore->place);
+	RuleSet named = rules_named(ignore->rule);
+
+	if (named == 0)
+		return report(
+			deploy, site, RULE_UNUSED_IGNORE,
+			"-- Correct the name. The view idemkey.lint_rules lists the rules.",
+			"There is no rule \"%s\", so this silences nothing.", ignore->rule);
+	if (named == ALWAYS_SHOWN)
+		return report(deploy, site, RULE_UNUSED_IGNORE,
+					  "-- Remove it from the comment.",
+					  "A syntax error cannot be ignored.");
+	return report(deploy, site, RULE_UNUSED_IGNORE,
+				  "-- Remove it from the comment, or move the comment to the "
+				  "statement that it is meant for.",
+				  "Nothing that this comment covers breaks \"%s\".",
+				  ignore->rule);
+}
+
+static bool
+is_stale(const Ignore *ignore, RuleSet excluded)
+{
+	RuleSet named = rules_named(ignore->rule);
+
+	return !ignore->used &&
+		   (named == 0 || (named & ~(excluded | NEVER_STALE)) != 0);
+}
+
+/* The lines whose comments say that they may go unused */
+static Bitmapset *
+exempt_lines(List *ignores)
+{
+	Bitmapset *lines = NULL;
+
+	for (int i = list_length(ignores) - 1; i >= 0; i--)
+	{
+		const Ignore *ignore = list_nth(ignores, i);
+
+		if (strcmp(ignore->rule, lint_rules[RULE_UNUSED_IGNORE].name) == 0)
+			lines = bms_add_member(lines, ignore->place.line);
+	}
+	return lines;
+}
+
+static void
+report_stale_ignores(Deploy *deploy, const Migration *migration,
+					 RuleSet excluded)
+{
+	Bitmapset *exempt = exempt_lines(migration->script.ignores);
+	ListCell *cell;
+
+	if ((excluded | migration->ignored) & RULE_BIT(RULE_UNUSED_IGNORE))
+		return;
+
+	foreach (cell, migration->script.ignores)
+	{
+		const Ignore *ignore = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (is_stale(ignore, excluded) &&
+			!bms_is_member(ignore->place.line, exempt))
+			report_unused(deploy, migration, ignore)->shown = true;
+	}
+}
+
+/* The migrations are all those of the deploy, at consecutive positions. */
+void
+findings_suppress(Deploy *deploy, List *migrations, RuleSet excluded)
+{
+	int first = ((Migration *) linitial(migrations))->position;
+	RuleSet *fired = palloc0(list_length(migrations) * sizeof(RuleSet));
+	ListCell *cell;
+
+	foreach (cell, migrations)
+	{
+		Migration *migration = lfirst(cell);
+
+		migration->ignored |= use_ignores(migration->script.file_ignores, 0);
+	}
+
+	foreach (cell, deploy->sites)
+	{
+		Site *site = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		fired[site->migration->position - first] |=
+			suppress_at_site(site, excluded);
+	}
+
+	foreach (cell, migrations)
+	{
+		const Migration *migration = lfirst(cell);
+
+		use_ignores(migration->script.file_ignores,
+					fired[migration->position - first]);
+		if (migration->linted)
+			report_stale_ignores(deploy, migration, excluded);
+	}
+}

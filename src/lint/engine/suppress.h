@@ -1,0 +1,13 @@
+/*
+ * suppress.h
+ *		Which findings are shown: precedence, then ignores and excludes.
+ */
+#ifndef IDEMKEY_ENGINE_SUPPRESS_H
+#define IDEMKEY_ENGINE_SUPPRESS_H
+
+#include "lint/report/check.h"
+
+extern void findings_suppress(Deploy *deploy, List *migrations,
+							  RuleSet excluded);
+
+#endif /* IDEMKEY_ENGINE_SUPPRESS_H */

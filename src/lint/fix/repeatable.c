@@ -1,0 +1,256 @@
+/*
+ * repeatable.c
+ *		Forms of a statement that can run twice.
+ *
+ * There is no deparsing a raw tree, so these wrap or splice the statement's
+ * own text.  One inside a DO block may use the block's variables, and gets
+ * advice only.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/builtins.h"
+
+#include "compat.h"
+#include "lint/fix/fix.h"
+#include "lint/fix/repeatable.h"
+#include "lint/model/describe.h"
+#include "lint/model/lookup.h"
+#include "lint/model/term.h"
+#include "lint/model/type.h"
+#include "lint/query/clause.h"
+#include "lint/query/dml.h"
+
+#define MARKER_TABLE "applied_change"
+
+/* In a DO block, a statement that gives rows needs a place to put them. */
+static bool
+fits_in_block(const SourceStatement *source)
+{
+	Node *tree = source->tree;
+
+	if (source->nested)
+		return false;
+	if (IsA(tree, InsertStmt))
+		return !has_returning((InsertStmt *) tree);
+	if (IsA(tree, UpdateStmt))
+		return !has_returning((UpdateStmt *) tree);
+	return IsA(tree, MergeStmt);
+}
+
+/* The text may end in a comment, which would swallow the semicolon. */
+static const char *
+terminated(const char *text)
+{
+	const char *last_line = strrchr(text, '\n');
+
+	return psprintf("%s%s;", text,
+					strstr(last_line ? last_line : text, "--") ? "\n" : "");
+}
+
+static void
+add_block(Fix *fix, const char *body)
+{
+	const char *quote = dollar_quote(body, "once");
+
+	fix_sql(fix, "DO %s\nBEGIN\n%s\nEND %s;", quote, body, quote);
+}
+
+/* Any statement runs once if it first has to insert a marker. */
+static const char *
+once_by_marker(const Deploy *deploy, const Change *change)
+{
+	const SourceStatement *source = deploy->step->source;
+	const char *file = deploy->migration->script.name;
+	const char *identity = psprintf("%s:%d:%s", file ? file : "",
+									source->place.line, source->text);
+	const char *marker = psprintf(
+		"%s-%08x", change->object->name,
+		hash_bytes((const unsigned char *) identity, strlen(identity)));
+	Fix fix = fix_begin();
+
+	fix_sql(&fix, "CREATE TABLE IF NOT EXISTS " MARKER_TABLE
+				  " (name text PRIMARY KEY);");
+	if (change->kind == CHANGE_UPDATE && change->whole_table)
+		fix_comment(&fix, "idemkey: ignore unbatched-backfill -- batches would "
+						  "need a mark in each row");
+	add_block(&fix,
+			  psprintf("    INSERT INTO " MARKER_TABLE " VALUES (%s) "
+					   "ON CONFLICT DO NOTHING;\n"
+					   "    IF FOUND THEN\n        %s\n    END IF;",
+					   quote_literal_cstr(marker), terminated(source->text)));
+	return fix.text.data;
+}
+
+const char *
+fix_repeated_update(const Deploy *deploy, const Change *change)
+{
+	return fits_in_block(deploy->step->source) ? once_by_marker(deploy, change)
+											   : NULL;
+}
+
+/* A test for the constants of the first row, or NULL if it has none */
+static const char *
+first_row_test(const Deploy *deploy, const Table *table, InsertStmt *insert)
+{
+	StringInfoData test;
+	ListCell *cell;
+
+	initStringInfo(&test);
+	foreach (cell, insert_first_row(table, insert))
+	{
+		Assignment *assignment = lfirst(cell);
+		const char *constant = constant_text(assignment->value);
+		Column *column = find_column(deploy->model, table, assignment->column);
+
+		/* Without the whole row, another row could be taken for it. */
+		if (constant == NULL ||
+			(column && word_among(type_base(column->type).name,
+								  "json xml point polygon")))
+			return NULL;
+		appendStringInfo(&test, "%s%s = %s", test.len > 0 ? " AND " : "",
+						 quote_identifier(assignment->column),
+						 quote_literal_cstr(constant));
+	}
+	return test.len > 0 ? test.data : NULL;
+}
+
+const char *
+fix_repeated_insert(const Deploy *deploy, const Change *change)
+{
+	const SourceStatement *source = deploy->step->source;
+	const char *test = NULL;
+	Fix fix = fix_begin();
+
+	if (IsA(change->node, CopyStmt))
+		return "-- COPY into a temporary table, and insert from there with "
+			   "WHERE NOT EXISTS.";
+	if (!fits_in_block(source))
+		return NULL;
+
+	if (change->node == source->tree && IsA(change->node, InsertStmt))
+		test = first_row_test(deploy, (Table *) change->object,
+							  (InsertStmt *) change->node);
+	if (test == NULL)
+		return once_by_marker(deploy, change);
+
+	add_block(&fix,
+			  psprintf("    IF NOT EXISTS (SELECT FROM %s WHERE %s) THEN\n"
+					   "        %s\n    END IF;",
+					   object_sql_name(change->object), test,
+					   terminated(source->text)));
+	return fix.text.data;
+}
+
+static const char *
+spliced(const char *text, int location, const char *words)
+{
+	return terminated(
+		psprintf("%.*s%s%s", location, text, words, text + location));
+}
+
+/* The statement again, with other words between INDEX and ON */
+static void
+add_index(Fix *fix, const SourceStatement *source, const char *words,
+		  const char *name)
+{
+	IndexStmt *index = (IndexStmt *) source->tree;
+
+	fix_sql(fix, "CREATE %sINDEX %s%s ON %s%s", index->unique ? "UNIQUE " : "",
+			words, quote_identifier(name), index->relation->inh ? "" : "ONLY ",
+			terminated(source->text + index->relation->location));
+}
+
+/* A failed build leaves an invalid index, so this starts by dropping it. */
+static const char *
+concurrent_build(const Deploy *deploy, const char *name)
+{
+	const SourceStatement *source = deploy->step->source;
+	const char *schema = ((IndexStmt *) source->tree)->relation->schemaname;
+	Fix fix = fix_begin();
+
+	fix_no_transaction(&fix, &deploy->migration->script);
+	fix_sql(&fix, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
+			quote_qualified_identifier(schema, name));
+	add_index(&fix, source, "CONCURRENTLY ", name);
+	return fix.text.data;
+}
+
+const char *
+fix_index_build(const Deploy *deploy)
+{
+	return concurrent_build(
+		deploy, ((IndexStmt *) deploy->step->source->tree)->idxname);
+}
+
+static const char *
+repeatable_index(const Deploy *deploy, const Object *index)
+{
+	const SourceStatement *source = deploy->step->source;
+	const Table *table = object_table(index);
+	Fix fix = fix_begin();
+
+	if (((IndexStmt *) source->tree)->concurrent ||
+		(!object_is_new(deploy->model, &table->object) && !table->partitioned))
+		return concurrent_build(deploy, index->name);
+	if (!object_is_new(deploy->model, &table->object))
+		return NULL;
+
+	fix_comment(&fix, "Begin the statement with:");
+	fix_comment(&fix, "CREATE %sINDEX IF NOT EXISTS %s ON ...",
+				((IndexStmt *) source->tree)->unique ? "UNIQUE " : "",
+				quote_identifier(index->name));
+	return fix.text.data;
+}
+
+const char *
+fix_unnamed(const Deploy *deploy, const Change *change)
+{
+	const SourceStatement *source = deploy->step->source;
+	Fix fix = fix_begin();
+
+	if (source->nested)
+		return NULL;
+	if (IsA(source->tree, IndexStmt))
+		return repeatable_index(deploy, change->object);
+
+	fix_comment(&fix, "Name it, and a second run fails instead:");
+	fix_comment(&fix, "ADD CONSTRAINT %s ...",
+				quote_identifier(change->object->name));
+	return fix.text.data;
+}
+
+static bool
+adds_one_column(Node *tree, const Change *change)
+{
+	return IsA(tree, AlterTableStmt) && IsA(change->node, ColumnDef) &&
+		   list_length(((AlterTableStmt *) tree)->cmds) == 1;
+}
+
+/* For a step that fails the second time; NULL leaves it to general advice. */
+const char *
+fix_name_conflict(const Deploy *deploy, const Change *change)
+{
+	const SourceStatement *source = deploy->step->source;
+	Node *tree = source->tree;
+
+	if (source->nested || deploy->step->session->in_block)
+		return NULL;
+
+	if (IsA(tree, InsertStmt) && fits_in_block(source))
+		return psprintf("%s\nON CONFLICT DO NOTHING;", source->text);
+	if (change->kind == CHANGE_DROP)
+		return "-- Add IF EXISTS, or give the statement a file of its own.";
+	if (change->kind != CHANGE_CREATE)
+		return NULL;
+
+	if (IsA(tree, IndexStmt))
+		return repeatable_index(deploy, change->object);
+	if (IsA(tree, CreateStmt))
+		return spliced(source->text, ((CreateStmt *) tree)->relation->location,
+					   "IF NOT EXISTS ");
+	if (adds_one_column(tree, change))
+		return spliced(source->text, ((ColumnDef *) change->node)->location,
+					   "IF NOT EXISTS ");
+	return NULL;
+}

@@ -1,0 +1,19 @@
+/*
+ * repeatable.h
+ *		Forms of a statement that can run twice.
+ */
+#ifndef IDEMKEY_FIX_REPEATABLE_H
+#define IDEMKEY_FIX_REPEATABLE_H
+
+#include "lint/report/check.h"
+
+extern const char *fix_repeated_update(const Deploy *deploy,
+									   const Change *change);
+extern const char *fix_repeated_insert(const Deploy *deploy,
+									   const Change *change);
+extern const char *fix_index_build(const Deploy *deploy);
+extern const char *fix_unnamed(const Deploy *deploy, const Change *change);
+extern const char *fix_name_conflict(const Deploy *deploy,
+									 const Change *change);
+
+#endif /* IDEMKEY_FIX_REPEATABLE_H */

@@ -1,0 +1,150 @@
+/*
+ * rollout.c
+ *		The safe form of a statement that blocks, gathered stage by stage.
+ *
+ * One ALTER TABLE can add several columns and constraints, each of which needs
+ * several deploys.  They share those deploys, by putting their SQL into the
+ * same few stages.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "lint/fix/rollout.h"
+#include "lint/model/describe.h"
+
+/* Stages share a deploy if no stage that needs its own comes between them. */
+static const struct
+{
+	const char *title; /* of a deploy that it begins */
+	bool alone;
+} stages[STAGE_COUNT] = {
+	[STAGE_PREPARE] = {"change only the catalog"},
+	[STAGE_BACKFILL] = {"fill the old rows in batches", true},
+	[STAGE_CONSTRAIN] = {"constrain new rows only"},
+	[STAGE_VALIDATE] = {"check the old rows while writes go on", true},
+	[STAGE_BUILD] = {"build while writes go on", true},
+	[STAGE_RELEASE] = {"swap without reading any row"},
+	[STAGE_FINISH] = {"finish without reading any row"},
+	[STAGE_TIDY] = {"drop the proofs"},
+};
+
+Rollout *
+rollout_begin(const Deploy *deploy)
+{
+	Rollout *rollout = palloc0(sizeof(Rollout));
+
+	rollout->model = deploy->model;
+	rollout->script = &deploy->migration->script;
+	rollout->step = deploy->step;
+	rollout->statement = snippet_of(rollout->step->source->text);
+	for (int stage = 0; stage < STAGE_COUNT; stage++)
+		rollout->stages[stage] = fix_begin();
+	rollout->advice = fix_begin();
+	return rollout;
+}
+
+static bool
+has_stage(const Rollout *rollout, Stage stage)
+{
+	return rollout->stages[stage].text.len > 0;
+}
+
+static bool
+begins_deploy(const Rollout *rollout, Stage stage)
+{
+	if (!has_stage(rollout, stage))
+		return false;
+	for (int previous = (int) stage - 1; previous >= 0; previous--)
+		if (has_stage(rollout, previous))
+			return stages[previous].alone || stages[stage].alone;
+	return true;
+}
+
+const char *
+rollout_text(const Rollout *rollout)
+{
+	Fix fix = fix_begin();
+	int deploys = 0;
+
+	for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+		deploys += begins_deploy(rollout, stage);
+
+	for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+	{
+		if (!has_stage(rollout, stage))
+			continue;
+		if (deploys > 1 && begins_deploy(rollout, stage))
+			fix_deploy(&fix, "%s", stages[stage].title);
+		if (stage == STAGE_BUILD)
+			fix_no_transaction(&fix, rollout->script);
+		fix_sql(&fix, "%s", rollout->stages[stage].text.data);
+	}
+	if (rollout->advice.text.len > 0)
+		fix_sql(&fix, "%s", rollout->advice.text.data);
+	return fix.text.data;
+}
+
+bool
+command_causes(const AlterTableCmd *cmd, const Work *work)
+{
+	if (work->node == (const Node *) cmd)
+		return true;
+	if (cmd->def == NULL)
+		return false;
+	return work->node == cmd->def ||
+		   (IsA(cmd->def, ColumnDef) &&
+			list_member_ptr(((ColumnDef *) cmd->def)->constraints, work->node));
+}
+
+/* The heaviest work that a command of ALTER TABLE causes, if any */
+const Work *
+rollout_command_work(const Rollout *rollout, const AlterTableCmd *cmd)
+{
+	const Work *heaviest = NULL;
+	ListCell *cell;
+
+	foreach (cell, rollout->step->work)
+	{
+		const Work *work = lfirst(cell);
+
+		if (command_causes(cmd, work) &&
+			(heaviest == NULL || work->kind < heaviest->kind))
+			heaviest = work;
+	}
+	return heaviest;
+}
+
+/* The object that a part of the statement makes, if any */
+Object *
+rollout_created(const Rollout *rollout, const Node *node, ObjectType kind)
+{
+	ListCell *cell;
+
+	foreach (cell, rollout->step->changes)
+	{
+		const Change *change = lfirst(cell);
+
+		if (change->kind == CHANGE_CREATE && change->node == node &&
+			change->object->kind == kind)
+			return change->object;
+	}
+	return NULL;
+}
+
+const char *
+table_sql(const Table *table)
+{
+	return object_sql_name(&table->object);
+}
+
+/* The name of something that is in the table's schema, quoted */
+const char *
+name_beside(const Table *table, const char *name)
+{
+	const char *qualified = table_sql(table);
+	size_t prefix =
+		strlen(qualified) - strlen(quote_identifier(table->object.name));
+
+	return psprintf("%.*s%s", (int) prefix, qualified, quote_identifier(name));
+}

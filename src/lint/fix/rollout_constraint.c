@@ -1,0 +1,175 @@
+/*
+ * rollout_constraint.c
+ *		Adding a constraint without reading the table under a strong lock.
+ *
+ * NOT VALID binds new rows at once, and VALIDATE CONSTRAINT reads the old ones
+ * under a lock that lets writes go on.  A validated check also spares the
+ * server any later scan for what the check implies.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "lint/fix/rollout.h"
+#include "lint/model/lookup.h"
+
+static void
+add_then_validate(Rollout *rollout, const Table *table, const char *name,
+				  const char *body)
+{
+	rollout_sql(rollout, STAGE_CONSTRAIN,
+				"ALTER TABLE %s ADD CONSTRAINT %s %s NOT VALID;",
+				table_sql(table), quote_identifier(name), body);
+	rollout_sql(rollout, STAGE_VALIDATE,
+				"ALTER TABLE %s VALIDATE CONSTRAINT %s;", table_sql(table),
+				quote_identifier(name));
+}
+
+/* Prove a condition, for a statement that the caller puts in STAGE_FINISH. */
+void
+rollout_proof(Rollout *rollout, const Table *table, const char *name,
+			  const char *condition)
+{
+	add_then_validate(rollout, table, name, psprintf("CHECK (%s)", condition));
+	rollout_sql(rollout, STAGE_TIDY, "ALTER TABLE %s DROP CONSTRAINT %s;",
+				table_sql(table), quote_identifier(name));
+}
+
+/* Leave room for filling a column whose values only the application knows. */
+void
+rollout_own_backfill(Rollout *rollout, const Table *table, const char *column)
+{
+	rollout_comment(
+		rollout, STAGE_BACKFILL,
+		"Once all running code sets %s, give it a value in every old row.",
+		column);
+	rollout_comment(rollout, STAGE_CONSTRAIN, "idemkey: backfilled %s.%s",
+					table_sql(table), column);
+}
+
+void
+rollout_not_null(Rollout *rollout, const Table *table, const char *name)
+{
+	const Column *column = find_column(rollout->model, table, name);
+	const char *quoted = quote_identifier(name);
+
+	/* Both SET NOT NULL and a primary key may ask for it. */
+	if (list_member_ptr(rollout->required, column))
+		return;
+	rollout->required =
+		lappend(rollout->required, unconstify(Column *, column));
+
+	if (column->unfilled)
+		rollout_own_backfill(rollout, table, quoted);
+	rollout_proof(rollout, table,
+				  makeObjectName(table->object.name, name, "present"),
+				  psprintf("%s IS NOT NULL", quoted));
+	rollout_sql(rollout, STAGE_FINISH,
+				"ALTER TABLE %s ALTER COLUMN %s SET NOT NULL;",
+				table_sql(table), quoted);
+}
+
+static void
+validate_on_leaves(Rollout *rollout, const Table *table, const char *name,
+				   const char *body)
+{
+	check_stack_depth();
+
+	if (!table->partitioned)
+		add_then_validate(rollout, table, name, body);
+	else
+		foreach_object (Table, child, table->children, OBJECT_TABLE)
+			validate_on_leaves(rollout, child, name, body);
+}
+
+/*
+ * Before version 18 a partitioned table cannot have a NOT VALID foreign key.
+ * On any version it adopts the valid keys that its partitions have.
+ */
+static void
+rollout_foreign_key(Rollout *rollout, const NewConstraint *key)
+{
+	const char *body = snippet_sql(key->body);
+
+	if (key->column != NULL)
+		body = psprintf("FOREIGN KEY (%s) %s", quote_identifier(key->column),
+						body);
+	validate_on_leaves(rollout, key->table, key->name, body);
+	if (key->table->partitioned)
+		rollout_sql(rollout, STAGE_FINISH,
+					"ALTER TABLE %s ADD CONSTRAINT %s %s;",
+					table_sql(key->table), quote_identifier(key->name), body);
+}
+
+static void
+advise_on_exclusion(Rollout *rollout, const NewConstraint *exclusion)
+{
+	rollout_advice(
+		rollout,
+		"Constraint %s can neither be built concurrently nor adopt an "
+		"index.",
+		quote_identifier(exclusion->name));
+	rollout_advice(
+		rollout,
+		"Add it while %s can be out of use, or to an empty copy that "
+		"is then filled and swapped in.",
+		table_sql(exclusion->table));
+}
+
+static bool
+is_temporal_key(Snippet body)
+{
+	Snippet columns = snippet_in_parentheses(body);
+
+	return snippet_has(snippet_after(columns, "without"), 0, "overlaps");
+}
+
+static const char *
+constraint_name(const Rollout *rollout, const Table *table,
+				const Constraint *node, const char *column)
+{
+	Object *made =
+		rollout_created(rollout, (Node *) node, OBJECT_TABCONSTRAINT);
+
+	if (node->conname != NULL)
+		return node->conname;
+	return made ? made->name
+				: makeObjectName(table->object.name, column, "key");
+}
+
+/* Plan a table constraint, or one that is written beside the given column. */
+void
+rollout_constraint(Rollout *rollout, Table *table, const Constraint *node,
+				   Snippet clause, const char *column)
+{
+	NewConstraint constraint = {
+		.table = table,
+		.node = node,
+		.name = constraint_name(rollout, table, node, column),
+		.body = snippet_from(clause, node->conname ? 2 : 0),
+		.column = column,
+	};
+
+	switch (node->contype)
+	{
+		case CONSTR_FOREIGN:
+			rollout_foreign_key(rollout, &constraint);
+			break;
+		case CONSTR_EXCLUSION:
+			advise_on_exclusion(rollout, &constraint);
+			break;
+		case CONSTR_PRIMARY:
+		case CONSTR_UNIQUE:
+			if (is_temporal_key(constraint.body))
+				advise_on_exclusion(rollout, &constraint);
+			else
+				rollout_key(rollout, &constraint);
+			break;
+		default:
+			add_then_validate(rollout, table, constraint.name,
+							  snippet_sql(constraint.body));
+			break;
+	}
+}

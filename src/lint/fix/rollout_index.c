@@ -1,0 +1,233 @@
+/*
+ * rollout_index.c
+ *		Building an index, or the index of a key, while writes go on.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "lint/fix/rollout.h"
+#include "lint/model/lookup.h"
+#include "lint/report/strings.h"
+
+/* An index, apart from its name and its table */
+typedef struct IndexShape
+{
+	const char *create;		/* CREATE [UNIQUE] INDEX */
+	const char *definition; /* what follows the table's name */
+
+	/* If it is for a key */
+	const char *key_type; /* UNIQUE or PRIMARY KEY */
+	const char *key_body; /* all that follows the constraint's name */
+	const char *timing;
+} IndexShape;
+
+/* A failed build leaves an invalid index, which the next run has to clear. */
+static void
+build_concurrently(Rollout *rollout, const Table *table, const char *name,
+				   const IndexShape *shape)
+{
+	rollout_sql(rollout, STAGE_BUILD, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
+				name_beside(table, name));
+	rollout_sql(rollout, STAGE_BUILD, "%s CONCURRENTLY %s ON %s %s;",
+				shape->create, quote_identifier(name), table_sql(table),
+				shape->definition);
+}
+
+/*
+ * The key that is being replaced may still have the name, so the index is built
+ * under another.  USING INDEX renames it.
+ */
+static void
+build_key(Rollout *rollout, const Table *table, const char *name,
+		  const IndexShape *shape)
+{
+	const char *index = makeObjectName(name, NULL, "new");
+
+	build_concurrently(rollout, table, index, shape);
+	rollout_sql(rollout, STAGE_FINISH,
+				"ALTER TABLE %s ADD CONSTRAINT %s %s USING INDEX %s%s;",
+				table_sql(table), quote_identifier(name), shape->key_type,
+				quote_identifier(index), shape->timing);
+}
+
+/* A partitioned table's index stays invalid until its parts are attached. */
+static void
+declare_on_parent(Rollout *rollout, const Table *table, const char *name,
+				  const IndexShape *shape)
+{
+	if (shape->key_type != NULL)
+		rollout_sql(rollout, STAGE_FINISH,
+					"ALTER TABLE ONLY %s ADD CONSTRAINT %s %s;",
+					table_sql(table), quote_identifier(name), shape->key_body);
+	else
+		rollout_sql(rollout, STAGE_FINISH, "%s %s ON ONLY %s %s;",
+					shape->create, quote_identifier(name), table_sql(table),
+					shape->definition);
+}
+
+static void
+build_tree(Rollout *rollout, const Table *table, const char *name,
+		   const char *root_name, const IndexShape *shape)
+{
+	check_stack_depth();
+
+	if (table->partitioned)
+	{
+		declare_on_parent(rollout, table, name, shape);
+		foreach_object (Table, child, table->children, OBJECT_TABLE)
+		{
+			char *part = makeObjectName(child->object.name, root_name, "part");
+
+			build_tree(rollout, child, part, root_name, shape);
+			rollout_sql(rollout, STAGE_FINISH,
+						"ALTER INDEX %s ATTACH PARTITION %s;",
+						name_beside(table, name), name_beside(child, part));
+		}
+	}
+	else if (shape->key_type != NULL)
+		build_key(rollout, table, name, shape);
+	else
+		build_concurrently(rollout, table, name, shape);
+}
+
+void
+rollout_index(Rollout *rollout, const IndexStmt *statement, const Work *work)
+{
+	Table *table = find_table(rollout->model, statement->relation);
+	int end =
+		snippet_name_end(rollout->statement, statement->relation->location);
+	const char *name =
+		statement->idxname ? statement->idxname : work->subject->name;
+	IndexShape shape = {
+		.create = statement->unique ? "CREATE UNIQUE INDEX" : "CREATE INDEX",
+		.definition = snippet_sql(snippet_from(rollout->statement, end)),
+	};
+
+	build_tree(rollout, table, name, name, &shape);
+}
+
+static const char *
+column_list(const List *names)
+{
+	List *quoted = NIL;
+	ListCell *cell;
+
+	foreach (cell, names)
+		quoted =
+			lappend(quoted, pstrdup(quote_identifier(strVal(lfirst(cell)))));
+	return join_strings(quoted, ", ");
+}
+
+/* A key's clauses, as CREATE INDEX spells and orders them */
+static const char *
+key_definition(const NewConstraint *key, const List *columns)
+{
+	Snippet options = snippet_after(key->body, "with");
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfo(sql, "(%s)", column_list(columns));
+	if (key->node->including != NIL)
+		appendStringInfo(sql, " INCLUDE (%s)",
+						 column_list(key->node->including));
+	if (snippet_has(snippet_after(key->body, "nulls"), 0, "not"))
+		appendStringInfoString(sql, " NULLS NOT DISTINCT");
+	if (options.count > 0)
+		appendStringInfo(sql, " WITH (%s)",
+						 snippet_sql(snippet_in_parentheses(options)));
+	if (key->node->indexspace != NULL)
+		appendStringInfo(sql, " TABLESPACE %s",
+						 quote_identifier(key->node->indexspace));
+	return sql->data;
+}
+
+/* Beside a column these words are not in the constraint's own node. */
+static const char *
+key_timing(Snippet body)
+{
+	int deferrable = snippet_find(body, "deferrable");
+
+	if (snippet_has(snippet_after(body, "initially"), 0, "deferred"))
+		return " DEFERRABLE INITIALLY DEFERRED";
+	if (deferrable < body.count && !snippet_has(body, deferrable - 1, "not"))
+		return " DEFERRABLE";
+	return "";
+}
+
+static void
+require_columns(Rollout *rollout, const Table *table, const List *names)
+{
+	ListCell *cell;
+
+	foreach (cell, rollout->step->changes)
+	{
+		const Change *change = lfirst(cell);
+
+		if (change->kind == CHANGE_SET_NOT_NULL &&
+			change->object->owner == &table->object &&
+			list_member(names, makeString(pstrdup(change->object->name))))
+			rollout_not_null(rollout, table, change->object->name);
+	}
+}
+
+/* The columns of the index that USING INDEX names, if they are known */
+static List *
+adopted_columns(Rollout *rollout, const NewConstraint *key)
+{
+	TableConstraint *made = (TableConstraint *) rollout_created(
+		rollout, (Node *) key->node, OBJECT_TABCONSTRAINT);
+	List *names = NIL;
+
+	if (made != NULL)
+		foreach_object (Object, column, made->columns, OBJECT_COLUMN)
+			names = lappend(names, makeString(pstrdup(column->name)));
+	return names;
+}
+
+static void
+rollout_adopted_index(Rollout *rollout, const NewConstraint *key)
+{
+	List *columns = adopted_columns(rollout, key);
+	const char *sql =
+		psprintf("ALTER TABLE %s ADD CONSTRAINT %s %s;", table_sql(key->table),
+				 quote_identifier(key->name), snippet_sql(key->body));
+
+	if (columns == NIL)
+	{
+		rollout_advice(rollout,
+					   "Make each of the index's columns NOT NULL first, by "
+					   "way of a validated check.  Then run:");
+		rollout_advice(rollout, "%s", sql);
+		return;
+	}
+	if (key->node->contype == CONSTR_PRIMARY)
+		require_columns(rollout, key->table, columns);
+	rollout_sql(rollout, STAGE_FINISH, "%s", sql);
+}
+
+/* Plan a primary key or a unique constraint. */
+void
+rollout_key(Rollout *rollout, const NewConstraint *key)
+{
+	bool primary = key->node->contype == CONSTR_PRIMARY;
+	List *columns = key->column ? list_make1(makeString(pstrdup(key->column)))
+								: key->node->keys;
+	IndexShape shape = {
+		.create = "CREATE UNIQUE INDEX",
+		.definition = key_definition(key, columns),
+		.key_type = primary ? "PRIMARY KEY" : "UNIQUE",
+		.key_body = snippet_sql(key->body),
+		.timing = key_timing(key->body),
+	};
+
+	if (key->node->indexname != NULL)
+	{
+		rollout_adopted_index(rollout, key);
+		return;
+	}
+	if (primary && key->column == NULL)
+		require_columns(rollout, key->table, columns);
+	build_tree(rollout, key->table, key->name, key->name, &shape);
+}

@@ -1,0 +1,159 @@
+/*
+ * snippet.c
+ *		Runs of a statement's tokens, for quoting its parts in a fix.
+ *
+ * A raw parse tree cannot be turned back into SQL, and says at most where a
+ * part begins.  So the statement is scanned again, and cut between tokens.
+ */
+#include "postgres.h"
+
+#include "common/keywords.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "parser/parser.h"
+#include "parser/scanner.h"
+#include "utils/guc.h"
+
+#include "lint/fix/snippet.h"
+
+typedef struct SnippetToken
+{
+	int start;
+	int length;
+	int depth; /* a bracket counts as outside its pair */
+} SnippetToken;
+
+/* The statement must have parsed, for the scanner throws its errors. */
+Snippet
+snippet_of(const char *statement)
+{
+	core_yy_extra_type extra;
+	core_yyscan_t scanner =
+		scanner_init(statement, &extra, &ScanKeywords, ScanKeywordTokens);
+	StringInfo tokens = makeStringInfo();
+	core_YYSTYPE value;
+	int level = NewGUCNestLevel();
+	int depth = 0;
+	int start;
+	int code;
+
+	/* Scan as it was parsed, and with no notices of truncated names. */
+	extra.standard_conforming_strings = true;
+	extra.backslash_quote = BACKSLASH_QUOTE_ON;
+	set_config_option("client_min_messages", "error", PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+
+	while ((code = core_yylex(&value, &start, scanner)) != 0)
+	{
+		/* The scanner ends the current token with a NUL in its own buffer. */
+		SnippetToken token = {start, (int) strlen(extra.scanbuf + start),
+							  depth};
+
+		CHECK_FOR_INTERRUPTS();
+		if (code == '(' || code == '[')
+			depth++;
+		else if (code == ')' || code == ']')
+			token.depth = --depth;
+		appendBinaryStringInfo(tokens, (char *) &token, sizeof(token));
+	}
+	scanner_finish(scanner);
+	AtEOXact_GUC(true, level);
+
+	return (Snippet){statement, (SnippetToken *) tokens->data,
+					 tokens->len / (int) sizeof(SnippetToken)};
+}
+
+/* Is this keyword or punctuation at the position? */
+bool
+snippet_has(Snippet snippet, int position, const char *word)
+{
+	return position < snippet.count &&
+		   snippet.tokens[position].length == (int) strlen(word) &&
+		   pg_strncasecmp(snippet.text + snippet.tokens[position].start, word,
+						  strlen(word)) == 0;
+}
+
+/* The word's first position outside any brackets that the snippet opens */
+int
+snippet_find(Snippet snippet, const char *word)
+{
+	for (int i = 0; i < snippet.count; i++)
+		if (snippet.tokens[i].depth == snippet.tokens[0].depth &&
+			snippet_has(snippet, i, word))
+			return i;
+	return snippet.count;
+}
+
+/* The position of a parse node's location */
+int
+snippet_position(Snippet snippet, int location)
+{
+	int position = 0;
+
+	while (position < snippet.count &&
+		   snippet.tokens[position].start < location)
+		position++;
+	return position;
+}
+
+/* The position after the table's name at a location, as in "ONLY (s.t)" */
+int
+snippet_name_end(Snippet snippet, int location)
+{
+	int end = snippet_position(snippet, location) + 1;
+
+	while (snippet_has(snippet, end, "."))
+		end += 2;
+	if (snippet_has(snippet, end, "*") || snippet_has(snippet, end, ")"))
+		end++;
+	return end;
+}
+
+Snippet
+snippet_before(Snippet snippet, int position)
+{
+	snippet.count = Min(position, snippet.count);
+	return snippet;
+}
+
+Snippet
+snippet_from(Snippet snippet, int position)
+{
+	position = Min(position, snippet.count);
+	snippet.tokens += position;
+	snippet.count -= position;
+	return snippet;
+}
+
+Snippet
+snippet_after(Snippet snippet, const char *word)
+{
+	return snippet_from(snippet, snippet_find(snippet, word) + 1);
+}
+
+/* What is inside the snippet's first pair of parentheses */
+Snippet
+snippet_in_parentheses(Snippet snippet)
+{
+	int open = snippet_find(snippet, "(");
+
+	return snippet_from(snippet_before(snippet, snippet_find(snippet, ")")),
+						open + 1);
+}
+
+/* The snippet on one line, without its comments */
+char *
+snippet_sql(Snippet snippet)
+{
+	StringInfo sql = makeStringInfo();
+
+	for (int i = 0; i < snippet.count; i++)
+	{
+		const SnippetToken *token = &snippet.tokens[i];
+
+		if (i > 0 && token->start > token[-1].start + token[-1].length)
+			appendStringInfoChar(sql, ' ');
+		appendBinaryStringInfo(sql, snippet.text + token->start, token->length);
+	}
+	return sql->data;
+}

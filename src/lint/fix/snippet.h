@@ -1,0 +1,30 @@
+/*
+ * snippet.h
+ *		Runs of a statement's tokens, for quoting its parts in a fix.
+ */
+#ifndef IDEMKEY_FIX_SNIPPET_H
+#define IDEMKEY_FIX_SNIPPET_H
+
+typedef struct Snippet
+{
+	const char *text; /* of the whole statement */
+	const struct SnippetToken *tokens;
+	int count;
+} Snippet;
+
+extern Snippet snippet_of(const char *statement);
+
+/* Positions count tokens.  That of something absent is the snippet's count. */
+extern bool snippet_has(Snippet snippet, int position, const char *word);
+extern int snippet_find(Snippet snippet, const char *word);
+extern int snippet_position(Snippet snippet, int location);
+extern int snippet_name_end(Snippet snippet, int location);
+
+extern Snippet snippet_before(Snippet snippet, int position);
+extern Snippet snippet_from(Snippet snippet, int position);
+extern Snippet snippet_after(Snippet snippet, const char *word);
+extern Snippet snippet_in_parentheses(Snippet snippet);
+
+extern char *snippet_sql(Snippet snippet);
+
+#endif /* IDEMKEY_FIX_SNIPPET_H */

@@ -1,0 +1,90 @@
+/*
+ * describe.c
+ *		Naming objects in messages and in SQL.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "lint/model/describe.h"
+
+/* In upper case this is also the word that DROP takes. */
+const char *
+object_noun(const Object *object)
+{
+	switch (object->kind)
+	{
+		case OBJECT_AGGREGATE:
+			return "aggregate";
+		case OBJECT_COLUMN:
+			return "column";
+		case OBJECT_DEFAULT:
+			return "default";
+		case OBJECT_DOMAIN:
+			return "domain";
+		case OBJECT_DOMCONSTRAINT:
+		case OBJECT_TABCONSTRAINT:
+			return "constraint";
+		case OBJECT_EXTENSION:
+			return "extension";
+		case OBJECT_FOREIGN_TABLE:
+			return "foreign table";
+		case OBJECT_FUNCTION:
+			return "function";
+		case OBJECT_INDEX:
+			return "index";
+		case OBJECT_MATVIEW:
+			return "materialized view";
+		case OBJECT_POLICY:
+			return "policy";
+		case OBJECT_PROCEDURE:
+			return "procedure";
+		case OBJECT_RULE:
+			return "rule";
+		case OBJECT_SCHEMA:
+			return "schema";
+		case OBJECT_SEQUENCE:
+			return "sequence";
+		case OBJECT_TABLE:
+			return "table";
+		case OBJECT_TRIGGER:
+			return "trigger";
+		case OBJECT_TYPE:
+			return "type";
+		case OBJECT_VIEW:
+			return "view";
+		default:
+			elog(ERROR, "unexpected object kind %d", (int) object->kind);
+	}
+}
+
+/* Qualified by its schema, if it has one and that is not the usual one */
+const char *
+object_sql_name(const Object *object)
+{
+	const Object *schema = name_container(object->kind, object->owner);
+
+	if (schema == NULL || schema->kind != OBJECT_SCHEMA ||
+		strcmp(schema->name, "public") == 0 ||
+		strcmp(schema->name, "pg_temp") == 0)
+		return quote_identifier(object->name);
+	return quote_qualified_identifier(schema->name, object->name);
+}
+
+/* Such as "column orders.note", or "trigger audit on orders" */
+const char *
+object_describe(const Object *object)
+{
+	const Object *owner = object->owner;
+
+	if (object->kind == OBJECT_DEFAULT)
+		return psprintf("the default of %s", object_describe(owner));
+	if (object->kind == OBJECT_COLUMN)
+		return psprintf("column %s.%s", object_sql_name(owner),
+						object_sql_name(object));
+	if (owner != NULL && owner->kind != OBJECT_SCHEMA &&
+		object->kind != OBJECT_INDEX)
+		return psprintf("%s %s on %s", object_noun(object),
+						object_sql_name(object), object_sql_name(owner));
+	return psprintf("%s %s", object_noun(object), object_sql_name(object));
+}

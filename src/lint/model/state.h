@@ -1,0 +1,38 @@
+/*
+ * state.h
+ *		The fields of a Model.  Only code that builds the model needs them.
+ */
+#ifndef IDEMKEY_MODEL_STATE_H
+#define IDEMKEY_MODEL_STATE_H
+
+#include "lint/model/arena.h"
+#include "lint/model/map.h"
+#include "lint/model/step.h"
+
+/* The settings that decide what a statement means or costs */
+typedef struct Settings
+{
+	List *search_path;	   /* C strings */
+	const char *time_zone; /* NULL unless the script has set it */
+	bool lock_timeout;
+	bool replica_role;
+} Settings;
+
+struct Model
+{
+	MemoryContext context;
+	Arena arena;
+	Map *names;
+	int deploy;
+	List *triggers;
+
+	LintSession session;
+	List *default_path;
+	Settings settings;
+	Settings lasting; /* what they revert to when the transaction ends */
+	bool ended;		  /* the last step ended its transaction */
+	bool in_lone_do;  /* or was part of a DO outside a block */
+	Step *step;		  /* that is being worked out */
+};
+
+#endif /* IDEMKEY_MODEL_STATE_H */

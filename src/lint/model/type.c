@@ -1,0 +1,188 @@
+/*
+ * type.c
+ *		Types as columns have them.
+ *
+ * Built-in types are looked up in the catalog.  All others are objects of the
+ * model, so that it makes no difference where their definitions came from.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "lint/model/describe.h"
+#include "lint/model/lookup.h"
+#include "lint/model/term.h"
+#include "lint/model/try_call.h"
+#include "lint/model/type.h"
+
+/* The name is in CurrentMemoryContext. */
+ColumnType
+type_of_builtin(Oid oid, int32 typmod)
+{
+	Oid element = get_element_type(oid);
+	ColumnType type = {.builtin = OidIsValid(element) ? element : oid,
+					   .typmod = typmod,
+					   .array = OidIsValid(element)};
+	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type.builtin));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for type %u", type.builtin);
+	type.name = pstrdup(NameStr(((Form_pg_type) GETSTRUCT(tuple))->typname));
+	ReleaseSysCache(tuple);
+	return type;
+}
+
+ColumnType
+type_of_user(UserType *user, int32 typmod, bool array)
+{
+	return (ColumnType){.name = user->object.name,
+						.user = user,
+						.typmod = typmod,
+						.array = array,
+						.collation = user->base.collation};
+}
+
+/* For a type that we cannot ask, the first modifier has to stand for all. */
+static int32
+read_modifiers(Oid builtin, const List *modifiers)
+{
+	Oid reader = OidIsValid(builtin) ? get_typmodin(builtin) : InvalidOid;
+	Datum *words = palloc(list_length(modifiers) * sizeof(Datum));
+	const ListCell *cell;
+	Datum typmod;
+
+	foreach (cell, modifiers)
+	{
+		const char *word = constant_text(lfirst(cell));
+
+		if (word == NULL)
+			return -1;
+		words[foreach_current_index(cell)] = CStringGetDatum(word);
+	}
+	if (modifiers == NIL)
+		return -1;
+	if (!OidIsValid(reader))
+		return (int32) strtol(DatumGetCString(words[0]), NULL, 10);
+
+	if (!try_call(reader,
+				  PointerGetDatum(construct_array(words, list_length(modifiers),
+												  CSTRINGOID, -2, false,
+												  TYPALIGN_CHAR)),
+				  InvalidOid, &typmod))
+		return -1;
+	return DatumGetInt32(typmod);
+}
+
+static Oid
+find_builtin(QualifiedName name)
+{
+	if (name.schema != NULL && strcmp(name.schema, "pg_catalog") != 0)
+		return InvalidOid;
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
+						   CStringGetDatum(name.name),
+						   ObjectIdGetDatum(PG_CATALOG_NAMESPACE));
+}
+
+/* Resolve a type name.  The result's strings are in the model's memory. */
+ColumnType
+type_from_name(Model *model, const TypeName *name, const CollateClause *collate)
+{
+	QualifiedName qualified = name_of_list(name->names);
+	Oid builtin = find_builtin(qualified);
+	int32 typmod = read_modifiers(builtin, name->typmods);
+	ColumnType type = {.typmod = -1};
+
+	if (name->pct_type)
+		return type;
+	if (OidIsValid(builtin))
+	{
+		type = type_of_builtin(builtin, typmod);
+		type.name = model_string(model, type.name);
+	}
+	else
+		type = type_of_user(ensure_object(model, OBJECT_TYPE, qualified),
+							typmod, false);
+	type.array |= name->arrayBounds != NIL;
+
+	if (collate != NULL)
+	{
+		const char *collation = strVal(llast(collate->collname));
+
+		type.collation = strcmp(collation, "default") == 0
+							 ? NULL
+							 : model_string(model, collation);
+	}
+	return type;
+}
+
+static inline UserType *
+as_domain(ColumnType type)
+{
+	return !type.array && type.user != NULL && type.user->base.name != NULL
+			   ? type.user
+			   : NULL;
+}
+
+/* See through domains.  An array of a domain is not one. */
+ColumnType
+type_base(ColumnType type)
+{
+	const char *collation = type.collation;
+
+	while (as_domain(type) != NULL)
+		type = type.user->base;
+	type.collation = collation;
+	return type;
+}
+
+bool
+type_is_constrained(ColumnType type)
+{
+	for (UserType *domain; (domain = as_domain(type)) != NULL;
+		 type = domain->base)
+	{
+		if (domain->not_null ||
+			next_object(domain->object.parts, OBJECT_DOMCONSTRAINT,
+						&(int){0}) != NULL)
+			return true;
+	}
+	return false;
+}
+
+/* A domain copies its base's default when it is created. */
+Term *
+type_default(ColumnType type)
+{
+	return as_domain(type) != NULL ? type.user->default_value : NULL;
+}
+
+/* Collations are not compared.  An unknown type equals none. */
+bool
+types_equal(ColumnType a, ColumnType b)
+{
+	return a.name != NULL && b.name != NULL && a.builtin == b.builtin &&
+		   a.user == b.user && a.typmod == b.typmod && a.array == b.array;
+}
+
+const char *
+type_sql(ColumnType type)
+{
+	const char *name;
+
+	if (type.name == NULL)
+		return "unknown";
+	if (OidIsValid(type.builtin))
+		name = format_type_with_typemod(type.builtin, type.typmod);
+	else if (type.typmod >= 0)
+		name = psprintf("%s(%d)", object_sql_name(&type.user->object),
+						type.typmod);
+	else
+		name = object_sql_name(&type.user->object);
+	return type.array ? psprintf("%s[]", name) : name;
+}

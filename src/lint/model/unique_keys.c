@@ -1,0 +1,103 @@
+/*
+ * unique_keys.c
+ *		The unique keys of a table.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+
+#include "lint/model/unique_keys.h"
+
+/*
+ * Its own, those of exclusion constraints, and those that a partition is given
+ */
+List *
+table_unique_indexes(const Table *table)
+{
+	List *indexes = NIL;
+
+	while (table)
+	{
+		foreach_object (TableIndex, index, table->object.parts, OBJECT_INDEX)
+			if (index->unique)
+				indexes = lappend(indexes, index);
+
+		foreach_object (TableConstraint, constraint, table->object.parts,
+						OBJECT_TABCONSTRAINT)
+			if (constraint->type == CONSTR_EXCLUSION && constraint->index)
+				indexes = lappend(indexes, constraint->index);
+
+		table =
+			table->parent && table->parent->partitioned ? table->parent : NULL;
+	}
+	return indexes;
+}
+
+/*
+ * The Columns that decide whether two rows collide.  The model does not say
+ * which of those that an index uses are in its expressions, so all count.
+ */
+List *
+index_key_columns(const TableIndex *index)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, index->columns)
+		if (lfirst(cell))
+			columns = lappend(columns, lfirst(cell));
+
+	if (list_length(columns) < list_length(index->columns))
+		foreach_object (Column, column, index->object.uses, OBJECT_COLUMN)
+			columns = list_append_unique_ptr(columns, column);
+	return columns;
+}
+
+/* Quoted, with commas between */
+const char *
+column_names(List *columns)
+{
+	StringInfoData names;
+	ListCell *cell;
+
+	initStringInfo(&names);
+	foreach (cell, columns)
+		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
+						 quote_identifier(((Object *) lfirst(cell))->name));
+	return names.data;
+}
+
+TableConstraint *
+table_primary_key(const Table *table)
+{
+	foreach_object (TableConstraint, key, table->object.parts,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (key->type == CONSTR_PRIMARY)
+			return key;
+	}
+	return NULL;
+}
+
+/* The unique index on exactly these columns, or the primary key's for NIL */
+TableIndex *
+find_key(const Table *table, const List *columns)
+{
+	const TableConstraint *key =
+		columns == NIL ? table_primary_key(table) : NULL;
+
+	if (key != NULL)
+		return key->index;
+	foreach_object (TableIndex, index,
+					columns != NIL ? ((Object *) linitial(columns))->users
+								   : NIL,
+					OBJECT_INDEX)
+	{
+		if (index->unique && !index->partial &&
+			list_length(index->columns) == list_length(columns) &&
+			list_difference_ptr(columns, index->columns) == NIL)
+			return index;
+	}
+	return NULL;
+}

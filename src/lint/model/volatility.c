@@ -1,0 +1,170 @@
+/*
+ * volatility.c
+ *		Whether an expression gives each row a value of its own.
+ *
+ * The server asks this of a default after planning it, which inlines simple SQL
+ * functions.  So such a function is as volatile as its body, whatever it was
+ * declared to be.  The letters for volatility happen to sort in rising order.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/catcache.h"
+#include "utils/syscache.h"
+
+#include "lint/model/lookup.h"
+#include "lint/model/routine_lookup.h"
+#include "lint/model/term.h"
+#include "lint/model/volatility.h"
+
+/* Deeper than this is taken for recursion, which is not inlined. */
+#define MAX_INLINING 4
+
+/* The worst of the built-in functions that a call may mean, or zero if none. */
+char
+builtin_volatility(const List *name, int narguments)
+{
+	QualifiedName qualified = name_of_list(name);
+	char worst = '\0';
+	CatCList *candidates;
+
+	if (qualified.schema != NULL && strcmp(qualified.schema, "pg_catalog") != 0)
+		return worst;
+
+	candidates =
+		SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(qualified.name));
+	for (int i = 0; i < candidates->n_members; i++)
+	{
+		Form_pg_proc function =
+			(Form_pg_proc) GETSTRUCT(&candidates->members[i]->tuple);
+
+		if (function->pronamespace == PG_CATALOG_NAMESPACE &&
+			narguments >= function->pronargs - function->pronargdefaults &&
+			(narguments <= function->pronargs ||
+			 OidIsValid(function->provariadic)))
+			worst = Max(worst, function->provolatile);
+	}
+	ReleaseSysCacheList(candidates);
+	return worst;
+}
+
+/*
+ * An aggregate, a window function or a set keeps a function from being inlined.
+ */
+static bool
+is_plain_function(const FuncCall *call)
+{
+	CatCList *candidates = SearchSysCacheList1(
+		PROCNAMEARGSNSP, CStringGetDatum(strVal(llast(call->funcname))));
+	bool plain = true;
+
+	for (int i = 0; i < candidates->n_members; i++)
+	{
+		Form_pg_proc function =
+			(Form_pg_proc) GETSTRUCT(&candidates->members[i]->tuple);
+
+		if (function->pronamespace == PG_CATALOG_NAMESPACE)
+			plain &=
+				function->prokind == PROKIND_FUNCTION && !function->proretset;
+	}
+	ReleaseSysCacheList(candidates);
+	return plain;
+}
+
+static bool
+prevents_inlining(Node *raw, void *context)
+{
+	return raw != NULL &&
+		   (IsA(raw, SubLink) ||
+			(IsA(raw, FuncCall) && !is_plain_function((FuncCall *) raw)) ||
+			raw_expression_tree_walker(raw, prevents_inlining, context));
+}
+
+/* The one expression that a SQL body amounts to, if the planner would use it */
+Node *
+inlined_body(const List *trees)
+{
+	SelectStmt *select =
+		list_length(trees) == 1 && IsA(linitial(trees), SelectStmt)
+			? linitial(trees)
+			: NULL;
+	Node *expression;
+
+	if (select == NULL || list_length(select->targetList) != 1 ||
+		select->fromClause != NIL || select->whereClause != NULL ||
+		select->withClause != NULL || select->limitCount != NULL ||
+		select->sortClause != NIL || select->distinctClause != NIL)
+		return NULL;
+	expression = linitial_node(ResTarget, select->targetList)->val;
+	return prevents_inlining(expression, NULL) ? NULL : expression;
+}
+
+static char volatility_at(Model *model, const Term *term, int depth,
+						  const char **unknown);
+
+static char
+call_volatility(Model *model, const Term *call, int depth, const char **unknown)
+{
+	Routine *routine = (Routine *) call->object;
+	const Term *body;
+	Node *raw;
+
+	if (call->volatility != '\0')
+		return call->volatility;
+	if (routine == NULL || routine->object.assumed)
+	{
+		*unknown = call->text;
+		return PROVOLATILE_VOLATILE;
+	}
+	if (routine->volatility != PROVOLATILE_VOLATILE || depth >= MAX_INLINING ||
+		!routine->can_inline || routine->security_definer)
+		return routine->volatility;
+
+	raw = inlined_body(routine_trees(model, routine));
+	body = raw != NULL ? term_from_raw(model, NULL, raw) : routine->returned;
+	return body != NULL ? volatility_at(model, body, depth + 1, unknown)
+						: routine->volatility;
+}
+
+static char
+volatility_at(Model *model, const Term *term, int depth, const char **unknown)
+{
+	char worst = term->kind == TERM_CALL
+					 ? call_volatility(model, term, depth, unknown)
+					 : PROVOLATILE_IMMUTABLE;
+	ListCell *cell;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	foreach (cell, term->arguments)
+	{
+		if (worst != PROVOLATILE_VOLATILE)
+		{
+			char part = volatility_at(model, lfirst(cell), depth, unknown);
+
+			worst = Max(worst, part);
+		}
+	}
+	return worst;
+}
+
+/* If the answer rests on a function that is not known, *unknown names it. */
+char
+term_volatility(Model *model, const Term *term, const char **unknown)
+{
+	*unknown = NULL;
+	return volatility_at(model, term, 0, unknown);
+}
+
+char
+expression_volatility(Model *model, Node *raw_expression)
+{
+	const char *unknown;
+
+	return term_volatility(model, term_from_raw(model, NULL, raw_expression),
+						   &unknown);
+}

@@ -1,0 +1,215 @@
+/*
+ * clause.c
+ *		Small questions about raw parse trees.
+ *
+ * The rules that reason about data changes cannot have the server analyse a
+ * statement, since its tables may not exist yet.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+
+#include "compat.h"
+#include "lint/model/resolver.h"
+#include "lint/model/term.h"
+#include "lint/query/clause.h"
+
+typedef struct Collection
+{
+	NodeTag tag;
+	List *nodes;
+} Collection;
+
+/* Whether a word, which may be NULL, is in a list that spaces separate */
+bool
+word_among(const char *word, const char *words)
+{
+	size_t length = word ? strlen(word) : 0;
+
+	while (length > 0 && *words)
+	{
+		size_t span = strcspn(words, " ");
+
+		if (span == length && strncmp(words, word, length) == 0)
+			return true;
+		words += span + (words[span] == ' ');
+	}
+	return false;
+}
+
+/* Without the casts and collations around it */
+Node *
+clause_bare(Node *node)
+{
+	for (;;)
+	{
+		if (node && IsA(node, TypeCast))
+			node = ((TypeCast *) node)->arg;
+		else if (node && IsA(node, CollateClause))
+			node = ((CollateClause *) node)->arg;
+		else
+			return node;
+	}
+}
+
+static void *
+bare_as(Node *node, NodeTag tag)
+{
+	node = clause_bare(node);
+	return node && nodeTag(node) == tag ? node : NULL;
+}
+
+bool
+clause_is_null(Node *node)
+{
+	A_Const *constant = bare_as(node, T_A_Const);
+
+	return constant && a_const_is_null(constant);
+}
+
+static double
+text_number(const char *text)
+{
+	char *end;
+	double number;
+
+	if (text == NULL)
+		return NAN;
+	number = strtod(text, &end);
+	return end > text && *end == '\0' ? number : NAN;
+}
+
+/* NaN for anything but a numeric constant */
+double
+clause_number(Node *node)
+{
+	return text_number(constant_text(node));
+}
+
+bool
+constants_equal(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0 ||
+		   (word_among(a, "t true") && word_among(b, "t true")) ||
+		   (word_among(a, "f false") && word_among(b, "f false")) ||
+		   ((strchr(a, '.') || strchr(b, '.')) &&
+			text_number(a) == text_number(b));
+}
+
+/* The name by which a query refers to a table */
+const char *
+range_alias(const RangeVar *range)
+{
+	return range->alias ? range->alias->aliasname : range->relname;
+}
+
+const char *
+clause_column(Node *node)
+{
+	ColumnRef *reference = bare_as(node, T_ColumnRef);
+
+	return reference ? reference_name(reference) : NULL;
+}
+
+/* The table or alias before a column's name */
+const char *
+clause_qualifier(Node *node)
+{
+	ColumnRef *reference = bare_as(node, T_ColumnRef);
+
+	return reference ? reference_qualifier(reference) : NULL;
+}
+
+const char *
+clause_operator(Node *node)
+{
+	A_Expr *expression = bare_as(node, T_A_Expr);
+
+	return expression ? strVal(llast(expression->name)) : NULL;
+}
+
+const char *
+clause_function(Node *node)
+{
+	FuncCall *call = bare_as(node, T_FuncCall);
+
+	return call ? strVal(llast(call->funcname)) : NULL;
+}
+
+static bool
+collect_walker(Node *node, void *context)
+{
+	Collection *collection = context;
+
+	if (node == NULL)
+		return false;
+	CHECK_FOR_INTERRUPTS();
+	if (nodeTag(node) == collection->tag)
+		collection->nodes = lappend(collection->nodes, node);
+
+	/* This checks the stack's depth. */
+	return raw_expression_tree_walker(node, collect_walker, context);
+}
+
+/* All nodes of one kind in an expression, a query or a list of them */
+List *
+clause_collect(Node *node, NodeTag tag)
+{
+	Collection collection = {tag, NIL};
+
+	collect_walker(node, &collection);
+	return collection.nodes;
+}
+
+bool
+clause_reads_clock(Node *node)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect(node, T_FuncCall))
+		if (word_among(clause_function(lfirst(cell)),
+					   "now transaction_timestamp statement_timestamp "
+					   "clock_timestamp"))
+			return true;
+
+	foreach (cell, clause_collect(node, T_SQLValueFunction))
+	{
+		SQLValueFunctionOp op = lfirst_node(SQLValueFunction, cell)->op;
+
+		if (op > SVFOP_CURRENT_DATE && op <= SVFOP_LOCALTIMESTAMP_N)
+			return true;
+	}
+	return false;
+}
+
+bool
+clause_reads_table(Node *node, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect(node, T_RangeVar))
+		if (strcmp(lfirst_node(RangeVar, cell)->relname, name) == 0)
+			return true;
+	return false;
+}
+
+/* The terms that AND joins */
+List *
+clause_conjuncts(Node *node)
+{
+	List *terms = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (node == NULL)
+		return NIL;
+	if (!IsA(node, BoolExpr) || ((BoolExpr *) node)->boolop != AND_EXPR)
+		return list_make1(node);
+
+	foreach (cell, ((BoolExpr *) node)->args)
+		terms = list_concat(terms, clause_conjuncts(lfirst(cell)));
+	return terms;
+}

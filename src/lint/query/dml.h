@@ -1,0 +1,83 @@
+/*
+ * dml.h
+ *		What a data change does to rows that it has changed once already.
+ */
+#ifndef IDEMKEY_QUERY_DML_H
+#define IDEMKEY_QUERY_DML_H
+
+#include "lint/model/step.h"
+
+typedef struct Assignment
+{
+	const char *column;
+	Node *value;
+} Assignment;
+
+/* An UPDATE, the DO UPDATE of an INSERT, or an UPDATE action of a MERGE */
+typedef struct Update
+{
+	Model *model;
+	Table *table;
+	const char *alias; /* what qualifies its columns */
+	List *assignments;
+	Node *where;
+	List *sources; /* its other FROM items */
+	List *ctes;	   /* of the statement that it is in */
+} Update;
+
+/* update.c */
+extern List *step_updates(Model *model, const Step *step, const Change *change);
+extern const char *update_column(const Update *update, Node *node);
+extern bool update_is_column(const Update *update, Node *node,
+							 const char *column);
+extern bool update_reads(const Update *update, Node *node, const char *column);
+extern Node *update_value(const Update *update, const char *column);
+extern List *dml_inputs(Node *reader, List *ctes);
+
+/* One arm of a mapping from constants to constants */
+typedef struct Move
+{
+	const char *from;
+	const char *to;
+} Move;
+
+/* update_mapping.c */
+extern List *assignment_moves(const Update *update,
+							  const Assignment *assignment);
+extern List *moves_add(List *moves, const char *from, const char *to);
+extern const Move *moves_chain(List *moves);
+extern const Move *moves_cycle(List *moves);
+
+/* update_filter.c */
+extern bool filter_stops_matching(const Update *update, Node *condition,
+								  bool negated);
+extern bool update_stops_matching(const Update *update);
+
+/* update_predict.c */
+extern bool predict_failure(const Update *update, Node *test, bool negated,
+							bool *fails);
+extern double predict_number(const Update *update, const Assignment *assignment,
+							 double old);
+extern const char *predict_text(const Update *update,
+								const Assignment *assignment, const char *old);
+
+/* update_compounds.c */
+extern const char *update_second_run(const Update *update, const char **column);
+
+typedef enum InsertRerun
+{
+	INSERT_HARMLESS, /* adds nothing, or at worst fails */
+	INSERT_FAILS,	 /* is sure to meet its own row in a unique index */
+	INSERT_DOUBLES
+} InsertRerun;
+
+/* insert.c */
+extern InsertRerun insert_second_run(Model *model, const Step *step,
+									 const Change *change, const char **reason);
+extern List *insert_first_row(const Table *table, const InsertStmt *insert);
+extern List *tables_tested_for_absence(Node *query, List *ctes);
+
+/* delete.c */
+extern bool empties_table(const Step *step, const Change *change);
+
+#endif /* IDEMKEY_QUERY_DML_H */

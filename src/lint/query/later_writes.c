@@ -1,0 +1,390 @@
+/*
+ * later_writes.c
+ *		How the rest of a file can keep a data change from applying twice.
+ *
+ * A change that would apply twice by itself does not, if its transaction goes
+ * on to write what it depends on: it inserts the marker that the change tests
+ * for, deletes the rows that it reads, or sets a column that selects them.
+ * Whether the write really is of the right rows is not checked.
+ *
+ * Tables go by their bare names, since the model has no need to know those
+ * that are only read.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "lint/model/resolver.h"
+#include "lint/query/clause.h"
+#include "lint/query/later_writes.h"
+
+/* Step numbers, which count from 1 */
+typedef struct TableWrites
+{
+	int written;
+	int cleared; /* by DELETE or TRUNCATE */
+} TableWrites;
+
+typedef struct ColumnWrites
+{
+	int written;
+	bool reset; /* in every row, without regard to what it held */
+} ColumnWrites;
+
+/* Of one value of a column, by updates that move all the rows that have it */
+typedef struct ValueWrites
+{
+	int vacated;
+	const char *went;
+	bool filled;
+} ValueWrites;
+
+/* Holds once some kind of write is made by step "since" or a later one */
+typedef struct LaterWrite
+{
+	const int *last;
+	int since;
+} LaterWrite;
+
+typedef struct WriteSearch
+{
+	Writes *writes;
+	MemoryContext context;
+	List *later_writes;
+} WriteSearch;
+
+static TableWrites *
+table_writes(WriteSearch *search, const char *name)
+{
+	return memo_enter(&search->writes->tables, search->context, NULL, name,
+					  sizeof(TableWrites));
+}
+
+static ColumnWrites *
+column_writes(WriteSearch *search, const char *table, const char *name)
+{
+	return memo_enter(&search->writes->columns, search->context,
+					  table_writes(search, table), name, sizeof(ColumnWrites));
+}
+
+static ValueWrites *
+value_writes(WriteSearch *search, const Update *update, const char *value)
+{
+	Assignment *assignment = linitial(update->assignments);
+
+	return memo_enter(
+		&search->writes->values, search->context,
+		column_writes(search, update->table->object.name, assignment->column),
+		value, sizeof(ValueWrites));
+}
+
+/* For "SET c = 'b' WHERE c = 'a'" and nothing more; otherwise NULL */
+static const Move *
+sole_move(const Update *update)
+{
+	List *moves;
+
+	if (list_length(update->assignments) != 1 ||
+		list_length(clause_conjuncts(update->where)) != 1)
+		return NULL;
+	moves = assignment_moves(update, linitial(update->assignments));
+	return list_length(moves) == 1 ? linitial(moves) : NULL;
+}
+
+void
+writes_begin_step(Writes *writes, const Step *step)
+{
+	writes->step++;
+	if (!step->source->nested)
+	{
+		writes->block_step = writes->step;
+		writes->queries = 0;
+		if (writes->block_context)
+			MemoryContextReset(writes->block_context);
+	}
+}
+
+static void
+note_update(WriteSearch *search, const Update *update, bool of_all_rows)
+{
+	const Move *move = sole_move(update);
+	ListCell *cell;
+
+	if (move)
+	{
+		ValueWrites *from = value_writes(search, update, move->from);
+
+		from->vacated = search->writes->step;
+		from->went = MemoryContextStrdup(search->context, move->to);
+		value_writes(search, update, move->to)->filled = true;
+	}
+
+	foreach (cell, update->assignments)
+	{
+		Assignment *assignment = lfirst(cell);
+		ColumnWrites *column = column_writes(search, update->table->object.name,
+											 assignment->column);
+
+		column->written = search->writes->step;
+		column->reset |= of_all_rows && !update_reads(update, assignment->value,
+													  assignment->column);
+	}
+}
+
+static void
+record_change(WriteSearch *search, Deploy *deploy, const Change *change)
+{
+	int step = search->writes->step;
+	TableWrites *table;
+	ListCell *cell;
+
+	if (!change_writes_rows(change))
+	{
+		search->writes->definition_step = step;
+		return;
+	}
+
+	table = table_writes(search, change->object->name);
+	table->written = step;
+	if (change->kind == CHANGE_DELETE || change->kind == CHANGE_TRUNCATE)
+		table->cleared = step;
+	foreach (cell, step_updates(deploy->model, deploy->step, change))
+		note_update(search, lfirst(cell),
+					IsA(change->node, UpdateStmt) &&
+						((Update *) lfirst(cell))->where == NULL);
+}
+
+static void
+remember_query(Writes *writes, Deploy *deploy, Node *query)
+{
+	MemoryContext caller;
+
+	if (writes->block_context == NULL)
+		writes->block_context = AllocSetContextCreate(
+			deploy->context, "lint block queries", ALLOCSET_SMALL_SIZES);
+
+	caller = MemoryContextSwitchTo(writes->block_context);
+	writes->recent[writes->queries++ % RECENT_QUERIES] = copyObject(query);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+writes_end_step(Writes *writes, Deploy *deploy)
+{
+	WriteSearch search = {writes, deploy->context};
+	const SourceStatement *source = deploy->step->source;
+	Node *tree = source->tree;
+	ListCell *cell;
+
+	foreach (cell, deploy->step->changes)
+		record_change(&search, deploy, lfirst(cell));
+
+	if (source->nested && tree &&
+		(IsA(tree, SelectStmt) || IsA(tree, InsertStmt) ||
+		 IsA(tree, UpdateStmt) || IsA(tree, DeleteStmt)) &&
+		clause_collect(tree, T_RangeVar) != NIL)
+		remember_query(writes, deploy, tree);
+}
+
+bool
+table_was_cleared(const Writes *writes, const Table *table)
+{
+	TableWrites *found = memo_find(writes->tables, NULL, table->object.name);
+
+	return found && found->cleared > 0;
+}
+
+bool
+column_was_reset(const Writes *writes, const Table *table, const char *column)
+{
+	void *level = memo_find(writes->tables, NULL, table->object.name);
+	ColumnWrites *found = memo_find(writes->columns, level, column);
+
+	return found && found->reset;
+}
+
+static void
+watch_for_write(WriteSearch *search, const int *last, int since)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->context);
+	LaterWrite *later_write = palloc(sizeof(LaterWrite));
+
+	*later_write = (LaterWrite){last, since};
+	search->later_writes = lappend(search->later_writes, later_write);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A write to one of the tables, other than the one excepted */
+static void
+await_writes(WriteSearch *search, List *ranges, const char *except, int since)
+{
+	ListCell *cell;
+
+	foreach (cell, ranges)
+	{
+		RangeVar *range = lfirst(cell);
+
+		if (strncmp(range->relname, "pg_", 3) == 0 ||
+			word_among(range->schemaname, "information_schema"))
+			watch_for_write(search, &search->writes->definition_step, since);
+		else if (except == NULL || strcmp(range->relname, except) != 0)
+			watch_for_write(
+				search, &table_writes(search, range->relname)->written, since);
+	}
+}
+
+/* An update of a column of the table that the tests mention */
+static void
+await_updates(WriteSearch *search, const char *table, Node *tests, int since)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect(tests, T_ColumnRef))
+	{
+		const char *column = clause_column(lfirst(cell));
+
+		if (column)
+			watch_for_write(
+				search, &column_writes(search, table, column)->written, since);
+	}
+}
+
+/* A later step that uses up the rows that a query reads */
+static void
+await_consumption(WriteSearch *search, const Table *target, Node *query,
+				  List *tests)
+{
+	int next = search->writes->step + 1;
+	ListCell *cell;
+
+	foreach (cell, clause_collect(query, T_SelectStmt))
+		tests = lappend(tests, lfirst_node(SelectStmt, cell)->whereClause);
+
+	foreach (cell, clause_collect(query, T_RangeVar))
+	{
+		const char *name = lfirst_node(RangeVar, cell)->relname;
+
+		if (strcmp(name, target->object.name) != 0)
+			watch_for_write(search, &table_writes(search, name)->cleared, next);
+		await_updates(search, name, (Node *) tests, next);
+	}
+}
+
+static bool
+variable_walker(Node *node, void *context)
+{
+	if (node == NULL ||
+		(IsA(node, SelectStmt) && ((SelectStmt *) node)->fromClause != NIL))
+		return false;
+	return IsA(node, ColumnRef) ||
+		   raw_expression_tree_walker(node, variable_walker, context);
+}
+
+/* What decides whether a statement of a DO block runs, and for which rows */
+static List *
+deciding_trees(const Writes *writes, const SourceStatement *source)
+{
+	List *trees = list_copy(source->conditions);
+	bool by_variable = variable_walker((Node *) trees, NULL);
+
+	for (int i = 0; i < Min(writes->queries, RECENT_QUERIES); i++)
+		if (by_variable ||
+			(source->in_loop && IsA(writes->recent[i], SelectStmt)))
+			trees = lappend(trees, writes->recent[i]);
+	return trees;
+}
+
+static void
+await_conditions(WriteSearch *search, Node *trees, const char *except)
+{
+	int since = search->writes->block_step;
+	ListCell *cell;
+
+	await_writes(search, clause_collect(trees, T_RangeVar), except, since);
+	foreach (cell, clause_collect(trees, T_FuncCall))
+		if (word_among(clause_function(lfirst(cell)),
+					   "to_regclass to_regtype to_regproc to_regprocedure"))
+			watch_for_write(search, &search->writes->definition_step, since);
+}
+
+/* The Excuses for the current step's insert of a query's rows */
+List *
+insert_later_writes(Writes *writes, Deploy *deploy, const Table *table,
+					Node *query)
+{
+	const SourceStatement *source = deploy->step->source;
+	WriteSearch search = {writes, deploy->context};
+	List *ctes = query_ctes(source->tree);
+
+	await_writes(&search, tables_tested_for_absence(query, ctes), NULL,
+				 writes->step);
+	await_consumption(&search, table, (Node *) dml_inputs(query, ctes), NIL);
+	await_conditions(&search, (Node *) deciding_trees(writes, source), NULL);
+	return search.later_writes;
+}
+
+/* The update's own table is written in any case, so there columns count. */
+List *
+update_later_writes(Writes *writes, Deploy *deploy, const Update *update)
+{
+	WriteSearch search = {writes, deploy->context};
+	const char *table = update->table->object.name;
+	Node *query = (Node *) list_make2(update->where, update->sources);
+	Node *deciders = (Node *) deciding_trees(writes, deploy->step->source);
+
+	await_writes(&search, tables_tested_for_absence(query, update->ctes), table,
+				 writes->step);
+	await_consumption(&search, update->table,
+					  (Node *) dml_inputs(query, update->ctes),
+					  list_make1(update->where));
+	await_updates(&search, table, update->where, writes->step + 1);
+
+	await_conditions(&search, deciders, table);
+	if (clause_reads_table(deciders, table))
+		await_updates(&search, table, deciders, writes->block_step);
+	return search.later_writes;
+}
+
+/*
+ * Renumbering takes one update for each value: 2 to 3, and then 1 to 2.  Each
+ * is guarded, but the later brings rows to where the earlier finds them.  This
+ * gives what a second run does then, as the rest of a sentence, or NULL.
+ */
+const char *
+update_refills(Writes *writes, Deploy *deploy, const Update *update,
+			   List **later_writes)
+{
+	WriteSearch search = {writes, deploy->context};
+	const Move *move = sole_move(update);
+	ValueWrites *to = move ? value_writes(&search, update, move->to) : NULL;
+
+	if (to == NULL || to->went == NULL ||
+		value_writes(&search, update, move->from)->filled)
+		return NULL;
+
+	/* If the earlier rows were only parked, this is part of an exchange. */
+	watch_for_write(&search, &value_writes(&search, update, to->went)->vacated,
+					writes->step);
+	*later_writes = search.later_writes;
+	return psprintf(
+		"takes the rows that this update sets to %s, and an earlier "
+		"update moves them on to %s",
+		quote_literal_cstr(move->to), quote_literal_cstr(to->went));
+}
+
+bool
+any_later_write_came(List *later_writes)
+{
+	ListCell *cell;
+
+	foreach (cell, later_writes)
+	{
+		LaterWrite *later_write = lfirst(cell);
+
+		if (*later_write->last >= later_write->since)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,259 @@
+/*
+ * name_conflicts.c
+ *		Which steps really fail when their file runs again.
+ *
+ * A step that makes or drops something fails the second time only if the name
+ * is then not as it was the first time.  If an earlier step of the file takes
+ * or frees that name, it will be.  Otherwise the name is as the first run left
+ * it, which is known when that run ends or crashes.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "lint/model/describe.h"
+#include "lint/query/name_conflicts.h"
+
+typedef struct NameSlot
+{
+	bool touched;
+	const Object *holder; /* NULL while the name is free */
+} NameSlot;
+
+/* Of an object that the file makes */
+typedef struct Origin
+{
+	bool remade; /* the file first removes the one that an earlier run made */
+	bool plain;	 /* the step fails rather than keep an existing one */
+} Origin;
+
+typedef struct Application
+{
+	Names *names;
+	Deploy *deploy;
+	const Change *change;
+	List *conflicts;
+} Application;
+
+/* Kinds of object that compete for the same names have the same class. */
+static ObjectType
+name_class(ObjectType kind)
+{
+	switch (kind)
+	{
+		case OBJECT_VIEW:
+		case OBJECT_MATVIEW:
+		case OBJECT_FOREIGN_TABLE:
+			return OBJECT_TABLE;
+		case OBJECT_PROCEDURE:
+		case OBJECT_AGGREGATE:
+			return OBJECT_FUNCTION;
+		case OBJECT_DOMAIN:
+			return OBJECT_TYPE;
+		default:
+			return kind;
+	}
+}
+
+static NameSlot *
+slot_of(Application *application, ObjectType kind, const Object *owner,
+		const char *name)
+{
+	/* DROP INDEX does not say which table it means. */
+	return memo_enter(&application->names->slots, application->deploy->context,
+					  kind == OBJECT_INDEX ? NULL : owner,
+					  psprintf("%d %s", name_class(kind), name ? name : ""),
+					  sizeof(NameSlot));
+}
+
+static bool
+origin_is(const Names *names, const Object *object, bool or_plain)
+{
+	for (; object; object = object->owner)
+	{
+		Origin *origin = memo_find(names->origins, object, "");
+
+		if (origin && (origin->remade || (or_plain && origin->plain)))
+			return true;
+	}
+	return false;
+}
+
+/* Whether each run makes the object anew, or what it is a part of */
+static bool
+object_is_remade(const Names *names, const Object *object)
+{
+	return origin_is(names, object, false);
+}
+
+/* Whether no run that gets this far finds an earlier run's data in it */
+bool
+object_starts_empty(const Names *names, const Object *object)
+{
+	return origin_is(names, object, true);
+}
+
+static bool
+is_conflict(const Application *application)
+{
+	return list_member_ptr(application->deploy->step->conflicts,
+						   application->change);
+}
+
+static const char *
+failure(const Change *change, bool takes)
+{
+	const char *object = object_describe(change->object);
+
+	switch (change->kind)
+	{
+		case CHANGE_CREATE:
+			return psprintf("%s already exists", object);
+		case CHANGE_DROP:
+			return psprintf("%s is already gone", object);
+		case CHANGE_RENAME:
+			return psprintf("%s already has its new name", object);
+		case CHANGE_ADD_LABEL:
+		case CHANGE_RENAME_LABEL:
+			return psprintf("%s already has the label %s", object,
+							quote_literal_cstr(change->label));
+		default:
+			return psprintf("%s is already %s", object,
+							takes ? "attached" : "detached");
+	}
+}
+
+/* A part that came with its table has no slot to say that it is new. */
+static bool
+table_is_new(const Names *names, const Object *object)
+{
+	const Object *table = (Object *) object_table(object);
+
+	return table != NULL && table != object &&
+		   memo_find(names->origins, table, "") != NULL;
+}
+
+/* Give a name to the object of the change, or take it away. */
+static void
+touch(Application *application, NameSlot *slot, bool takes)
+{
+	const Change *change = application->change;
+	Arena *arena = &application->deploy->arena;
+
+	if (!slot->touched && is_conflict(application) &&
+		(takes || !table_is_new(application->names, change->object)) &&
+		!object_is_remade(application->names, change->object))
+	{
+		NameConflict *conflict = arena_alloc(arena, sizeof(NameConflict));
+
+		*conflict = (NameConflict){
+			slot, takes, arena_string(arena, failure(change, takes)), change};
+		application->conflicts = lappend(application->conflicts, conflict);
+	}
+	*slot = (NameSlot){true, takes ? change->object : NULL};
+}
+
+/* Dropping what it uses, as the next run will, drops the object too. */
+static bool
+goes_by_itself(const Names *names, const Object *object)
+{
+	foreach_object (Object, used, object->uses, OBJECT_ANY)
+		if (used->kind != OBJECT_FUNCTION && object_is_remade(names, used))
+			return true;
+	return object_table(object) == (const Table *) object &&
+		   ((const Table *) object)->persistence == RELPERSISTENCE_TEMP;
+}
+
+/* The table's own name fails first, but an index's can outlast it. */
+static bool
+comes_with_table(const Application *application)
+{
+	const Change *change = application->change;
+	const Change *first = linitial(application->deploy->step->changes);
+
+	return first->kind == CHANGE_CREATE && change != first &&
+		   first->object == (Object *) object_table(change->object) &&
+		   (change->object->kind != OBJECT_INDEX || change->unnamed);
+}
+
+static void
+set_origin(Application *application, const Object *object, Origin origin)
+{
+	*(Origin *) memo_enter(&application->names->origins,
+						   application->deploy->context, object, "",
+						   sizeof(Origin)) = origin;
+}
+
+static void
+apply_create(Application *application, const Object *object)
+{
+	bool goes = goes_by_itself(application->names, object);
+	NameSlot *slot;
+
+	/* Most objects are such parts, and their table speaks for them. */
+	if (!goes && comes_with_table(application))
+		return;
+
+	slot = slot_of(application, object->kind, object->owner, object->name);
+	set_origin(application, object,
+			   (Origin){goes || slot->touched, is_conflict(application)});
+	touch(application, slot, true);
+}
+
+static void
+apply_change(Application *application, const Change *change)
+{
+	const Object *object = change->object;
+	ObjectType kind = object->kind;
+
+	if (change->kind == CHANGE_RENAME)
+		touch(application,
+			  slot_of(application, kind, change->old_owner, change->old_name),
+			  false);
+	else if (change->kind == CHANGE_RENAME_LABEL)
+		touch(application,
+			  slot_of(application, OBJECT_ANY, object, change->old_name),
+			  false);
+
+	if (change->kind == CHANGE_CREATE)
+		apply_create(application, object);
+	else if (change->kind == CHANGE_RENAME || change->kind == CHANGE_REPLACE ||
+			 change->kind == CHANGE_DROP)
+		touch(application,
+			  slot_of(application, kind, object->owner, object->name),
+			  change->kind != CHANGE_DROP);
+	else if (change->kind == CHANGE_ADD_LABEL ||
+			 change->kind == CHANGE_RENAME_LABEL)
+		touch(application,
+			  slot_of(application, OBJECT_ANY, object, change->label), true);
+	else if (change->kind == CHANGE_ATTACH || change->kind == CHANGE_DETACH)
+		touch(application, slot_of(application, OBJECT_ANY, object, NULL),
+			  change->kind == CHANGE_ATTACH);
+}
+
+/* Note the names that the current step touches, and give its Obstacles. */
+List *
+names_apply(Names *names, Deploy *deploy)
+{
+	Application application = {names, deploy};
+	ListCell *cell;
+
+	foreach (cell, deploy->step->changes)
+	{
+		CHECK_FOR_INTERRUPTS();
+		application.change = lfirst(cell);
+		apply_change(&application, application.change);
+	}
+	return application.conflicts;
+}
+
+/* Whether the step would fail if the file started again now */
+bool
+conflict_recurs(const NameConflict *conflict)
+{
+	const Object *holder = conflict->slot->holder;
+
+	return (holder && !holder->dropped) == conflict->needs_free;
+}

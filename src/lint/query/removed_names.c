@@ -1,0 +1,224 @@
+/*
+ * removed_names.c
+ *		The names that a deploy takes away from running code.
+ *
+ * Running code sees the schema before a deploy and after it.  So a drop or a
+ * rename is judged only at the end, by what its old name has come to mean.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "lint/model/describe.h"
+#include "lint/model/lookup.h"
+#include "lint/model/old_code.h"
+#include "lint/query/removed_names.h"
+
+RemovedName *
+removed_name_of(const RemovedNames *removed_names, const Object *object)
+{
+	return memo_find(removed_names->by_object, object, "");
+}
+
+/* The latest to have left this name in a schema or a table, or NULL */
+RemovedName *
+removed_name_from(const RemovedNames *removed_names, const Object *owner,
+				  const char *name)
+{
+	return memo_find(removed_names->by_place, owner, name);
+}
+
+/* The chain of those, other than columns, that had a name in any schema */
+RemovedName *
+removed_names_named(const RemovedNames *removed_names, const char *name)
+{
+	return memo_find(removed_names->by_name, NULL, name);
+}
+
+/* Record that an object is leaving a name, unless it has left one before. */
+static RemovedName *
+note_removal(RemovedNames *removed_names, Deploy *deploy, Object *object,
+			 Object *owner, const char *name)
+{
+	RemovedName *removed = removed_name_of(removed_names, object);
+
+	if (removed != NULL)
+		return removed;
+
+	removed = arena_alloc(&deploy->arena, sizeof(RemovedName));
+	*removed = (RemovedName){
+		.object = object,
+		.owner = owner,
+		.name = arena_string(&deploy->arena, name),
+		.site = current_site(deploy),
+	};
+	memo_set(&removed_names->by_object, deploy, object, "", removed);
+	memo_set(&removed_names->by_place, deploy, owner, name, removed);
+	if (object->kind != OBJECT_COLUMN)
+	{
+		removed->homonym = removed_names_named(removed_names, name);
+		memo_set(&removed_names->by_name, deploy, NULL, name, removed);
+	}
+	removed_names->list = memo_append(deploy, removed_names->list, removed);
+	return removed;
+}
+
+static bool
+says_if_exists(const Node *node)
+{
+	if (IsA(node, DropStmt))
+		return ((const DropStmt *) node)->missing_ok;
+	return IsA(node, AlterTableCmd) &&
+		   ((const AlterTableCmd *) node)->missing_ok;
+}
+
+static void
+note_drop(RemovedNames *removed_names, Deploy *deploy, const Change *change,
+		  Object *object)
+{
+	RemovedName *removed;
+
+	if (!old_code_uses(deploy->model, object))
+		return;
+	removed = note_removal(removed_names, deploy, object, object->owner,
+						   object->name);
+	removed->site = current_site(deploy);
+	removed->cascaded = object != change->object;
+	removed->if_exists = says_if_exists(change->node);
+}
+
+/* DROP IF EXISTS of an unknown name, and then CREATE, makes a new object. */
+static void
+note_creation(RemovedNames *removed_names, Model *model, const Object *object)
+{
+	RemovedName *removed =
+		removed_name_from(removed_names, object->owner, object->name);
+
+	if (removed != NULL && removed->if_exists && removed->object->assumed &&
+		find_namesake(model, removed->object, object->owner, object->name) ==
+			object)
+		removed->imagined = true;
+}
+
+void
+removed_names_note(RemovedNames *removed_names, Deploy *deploy,
+				   const Step *step)
+{
+	ListCell *cell;
+
+	foreach (cell, step->changes)
+	{
+		const Change *change = lfirst(cell);
+		ListCell *other;
+
+		if (change->kind == CHANGE_CREATE)
+			note_creation(removed_names, deploy->model, change->object);
+		else if (change->kind == CHANGE_RENAME &&
+				 old_code_uses(deploy->model, change->object))
+			note_removal(removed_names, deploy, change->object,
+						 change->old_owner, change->old_name);
+		else if (change->kind == CHANGE_DROP)
+		{
+			note_drop(removed_names, deploy, change, change->object);
+			foreach (other, change->cascaded)
+				note_drop(removed_names, deploy, change, lfirst(other));
+		}
+	}
+}
+
+/* Whatever the visitor allocates is freed after each. */
+void
+removed_names_visit(const RemovedNames *removed_names, Deploy *deploy,
+					RemovedNameVisitor visit)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		deploy->context, "lint departure", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, removed_names->list)
+	{
+		CHECK_FOR_INTERRUPTS();
+		visit(deploy, removed_names, lfirst(cell));
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Can calls that were written for one routine reach another?  One that this
+ * deploy makes is taken to be meant for them if it takes as many arguments.
+ * An older overload must take the same ones.
+ */
+static bool
+takes_calls_of(const Model *model, const Routine *routine, const Routine *old)
+{
+	if (old->object.assumed && object_is_new(model, &routine->object))
+		return true;
+	if (routine->min_arguments > old->min_arguments ||
+		routine->max_arguments < old->max_arguments)
+		return false;
+	return object_is_new(model, &routine->object) || routine == old;
+}
+
+/*
+ * What old code now reaches by the old name, or NULL.  If a column's table has
+ * given its name to another, such as a view, the column is looked for there.
+ */
+Object *
+removed_name_successor(const RemovedNames *removed_names, Model *model,
+					   const RemovedName *removed)
+{
+	const RemovedName *moved = removed_name_of(removed_names, removed->owner);
+	Object *owner = NULL;
+	Object *namesake;
+
+	if (moved != NULL)
+		owner = removed_name_successor(removed_names, model, moved);
+	namesake =
+		find_namesake(model, removed->object,
+					  owner != NULL ? owner : removed->owner, removed->name);
+	if (namesake == NULL || !is_routine(namesake))
+		return namesake;
+
+	for (Routine *routine = (Routine *) namesake; routine != NULL;
+		 routine = routine->overload)
+		if (!routine->object.dropped &&
+			takes_calls_of(model, routine, (Routine *) removed->object))
+			return &routine->object;
+	return NULL;
+}
+
+/* A copy of the object under the name that old code knows, for quoting */
+Object *
+removed_name_as_found(const RemovedName *removed)
+{
+	Size size = is_routine(removed->object) ? sizeof(Routine) : sizeof(Object);
+	Object *former = memcpy(palloc(size), removed->object, size);
+
+	former->owner = removed->owner;
+	former->name = removed->name;
+	return former;
+}
+
+/* Such as "column t.a, column t.b and column t.c" */
+const char *
+removed_names_describe(const List *removed_names)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, removed_names)
+	{
+		const Object *old = removed_name_as_found(lfirst(cell));
+
+		if (text.len > 0)
+			appendStringInfoString(&text,
+								   lnext(removed_names, cell) ? ", " : " and ");
+		appendStringInfo(&text, "%s %s", object_noun(old), full_sql_name(old));
+	}
+	return text.data;
+}

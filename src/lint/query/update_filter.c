@@ -1,0 +1,409 @@
+/*
+ * update_filter.c
+ *		Whether an update stops matching the rows that it has changed.
+ *
+ * Only a test of a column that the update sets can do that.  Constants often
+ * decide it.  Where they do not, a test that has the shape of "not done yet"
+ * is believed, and one that merely selects rows is not.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_collation.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "lint/model/term.h"
+#include "lint/query/clause.h"
+#include "lint/query/dml.h"
+
+/* Stands for text that no pattern spells out */
+#define ANY_TEXT "\x01"
+
+/* A test with the column on the left, and any negation worked into "op" */
+typedef struct Comparison
+{
+	A_Expr_Kind kind;
+	const char *op;
+	Node *subject;
+	Node *other;
+} Comparison;
+
+typedef struct Bounds
+{
+	double low;
+	double high;
+} Bounds;
+
+static const struct
+{
+	const char *op;
+	const char *negator;
+	const char *commutator;
+} operators[] = {
+	{"=", "<>", "="},
+	{"<>", "=", "<>"},
+	{"<", ">=", ">"},
+	{">", "<=", "<"},
+	{"<=", ">", ">="},
+	{">=", "<", "<="},
+	{"~~", "!~~"},
+	{"!~~", "~~"},
+	{"~~*", "!~~*"},
+	{"!~~*", "~~*"},
+	{"~", "!~"},
+	{"!~", "~"},
+	{"~*", "!~*"},
+	{"!~*", "~*"},
+	{"BETWEEN", "NOT BETWEEN"},
+	{"NOT BETWEEN", "BETWEEN"},
+};
+
+/* Operators that are not listed above become "has" or "lacks". */
+static Comparison
+as_comparison(const Update *update, const char *column, A_Expr *test,
+			  bool negated)
+{
+	bool commuted = !update_reads(update, test->lexpr, column);
+	bool quantified = test->kind == AEXPR_OP_ANY || test->kind == AEXPR_OP_ALL;
+	const char *op = clause_operator((Node *) test);
+	Comparison result = {test->kind, NULL, commuted ? test->rexpr : test->lexpr,
+						 commuted ? test->lexpr : test->rexpr};
+
+	negated ^= test->kind == AEXPR_DISTINCT;
+	for (size_t i = 0; i < lengthof(operators); i++)
+		if (commuted && operators[i].commutator &&
+			strcmp(operators[i].commutator, op) == 0)
+			result.op = negated ? operators[i].negator : operators[i].op;
+		else if (!commuted && strcmp(operators[i].op, op) == 0)
+			result.op = negated ? operators[i].negator : op;
+
+	if (quantified && commuted)
+		result.op = word_among(result.op, "<>") ? "lacks" : "has";
+	else if (result.op == NULL)
+		result.op = negated ? "lacks" : "has";
+	return result;
+}
+
+static bool
+is_plain_column(const Update *update, Node *subject)
+{
+	subject = clause_bare(subject);
+	if (subject && IsA(subject, CoalesceExpr))
+		subject = linitial(((CoalesceExpr *) subject)->args);
+	return update_column(update, subject) != NULL;
+}
+
+/* Narrow the bounds of a column to what a condition admits. */
+static void
+narrow(const Update *update, const char *column, Node *condition, bool negated,
+	   Bounds *bounds)
+{
+	Comparison test;
+	double limit;
+	double gap;
+
+	if (!IsA(condition, A_Expr) || !update_reads(update, condition, column))
+		return;
+	test = as_comparison(update, column, (A_Expr *) condition, negated);
+	if (!is_plain_column(update, test.subject))
+		return;
+
+	/* fmin() and fmax() ignore the NaN of a limit that is no number. */
+	limit = clause_number(test.other);
+	gap = word_among(test.op, "< >") ? 1e-9 * fmax(1, fabs(limit)) : 0;
+	if (word_among(test.op, "< <="))
+		bounds->high = fmin(bounds->high, limit - gap);
+	else if (word_among(test.op, "> >="))
+		bounds->low = fmax(bounds->low, limit + gap);
+	else if (word_among(test.op, "BETWEEN"))
+	{
+		List *ends = (List *) test.other;
+
+		bounds->low = fmax(bounds->low, clause_number(linitial(ends)));
+		bounds->high = fmin(bounds->high, clause_number(lsecond(ends)));
+	}
+}
+
+/* As in "SET n = -n WHERE n < 0" */
+static bool
+leaves_range(const Update *update, const Assignment *assignment, List *tests,
+			 bool negated)
+{
+	Bounds bounds = {-INFINITY, INFINITY};
+	double first;
+	double last;
+	ListCell *cell;
+
+	foreach (cell, tests)
+		narrow(update, assignment->column, lfirst(cell), negated, &bounds);
+
+	first = predict_number(update, assignment, bounds.low);
+	last = predict_number(update, assignment, bounds.high);
+	return (first < bounds.low && last < bounds.low) ||
+		   (first > bounds.high && last > bounds.high);
+}
+
+/* As in "SET n = n + 10 WHERE n IN (1, 2)" */
+static bool
+leaves_list(const Update *update, const Assignment *assignment, List *values)
+{
+	List *moves = assignment_moves(update, assignment);
+	ListCell *cell;
+
+	foreach (cell, values)
+	{
+		double old = clause_number(lfirst(cell));
+		double new = predict_number(update, assignment, old);
+
+		if (!isnan(old) && !isnan(new))
+			moves = moves_add(moves, psprintf("%.17g", old),
+							  psprintf("%.17g", new));
+	}
+	return moves_chain(moves) == NULL;
+}
+
+static bool
+matches_like(const char *text, const char *pattern, bool any_case)
+{
+	if (any_case)
+	{
+		text = asc_tolower(text, strlen(text));
+		pattern = asc_tolower(pattern, strlen(pattern));
+	}
+	return DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
+												CStringGetTextDatum(text),
+												CStringGetTextDatum(pattern)));
+}
+
+/* A text that the update would change, and that the LIKE test admits */
+static const char *
+like_sample(const Assignment *assignment, const char *pattern, bool wanted)
+{
+	FuncCall *call = (FuncCall *) clause_bare(assignment->value);
+	char *sample = palloc0(strlen(pattern) + 1);
+
+	if (!wanted && word_among(clause_function((Node *) call), "replace") &&
+		list_length(call->args) == 3 && constant_text(lsecond(call->args)))
+		return constant_text(lsecond(call->args));
+	if (!wanted)
+		return ANY_TEXT;
+
+	for (char *out = sample; *pattern; pattern++)
+		if (*pattern == '\\')
+			*out++ = *++pattern;
+		else
+			*out++ = *pattern == '%' ? ANY_TEXT[0] : *pattern;
+	return sample;
+}
+
+/* Put a sample through the update, and test what comes out. */
+static bool
+like_stops(const Update *update, const Assignment *assignment, Comparison test)
+{
+	const char *pattern = constant_text(test.other);
+	bool wanted = test.op[0] != '!';
+	const char *after;
+
+	/* A final backslash may be an error, which is not for us to raise. */
+	if (pattern == NULL || pattern[0] == '\0' ||
+		pattern[strlen(pattern) - 1] == '\\')
+		return !wanted;
+
+	after = predict_text(update, assignment,
+						 like_sample(assignment, pattern, wanted));
+	if (after == NULL || !is_plain_column(update, test.subject))
+		return !wanted || !word_among(clause_operator(assignment->value), "||");
+	return matches_like(after, pattern, strchr(test.op, '*')) != wanted;
+}
+
+/* Whether the value may have lost something that the old one had */
+static bool
+may_remove(Node *value)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect(value, T_A_Expr))
+		if (word_among(clause_operator(lfirst(cell)), "- #- -> ->> #> #>>"))
+			return !word_among(clause_function(value), "jsonb_set");
+	return clause_function(value) &&
+		   !word_among(clause_function(value),
+					   "array_append array_prepend array_cat concat jsonb_set");
+}
+
+static bool
+regex_stops(const Assignment *assignment, const char *pattern)
+{
+	return may_remove(assignment->value) ||
+		   (pattern && (pattern[0] == '^' || strchr(pattern, '$')));
+}
+
+/* A test of something computed from the column, such as its length */
+static bool
+property_stops(Comparison test)
+{
+	const char *constant = constant_text(test.other);
+
+	if (word_among(test.op, "<>"))
+		return constant == NULL || (constant[0] && strcmp(constant, "0") != 0);
+	if (word_among(test.op, "< <="))
+		return clause_function(test.subject) != NULL;
+	return word_among(test.op, "=");
+}
+
+static bool
+comparison_stops(const Update *update, const Assignment *assignment,
+				 Comparison test)
+{
+	bool fresh = !update_reads(update, assignment->value, assignment->column);
+
+	if (word_among(test.op, "~~ !~~ ~~* !~~*"))
+		return like_stops(update, assignment, test);
+	if (word_among(test.op, "!~ !~* lacks"))
+		return true;
+	if (word_among(test.op, "~ ~*"))
+		return fresh || regex_stops(assignment, constant_text(test.other));
+	if (word_among(test.op, "has"))
+		return fresh || may_remove(assignment->value);
+	if (!is_plain_column(update, test.subject))
+		return property_stops(test);
+
+	if (word_among(test.op, "<>"))
+		return equal(clause_bare(test.other), clause_bare(assignment->value));
+	if (word_among(test.op, "=") && test.kind == AEXPR_IN)
+		return leaves_list(update, assignment, (List *) test.other);
+	if (word_among(test.op, "="))
+		return !equal(clause_bare(test.other),
+					  clause_bare(assignment->value)) &&
+			   moves_chain(assignment_moves(update, assignment)) == NULL;
+
+	/* The present is after any time that a test can name. */
+	return fresh && !(word_among(test.op, "> >=") &&
+					  clause_reads_clock(assignment->value));
+}
+
+static bool
+test_stops(const Update *update, const Assignment *assignment, Node *test,
+		   bool negated)
+{
+	NullTest *null_test = (NullTest *) test;
+
+	switch (nodeTag(test))
+	{
+		case T_A_Expr:
+			return comparison_stops(update, assignment,
+									as_comparison(update, assignment->column,
+												  (A_Expr *) test, negated));
+		case T_NullTest:
+			return (null_test->nulltesttype == IS_NULL) != negated ||
+				   (!is_plain_column(update, (Node *) null_test->arg) &&
+					may_remove(assignment->value));
+		case T_SubLink:
+			return negated;
+		case T_FuncCall:
+			return negated || may_remove(assignment->value);
+		default:
+			return true;
+	}
+}
+
+static bool
+junction_stops(const Update *update, BoolExpr *junction, bool negated)
+{
+	bool one_is_enough = (junction->boolop == AND_EXPR) != negated;
+	ListCell *cell;
+
+	if (junction->boolop == NOT_EXPR)
+		return filter_stops_matching(update, linitial(junction->args),
+									 !negated);
+
+	foreach (cell, junction->args)
+		if (filter_stops_matching(update, lfirst(cell), negated) ==
+			one_is_enough)
+			return one_is_enough;
+
+	foreach (cell, update->assignments)
+		if (one_is_enough &&
+			leaves_range(update, lfirst(cell), junction->args, negated))
+			return true;
+	return !one_is_enough;
+}
+
+/* Whether a condition, or its negation, rejects the rows once updated */
+bool
+filter_stops_matching(const Update *update, Node *condition, bool negated)
+{
+	ListCell *cell;
+	bool fails;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (condition == NULL)
+		return false;
+	if (IsA(condition, BoolExpr))
+		return junction_stops(update, (BoolExpr *) condition, negated);
+	if (predict_failure(update, condition, negated, &fails))
+		return fails;
+
+	foreach (cell, update->assignments)
+	{
+		Assignment *assignment = lfirst(cell);
+
+		if (update_reads(update, condition, assignment->column) &&
+			(leaves_range(update, assignment, list_make1(condition), negated) ||
+			 test_stops(update, assignment, condition, negated)))
+			return true;
+	}
+	return false;
+}
+
+/* A batch: the subquery that picks the rows has the guard. */
+static bool
+subquery_stops(const Update *update, SelectStmt *select)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect((Node *) select->fromClause, T_RangeVar))
+	{
+		RangeVar *range = lfirst(cell);
+		Update inner = *update;
+
+		inner.alias = range_alias(range);
+		if (strcmp(range->relname, update->table->object.name) == 0 &&
+			filter_stops_matching(&inner, select->whereClause, false))
+			return true;
+	}
+	return false;
+}
+
+/* What a CTE deleted, or inserted without a conflict, it gives only once. */
+static bool
+gives_rows_once(Node *query)
+{
+	OnConflictClause *conflict;
+
+	if (!IsA(query, InsertStmt))
+		return IsA(query, DeleteStmt);
+	conflict = ((InsertStmt *) query)->onConflictClause;
+	return conflict == NULL || conflict->action == ONCONFLICT_NOTHING;
+}
+
+bool
+update_stops_matching(const Update *update)
+{
+	List *inputs = dml_inputs(
+		(Node *) list_make2(update->where, update->sources), update->ctes);
+	ListCell *cell;
+
+	if (filter_stops_matching(update, update->where, false))
+		return true;
+	foreach (cell, inputs)
+		if (gives_rows_once(lfirst(cell)))
+			return true;
+	foreach (cell, clause_collect((Node *) inputs, T_SelectStmt))
+		if (subquery_stops(update, lfirst(cell)))
+			return true;
+	return false;
+}

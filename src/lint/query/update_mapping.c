@@ -1,0 +1,239 @@
+/*
+ * update_mapping.c
+ *		Updates that map a column's values to others of its values.
+ *
+ * A mapping is a list of Moves.  If one move ends where another starts, a
+ * second run moves the rows on.  If they close a cycle, values are exchanged.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "lint/model/term.h"
+#include "lint/query/clause.h"
+#include "lint/query/dml.h"
+#include "lint/report/memo.h"
+
+typedef struct Stop
+{
+	const Move *move; /* that starts at this value */
+	const Move *walk; /* the move from which a search first came here */
+} Stop;
+
+/* Either value may be NULL, for one that is no constant. */
+List *
+moves_add(List *moves, const char *from, const char *to)
+{
+	Move *move;
+
+	if (from == NULL || to == NULL)
+		return moves;
+	move = palloc(sizeof(Move));
+	*move = (Move){from, to};
+	return lappend(moves, move);
+}
+
+/* What a condition equates the column with: one expression, or an IN list */
+static List *
+equated_with(const Update *update, Node *condition, const char *column)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_conjuncts(condition))
+	{
+		A_Expr *test = lfirst(cell);
+
+		if (!IsA(test, A_Expr) ||
+			!word_among(clause_operator((Node *) test), "="))
+			continue;
+		if (test->kind == AEXPR_IN &&
+			update_is_column(update, test->lexpr, column))
+			return (List *) test->rexpr;
+		if (test->kind == AEXPR_OP &&
+			update_is_column(update, test->lexpr, column))
+			return list_make1(test->rexpr);
+		if (test->kind == AEXPR_OP &&
+			update_is_column(update, test->rexpr, column))
+			return list_make1(test->lexpr);
+	}
+	return NIL;
+}
+
+static List *
+add_moves(List *moves, List *from, Node *to)
+{
+	ListCell *cell;
+
+	foreach (cell, from)
+		moves =
+			moves_add(moves, constant_text(lfirst(cell)), constant_text(to));
+	return moves;
+}
+
+/* The first move from a value wins, as the first arm of a CASE does. */
+static List *
+case_moves(const Update *update, CaseExpr *choice, const char *column)
+{
+	List *moves = NIL;
+	List *others;
+	ListCell *cell;
+
+	if (choice->arg && !update_is_column(update, (Node *) choice->arg, column))
+		return NIL;
+	foreach (cell, choice->args)
+	{
+		CaseWhen *when = lfirst(cell);
+		List *from = choice->arg
+						 ? list_make1(when->expr)
+						 : equated_with(update, (Node *) when->expr, column);
+
+		moves = add_moves(moves, from, (Node *) when->result);
+	}
+
+	/* ELSE takes what WHERE admits; and failing that, what the arms produce. */
+	others = equated_with(update, update->where, column);
+	if (others == NIL && moves != NIL)
+		foreach (cell, choice->args)
+			others = lappend(others, lfirst_node(CaseWhen, cell)->result);
+	return add_moves(moves, others, (Node *) choice->defresult);
+}
+
+static int
+name_position(List *names, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, names)
+		if (name && strcmp(strVal(lfirst(cell)), name) == 0)
+			return foreach_current_index(cell);
+	return -1;
+}
+
+static List *
+add_row_moves(List *moves, Node *query, List *names, Node *from, Node *to)
+{
+	int from_at = name_position(names, clause_column(from));
+	int to_at = name_position(names, clause_column(to));
+	ListCell *cell;
+
+	if (from_at < 0 || to_at < 0 || !IsA(query, SelectStmt))
+		return moves;
+	foreach (cell, ((SelectStmt *) query)->valuesLists)
+	{
+		List *row = lfirst(cell);
+
+		if (list_length(row) > Max(from_at, to_at))
+			moves = moves_add(moves, constant_text(list_nth(row, from_at)),
+							  constant_text(list_nth(row, to_at)));
+	}
+	return moves;
+}
+
+/* SET c = m.new FROM (VALUES ...) m (old, new) WHERE c = m.old */
+static List *
+joined_moves(const Update *update, Node *from, Node *to)
+{
+	List *moves = NIL;
+	ListCell *cell;
+
+	foreach (cell, update->sources)
+	{
+		RangeSubselect *source = lfirst(cell);
+
+		if (source && IsA(source, RangeSubselect) && source->alias)
+			moves = add_row_moves(moves, source->subquery,
+								  source->alias->colnames, from, to);
+	}
+	foreach (cell, update->ctes)
+	{
+		CommonTableExpr *cte = lfirst(cell);
+
+		moves =
+			add_row_moves(moves, cte->ctequery, cte->aliascolnames, from, to);
+	}
+	return moves;
+}
+
+List *
+assignment_moves(const Update *update, const Assignment *assignment)
+{
+	Node *value = clause_bare(assignment->value);
+	List *matched;
+
+	if (IsA(value, CaseExpr))
+		return case_moves(update, (CaseExpr *) value, assignment->column);
+
+	matched = equated_with(update, update->where, assignment->column);
+	if (IsA(value, ColumnRef) && matched != NIL)
+		return joined_moves(update, linitial(matched), value);
+	return add_moves(NIL, matched, value);
+}
+
+static Memo *
+index_moves(List *moves)
+{
+	Memo *stops = NULL;
+	ListCell *cell;
+
+	foreach (cell, moves)
+	{
+		Move *move = lfirst(cell);
+		Stop *stop = memo_enter(&stops, CurrentMemoryContext, NULL, move->from,
+								sizeof(Stop));
+
+		if (stop->move == NULL)
+			stop->move = move;
+	}
+	return stops;
+}
+
+/* NULL if the value stays as it is */
+static Stop *
+stop_at(Memo *stops, const char *value)
+{
+	Stop *stop = memo_find(stops, NULL, value);
+
+	return stop && strcmp(stop->move->to, value) != 0 ? stop : NULL;
+}
+
+/* A move that starts from another's result, or NULL */
+const Move *
+moves_chain(List *moves)
+{
+	Memo *stops = list_length(moves) > 1 ? index_moves(moves) : NULL;
+	ListCell *cell;
+
+	foreach (cell, moves)
+	{
+		Stop *first = stop_at(stops, ((Move *) lfirst(cell))->from);
+		Stop *second = first ? stop_at(stops, first->move->to) : NULL;
+
+		if (second)
+			return second->move;
+	}
+	return NULL;
+}
+
+/* A move that is part of a cycle, or NULL */
+const Move *
+moves_cycle(List *moves)
+{
+	Memo *stops = list_length(moves) > 1 ? index_moves(moves) : NULL;
+	ListCell *cell;
+
+	foreach (cell, moves)
+	{
+		Move *start = lfirst(cell);
+		Stop *stop = stop_at(stops, start->from);
+
+		CHECK_FOR_INTERRUPTS();
+		while (stop && stop->walk == NULL)
+		{
+			stop->walk = start;
+			stop = stop_at(stops, stop->move->to);
+		}
+		if (stop && stop->walk == start)
+			return stop->move;
+	}
+	return NULL;
+}

@@ -1,0 +1,200 @@
+/*
+ * finding.c
+ *		Keeping the findings of a deploy until it ends.
+ *
+ * Until then any of them can be withdrawn, and more can be added to an earlier
+ * statement.  Their texts are most of their size, so those go straight into a
+ * sort, which spills to disk and gives them back in the order of the files.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/tuplesort.h"
+
+#include "lint/model/step_phase.h"
+#include "lint/report/finding.h"
+#include "lint/report/strings.h"
+
+/* The columns of the sort.  Those before TEXT_SITE are its key. */
+enum
+{
+	TEXT_FILE,
+	TEXT_LINE,
+	TEXT_COLUMN,
+	TEXT_RULE,
+	TEXT_SITE,
+	TEXT_FINDING,
+	TEXT_MESSAGE,
+	TEXT_FIX,
+	TEXT_WIDTH
+};
+
+#define TEXT_KEYS TEXT_SITE
+
+typedef struct FindingTexts
+{
+	Tuplesortstate *sort;
+	TupleTableSlot *slot;
+	MemoryContext scratch; /* reset after each finding */
+} FindingTexts;
+
+static TupleDesc
+describe_texts(void)
+{
+	TupleDesc columns = CreateTemplateTupleDesc(TEXT_WIDTH);
+
+	for (int i = 0; i < TEXT_WIDTH; i++)
+	{
+		Oid type = i < TEXT_KEYS ? INT4OID : INT8OID;
+
+		TupleDescInitBuiltinEntry(columns, i + 1, "",
+								  i < TEXT_MESSAGE ? type : TEXTOID, -1, 0);
+	}
+	return columns;
+}
+
+/* Call this in the deploy's memory. */
+void
+findings_begin(Deploy *deploy)
+{
+	FindingTexts *texts = palloc(sizeof(FindingTexts));
+	TupleDesc columns = describe_texts();
+	AttrNumber keys[TEXT_KEYS];
+	Oid operators[TEXT_KEYS];
+	Oid collations[TEXT_KEYS] = {InvalidOid};
+	bool nulls_first[TEXT_KEYS] = {false};
+
+	for (int i = 0; i < TEXT_KEYS; i++)
+	{
+		keys[i] = i + 1;
+		operators[i] = Int4LessOperator;
+	}
+	texts->sort =
+		tuplesort_begin_heap(columns, TEXT_KEYS, keys, operators, collations,
+							 nulls_first, work_mem, NULL, 0);
+	texts->slot = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+	texts->scratch = AllocSetContextCreate(deploy->context, "lint finding",
+										   ALLOCSET_DEFAULT_SIZES);
+	deploy->texts = texts;
+}
+
+/* A site that is not a statement: only ignores of the whole file reach it. */
+Site *
+site_at(Deploy *deploy, const Migration *migration, Place place)
+{
+	MemoryContext caller = MemoryContextSwitchTo(deploy->context);
+	Site *site = arena_alloc(&deploy->arena, sizeof(Site));
+
+	*site = (Site){.migration = migration, .place = place};
+	deploy->sites = lappend(deploy->sites, site);
+	MemoryContextSwitchTo(caller);
+	return site;
+}
+
+/* The site of the statement that is being checked */
+Site *
+current_site(Deploy *deploy)
+{
+	const SourceStatement *source = deploy->step->source;
+	MemoryContext caller;
+
+	if (deploy->site != NULL)
+		return deploy->site;
+
+	deploy->site = site_at(deploy, deploy->migration, source->place);
+	if (source->kind == SOURCE_STATEMENT)
+		deploy->site->phase = step_phase(deploy->model, deploy->step);
+
+	caller = MemoryContextSwitchTo(deploy->context);
+	deploy->site->ignores = list_copy(source->ignores);
+	MemoryContextSwitchTo(caller);
+	return deploy->site;
+}
+
+static void
+store_texts(FindingTexts *texts, const Site *site, const Finding *finding,
+			const char *message, const char *fix)
+{
+	TupleTableSlot *slot = ExecClearTuple(texts->slot);
+	Datum *values = slot->tts_values;
+
+	values[TEXT_FILE] = Int32GetDatum(site->migration->position);
+	values[TEXT_LINE] = Int32GetDatum(site->place.line);
+	values[TEXT_COLUMN] = Int32GetDatum(site->place.column);
+	values[TEXT_RULE] = Int32GetDatum(finding->rule);
+	values[TEXT_SITE] = Int64GetDatum((intptr_t) site);
+	values[TEXT_FINDING] = Int64GetDatum((intptr_t) finding);
+	values[TEXT_MESSAGE] = CStringGetTextDatum(message);
+	values[TEXT_FIX] = CStringGetTextDatum(fix);
+	memset(slot->tts_isnull, false, TEXT_WIDTH * sizeof(bool));
+	tuplesort_puttupleslot(texts->sort, ExecStoreVirtualTuple(slot));
+}
+
+/* With a NULL fix, the rule's advice is given as a comment. */
+Finding *
+report(Deploy *deploy, Site *site, RuleId rule, const char *fix,
+	   const char *message, ...)
+{
+	MemoryContext caller = MemoryContextSwitchTo(deploy->context);
+	Finding *finding = arena_alloc(&deploy->arena, sizeof(Finding));
+	StringInfoData text;
+	va_list arguments;
+
+	*finding = (Finding){.rule = rule};
+	site->findings = lappend(site->findings, finding);
+
+	MemoryContextSwitchTo(deploy->texts->scratch);
+	initStringInfo(&text);
+	va_start(arguments, message);
+	append_formatted(&text, message, arguments);
+	va_end(arguments);
+	store_texts(deploy->texts, site, finding, text.data,
+				fix ? fix : psprintf("-- %s", lint_rules[rule].advice));
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(deploy->texts->scratch);
+	return finding;
+}
+
+static void
+visit_if_shown(const Datum *values, FindingVisitor visit, void *arg)
+{
+	const Finding *finding =
+		(Finding *) (intptr_t) DatumGetInt64(values[TEXT_FINDING]);
+
+	if (finding->shown)
+	{
+		FindingRow row = {
+			.site = (Site *) (intptr_t) DatumGetInt64(values[TEXT_SITE]),
+			.rule = &lint_rules[finding->rule],
+			.message = TextDatumGetCString(values[TEXT_MESSAGE]),
+			.fix = TextDatumGetCString(values[TEXT_FIX])};
+
+		visit(&row, arg);
+	}
+}
+
+/* Visit what findings_suppress() has chosen, by file and then by place. */
+void
+findings_end(Deploy *deploy, FindingVisitor visit, void *arg)
+{
+	FindingTexts *texts = deploy->texts;
+	MemoryContext caller = MemoryContextSwitchTo(texts->scratch);
+
+	tuplesort_performsort(texts->sort);
+	while (tuplesort_gettupleslot(texts->sort, true, false, texts->slot, NULL))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(texts->slot);
+		visit_if_shown(texts->slot->tts_values, visit, arg);
+		MemoryContextReset(texts->scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	ExecDropSingleTupleTableSlot(texts->slot);
+	tuplesort_end(texts->sort);
+}

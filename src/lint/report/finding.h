@@ -1,0 +1,25 @@
+/*
+ * finding.h
+ *		Collecting the findings of a deploy, and choosing those to show.
+ */
+#ifndef IDEMKEY_REPORT_FINDING_H
+#define IDEMKEY_REPORT_FINDING_H
+
+#include "lint/report/check.h"
+
+/* A finding that is shown.  The strings last only while it is visited. */
+typedef struct FindingRow
+{
+	const Site *site;
+	const Rule *rule;
+	const char *message;
+	const char *fix;
+} FindingRow;
+
+typedef void (*FindingVisitor)(const FindingRow *row, void *arg);
+
+/* finding.c */
+extern void findings_begin(Deploy *deploy);
+extern void findings_end(Deploy *deploy, FindingVisitor visit, void *arg);
+
+#endif /* IDEMKEY_REPORT_FINDING_H */

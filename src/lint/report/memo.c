@@ -1,0 +1,48 @@
+/*
+ * memo.c
+ *		What a check remembers about objects until the deploy ends.
+ *
+ * The key has a name as well as an object because a statement can name a column
+ * that the model does not have.
+ */
+#include "postgres.h"
+
+#include "lint/report/memo.h"
+
+void *
+memo_find(Memo *memo, const void *object, const char *name)
+{
+	void **value = map_find(memo, object, name);
+
+	return value != NULL ? *value : NULL;
+}
+
+void
+memo_set(Memo **memo, Deploy *deploy, const Object *object, const char *name,
+		 void *value)
+{
+	*map_enter(memo, deploy->context, object, name) = value;
+}
+
+/* The value, which is a new zeroed struct of this size if there was none */
+void *
+memo_enter(Memo **memo, MemoryContext context, const void *object,
+		   const char *name, Size size)
+{
+	void **value = map_enter(memo, context, object, name);
+
+	if (*value == NULL)
+		*value = map_alloc(*memo, size);
+	return *value;
+}
+
+/* lappend() in the deploy's memory */
+List *
+memo_append(Deploy *deploy, List *list, void *value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(deploy->context);
+
+	list = lappend(list, value);
+	MemoryContextSwitchTo(caller);
+	return list;
+}

@@ -1,0 +1,260 @@
+/*
+ * blocking.c
+ *		A pass over a whole table, made under a lock that stops writers.
+ *
+ * The step says what work it does and which locks it takes.  Work under the
+ * step's own lock on the same table is reported by its kind.  Any other is
+ * harmless in itself, and reported only if the transaction is keeping writers
+ * out of some table meanwhile.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "lint/fix/nonblocking.h"
+#include "lint/model/describe.h"
+#include "lint/model/lock_names.h"
+#include "lint/model/lookup.h"
+#include "lint/report/strings.h"
+#include "lint/rules/checks.h"
+
+static const RuleId rule_of_kind[] = {
+	[WORK_REWRITE] = RULE_TABLE_REWRITE,
+	[WORK_INDEX] = RULE_BLOCKING_INDEX,
+	[WORK_VALIDATION] = RULE_CONSTRAINT_SCAN,
+	[WORK_QUERY] = RULE_WORK_UNDER_LOCK,
+};
+
+static const char *const verb_of_kind[] = {
+	[WORK_REWRITE] = "rewrites",
+	[WORK_INDEX] = "builds an index on",
+	[WORK_VALIDATION] = "checks every row of",
+	[WORK_QUERY] = "can read all of",
+};
+
+/* A sentence's subject: the words, then the work's subject or the fallback */
+static const struct
+{
+	const char *words;
+	const char *fallback; /* NULL if the words are enough */
+} cause_phrases[] = {
+	[CAUSE_TYPE_CHANGE] = {"Changing the type of"},
+	[CAUSE_VOLATILE_DEFAULT] = {"Giving each row its own value for",
+								"a column"},
+	[CAUSE_GENERATED_COLUMN] = {"Computing generated", "values"},
+	[CAUSE_DOMAIN_COLUMN] = {"Applying a domain's constraints to", "a column"},
+	[CAUSE_STORAGE] = {"The change of storage"},
+	[CAUSE_REORGANIZE] = {"This command"},
+	[CAUSE_REFRESH] = {"The refresh"},
+	[CAUSE_CREATE_INDEX] = {"This statement"},
+	[CAUSE_REINDEX] = {"REINDEX"},
+	[CAUSE_KEY] = {"Adding", "the key"},
+	[CAUSE_CHECK] = {"Adding", "the check"},
+	[CAUSE_FOREIGN_KEY] = {"Enforcing", "the foreign key"},
+	[CAUSE_NOT_NULL] = {"Setting NOT NULL on", "a column"},
+	[CAUSE_VALIDATE] = {"Validating", "the constraint"},
+	[CAUSE_DOMAIN_CONSTRAINT] = {"Enforcing a constraint of", "a domain"},
+	[CAUSE_ATTACH] = {"Attaching the partition"},
+	[CAUSE_DEFAULT_PARTITION] = {"Adding a partition beside the default one"},
+	[CAUSE_QUERY] = {"This statement"},
+};
+
+/* Work, and the lock that makes it harmful */
+typedef struct Stall
+{
+	RuleId rule;
+	const Work *work;
+	const TableLock *lock;
+} Stall;
+
+typedef struct BlockingState
+{
+	int harmless_locks; /* how many of the session's need no second look */
+} BlockingState;
+
+/* Does the lock keep the running application from writing? */
+static bool
+is_harmful(Model *model, const TableLock *lock)
+{
+	const Object *table = &lock->table->object;
+
+	if (!lock_stops_writers(lock->mode) || object_is_new(model, table) ||
+		table->kind == OBJECT_VIEW)
+		return false;
+
+	/* Nobody waits for a dropped table, unless another has taken its place. */
+	return !table->dropped ||
+		   find_relation_in(model, table->owner, table->name) != NULL;
+}
+
+/*
+ * If the step takes a harmful lock on the table or an ancestor, the strongest
+ * that the transaction now holds there
+ */
+static const TableLock *
+own_lock(Model *model, const Step *step, const Table *table)
+{
+	ListCell *cell;
+
+	for (; table != NULL; table = table->parent)
+	{
+		CHECK_FOR_INTERRUPTS();
+		foreach (cell, step->locks)
+		{
+			const TableLock *lock = lfirst(cell);
+
+			if (lock->table == table && is_harmful(model, lock))
+				return table->held;
+		}
+	}
+	return NULL;
+}
+
+/* The worst work that the step does on a table that it has itself locked */
+static Stall
+own_stall(Model *model, const Step *step)
+{
+	Stall worst = {RULE_WORK_UNDER_LOCK};
+	ListCell *cell;
+
+	foreach (cell, step->work)
+	{
+		const Work *work = lfirst(cell);
+		RuleId rule = rule_of_kind[work->kind];
+		const TableLock *lock;
+
+		if (rule >= worst.rule || object_is_new(model, &work->table->object))
+			continue;
+		lock = own_lock(model, step, work->table);
+		if (lock != NULL)
+			worst = (Stall){rule, work, lock};
+	}
+	return worst;
+}
+
+/* Work on a table that may be large, an old one for choice */
+static const Work *
+long_work(Model *model, const Step *step)
+{
+	const Work *on_copy = NULL;
+	ListCell *cell;
+
+	foreach (cell, step->work)
+	{
+		const Work *work = lfirst(cell);
+
+		if (!object_is_new(model, &work->table->object))
+			return work;
+		if (on_copy == NULL && work->table->held_rows)
+			on_copy = work;
+	}
+	return on_copy;
+}
+
+/* A harmful lock that the transaction holds, on this table for choice */
+static const TableLock *
+held_lock(Model *model, BlockingState *state, const List *locks,
+		  const Table *table)
+{
+	if (table->held != NULL && is_harmful(model, table->held))
+		return table->held;
+
+	for (; state->harmless_locks < list_length(locks); state->harmless_locks++)
+		if (is_harmful(model, list_nth(locks, state->harmless_locks)))
+			return list_nth(locks, state->harmless_locks);
+	return NULL;
+}
+
+static void
+append_cause(StringInfo message, const Work *work)
+{
+	const char *fallback = cause_phrases[work->cause].fallback;
+
+	appendStringInfoString(message, cause_phrases[work->cause].words);
+	if (work->cause == CAUSE_TYPE_CHANGE)
+		appendStringInfo(
+			message, " column %s",
+			quote_identifier(castNode(AlterTableCmd, work->node)->name));
+	else if (fallback != NULL)
+		appendStringInfo(message, " %s",
+						 work->subject ? object_describe(work->subject)
+									   : fallback);
+}
+
+static void
+append_size(StringInfo message, const Table *table)
+{
+	List *facts = NIL;
+
+	if (table->rows >= 0)
+		facts = lappend(facts, psprintf("%.0f row%s", table->rows,
+										table->rows == 1 ? "" : "s"));
+	if (table->bytes > 0)
+		facts =
+			lappend(facts, TextDatumGetCString(DirectFunctionCall1(
+							   pg_size_pretty, Int64GetDatum(table->bytes))));
+	if (facts != NIL)
+		appendStringInfo(message, " (about %s)", join_strings(facts, ", "));
+}
+
+static const char *
+stall_message(const Stall *stall)
+{
+	const Work *work = stall->work;
+	const TableLock *lock = stall->lock;
+	StringInfo message = makeStringInfo();
+
+	append_cause(message, work);
+	if (work->subject != NULL && work->subject->kind == OBJECT_INDEX)
+		appendStringInfo(message, " builds %s on ",
+						 object_describe(work->subject));
+	else
+		appendStringInfo(message, " %s ", verb_of_kind[work->kind]);
+	appendStringInfoString(message, object_describe(&work->table->object));
+	append_size(message, work->table);
+
+	appendStringInfo(message, ". Meanwhile the %s lock on %s",
+					 lock_mode_name(lock->mode),
+					 object_describe(&lock->table->object));
+	if (stall->rule == RULE_WORK_UNDER_LOCK)
+		appendStringInfo(message, ", held since line %d,", lock->place.line);
+	appendStringInfo(message, " stops its %s.",
+					 lock->mode == AccessExclusiveLock ? "readers and writers"
+													   : "writers");
+
+	if (work->assumption != NULL)
+		appendStringInfo(message, " This is the worse case: %s.",
+						 work->assumption);
+	return message->data;
+}
+
+static void
+check_step(Deploy *deploy, const Step *step, void *arg)
+{
+	BlockingState *state = arg;
+	Stall stall = own_stall(deploy->model, step);
+	const char *fix;
+
+	if (step->begins)
+		state->harmless_locks = 0;
+
+	if (stall.lock != NULL)
+		fix = blocking_fix(deploy, stall.work);
+	else
+	{
+		stall.work = long_work(deploy->model, step);
+		if (stall.work == NULL)
+			return;
+		stall.lock = held_lock(deploy->model, state, step->session->locks,
+							   stall.work->table);
+		if (stall.lock == NULL)
+			return;
+		fix = held_lock_fix(step, stall.work, stall.lock);
+	}
+
+	report(deploy, current_site(deploy), stall.rule, fix, "%s",
+		   stall_message(&stall));
+}
+
+const Check blocking_check = {sizeof(BlockingState), check_step};

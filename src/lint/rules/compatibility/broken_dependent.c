@@ -1,0 +1,230 @@
+/*
+ * broken_dependent.c
+ *		broken-dependent: trigger functions that name what a deploy takes away.
+ *
+ * Each function that a trigger still calls is read once, at the deploy's end,
+ * and its names are looked up among the departures.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_trigger.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "lint/fix/fix.h"
+#include "lint/model/describe.h"
+#include "lint/model/lookup.h"
+#include "lint/model/old_code.h"
+#include "lint/model/routine_lookup.h"
+#include "lint/query/used_names.h"
+#include "lint/rules/compatibility/compatibility.h"
+
+typedef struct DependentSearch
+{
+	Deploy *deploy;
+	const RemovedNames *removed_names;
+	Memo *functions; /* to their UsedNames */
+	Memo *reported;	 /* objects that have a finding */
+	const TableTrigger *trigger;
+} DependentSearch;
+
+static void
+report_broken(DependentSearch *search, RemovedName *removed)
+{
+	const Object *trigger = &search->trigger->object;
+	const char *function = full_sql_name(&search->trigger->function->object);
+	const char *table = object_sql_name(trigger->owner);
+	Fix fix;
+
+	if (memo_find(search->reported, removed->object, "") != NULL)
+		return;
+	memo_set(&search->reported, search->deploy, removed->object, "", removed);
+
+	fix = fix_begin();
+	fix_comment(
+		&fix,
+		"In the same transaction, CREATE OR REPLACE FUNCTION %s so that it does not use %s.  Or, if the trigger has served its purpose:",
+		function, quote_identifier(removed->name));
+	fix_sql(&fix, "DROP TRIGGER %s ON %s;", quote_identifier(trigger->name),
+			table);
+	report(
+		search->deploy, removed->site, RULE_BROKEN_DEPENDENT, fix.text.data,
+		"This %s %s, which function %s still names. The migration succeeds, and then writes to %s fail in trigger %s.",
+		removed->object->dropped ? "drops" : "renames",
+		removed_names_describe(list_make1(removed)), function, table,
+		quote_identifier(trigger->name));
+}
+
+static bool
+is_gone(const DependentSearch *search, const RemovedName *removed)
+{
+	return !removed->imagined &&
+		   !removed_name_successor(search->removed_names, search->deploy->model,
+								   removed);
+}
+
+/* Was it in this schema?  With none given, any might be on the search path. */
+static bool
+was_in(const RemovedName *removed, const char *schema)
+{
+	return schema == NULL || removed->owner == NULL ||
+		   strcmp(removed->owner->name, schema) == 0;
+}
+
+static void
+check_table(DependentSearch *search, const RangeVar *name)
+{
+	RemovedName *removed =
+		removed_names_named(search->removed_names, name->relname);
+
+	if (removed == NULL || find_table(search->deploy->model, name) != NULL)
+		return;
+	for (; removed != NULL; removed = removed->homonym)
+		if ((Object *) object_table(removed->object) == removed->object &&
+			was_in(removed, name->schemaname) && is_gone(search, removed))
+			report_broken(search, removed);
+}
+
+static void
+check_call(DependentSearch *search, const FuncCall *call)
+{
+	int length = list_length(call->funcname);
+	const char *schema =
+		length > 1 ? strVal(list_nth(call->funcname, length - 2)) : NULL;
+	RemovedName *removed = removed_names_named(search->removed_names,
+											   strVal(llast(call->funcname)));
+
+	for (; removed != NULL; removed = removed->homonym)
+	{
+		const Routine *routine = (Routine *) removed->object;
+
+		if (is_routine(removed->object) && was_in(removed, schema) &&
+			list_length(call->args) >= routine->min_arguments &&
+			list_length(call->args) <= routine->max_arguments &&
+			is_gone(search, removed))
+			report_broken(search, removed);
+	}
+}
+
+/* The column that a table has lost under this name, or NULL */
+static RemovedName *
+lost_column(const DependentSearch *search, const Table *table, const char *name)
+{
+	/* A partition's columns go with its parent's. */
+	for (const Table *owner = table; owner != NULL; owner = owner->parent)
+	{
+		RemovedName *removed =
+			removed_name_from(search->removed_names, &owner->object, name);
+
+		if (removed != NULL && !removed->imagined &&
+			find_column(search->deploy->model, table, name) == NULL)
+			return removed;
+	}
+	return NULL;
+}
+
+static void
+check_column(DependentSearch *search, const UsedColumn *column)
+{
+	Model *model = search->deploy->model;
+	RemovedName *lost = NULL;
+	ListCell *cell;
+
+	if (column->name == NULL)
+		return;
+	foreach (cell, column->tables)
+	{
+		const Table *table = find_table(model, lfirst(cell));
+
+		if (table == NULL)
+			continue;
+		if (find_column(model, table, column->name) != NULL)
+			return;
+		if (lost == NULL)
+			lost = lost_column(search, table, column->name);
+	}
+	if (lost != NULL)
+		report_broken(search, lost);
+}
+
+/* Check the names that mean the same whichever trigger calls the function. */
+static UsedNames *
+check_function(DependentSearch *search, Routine *function)
+{
+	UsedNames *used = palloc0(sizeof(UsedNames));
+	ListCell *cell;
+
+	foreach (cell, routine_trees(search->deploy->model, function))
+		used_names_collect(used, lfirst(cell));
+	foreach (cell, used->tables)
+		check_table(search, lfirst(cell));
+	foreach (cell, used->columns)
+		check_column(search, lfirst(cell));
+	foreach (cell, used->calls)
+		check_call(search, lfirst(cell));
+	return used;
+}
+
+static void
+check_trigger(DependentSearch *search, const TableTrigger *trigger)
+{
+	const Object *function = &trigger->function->object;
+	UsedNames *used = memo_find(search->functions, function, "");
+	ListCell *cell;
+
+	search->trigger = trigger;
+	if (used == NULL)
+	{
+		used = check_function(search, trigger->function);
+		memo_set(&search->functions, search->deploy, function, "", used);
+	}
+	foreach (cell, used->row_fields)
+	{
+		RemovedName *lost =
+			lost_column(search, object_table(&trigger->object), lfirst(cell));
+
+		if (lost != NULL)
+			report_broken(search, lost);
+	}
+}
+
+void
+report_broken_dependents(Deploy *deploy, const RemovedNames *removed_names)
+{
+	DependentSearch search = {deploy, removed_names};
+	const List *triggers;
+
+	if (removed_names->list == NIL)
+		return;
+
+	triggers = model_triggers(deploy->model);
+	foreach_object (TableTrigger, trigger, triggers, OBJECT_TRIGGER)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (trigger->function != NULL)
+			check_trigger(&search, trigger);
+	}
+}
+
+/* Does a trigger that runs before each insert name the column of NEW? */
+bool
+trigger_may_fill(Model *model, const Column *column)
+{
+	const List *parts = column->object.owner->parts;
+	UsedNames used = {NIL};
+	ListCell *cell;
+
+	foreach_object (TableTrigger, trigger, parts, OBJECT_TRIGGER)
+	{
+		if (trigger->function == NULL ||
+			!TRIGGER_TYPE_MATCHES(trigger->events, TRIGGER_TYPE_ROW,
+								  TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT))
+			continue;
+		foreach (cell, routine_trees(model, trigger->function))
+			used_names_collect(&used, lfirst(cell));
+	}
+	foreach (cell, used.row_fields)
+		if (strcmp(lfirst(cell), column->object.name) == 0)
+			return true;
+	return false;
+}

@@ -1,0 +1,201 @@
+/*
+ * disabled_triggers.c
+ *		disabled-triggers: writes that triggers and foreign keys do not see.
+ *
+ * The finding goes on the statement that switches them off, once a write
+ * follows.  A table's triggers that are still off when the deploy ends miss
+ * the application's writes.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "lint/model/describe.h"
+#include "lint/report/memo.h"
+#include "lint/rules/checks.h"
+
+typedef struct Switch
+{
+	const Object *table;
+	const char *trigger; /* NULL for all of them, or all of the user's */
+	bool keys;			 /* foreign keys are not checked either */
+	bool settled;		 /* reported, or switched on again */
+	int drops;			 /* of a trigger of that name, until then */
+	Site *site;
+} Switch;
+
+typedef struct Switches
+{
+	List *all;
+	Memo *open; /* for each table, a List of those that may not be settled */
+
+	bool replica_role;
+	Site *replica_site; /* that set it; NULL once reported */
+} Switches;
+
+static const char *
+switched_off(const Switch *off)
+{
+	const char *table = object_sql_name(off->table);
+
+	if (off->trigger)
+		return psprintf("trigger %s of %s", quote_identifier(off->trigger),
+						table);
+	return psprintf("the triggers %sof %s",
+					off->keys ? "and foreign keys " : "", table);
+}
+
+/* Dropped parts stay in their owner's list. */
+static int
+count_drops(const Switch *off)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, off->trigger ? off->table->parts : NIL)
+	{
+		Object *part = lfirst(cell);
+
+		count += part->kind == OBJECT_TRIGGER && part->dropped &&
+				 strcmp(part->name, off->trigger) == 0;
+	}
+	return count;
+}
+
+static void
+switch_off(Deploy *deploy, Switches *switches, const Change *change)
+{
+	AlterTableCmd *command = castNode(AlterTableCmd, change->node);
+	MemoryContext caller = MemoryContextSwitchTo(deploy->context);
+	List **open = memo_enter(&switches->open, deploy->context, change->object,
+							 "", sizeof(List *));
+	Switch *off = palloc(sizeof(Switch));
+
+	*off = (Switch){
+		change->object, command->name ? pstrdup(command->name) : NULL,
+		command->subtype == AT_DisableTrigAll, .site = current_site(deploy)};
+	off->drops = count_drops(off);
+	*open = lappend(*open, off);
+	switches->all = lappend(switches->all, off);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+switch_on(Switches *switches, const Change *change)
+{
+	const AlterTableCmd *command = castNode(AlterTableCmd, change->node);
+	const char *trigger = command->name;
+	List **open = memo_find(switches->open, change->object, "");
+	ListCell *cell;
+
+	if (open == NULL)
+		return;
+	foreach (cell, *open)
+	{
+		Switch *off = lfirst(cell);
+
+		if (trigger && off->trigger && strcmp(trigger, off->trigger) != 0)
+			continue;
+
+		/* Only ALL brings the foreign keys back. */
+		if (off->keys && command->subtype != AT_EnableTrigAll)
+			continue;
+		off->settled = true;
+		*open = foreach_delete_current(*open, cell);
+	}
+}
+
+static void
+check_write(Deploy *deploy, Switches *switches, const Object *table)
+{
+	List **open = memo_find(switches->open, table, "");
+	int line = deploy->step->source->place.line;
+	ListCell *cell;
+
+	if (switches->replica_site)
+		report(deploy, switches->replica_site, RULE_DISABLED_TRIGGERS, NULL,
+			   "With session_replication_role set to replica, the write to %s "
+			   "at line %d skips its triggers and foreign keys. Nothing checks "
+			   "those rows afterwards.",
+			   object_sql_name(table), line);
+	switches->replica_site = NULL;
+
+	if (open == NULL)
+		return;
+	foreach (cell, *open)
+	{
+		Switch *off = lfirst(cell);
+
+		off->settled = true;
+		report(deploy, off->site, RULE_DISABLED_TRIGGERS, NULL,
+			   "This switches off %s for the write at line %d. Nothing makes "
+			   "up for what is skipped when %s back on.",
+			   switched_off(off), line, off->trigger ? "it is" : "they are");
+	}
+	*open = NIL;
+}
+
+static void
+disabled_triggers_step(Deploy *deploy, const Step *step, void *state)
+{
+	Switches *switches = state;
+	ListCell *cell;
+
+	if (step->session->replica_role != switches->replica_role)
+	{
+		switches->replica_role = step->session->replica_role;
+		switches->replica_site =
+			switches->replica_role ? current_site(deploy) : NULL;
+	}
+
+	foreach (cell, step->changes)
+	{
+		Change *change = lfirst(cell);
+
+		if (object_is_new(deploy->model, change->object))
+			continue;
+		if (change->kind == CHANGE_DISABLE_TRIGGERS)
+			switch_off(deploy, switches, change);
+		else if (change->kind == CHANGE_ENABLE_TRIGGERS)
+			switch_on(switches, change);
+		else if (change_writes_rows(change))
+			check_write(deploy, switches, change->object);
+	}
+}
+
+static void
+disabled_triggers_end_file(Deploy *deploy, void *state)
+{
+	Switches *switches = state;
+
+	switches->replica_role = false;
+	switches->replica_site = NULL;
+}
+
+static void
+disabled_triggers_end_deploy(Deploy *deploy, void *state)
+{
+	ListCell *cell;
+
+	foreach (cell, ((Switches *) state)->all)
+	{
+		Switch *off = lfirst(cell);
+
+		/* Dropping a trigger, to make it again or not, ends the matter. */
+		if (!off->settled && !off->table->dropped &&
+			count_drops(off) == off->drops)
+			report(deploy, off->site, RULE_DISABLED_TRIGGERS,
+				   "-- Enable it again in this deploy, or drop a trigger that "
+				   "is no longer wanted.",
+				   "This switches off %s, and the deploy ends that way. Every "
+				   "write of the application is affected.",
+				   switched_off(off));
+	}
+}
+
+const Check disabled_triggers_check = {
+	.state_size = sizeof(Switches),
+	.step = disabled_triggers_step,
+	.end_file = disabled_triggers_end_file,
+	.end_deploy = disabled_triggers_end_deploy,
+};

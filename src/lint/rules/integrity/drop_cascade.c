@@ -1,0 +1,222 @@
+/*
+ * drop_cascade.c
+ *		drop-cascade: what CASCADE removes besides the object that is named.
+ *
+ * A migration often drops a view with all that is built on it, and then builds
+ * it all again.  So the loss is worked out when the deploy ends.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "lint/fix/recipe.h"
+#include "lint/model/describe.h"
+#include "lint/model/lookup.h"
+#include "lint/report/memo.h"
+#include "lint/rules/checks.h"
+
+/* A message names this many objects, and counts the rest. */
+#define MOST_NAMED 8
+
+typedef struct Cascade
+{
+	const Object *object;
+	bool truncates;
+	List *cascaded;
+	Site *site;
+} Cascade;
+
+static void
+cascade_step(Deploy *deploy, const Step *step, void *state)
+{
+	List **cascades = state;
+	ListCell *cell;
+
+	foreach (cell, step->changes)
+	{
+		Change *change = lfirst(cell);
+		MemoryContext caller;
+		Cascade *cascade;
+
+		if (!change->cascade ||
+			(change->cascaded == NIL && !change->object->assumed))
+			continue;
+
+		caller = MemoryContextSwitchTo(deploy->context);
+		cascade = palloc(sizeof(Cascade));
+		*cascade = (Cascade){change->object, change->kind == CHANGE_TRUNCATE,
+							 list_copy(change->cascaded), current_site(deploy)};
+		*cascades = lappend(*cascades, cascade);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+/* What now stands in an object's place, or NULL */
+static const Object *
+successor(Model *model, const Object *object)
+{
+	const Object *owner;
+
+	check_stack_depth();
+	if (!object->dropped)
+		return object;
+	owner = object->owner ? successor(model, object->owner) : NULL;
+	if (object->owner && owner == NULL)
+		return NULL;
+	return find_namesake(model, object, owner, object->name);
+}
+
+static bool
+is_lost(Model *model, const Cascade *cascade, const Object *object)
+{
+	if (object_is_new(model, object))
+		return false;
+	if (cascade->truncates)
+		return !object->dropped;
+
+	/* A part of a table that is gone is no further loss. */
+	if (object->owner && object->owner->kind != OBJECT_SCHEMA &&
+		successor(model, object->owner) == NULL)
+		return false;
+
+	/* A table or column that is made again has still lost its data. */
+	return object->kind == OBJECT_TABLE || object->kind == OBJECT_COLUMN ||
+		   successor(model, object) == NULL;
+}
+
+static const char *
+listing(List *objects)
+{
+	int count = list_length(objects);
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int i = 0; i < Min(count, MOST_NAMED); i++)
+	{
+		if (i > 0)
+			appendStringInfoString(&text, i == count - 1 ? " and " : ", ");
+		appendStringInfoString(&text, object_describe(list_nth(objects, i)));
+	}
+	if (count > MOST_NAMED)
+		appendStringInfo(&text, " and %d more", count - MOST_NAMED);
+	return text.data;
+}
+
+static const char *
+drop_sql(const Object *object)
+{
+	const char *name = quote_identifier(object->name ? object->name : "");
+	const char *keyword = recipe_keyword(object);
+
+	switch (object->kind)
+	{
+		case OBJECT_COLUMN:
+		case OBJECT_TABCONSTRAINT:
+		case OBJECT_DOMCONSTRAINT:
+			return psprintf(
+				"ALTER %s %s DROP %s %s",
+				object->kind == OBJECT_DOMCONSTRAINT ? "DOMAIN" : "TABLE",
+				object_sql_name(object->owner),
+				object->kind == OBJECT_COLUMN ? "COLUMN" : "CONSTRAINT", name);
+		case OBJECT_DEFAULT:
+			return psprintf("ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT",
+							object_sql_name(object->owner->owner),
+							quote_identifier(object->owner->name));
+		case OBJECT_TRIGGER:
+		case OBJECT_POLICY:
+		case OBJECT_RULE:
+			return psprintf("DROP %s %s ON %s", keyword, name,
+							object_sql_name(object->owner));
+		case OBJECT_FUNCTION:
+		case OBJECT_PROCEDURE:
+		case OBJECT_AGGREGATE:
+			return psprintf("DROP ROUTINE %s%s", object_sql_name(object),
+							((const Routine *) object)->arguments);
+		default:
+			return psprintf("DROP %s %s", keyword, object_sql_name(object));
+	}
+}
+
+typedef struct DropPlan
+{
+	Fix fix;
+	Memo *members; /* the objects that need a statement */
+	Memo *visited;
+} DropPlan;
+
+/* Drop an object after whatever uses it or a part of it. */
+static void
+plan_drop(DropPlan *plan, const Object *object)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!object->dropped || memo_find(plan->visited, object, ""))
+		return;
+	memo_enter(&plan->visited, CurrentMemoryContext, object, "", 1);
+
+	foreach (cell, list_concat_copy(object->users, object->parts))
+		plan_drop(plan, lfirst(cell));
+	if (memo_find(plan->members, object, ""))
+		fix_sql(&plan->fix, "%s;", drop_sql(object));
+}
+
+static const char *
+fix_drop(const Cascade *cascade)
+{
+	DropPlan plan = {fix_begin()};
+	List *objects = lappend(list_copy(cascade->cascaded),
+							unconstify(Object *, cascade->object));
+	ListCell *cell;
+
+	fix_comment(&plan.fix, "Without CASCADE, the drop fails if production has "
+						   "anything more.");
+	fix_comment(&plan.fix, "idemkey: phase contract");
+	recipe_recovery(&plan.fix, "what is dropped");
+	foreach (cell, objects)
+		memo_enter(&plan.members, CurrentMemoryContext, lfirst(cell), "", 1);
+	foreach (cell, objects)
+		plan_drop(&plan, lfirst(cell));
+	return plan.fix.text.data;
+}
+
+static void
+judge_cascade(Deploy *deploy, const Cascade *cascade)
+{
+	const char *object = object_describe(cascade->object);
+	const char *verb = cascade->truncates ? "empties" : "drops";
+	List *lost = NIL;
+	ListCell *cell;
+
+	foreach (cell, cascade->cascaded)
+		if (is_lost(deploy->model, cascade, lfirst(cell)))
+			lost = lappend(lost, lfirst(cell));
+
+	if (lost != NIL)
+		report(deploy, cascade->site, RULE_DROP_CASCADE,
+			   cascade->truncates ? NULL : fix_drop(cascade),
+			   "Along with %s, CASCADE %s %s.", object, verb, listing(lost));
+	else if (cascade->object->assumed)
+		report(deploy, cascade->site, RULE_DROP_CASCADE,
+			   "-- Leave CASCADE out. The server then refuses, and lists what "
+			   "depends on it.",
+			   "CASCADE also %s whatever depends on %s. Its definition is not "
+			   "known, so the linter cannot tell what that is.",
+			   verb, object);
+}
+
+static void
+cascade_end_deploy(Deploy *deploy, void *state)
+{
+	ListCell *cell;
+
+	foreach (cell, *(List **) state)
+		judge_cascade(deploy, lfirst(cell));
+}
+
+const Check drop_cascade_check = {
+	.state_size = sizeof(List *),
+	.step = cascade_step,
+	.end_deploy = cascade_end_deploy,
+};

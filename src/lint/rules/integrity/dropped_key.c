@@ -1,0 +1,397 @@
+/*
+ * dropped_key.c
+ *		drop-constraint and changed-cascade: keys that a deploy takes away.
+ *
+ * A dropped key is judged by what its table has when the deploy ends, so it
+ * does not matter when the replacement was made, or under what name.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "lint/fix/fix.h"
+#include "lint/model/describe.h"
+#include "lint/model/unique_keys.h"
+#include "lint/query/clause.h"
+#include "lint/report/memo.h"
+#include "lint/rules/checks.h"
+
+typedef struct DroppedKey
+{
+	const Object *object; /* a constraint, or an index that has none */
+	List *columns;
+	Site *site;
+} DroppedKey;
+
+typedef struct Keys
+{
+	List *dropped;
+	Memo *added;  /* the Site that made each foreign key */
+	Memo *names;  /* of new indexes, and by table of new constraints */
+	Memo *tables; /* that have a new key */
+} Keys;
+
+/* What the name of a key that the model lacks gives away, if anything */
+static bool
+name_has(const Object *object, const char *words)
+{
+	char *name = asc_tolower(object->name, strlen(object->name));
+	char *rest;
+
+	for (char *word = strtok_r(name, "_0123456789", &rest); word;
+		 word = strtok_r(NULL, "_0123456789", &rest))
+		if (word_among(word, words))
+			return true;
+	return false;
+}
+
+static bool
+named_as_key(const Object *object)
+{
+	return name_has(object, "fk fkey foreign pk pkey uk uniq unique uq ux") ||
+		   (name_has(object, "key") && !name_has(object, "idx index ix"));
+}
+
+static ConstrType
+key_type(const Object *object)
+{
+	if (object->kind == OBJECT_INDEX)
+		return ((const TableIndex *) object)->unique ? CONSTR_UNIQUE
+													 : CONSTR_NULL;
+	return ((const TableConstraint *) object)->type;
+}
+
+static const TableIndex *
+key_index(const Object *object)
+{
+	return object->kind == OBJECT_INDEX
+			   ? (const TableIndex *) object
+			   : ((const TableConstraint *) object)->index;
+}
+
+static bool
+is_key(const Object *object)
+{
+	ConstrType type;
+
+	if (object->kind != OBJECT_INDEX && object->kind != OBJECT_TABCONSTRAINT)
+		return false;
+	if (object->assumed)
+		return named_as_key(object) || (object->kind == OBJECT_TABCONSTRAINT &&
+										object->owner->assumed &&
+										!name_has(object, "check chk ck null"));
+	type = key_type(object);
+	return type == CONSTR_PRIMARY || type == CONSTR_UNIQUE ||
+		   type == CONSTR_FOREIGN;
+}
+
+/* IF EXISTS, of a constraint that a known table does not have */
+static bool
+is_precaution(const Change *change)
+{
+	return change->object->assumed && !change->object->owner->assumed &&
+		   IsA(change->node, AlterTableCmd) &&
+		   ((AlterTableCmd *) change->node)->missing_ok;
+}
+
+static void
+note_drop(Deploy *deploy, Keys *keys, const Object *object)
+{
+	MemoryContext caller = MemoryContextSwitchTo(deploy->context);
+	DroppedKey *key = palloc(sizeof(DroppedKey));
+
+	*key = (DroppedKey){object, NIL, current_site(deploy)};
+	if (key_index(object))
+		key->columns = index_key_columns(key_index(object));
+	else
+		key->columns = ((const TableConstraint *) object)->columns;
+	keys->dropped = lappend(keys->dropped, key);
+	MemoryContextSwitchTo(caller);
+}
+
+/* DROP INDEX does not say which table it means. */
+static const Object *
+name_scope(const Object *object)
+{
+	return object->kind == OBJECT_INDEX ? NULL : object->owner;
+}
+
+static void
+note_addition(Deploy *deploy, Keys *keys, Object *object)
+{
+	if (key_type(object) == CONSTR_FOREIGN)
+		memo_set(&keys->added, deploy, object, "", current_site(deploy));
+
+	/* A new table has lost no key, and only an index's name is not its own. */
+	if (object->kind != OBJECT_INDEX &&
+		object_is_new(deploy->model, object->owner))
+		return;
+	memo_set(&keys->names, deploy, name_scope(object), object->name, object);
+	if (is_key(object))
+		memo_set(&keys->tables, deploy, object->owner, "", object);
+}
+
+static void
+dropped_key_step(Deploy *deploy, const Step *step, void *state)
+{
+	Keys *keys = state;
+	ListCell *cell;
+
+	foreach (cell, step->changes)
+	{
+		Change *change = lfirst(cell);
+		Object *object = change->object;
+
+		if (change->kind == CHANGE_DROP && is_key(object) &&
+			!is_precaution(change) && !object_is_new(deploy->model, object))
+			note_drop(deploy, keys, object);
+		else if ((change->kind == CHANGE_CREATE ||
+				  change->kind == CHANGE_RENAME) &&
+				 (object->kind == OBJECT_INDEX ||
+				  object->kind == OBJECT_TABCONSTRAINT))
+			note_addition(deploy, keys, object);
+	}
+}
+
+static bool
+any_dropped(List *objects)
+{
+	ListCell *cell;
+
+	foreach (cell, objects)
+		if (lfirst(cell) && ((Object *) lfirst(cell))->dropped)
+			return true;
+	return false;
+}
+
+static bool
+is_subset(List *part, List *whole)
+{
+	return part != NIL && list_difference_ptr(part, whole) == NIL;
+}
+
+static void
+report_drop(Deploy *deploy, const DroppedKey *key, const char *harm)
+{
+	Fix fix = fix_begin();
+
+	fix_comment(&fix,
+				"Keep %s, or add its replacement in this deploy or an "
+				"earlier one.",
+				quote_identifier(key->object->name));
+	fix_comment(&fix, "If nothing relies on it any more, say why in a comment "
+					  "that ignores drop-constraint.");
+	report(deploy, key->site, RULE_DROP_CONSTRAINT, fix.text.data,
+		   "This drops %s, and nothing replaces it. %s",
+		   object_describe(key->object), harm);
+}
+
+/* Any key that the deploy adds to the table may be the replacement. */
+static void
+judge_assumed(Deploy *deploy, const Keys *keys, const DroppedKey *key)
+{
+	const Object *object = key->object;
+
+	if (memo_find(keys->names, name_scope(object), object->name) ||
+		memo_find(keys->tables, object->owner, ""))
+		return;
+
+	report_drop(
+		deploy, key,
+		"Its definition is not known, so it is assumed to be a key that "
+		"keeps out duplicates or orphans.");
+}
+
+/*
+ * A key on fewer columns is stricter.  One on more is weaker, but is the
+ * successor that a declared contract step makes way for.
+ */
+static void
+judge_unique(Deploy *deploy, const DroppedKey *key, const Table *table)
+{
+	const TableIndex *old = key_index(key->object);
+	const TableIndex *weaker = NULL;
+	const char *columns =
+		psprintf(old && old->has_expressions ? "key over (%s)" : "(%s)",
+				 column_names(key->columns));
+	ListCell *cell;
+
+	if (key_type(key->object) == CONSTR_PRIMARY && table_primary_key(table))
+		return;
+
+	foreach (cell, table_unique_indexes(table))
+	{
+		TableIndex *index = lfirst(cell);
+		List *own = index_key_columns(index);
+
+		if (is_subset(own, key->columns) &&
+			(!index->partial || (old && old->partial)))
+			return;
+		if (is_subset(key->columns, own))
+			weaker = index;
+	}
+
+	if (weaker == NULL)
+		report_drop(deploy, key,
+					psprintf("Rows with the same %s get in unnoticed, and ON "
+							 "CONFLICT on that key fails.",
+							 columns));
+	else if (key->site->migration->script.phase != PHASE_CONTRACT)
+		report(deploy, key->site, RULE_DROP_CONSTRAINT,
+			   "-- Once no running code relies on the old key, drop it in a "
+			   "file that\n-- declares the contract phase.",
+			   "This drops %s, and %s is weaker. Rows with the same %s can "
+			   "now get in, and ON CONFLICT on the old key fails.",
+			   object_describe(key->object),
+			   quote_identifier(weaker->object.name), columns);
+}
+
+static const char *
+action_sql(char action)
+{
+	switch (action)
+	{
+		case FKCONSTR_ACTION_RESTRICT:
+			return "RESTRICT";
+		case FKCONSTR_ACTION_CASCADE:
+			return "CASCADE";
+		case FKCONSTR_ACTION_SETNULL:
+			return "SET NULL";
+		case FKCONSTR_ACTION_SETDEFAULT:
+			return "SET DEFAULT";
+		default:
+			return "NO ACTION";
+	}
+}
+
+/* RESTRICT and NO ACTION differ only in when they refuse. */
+static const char *
+action_effect(char action, bool on_delete)
+{
+	switch (action)
+	{
+		case FKCONSTR_ACTION_CASCADE:
+			return on_delete ? "deletes the rows that refer to it"
+							 : "changes the rows that refer to it";
+		case FKCONSTR_ACTION_SETNULL:
+			return "sets the references to it to null";
+		case FKCONSTR_ACTION_SETDEFAULT:
+			return "sets the references to it to their default";
+		default:
+			return "fails while rows refer to it";
+	}
+}
+
+static bool
+same_effect(char a, char b)
+{
+	return strcmp(action_effect(a, true), action_effect(b, true)) == 0;
+}
+
+static const char *
+fix_action(const TableConstraint *old)
+{
+	const char *name = quote_identifier(old->object.name);
+	const char *referenced = column_names(old->referenced_columns);
+	Fix fix = fix_begin();
+
+	fix_comment(&fix, "If the code expects the new action, say so in a comment "
+					  "that ignores changed-cascade.");
+	fix_sql(&fix, "ALTER TABLE %s DROP CONSTRAINT %s,",
+			object_sql_name(old->object.owner), name);
+	fix_sql(&fix, "    ADD CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s%s",
+			name, column_names(old->columns),
+			object_sql_name(&old->referenced->object),
+			referenced[0] ? psprintf(" (%s)", referenced) : "");
+	fix_sql(&fix, "    ON DELETE %s ON UPDATE %s NOT VALID;",
+			action_sql(old->on_delete), action_sql(old->on_update));
+	return fix.text.data;
+}
+
+static void
+report_action(Deploy *deploy, Site *site, const TableConstraint *old,
+			  const TableConstraint *newer)
+{
+	bool on_delete = !same_effect(old->on_delete, newer->on_delete);
+	char before = on_delete ? old->on_delete : old->on_update;
+	char after = on_delete ? newer->on_delete : newer->on_update;
+
+	report(deploy, site, RULE_CHANGED_CASCADE, fix_action(old),
+		   "The foreign key on %s (%s) changes from ON %s %s to %s. %s of %s "
+		   "now %s.",
+		   object_sql_name(old->object.owner), column_names(old->columns),
+		   on_delete ? "DELETE" : "UPDATE", action_sql(before),
+		   action_sql(after),
+		   on_delete ? "Deleting a row" : "Changing the key of a row",
+		   object_sql_name(&newer->referenced->object),
+		   action_effect(after, on_delete));
+}
+
+/* The same columns may refer to another table now; more of them may not. */
+static bool
+replaces_foreign(const TableConstraint *newer, const TableConstraint *old)
+{
+	return newer->type == CONSTR_FOREIGN &&
+		   is_subset(old->columns, newer->columns) &&
+		   (newer->referenced == old->referenced ||
+			is_subset(newer->columns, old->columns));
+}
+
+static void
+judge_foreign(Deploy *deploy, const Keys *keys, const DroppedKey *key)
+{
+	const TableConstraint *old = (const TableConstraint *) key->object;
+	const TableConstraint *changed = NULL;
+	Site *site;
+
+	if (old->referenced->object.dropped || any_dropped(old->referenced_columns))
+		return;
+
+	foreach_object (TableConstraint, other, old->object.owner->parts,
+					OBJECT_TABCONSTRAINT)
+	{
+		if (!replaces_foreign(other, old))
+			continue;
+		if (same_effect(old->on_delete, other->on_delete) &&
+			same_effect(old->on_update, other->on_update))
+			return;
+		changed = other;
+	}
+
+	site = memo_find(keys->added, changed, "");
+	if (changed)
+		report_action(deploy, site ? site : key->site, old, changed);
+	else
+		report_drop(deploy, key,
+					psprintf("Rows whose (%s) is not in %s get in unnoticed.",
+							 column_names(old->columns),
+							 object_sql_name(&old->referenced->object)));
+}
+
+static void
+dropped_key_end_deploy(Deploy *deploy, void *state)
+{
+	Keys *keys = state;
+	ListCell *cell;
+
+	foreach (cell, keys->dropped)
+	{
+		DroppedKey *key = lfirst(cell);
+
+		if (key->object->owner->dropped || any_dropped(key->columns))
+			continue;
+		if (key->object->assumed)
+			judge_assumed(deploy, keys, key);
+		else if (key_type(key->object) == CONSTR_FOREIGN)
+			judge_foreign(deploy, keys, key);
+		else
+			judge_unique(deploy, key, object_table(key->object));
+	}
+}
+
+const Check dropped_key_check = {
+	.state_size = sizeof(Keys),
+	.step = dropped_key_step,
+	.end_deploy = dropped_key_end_deploy,
+};

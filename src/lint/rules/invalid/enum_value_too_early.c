@@ -1,0 +1,175 @@
+/*
+ * enum_value_too_early.c
+ *		An enum label used by the transaction that added it.
+ *
+ * From PostgreSQL 17 that is allowed if the transaction also made the type.  It
+ * is reported all the same: the server that lints need not be the one that
+ * runs the migration.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+
+#include "lint/fix/fix.h"
+#include "lint/model/describe.h"
+#include "lint/query/typed_literals.h"
+#include "lint/rules/checks.h"
+
+typedef struct NewLabel
+{
+	char label[NAMEDATALEN]; /* the hash key */
+	const Object *type;
+	int line;
+	struct NewLabel *next; /* the same label of another type */
+} NewLabel;
+
+typedef struct LabelState
+{
+	HTAB *uncommitted; /* of NewLabels; NULL while there are none */
+} LabelState;
+
+typedef struct LabelSearch
+{
+	HTAB *uncommitted;
+	const NewLabel *found;
+	const char *unknown_column; /* if that is only the worse case */
+} LabelSearch;
+
+static void
+forget_labels(LabelState *state)
+{
+	hash_destroy(state->uncommitted);
+	state->uncommitted = NULL;
+}
+
+static void
+remember_label(Deploy *deploy, LabelState *state, const Change *change)
+{
+	HASHCTL control = {.keysize = NAMEDATALEN,
+					   .entrysize = sizeof(NewLabel),
+					   .hcxt = deploy->context};
+	NewLabel *entry;
+	NewLabel *next = NULL;
+	bool found;
+
+	if (state->uncommitted == NULL)
+		state->uncommitted =
+			hash_create("uncommitted enum labels", 8, &control,
+						HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+
+	entry = hash_search(state->uncommitted, change->label, HASH_ENTER, &found);
+	if (found)
+	{
+		next = arena_alloc(&deploy->arena, sizeof(NewLabel));
+		*next = *entry;
+	}
+	entry->type = change->object;
+	entry->line = deploy->step->source->place.line;
+	entry->next = next;
+}
+
+/* With no type's name, that of any type will do. */
+static const NewLabel *
+find_label(HTAB *labels, const char *label, const char *type_name)
+{
+	const NewLabel *entry =
+		labels ? hash_search(labels, label, HASH_FIND, NULL) : NULL;
+
+	while (entry != NULL &&
+		   (entry->type->dropped ||
+			(type_name && strcmp(entry->type->name, type_name) != 0)))
+		entry = entry->next;
+	return entry;
+}
+
+/* A certain use displaces one that is only assumed. */
+static void
+match_label(LabelSearch *search, const char *label, LiteralType type)
+{
+	const NewLabel *entry = find_label(search->uncommitted, label, type.name);
+
+	if (entry != NULL && (search->found == NULL || search->unknown_column))
+	{
+		search->found = entry;
+		search->unknown_column = type.unknown_column;
+	}
+}
+
+static void
+visit_literal(const char *value, LiteralType type, void *search)
+{
+	char *rest;
+
+	match_label(search, value, type);
+	if (value[0] != '{' || type.name == NULL)
+		return;
+	for (const char *element = strtok_r(pstrdup(value), "{},\"", &rest);
+		 element != NULL; element = strtok_r(NULL, "{},\"", &rest))
+		match_label(search, element + strspn(element, " "), type);
+}
+
+static void
+check_uses(Deploy *deploy, const Step *step, HTAB *uncommitted)
+{
+	LabelSearch search = {uncommitted};
+	const char *label;
+	const char *type;
+	Fix fix;
+
+	visit_typed_literals(deploy->model, step->source->tree, visit_literal,
+						 &search);
+	if (search.found == NULL)
+		return;
+
+	label = quote_literal_cstr(search.found->label);
+	type = object_sql_name(search.found->type);
+	fix = fix_begin();
+	fix_comment(&fix, "End the file with this, and use the label in the next.");
+	fix_sql(&fix, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s;", type, label);
+	report(deploy, current_site(deploy), RULE_ENUM_VALUE_TOO_EARLY,
+		   fix.text.data,
+		   "Line %d adds the label %s to type %s in the same transaction, so "
+		   "this fails with \"unsafe use of new value\".%s",
+		   search.found->line, label, type,
+		   search.unknown_column
+			   ? psprintf(" That assumes column %s is of that type.",
+						  quote_identifier(search.unknown_column))
+			   : "");
+}
+
+static bool
+adds_label(const LabelState *state, const Change *change)
+{
+	return change->kind == CHANGE_ADD_LABEL ||
+		   (change->kind == CHANGE_RENAME_LABEL &&
+			find_label(state->uncommitted, change->old_name,
+					   change->object->name));
+}
+
+static void
+early_label_step(Deploy *deploy, const Step *step, void *arg)
+{
+	LabelState *state = arg;
+	ListCell *cell;
+
+	if (step->begins)
+		forget_labels(state);
+	if (state->uncommitted != NULL && step->source->kind == SOURCE_STATEMENT)
+		check_uses(deploy, step, state->uncommitted);
+	foreach (cell, step->changes)
+	{
+		if (adds_label(state, lfirst(cell)))
+			remember_label(deploy, state, lfirst(cell));
+	}
+}
+
+static void
+early_label_end_file(Deploy *deploy, void *state)
+{
+	forget_labels(state);
+}
+
+const Check enum_value_too_early_check = {.state_size = sizeof(LabelState),
+										  .step = early_label_step,
+										  .end_file = early_label_end_file};

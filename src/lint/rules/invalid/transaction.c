@@ -1,0 +1,258 @@
+/*
+ * transaction.c
+ *		Statements that are at odds with the transaction that they run in.
+ */
+#include "postgres.h"
+
+#include "lint/fix/fix.h"
+#include "lint/model/describe.h"
+#include "lint/rules/checks.h"
+
+/* About the file in hand, or the part of it that the runner runs as one */
+typedef struct TransactionState
+{
+	bool started;
+	bool wrapped;  /* the runner will commit this part of the file */
+	bool in_block; /* before the top-level statement in hand */
+	Site *begin;   /* the file's own BEGIN, while it is open */
+	Site *commit;  /* ended the runner's block, and nothing has followed */
+} TransactionState;
+
+/* The index, if all that the statement does is to build one */
+static const Object *
+built_index(const Step *step)
+{
+	ListCell *cell;
+
+	foreach (cell, step->changes)
+	{
+		const Change *change = lfirst(cell);
+
+		if (IsA(step->source->tree, IndexStmt) &&
+			change->kind == CHANGE_CREATE && !change->unnamed)
+			return change->object;
+	}
+	return NULL;
+}
+
+/* Would another rule object to the statement even outside a block? */
+static bool
+has_other_hazard(const Step *step)
+{
+	ListCell *cell;
+
+	foreach (cell, step->changes)
+	{
+		const Change *change = lfirst(cell);
+
+		if (change->kind == CHANGE_DROP &&
+			(change->object->kind != OBJECT_INDEX ||
+			 ((TableIndex *) change->object)->unique))
+			return true;
+	}
+	foreach (cell, step->locks)
+	{
+		if (step->work != NIL &&
+			lock_stops_writers(((TableLock *) lfirst(cell))->mode))
+			return true;
+	}
+	return false;
+}
+
+static const char *
+outside_block_fix(const Deploy *deploy, const Step *step)
+{
+	const Object *index = built_index(step);
+	Fix fix = fix_begin();
+
+	if (index && object_is_new(deploy->model, &object_table(index)->object))
+	{
+		fix_comment(&fix, "The table is new, so leave CONCURRENTLY out.");
+		return fix.text.data;
+	}
+
+	fix_comment(&fix, "Give the statement a file of its own.");
+	fix_no_transaction(&fix, &deploy->migration->script);
+	if (index != NULL)
+		fix_sql(&fix, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
+				object_sql_name(index));
+	if (!has_other_hazard(step))
+		fix_sql(&fix, "%s;", step->source->text);
+	return fix.text.data;
+}
+
+/* A clause that says what has opened the block */
+static const char *
+block_cause(const Deploy *deploy, const TransactionState *state)
+{
+	const Script *script = &deploy->migration->script;
+
+	if (state->begin != NULL)
+		return psprintf("line %d begins one", state->begin->place.line);
+	if (script->runner->transaction == RUNNER_ASSUMED ||
+		script->transaction == TRANSACTION_ON)
+		return "this file is taken to run in one";
+	if (state->wrapped)
+		return psprintf("%s runs this file in one", script->runner->name);
+	return psprintf("%s sends this file's statements together, which makes one",
+					script->runner->name);
+}
+
+static void
+check_outside_block(Deploy *deploy, const Step *step,
+					const TransactionState *state)
+{
+	if (step->source->nested)
+		report(deploy, current_site(deploy), RULE_CONCURRENTLY_IN_TRANSACTION,
+			   outside_block_fix(deploy, step),
+			   "%s cannot run inside a DO block.", step->outside_block);
+	else if (state->in_block)
+		report(deploy, current_site(deploy), RULE_CONCURRENTLY_IN_TRANSACTION,
+			   outside_block_fix(deploy, step),
+			   "%s cannot run inside a transaction block, and %s.",
+			   step->outside_block, block_cause(deploy, state));
+}
+
+static const char *
+own_transactions_fix(const Deploy *deploy)
+{
+	Fix fix = fix_begin();
+
+	fix_comment(&fix, "Remove it, or split the file here. A file that must end "
+					  "transactions itself needs this at its top.");
+	fix_no_transaction(&fix, &deploy->migration->script);
+	return fix.text.data;
+}
+
+static void
+check_nested_end(Deploy *deploy, const Step *step,
+				 const TransactionState *state, const char *command)
+{
+	if (state->in_block)
+		report(deploy, current_site(deploy), RULE_TRANSACTION_CONTROL,
+			   own_transactions_fix(deploy),
+			   "%s in a DO block fails inside a transaction block, and %s.",
+			   command, block_cause(deploy, state));
+	else if (step->source->handled != NIL)
+		report(deploy, current_site(deploy), RULE_TRANSACTION_CONTROL,
+			   "-- Move it out of the block that has the EXCEPTION clause.",
+			   "%s fails inside a block that has an exception handler.",
+			   command);
+}
+
+/* Whether a COMMIT does harm is known only once something follows it. */
+static void
+check_end(Deploy *deploy, const Step *step, TransactionState *state,
+		  const TransactionStmt *end)
+{
+	bool commits = end->kind == TRANS_STMT_COMMIT;
+	bool runners = state->wrapped && state->in_block;
+
+	if (step->source->nested)
+	{
+		check_nested_end(deploy, step, state, commits ? "COMMIT" : "ROLLBACK");
+		return;
+	}
+
+	if (runners && commits)
+		state->commit = current_site(deploy);
+	else if (runners)
+		report(deploy, current_site(deploy), RULE_TRANSACTION_CONTROL,
+			   own_transactions_fix(deploy),
+			   "This ends the runner's transaction without committing it, so "
+			   "the file can be recorded as applied when part of it was not.");
+	if (!end->chain)
+		state->begin = NULL;
+}
+
+static void
+check_control(Deploy *deploy, const Step *step, TransactionState *state,
+			  const TransactionStmt *control)
+{
+	switch (control->kind)
+	{
+		case TRANS_STMT_BEGIN:
+		case TRANS_STMT_START:
+			if (state->begin == NULL && !step->source->nested)
+				state->begin = current_site(deploy);
+			break;
+		case TRANS_STMT_COMMIT:
+		case TRANS_STMT_ROLLBACK:
+		case TRANS_STMT_PREPARE:
+			check_end(deploy, step, state, control);
+			break;
+		default:
+			break;
+	}
+}
+
+/* Settings and more transaction control leave nothing half applied. */
+static void
+check_after_commit(Deploy *deploy, const Step *step, TransactionState *state)
+{
+	const Node *tree = step->source->tree;
+
+	if (IsA(tree, TransactionStmt) || IsA(tree, VariableSetStmt))
+		return;
+	report(deploy, state->commit, RULE_TRANSACTION_CONTROL,
+		   own_transactions_fix(deploy),
+		   "This COMMIT ends the runner's transaction early. If line %d or a "
+		   "later one fails, what came before stays applied, and the file is "
+		   "not recorded.",
+		   step->source->place.line);
+	state->commit = NULL;
+}
+
+static void
+begin_part(TransactionState *state, bool wrapped, bool in_block)
+{
+	*state = (TransactionState){
+		.started = true, .wrapped = wrapped, .in_block = in_block};
+}
+
+/* A runner that wraps the file commits whatever the file has left open. */
+static void
+end_part(Deploy *deploy, void *arg)
+{
+	TransactionState *state = arg;
+
+	if (state->begin != NULL && !state->wrapped)
+		report(deploy, state->begin, RULE_TRANSACTION_CONTROL,
+			   "-- End the file with this.\nCOMMIT;",
+			   "This transaction is never committed, so its work is lost when "
+			   "the connection closes.");
+	*state = (TransactionState){0};
+}
+
+static void
+transaction_step(Deploy *deploy, const Step *step, void *arg)
+{
+	TransactionState *state = arg;
+	const Script *script = &deploy->migration->script;
+	const SourceStatement *source = step->source;
+
+	if (!state->started)
+		begin_part(state, script->wrapped, script->atomic);
+	if (source->by_runner)
+	{
+		end_part(deploy, state);
+		begin_part(state, step->session->in_block, step->session->in_block);
+		return;
+	}
+	if (source->kind != SOURCE_STATEMENT)
+		return;
+
+	if (state->commit != NULL)
+		check_after_commit(deploy, step, state);
+	if (step->outside_block != NULL)
+		check_outside_block(deploy, step, state);
+	else if (IsA(source->tree, TransactionStmt))
+		check_control(deploy, step, state, (TransactionStmt *) source->tree);
+
+	if (!source->nested)
+		state->in_block = step->session->in_block;
+}
+
+const Check transaction_check = {.state_size = sizeof(TransactionState),
+								 .step = transaction_step,
+								 .end_file = end_part};

@@ -1,0 +1,104 @@
+/*
+ * no_recovery_path.c
+ *		no-recovery-path: data lost with no word on how to get it back.
+ *
+ * Where a drop-* rule fires as well, it hides this one and its fix asks for the
+ * recovery path.
+ */
+#include "postgres.h"
+
+#include "lint/fix/recipe.h"
+#include "lint/model/describe.h"
+#include "lint/model/old_code.h"
+#include "lint/model/type.h"
+#include "lint/query/dml.h"
+#include "lint/query/removed_names.h"
+#include "lint/rules/checks.h"
+
+static void
+report_loss(Deploy *deploy, Site *site, const Object *object, const char *loss)
+{
+	Fix fix = fix_begin();
+
+	fix_comment(&fix, "Write a down migration, or add to the file a comment "
+					  "such as:");
+	recipe_recovery(&fix, full_sql_name(object));
+	report(deploy, site, RULE_NO_RECOVERY_PATH, fix.text.data,
+		   "%s, and the file has no down migration and no recovery comment.",
+		   loss);
+}
+
+static void
+check_change(Deploy *deploy, const Change *change)
+{
+	const Object *object = change->object;
+
+	if (!old_code_uses(deploy->model, object))
+		return;
+	if (empties_table(deploy->step, change))
+		report_loss(
+			deploy, current_site(deploy), object,
+			psprintf("This removes every row of %s", object_describe(object)));
+	else if (change->kind == CHANGE_RETYPE &&
+			 retype_loses_data(change->old_type, ((Column *) object)->type))
+		report_loss(deploy, current_site(deploy), object,
+					psprintf("This cuts the values of %s down to %s",
+							 object_describe(object),
+							 type_sql(((Column *) object)->type)));
+}
+
+static void
+recovery_step(Deploy *deploy, const Step *step, void *removed_names)
+{
+	ListCell *cell;
+
+	removed_names_note(removed_names, deploy, step);
+	if (!deploy->migration->has_recovery)
+		foreach (cell, step->changes)
+			check_change(deploy, lfirst(cell));
+}
+
+/* Did it hold data that cannot be computed again? */
+static bool
+held_data(const Object *object)
+{
+	if (object->kind == OBJECT_COLUMN)
+		return object->owner->kind == OBJECT_TABLE &&
+			   !((const Column *) object)->generated;
+	return object->kind == OBJECT_TABLE;
+}
+
+static void
+check_removed(Deploy *deploy, const RemovedNames *removed_names,
+			  RemovedName *removed)
+{
+	const Object *old = removed_name_as_found(removed);
+
+	if (!removed->object->dropped || removed->imagined ||
+		removed->site->migration->has_recovery || !held_data(removed->object))
+		return;
+
+	/* The drop of the table is the one to tell, and is told. */
+	if (old->kind == OBJECT_COLUMN && old->owner->dropped)
+		return;
+
+	report_loss(
+		deploy, removed->site, old,
+		psprintf(
+			removed_name_successor(removed_names, deploy->model, removed)
+				? "This drops the data in %s, which is made again without it"
+				: "This drops the data in %s",
+			object_describe(old)));
+}
+
+static void
+recovery_end_deploy(Deploy *deploy, void *removed_names)
+{
+	removed_names_visit(removed_names, deploy, check_removed);
+}
+
+const Check no_recovery_path_check = {
+	.state_size = sizeof(RemovedNames),
+	.step = recovery_step,
+	.end_deploy = recovery_end_deploy,
+};

@@ -1,0 +1,188 @@
+/*
+ * phase_mismatch.c
+ *		The phase of a statement, and phase-mismatch.
+ *
+ * Every statement that changes something is given a phase, but few are bound to
+ * it.  Indexes, constraints, triggers, functions and views are the scaffolding
+ * of all three phases, so only what clients or their rows depend on can be in
+ * the wrong file.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+
+#include "lint/fix/fix.h"
+#include "lint/model/describe.h"
+#include "lint/model/old_code.h"
+#include "lint/model/step_phase.h"
+#include "lint/query/removed_names.h"
+#include "lint/rules/checks.h"
+
+static const char *const phase_words[] = {
+	[PHASE_EXPAND] = "expand",
+	[PHASE_MIGRATE] = "migrate",
+	[PHASE_CONTRACT] = "contract",
+};
+
+static const char *const phase_times[] = {
+	[PHASE_EXPAND] = "before the code that needs it",
+	[PHASE_MIGRATE] = "once all running code writes the new form",
+	[PHASE_CONTRACT] = "once the old code is gone",
+};
+
+/* A new object in a file of a later phase; it may turn out to be scratch. */
+typedef struct AddedObject
+{
+	Object *object;
+	Finding *finding;
+} AddedObject;
+
+typedef struct PhaseState
+{
+	RemovedNames removed_names;
+	List *additions;
+} PhaseState;
+
+static Finding *
+report_mismatch(Deploy *deploy, Site *site, Phase phase, const char *action,
+				const char *subject)
+{
+	Fix fix = fix_begin();
+
+	fix_comment(&fix, "Move the statement to a file that begins:");
+	fix_comment(&fix, "idemkey: phase %s", phase_words[phase]);
+	return report(
+		deploy, site, RULE_PHASE_MISMATCH, fix.text.data,
+		"%s %s belongs to the %s phase, which is deployed %s, but this file declares the %s phase.",
+		action, subject, phase_words[phase], phase_times[phase],
+		phase_words[site->migration->script.phase]);
+}
+
+/* Does SET NOT NULL forbid anything that a constraint does not already? */
+static bool
+newly_forbids_nulls(const Step *step)
+{
+	ListCell *cell;
+
+	foreach (cell, step->work)
+		if (((Work *) lfirst(cell))->cause == CAUSE_NOT_NULL)
+			return true;
+	return false;
+}
+
+/*
+ * What a change is called if it may only be made in its own phase, or NULL.
+ * Drops and renames have to wait for the end of the deploy.
+ */
+static const char *
+bound_action(const Model *model, const Step *step, const Change *change)
+{
+	const Object *object = change->object;
+
+	switch (change->kind)
+	{
+		case CHANGE_CREATE:
+			if (object->kind == OBJECT_TABLE)
+				return "Creating";
+			return is_live_column(model, object) ? "Adding" : NULL;
+		case CHANGE_ADD_LABEL:
+			return old_code_uses(model, object) ? "Adding a label to" : NULL;
+		case CHANGE_RENAME_LABEL:
+			return old_code_uses(model, object) ? "Renaming a label of" : NULL;
+		case CHANGE_UPDATE:
+			return old_code_uses(model, object) ? "Updating" : NULL;
+		case CHANGE_TRUNCATE:
+			return old_code_uses(model, object) ? "Emptying" : NULL;
+		case CHANGE_RETYPE:
+			return old_code_uses(model, object) &&
+						   change_phase(model, change) == PHASE_CONTRACT
+					   ? "Changing the type of"
+					   : NULL;
+		case CHANGE_SET_NOT_NULL:
+			return old_code_uses(model, object) && newly_forbids_nulls(step)
+					   ? "Forbidding nulls in"
+					   : NULL;
+		default:
+			return NULL;
+	}
+}
+
+static void
+check_change(Deploy *deploy, const Step *step, const Change *change,
+			 PhaseState *state)
+{
+	const char *action = bound_action(deploy->model, step, change);
+	Phase phase = change_phase(deploy->model, change);
+	Finding *finding;
+
+	if (action == NULL || phase == deploy->migration->script.phase)
+		return;
+	finding = report_mismatch(deploy, current_site(deploy), phase, action,
+							  object_describe(change->object));
+
+	if (change->kind == CHANGE_CREATE)
+	{
+		AddedObject *addition =
+			arena_alloc(&deploy->arena, sizeof(AddedObject));
+
+		*addition = (AddedObject){change->object, finding};
+		state->additions = memo_append(deploy, state->additions, addition);
+	}
+}
+
+static void
+phase_step(Deploy *deploy, const Step *step, void *arg)
+{
+	PhaseState *state = arg;
+	ListCell *cell;
+
+	if (deploy->migration->script.phase == PHASE_NONE)
+		return;
+	removed_names_note(&state->removed_names, deploy, step);
+	foreach (cell, step->changes)
+		check_change(deploy, step, lfirst(cell), state);
+}
+
+/* A table that is filled at once is taken as rows put aside before a change. */
+static bool
+is_scratch(const Object *object)
+{
+	const Table *table = (const Table *) object;
+
+	return object->dropped ||
+		   (object->kind == OBJECT_TABLE &&
+			(table->held_rows || table->persistence == RELPERSISTENCE_TEMP));
+}
+
+static void
+check_removed(Deploy *deploy, const RemovedNames *removed_names,
+			  RemovedName *removed)
+{
+	if (removed->site->migration->script.phase != PHASE_CONTRACT &&
+		!removed->imagined &&
+		!removed_name_successor(removed_names, deploy->model, removed))
+		report_mismatch(deploy, removed->site, PHASE_CONTRACT,
+						removed->object->dropped ? "Dropping" : "Renaming",
+						removed_names_describe(list_make1(removed)));
+}
+
+static void
+phase_end_deploy(Deploy *deploy, void *arg)
+{
+	PhaseState *state = arg;
+	ListCell *cell;
+
+	foreach (cell, state->additions)
+	{
+		AddedObject *addition = lfirst(cell);
+
+		addition->finding->withdrawn = is_scratch(addition->object);
+	}
+	removed_names_visit(&state->removed_names, deploy, check_removed);
+}
+
+const Check phase_mismatch_check = {
+	.state_size = sizeof(PhaseState),
+	.step = phase_step,
+	.end_deploy = phase_end_deploy,
+};

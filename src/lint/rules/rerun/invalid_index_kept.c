@@ -1,0 +1,96 @@
+/*
+ * invalid_index_kept.c
+ *		invalid-index-kept: a concurrent build that skips an existing name.
+ *
+ * This is never shielded.  The run that matters follows a failed build, and
+ * whatever else is in the file must have been made repeatable to get here.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "lint/fix/repeatable.h"
+#include "lint/report/memo.h"
+#include "lint/rules/checks.h"
+
+typedef struct IndexNote
+{
+	bool mended; /* the file drops or rebuilds it */
+	Finding *finding;
+} IndexNote;
+
+typedef struct Builds
+{
+	Memo *notes;		  /* by name */
+	bool checks_validity; /* the file has looked for invalid indexes itself */
+} Builds;
+
+static IndexNote *
+note_of(Deploy *deploy, Builds *builds, const char *name)
+{
+	return memo_enter(&builds->notes, deploy->context, NULL, name,
+					  sizeof(IndexNote));
+}
+
+static void
+check_build(Deploy *deploy, Builds *builds, const IndexStmt *index)
+{
+	IndexNote *note;
+
+	if (!index->concurrent || !index->if_not_exists || builds->checks_validity)
+		return;
+	note = note_of(deploy, builds, index->idxname);
+	if (note->mended)
+		return;
+
+	note->finding = report(
+		deploy, current_site(deploy), RULE_INVALID_INDEX_KEPT,
+		fix_index_build(deploy),
+		"If the build fails, index %s stays behind, invalid. The next run finds "
+		"the name and reports success, but no query uses the index%s.",
+		quote_identifier(index->idxname),
+		index->unique ? " and it may not stop duplicates" : "");
+}
+
+static void
+invalid_index_step(Deploy *deploy, const Step *step, void *state)
+{
+	Builds *builds = state;
+	Node *tree = step->source->tree;
+	ListCell *cell;
+
+	if (step->source->kind != SOURCE_STATEMENT)
+		return;
+
+	if (IsA(tree, IndexStmt))
+		check_build(deploy, builds, (IndexStmt *) tree);
+	else if (IsA(tree, DoStmt) && strstr(step->source->text, "indisvalid"))
+		builds->checks_validity = true;
+	else if (IsA(tree, DropStmt) &&
+			 ((DropStmt *) tree)->removeType == OBJECT_INDEX)
+	{
+		foreach (cell, ((DropStmt *) tree)->objects)
+			note_of(deploy, builds, strVal(llast(lfirst(cell))))->mended = true;
+	}
+	else if (IsA(tree, ReindexStmt) &&
+			 ((ReindexStmt *) tree)->kind == REINDEX_OBJECT_INDEX)
+	{
+		IndexNote *note =
+			note_of(deploy, builds, ((ReindexStmt *) tree)->relation->relname);
+
+		if (note->finding)
+			note->finding->withdrawn = true;
+	}
+}
+
+static void
+invalid_index_end_file(Deploy *deploy, void *state)
+{
+	*(Builds *) state = (Builds){0};
+}
+
+const Check invalid_index_kept_check = {
+	.state_size = sizeof(Builds),
+	.step = invalid_index_step,
+	.end_file = invalid_index_end_file,
+};

@@ -1,0 +1,397 @@
+/*
+ * rerun.c
+ *		What a file does when it runs again.
+ *
+ * A runner repeats a file from the top when it crashed in it, or before it
+ * recorded it.  Most second runs soon fail on something that exists.  That is
+ * harmless, and it shields the data changes of the same transaction and of all
+ * later ones.  So a change that would apply twice is reported at once, and
+ * withdrawn at the end of the file if a failure shields it.
+ *
+ * Such a failure does harm when it is committed before the file's end: after a
+ * crash, no run gets past it.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "lint/fix/repeatable.h"
+#include "lint/model/describe.h"
+#include "lint/model/lookup.h"
+#include "lint/query/clause.h"
+#include "lint/query/later_writes.h"
+#include "lint/query/name_conflicts.h"
+#include "lint/rules/checks.h"
+
+/* A change that applies twice, unless it is excused or shielded */
+typedef struct Suspect
+{
+	Finding *finding;
+	const Object *object;
+	List *later_writes;
+	int transaction;
+} Suspect;
+
+/* A step that may fail: on a name, or on a row that it inserted in a table */
+typedef struct Failure
+{
+	const NameConflict *conflict;
+	const Table *table;
+	int transaction;
+	Site *site;
+	const char *fix;
+} Failure;
+
+typedef struct Rerun
+{
+	Names names;
+	Writes writes;
+	List *suspects;
+	List *failures;
+
+	/* The current transaction, and where its entries start in those lists */
+	int transaction;
+	int first_suspect;
+	int first_failure;
+
+	Failure *committed; /* waits for a later step that could crash */
+} Rerun;
+
+static void
+add_suspect(Deploy *deploy, Rerun *rerun, const Object *object,
+			List *later_writes, Finding *finding)
+{
+	Suspect *suspect = arena_alloc(&deploy->arena, sizeof(Suspect));
+
+	*suspect = (Suspect){finding, object, later_writes, rerun->transaction};
+	rerun->suspects = memo_append(deploy, rerun->suspects, suspect);
+}
+
+static void
+add_failure(Deploy *deploy, Rerun *rerun, const Change *change,
+			const NameConflict *conflict)
+{
+	Site *site = current_site(deploy);
+	const char *fix = fix_name_conflict(deploy, change);
+	Failure *failure = arena_alloc(&deploy->arena, sizeof(Failure));
+
+	*failure = (Failure){conflict, conflict ? NULL : (Table *) change->object,
+						 rerun->transaction, site,
+						 fix ? arena_string(&deploy->arena, fix) : NULL};
+	rerun->failures = memo_append(deploy, rerun->failures, failure);
+}
+
+static bool
+failure_stands(const Rerun *rerun, const Failure *failure)
+{
+	if (failure->conflict)
+		return conflict_recurs(failure->conflict);
+	return !failure->table->object.dropped &&
+		   !table_was_cleared(&rerun->writes, failure->table);
+}
+
+static Failure *
+first_standing(const Rerun *rerun, int from)
+{
+	ListCell *cell;
+
+	for_each_from (cell, rerun->failures, from)
+		if (failure_stands(rerun, lfirst(cell)))
+			return lfirst(cell);
+	return NULL;
+}
+
+static void
+check_update(Deploy *deploy, Rerun *rerun, const Change *change,
+			 const Update *update)
+{
+	const char *name;
+	const char *effect = update_second_run(update, &name);
+	Object *column;
+
+	if (effect == NULL || column_was_reset(&rerun->writes, update->table, name))
+		return;
+	column = (Object *) find_column(deploy->model, update->table, name);
+	if (object_starts_empty(&rerun->names, column ? column : change->object))
+		return;
+
+	add_suspect(
+		deploy, rerun, column ? column : change->object,
+		update_later_writes(&rerun->writes, deploy, update),
+		report(deploy, current_site(deploy), RULE_REPEATED_UPDATE,
+			   fix_repeated_update(deploy, change),
+			   "A second run of this update of %s %s. Nothing in the "
+			   "statement tells the rows that are done from the others.",
+			   object_sql_name(change->object), effect));
+}
+
+static void
+check_renumbering(Deploy *deploy, Rerun *rerun, const Change *change,
+				  const Update *update)
+{
+	List *later_writes;
+	const char *effect =
+		update_refills(&rerun->writes, deploy, update, &later_writes);
+
+	if (effect && deploy->step->source->conditions == NIL &&
+		!object_starts_empty(&rerun->names, change->object))
+		add_suspect(
+			deploy, rerun, change->object, later_writes,
+			report(
+				deploy, current_site(deploy), RULE_REPEATED_UPDATE,
+				"-- Do all these updates in one DO block, and only if it can "
+				"insert a row\n-- that marks them as done.",
+				"A second run on %s %s.", object_sql_name(change->object),
+				effect));
+}
+
+static void
+check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
+{
+	const SourceStatement *source = deploy->step->source;
+	Table *table = (Table *) change->object;
+	InsertStmt *insert = (InsertStmt *) change->node;
+	const char *reason;
+	InsertRerun outcome;
+
+	if (object_starts_empty(&rerun->names, change->object) ||
+		table_was_cleared(&rerun->writes, table))
+		return;
+
+	outcome = insert_second_run(deploy->model, deploy->step, change, &reason);
+	if (outcome == INSERT_FAILS && source->conditions == NIL &&
+		source->handled == NIL && !source->in_loop)
+		add_failure(deploy, rerun, change, NULL);
+	else if (outcome == INSERT_DOUBLES)
+		add_suspect(
+			deploy, rerun, change->object,
+			insert_later_writes(&rerun->writes, deploy, table,
+								IsA(insert, InsertStmt) ? insert->selectStmt
+														: NULL),
+			report(deploy, current_site(deploy), RULE_REPEATED_INSERT,
+				   fix_repeated_insert(deploy, change),
+				   "A second run inserts the same rows into %s again. %s",
+				   object_sql_name(change->object), reason));
+}
+
+/* Whether the statement that makes it is skipped whole, or fails, next time */
+static bool
+comes_with_owner(const Step *step, const Change *change)
+{
+	ListCell *cell;
+
+	foreach (cell, step->changes)
+	{
+		Change *other = lfirst(cell);
+
+		if (other->kind == CHANGE_CREATE &&
+			(other->object == change->object->owner ||
+			 (other->object->kind == OBJECT_COLUMN &&
+			  IsA(other->node, ColumnDef) &&
+			  list_member_ptr(((ColumnDef *) other->node)->constraints,
+							  change->node))))
+			return true;
+	}
+	return false;
+}
+
+static bool
+piles_up(const Object *object)
+{
+	ConstrType type;
+
+	if (object->kind != OBJECT_TABCONSTRAINT &&
+		object->kind != OBJECT_DOMCONSTRAINT)
+		return object->kind == OBJECT_INDEX;
+	type = ((const TableConstraint *) object)->type;
+	return type != CONSTR_PRIMARY && type != CONSTR_NOTNULL;
+}
+
+static void
+check_unnamed(Deploy *deploy, Rerun *rerun, const Change *change)
+{
+	const Object *object = change->object;
+
+	/* A constraint's index is told of with the constraint. */
+	if (!piles_up(object) ||
+		(object->kind == OBJECT_INDEX && !IsA(change->node, IndexStmt)) ||
+		deploy->step->source->conditions != NIL ||
+		object_starts_empty(&rerun->names, object) ||
+		comes_with_owner(deploy->step, change))
+		return;
+
+	add_suspect(deploy, rerun, object, NIL,
+				report(deploy, current_site(deploy), RULE_UNNAMED_OBJECT,
+					   fix_unnamed(deploy, change),
+					   "This %s on %s has no name, so a second run adds a copy "
+					   "beside %s.",
+					   object_noun(object), object_sql_name(object->owner),
+					   quote_identifier(object->name)));
+}
+
+/* The key of a call of idemkey.insert(), or NULL for any other call */
+static Node *
+insert_key(const FuncCall *call)
+{
+	ListCell *cell;
+
+	if (list_length(call->funcname) != 2 ||
+		strcmp(strVal(linitial(call->funcname)), "idemkey") != 0 ||
+		strcmp(strVal(lsecond(call->funcname)), "insert") != 0)
+		return NULL;
+
+	foreach (cell, call->args)
+	{
+		NamedArgExpr *named = lfirst(cell);
+
+		if (IsA(named, NamedArgExpr) ? strcmp(named->name, "key") == 0
+									 : foreach_current_index(cell) == 1)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static bool
+is_new_each_time(Node *key)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect(key, T_FuncCall))
+		if (word_among(clause_function(lfirst(cell)),
+					   "generate gen_random_uuid nextval random uuidv4 uuidv7 "
+					   "uuid_generate_v1 uuid_generate_v4"))
+			return true;
+	return clause_reads_clock(key);
+}
+
+static void
+check_keyed_inserts(Deploy *deploy, Rerun *rerun, Node *select)
+{
+	ListCell *cell;
+
+	foreach (cell, clause_collect(select, T_FuncCall))
+		if (is_new_each_time(insert_key(lfirst(cell))))
+			add_suspect(deploy, rerun, NULL, NIL,
+						report(deploy, current_site(deploy),
+							   RULE_REPEATED_INSERT,
+							   "-- Give idemkey.insert() a constant key.",
+							   "A second run calls idemkey.insert() with "
+							   "another key, and so inserts the row again."));
+}
+
+static void
+check_change(Deploy *deploy, Rerun *rerun, const Change *change)
+{
+	ListCell *cell;
+
+	foreach (cell, step_updates(deploy->model, deploy->step, change))
+	{
+		check_update(deploy, rerun, change, lfirst(cell));
+		check_renumbering(deploy, rerun, change, lfirst(cell));
+	}
+
+	if (change->kind == CHANGE_INSERT)
+		check_insert(deploy, rerun, change);
+	else if (change->kind == CHANGE_CREATE && change->unnamed)
+		check_unnamed(deploy, rerun, change);
+}
+
+static void
+end_transaction(Rerun *rerun)
+{
+	ListCell *cell;
+
+	for_each_from (cell, rerun->suspects, rerun->first_suspect)
+	{
+		Suspect *suspect = lfirst(cell);
+
+		suspect->finding->withdrawn =
+			any_later_write_came(suspect->later_writes);
+	}
+	if (rerun->committed == NULL)
+		rerun->committed = first_standing(rerun, rerun->first_failure);
+
+	rerun->transaction++;
+	rerun->first_suspect = list_length(rerun->suspects);
+	rerun->first_failure = list_length(rerun->failures);
+}
+
+/* A run that stops at one of the others has left nothing undone. */
+static bool
+does_work(const SourceStatement *source)
+{
+	return source->kind == SOURCE_STATEMENT &&
+		   !IsA(source->tree, VariableSetStmt) &&
+		   !IsA(source->tree, VariableShowStmt) &&
+		   !IsA(source->tree, TransactionStmt);
+}
+
+static void
+report_partial(Deploy *deploy, const Failure *failure)
+{
+	report(deploy, failure->site, RULE_PARTIAL_RERUN, failure->fix,
+		   "This step is committed before line %d runs. After a crash from "
+		   "there on, the next run fails here, since %s, and never finishes "
+		   "the file.",
+		   deploy->step->source->place.line,
+		   failure->conflict
+			   ? failure->conflict->what
+			   : psprintf("%s already has a row with that key",
+						  object_describe(&failure->table->object)));
+}
+
+static void
+rerun_end_file(Deploy *deploy, void *state)
+{
+	Rerun *rerun = state;
+	Failure *shield = first_standing(rerun, 0);
+	ListCell *cell;
+
+	end_transaction(rerun);
+	foreach (cell, rerun->suspects)
+	{
+		Suspect *suspect = lfirst(cell);
+
+		if ((shield && shield->transaction <= suspect->transaction) ||
+			(suspect->object && suspect->object->dropped))
+			suspect->finding->withdrawn = true;
+	}
+	if (rerun->writes.block_context)
+		MemoryContextDelete(rerun->writes.block_context);
+	*rerun = (Rerun){0};
+}
+
+static void
+rerun_step(Deploy *deploy, const Step *step, void *state)
+{
+	Rerun *rerun = state;
+	ListCell *cell;
+
+	/* The runner records each part that it commits, as it would a file. */
+	if (step->source->by_runner)
+		rerun_end_file(deploy, rerun);
+	else if (step->begins)
+		end_transaction(rerun);
+	if (rerun->committed && does_work(step->source))
+	{
+		report_partial(deploy, rerun->committed);
+		rerun->committed = NULL;
+	}
+
+	writes_begin_step(&rerun->writes, step);
+	foreach (cell, names_apply(&rerun->names, deploy))
+		add_failure(deploy, rerun, ((NameConflict *) lfirst(cell))->change,
+					lfirst(cell));
+	foreach (cell, step->changes)
+		check_change(deploy, rerun, lfirst(cell));
+	if (step->source->tree && IsA(step->source->tree, SelectStmt))
+		check_keyed_inserts(deploy, rerun, step->source->tree);
+	writes_end_step(&rerun->writes, deploy);
+}
+
+const Check rerun_check = {
+	.state_size = sizeof(Rerun),
+	.step = rerun_step,
+	.end_file = rerun_end_file,
+};

@@ -1,0 +1,17 @@
+/*
+ * trust.h
+ *		Whose records a caller may see, and whose it may believe.
+ */
+#ifndef IDEMKEY_ONCE_TRUST_H
+#define IDEMKEY_ONCE_TRUST_H
+
+#include "nodes/parsenodes.h"
+
+#include "once/call.h"
+
+extern void trust_set_writer(Record *record);
+extern void trust_check_reader(const Record *record);
+extern void trust_check_writer(const Record *record, const Call *call);
+extern bool role_has_any_privilege(Oid role, Oid table, AclMode privileges);
+
+#endif /* IDEMKEY_ONCE_TRUST_H */

@@ -1,0 +1,12 @@
+/*
+ * full_scans.h
+ *		The tables that a query's plan reads whole.
+ */
+#ifndef IDEMKEY_REHEARSAL_FULL_SCANS_H
+#define IDEMKEY_REHEARSAL_FULL_SCANS_H
+
+#include "nodes/execnodes.h"
+
+extern List *full_scans_of(PlanState *plan);
+
+#endif /* IDEMKEY_REHEARSAL_FULL_SCANS_H */

@@ -1,0 +1,22 @@
+/*
+ * run.h
+ *		Running a prepared statement as the caller.
+ */
+#ifndef IDEMKEY_EXECUTOR_RUN_H
+#define IDEMKEY_EXECUTOR_RUN_H
+
+#include "utils/relcache.h"
+
+#include "key/json_list.h"
+#include "write/executor/statement.h"
+
+typedef struct RunResult
+{
+	uint64 count;  /* of rows, as in the command tag */
+	JsonList rows; /* those that it returned */
+} RunResult;
+
+extern void run_check_target(Relation table);
+extern RunResult run_statement(Statement *statement, JsonbPair *arguments);
+
+#endif /* IDEMKEY_EXECUTOR_RUN_H */
