@@ -93,8 +93,9 @@ $(HARNESS_GOALS):
 
 # The install script is the modules' declarations, joined in this order.  Those
 # from policy.sql on pin search_path, and so cannot name the type unqualified.
-# The update script takes what is new from the same files.
-SCRIPT_DIR = sql
+# The update script takes what is new from the same files.  The same goal makes
+# the manual's table of rules.
+OUT = .
 LAST_RELEASE = 0.1.0
 SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
 	src/outside/effect.sql src/write/release.sql src/lint/engine/lint.sql \
@@ -104,10 +105,10 @@ SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
 
 script:
-	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $(SCRIPT_PARTS) \
-		> $(SCRIPT_DIR)/$(EXTENSION)--$(EXTVERSION).sql
-	@awk -f src/install/update.awk $(SCRIPT_PARTS) src/install/update.sql \
-		> $(SCRIPT_DIR)/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql
+	@awk -f src/install/script.awk src/ledger/defaults.h $(SCRIPT_PARTS) > $(OUT)/sql/$(EXTENSION)--$(EXTVERSION).sql
+	@awk -f src/install/script.awk src/ledger/defaults.h $(SCRIPT_PARTS) src/install/update.sql \
+		> $(OUT)/sql/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql
+	@awk -f src/lint/report/rules.awk src/lint/report/rules.def > $(OUT)/docs/rules/README.md
 
 style:
 	@PG_CONFIG='$(PG_CONFIG)' test/bin/style

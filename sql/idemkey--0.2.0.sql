@@ -649,7 +649,7 @@ COMMENT ON TRIGGER changed ON idemkey.revoked_prefixes IS
 ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER changed;
 ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER changed;
 
--- policy.c repeats the built-in defaults.
+-- The built-in defaults come from src/ledger/defaults.h.
 CREATE VIEW idemkey.policies AS
     SELECT listed.operation,
         coalesce(own.retention, base.retention, '24 hours') AS retention,

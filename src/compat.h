@@ -143,6 +143,17 @@ typedef bool TU_UpdateIndexes;
 
 #if PG_VERSION_NUM < 170000
 #define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
+
+/* The outer loop runs once.  It is there to declare the variable. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations */
+#define foreach_ptr(type, variable, list)                                      \
+	for (type *variable = NULL, **variable##_once = &variable;                 \
+		 variable##_once != NULL; variable##_once = NULL)                      \
+		for (ForEachState variable##_at = {(list), 0};                         \
+			 variable##_at.i < list_length(variable##_at.l) &&                 \
+			 (variable = list_nth(variable##_at.l, variable##_at.i), true);    \
+			 variable##_at.i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 #if PG_VERSION_NUM < 180000

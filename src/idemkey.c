@@ -11,7 +11,6 @@
 
 #include <limits.h>
 
-#include "fmgr.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 
@@ -22,9 +21,7 @@
 #include "ledger/stats.h"
 #include "ledger/table.h"
 #include "ledger/worker.h"
-#include "once/call.h"
 #include "once/claim_state.h"
-#include "once/keyed.h"
 #include "outside/advance.h"
 
 PG_MODULE_MAGIC;

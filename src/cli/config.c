@@ -13,16 +13,6 @@
 
 #define CONFIG_NAME ".idemkey.json"
 
-static const struct
-{
-	const char *key;
-	const char *flag;
-} spellings[] = {
-	{"fail_on", "fail-on"},
-	{"pg_config", "pg-config"},
-	{"vars", "var"},
-};
-
 /* Standard input and pipes are taken to be in the working directory. */
 static const char *
 starting_folder(const char *argument)
@@ -75,7 +65,7 @@ respell(Json *config, const char *key, const char *flag)
 {
 	Json *option = json_get(config, key);
 
-	if (option == NULL)
+	if (option == NULL || strcmp(key, flag) == 0)
 		return;
 	if (json_get(config, flag))
 		fail("%s:%d: \"%s\" and \"%s\" are the same option", option->file,
@@ -92,7 +82,9 @@ config_read(const char *path)
 	if (config->kind != JSON_OBJECT)
 		fail("%s:%d: the configuration must be a JSON object", name,
 			 config->line);
-	for (int i = 0; i < lengthof(spellings); i++)
-		respell(config, spellings[i].key, spellings[i].flag);
+#define OPTION(key, flag, commands, own) respell(config, key, flag);
+#include "lint/engine/options.def"
+#undef OPTION
+	respell(config, "vars", "var");
 	return config;
 }

@@ -21,17 +21,10 @@
 
 /* A flag's value is the commands that take it. */
 static const struct option flag_table[] = {
-	{"db", required_argument, NULL, COMMAND_LINT},
-	{"exclude", required_argument, NULL, COMMAND_LINT},
-	{"fail-on", required_argument, NULL, COMMAND_LINT},
-	{"format", required_argument, NULL, ANY_COMMAND},
-	{"pg-config", required_argument, NULL, ANY_COMMAND},
-	{"schema", required_argument, NULL, ANY_COMMAND},
-	{"seed", required_argument, NULL, COMMAND_REHEARSE},
-	{"since", required_argument, NULL, ANY_COMMAND},
-	{"timeout", required_argument, NULL, COMMAND_REHEARSE},
-	{"transaction", required_argument, NULL, ANY_COMMAND},
-	{"var", required_argument, NULL, ANY_COMMAND},
+#define OPTION(key, flag, commands, own)                                       \
+	{flag, required_argument, NULL, commands},
+#include "lint/engine/options.def"
+#undef OPTION
 	{"help", no_argument, NULL, 'h'},
 	{NULL},
 };

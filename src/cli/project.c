@@ -10,7 +10,6 @@
 #include "cli/base/message.h"
 #include "cli/config.h"
 #include "cli/history/deploys.h"
-#include "cli/history/history.h"
 #include "cli/project.h"
 #include "cli/usage.h"
 

@@ -14,27 +14,19 @@
 #include "access/table.h"
 #include "commands/trigger.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "ledger/defaults.h"
 #include "ledger/names.h"
 #include "ledger/operation.h"
 #include "ledger/policy.h"
 #include "ledger/table.h"
 
 PG_FUNCTION_INFO_V1(idemkey_policy_changed);
-
-/* The view idemkey.policies repeats these. */
-static const Policy built_in = {
-	.operation = DEFAULT_OPERATION,
-	.retention = {.time = 24 * USECS_PER_HOUR},
-	.tombstone = {.day = 7},
-	.shared_with = "",
-	.lease = {.time = 60 * USECS_PER_SEC},
-	.max_attempts = 3,
-};
 
 static struct
 {
@@ -120,21 +112,32 @@ overlay(Policy policy, const SettingsRow *row)
 	return policy;
 }
 
+static Interval
+interval_of(char *text)
+{
+	return *DatumGetIntervalP(
+		OidInputFunctionCall(F_INTERVAL_IN, text, InvalidOid, -1));
+}
+
 static void
 load_policies(void)
 {
 	List *rows = read_rows(TABLE_POLICY);
-	ListCell *cell;
 
-	cache.fallback = built_in;
-	foreach (cell, rows)
-		if (column_is(lfirst(cell), POLICY_OPERATION, DEFAULT_OPERATION))
-			cache.fallback = overlay(built_in, lfirst(cell));
+	cache.fallback = (Policy){.operation = DEFAULT_OPERATION,
+							  .retention = interval_of(DEFAULT_RETENTION),
+							  .tombstone = interval_of(DEFAULT_TOMBSTONE),
+							  .shared_with = "",
+							  .lease = interval_of(DEFAULT_LEASE),
+							  .max_attempts = DEFAULT_MAX_ATTEMPTS};
+	foreach_ptr (SettingsRow, row, rows)
+		if (column_is(row, POLICY_OPERATION, DEFAULT_OPERATION))
+			cache.fallback = overlay(cache.fallback, row);
 
 	cache.count = 0;
 	cache.policies = palloc(list_length(rows) * sizeof(Policy));
-	foreach (cell, rows)
-		cache.policies[cache.count++] = overlay(cache.fallback, lfirst(cell));
+	foreach_ptr (SettingsRow, each, rows)
+		cache.policies[cache.count++] = overlay(cache.fallback, each);
 	qsort(cache.policies, cache.count, sizeof(Policy), compare_policies);
 }
 
@@ -142,14 +145,11 @@ static void
 load_revoked(void)
 {
 	List *rows = read_rows(TABLE_REVOKED);
-	ListCell *cell;
 
 	cache.revoked = NIL;
-	foreach (cell, rows)
+	foreach_ptr (SettingsRow, row, rows)
 		cache.revoked = lappend(
-			cache.revoked,
-			TextDatumGetCString(
-				((SettingsRow *) lfirst(cell))->values[REVOKED_PREFIX]));
+			cache.revoked, TextDatumGetCString(row->values[REVOKED_PREFIX]));
 }
 
 /* The table has one row at most, unless it was loaded with its triggers off. */
@@ -159,12 +159,11 @@ load_namespace(void)
 	List *rows =
 		own_table_exists(TABLE_NAMESPACE) ? read_rows(TABLE_NAMESPACE) : NIL;
 	TimestampTz latest = DT_NOBEGIN;
-	ListCell *cell;
 
 	cache.namespace = "";
-	foreach (cell, rows)
+	foreach_ptr (SettingsRow, row, rows)
 	{
-		const Datum *values = ((SettingsRow *) lfirst(cell))->values;
+		const Datum *values = row->values;
 
 		if (DatumGetTimestampTz(values[NAMESPACE_SET_AT]) >= latest)
 		{

@@ -46,17 +46,17 @@ COMMENT ON TRIGGER changed ON idemkey.revoked_prefixes IS
 ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER changed;
 ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER changed;
 
--- policy.c repeats the built-in defaults.
+-- The built-in defaults come from src/ledger/defaults.h.
 CREATE VIEW idemkey.policies AS
     SELECT listed.operation,
-        coalesce(own.retention, base.retention, '24 hours') AS retention,
-        coalesce(own.tombstone, base.tombstone, '7 days') AS tombstone,
+        coalesce(own.retention, base.retention, @DEFAULT_RETENTION@) AS retention,
+        coalesce(own.tombstone, base.tombstone, @DEFAULT_TOMBSTONE@) AS tombstone,
         nullif(coalesce(own.key_prefixes, base.key_prefixes), '{}') AS key_prefixes,
         coalesce(own.require_scope, base.require_scope, false) AS require_scope,
         nullif(coalesce(own.shared_with, base.shared_with), '') AS shared_with,
         coalesce(own.on_busy, base.on_busy, 'wait') AS on_busy,
-        coalesce(own.lease, base.lease, '60 seconds') AS lease,
-        coalesce(own.max_attempts, base.max_attempts, 3) AS max_attempts,
+        coalesce(own.lease, base.lease, @DEFAULT_LEASE@) AS lease,
+        coalesce(own.max_attempts, base.max_attempts, @DEFAULT_MAX_ATTEMPTS@) AS max_attempts,
         coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
         nullif(coalesce(own.owner, base.owner), '') AS owner,
         coalesce(own.frozen, base.frozen, false) AS frozen

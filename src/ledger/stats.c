@@ -189,14 +189,12 @@ idemkey_list_stats(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
 	List *copies;
-	ListCell *cell;
 
 	check_may_read_view();
 	copies = copy_entries();
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, copies)
+	foreach_ptr (StatsEntry, entry, copies)
 	{
-		StatsEntry *entry = lfirst(cell);
 		Datum values[1 + COUNTERS] = {
 			CStringGetTextDatum(entry->key.operation)};
 		bool nulls[1 + COUNTERS] = {entry->key.operation[0] == '\0'};
@@ -215,11 +213,10 @@ Datum
 idemkey_reset_stats(PG_FUNCTION_ARGS)
 {
 	List *copies = copy_entries();
-	ListCell *cell;
 
-	foreach (cell, copies)
+	foreach_ptr (StatsEntry, stats_entry, copies)
 	{
-		const StatsKey *key = &((StatsEntry *) lfirst(cell))->key;
+		const StatsKey *key = &stats_entry->key;
 
 		if (key->database != MyDatabaseId &&
 			SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(key->database)))

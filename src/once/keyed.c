@@ -90,16 +90,10 @@ keyed_check_scope(const RecordId *id, Oid table, AclMode access)
 void
 keyed_check_reads(const List *permissions)
 {
-	ListCell *cell;
-
-	foreach (cell, permissions)
-	{
-		const RTEPermissionInfo *table = lfirst(cell);
-
+	foreach_ptr (const RTEPermissionInfo, table, permissions)
 		if (table->requiredPerms != 0)
 			refuse_if_row_security(table->relid, table->checkAsUser,
 								   table->requiredPerms);
-	}
 }
 
 static void
@@ -107,16 +101,12 @@ keyed_executor_start(QueryDesc *query, int eflags)
 {
 	bool unscoped = applying != NULL ? record_id_is_unscoped(applying)
 									 : claim_state()->unscoped;
-	ListCell *cell;
 
-	foreach (cell, unscoped ? query->plannedstmt->rtable : NIL)
-	{
-		RangeTblEntry *entry = lfirst_node(RangeTblEntry, cell);
-
+	foreach_ptr (RangeTblEntry, entry,
+				 unscoped ? query->plannedstmt->rtable : NIL)
 		if (entry->rtekind == RTE_RELATION &&
 			entry->rellockmode == RowExclusiveLock)
 			refuse_if_row_security(entry->relid, InvalidOid, ACL_UPDATE);
-	}
 
 	/* What is read after the result has been saved cannot be in it. */
 	if (unscoped && (applying != NULL || claim_state()->open_claims > 0))

@@ -9,7 +9,6 @@
 
 #include "access/xact.h"
 #include "storage/lmgr.h"
-#include "tcop/utility.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 

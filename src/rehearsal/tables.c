@@ -187,9 +187,8 @@ tables_note_scans(const List *nodes)
 	List *found = NIL;
 	ListCell *cell;
 
-	foreach (cell, nodes)
+	foreach_ptr (const ScanState, node, nodes)
 	{
-		const ScanState *node = lfirst(cell);
 		Watched *table = find_table(node->ss_currentRelation);
 
 		if (table != NULL)
@@ -215,27 +214,18 @@ tables_note_transaction_end(void)
 void
 tables_reset_counts(void)
 {
-	ListCell *cell;
-
-	foreach (cell, tables)
-	{
-		Watched *table = lfirst(cell);
-
+	foreach_ptr (Watched, table, tables)
 		if (table->scans > 0)
 			table->scans = count_of(pg_stat_get_xact_numscans, table->relid);
-	}
 }
 
 void
 tables_describe_work(StringInfo out)
 {
 	const char *separator = "";
-	ListCell *cell;
 
-	foreach (cell, tables)
+	foreach_ptr (Watched, table, tables)
 	{
-		Watched *table = lfirst(cell);
-
 		if (table->work == NULL)
 			continue;
 		appendStringInfo(

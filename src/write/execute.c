@@ -90,30 +90,19 @@ unanalysed_tables(const Execution *execution)
 static void
 check_scope(const Execution *execution, const RecordId *id)
 {
-	ListCell *cell;
-
 	access_check_scope(&execution->access, id);
-	foreach (cell, unanalysed_tables(execution))
-	{
-		const Reference *table = lfirst(cell);
-
+	foreach_ptr (const Reference, table, unanalysed_tables(execution))
 		keyed_check_scope(id, table->oid, table->access);
-	}
 }
 
 static bool
 execution_is_granted(void *arg, Oid role)
 {
 	const Execution *execution = arg;
-	ListCell *cell;
 
-	foreach (cell, unanalysed_tables(execution))
-	{
-		const Reference *table = lfirst(cell);
-
+	foreach_ptr (const Reference, table, unanalysed_tables(execution))
 		if (!role_has_any_privilege(role, table->oid, table->access))
 			return false;
-	}
 	return access_is_granted(&execution->access, role,
 							 execution->references.oids);
 }
@@ -132,20 +121,16 @@ fingerprint_execution(const Execution *execution, const List *others)
 		json_open(&document, JB_FARRAY,
 				  2 + 2 * list_length(tables) + list_length(others));
 	bytea *fingerprint;
-	ListCell *cell;
 
 	json_write(&array, json_string(execution->sql));
 	json_write(&array, json_root(execution->arguments));
-	foreach (cell, tables)
+	foreach_ptr (const Reference, table, tables)
 	{
-		const Reference *table = lfirst(cell);
-
 		json_write(&array, json_string(table->schema));
 		json_write(&array, json_string(table->name));
 	}
-	foreach (cell, others)
+	foreach_ptr (const Reference, other, others)
 	{
-		const Reference *other = lfirst(cell);
 		JsonWriter triple = json_open(&array, JB_FARRAY, 3);
 
 		json_write(&triple, json_string(other->kind));

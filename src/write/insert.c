@@ -92,7 +92,6 @@ insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 {
 	char *sql = insert_sql(insert, members, nmembers);
 	Statement *statement = statement_find(sql, NIL);
-	ListCell *cell;
 
 	if (statement != NULL)
 		return statement;
@@ -100,8 +99,8 @@ insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 	run_check_target(insert->table);
 	for (int i = 0; i < nmembers; i++)
 		check_column(insert->table, json_cstring(&members[i].key));
-	foreach (cell, insert->result_columns)
-		check_column(insert->table, lfirst(cell));
+	foreach_ptr (char, name, insert->result_columns)
+		check_column(insert->table, name);
 	return statement_prepare(sql, NIL, CURSOR_OPT_GENERIC_PLAN);
 }
 

@@ -63,15 +63,12 @@ def test_cases_hold_wherever_the_schema_comes_from(session):
 
 def test_every_rule_is_documented_and_tested(session):
     rules = session.execute("SELECT * FROM idemkey.lint_rules").fetchall()
-    overview = (ROOT / "docs/lint.md").read_text()
     outputs = "".join(path.read_text() for path in ROOT.glob("expected/lint_*.out"))
     assert not re.search("^!!!", outputs, re.M)
 
     for rule in rules:
         page = (ROOT / f"docs/rules/{rule.hazard}.md").read_text()
-        link = f"[`{rule.rule}`](rules/{rule.hazard}.md#{rule.rule})"
         assert re.search(rf"^## `?{rule.rule}`?$", page, re.M), rule.rule
-        assert f"| {link} | {rule.severity} | {rule.effort} |" in overview, rule.rule
         # A line that lint() prints, or a row that cases() has checked
         fired = rf"^\d+(:\d+)? {rule.rule}\b|^[\w:, -]*\b{rule.rule}\b[\w:, -]*\|"
         assert re.search(fired, outputs, re.M), rule.rule

@@ -67,3 +67,12 @@ def test_preloaded(cluster):
     assert is_loaded(session)
     first = orders.place(session, "key")
     assert orders.place(session, "key") == orders.replay_of(first)
+
+
+def test_the_linter_is_loaded_only_when_called(cluster):
+    session = cluster.connect()
+    has_linter = "SELECT pg_read_file('/proc/self/maps') ~ 'idemkey_lint'"
+    orders.place(session, "key")
+    assert not session.value(has_linter)
+    assert session.value("SELECT count(*) FROM idemkey.lint('DROP TABLE orders')")
+    assert session.value(has_linter)

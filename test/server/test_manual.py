@@ -14,7 +14,7 @@ from cluster import BINDIR
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", ROOT / "src/once/README.md", *DOCS.rglob("*.md")]
+PAGES = [ROOT / "README.md", *ROOT.glob("src/*/README.md"), *DOCS.rglob("*.md")]
 PAGES = sorted(page for page in PAGES if "node_modules" not in page.parts)
 
 STATEMENT = re.compile(

@@ -41,6 +41,7 @@ ANSWERS = {
         {"at": "2026-01-02T03:04:05", "more": [10**40, None, {}]},
         True,
     ),
+    "SELECT rule FROM idemkey.lint('SELEC')": ("syntax-error",),
     "SELECT action, result FROM idemkey.start('charge', 'k-6', '1')": (
         "replay",
         "ch_1",

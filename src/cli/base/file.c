@@ -11,8 +11,8 @@
 
 #include "cli/base/file.h"
 #include "cli/base/message.h"
+#include "lint/source/runners.h"
 
-#define MAX_FILE_MEGABYTES 64
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 void
@@ -64,14 +64,14 @@ read_text(const char *path, const char *name)
 	if (stream == NULL)
 		fail("could not open \"%s\": %m", name);
 	initStringInfo(&text);
-	read_stream(stream, &text, MAX_FILE_MEGABYTES * MEGABYTE);
+	read_stream(stream, &text, MAX_MIGRATION_MB * MEGABYTE);
 	if (ferror(stream))
 		fail("could not read \"%s\": %m", name);
 	if (path)
 		fclose(stream);
 
-	if (text.len > MAX_FILE_MEGABYTES * MEGABYTE)
-		fail("%s: file is larger than %d MB", name, MAX_FILE_MEGABYTES);
+	if (text.len > MAX_MIGRATION_MB * MEGABYTE)
+		fail("%s: file is larger than %d MB", name, MAX_MIGRATION_MB);
 	check_encoding(text.data, text.len, name);
 	if (strncmp(text.data, BYTE_ORDER_MARK, mark) == 0)
 		memmove(text.data, text.data + mark, text.len - mark + 1);

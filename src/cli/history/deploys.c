@@ -26,7 +26,7 @@ typedef struct Draft
 } Draft;
 
 static void
-add(Array *files, MigrationFile *file, MigrationRole role)
+add(Array *files, MigrationFile *file, FileRole role)
 {
 	file->role = role;
 	file->reported = file->asked_for && (role == FILE_LINT || file->edited);

@@ -8,13 +8,6 @@
 #include "cli/base/array.h"
 #include "lint/source/runners.h"
 
-typedef enum MigrationRole
-{
-	FILE_LINT,
-	FILE_HISTORY,
-	FILE_DOWN
-} MigrationRole;
-
 typedef struct MigrationFile
 {
 	const char *path; /* absolute; NULL for standard input */
@@ -25,7 +18,7 @@ typedef struct MigrationFile
 	int era; /* counts the baselines so far that restate earlier files */
 
 	/* Set by arrange_deploys() */
-	MigrationRole role;
+	FileRole role;
 	int deploy;
 	bool edited;   /* since it was deployed */
 	bool reported; /* its findings are wanted */

@@ -9,7 +9,6 @@
 
 #include <ctype.h>
 
-#include "cli/base/array.h"
 #include "cli/base/escape.h"
 #include "cli/base/message.h"
 #include "cli/report/outcome.h"

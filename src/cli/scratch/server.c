@@ -17,7 +17,6 @@
 #include "cli/base/message.h"
 #include "cli/scratch/child.h"
 #include "cli/scratch/installation.h"
-#include "cli/scratch/pool.h"
 #include "cli/scratch/server.h"
 
 #define PORT "5432"

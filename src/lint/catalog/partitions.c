@@ -82,15 +82,13 @@ read_bound(Catalog *catalog)
 		table && table->parent ? partition_column(table->parent) : NULL;
 	PartitionBoundSpec *bound;
 	List *values = NIL;
-	ListCell *cell;
 
 	if (key == NULL)
 		return;
 	bound = castNode(PartitionBoundSpec,
 					 catalog_tree(catalog, Anum_pg_class_relpartbound));
-	foreach (cell, bound->listdatums)
-		values = lappend(values,
-						 term_from_stored(catalog, InvalidOid, lfirst(cell)));
+	foreach_ptr (Node, stored, bound->listdatums)
+		values = lappend(values, term_from_stored(catalog, InvalidOid, stored));
 
 	if (values != NIL)
 		table->bound = term_keep(catalog->model, bound_of_list(key, values));

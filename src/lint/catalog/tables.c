@@ -18,12 +18,10 @@
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/tablespace.h"
-#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "compat.h"
 #include "lint/catalog/catalog.h"
 #include "lint/model/link.h"
 #include "lint/model/lookup.h"
@@ -171,13 +169,12 @@ static void
 read_index_terms(Catalog *catalog, Oid relation, TableIndex *index)
 {
 	List *trees = (List *) catalog_tree(catalog, Anum_pg_index_indexprs);
-	ListCell *cell;
 
 	if (index->partial)
 		trees = lappend(trees, catalog_tree(catalog, Anum_pg_index_indpred));
-	foreach (cell, trees)
+	foreach_ptr (Node, stored, trees)
 		index_keep_term(catalog->model, index,
-						term_from_stored(catalog, relation, lfirst(cell)));
+						term_from_stored(catalog, relation, stored));
 }
 
 void

@@ -102,7 +102,6 @@ read_any_or_all(Catalog *catalog, Oid relation, ScalarArrayOpExpr *operation)
 	Term *term = term_make(
 		TERM_OTHER, NULL, read_children(catalog, relation, (Node *) operation));
 	Term *left = linitial(term->arguments);
-	ListCell *cell;
 
 	if (IsA(array, ArrayCoerceExpr))
 		array = (Node *) ((ArrayCoerceExpr *) array)->arg;
@@ -110,12 +109,12 @@ read_any_or_all(Catalog *catalog, Oid relation, ScalarArrayOpExpr *operation)
 		return term;
 
 	term = term_make(operation->useOr ? TERM_OR : TERM_AND, NULL, NIL);
-	foreach (cell, ((ArrayExpr *) array)->elements)
+	foreach_ptr (Node, stored, ((ArrayExpr *) array)->elements)
 		term->arguments = lappend(
 			term->arguments,
-			term_make(TERM_OPERATOR, get_opname(operation->opno),
-					  list_make2(left, term_from_stored(catalog, relation,
-														lfirst(cell)))));
+			term_make(
+				TERM_OPERATOR, get_opname(operation->opno),
+				list_make2(left, term_from_stored(catalog, relation, stored))));
 	return term;
 }
 

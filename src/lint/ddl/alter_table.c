@@ -4,10 +4,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
 #include "commands/tablecmds.h"
 
-#include "compat.h"
 #include "lint/ddl/alter_table.h"
 #include "lint/ddl/column.h"
 #include "lint/ddl/column_type.h"
@@ -211,12 +209,9 @@ static void
 alter_index(Model *model, TableIndex *index, const List *commands)
 {
 	Table *table = object_table(&index->object);
-	const ListCell *cell;
 
-	foreach (cell, commands)
+	foreach_ptr (AlterTableCmd, command, commands)
 	{
-		AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
-
 		if (command->subtype == AT_AttachPartition)
 			attach_index(model, index, castNode(PartitionCmd, command->def));
 		else if (command->subtype == AT_SetTableSpace && !table->partitioned)
@@ -235,7 +230,6 @@ alter_table(Model *model, Table *table, const AlterTableStmt *statement)
 		linitial_node(AlterTableCmd, statement->cmds)->subtype;
 	LOCKMODE mode = AlterTableGetLockLevel(statement->cmds);
 	bool only = !statement->relation->inh;
-	ListCell *cell;
 
 	if (only || first == AT_AttachPartition || first == AT_DetachPartition)
 		lock_table(model, table, mode);
@@ -244,11 +238,9 @@ alter_table(Model *model, Table *table, const AlterTableStmt *statement)
 
 	for (Pass pass = 0; pass < PASS_COUNT; pass++)
 	{
-		foreach (cell, statement->cmds)
-		{
-			if (pass_of(lfirst(cell)) == pass)
-				apply_command(model, table, lfirst(cell), only);
-		}
+		foreach_ptr (AlterTableCmd, command, statement->cmds)
+			if (pass_of(command) == pass)
+				apply_command(model, table, command, only);
 	}
 }
 

@@ -7,7 +7,6 @@
 
 #include "tcop/utility.h"
 
-#include "compat.h"
 #include "lint/ddl/alter_table.h"
 #include "lint/ddl/apply.h"
 #include "lint/ddl/create.h"
@@ -53,7 +52,6 @@ apply_create_schema(Model *model, CreateSchemaStmt *statement)
 						   : statement->authrole->rolename;
 	List *path = model->settings.search_path;
 	Object *schema;
-	ListCell *cell;
 
 	if (name == NULL)
 		return;
@@ -66,8 +64,8 @@ apply_create_schema(Model *model, CreateSchemaStmt *statement)
 
 	model->settings.search_path =
 		lcons(unconstify(char *, schema->name), list_copy(path));
-	foreach (cell, statement->schemaElts)
-		apply_statement(model, lfirst(cell));
+	foreach_ptr (Node, tree, statement->schemaElts)
+		apply_statement(model, tree);
 	model->settings.search_path = path;
 }
 

@@ -6,10 +6,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_proc.h"
-#include "nodes/makefuncs.h"
 #include "parser/parser.h"
 
-#include "compat.h"
 #include "lint/ddl/column.h"
 #include "lint/ddl/create.h"
 #include "lint/ddl/implication.h"
@@ -62,13 +60,9 @@ column_copy(Model *model, Table *table, const Column *source, bool with_default)
 static Constraint *
 find_clause(const ColumnDef *definition, ConstrType type)
 {
-	ListCell *cell;
-
-	foreach (cell, definition->constraints)
-	{
-		if (lfirst_node(Constraint, cell)->contype == type)
-			return lfirst(cell);
-	}
+	foreach_ptr (Constraint, constraint, definition->constraints)
+		if (constraint->contype == type)
+			return constraint;
 	return NULL;
 }
 
@@ -124,12 +118,9 @@ void
 column_constrain(Model *model, Column *column, ColumnDef *definition, Rows rows)
 {
 	Table *table = object_table(&column->object);
-	ListCell *cell;
 
-	foreach (cell, definition->constraints)
+	foreach_ptr (Constraint, clause, definition->constraints)
 	{
-		Constraint *clause = lfirst_node(Constraint, cell);
-
 		if (clause->contype == CONSTR_DEFAULT ||
 			clause->contype == CONSTR_GENERATED)
 			column_set_default(model, column,

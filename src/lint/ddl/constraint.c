@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 
 #include "lint/ddl/column.h"
 #include "lint/ddl/constraint.h"
@@ -91,14 +90,12 @@ note_rows_read(const AddedConstraint *addition, TableConstraint *constraint,
 static void
 move_columns(Model *model, Table *table, Term *term)
 {
-	ListCell *cell;
-
 	check_stack_depth();
 	if (term->kind == TERM_COLUMN)
 		term->object = ensure_part(model, OBJECT_COLUMN, &table->object,
 								   term->object->name);
-	foreach (cell, term->arguments)
-		move_columns(model, table, lfirst(cell));
+	foreach_ptr (Term, child, term->arguments)
+		move_columns(model, table, child);
 }
 
 static void

@@ -231,22 +231,21 @@ apply_drop(Model *model, DropStmt *statement)
 	Drop drop = {model, statement->behavior == DROP_CASCADE,
 				 !statement->concurrent};
 	List *named = NIL;
-	ListCell *cell;
 
 	if (statement->concurrent)
 		model->step->outside_block = "DROP INDEX CONCURRENTLY";
 
 	/* Find them all first, since one can take the next with it. */
-	foreach (cell, statement->objects)
+	foreach_ptr (Node, name, statement->objects)
 	{
-		Object *object = ensure_named(model, statement->removeType,
-									  lfirst(cell), statement->missing_ok);
+		Object *object = ensure_named(model, statement->removeType, name,
+									  statement->missing_ok);
 
 		if (object != NULL)
 			named = lappend(named, object);
 	}
-	foreach (cell, named)
-		note_drop(&drop, lfirst(cell), statement, statement->missing_ok);
-	foreach (cell, model->step->changes)
-		prune_cascaded(lfirst(cell), named);
+	foreach_ptr (Object, each, named)
+		note_drop(&drop, each, statement, statement->missing_ok);
+	foreach_ptr (Change, change, model->step->changes)
+		prune_cascaded(change, named);
 }

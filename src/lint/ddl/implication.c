@@ -164,7 +164,6 @@ make_expression(Proof *proof, const Term *term, bool negated)
 {
 	Expr *expression = NULL;
 	List *parts = NIL;
-	ListCell *cell;
 
 	check_stack_depth();
 	switch (term->kind)
@@ -173,9 +172,8 @@ make_expression(Proof *proof, const Term *term, bool negated)
 			return make_expression(proof, linitial(term->arguments), !negated);
 		case TERM_AND:
 		case TERM_OR:
-			foreach (cell, term->arguments)
-				parts = lappend(parts,
-								make_expression(proof, lfirst(cell), negated));
+			foreach_ptr (Term, child, term->arguments)
+				parts = lappend(parts, make_expression(proof, child, negated));
 			if (parts != NIL)
 				expression = (term->kind == TERM_AND) != negated
 								 ? make_andclause(parts)

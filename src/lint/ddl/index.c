@@ -20,11 +20,9 @@ List *
 index_words(const List *elements)
 {
 	List *words = NIL;
-	const ListCell *cell;
 
-	foreach (cell, elements)
+	foreach_ptr (IndexElem, element, elements)
 	{
-		IndexElem *element = lfirst_node(IndexElem, cell);
 		char *word = element->name != NULL ? element->name
 										   : FigureIndexColname(element->expr);
 
@@ -70,15 +68,13 @@ void
 index_define(Model *model, TableIndex *index, const char *method,
 			 const List *keys, const List *included, Node *predicate)
 {
-	const ListCell *cell;
-
 	index->valid = true;
 	index->method = method != NULL ? model_string(model, method) : "btree";
-	foreach (cell, keys)
+	foreach_ptr (IndexElem, element, keys)
 		index->columns = model_append(model, index->columns,
-									  use_element(model, index, lfirst(cell)));
-	foreach (cell, included)
-		use_element(model, index, lfirst(cell));
+									  use_element(model, index, element));
+	foreach_ptr (IndexElem, each, included)
+		use_element(model, index, each);
 
 	index->partial = predicate != NULL;
 	if (index->partial)
@@ -122,11 +118,10 @@ index_copy(Model *model, Table *table, const TableIndex *source)
 	List *words = NIL;
 	TableIndex *index;
 	Object header;
-	ListCell *cell;
 
-	foreach (cell, source->columns)
+	foreach_ptr (Object, object, source->columns)
 	{
-		Object *column = counterpart(model, table, lfirst(cell));
+		Object *column = counterpart(model, table, object);
 
 		columns = model_append(model, columns, column);
 		words = lappend(words, column != NULL ? unconstify(char *, column->name)

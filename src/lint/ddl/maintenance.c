@@ -44,10 +44,9 @@ void
 apply_truncate(Model *model, TruncateStmt *statement)
 {
 	List *named = NIL;
-	ListCell *cell;
 
-	foreach (cell, statement->relations)
-		named = lappend(named, ensure_table(model, lfirst(cell)));
+	foreach_ptr (RangeVar, relation, statement->relations)
+		named = lappend(named, ensure_table(model, relation));
 
 	foreach_object (Table, table, named, OBJECT_ANY)
 	{
@@ -70,12 +69,8 @@ apply_truncate(Model *model, TruncateStmt *statement)
 void
 apply_lock(Model *model, LockStmt *statement)
 {
-	ListCell *cell;
-
-	foreach (cell, statement->relations)
+	foreach_ptr (RangeVar, relation, statement->relations)
 	{
-		RangeVar *relation = lfirst(cell);
-
 		if (relation->inh)
 			lock_family(model, ensure_table(model, relation), statement->mode);
 		else
@@ -115,8 +110,6 @@ apply_cluster(Model *model, ClusterStmt *statement)
 void
 apply_vacuum(Model *model, VacuumStmt *statement)
 {
-	ListCell *cell;
-
 	if (statement->is_vacuumcmd)
 		model->step->outside_block = "VACUUM";
 	if (!option_is_on(statement->options, "full"))
@@ -124,9 +117,8 @@ apply_vacuum(Model *model, VacuumStmt *statement)
 
 	if (statement->rels == NIL)
 		reorganize(model, NULL, statement);
-	foreach (cell, statement->rels)
-		reorganize(model, lfirst_node(VacuumRelation, cell)->relation,
-				   statement);
+	foreach_ptr (VacuumRelation, vacuum_relation, statement->rels)
+		reorganize(model, vacuum_relation->relation, statement);
 }
 
 void

@@ -23,12 +23,8 @@
 static void
 apply_options(Model *model, Routine *routine, const List *options)
 {
-	const ListCell *cell;
-
-	foreach (cell, options)
+	foreach_ptr (DefElem, option, options)
 	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
 		if (strcmp(option->defname, "volatility") == 0)
 			routine->volatility = defGetString(option)[0];
 		else if (strcmp(option->defname, "language") == 0)
@@ -97,12 +93,8 @@ use_type(Model *model, Routine *routine, const TypeName *name)
 static void
 define_parameters(Model *model, Routine *routine, const List *parameters)
 {
-	const ListCell *cell;
-
-	foreach (cell, parameters)
+	foreach_ptr (FunctionParameter, parameter, parameters)
 	{
-		FunctionParameter *parameter = lfirst_node(FunctionParameter, cell);
-
 		use_type(model, routine, parameter->argType);
 		if (!is_input(parameter))
 			continue;
@@ -120,12 +112,9 @@ keep_atomic_body(Model *model, Routine *routine, const List *statements)
 		list_length(statements) == 1 && IsA(linitial(statements), ReturnStmt)
 			? linitial_node(ReturnStmt, statements)->returnval
 			: inlined_body(statements);
-	const ListCell *cell;
 
-	foreach (cell, statements)
+	foreach_ptr (Node, statement, statements)
 	{
-		Node *statement = lfirst(cell);
-
 		if (IsA(statement, ReturnStmt))
 			query_depend(model, &routine->object,
 						 ((ReturnStmt *) statement)->returnval, NULL);
@@ -141,14 +130,10 @@ apply_create_routine(Model *model, CreateFunctionStmt *statement)
 {
 	List *inputs = NIL;
 	Routine *routine;
-	ListCell *cell;
 
-	foreach (cell, statement->parameters)
-	{
-		if (is_input(lfirst(cell)))
-			inputs =
-				lappend(inputs, lfirst_node(FunctionParameter, cell)->argType);
-	}
+	foreach_ptr (FunctionParameter, function_parameter, statement->parameters)
+		if (is_input(function_parameter))
+			inputs = lappend(inputs, function_parameter->argType);
 	routine = create_or_replace(
 		model, statement->is_procedure ? OBJECT_PROCEDURE : OBJECT_FUNCTION,
 		statement->funcname, signature_of(model, inputs), statement,
@@ -181,10 +166,9 @@ apply_create_aggregate(Model *model, DefineStmt *statement)
 	List *parameters = statement->oldstyle ? NIL : linitial(statement->args);
 	List *inputs = NIL;
 	Routine *routine;
-	ListCell *cell;
 
-	foreach (cell, parameters)
-		inputs = lappend(inputs, lfirst_node(FunctionParameter, cell)->argType);
+	foreach_ptr (FunctionParameter, function_parameter, parameters)
+		inputs = lappend(inputs, function_parameter->argType);
 	routine = create_or_replace(model, OBJECT_AGGREGATE, statement->defnames,
 								signature_of(model, inputs), statement,
 								statement->replace);

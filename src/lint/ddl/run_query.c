@@ -7,7 +7,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/ddl/run_query.h"
 #include "lint/ddl/selectivity.h"
 #include "lint/ddl/sequence.h"
@@ -35,12 +34,9 @@ table_emptied(Table *table)
 static void
 fill_columns(Model *model, const Table *table, const List *targets)
 {
-	const ListCell *cell;
-
-	foreach (cell, table != NULL ? targets : NIL)
+	foreach_ptr (ResTarget, target, table != NULL ? targets : NIL)
 	{
-		Column *column =
-			find_column(model, table, lfirst_node(ResTarget, cell)->name);
+		Column *column = find_column(model, table, target->name);
 
 		if (column != NULL)
 			column->unfilled = false;
@@ -53,14 +49,13 @@ nulls_deleted(Model *model, const Table *table, const Node *condition)
 {
 	const BoolExpr *either = (const BoolExpr *) condition;
 	const NullTest *test = (const NullTest *) condition;
-	const ListCell *cell;
 
 	check_stack_depth();
 	if (condition == NULL)
 		return;
 	if (IsA(either, BoolExpr) && either->boolop == OR_EXPR)
-		foreach (cell, either->args)
-			nulls_deleted(model, table, lfirst(cell));
+		foreach_ptr (Node, child, either->args)
+			nulls_deleted(model, table, child);
 	else if (IsA(test, NullTest) && test->nulltesttype == IS_NULL &&
 			 IsA(test->arg, ColumnRef))
 	{
@@ -84,12 +79,8 @@ note_write(Model *model, ChangeKind kind, const FromItem *target,
 static void
 note_merge(Model *model, const FromItem *target, MergeStmt *statement)
 {
-	ListCell *cell;
-
-	foreach (cell, statement->mergeWhenClauses)
+	foreach_ptr (MergeWhenClause, clause, statement->mergeWhenClauses)
 	{
-		MergeWhenClause *clause = lfirst(cell);
-
 		if (clause->commandType == CMD_UPDATE)
 			note_write(model, CHANGE_UPDATE, target, (Node *) statement,
 					   clause->targetList);
@@ -159,20 +150,14 @@ note_scan(RunWalk *walk, Table *table)
 static void
 note_scans(RunWalk *walk, QueryLevel *level, Node *query)
 {
-	ListCell *cell;
-
 	if (IsA(query, InsertStmt) || stops_early(level, query) ||
 		(query == walk->probe && level->conditions == NIL))
 		return;
 
 	level_find_few(level, true);
-	foreach (cell, level->items)
-	{
-		FromItem *source = lfirst(cell);
-
+	foreach_ptr (FromItem, source, level->items)
 		if (source->table != NULL && !source->few)
 			note_scan(walk, source->table);
-	}
 }
 
 /* A backfill is often a function.  Nothing else that one does is followed. */
@@ -182,21 +167,17 @@ apply_call(Model *model, FuncCall *call)
 	const char *name = strVal(llast(call->funcname));
 	Routine *routine =
 		routine_called(model, call->funcname, list_length(call->args));
-	ListCell *cell;
 
 	if (strcmp(name, "setval") == 0 && list_length(call->args) >= 2)
 		apply_setval(model, call);
 	else if (strcmp(name, "set_config") == 0 && list_length(call->args) == 3)
 		apply_set_config(model, call);
 
-	foreach (cell, routine != NULL ? routine_trees(model, routine) : NIL)
-	{
-		UpdateStmt *update = lfirst(cell);
-
+	foreach_ptr (UpdateStmt, update,
+				 routine != NULL ? routine_trees(model, routine) : NIL)
 		if (IsA(update, UpdateStmt))
 			fill_columns(model, find_table(model, update->relation),
 						 update->targetList);
-	}
 }
 
 static bool walk_node(Node *node, RunWalk *walk);

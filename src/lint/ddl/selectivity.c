@@ -13,7 +13,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/ddl/selectivity.h"
 #include "lint/model/lookup.h"
 #include "lint/model/state.h"
@@ -50,7 +49,6 @@ static bool
 gives_few_rows(const Question *question, Node *query)
 {
 	QueryLevel level;
-	ListCell *cell;
 
 	if (IsA(query, SelectStmt) && has_limit((SelectStmt *) query))
 		return true;
@@ -60,11 +58,9 @@ gives_few_rows(const Question *question, Node *query)
 
 	level = level_open(question->level->model, question->level, query);
 	narrow(&level, false, question->distance + 1);
-	foreach (cell, level.items)
-	{
-		if (!((FromItem *) lfirst(cell))->few)
+	foreach_ptr (FromItem, item, level.items)
+		if (!item->few)
 			return false;
-	}
 	return true;
 }
 
@@ -176,7 +172,6 @@ condition_bounds(Question *question, Node *condition)
 	BoolExpr *connective = (BoolExpr *) condition;
 	SubLink *link = (SubLink *) condition;
 	int bounds;
-	ListCell *cell;
 
 	check_stack_depth();
 	if (IsA(condition, CurrentOfExpr))
@@ -199,9 +194,9 @@ condition_bounds(Question *question, Node *condition)
 		return 0;
 
 	bounds = connective->boolop == AND_EXPR ? 0 : BOUND_BOTH;
-	foreach (cell, connective->args)
+	foreach_ptr (Node, child, connective->args)
 	{
-		int part = condition_bounds(question, lfirst(cell));
+		int part = condition_bounds(question, child);
 
 		bounds = connective->boolop == AND_EXPR ? bounds | part : bounds & part;
 	}
@@ -213,16 +208,11 @@ narrow(QueryLevel *level, bool by_index, int distance)
 {
 	Question question = {level, NULL, by_index, distance};
 	ListCell *cell;
-	ListCell *condition;
 
-	foreach (cell, level->items)
-	{
-		FromItem *source = lfirst(cell);
-
+	foreach_ptr (FromItem, source, level->items)
 		source->few = source->table == NULL &&
 					  (source->subquery == NULL ||
 					   gives_few_rows(&question, source->subquery));
-	}
 
 	for (int round = 0; round < Min(list_length(level->items), MAX_DISTANCE);
 		 round++)
@@ -233,8 +223,9 @@ narrow(QueryLevel *level, bool by_index, int distance)
 
 			CHECK_FOR_INTERRUPTS();
 			question.source = lfirst(cell);
-			foreach (condition, question.source->few ? NIL : level->conditions)
-				bounds |= condition_bounds(&question, lfirst(condition));
+			foreach_ptr (Node, child,
+						 question.source->few ? NIL : level->conditions)
+				bounds |= condition_bounds(&question, child);
 			((FromItem *) lfirst(cell))->few |= bounds == BOUND_BOTH;
 		}
 	}
@@ -275,7 +266,6 @@ stops_early(const QueryLevel *level, const Node *query)
 	const SelectStmt *select = (const SelectStmt *) query;
 	Question question = {
 		level, level->items != NIL ? linitial(level->items) : NULL, true};
-	ListCell *cell;
 
 	if (!IsA(select, SelectStmt) || question.source == NULL ||
 		select->groupClause != NIL)
@@ -285,10 +275,8 @@ stops_early(const QueryLevel *level, const Node *query)
 			   is_usable_column(
 				   &question, linitial_node(SortBy, select->sortClause)->node);
 
-	foreach (cell, select->targetList)
-	{
-		if (!is_indexed_extreme(&question, lfirst_node(ResTarget, cell)->val))
+	foreach_ptr (ResTarget, target, select->targetList)
+		if (!is_indexed_extreme(&question, target->val))
 			return false;
-	}
 	return select->targetList != NIL;
 }

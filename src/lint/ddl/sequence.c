@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "utils/varlena.h"
-
 #include "lint/ddl/create.h"
 #include "lint/ddl/sequence.h"
 #include "lint/model/link.h"

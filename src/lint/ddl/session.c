@@ -24,11 +24,9 @@ publish_settings(Model *model)
 static void
 start_transaction(Model *model)
 {
-	ListCell *cell;
-
-	foreach (cell, model->session.locks)
+	foreach_ptr (TableLock, lock, model->session.locks)
 	{
-		Table *table = ((TableLock *) lfirst(cell))->table;
+		Table *table = lock->table;
 
 		table->held = NULL;
 		table->truncated = false;
@@ -57,7 +55,6 @@ const LintSession *
 session_begin(Model *model, const Script *script)
 {
 	Object *temporary = schema_named(model, "pg_temp");
-	ListCell *cell;
 
 	foreach_object (Object, object, temporary->parts, OBJECT_ANY)
 		drop_quietly(model, object);
@@ -68,8 +65,8 @@ session_begin(Model *model, const Script *script)
 	model->session.in_block = script->atomic;
 	model->ended = true;
 
-	foreach (cell, script->backfilled)
-		accept_backfill(model, lfirst(cell));
+	foreach_ptr (List, names, script->backfilled)
+		accept_backfill(model, names);
 	return &model->session;
 }
 
@@ -153,19 +150,14 @@ parse_search_path(Model *model, const char *value)
 {
 	List *path = NIL;
 	List *names;
-	ListCell *cell;
 
 	if (!SplitIdentifierString(pstrdup(value), ',', &names))
 		return model->settings.search_path;
-	foreach (cell, names)
-	{
-		const char *name = lfirst(cell);
-
+	foreach_ptr (const char, name, names)
 		if (name[0] != '\0' && strcmp(name, "$user") != 0 &&
 			strncmp(name, "pg_", 3) != 0)
 			path = model_append(model, path,
 								unconstify(char *, model_string(model, name)));
-	}
 	return path;
 }
 
@@ -205,15 +197,14 @@ apply_set(Model *model, const VariableSetStmt *statement)
 	bool is_path = statement->name != NULL &&
 				   pg_strcasecmp(statement->name, "search_path") == 0;
 	StringInfoData value;
-	ListCell *cell;
 
 	if (statement->kind == VAR_SET_MULTI || statement->kind == VAR_SET_CURRENT)
 		return;
 
 	initStringInfo(&value);
-	foreach (cell, statement->args)
+	foreach_ptr (Node, raw, statement->args)
 	{
-		const char *word = constant_text(lfirst(cell));
+		const char *word = constant_text(raw);
 
 		if (word != NULL && word[0] != '\0')
 			appendStringInfo(&value, "%s%s", value.len > 0 ? "," : "",

@@ -47,11 +47,9 @@ use_names(Node *node, UseWalk *walk)
 	if (is_query(node))
 	{
 		QueryLevel level = level_open(walk->model, walk->level, node);
-		ListCell *cell;
 
-		foreach (cell, level.items)
-			object_use(walk->model, walk->user,
-					   (Object *) ((FromItem *) lfirst(cell))->table);
+		foreach_ptr (FromItem, item, level.items)
+			object_use(walk->model, walk->user, (Object *) item->table);
 		return raw_expression_tree_walker(
 			node, use_names, (&(UseWalk){walk->model, walk->user, &level}));
 	}
@@ -152,13 +150,12 @@ query_define_columns(Model *model, Table *table, Node *query, const List *names)
 	QueryLevel whole = level_open(model, NULL, query);
 	OutputColumns output = {table, names};
 	QueryLevel level;
-	ListCell *cell;
 
 	while (select->larg != NULL)
 		select = select->larg;
 	level = level_open(model, &whole, (Node *) select);
 
 	table->more_columns = select->valuesLists != NIL;
-	foreach (cell, select->targetList)
-		add_target(&level, &output, lfirst(cell));
+	foreach_ptr (ResTarget, target, select->targetList)
+		add_target(&level, &output, target);
 }

@@ -129,19 +129,14 @@ apply_create_table(Model *model, CreateStmt *statement, ObjectType kind)
 	List *parents = NIL;
 	List *sources = NIL;
 	Table *table;
-	ListCell *cell;
 
 	/* Before the new table can hide one of the same name */
-	foreach (cell, statement->inhRelations)
-		parents = lappend(parents, ensure_table(model, lfirst(cell)));
-	foreach (cell, statement->tableElts)
-	{
-		TableLikeClause *like = lfirst(cell);
-
+	foreach_ptr (RangeVar, relation, statement->inhRelations)
+		parents = lappend(parents, ensure_table(model, relation));
+	foreach_ptr (TableLikeClause, like, statement->tableElts)
 		sources = lappend(sources, IsA(like, TableLikeClause)
 									   ? ensure_table(model, like->relation)
 									   : NULL);
-	}
 
 	table = create_relation(model, kind, statement->relation, statement,
 							statement->if_not_exists);

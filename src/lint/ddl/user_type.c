@@ -152,7 +152,6 @@ apply_create_domain(Model *model, CreateDomainStmt *statement)
 		type_from_name(model, statement->typeName, statement->collClause);
 	UserType *domain = create_type(
 		model, OBJECT_DOMAIN, name_of_list(statement->domainname), statement);
-	ListCell *cell;
 
 	if (domain == NULL)
 		return;
@@ -160,10 +159,8 @@ apply_create_domain(Model *model, CreateDomainStmt *statement)
 	domain->default_value = type_default(base);
 	object_use(model, &domain->object, (Object *) base.user);
 
-	foreach (cell, statement->constraints)
+	foreach_ptr (Constraint, clause, statement->constraints)
 	{
-		Constraint *clause = lfirst_node(Constraint, cell);
-
 		if (clause->contype == CONSTR_CHECK)
 			add_domain_check(model, domain, clause, true);
 		else if (clause->contype == CONSTR_DEFAULT)

@@ -126,15 +126,13 @@ lint_deploy(MemoryContext run, Model *model, const List *files,
 								  .arena = {CurrentMemoryContext}},
 					   .run = run};
 	List *migrations = NIL;
-	ListCell *cell;
 
 	for (int i = 0; i < lengthof(checks); i++)
 		loop.states[i] = palloc0(checks[i]->state_size);
 	findings_begin(&loop.deploy);
 
-	foreach (cell, files)
-		migrations =
-			lappend(migrations, read_file(&loop, lfirst(cell), options));
+	foreach_ptr (LintFile, file, files)
+		migrations = lappend(migrations, read_file(&loop, file, options));
 	CALL_CHECKS(&loop, end_deploy, &loop.deploy);
 
 	findings_suppress(&loop.deploy, migrations, options->excluded);
@@ -152,15 +150,14 @@ lint_deploys(const List *deploys, const Options *options, FindingVisitor visit,
 		AllocSetContextCreate(run, "lint deploy", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(run);
 	Model *model = model_create();
-	ListCell *cell;
 
 	catalog_read(model);
 	MemoryContextSwitchTo(deploy);
-	foreach (cell, deploys)
+	foreach_ptr (List, files, deploys)
 	{
 		CHECK_FOR_INTERRUPTS();
 		model_begin_deploy(model);
-		lint_deploy(run, model, lfirst(cell), options, visit, arg);
+		lint_deploy(run, model, files, options, visit, arg);
 		MemoryContextReset(deploy);
 	}
 	MemoryContextSwitchTo(caller);

@@ -10,20 +10,18 @@
 
 #include "lint/engine/files.h"
 
-#define MAX_SCRIPT_MB 64
-
 /* Until a role is given, a file that is named as a down file is one. */
 static LintFile *
 make_file(const char *name, const char *text, int length)
 {
 	LintFile *file = palloc(sizeof(LintFile));
 
-	if (length > MAX_SCRIPT_MB * 1024 * 1024)
+	if (length > MAX_MIGRATION_MB * 1024 * 1024)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			name ? errmsg("file \"%s\" is larger than %d MB", name,
-						  MAX_SCRIPT_MB)
-				 : errmsg("script is larger than %d MB", MAX_SCRIPT_MB),
+						  MAX_MIGRATION_MB)
+				 : errmsg("script is larger than %d MB", MAX_MIGRATION_MB),
 			errhint("Split it, or load its data apart from the migrations."));
 
 	*file = (LintFile){.name = name,
@@ -84,7 +82,6 @@ read_file(const Field *field)
 	const Field *name = find_member(members, "name");
 	const Field *script = find_member(members, "script");
 	LintFile *file;
-	ListCell *cell;
 
 	if (script == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -95,8 +92,8 @@ read_file(const Field *field)
 	file =
 		make_file(name ? field_string(name) : NULL,
 				  script->value.val.string.val, script->value.val.string.len);
-	foreach (cell, members)
-		read_property(file, lfirst(cell));
+	foreach_ptr (Field, each, members)
+		read_property(file, each);
 	return file;
 }
 
@@ -179,7 +176,6 @@ pair_down_file(const List *files, const LintFile *down)
 	LintFile *named = undone_by_name(files, down);
 	LintFile *previous = NULL;
 	bool in_deploy = false;
-	ListCell *cell;
 
 	if (named != NULL)
 	{
@@ -187,10 +183,8 @@ pair_down_file(const List *files, const LintFile *down)
 		return;
 	}
 
-	foreach (cell, files)
+	foreach_ptr (LintFile, file, files)
 	{
-		LintFile *file = lfirst(cell);
-
 		if (file->role == FILE_DOWN)
 			continue;
 		if (same_deploy(file, down))
@@ -208,12 +202,9 @@ group_deploys(const List *files)
 {
 	List *deploys = NIL;
 	const LintFile *previous = NULL;
-	ListCell *cell;
 
-	foreach (cell, files)
+	foreach_ptr (LintFile, file, files)
 	{
-		LintFile *file = lfirst(cell);
-
 		if (deploys == NIL || (file->role != FILE_DOWN && previous != NULL &&
 							   !same_deploy(previous, file)))
 			deploys = lappend(deploys, NIL);
@@ -228,20 +219,17 @@ List *
 files_read(Jsonb *jsonb, const Options *options)
 {
 	List *files = NIL;
-	ListCell *cell;
 
-	foreach (cell, field_elements(field_root(jsonb, "files")))
+	foreach_ptr (Field, field, field_elements(field_root(jsonb, "files")))
 	{
-		LintFile *file = read_file(lfirst(cell));
+		LintFile *file = read_file(field);
 
 		file->position = list_length(files);
 		files = lappend(files, file);
 	}
 
-	foreach (cell, files)
+	foreach_ptr (const LintFile, file, files)
 	{
-		const LintFile *file = lfirst(cell);
-
 		CHECK_FOR_INTERRUPTS();
 		if (file->role == FILE_DOWN && !file_is_empty(file, options))
 			pair_down_file(files, file);

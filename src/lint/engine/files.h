@@ -7,13 +7,6 @@
 
 #include "lint/engine/options.h"
 
-typedef enum FileRole
-{
-	FILE_LINT,
-	FILE_HISTORY,
-	FILE_DOWN
-} FileRole;
-
 typedef struct LintFile
 {
 	const char *name; /* may be NULL */

@@ -8,9 +8,9 @@
 #include "utils/builtins.h"
 
 #include "argument.h"
-#include "compat.h"
 #include "lint/engine/deploy.h"
 #include "lint/engine/files.h"
+#include "lint/model/step_phase.h"
 
 PG_FUNCTION_INFO_V1(idemkey_lint);
 PG_FUNCTION_INFO_V1(idemkey_lint_files);
@@ -65,7 +65,7 @@ return_finding(const FindingRow *finding, void *set)
 	add_integer(&row, finding->site->place.line);
 	add_integer(&row, finding->site->place.column);
 	add_rule(&row, finding->rule);
-	add_text(&row, lint_phase_names[finding->site->phase]);
+	add_text(&row, phase_names[finding->site->phase]);
 	add_text(&row, script_restore_placeholders(script, finding->message));
 	add_text(&row, script_restore_placeholders(script, finding->fix));
 	return_row(set, &row);

@@ -8,7 +8,6 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "compat.h"
 #include "lint/engine/files.h"
 #include "lint/source/send.h"
 
@@ -18,11 +17,8 @@ PG_FUNCTION_INFO_V1(idemkey_list_statements);
 static bool
 computes_values(const AlterTableStmt *statement)
 {
-	ListCell *cell;
-
-	foreach (cell, statement->cmds)
+	foreach_ptr (const AlterTableCmd, command, statement->cmds)
 	{
-		const AlterTableCmd *command = lfirst(cell);
 		const Node *value = command->subtype == AT_AlterColumnType
 								? castNode(ColumnDef, command->def)->raw_default
 								: NULL;
@@ -48,13 +44,9 @@ is_data_change(const Node *tree)
 static bool
 means_to_change_data(const char *statement)
 {
-	ListCell *cell;
-
-	foreach (cell, statement ? body_trees("sql", statement) : NIL)
-	{
-		if (is_data_change(lfirst(cell)))
+	foreach_ptr (Node, tree, statement ? body_trees("sql", statement) : NIL)
+		if (is_data_change(tree))
 			return true;
-	}
 	return false;
 }
 
@@ -91,18 +83,17 @@ idemkey_list_statements(PG_FUNCTION_ARGS)
 		CurrentMemoryContext, "idemkey statement", ALLOCSET_DEFAULT_SIZES);
 	Script script;
 	RuleSet ignored;
-	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (deploys == NIL)
 		PG_RETURN_VOID();
 
 	file_open(linitial(linitial(deploys)), &options, &script, &ignored);
-	foreach (cell, script_to_send(&script, PG_GETARG_BOOL(2)))
+	foreach_ptr (Sent, sent, script_to_send(&script, PG_GETARG_BOOL(2)))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		return_statement((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell));
+		return_statement((ReturnSetInfo *) fcinfo->resultinfo, sent);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

@@ -9,21 +9,14 @@
 
 #include "lint/engine/options.h"
 #include "lint/engine/path_pattern.h"
+#include "lint/model/step_phase.h"
+#include "lint/report/strings.h"
 
 typedef struct FilePattern
 {
 	List *components;
 	FileOptions options;
 } FilePattern;
-
-const char *const lint_phase_names[] = {[PHASE_EXPAND] = "expand",
-										[PHASE_MIGRATE] = "migrate",
-										[PHASE_CONTRACT] = "contract"};
-
-/* These are in .idemkey.json for the command, and mean nothing here. */
-static const char *const command_keys[] = {"db",	  "since",	   "schema",
-										   "fail_on", "pg_config", "format",
-										   "seed",	  "timeout"};
 
 TransactionSetting
 options_read_transaction(const Field *field)
@@ -42,11 +35,10 @@ static RuleSet
 read_rules(const Field *field)
 {
 	RuleSet rules = 0;
-	ListCell *cell;
 
-	foreach (cell, field_names(field))
+	foreach_ptr (Field, each, field_names(field))
 	{
-		const char *name = field_string(lfirst(cell));
+		const char *name = field_string(each);
 		RuleSet named = rules_named(name);
 
 		if (named == 0)
@@ -63,11 +55,9 @@ static List *
 read_variables(const Field *field)
 {
 	List *variables = NIL;
-	ListCell *cell;
 
-	foreach (cell, field_members(field))
+	foreach_ptr (const Field, member, field_members(field))
 	{
-		const Field *member = lfirst(cell);
 		Node *value = (Node *) makeString(field_scalar(member));
 
 		variables =
@@ -96,10 +86,9 @@ static List *
 read_column_names(const Field *field)
 {
 	List *names = NIL;
-	ListCell *cell;
 
-	foreach (cell, field_elements(field))
-		names = lappend(names, read_column_name(lfirst(cell)));
+	foreach_ptr (Field, each, field_elements(field))
+		names = lappend(names, read_column_name(each));
 	return names;
 }
 
@@ -120,7 +109,7 @@ read_file_option(FileOptions *options, const Field *field)
 		options->ignored = read_rules(field);
 	else if (field_is(field, "phase"))
 		options->phase =
-			field_choice(field, lint_phase_names, lengthof(lint_phase_names),
+			field_choice(field, phase_names, lengthof(phase_names),
 						 "\"expand\", \"migrate\" or \"contract\"");
 	else if (field_is(field, "recovery"))
 		options->recovery = read_recovery(field);
@@ -140,34 +129,40 @@ static FilePattern *
 read_pattern(const Field *field)
 {
 	FilePattern *pattern = palloc0(sizeof(FilePattern));
-	ListCell *cell;
 
 	pattern->components = path_components(field->key);
 	if (pattern->components == NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s does not name a file", field->path));
 
-	foreach (cell, field_members(field))
-		read_file_option(&pattern->options, lfirst(cell));
+	foreach_ptr (Field, each, field_members(field))
+		read_file_option(&pattern->options, each);
 	return pattern;
 }
 
-static bool
-is_command_key(const Field *field)
+/* Skip a key that only the command reads, and refuse any other. */
+static void
+check_command_key(const Field *field)
 {
-	for (int i = 0; i < lengthof(command_keys); i++)
-	{
-		if (field_is(field, command_keys[i]))
-			return true;
-	}
-	return false;
+	List *keys[2] = {NIL, NIL}; /* ours, and the command's */
+
+#define OPTION(key, flag, commands, only_command)                              \
+	if (field_is(field, key))                                                  \
+		return;                                                                \
+	keys[only_command] = lappend(keys[only_command], key);
+#include "lint/engine/options.def"
+#undef OPTION
+	field_unknown(
+		field,
+		psprintf("%s and files, and for the command %s and %s",
+				 join_strings(keys[0], ", "),
+				 join_strings(list_delete_last(list_copy(keys[1])), ", "),
+				 (char *) llast(keys[1])));
 }
 
 static void
 read_option(Options *options, const Field *field)
 {
-	ListCell *cell;
-
 	if (field_is(field, "var") || field_is(field, "vars"))
 		options->variables =
 			list_concat(options->variables, read_variables(field));
@@ -177,14 +172,11 @@ read_option(Options *options, const Field *field)
 		options->excluded = read_rules(field);
 	else if (field_is(field, "files"))
 	{
-		foreach (cell, field_members(field))
-			options->patterns =
-				lappend(options->patterns, read_pattern(lfirst(cell)));
+		foreach_ptr (Field, each, field_members(field))
+			options->patterns = lappend(options->patterns, read_pattern(each));
 	}
-	else if (!is_command_key(field))
-		field_unknown(field, "var, transaction, exclude and files, and for the "
-							 "command db, since, schema, fail_on, pg_config, "
-							 "format, seed and timeout");
+	else
+		check_command_key(field);
 }
 
 /* NULL gives the defaults. */
@@ -192,13 +184,12 @@ Options
 options_read(Jsonb *jsonb)
 {
 	Options options = {.transaction = TRANSACTION_AUTO};
-	ListCell *cell;
 
 	if (jsonb == NULL)
 		return options;
 
-	foreach (cell, field_members(field_root(jsonb, "options")))
-		read_option(&options, lfirst(cell));
+	foreach_ptr (Field, field, field_members(field_root(jsonb, "options")))
+		read_option(&options, field);
 	return options;
 }
 
@@ -221,14 +212,9 @@ options_for_file(const Options *options, const char *name)
 {
 	FileOptions result = {.transaction = options->transaction};
 	List *path = name ? path_components(name) : NIL;
-	ListCell *cell;
 
-	foreach (cell, options->patterns)
-	{
-		const FilePattern *pattern = lfirst(cell);
-
+	foreach_ptr (const FilePattern, pattern, options->patterns)
 		if (pattern_matches(pattern->components, path))
 			overlay(&result, &pattern->options);
-	}
 	return result;
 }

@@ -28,9 +28,6 @@ typedef struct Options
 	List *patterns; /* FilePatterns, the shortest first */
 } Options;
 
-/* NULL for PHASE_NONE */
-extern const char *const lint_phase_names[PHASE_CONTRACT + 1];
-
 extern Options options_read(Jsonb *jsonb);
 extern FileOptions options_for_file(const Options *options, const char *name);
 extern TransactionSetting options_read_transaction(const Field *field);

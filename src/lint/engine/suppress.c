@@ -52,15 +52,13 @@ static RuleSet
 use_ignores(List *ignores, RuleSet fired)
 {
 	RuleSet ignored = 0;
-	ListCell *cell;
 
 	/* What did not parse might have broken any rule. */
 	if (fired & RULE_BIT(RULE_SYNTAX_ERROR))
 		fired = ~(RuleSet) 0;
 
-	foreach (cell, ignores)
+	foreach_ptr (Ignore, ignore, ignores)
 	{
-		Ignore *ignore = lfirst(cell);
 		RuleSet named = rules_named(ignore->rule);
 
 		ignore->used |= (named & fired & ~ALWAYS_SHOWN) != 0;
@@ -75,12 +73,9 @@ suppress_at_site(Site *site, RuleSet excluded)
 {
 	RuleSet fired = 0;
 	RuleSet quiet = excluded | site->migration->ignored;
-	ListCell *cell;
 
-	foreach (cell, site->findings)
+	foreach_ptr (const Finding, finding, site->findings)
 	{
-		const Finding *finding = lfirst(cell);
-
 		if (finding->withdrawn || (fired & RULE_BIT(finding->rule)))
 			continue;
 		fired |= RULE_BIT(finding->rule);
@@ -88,10 +83,8 @@ suppress_at_site(Site *site, RuleSet excluded)
 	}
 
 	quiet = (quiet | use_ignores(site->ignores, fired)) & ~ALWAYS_SHOWN;
-	foreach (cell, site->findings)
+	foreach_ptr (Finding, finding, site->findings)
 	{
-		Finding *finding = lfirst(cell);
-
 		finding->shown =
 			!finding->withdrawn && !(quiet & RULE_BIT(finding->rule));
 		if (finding->shown)
@@ -152,15 +145,12 @@ report_stale_ignores(Deploy *deploy, const Migration *migration,
 					 RuleSet excluded)
 {
 	Bitmapset *exempt = exempt_lines(migration->script.ignores);
-	ListCell *cell;
 
 	if ((excluded | migration->ignored) & RULE_BIT(RULE_UNUSED_IGNORE))
 		return;
 
-	foreach (cell, migration->script.ignores)
+	foreach_ptr (const Ignore, ignore, migration->script.ignores)
 	{
-		const Ignore *ignore = lfirst(cell);
-
 		CHECK_FOR_INTERRUPTS();
 		if (is_stale(ignore, excluded) &&
 			!bms_is_member(ignore->place.line, exempt))
@@ -174,28 +164,19 @@ findings_suppress(Deploy *deploy, List *migrations, RuleSet excluded)
 {
 	int first = ((Migration *) linitial(migrations))->position;
 	RuleSet *fired = palloc0(list_length(migrations) * sizeof(RuleSet));
-	ListCell *cell;
 
-	foreach (cell, migrations)
-	{
-		Migration *migration = lfirst(cell);
-
+	foreach_ptr (Migration, migration, migrations)
 		migration->ignored |= use_ignores(migration->script.file_ignores, 0);
-	}
 
-	foreach (cell, deploy->sites)
+	foreach_ptr (Site, site, deploy->sites)
 	{
-		Site *site = lfirst(cell);
-
 		CHECK_FOR_INTERRUPTS();
 		fired[site->migration->position - first] |=
 			suppress_at_site(site, excluded);
 	}
 
-	foreach (cell, migrations)
+	foreach_ptr (const Migration, migration, migrations)
 	{
-		const Migration *migration = lfirst(cell);
-
 		use_ignores(migration->script.file_ignores,
 					fired[migration->position - first]);
 		if (migration->linted)

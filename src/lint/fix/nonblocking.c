@@ -36,15 +36,9 @@ is_key(ConstrType type)
 static ConstrType
 dropped_type(const Rollout *rollout, const AlterTableCmd *cmd)
 {
-	ListCell *cell;
-
-	foreach (cell, rollout->step->changes)
-	{
-		const Change *change = lfirst(cell);
-
+	foreach_ptr (const Change, change, rollout->step->changes)
 		if (change->kind == CHANGE_DROP && change->node == (const Node *) cmd)
 			return ((const TableConstraint *) change->object)->type;
-	}
 	return CONSTR_NULL;
 }
 
@@ -55,11 +49,9 @@ successor(const Rollout *rollout, const AlterTableStmt *statement,
 {
 	ConstrType type = dropped_type(rollout, drop);
 	const Constraint *similar = NULL;
-	ListCell *cell;
 
-	foreach (cell, statement->cmds)
+	foreach_ptr (const AlterTableCmd, cmd, statement->cmds)
 	{
-		const AlterTableCmd *cmd = lfirst(cell);
 		const Constraint *added = (const Constraint *) cmd->def;
 
 		if (cmd->subtype != AT_AddConstraint)
@@ -149,7 +141,6 @@ rollout_alter_table(Rollout *rollout, const AlterTableStmt *statement,
 	const char *head = snippet_sql(snippet_before(rollout->statement, start));
 	Snippet rest = snippet_from(rollout->statement, start);
 	const AlterTableCmd *first = linitial(statement->cmds);
-	ListCell *cell;
 
 	if (table == NULL)
 	{
@@ -163,14 +154,14 @@ rollout_alter_table(Rollout *rollout, const AlterTableStmt *statement,
 		return;
 	}
 
-	foreach (cell, statement->cmds)
+	foreach_ptr (AlterTableCmd, cmd, statement->cmds)
 	{
 		Snippet command = snippet_before(rest, snippet_find(rest, ","));
 
 		CHECK_FOR_INTERRUPTS();
-		if (!rollout_slow_command(rollout, table, lfirst(cell), command))
+		if (!rollout_slow_command(rollout, table, cmd, command))
 			rollout_quick_command(
-				rollout, statement, lfirst(cell),
+				rollout, statement, cmd,
 				psprintf("%s %s;", head, snippet_sql(command)));
 		rest = snippet_from(rest, command.count + 1);
 	}

@@ -41,16 +41,13 @@ void
 recipe_drop(Fix *fix, const List *objects)
 {
 	const Object *first = linitial(objects);
-	ListCell *cell;
 
 	fix_comment(fix, "idemkey: phase contract");
 	if (first->kind == OBJECT_TABLE || first->kind == OBJECT_COLUMN)
 		recipe_recovery(fix, list_length(objects) > 1 ? "the data"
 													  : full_sql_name(first));
-	foreach (cell, objects)
+	foreach_ptr (const Object, object, objects)
 	{
-		const Object *object = lfirst(cell);
-
 		if (object->kind == OBJECT_COLUMN)
 			fix_sql(fix, "ALTER TABLE %s DROP COLUMN %s;",
 					object_sql_name(object->owner),

@@ -11,7 +11,6 @@
 #include "common/hashfn.h"
 #include "utils/builtins.h"
 
-#include "compat.h"
 #include "lint/fix/fix.h"
 #include "lint/fix/repeatable.h"
 #include "lint/model/describe.h"
@@ -94,12 +93,10 @@ static const char *
 first_row_test(const Deploy *deploy, const Table *table, InsertStmt *insert)
 {
 	StringInfoData test;
-	ListCell *cell;
 
 	initStringInfo(&test);
-	foreach (cell, insert_first_row(table, insert))
+	foreach_ptr (Assignment, assignment, insert_first_row(table, insert))
 	{
-		Assignment *assignment = lfirst(cell);
 		const char *constant = constant_text(assignment->value);
 		Column *column = find_column(deploy->model, table, assignment->column);
 

@@ -102,16 +102,11 @@ const Work *
 rollout_command_work(const Rollout *rollout, const AlterTableCmd *cmd)
 {
 	const Work *heaviest = NULL;
-	ListCell *cell;
 
-	foreach (cell, rollout->step->work)
-	{
-		const Work *work = lfirst(cell);
-
+	foreach_ptr (const Work, work, rollout->step->work)
 		if (command_causes(cmd, work) &&
 			(heaviest == NULL || work->kind < heaviest->kind))
 			heaviest = work;
-	}
 	return heaviest;
 }
 
@@ -119,16 +114,10 @@ rollout_command_work(const Rollout *rollout, const AlterTableCmd *cmd)
 Object *
 rollout_created(const Rollout *rollout, const Node *node, ObjectType kind)
 {
-	ListCell *cell;
-
-	foreach (cell, rollout->step->changes)
-	{
-		const Change *change = lfirst(cell);
-
+	foreach_ptr (const Change, change, rollout->step->changes)
 		if (change->kind == CHANGE_CREATE && change->node == node &&
 			change->object->kind == kind)
 			return change->object;
-	}
 	return NULL;
 }
 

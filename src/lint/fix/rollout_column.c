@@ -69,17 +69,12 @@ clause_at(const NewColumn *added, int location)
 {
 	const CollateClause *collation = added->definition->collClause;
 	int end = PG_INT32_MAX;
-	ListCell *cell;
 
 	if (collation != NULL && collation->location > location)
 		end = collation->location;
-	foreach (cell, added->definition->constraints)
-	{
-		const Constraint *next = lfirst(cell);
-
+	foreach_ptr (const Constraint, next, added->definition->constraints)
 		if (next->location > location && !is_attribute(next))
 			end = Min(end, next->location);
-	}
 	return snippet_from(
 		snippet_before(added->command, snippet_position(added->command, end)),
 		snippet_position(added->command, location));
@@ -88,11 +83,9 @@ clause_at(const NewColumn *added, int location)
 static const Constraint *
 find_constraint(const NewColumn *added, ConstrType type)
 {
-	ListCell *cell;
-
-	foreach (cell, added->definition->constraints)
-		if (lfirst_node(Constraint, cell)->contype == type)
-			return lfirst(cell);
+	foreach_ptr (Constraint, constraint, added->definition->constraints)
+		if (constraint->contype == type)
+			return constraint;
 	return NULL;
 }
 
@@ -246,7 +239,6 @@ rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 		.name = quote_identifier(definition->colname),
 		.rewrite = work && work->kind == WORK_REWRITE ? work : NULL,
 	};
-	ListCell *cell;
 
 	/* A required column with no value does no work, but only since it fails. */
 	if (added.column == NULL ||
@@ -259,9 +251,8 @@ rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 	if (added.column->not_null)
 		rollout_not_null(rollout, table, definition->colname);
 
-	foreach (cell, definition->constraints)
+	foreach_ptr (const Constraint, constraint, definition->constraints)
 	{
-		const Constraint *constraint = lfirst(cell);
 		ConstrType type = constraint->contype;
 
 		if (type == CONSTR_CHECK || type == CONSTR_FOREIGN ||

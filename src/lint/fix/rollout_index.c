@@ -159,17 +159,11 @@ key_timing(Snippet body)
 static void
 require_columns(Rollout *rollout, const Table *table, const List *names)
 {
-	ListCell *cell;
-
-	foreach (cell, rollout->step->changes)
-	{
-		const Change *change = lfirst(cell);
-
+	foreach_ptr (const Change, change, rollout->step->changes)
 		if (change->kind == CHANGE_SET_NOT_NULL &&
 			change->object->owner == &table->object &&
 			list_member(names, makeString(pstrdup(change->object->name))))
 			rollout_not_null(rollout, table, change->object->name);
-	}
 }
 
 /* The columns of the index that USING INDEX names, if they are known */

@@ -104,12 +104,9 @@ rollout_partition(Rollout *rollout, const Table *parent,
 	const char *condition = bound_condition(rollout, parent, bound);
 	const Work *previous = NULL;
 	bool complete = true;
-	ListCell *cell;
 
-	foreach (cell, rollout->step->work)
+	foreach_ptr (const Work, work, rollout->step->work)
 	{
-		const Work *work = lfirst(cell);
-
 		if (previous != NULL && previous->table == work->table &&
 			previous->kind == work->kind && previous->cause == work->cause)
 			continue;

@@ -11,7 +11,6 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
 #include "commands/defrem.h"
-#include "miscadmin.h"
 #include "utils/lsyscache.h"
 
 #include "lint/model/lookup.h"
@@ -76,17 +75,14 @@ void *
 search_for(Model *model, ObjectType kind, QualifiedName name)
 {
 	Object *object;
-	ListCell *cell;
 
 	if (name.schema != NULL)
 		return find_in(model, kind, name.schema, name.name);
 
 	object = find_in(model, kind, "pg_temp", name.name);
-	foreach (cell, model->settings.search_path)
-	{
+	foreach_ptr (char, schema_name, model->settings.search_path)
 		if (object == NULL)
-			object = find_in(model, kind, lfirst(cell), name.name);
-	}
+			object = find_in(model, kind, schema_name, name.name);
 	return object != NULL
 			   ? object
 			   : object_find(model, kind, schema_for(model, name), name.name);

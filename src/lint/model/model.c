@@ -13,7 +13,6 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
 
 #include "lint/model/model.h"
 #include "lint/model/state.h"

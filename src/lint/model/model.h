@@ -14,6 +14,8 @@
 
 #include "nodes/parsenodes.h"
 
+#include "compat.h"
+
 typedef struct Model Model;
 typedef struct Term Term;
 

@@ -30,10 +30,8 @@ typedef enum KnownValue
 static bool
 ever_used_by(const Object *object, ObjectType kind)
 {
-	ListCell *cell;
-
-	foreach (cell, object->users)
-		if (((Object *) lfirst(cell))->kind == kind)
+	foreach_ptr (Object, each, object->users)
+		if (each->kind == kind)
 			return true;
 	return false;
 }

@@ -30,15 +30,14 @@ bound_of_list(Column *key, const List *values)
 {
 	Term *any = term_make(TERM_OR, NULL, NIL);
 	bool takes_null = false;
-	const ListCell *cell;
 
-	foreach (cell, values)
+	foreach_ptr (Term, term, values)
 	{
-		if (((Term *) lfirst(cell))->kind == TERM_NULL)
+		if (term->kind == TERM_NULL)
 			takes_null = true;
 		else
 			any->arguments =
-				lappend(any->arguments, comparison(key, "=", lfirst(cell)));
+				lappend(any->arguments, comparison(key, "=", term));
 	}
 	return term_make(
 		takes_null ? TERM_OR : TERM_AND, NULL,
@@ -75,7 +74,6 @@ bound_from_raw(Model *model, const Table *parent,
 {
 	Column *key = partition_column(parent);
 	List *values = NIL;
-	ListCell *cell;
 
 	if (bound->is_default)
 		return NULL;
@@ -85,8 +83,8 @@ bound_from_raw(Model *model, const Table *parent,
 	if (key == NULL || bound->listdatums == NIL)
 		return term_make(TERM_OTHER, NULL, NIL);
 
-	foreach (cell, bound->listdatums)
-		values = lappend(values, term_from_raw(model, NULL, lfirst(cell)));
+	foreach_ptr (Node, raw, bound->listdatums)
+		values = lappend(values, term_from_raw(model, NULL, raw));
 	return bound_of_list(key, values);
 }
 

@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/model/lookup.h"
 #include "lint/model/resolver.h"
 
@@ -71,16 +70,11 @@ add_item(QueryLevel *level, const Alias *alias, const char *name)
 Node *
 find_cte(const QueryLevel *level, const RangeVar *relation)
 {
-	ListCell *cell;
-
 	for (; level != NULL && relation->schemaname == NULL; level = level->outer)
 	{
-		foreach (cell, level->ctes)
-		{
-			if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename,
-					   relation->relname) == 0)
-				return lfirst_node(CommonTableExpr, cell)->ctequery;
-		}
+		foreach_ptr (CommonTableExpr, cte, level->ctes)
+			if (strcmp(cte->ctename, relation->relname) == 0)
+				return cte->ctequery;
 	}
 	return NULL;
 }
@@ -201,18 +195,13 @@ level_resolve(const QueryLevel *level, const ColumnRef *reference)
 {
 	const char *qualifier = reference_qualifier(reference);
 	const char *name = reference_name(reference);
-	ListCell *cell;
 
-	foreach (cell, level->items)
-	{
-		FromItem *source = lfirst(cell);
-
+	foreach_ptr (FromItem, source, level->items)
 		if (qualifier != NULL
 				? strcmp(qualifier, source->alias) == 0
 				: name != NULL && source->table != NULL &&
 					  find_column(level->model, source->table, name) != NULL)
 			return source;
-	}
 	return NULL;
 }
 
@@ -239,12 +228,9 @@ expand_star(const QueryLevel *level, const ColumnRef *star, bool *more)
 {
 	const char *qualifier = reference_qualifier(star);
 	List *columns = NIL;
-	ListCell *cell;
 
-	foreach (cell, level->items)
+	foreach_ptr (FromItem, source, level->items)
 	{
-		FromItem *source = lfirst(cell);
-
 		if (qualifier != NULL && strcmp(qualifier, source->alias) != 0)
 			continue;
 		*more |= source->table == NULL || source->table->more_columns;
@@ -265,17 +251,12 @@ List *
 visible_tables(const QueryLevel *level, const char *qualifier)
 {
 	List *tables = NIL;
-	ListCell *cell;
 
 	for (; level != NULL && (qualifier == NULL || tables == NIL);
 		 level = level->outer)
-		foreach (cell, level->items)
-		{
-			const FromItem *source = lfirst(cell);
-
+		foreach_ptr (const FromItem, source, level->items)
 			if (source->relation != NULL &&
 				(qualifier == NULL || strcmp(qualifier, source->alias) == 0))
 				tables = lappend(tables, source->relation);
-		}
 	return tables;
 }

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_proc.h"
-#include "commands/defrem.h"
 #include "lib/stringinfo.h"
 
 #include "lint/model/lookup.h"

@@ -7,6 +7,10 @@
 #include "lint/model/old_code.h"
 #include "lint/model/step_phase.h"
 
+const char *const phase_names[] = {[PHASE_EXPAND] = "expand",
+								   [PHASE_MIGRATE] = "migrate",
+								   [PHASE_CONTRACT] = "contract"};
+
 Phase
 change_phase(const Model *model, const Change *change)
 {
@@ -55,11 +59,10 @@ Phase
 step_phase(const Model *model, const Step *step)
 {
 	Phase latest = PHASE_NONE;
-	ListCell *cell;
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Phase phase = change_phase(model, lfirst(cell));
+		Phase phase = change_phase(model, change);
 
 		latest = Max(latest, phase);
 	}

@@ -7,6 +7,9 @@
 
 #include "lint/model/step.h"
 
+/* NULL for PHASE_NONE */
+extern const char *const phase_names[PHASE_CONTRACT + 1];
+
 extern Phase change_phase(const Model *model, const Change *change);
 extern Phase step_phase(const Model *model, const Step *step);
 

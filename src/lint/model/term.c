@@ -9,7 +9,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/model/lookup.h"
 #include "lint/model/routine_lookup.h"
 #include "lint/model/sequence_lookup.h"
@@ -140,7 +139,6 @@ read_each(Model *model, Table *table, TermKind connective, A_Expr *operation,
 {
 	Term *left = term_from_raw(model, table, operation->lexpr);
 	List *comparisons = NIL;
-	ListCell *cell;
 
 	/* Sharing anything larger would let nested lists grow exponentially. */
 	if (left->kind != TERM_COLUMN)
@@ -148,12 +146,11 @@ read_each(Model *model, Table *table, TermKind connective, A_Expr *operation,
 			TERM_OTHER, NULL,
 			lcons(left, read_children(model, table, (Node *) values)));
 
-	foreach (cell, values)
-		comparisons =
-			lappend(comparisons,
-					term_make(TERM_OPERATOR, strVal(llast(operation->name)),
-							  list_make2(left, term_from_raw(model, table,
-															 lfirst(cell)))));
+	foreach_ptr (Node, raw, values)
+		comparisons = lappend(
+			comparisons,
+			term_make(TERM_OPERATOR, strVal(llast(operation->name)),
+					  list_make2(left, term_from_raw(model, table, raw))));
 	return term_make(connective, NULL, comparisons);
 }
 
@@ -250,13 +247,12 @@ term_null_test(Term *value, bool is_row, bool is_null)
 {
 	Term *test = term_make(is_row ? TERM_AND : TERM_IS_NULL, NULL,
 						   is_row ? NIL : list_make1(value));
-	ListCell *cell;
 
 	if (!is_row)
 		return is_null ? test : term_make(TERM_NOT, NULL, list_make1(test));
-	foreach (cell, value->arguments)
-		test->arguments = lappend(test->arguments,
-								  term_null_test(lfirst(cell), false, is_null));
+	foreach_ptr (Term, child, value->arguments)
+		test->arguments =
+			lappend(test->arguments, term_null_test(child, false, is_null));
 	return test;
 }
 
@@ -290,7 +286,6 @@ Term *
 term_keep(Model *model, const Term *term)
 {
 	Term *copy;
-	ListCell *cell;
 
 	check_stack_depth();
 	if (term == NULL)
@@ -299,9 +294,9 @@ term_keep(Model *model, const Term *term)
 	copy = arena_alloc(&model->arena, sizeof(Term));
 	*copy = (Term){term->kind, term->volatility,
 				   model_string(model, term->text), term->object};
-	foreach (cell, term->arguments)
-		copy->arguments = model_append(model, copy->arguments,
-									   term_keep(model, lfirst(cell)));
+	foreach_ptr (Term, child, term->arguments)
+		copy->arguments =
+			model_append(model, copy->arguments, term_keep(model, child));
 	return copy;
 }
 
@@ -309,14 +304,12 @@ term_keep(Model *model, const Term *term)
 List *
 term_objects(const Term *term, ObjectType kind, List *found)
 {
-	ListCell *cell;
-
 	check_stack_depth();
 	if (term->object != NULL &&
 		(kind == OBJECT_ANY || term->object->kind == kind))
 		found = list_append_unique_ptr(found, term->object);
-	foreach (cell, term->arguments)
-		found = term_objects(lfirst(cell), kind, found);
+	foreach_ptr (Term, child, term->arguments)
+		found = term_objects(child, kind, found);
 	return found;
 }
 

@@ -59,12 +59,11 @@ const char *
 column_names(List *columns)
 {
 	StringInfoData names;
-	ListCell *cell;
 
 	initStringInfo(&names);
-	foreach (cell, columns)
+	foreach_ptr (Object, object, columns)
 		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
-						 quote_identifier(((Object *) lfirst(cell))->name));
+						 quote_identifier(object->name));
 	return names.data;
 }
 

@@ -136,15 +136,14 @@ volatility_at(Model *model, const Term *term, int depth, const char **unknown)
 	char worst = term->kind == TERM_CALL
 					 ? call_volatility(model, term, depth, unknown)
 					 : PROVOLATILE_IMMUTABLE;
-	ListCell *cell;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	foreach (cell, term->arguments)
+	foreach_ptr (Term, child, term->arguments)
 	{
 		if (worst != PROVOLATILE_VOLATILE)
 		{
-			char part = volatility_at(model, lfirst(cell), depth, unknown);
+			char part = volatility_at(model, child, depth, unknown);
 
 			worst = Max(worst, part);
 		}

@@ -12,7 +12,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/model/resolver.h"
 #include "lint/model/term.h"
 #include "lint/query/clause.h"
@@ -169,8 +168,8 @@ clause_reads_clock(Node *node)
 {
 	ListCell *cell;
 
-	foreach (cell, clause_collect(node, T_FuncCall))
-		if (word_among(clause_function(lfirst(cell)),
+	foreach_ptr (Node, child, clause_collect(node, T_FuncCall))
+		if (word_among(clause_function(child),
 					   "now transaction_timestamp statement_timestamp "
 					   "clock_timestamp"))
 			return true;
@@ -188,10 +187,8 @@ clause_reads_clock(Node *node)
 bool
 clause_reads_table(Node *node, const char *name)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect(node, T_RangeVar))
-		if (strcmp(lfirst_node(RangeVar, cell)->relname, name) == 0)
+	foreach_ptr (RangeVar, relation, clause_collect(node, T_RangeVar))
+		if (strcmp(relation->relname, name) == 0)
 			return true;
 	return false;
 }
@@ -201,7 +198,6 @@ List *
 clause_conjuncts(Node *node)
 {
 	List *terms = NIL;
-	ListCell *cell;
 
 	check_stack_depth();
 	if (node == NULL)
@@ -209,7 +205,7 @@ clause_conjuncts(Node *node)
 	if (!IsA(node, BoolExpr) || ((BoolExpr *) node)->boolop != AND_EXPR)
 		return list_make1(node);
 
-	foreach (cell, ((BoolExpr *) node)->args)
-		terms = list_concat(terms, clause_conjuncts(lfirst(cell)));
+	foreach_ptr (Node, child, ((BoolExpr *) node)->args)
+		terms = list_concat(terms, clause_conjuncts(child));
 	return terms;
 }

@@ -31,11 +31,10 @@ static bool
 rows_are_moved(const Step *step, const Change *deletion)
 {
 	List *ctes = query_ctes(step->source->tree);
-	ListCell *cell;
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		InsertStmt *insert = (InsertStmt *) ((Change *) lfirst(cell))->node;
+		InsertStmt *insert = (InsertStmt *) change->node;
 
 		if (insert && IsA(insert, InsertStmt) &&
 			list_member_ptr(dml_inputs(insert->selectStmt, ctes),

@@ -8,9 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_proc.h"
-#include "utils/builtins.h"
 
-#include "compat.h"
 #include "lint/model/resolver.h"
 #include "lint/model/term.h"
 #include "lint/model/unique_keys.h"
@@ -39,12 +37,10 @@ static List *
 target_columns(const Table *table, List *named)
 {
 	List *names = NIL;
-	ListCell *cell;
 
-	foreach (cell, named)
-		names = lappend(names, IsA(lfirst(cell), ResTarget)
-								   ? lfirst_node(ResTarget, cell)->name
-								   : strVal(lfirst(cell)));
+	foreach_ptr (ResTarget, target, named)
+		names = lappend(names,
+						IsA(target, ResTarget) ? target->name : strVal(target));
 	if (named == NIL)
 		foreach_object (Object, column, table->object.parts, OBJECT_COLUMN)
 			names = lappend(names, unconstify(char *, column->name));
@@ -92,10 +88,8 @@ row_value(const Insertion *insertion, List *row, const char *column)
 static bool
 takes_maximum(const Insertion *insertion, Node *value)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect(value, T_FuncCall))
-		if (word_among(clause_function(lfirst(cell)), "max"))
+	foreach_ptr (Node, node, clause_collect(value, T_FuncCall))
+		if (word_among(clause_function(node), "max"))
 			return true;
 	return clause_reads_table(value, insertion->table->object.name) &&
 		   clause_operator(value);
@@ -138,11 +132,10 @@ row_supply(const Insertion *insertion, List *row, const TableIndex *index)
 {
 	/* The row may be outside a partial index. */
 	Supply supply = index->partial ? SUPPLY_REPEATS : SUPPLY_CONSTANT;
-	ListCell *cell;
 
-	foreach (cell, index_key_columns(index))
+	foreach_ptr (Column, column, index_key_columns(index))
 	{
-		Supply one = column_supply(insertion, row, lfirst(cell));
+		Supply one = column_supply(insertion, row, column);
 
 		supply = Min(supply, one);
 	}
@@ -155,11 +148,10 @@ key_supply(const Insertion *insertion, List *indexes)
 {
 	List *row = insertion->rows != NIL ? linitial(insertion->rows) : NIL;
 	Supply best = SUPPLY_DIFFERS;
-	ListCell *cell;
 
-	foreach (cell, indexes)
+	foreach_ptr (TableIndex, index, indexes)
 	{
-		Supply supply = row_supply(insertion, row, lfirst(cell));
+		Supply supply = row_supply(insertion, row, index);
 
 		best = Max(best, supply);
 	}
@@ -210,27 +202,24 @@ static List *
 negated_parts(Node *query)
 {
 	List *parts = NIL;
-	ListCell *cell;
 
-	foreach (cell, clause_collect(query, T_BoolExpr))
-		if (lfirst_node(BoolExpr, cell)->boolop == NOT_EXPR)
-			parts = lappend(parts, lfirst(cell));
-	foreach (cell, clause_collect(query, T_SubLink))
-		if (lfirst_node(SubLink, cell)->subLinkType == ALL_SUBLINK)
-			parts = lappend(parts, lfirst(cell));
-	foreach (cell, clause_collect(query, T_A_Expr))
-		if (tests_for_none(lfirst(cell)))
-			parts = lappend(parts, lfirst(cell));
+	foreach_ptr (BoolExpr, bool_expr, clause_collect(query, T_BoolExpr))
+		if (bool_expr->boolop == NOT_EXPR)
+			parts = lappend(parts, bool_expr);
+	foreach_ptr (SubLink, sublink, clause_collect(query, T_SubLink))
+		if (sublink->subLinkType == ALL_SUBLINK)
+			parts = lappend(parts, sublink);
+	foreach_ptr (A_Expr, test, clause_collect(query, T_A_Expr))
+		if (tests_for_none(test))
+			parts = lappend(parts, test);
 	return list_concat(parts, clause_collect(query, T_NullTest));
 }
 
 static bool
 tests_for_null(Node *condition)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect(condition, T_NullTest))
-		if (lfirst_node(NullTest, cell)->nulltesttype == IS_NULL)
+	foreach_ptr (NullTest, null_test, clause_collect(condition, T_NullTest))
+		if (null_test->nulltesttype == IS_NULL)
 			return true;
 	return false;
 }
@@ -240,7 +229,6 @@ static List *
 subtracted_parts(SelectStmt *select)
 {
 	List *parts = NIL;
-	ListCell *cell;
 
 	if (select->op == SETOP_EXCEPT)
 		return list_make1(select->rarg);
@@ -250,10 +238,9 @@ subtracted_parts(SelectStmt *select)
 	if (!tests_for_null(select->whereClause))
 		return NIL;
 
-	foreach (cell, clause_collect((Node *) select->fromClause, T_JoinExpr))
+	foreach_ptr (JoinExpr, join,
+				 clause_collect((Node *) select->fromClause, T_JoinExpr))
 	{
-		JoinExpr *join = lfirst(cell);
-
 		if (join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL)
 			parts = lappend(parts, join->rarg);
 		if (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL)
@@ -268,10 +255,9 @@ tables_tested_for_absence(Node *query, List *ctes)
 {
 	Node *inputs = (Node *) dml_inputs(query, ctes);
 	List *parts = negated_parts(inputs);
-	ListCell *cell;
 
-	foreach (cell, clause_collect(inputs, T_SelectStmt))
-		parts = list_concat(parts, subtracted_parts(lfirst(cell)));
+	foreach_ptr (SelectStmt, select, clause_collect(inputs, T_SelectStmt))
+		parts = list_concat(parts, subtracted_parts(select));
 	return clause_collect((Node *) dml_inputs((Node *) parts, ctes),
 						  T_RangeVar);
 }
@@ -284,11 +270,9 @@ static bool
 fed_by_write(Model *model, const Step *step, Node *query)
 {
 	List *inputs = dml_inputs(query, query_ctes(step->source->tree));
-	ListCell *cell;
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Change *change = lfirst(cell);
 		List *updates;
 
 		if (!list_member_ptr(inputs, change->node))

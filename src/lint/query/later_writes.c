@@ -110,7 +110,6 @@ static void
 note_update(WriteSearch *search, const Update *update, bool of_all_rows)
 {
 	const Move *move = sole_move(update);
-	ListCell *cell;
 
 	if (move)
 	{
@@ -121,9 +120,8 @@ note_update(WriteSearch *search, const Update *update, bool of_all_rows)
 		value_writes(search, update, move->to)->filled = true;
 	}
 
-	foreach (cell, update->assignments)
+	foreach_ptr (Assignment, assignment, update->assignments)
 	{
-		Assignment *assignment = lfirst(cell);
 		ColumnWrites *column = column_writes(search, update->table->object.name,
 											 assignment->column);
 
@@ -138,7 +136,6 @@ record_change(WriteSearch *search, Deploy *deploy, const Change *change)
 {
 	int step = search->writes->step;
 	TableWrites *table;
-	ListCell *cell;
 
 	if (!change_writes_rows(change))
 	{
@@ -150,10 +147,10 @@ record_change(WriteSearch *search, Deploy *deploy, const Change *change)
 	table->written = step;
 	if (change->kind == CHANGE_DELETE || change->kind == CHANGE_TRUNCATE)
 		table->cleared = step;
-	foreach (cell, step_updates(deploy->model, deploy->step, change))
-		note_update(search, lfirst(cell),
-					IsA(change->node, UpdateStmt) &&
-						((Update *) lfirst(cell))->where == NULL);
+	foreach_ptr (Update, update,
+				 step_updates(deploy->model, deploy->step, change))
+		note_update(search, update,
+					IsA(change->node, UpdateStmt) && update->where == NULL);
 }
 
 static void
@@ -176,10 +173,9 @@ writes_end_step(Writes *writes, Deploy *deploy)
 	WriteSearch search = {writes, deploy->context};
 	const SourceStatement *source = deploy->step->source;
 	Node *tree = source->tree;
-	ListCell *cell;
 
-	foreach (cell, deploy->step->changes)
-		record_change(&search, deploy, lfirst(cell));
+	foreach_ptr (Change, change, deploy->step->changes)
+		record_change(&search, deploy, change);
 
 	if (source->nested && tree &&
 		(IsA(tree, SelectStmt) || IsA(tree, InsertStmt) ||
@@ -220,12 +216,8 @@ watch_for_write(WriteSearch *search, const int *last, int since)
 static void
 await_writes(WriteSearch *search, List *ranges, const char *except, int since)
 {
-	ListCell *cell;
-
-	foreach (cell, ranges)
+	foreach_ptr (RangeVar, range, ranges)
 	{
-		RangeVar *range = lfirst(cell);
-
 		if (strncmp(range->relname, "pg_", 3) == 0 ||
 			word_among(range->schemaname, "information_schema"))
 			watch_for_write(search, &search->writes->definition_step, since);
@@ -239,11 +231,9 @@ await_writes(WriteSearch *search, List *ranges, const char *except, int since)
 static void
 await_updates(WriteSearch *search, const char *table, Node *tests, int since)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect(tests, T_ColumnRef))
+	foreach_ptr (Node, node, clause_collect(tests, T_ColumnRef))
 	{
-		const char *column = clause_column(lfirst(cell));
+		const char *column = clause_column(node);
 
 		if (column)
 			watch_for_write(
@@ -259,8 +249,8 @@ await_consumption(WriteSearch *search, const Table *target, Node *query,
 	int next = search->writes->step + 1;
 	ListCell *cell;
 
-	foreach (cell, clause_collect(query, T_SelectStmt))
-		tests = lappend(tests, lfirst_node(SelectStmt, cell)->whereClause);
+	foreach_ptr (SelectStmt, select_stmt, clause_collect(query, T_SelectStmt))
+		tests = lappend(tests, select_stmt->whereClause);
 
 	foreach (cell, clause_collect(query, T_RangeVar))
 	{
@@ -300,11 +290,10 @@ static void
 await_conditions(WriteSearch *search, Node *trees, const char *except)
 {
 	int since = search->writes->block_step;
-	ListCell *cell;
 
 	await_writes(search, clause_collect(trees, T_RangeVar), except, since);
-	foreach (cell, clause_collect(trees, T_FuncCall))
-		if (word_among(clause_function(lfirst(cell)),
+	foreach_ptr (Node, node, clause_collect(trees, T_FuncCall))
+		if (word_among(clause_function(node),
 					   "to_regclass to_regtype to_regproc to_regprocedure"))
 			watch_for_write(search, &search->writes->definition_step, since);
 }
@@ -377,14 +366,8 @@ update_refills(Writes *writes, Deploy *deploy, const Update *update,
 bool
 any_later_write_came(List *later_writes)
 {
-	ListCell *cell;
-
-	foreach (cell, later_writes)
-	{
-		LaterWrite *later_write = lfirst(cell);
-
+	foreach_ptr (LaterWrite, later_write, later_writes)
 		if (*later_write->last >= later_write->since)
 			return true;
-	}
 	return false;
 }

@@ -106,13 +106,8 @@ void
 removed_names_note(RemovedNames *removed_names, Deploy *deploy,
 				   const Step *step)
 {
-	ListCell *cell;
-
-	foreach (cell, step->changes)
+	foreach_ptr (const Change, change, step->changes)
 	{
-		const Change *change = lfirst(cell);
-		ListCell *other;
-
 		if (change->kind == CHANGE_CREATE)
 			note_creation(removed_names, deploy->model, change->object);
 		else if (change->kind == CHANGE_RENAME &&
@@ -122,8 +117,8 @@ removed_names_note(RemovedNames *removed_names, Deploy *deploy,
 		else if (change->kind == CHANGE_DROP)
 		{
 			note_drop(removed_names, deploy, change, change->object);
-			foreach (other, change->cascaded)
-				note_drop(removed_names, deploy, change, lfirst(other));
+			foreach_ptr (Object, object, change->cascaded)
+				note_drop(removed_names, deploy, change, object);
 		}
 	}
 }

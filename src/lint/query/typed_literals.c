@@ -12,7 +12,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/model/lookup.h"
 #include "lint/model/resolver.h"
 #include "lint/model/type.h"
@@ -86,11 +85,10 @@ reference_type(LiteralSearch *search, const ColumnRef *reference)
 		&search->level,
 		word_among(qualifier, "new old excluded") ? NULL : qualifier);
 	LiteralType best = untyped;
-	ListCell *cell;
 
-	foreach (cell, name != NULL ? tables : NIL)
+	foreach_ptr (RangeVar, each, name != NULL ? tables : NIL)
 	{
-		LiteralType type = type_in_table(search, lfirst(cell), name);
+		LiteralType type = type_in_table(search, each, name);
 
 		if (type.name != NULL)
 			return type;
@@ -155,11 +153,8 @@ coerce(LiteralSearch *search, void *node, LiteralType type)
 static void
 search_assignments(LiteralSearch *search, const List *targets)
 {
-	ListCell *cell;
-
-	foreach (cell, targets)
+	foreach_ptr (const ResTarget, target, targets)
 	{
-		const ResTarget *target = lfirst(cell);
 		Node *value = target->val;
 		const MultiAssignRef *several = (MultiAssignRef *) value;
 
@@ -193,12 +188,10 @@ search_rows(LiteralSearch *search, const List *columns, const List *rows)
 {
 	const Table *table = find_table(search->model, search->target);
 	int position = 0;
-	ListCell *cell;
 
-	foreach (cell, columns)
+	foreach_ptr (ResTarget, target, columns)
 		coerce_column(search, rows, position++,
-					  type_in_table(search, search->target,
-									lfirst_node(ResTarget, cell)->name));
+					  type_in_table(search, search->target, target->name));
 	if (columns != NIL || table == NULL || table->more_columns)
 		return;
 
@@ -223,13 +216,9 @@ search_insert(LiteralSearch *search, const InsertStmt *insert)
 static void
 search_merge(LiteralSearch *search, const MergeStmt *merge)
 {
-	ListCell *cell;
-
 	search->target = merge->relation;
-	foreach (cell, merge->mergeWhenClauses)
+	foreach_ptr (const MergeWhenClause, action, merge->mergeWhenClauses)
 	{
-		const MergeWhenClause *action = lfirst(cell);
-
 		if (action->commandType == CMD_UPDATE)
 			search_assignments(search, action->targetList);
 		else if (action->commandType == CMD_INSERT)
@@ -255,12 +244,11 @@ static void
 search_case(LiteralSearch *search, const CaseExpr *choice)
 {
 	LiteralType type = expression_type(search, (Node *) choice->arg);
-	ListCell *cell;
 
-	foreach (cell, choice->args)
+	foreach_ptr (CaseWhen, when, choice->args)
 	{
-		coerce(search, lfirst_node(CaseWhen, cell)->expr, type);
-		coerce(search, lfirst_node(CaseWhen, cell)->result,
+		coerce(search, when->expr, type);
+		coerce(search, when->result,
 			   expression_type(search, (Node *) choice->defresult));
 	}
 }
@@ -371,12 +359,8 @@ search_create_table(LiteralSearch *search, const CreateStmt *create)
 static void
 search_alter_table(LiteralSearch *search, const AlterTableStmt *alter)
 {
-	ListCell *cell;
-
-	foreach (cell, alter->cmds)
+	foreach_ptr (const AlterTableCmd, command, alter->cmds)
 	{
-		const AlterTableCmd *command = lfirst(cell);
-
 		if (command->subtype == AT_ColumnDefault)
 			search_expression(
 				search, alter->relation, command->def,
@@ -394,24 +378,17 @@ search_function(LiteralSearch *search, const CreateFunctionStmt *create)
 {
 	const char *language = "";
 	const char *body = NULL;
-	ListCell *cell;
 
-	foreach (cell, create->options)
+	foreach_ptr (DefElem, option, create->options)
 	{
-		DefElem *option = lfirst(cell);
-
 		if (strcmp(option->defname, "language") == 0)
 			language = defGetString(option);
 		else if (strcmp(option->defname, "as") == 0)
 			body = strVal(linitial((List *) option->arg));
 	}
-	foreach (cell, create->parameters)
-	{
-		const FunctionParameter *parameter = lfirst(cell);
-
+	foreach_ptr (const FunctionParameter, parameter, create->parameters)
 		search_expression(search, NULL, parameter->defexpr,
 						  named_type(parameter->argType));
-	}
 
 	search_statement(search, create->sql_body);
 	if (body != NULL && strcmp(language, "sql") == 0)
@@ -421,16 +398,14 @@ search_function(LiteralSearch *search, const CreateFunctionStmt *create)
 static void
 search_statement(LiteralSearch *search, Node *node)
 {
-	ListCell *cell;
-
 	check_stack_depth();
 	if (node == NULL)
 		return;
 
 	if (IsA(node, List))
 	{
-		foreach (cell, (List *) node)
-			search_statement(search, lfirst(cell));
+		foreach_ptr (Node, child, (List *) node)
+			search_statement(search, child);
 	}
 	else if (is_query(node))
 		search_expression(search, NULL, node, untyped);

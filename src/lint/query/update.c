@@ -7,7 +7,6 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/model/resolver.h"
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
@@ -60,12 +59,10 @@ static List *
 merge_updates(Update common, const MergeStmt *merge)
 {
 	List *updates = NIL;
-	ListCell *cell;
 
 	common.sources = list_make1(merge->sourceRelation);
-	foreach (cell, merge->mergeWhenClauses)
+	foreach_ptr (MergeWhenClause, when, merge->mergeWhenClauses)
 	{
-		MergeWhenClause *when = lfirst(cell);
 		Node *where = merge->joinCondition;
 
 		if (when->commandType != CMD_UPDATE)
@@ -124,10 +121,9 @@ update_column(const Update *update, Node *node)
 static bool
 hides_alias(SelectStmt *select, const char *alias)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect((Node *) select->fromClause, T_RangeVar))
-		if (strcmp(range_alias(lfirst(cell)), alias) == 0)
+	foreach_ptr (RangeVar, range,
+				 clause_collect((Node *) select->fromClause, T_RangeVar))
+		if (strcmp(range_alias(range), alias) == 0)
 			return true;
 	return false;
 }
@@ -173,15 +169,9 @@ update_reads(const Update *update, Node *node, const char *column)
 Node *
 update_value(const Update *update, const char *column)
 {
-	ListCell *cell;
-
-	foreach (cell, update->assignments)
-	{
-		Assignment *assignment = lfirst(cell);
-
+	foreach_ptr (Assignment, assignment, update->assignments)
 		if (column && strcmp(assignment->column, column) == 0)
 			return assignment->value;
-	}
 	return NULL;
 }
 

@@ -29,10 +29,8 @@ static bool compounds(const Update *update, const char *column, Node *value);
 static bool
 any_compounds(const Update *update, const char *column, List *values)
 {
-	ListCell *cell;
-
-	foreach (cell, values)
-		if (compounds(update, column, lfirst(cell)))
+	foreach_ptr (Node, value, values)
+		if (compounds(update, column, value))
 			return true;
 	return false;
 }
@@ -72,10 +70,8 @@ is_json_array(Node *operand)
 static bool
 mentions_array(Node *operand)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect(operand, T_A_Const))
-		if (word_among(constant_text(lfirst(cell)), "[]"))
+	foreach_ptr (Node, raw, clause_collect(operand, T_A_Const))
+		if (word_among(constant_text(raw), "[]"))
 			return true;
 	return false;
 }
@@ -191,14 +187,11 @@ replacement_rematches(FuncCall *call)
 static bool
 reads_own_key(Node *path, Node *value)
 {
-	ListCell *written;
-	ListCell *read;
-
-	foreach (written, clause_collect(path, T_A_Const))
-		foreach (read, clause_collect(value, T_A_Const))
+	foreach_ptr (Node, raw, clause_collect(path, T_A_Const))
+		foreach_ptr (Node, child, clause_collect(value, T_A_Const))
 		{
-			const char *a = constant_text(lfirst(written));
-			const char *b = constant_text(lfirst(read));
+			const char *a = constant_text(raw);
+			const char *b = constant_text(child);
 
 			if (a && b &&
 				(strcmp(a, b) == 0 || strcmp(a, psprintf("{%s}", b)) == 0 ||
@@ -222,11 +215,8 @@ members_compound(const Update *update, const char *column, List *members)
 static bool
 takes_column(const Update *update, const char *column, FuncCall *call)
 {
-	ListCell *cell;
-
-	foreach (cell, call->args)
-		if (update_column(update, lfirst(cell)) &&
-			update_reads(update, lfirst(cell), column))
+	foreach_ptr (Node, node, call->args)
+		if (update_column(update, node) && update_reads(update, node, column))
 			return true;
 	return false;
 }
@@ -275,17 +265,14 @@ arm_stops_matching(const Update *update, const char *column, CaseExpr *choice,
 				   const CaseWhen *arm, Node *result)
 {
 	Update taken = *update;
-	ListCell *cell;
 
 	if (choice->arg)
 		return arm && update_reads(update, (Node *) choice->arg, column);
 
 	taken.assignments =
 		lcons(&(Assignment){column, result}, list_copy(update->assignments));
-	foreach (cell, choice->args)
+	foreach_ptr (CaseWhen, when, choice->args)
 	{
-		CaseWhen *when = lfirst(cell);
-
 		if (filter_stops_matching(&taken, (Node *) when->expr, when != arm))
 			return true;
 		if (when == arm)
@@ -297,17 +284,11 @@ arm_stops_matching(const Update *update, const char *column, CaseExpr *choice,
 static bool
 case_compounds(const Update *update, const char *column, CaseExpr *choice)
 {
-	ListCell *cell;
-
-	foreach (cell, choice->args)
-	{
-		CaseWhen *arm = lfirst(cell);
-
+	foreach_ptr (CaseWhen, arm, choice->args)
 		if (compounds(update, column, (Node *) arm->result) &&
 			!arm_stops_matching(update, column, choice, arm,
 								(Node *) arm->result))
 			return true;
-	}
 	return compounds(update, column, (Node *) choice->defresult) &&
 		   !arm_stops_matching(update, column, choice, NULL,
 							   (Node *) choice->defresult);
@@ -316,11 +297,9 @@ case_compounds(const Update *update, const char *column, CaseExpr *choice)
 static bool
 subquery_compounds(const Update *update, const char *column, SelectStmt *select)
 {
-	ListCell *cell;
-
-	foreach (cell, select->targetList)
+	foreach_ptr (ResTarget, target, select->targetList)
 		if (select->distinctClause == NIL &&
-			compounds(update, column, lfirst_node(ResTarget, cell)->val))
+			compounds(update, column, target->val))
 			return true;
 	return false;
 }
@@ -364,18 +343,12 @@ compounds(const Update *update, const char *column, Node *value)
 static const char *
 overwritten_source(const Update *update, const Assignment *assignment)
 {
-	ListCell *cell;
-
 	if (update_reads(update, assignment->value, assignment->column))
 		return NULL;
-	foreach (cell, update->assignments)
-	{
-		Assignment *other = lfirst(cell);
-
+	foreach_ptr (Assignment, other, update->assignments)
 		if (!update_reads(update, other->value, other->column) &&
 			update_reads(update, assignment->value, other->column))
 			return other->column;
-	}
 	return NULL;
 }
 
@@ -417,13 +390,11 @@ assignment_second_run(const Update *update, const Assignment *assignment)
 const char *
 update_second_run(const Update *update, const char **column)
 {
-	ListCell *cell;
-
-	foreach (cell, update->assignments)
+	foreach_ptr (Assignment, assignment, update->assignments)
 	{
-		const char *effect = assignment_second_run(update, lfirst(cell));
+		const char *effect = assignment_second_run(update, assignment);
 
-		*column = ((Assignment *) lfirst(cell))->column;
+		*column = assignment->column;
 		if (effect)
 			return update_stops_matching(update) ? NULL : effect;
 	}

@@ -135,10 +135,9 @@ leaves_range(const Update *update, const Assignment *assignment, List *tests,
 	Bounds bounds = {-INFINITY, INFINITY};
 	double first;
 	double last;
-	ListCell *cell;
 
-	foreach (cell, tests)
-		narrow(update, assignment->column, lfirst(cell), negated, &bounds);
+	foreach_ptr (Node, condition, tests)
+		narrow(update, assignment->column, condition, negated, &bounds);
 
 	first = predict_number(update, assignment, bounds.low);
 	last = predict_number(update, assignment, bounds.high);
@@ -151,11 +150,10 @@ static bool
 leaves_list(const Update *update, const Assignment *assignment, List *values)
 {
 	List *moves = assignment_moves(update, assignment);
-	ListCell *cell;
 
-	foreach (cell, values)
+	foreach_ptr (Node, node, values)
 	{
-		double old = clause_number(lfirst(cell));
+		double old = clause_number(node);
 		double new = predict_number(update, assignment, old);
 
 		if (!isnan(old) && !isnan(new))
@@ -223,10 +221,8 @@ like_stops(const Update *update, const Assignment *assignment, Comparison test)
 static bool
 may_remove(Node *value)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect(value, T_A_Expr))
-		if (word_among(clause_operator(lfirst(cell)), "- #- -> ->> #> #>>"))
+	foreach_ptr (Node, node, clause_collect(value, T_A_Expr))
+		if (word_among(clause_operator(node), "- #- -> ->> #> #>>"))
 			return !word_among(clause_function(value), "jsonb_set");
 	return clause_function(value) &&
 		   !word_among(clause_function(value),
@@ -313,20 +309,18 @@ static bool
 junction_stops(const Update *update, BoolExpr *junction, bool negated)
 {
 	bool one_is_enough = (junction->boolop == AND_EXPR) != negated;
-	ListCell *cell;
 
 	if (junction->boolop == NOT_EXPR)
 		return filter_stops_matching(update, linitial(junction->args),
 									 !negated);
 
-	foreach (cell, junction->args)
-		if (filter_stops_matching(update, lfirst(cell), negated) ==
-			one_is_enough)
+	foreach_ptr (Node, condition, junction->args)
+		if (filter_stops_matching(update, condition, negated) == one_is_enough)
 			return one_is_enough;
 
-	foreach (cell, update->assignments)
+	foreach_ptr (Assignment, assignment, update->assignments)
 		if (one_is_enough &&
-			leaves_range(update, lfirst(cell), junction->args, negated))
+			leaves_range(update, assignment, junction->args, negated))
 			return true;
 	return !one_is_enough;
 }
@@ -335,7 +329,6 @@ junction_stops(const Update *update, BoolExpr *junction, bool negated)
 bool
 filter_stops_matching(const Update *update, Node *condition, bool negated)
 {
-	ListCell *cell;
 	bool fails;
 
 	check_stack_depth();
@@ -347,15 +340,11 @@ filter_stops_matching(const Update *update, Node *condition, bool negated)
 	if (predict_failure(update, condition, negated, &fails))
 		return fails;
 
-	foreach (cell, update->assignments)
-	{
-		Assignment *assignment = lfirst(cell);
-
+	foreach_ptr (Assignment, assignment, update->assignments)
 		if (update_reads(update, condition, assignment->column) &&
 			(leaves_range(update, assignment, list_make1(condition), negated) ||
 			 test_stops(update, assignment, condition, negated)))
 			return true;
-	}
 	return false;
 }
 
@@ -363,11 +352,9 @@ filter_stops_matching(const Update *update, Node *condition, bool negated)
 static bool
 subquery_stops(const Update *update, SelectStmt *select)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect((Node *) select->fromClause, T_RangeVar))
+	foreach_ptr (RangeVar, range,
+				 clause_collect((Node *) select->fromClause, T_RangeVar))
 	{
-		RangeVar *range = lfirst(cell);
 		Update inner = *update;
 
 		inner.alias = range_alias(range);
@@ -395,15 +382,15 @@ update_stops_matching(const Update *update)
 {
 	List *inputs = dml_inputs(
 		(Node *) list_make2(update->where, update->sources), update->ctes);
-	ListCell *cell;
 
 	if (filter_stops_matching(update, update->where, false))
 		return true;
-	foreach (cell, inputs)
-		if (gives_rows_once(lfirst(cell)))
+	foreach_ptr (Node, query, inputs)
+		if (gives_rows_once(query))
 			return true;
-	foreach (cell, clause_collect((Node *) inputs, T_SelectStmt))
-		if (subquery_stops(update, lfirst(cell)))
+	foreach_ptr (SelectStmt, select,
+				 clause_collect((Node *) inputs, T_SelectStmt))
+		if (subquery_stops(update, select))
 			return true;
 	return false;
 }

@@ -37,12 +37,8 @@ moves_add(List *moves, const char *from, const char *to)
 static List *
 equated_with(const Update *update, Node *condition, const char *column)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_conjuncts(condition))
+	foreach_ptr (A_Expr, test, clause_conjuncts(condition))
 	{
-		A_Expr *test = lfirst(cell);
-
 		if (!IsA(test, A_Expr) ||
 			!word_among(clause_operator((Node *) test), "="))
 			continue;
@@ -62,11 +58,8 @@ equated_with(const Update *update, Node *condition, const char *column)
 static List *
 add_moves(List *moves, List *from, Node *to)
 {
-	ListCell *cell;
-
-	foreach (cell, from)
-		moves =
-			moves_add(moves, constant_text(lfirst(cell)), constant_text(to));
+	foreach_ptr (Node, raw, from)
+		moves = moves_add(moves, constant_text(raw), constant_text(to));
 	return moves;
 }
 
@@ -76,13 +69,11 @@ case_moves(const Update *update, CaseExpr *choice, const char *column)
 {
 	List *moves = NIL;
 	List *others;
-	ListCell *cell;
 
 	if (choice->arg && !update_is_column(update, (Node *) choice->arg, column))
 		return NIL;
-	foreach (cell, choice->args)
+	foreach_ptr (CaseWhen, when, choice->args)
 	{
-		CaseWhen *when = lfirst(cell);
 		List *from = choice->arg
 						 ? list_make1(when->expr)
 						 : equated_with(update, (Node *) when->expr, column);
@@ -93,8 +84,8 @@ case_moves(const Update *update, CaseExpr *choice, const char *column)
 	/* ELSE takes what WHERE admits; and failing that, what the arms produce. */
 	others = equated_with(update, update->where, column);
 	if (others == NIL && moves != NIL)
-		foreach (cell, choice->args)
-			others = lappend(others, lfirst_node(CaseWhen, cell)->result);
+		foreach_ptr (CaseWhen, each, choice->args)
+			others = lappend(others, each->result);
 	return add_moves(moves, others, (Node *) choice->defresult);
 }
 
@@ -114,18 +105,13 @@ add_row_moves(List *moves, Node *query, List *names, Node *from, Node *to)
 {
 	int from_at = name_position(names, clause_column(from));
 	int to_at = name_position(names, clause_column(to));
-	ListCell *cell;
 
 	if (from_at < 0 || to_at < 0 || !IsA(query, SelectStmt))
 		return moves;
-	foreach (cell, ((SelectStmt *) query)->valuesLists)
-	{
-		List *row = lfirst(cell);
-
+	foreach_ptr (List, row, ((SelectStmt *) query)->valuesLists)
 		if (list_length(row) > Max(from_at, to_at))
 			moves = moves_add(moves, constant_text(list_nth(row, from_at)),
 							  constant_text(list_nth(row, to_at)));
-	}
 	return moves;
 }
 
@@ -134,23 +120,14 @@ static List *
 joined_moves(const Update *update, Node *from, Node *to)
 {
 	List *moves = NIL;
-	ListCell *cell;
 
-	foreach (cell, update->sources)
-	{
-		RangeSubselect *source = lfirst(cell);
-
+	foreach_ptr (RangeSubselect, source, update->sources)
 		if (source && IsA(source, RangeSubselect) && source->alias)
 			moves = add_row_moves(moves, source->subquery,
 								  source->alias->colnames, from, to);
-	}
-	foreach (cell, update->ctes)
-	{
-		CommonTableExpr *cte = lfirst(cell);
-
+	foreach_ptr (CommonTableExpr, cte, update->ctes)
 		moves =
 			add_row_moves(moves, cte->ctequery, cte->aliascolnames, from, to);
-	}
 	return moves;
 }
 
@@ -173,11 +150,9 @@ static Memo *
 index_moves(List *moves)
 {
 	Memo *stops = NULL;
-	ListCell *cell;
 
-	foreach (cell, moves)
+	foreach_ptr (Move, move, moves)
 	{
-		Move *move = lfirst(cell);
 		Stop *stop = memo_enter(&stops, CurrentMemoryContext, NULL, move->from,
 								sizeof(Stop));
 
@@ -201,11 +176,10 @@ const Move *
 moves_chain(List *moves)
 {
 	Memo *stops = list_length(moves) > 1 ? index_moves(moves) : NULL;
-	ListCell *cell;
 
-	foreach (cell, moves)
+	foreach_ptr (Move, move, moves)
 	{
-		Stop *first = stop_at(stops, ((Move *) lfirst(cell))->from);
+		Stop *first = stop_at(stops, move->from);
 		Stop *second = first ? stop_at(stops, first->move->to) : NULL;
 
 		if (second)
@@ -219,11 +193,9 @@ const Move *
 moves_cycle(List *moves)
 {
 	Memo *stops = list_length(moves) > 1 ? index_moves(moves) : NULL;
-	ListCell *cell;
 
-	foreach (cell, moves)
+	foreach_ptr (Move, start, moves)
 	{
-		Move *start = lfirst(cell);
 		Stop *stop = stop_at(stops, start->from);
 
 		CHECK_FOR_INTERRUPTS();

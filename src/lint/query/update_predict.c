@@ -9,7 +9,6 @@
 #include <math.h>
 
 #include "catalog/pg_collation.h"
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
@@ -40,7 +39,6 @@ static Node *
 constant_after(const Update *update, Node *operand)
 {
 	Node *value = update_value(update, update_column(update, operand));
-	ListCell *cell;
 
 	check_stack_depth();
 	operand = clause_bare(value ? value : operand);
@@ -49,9 +47,9 @@ constant_after(const Update *update, Node *operand)
 	if (value || operand == NULL || !IsA(operand, CoalesceExpr))
 		return NULL;
 
-	foreach (cell, ((CoalesceExpr *) operand)->args)
+	foreach_ptr (Node, child, ((CoalesceExpr *) operand)->args)
 	{
-		value = constant_after(update, lfirst(cell));
+		value = constant_after(update, child);
 		if (!clause_is_null(value))
 			break;
 	}
@@ -83,11 +81,10 @@ static Truth
 compare_with_list(const Update *update, const char *op, Node *left, List *list)
 {
 	Truth truth = truth_of(op[0] != '=');
-	ListCell *cell;
 
-	foreach (cell, list)
+	foreach_ptr (Node, operand, list)
 	{
-		Truth one = compare(op, left, constant_after(update, lfirst(cell)));
+		Truth one = compare(op, left, constant_after(update, operand));
 
 		if (one == truth_of(op[0] == '='))
 			return one;

@@ -10,7 +10,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "compat.h"
 #include "lint/model/resolver.h"
 #include "lint/query/used_names.h"
 
@@ -41,16 +40,11 @@ names_output(const Node *query, const ColumnRef *reference, const char *name)
 	const List *outputs = query != NULL && IsA(query, SelectStmt)
 							  ? ((SelectStmt *) query)->targetList
 							  : NIL;
-	ListCell *cell;
 
-	foreach (cell, outputs)
-	{
-		const ResTarget *output = lfirst(cell);
-
+	foreach_ptr (const ResTarget, output, outputs)
 		if (output->name != NULL && strcmp(output->name, name) == 0)
 			return reference->location >
 				   llast_node(ResTarget, outputs)->location;
-	}
 	return false;
 }
 
@@ -59,7 +53,6 @@ add_reference(NameWalk *walk, const ColumnRef *reference)
 {
 	const char *qualifier = reference_qualifier(reference);
 	const char *name = reference_name(reference);
-	ListCell *cell;
 
 	if (qualifier != NULL)
 	{
@@ -74,11 +67,9 @@ add_reference(NameWalk *walk, const ColumnRef *reference)
 	}
 	else if (name == NULL)
 	{
-		foreach (cell, walk->level.items)
-			if (((FromItem *) lfirst(cell))->relation != NULL)
-				add_column(walk,
-						   list_make1(((FromItem *) lfirst(cell))->relation),
-						   NULL, false);
+		foreach_ptr (FromItem, item, walk->level.items)
+			if (item->relation != NULL)
+				add_column(walk, list_make1(item->relation), NULL, false);
 	}
 	else if (!names_output(walk->query, reference, name))
 	{
@@ -91,11 +82,9 @@ add_reference(NameWalk *walk, const ColumnRef *reference)
 static void
 add_assignments(NameWalk *walk, const List *targets)
 {
-	ListCell *cell;
-
-	foreach (cell, targets)
+	foreach_ptr (ResTarget, target, targets)
 		add_column(walk, list_make1(written_relation(walk->query)),
-				   lfirst_node(ResTarget, cell)->name, true);
+				   target->name, true);
 }
 
 static bool

@@ -193,14 +193,13 @@ append_call(Text *result, Lexer *lexer, Token name)
 	char conversion = token_is(name, "quote_ident")		? 'I'
 					  : token_is(name, "quote_literal") ? 'L'
 														: 's';
-	ListCell *cell;
 
 	if (!arguments)
 		return false;
 	if (token_is(name, "format"))
 		return append_formatted(result, arguments);
-	foreach (cell, arguments)
-		append_quoted(result, lfirst(cell), conversion);
+	foreach_ptr (Text, value, arguments)
+		append_quoted(result, value, conversion);
 	return true;
 }
 

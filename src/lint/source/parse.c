@@ -325,12 +325,8 @@ parse_long_names(const Text *text)
 DefElem *
 find_option(const List *options, const char *name)
 {
-	const ListCell *cell;
-
-	foreach (cell, options)
-	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			return lfirst(cell);
-	}
+	foreach_ptr (DefElem, option, options)
+		if (strcmp(option->defname, name) == 0)
+			return option;
 	return NULL;
 }

@@ -97,15 +97,10 @@ Variables *
 variables_create(List *definitions)
 {
 	Variables *variables = palloc0(sizeof(Variables));
-	ListCell *cell;
 
 	variables->context = CurrentMemoryContext;
-	foreach (cell, definitions)
-	{
-		DefElem *definition = lfirst_node(DefElem, cell);
-
+	foreach_ptr (DefElem, definition, definitions)
 		variable_set(variables, definition->defname, strVal(definition->arg));
-	}
 	return variables;
 }
 

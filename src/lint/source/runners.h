@@ -7,6 +7,16 @@
 #ifndef IDEMKEY_RUNNERS_H
 #define IDEMKEY_RUNNERS_H
 
+/* The largest file that the linter or the command reads */
+#define MAX_MIGRATION_MB 64
+
+typedef enum FileRole
+{
+	FILE_LINT,
+	FILE_HISTORY,
+	FILE_DOWN
+} FileRole;
+
 typedef enum PathRole
 {
 	PATH_OTHER,		 /* named after no layout */

@@ -114,7 +114,6 @@ script_open(Script *script)
 	ScriptState *state = palloc0(sizeof(ScriptState));
 	const Text *file = file_text(script);
 	RunnerTransaction custom;
-	ListCell *cell;
 
 	script->state = state;
 	state->variables = variables_create(script->variables);
@@ -124,9 +123,9 @@ script_open(Script *script)
 	script->runner = state->layout.runner;
 	script->has_down = state->layout.has_rollback;
 
-	foreach (cell, state->layout.sections)
-		if (!((Section *) lfirst(cell))->skipped)
-			survey_section(script, lfirst(cell));
+	foreach_ptr (Section, section, state->layout.sections)
+		if (!section->skipped)
+			survey_section(script, section);
 
 	custom = script->runner->transaction;
 	script->atomic = section_is_atomic(script, state->first);
@@ -250,9 +249,8 @@ script_read(Script *script, SourceVisitor visit, void *arg)
 		MemoryContextReset(scratch);
 	}
 
-	foreach (cell, state->layout.sections)
+	foreach_ptr (const Section, section, state->layout.sections)
 	{
-		const Section *section = lfirst(cell);
 		Splitter splitter = section_split(state->text, section);
 		Piece piece;
 

@@ -151,12 +151,9 @@ send_rollback(Sender *sender, const Text *file, const Section *changeset)
 {
 	Text *text = text_derive(file);
 	Section section = *changeset;
-	ListCell *cell;
 
-	foreach (cell, changeset->rollback)
+	foreach_ptr (const Span, span, changeset->rollback)
 	{
-		const Span *span = lfirst(cell);
-
 		text_copy(text, span->start, span->end);
 		text_append(text, "\n", 1, span->start, RUN_REPLACED);
 	}
@@ -171,15 +168,10 @@ script_to_send(Script *script, bool down)
 	const ScriptState *state = script->state;
 	const List *sections = state->layout.sections;
 	Sender sender = {script, state->text, {state->variables}, .begins = true};
-	ListCell *cell;
 
-	foreach (cell, sections)
-	{
-		const Section *section = lfirst(cell);
-
+	foreach_ptr (const Section, section, sections)
 		if (section->down == down && !section->skipped)
 			send_section(&sender, section);
-	}
 	for (int i = list_length(sections) - 1; down && i >= 0; i--)
 	{
 		const Section *section = list_nth(sections, i);

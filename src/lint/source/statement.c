@@ -166,11 +166,8 @@ read_fragment(const Reader *reader, const Text *body, const Fragment *fragment)
 static void
 complete_compounds(const Reader *reader, const Text *body, List *compounds)
 {
-	ListCell *cell;
-
-	foreach (cell, compounds)
+	foreach_ptr (Compound, compound, compounds)
 	{
-		Compound *compound = lfirst(cell);
 		Compound *parent = compound->parent;
 		List *handled =
 			parent ? parent->all_handled : reader->inherited.handled;
@@ -208,12 +205,10 @@ read_plpgsql(const Reader *reader, const Text *body)
 	MemoryContext outer = CurrentMemoryContext;
 	MemoryContext scratch = create_scratch();
 	bool failed = false;
-	ListCell *cell;
 
 	complete_compounds(reader, body, outline.compounds);
-	foreach (cell, outline.fragments)
+	foreach_ptr (Fragment, fragment, outline.fragments)
 	{
-		Fragment *fragment = lfirst(cell);
 		Reader inner;
 		Parsed parsed;
 

@@ -7,6 +7,8 @@
 
 #include "lib/stringinfo.h"
 
+#include "compat.h"
+
 /* Byte offsets; the end is not included */
 typedef struct Span
 {

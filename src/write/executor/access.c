@@ -56,13 +56,11 @@ static List *
 relations_of(const Access *access)
 {
 	List *relations = NIL;
-	ListCell *query;
-	ListCell *cell;
 
-	foreach (query, access->queries)
-		foreach (cell, lfirst_node(Query, query)->rtable)
-			if (lfirst_node(RangeTblEntry, cell)->rellockmode != NoLock)
-				relations = lappend(relations, lfirst(cell));
+	foreach_ptr (Query, each, access->queries)
+		foreach_ptr (RangeTblEntry, entry, each->rtable)
+			if (entry->rellockmode != NoLock)
+				relations = lappend(relations, entry);
 	return relations;
 }
 
@@ -72,24 +70,17 @@ void
 access_lock_tables(const Access *access)
 {
 	List *relations = relations_of(access);
-	ListCell *cell;
 
-	foreach (cell, relations)
-	{
-		const RangeTblEntry *entry = lfirst(cell);
-
+	foreach_ptr (const RangeTblEntry, entry, relations)
 		LockRelationOid(entry->relid, entry->rellockmode);
-	}
 }
 
 /* Refuse an empty scope if row security applies to any table. */
 void
 access_check_scope(const Access *access, const RecordId *id)
 {
-	ListCell *query;
-
-	foreach (query, record_id_is_unscoped(id) ? access->queries : NIL)
-		keyed_check_reads(query_permissions(lfirst_node(Query, query)));
+	foreach_ptr (Query, each, record_id_is_unscoped(id) ? access->queries : NIL)
+		keyed_check_reads(query_permissions(each));
 }
 
 /*
@@ -113,8 +104,8 @@ access_is_granted(const Access *access, Oid role, const List *named)
 	/* The executor's check is of the current user.  An abort restores that. */
 	GetUserIdAndSecContext(&caller, &security);
 	SetUserIdAndSecContext(role, security | SECURITY_LOCAL_USERID_CHANGE);
-	foreach (cell, access->queries)
-		granted &= query_is_permitted(lfirst_node(Query, cell));
+	foreach_ptr (Query, query, access->queries)
+		granted &= query_is_permitted(query);
 	SetUserIdAndSecContext(caller, security);
 	return granted;
 }

@@ -51,10 +51,8 @@ run_check_target(Relation table)
 static void
 check_targets(List *targets)
 {
-	ListCell *cell;
-
-	foreach (cell, targets)
-		run_check_target(lfirst_node(ResultRelInfo, cell)->ri_RelationDesc);
+	foreach_ptr (ResultRelInfo, target, targets)
+		run_check_target(target->ri_RelationDesc);
 }
 
 /* Stop as soon as the result is too large, rather than when it is complete. */
@@ -140,13 +138,10 @@ static void
 run_plan(CachedPlanSource *source, ParamListInfo bound, Collector *collector)
 {
 	CachedPlan *plan = GetCachedPlan(source, bound, CurrentResourceOwner, NULL);
-	ListCell *cell;
 
 	PushCopiedSnapshot(GetTransactionSnapshot());
-	foreach (cell, plan->stmt_list)
+	foreach_ptr (PlannedStmt, planned, plan->stmt_list)
 	{
-		PlannedStmt *planned = lfirst_node(PlannedStmt, cell);
-
 		CommandCounterIncrement();
 		UpdateActiveSnapshotCommandId();
 		if (planned->commandType == CMD_UTILITY)

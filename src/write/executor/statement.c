@@ -17,7 +17,6 @@
 #include "parser/parser.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
-#include "utils/memutils.h"
 
 #include "compat.h"
 #include "write/executor/statement.h"

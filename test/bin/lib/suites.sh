@@ -125,9 +125,9 @@ suite_server() {
 
 suite_script() {
 	local script
-	mkdir "$scratch/sql"
-	make -s -C "$root" script SCRIPT_DIR="$scratch/sql"
-	for script in "$scratch"/sql/*; do
+	mkdir -p "$scratch"/{sql,docs/rules}
+	make -s -C "$root" script OUT="$scratch"
+	for script in "$scratch"/{sql,docs/rules}/*; do
 		script=${script#"$scratch"/}
 		if diff -u "$root/$script" "$scratch/$script"; then
 			echo "$script equals its parts."

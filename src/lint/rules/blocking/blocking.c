@@ -95,18 +95,12 @@ is_harmful(Model *model, const TableLock *lock)
 static const TableLock *
 own_lock(Model *model, const Step *step, const Table *table)
 {
-	ListCell *cell;
-
 	for (; table != NULL; table = table->parent)
 	{
 		CHECK_FOR_INTERRUPTS();
-		foreach (cell, step->locks)
-		{
-			const TableLock *lock = lfirst(cell);
-
+		foreach_ptr (const TableLock, lock, step->locks)
 			if (lock->table == table && is_harmful(model, lock))
 				return table->held;
-		}
 	}
 	return NULL;
 }
@@ -116,11 +110,9 @@ static Stall
 own_stall(Model *model, const Step *step)
 {
 	Stall worst = {RULE_WORK_UNDER_LOCK};
-	ListCell *cell;
 
-	foreach (cell, step->work)
+	foreach_ptr (const Work, work, step->work)
 	{
-		const Work *work = lfirst(cell);
 		RuleId rule = rule_of_kind[work->kind];
 		const TableLock *lock;
 
@@ -138,12 +130,9 @@ static const Work *
 long_work(Model *model, const Step *step)
 {
 	const Work *on_copy = NULL;
-	ListCell *cell;
 
-	foreach (cell, step->work)
+	foreach_ptr (const Work, work, step->work)
 	{
-		const Work *work = lfirst(cell);
-
 		if (!object_is_new(model, &work->table->object))
 			return work;
 		if (on_copy == NULL && work->table->held_rows)

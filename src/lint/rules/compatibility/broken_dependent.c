@@ -128,13 +128,12 @@ check_column(DependentSearch *search, const UsedColumn *column)
 {
 	Model *model = search->deploy->model;
 	RemovedName *lost = NULL;
-	ListCell *cell;
 
 	if (column->name == NULL)
 		return;
-	foreach (cell, column->tables)
+	foreach_ptr (RangeVar, name, column->tables)
 	{
-		const Table *table = find_table(model, lfirst(cell));
+		const Table *table = find_table(model, name);
 
 		if (table == NULL)
 			continue;
@@ -152,16 +151,16 @@ static UsedNames *
 check_function(DependentSearch *search, Routine *function)
 {
 	UsedNames *used = palloc0(sizeof(UsedNames));
-	ListCell *cell;
 
-	foreach (cell, routine_trees(search->deploy->model, function))
-		used_names_collect(used, lfirst(cell));
-	foreach (cell, used->tables)
-		check_table(search, lfirst(cell));
-	foreach (cell, used->columns)
-		check_column(search, lfirst(cell));
-	foreach (cell, used->calls)
-		check_call(search, lfirst(cell));
+	foreach_ptr (Node, statement,
+				 routine_trees(search->deploy->model, function))
+		used_names_collect(used, statement);
+	foreach_ptr (RangeVar, name, used->tables)
+		check_table(search, name);
+	foreach_ptr (UsedColumn, column, used->columns)
+		check_column(search, column);
+	foreach_ptr (FuncCall, call, used->calls)
+		check_call(search, call);
 	return used;
 }
 
@@ -170,7 +169,6 @@ check_trigger(DependentSearch *search, const TableTrigger *trigger)
 {
 	const Object *function = &trigger->function->object;
 	UsedNames *used = memo_find(search->functions, function, "");
-	ListCell *cell;
 
 	search->trigger = trigger;
 	if (used == NULL)
@@ -178,10 +176,10 @@ check_trigger(DependentSearch *search, const TableTrigger *trigger)
 		used = check_function(search, trigger->function);
 		memo_set(&search->functions, search->deploy, function, "", used);
 	}
-	foreach (cell, used->row_fields)
+	foreach_ptr (char, name, used->row_fields)
 	{
 		RemovedName *lost =
-			lost_column(search, object_table(&trigger->object), lfirst(cell));
+			lost_column(search, object_table(&trigger->object), name);
 
 		if (lost != NULL)
 			report_broken(search, lost);
@@ -220,8 +218,8 @@ trigger_may_fill(Model *model, const Column *column)
 			!TRIGGER_TYPE_MATCHES(trigger->events, TRIGGER_TYPE_ROW,
 								  TRIGGER_TYPE_BEFORE, TRIGGER_TYPE_INSERT))
 			continue;
-		foreach (cell, routine_trees(model, trigger->function))
-			used_names_collect(&used, lfirst(cell));
+		foreach_ptr (Node, statement, routine_trees(model, trigger->function))
+			used_names_collect(&used, statement);
 	}
 	foreach (cell, used.row_fields)
 		if (strcmp(lfirst(cell), column->object.name) == 0)

@@ -181,11 +181,10 @@ static void
 compatibility_step(Deploy *deploy, const Step *step, void *arg)
 {
 	CompatibilityState *state = arg;
-	ListCell *cell;
 
 	removed_names_note(&state->removed_names, deploy, step);
-	foreach (cell, step->changes)
-		record_change(deploy, state, lfirst(cell));
+	foreach_ptr (Change, change, step->changes)
+		record_change(deploy, state, change);
 }
 
 /* Has the new type taken the old one's name?  Then removed_objects.c compares
@@ -320,19 +319,16 @@ compatibility_end_deploy(Deploy *deploy, void *arg)
 	MemoryContext scratch = AllocSetContextCreate(
 		deploy->context, "lint compatibility", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	ListCell *cell;
 
-	foreach (cell, state->renamed_labels)
+	foreach_ptr (RenamedLabel, renamed, state->renamed_labels)
 	{
-		RenamedLabel *renamed = lfirst(cell);
-
 		CHECK_FOR_INTERRUPTS();
 		renamed->finding->withdrawn = enum_has(renamed->type, renamed->label);
 	}
-	foreach (cell, state->histories)
+	foreach_ptr (ColumnHistory, history, state->histories)
 	{
 		CHECK_FOR_INTERRUPTS();
-		judge_column(deploy, &state->removed_names, lfirst(cell));
+		judge_column(deploy, &state->removed_names, history);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

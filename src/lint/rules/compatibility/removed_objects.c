@@ -65,10 +65,9 @@ report_drops(Deploy *deploy, const List *removed_names)
 	RuleId rule = rule_for(first->object);
 	List *objects = NIL;
 	Fix fix = fix_begin();
-	ListCell *cell;
 
-	foreach (cell, removed_names)
-		objects = lappend(objects, removed_name_as_found(lfirst(cell)));
+	foreach_ptr (RemovedName, removed, removed_names)
+		objects = lappend(objects, removed_name_as_found(removed));
 	fix_comment(
 		&fix,
 		"First deploy code that does not use %s.  Then, in a later deploy:",

@@ -38,7 +38,6 @@ static const char *
 restart_value(Node *node)
 {
 	List *options = NIL;
-	ListCell *cell;
 
 	if (IsA(node, DefElem))
 		options = list_make1(node);
@@ -47,13 +46,9 @@ restart_value(Node *node)
 	else if (IsA(node, AlterTableCmd))
 		options = (List *) ((AlterTableCmd *) node)->def;
 
-	foreach (cell, options)
-	{
-		DefElem *option = lfirst(cell);
-
+	foreach_ptr (DefElem, option, options)
 		if (strcmp(option->defname, "restart") == 0 && option->arg)
 			return defGetString(option);
-	}
 	return NULL;
 }
 
@@ -101,12 +96,8 @@ check_restart(Deploy *deploy, const Change *change)
 static void
 data_loss_step(Deploy *deploy, const Step *step, void *state)
 {
-	ListCell *cell;
-
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Change *change = lfirst(cell);
-
 		if (object_is_new(deploy->model, change->object))
 			continue;
 		if (change->kind == CHANGE_TRUNCATE || change->kind == CHANGE_DELETE)

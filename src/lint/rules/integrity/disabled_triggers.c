@@ -50,15 +50,10 @@ static int
 count_drops(const Switch *off)
 {
 	int count = 0;
-	ListCell *cell;
 
-	foreach (cell, off->trigger ? off->table->parts : NIL)
-	{
-		Object *part = lfirst(cell);
-
+	foreach_ptr (Object, part, off->trigger ? off->table->parts : NIL)
 		count += part->kind == OBJECT_TRIGGER && part->dropped &&
 				 strcmp(part->name, off->trigger) == 0;
-	}
 	return count;
 }
 
@@ -110,7 +105,6 @@ check_write(Deploy *deploy, Switches *switches, const Object *table)
 {
 	List **open = memo_find(switches->open, table, "");
 	int line = deploy->step->source->place.line;
-	ListCell *cell;
 
 	if (switches->replica_site)
 		report(deploy, switches->replica_site, RULE_DISABLED_TRIGGERS, NULL,
@@ -122,10 +116,8 @@ check_write(Deploy *deploy, Switches *switches, const Object *table)
 
 	if (open == NULL)
 		return;
-	foreach (cell, *open)
+	foreach_ptr (Switch, off, *open)
 	{
-		Switch *off = lfirst(cell);
-
 		off->settled = true;
 		report(deploy, off->site, RULE_DISABLED_TRIGGERS, NULL,
 			   "This switches off %s for the write at line %d. Nothing makes "
@@ -139,7 +131,6 @@ static void
 disabled_triggers_step(Deploy *deploy, const Step *step, void *state)
 {
 	Switches *switches = state;
-	ListCell *cell;
 
 	if (step->session->replica_role != switches->replica_role)
 	{
@@ -148,10 +139,8 @@ disabled_triggers_step(Deploy *deploy, const Step *step, void *state)
 			switches->replica_role ? current_site(deploy) : NULL;
 	}
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Change *change = lfirst(cell);
-
 		if (object_is_new(deploy->model, change->object))
 			continue;
 		if (change->kind == CHANGE_DISABLE_TRIGGERS)
@@ -175,12 +164,8 @@ disabled_triggers_end_file(Deploy *deploy, void *state)
 static void
 disabled_triggers_end_deploy(Deploy *deploy, void *state)
 {
-	ListCell *cell;
-
-	foreach (cell, ((Switches *) state)->all)
+	foreach_ptr (Switch, off, ((Switches *) state)->all)
 	{
-		Switch *off = lfirst(cell);
-
 		/* Dropping a trigger, to make it again or not, ends the matter. */
 		if (!off->settled && !off->table->dropped &&
 			count_drops(off) == off->drops)

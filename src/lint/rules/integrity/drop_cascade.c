@@ -31,11 +31,9 @@ static void
 cascade_step(Deploy *deploy, const Step *step, void *state)
 {
 	List **cascades = state;
-	ListCell *cell;
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Change *change = lfirst(cell);
 		MemoryContext caller;
 		Cascade *cascade;
 
@@ -149,15 +147,13 @@ typedef struct DropPlan
 static void
 plan_drop(DropPlan *plan, const Object *object)
 {
-	ListCell *cell;
-
 	check_stack_depth();
 	if (!object->dropped || memo_find(plan->visited, object, ""))
 		return;
 	memo_enter(&plan->visited, CurrentMemoryContext, object, "", 1);
 
-	foreach (cell, list_concat_copy(object->users, object->parts))
-		plan_drop(plan, lfirst(cell));
+	foreach_ptr (Object, each, list_concat_copy(object->users, object->parts))
+		plan_drop(plan, each);
 	if (memo_find(plan->members, object, ""))
 		fix_sql(&plan->fix, "%s;", drop_sql(object));
 }
@@ -176,8 +172,8 @@ fix_drop(const Cascade *cascade)
 	recipe_recovery(&plan.fix, "what is dropped");
 	foreach (cell, objects)
 		memo_enter(&plan.members, CurrentMemoryContext, lfirst(cell), "", 1);
-	foreach (cell, objects)
-		plan_drop(&plan, lfirst(cell));
+	foreach_ptr (Object, object, objects)
+		plan_drop(&plan, object);
 	return plan.fix.text.data;
 }
 
@@ -187,11 +183,10 @@ judge_cascade(Deploy *deploy, const Cascade *cascade)
 	const char *object = object_describe(cascade->object);
 	const char *verb = cascade->truncates ? "empties" : "drops";
 	List *lost = NIL;
-	ListCell *cell;
 
-	foreach (cell, cascade->cascaded)
-		if (is_lost(deploy->model, cascade, lfirst(cell)))
-			lost = lappend(lost, lfirst(cell));
+	foreach_ptr (Object, each, cascade->cascaded)
+		if (is_lost(deploy->model, cascade, each))
+			lost = lappend(lost, each);
 
 	if (lost != NIL)
 		report(deploy, cascade->site, RULE_DROP_CASCADE,
@@ -209,10 +204,8 @@ judge_cascade(Deploy *deploy, const Cascade *cascade)
 static void
 cascade_end_deploy(Deploy *deploy, void *state)
 {
-	ListCell *cell;
-
-	foreach (cell, *(List **) state)
-		judge_cascade(deploy, lfirst(cell));
+	foreach_ptr (Cascade, cascade, *(List **) state)
+		judge_cascade(deploy, cascade);
 }
 
 const Check drop_cascade_check = {

@@ -136,11 +136,9 @@ static void
 dropped_key_step(Deploy *deploy, const Step *step, void *state)
 {
 	Keys *keys = state;
-	ListCell *cell;
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Change *change = lfirst(cell);
 		Object *object = change->object;
 
 		if (change->kind == CHANGE_DROP && is_key(object) &&
@@ -157,10 +155,8 @@ dropped_key_step(Deploy *deploy, const Step *step, void *state)
 static bool
 any_dropped(List *objects)
 {
-	ListCell *cell;
-
-	foreach (cell, objects)
-		if (lfirst(cell) && ((Object *) lfirst(cell))->dropped)
+	foreach_ptr (Object, object, objects)
+		if (object && object->dropped)
 			return true;
 	return false;
 }
@@ -215,14 +211,12 @@ judge_unique(Deploy *deploy, const DroppedKey *key, const Table *table)
 	const char *columns =
 		psprintf(old && old->has_expressions ? "key over (%s)" : "(%s)",
 				 column_names(key->columns));
-	ListCell *cell;
 
 	if (key_type(key->object) == CONSTR_PRIMARY && table_primary_key(table))
 		return;
 
-	foreach (cell, table_unique_indexes(table))
+	foreach_ptr (TableIndex, index, table_unique_indexes(table))
 	{
-		TableIndex *index = lfirst(cell);
 		List *own = index_key_columns(index);
 
 		if (is_subset(own, key->columns) &&
@@ -373,12 +367,9 @@ static void
 dropped_key_end_deploy(Deploy *deploy, void *state)
 {
 	Keys *keys = state;
-	ListCell *cell;
 
-	foreach (cell, keys->dropped)
+	foreach_ptr (DroppedKey, key, keys->dropped)
 	{
-		DroppedKey *key = lfirst(cell);
-
 		if (key->object->owner->dropped || any_dropped(key->columns))
 			continue;
 		if (key->object->assumed)

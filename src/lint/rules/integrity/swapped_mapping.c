@@ -127,12 +127,10 @@ check_values(Deploy *deploy, Swaps *swaps, const Update *update,
 static bool
 compares_columns(const Update *update, const Move *move)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_conjuncts(update->where))
-		if (word_among(clause_operator(lfirst(cell)), "< <= > >=") &&
-			(update_reads(update, lfirst(cell), move->from) ||
-			 update_reads(update, lfirst(cell), move->to)))
+	foreach_ptr (Node, node, clause_conjuncts(update->where))
+		if (word_among(clause_operator(node), "< <= > >=") &&
+			(update_reads(update, node, move->from) ||
+			 update_reads(update, node, move->to)))
 			return true;
 	return false;
 }
@@ -142,11 +140,9 @@ check_columns(Deploy *deploy, const Update *update)
 {
 	List *moves = NIL;
 	const Move *cycle;
-	ListCell *cell;
 
-	foreach (cell, update->assignments)
+	foreach_ptr (Assignment, assignment, update->assignments)
 	{
-		Assignment *assignment = lfirst(cell);
 		Move *move = palloc(sizeof(Move));
 
 		*move = (Move){update_column(update, assignment->value),
@@ -171,11 +167,9 @@ check_columns(Deploy *deploy, const Update *update)
 static void
 check_update(Deploy *deploy, Swaps *swaps, const Update *update)
 {
-	ListCell *cell;
-
 	check_columns(deploy, update);
-	foreach (cell, update->assignments)
-		check_values(deploy, swaps, update, lfirst(cell));
+	foreach_ptr (Assignment, assignment, update->assignments)
+		check_values(deploy, swaps, update, assignment);
 }
 
 /* ALTER COLUMN ... TYPE ... USING is an update of every row. */
@@ -236,13 +230,8 @@ writes_pg_enum(const Change *change)
 static void
 swap_step(Deploy *deploy, const Step *step, void *state)
 {
-	ListCell *cell;
-	ListCell *update;
-
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Change *change = lfirst(cell);
-
 		if (writes_pg_enum(change))
 			report(deploy, current_site(deploy), RULE_SWAPPED_MAPPING,
 				   FIX_LABELS,
@@ -257,8 +246,9 @@ swap_step(Deploy *deploy, const Step *step, void *state)
 		else if (change->kind == CHANGE_RETYPE)
 			check_conversion(deploy, state, change);
 		else
-			foreach (update, step_updates(deploy->model, step, change))
-				check_update(deploy, state, lfirst(update));
+			foreach_ptr (Update, each,
+						 step_updates(deploy->model, step, change))
+				check_update(deploy, state, each);
 	}
 }
 

@@ -151,17 +151,14 @@ static void
 early_label_step(Deploy *deploy, const Step *step, void *arg)
 {
 	LabelState *state = arg;
-	ListCell *cell;
 
 	if (step->begins)
 		forget_labels(state);
 	if (state->uncommitted != NULL && step->source->kind == SOURCE_STATEMENT)
 		check_uses(deploy, step, state->uncommitted);
-	foreach (cell, step->changes)
-	{
-		if (adds_label(state, lfirst(cell)))
-			remember_label(deploy, state, lfirst(cell));
-	}
+	foreach_ptr (Change, change, step->changes)
+		if (adds_label(state, change))
+			remember_label(deploy, state, change);
 }
 
 static void

@@ -22,16 +22,10 @@ typedef struct TransactionState
 static const Object *
 built_index(const Step *step)
 {
-	ListCell *cell;
-
-	foreach (cell, step->changes)
-	{
-		const Change *change = lfirst(cell);
-
+	foreach_ptr (const Change, change, step->changes)
 		if (IsA(step->source->tree, IndexStmt) &&
 			change->kind == CHANGE_CREATE && !change->unnamed)
 			return change->object;
-	}
 	return NULL;
 }
 
@@ -39,23 +33,14 @@ built_index(const Step *step)
 static bool
 has_other_hazard(const Step *step)
 {
-	ListCell *cell;
-
-	foreach (cell, step->changes)
-	{
-		const Change *change = lfirst(cell);
-
+	foreach_ptr (const Change, change, step->changes)
 		if (change->kind == CHANGE_DROP &&
 			(change->object->kind != OBJECT_INDEX ||
 			 ((TableIndex *) change->object)->unique))
 			return true;
-	}
-	foreach (cell, step->locks)
-	{
-		if (step->work != NIL &&
-			lock_stops_writers(((TableLock *) lfirst(cell))->mode))
+	foreach_ptr (TableLock, lock, step->locks)
+		if (step->work != NIL && lock_stops_writers(lock->mode))
 			return true;
-	}
 	return false;
 }
 

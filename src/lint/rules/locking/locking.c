@@ -50,17 +50,14 @@ check_drop_index(Deploy *deploy, const Step *step, const DropStmt *drop)
 {
 	const Object *first = NULL;
 	Fix fix;
-	ListCell *cell;
 
 	if (drop->removeType != OBJECT_INDEX || drop->concurrent)
 		return false;
 
 	fix = fix_begin();
 	fix_no_transaction(&fix, &deploy->migration->script);
-	foreach (cell, step->changes)
+	foreach_ptr (const Change, change, step->changes)
 	{
-		const Change *change = lfirst(cell);
-
 		/* CONCURRENTLY does not take CASCADE. */
 		if (change->cascaded != NIL || !could_drop_concurrently(deploy, change))
 			continue;
@@ -137,19 +134,14 @@ awaited_lock(const Deploy *deploy, const Step *step)
 {
 	const Node *tree = step->source->tree;
 	const TableLock *strongest = NULL;
-	ListCell *cell;
 
 	if (IsA(tree, LockStmt) && ((LockStmt *) tree)->nowait)
 		return NULL;
 
-	foreach (cell, step->locks)
-	{
-		const TableLock *lock = lfirst(cell);
-
+	foreach_ptr (const TableLock, lock, step->locks)
 		if (lock_stops_writers(lock->mode) && is_in_use(deploy, lock->table) &&
 			(strongest == NULL || lock->mode > strongest->mode))
 			strongest = lock;
-	}
 	return strongest;
 }
 

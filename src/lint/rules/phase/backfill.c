@@ -58,20 +58,16 @@ feeds_on_itself(const UpdateStmt *update)
 {
 	UpdateStmt assignments = *update;
 	UsedNames used = {NIL};
-	ListCell *cell;
-	ListCell *target;
 
 	assignments.whereClause = NULL;
 	used_names_collect(&used, (Node *) &assignments);
-	foreach (cell, used.columns)
+	foreach_ptr (const UsedColumn, column, used.columns)
 	{
-		const UsedColumn *column = lfirst(cell);
-
 		if (column->assigned || column->name == NULL ||
 			linitial(column->tables) != update->relation)
 			continue;
-		foreach (target, update->targetList)
-			if (strcmp(lfirst_node(ResTarget, target)->name, column->name) == 0)
+		foreach_ptr (ResTarget, each, update->targetList)
+			if (strcmp(each->name, column->name) == 0)
 				return true;
 	}
 	return false;
@@ -139,22 +135,21 @@ static void
 backfill_step(Deploy *deploy, const Step *step, void *arg)
 {
 	BackfillState *state = arg;
-	ListCell *cell;
 
 	if (step->source->kind == SOURCE_STATEMENT && step->source->in_loop &&
 		IsA(step->source->tree, TransactionStmt))
 	{
-		foreach (cell, state->looping)
-			((Finding *) lfirst(cell))->withdrawn = true;
+		foreach_ptr (Finding, finding, state->looping)
+			finding->withdrawn = true;
 		state->looping = NIL;
 	}
 	else if (!step->source->in_loop)
 		state->looping = NIL;
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		check_filled(deploy, lfirst(cell));
-		check_batched(deploy, step, lfirst(cell), state);
+		check_filled(deploy, change);
+		check_batched(deploy, step, change, state);
 	}
 }
 

@@ -68,11 +68,9 @@ static void
 note_read(Deploy *deploy, MixedState *state, const UsedColumn *column,
 		  const Backfill *backfill)
 {
-	ListCell *cell;
-
-	foreach (cell, column->tables)
+	foreach_ptr (RangeVar, name, column->tables)
 	{
-		const Table *table = find_table(deploy->model, lfirst(cell));
+		const Table *table = find_table(deploy->model, name);
 
 		if (table == NULL)
 			continue;
@@ -94,13 +92,10 @@ note_backfill(Deploy *deploy, MixedState *state, const Step *step,
 	Backfill backfill = {deploy->migration, step->source->place.line,
 						 change->object};
 	UsedNames used = {NIL};
-	ListCell *cell;
 
 	used_names_collect(&used, step->source->tree);
-	foreach (cell, used.columns)
+	foreach_ptr (const UsedColumn, column, used.columns)
 	{
-		const UsedColumn *column = lfirst(cell);
-
 		if (!column->assigned || change->kind != CHANGE_UPDATE ||
 			find_table(deploy->model, linitial(column->tables)) !=
 				(Table *) change->object)
@@ -110,12 +105,12 @@ note_backfill(Deploy *deploy, MixedState *state, const Step *step,
 		remember(&state->filled, deploy, (Table *) change->object, column->name,
 				 &backfill);
 	}
-	foreach (cell, used.columns)
-		if (!((UsedColumn *) lfirst(cell))->assigned)
-			note_read(deploy, state, lfirst(cell), &backfill);
-	foreach (cell, used.tables)
+	foreach_ptr (UsedColumn, each, used.columns)
+		if (!each->assigned)
+			note_read(deploy, state, each, &backfill);
+	foreach_ptr (RangeVar, name, used.tables)
 	{
-		const Table *table = find_table(deploy->model, lfirst(cell));
+		const Table *table = find_table(deploy->model, name);
 
 		if (table != (Table *) change->object)
 			remember(&state->read, deploy, table, SOME_COLUMNS, &backfill);
@@ -244,11 +239,9 @@ static void
 mixed_step(Deploy *deploy, const Step *step, void *arg)
 {
 	MixedState *state = arg;
-	ListCell *cell;
 
-	foreach (cell, step->changes)
+	foreach_ptr (const Change, change, step->changes)
 	{
-		const Change *change = lfirst(cell);
 		List *required = columns_required_by(change, true);
 
 		if (change->kind == CHANGE_DROP)
@@ -264,16 +257,11 @@ mixed_step(Deploy *deploy, const Step *step, void *arg)
 static void
 mixed_end_deploy(Deploy *deploy, void *arg)
 {
-	ListCell *cell;
-
-	foreach (cell, ((MixedState *) arg)->requirements)
-	{
-		const Requirement *requirement = lfirst(cell);
-
+	foreach_ptr (const Requirement, requirement,
+				 ((MixedState *) arg)->requirements)
 		requirement->finding->withdrawn =
 			requirement->column->object.dropped ||
 			column_fills_itself(requirement->column);
-	}
 }
 
 const Check mixed_phases_check = {

@@ -50,12 +50,10 @@ check_change(Deploy *deploy, const Change *change)
 static void
 recovery_step(Deploy *deploy, const Step *step, void *removed_names)
 {
-	ListCell *cell;
-
 	removed_names_note(removed_names, deploy, step);
 	if (!deploy->migration->has_recovery)
-		foreach (cell, step->changes)
-			check_change(deploy, lfirst(cell));
+		foreach_ptr (Change, change, step->changes)
+			check_change(deploy, change);
 }
 
 /* Did it hold data that cannot be computed again? */

@@ -18,12 +18,6 @@
 #include "lint/query/removed_names.h"
 #include "lint/rules/checks.h"
 
-static const char *const phase_words[] = {
-	[PHASE_EXPAND] = "expand",
-	[PHASE_MIGRATE] = "migrate",
-	[PHASE_CONTRACT] = "contract",
-};
-
 static const char *const phase_times[] = {
 	[PHASE_EXPAND] = "before the code that needs it",
 	[PHASE_MIGRATE] = "once all running code writes the new form",
@@ -50,22 +44,20 @@ report_mismatch(Deploy *deploy, Site *site, Phase phase, const char *action,
 	Fix fix = fix_begin();
 
 	fix_comment(&fix, "Move the statement to a file that begins:");
-	fix_comment(&fix, "idemkey: phase %s", phase_words[phase]);
+	fix_comment(&fix, "idemkey: phase %s", phase_names[phase]);
 	return report(
 		deploy, site, RULE_PHASE_MISMATCH, fix.text.data,
 		"%s %s belongs to the %s phase, which is deployed %s, but this file declares the %s phase.",
-		action, subject, phase_words[phase], phase_times[phase],
-		phase_words[site->migration->script.phase]);
+		action, subject, phase_names[phase], phase_times[phase],
+		phase_names[site->migration->script.phase]);
 }
 
 /* Does SET NOT NULL forbid anything that a constraint does not already? */
 static bool
 newly_forbids_nulls(const Step *step)
 {
-	ListCell *cell;
-
-	foreach (cell, step->work)
-		if (((Work *) lfirst(cell))->cause == CAUSE_NOT_NULL)
+	foreach_ptr (Work, work, step->work)
+		if (work->cause == CAUSE_NOT_NULL)
 			return true;
 	return false;
 }
@@ -134,13 +126,12 @@ static void
 phase_step(Deploy *deploy, const Step *step, void *arg)
 {
 	PhaseState *state = arg;
-	ListCell *cell;
 
 	if (deploy->migration->script.phase == PHASE_NONE)
 		return;
 	removed_names_note(&state->removed_names, deploy, step);
-	foreach (cell, step->changes)
-		check_change(deploy, step, lfirst(cell), state);
+	foreach_ptr (Change, change, step->changes)
+		check_change(deploy, step, change, state);
 }
 
 /* A table that is filled at once is taken as rows put aside before a change. */
@@ -170,14 +161,9 @@ static void
 phase_end_deploy(Deploy *deploy, void *arg)
 {
 	PhaseState *state = arg;
-	ListCell *cell;
 
-	foreach (cell, state->additions)
-	{
-		AddedObject *addition = lfirst(cell);
-
+	foreach_ptr (AddedObject, addition, state->additions)
 		addition->finding->withdrawn = is_scratch(addition->object);
-	}
 	removed_names_visit(&state->removed_names, deploy, check_removed);
 }
 

@@ -56,11 +56,9 @@ static void
 key_column_step(Deploy *deploy, const Step *step, void *state)
 {
 	List **keys = state;
-	ListCell *cell;
 
-	foreach (cell, step->changes)
+	foreach_ptr (Change, change, step->changes)
 	{
-		Change *change = lfirst(cell);
 		KeyColumn *key;
 
 		if (change->kind != CHANGE_CREATE ||
@@ -78,10 +76,8 @@ key_column_step(Deploy *deploy, const Step *step, void *state)
 static bool
 is_constrained(const Table *table, const Column *column)
 {
-	ListCell *cell;
-
-	foreach (cell, table_unique_indexes(table))
-		if (list_member_ptr(index_key_columns(lfirst(cell)), column))
+	foreach_ptr (TableIndex, index, table_unique_indexes(table))
+		if (list_member_ptr(index_key_columns(index), column))
 			return true;
 
 	foreach_object (TableConstraint, constraint, table->object.parts,
@@ -127,11 +123,8 @@ fix_key(const Deploy *deploy, const KeyColumn *key, const Table *table)
 static void
 key_column_end_deploy(Deploy *deploy, void *state)
 {
-	ListCell *cell;
-
-	foreach (cell, *(List **) state)
+	foreach_ptr (KeyColumn, key, *(List **) state)
 	{
-		KeyColumn *key = lfirst(cell);
 		const Table *table = object_table(&key->column->object);
 
 		if (key->column->object.dropped || table == NULL ||

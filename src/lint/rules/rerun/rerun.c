@@ -179,12 +179,7 @@ check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 static bool
 comes_with_owner(const Step *step, const Change *change)
 {
-	ListCell *cell;
-
-	foreach (cell, step->changes)
-	{
-		Change *other = lfirst(cell);
-
+	foreach_ptr (Change, other, step->changes)
 		if (other->kind == CHANGE_CREATE &&
 			(other->object == change->object->owner ||
 			 (other->object->kind == OBJECT_COLUMN &&
@@ -192,7 +187,6 @@ comes_with_owner(const Step *step, const Change *change)
 			  list_member_ptr(((ColumnDef *) other->node)->constraints,
 							  change->node))))
 			return true;
-	}
 	return false;
 }
 
@@ -255,10 +249,8 @@ insert_key(const FuncCall *call)
 static bool
 is_new_each_time(Node *key)
 {
-	ListCell *cell;
-
-	foreach (cell, clause_collect(key, T_FuncCall))
-		if (word_among(clause_function(lfirst(cell)),
+	foreach_ptr (Node, node, clause_collect(key, T_FuncCall))
+		if (word_among(clause_function(node),
 					   "generate gen_random_uuid nextval random uuidv4 uuidv7 "
 					   "uuid_generate_v1 uuid_generate_v4"))
 			return true;
@@ -283,12 +275,11 @@ check_keyed_inserts(Deploy *deploy, Rerun *rerun, Node *select)
 static void
 check_change(Deploy *deploy, Rerun *rerun, const Change *change)
 {
-	ListCell *cell;
-
-	foreach (cell, step_updates(deploy->model, deploy->step, change))
+	foreach_ptr (Update, update,
+				 step_updates(deploy->model, deploy->step, change))
 	{
-		check_update(deploy, rerun, change, lfirst(cell));
-		check_renumbering(deploy, rerun, change, lfirst(cell));
+		check_update(deploy, rerun, change, update);
+		check_renumbering(deploy, rerun, change, update);
 	}
 
 	if (change->kind == CHANGE_INSERT)
@@ -346,17 +337,12 @@ rerun_end_file(Deploy *deploy, void *state)
 {
 	Rerun *rerun = state;
 	Failure *shield = first_standing(rerun, 0);
-	ListCell *cell;
 
 	end_transaction(rerun);
-	foreach (cell, rerun->suspects)
-	{
-		Suspect *suspect = lfirst(cell);
-
+	foreach_ptr (Suspect, suspect, rerun->suspects)
 		if ((shield && shield->transaction <= suspect->transaction) ||
 			(suspect->object && suspect->object->dropped))
 			suspect->finding->withdrawn = true;
-	}
 	if (rerun->writes.block_context)
 		MemoryContextDelete(rerun->writes.block_context);
 	*rerun = (Rerun){0};
@@ -366,7 +352,6 @@ static void
 rerun_step(Deploy *deploy, const Step *step, void *state)
 {
 	Rerun *rerun = state;
-	ListCell *cell;
 
 	/* The runner records each part that it commits, as it would a file. */
 	if (step->source->by_runner)
@@ -380,11 +365,11 @@ rerun_step(Deploy *deploy, const Step *step, void *state)
 	}
 
 	writes_begin_step(&rerun->writes, step);
-	foreach (cell, names_apply(&rerun->names, deploy))
-		add_failure(deploy, rerun, ((NameConflict *) lfirst(cell))->change,
-					lfirst(cell));
-	foreach (cell, step->changes)
-		check_change(deploy, rerun, lfirst(cell));
+	foreach_ptr (NameConflict, name_conflict,
+				 names_apply(&rerun->names, deploy))
+		add_failure(deploy, rerun, name_conflict->change, name_conflict);
+	foreach_ptr (Change, change, step->changes)
+		check_change(deploy, rerun, change);
 	if (step->source->tree && IsA(step->source->tree, SelectStmt))
 		check_keyed_inserts(deploy, rerun, step->source->tree);
 	writes_end_step(&rerun->writes, deploy);

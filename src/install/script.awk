@@ -1,0 +1,34 @@
+# Makes an install or update script.  It reads ledger/defaults.h, then the parts
+# of the install script, and prints those joined.  If update.sql comes last, it
+# prints that instead, with these lines filled in:
+#
+#   --@ include FILE     the whole part
+#   --@ replace NAME     that function's definition, as CREATE OR REPLACE
+
+FILENAME ~ /\.h$/ {
+	if ($2 ~ /^DEFAULT_/)
+		defaults["@" $2 "@"] = substr($0, length($1 $2) + 3)
+	next
+}
+
+FILENAME ~ /update\.sql$/ {
+	if ($1 == "--@" && !($3 in text))
+		exit 1
+	update = update ($1 == "--@" ? text[$3] : $0 "\n")
+	next
+}
+
+{
+	for (key in defaults)
+		if (gsub(key, defaults[key]))
+			gsub(/"/, "'")
+	joined = joined (FNR == 1 && joined != "" ? "\n" : "") $0 "\n"
+	text[FILENAME] = text[FILENAME] $0 "\n"
+	if (sub(/^CREATE FUNCTION /, "CREATE OR REPLACE FUNCTION "))
+		name = substr($5, 1, index($5, "(") - 1)
+	else if (/^COMMENT ON /)
+		name = ""
+	text[name] = text[name] $0 "\n"
+}
+
+END { printf "%s", update != "" ? update : joined }

@@ -1,0 +1,15 @@
+/*
+ * defaults.h
+ *		The settings of an operation for which no policy says otherwise.
+ *
+ * "make script" copies these into the view idemkey.policies, in policy.sql.
+ */
+#ifndef IDEMKEY_DEFAULTS_H
+#define IDEMKEY_DEFAULTS_H
+
+#define DEFAULT_RETENTION "24 hours"
+#define DEFAULT_TOMBSTONE "7 days"
+#define DEFAULT_LEASE "60 seconds"
+#define DEFAULT_MAX_ATTEMPTS 3
+
+#endif /* IDEMKEY_DEFAULTS_H */
