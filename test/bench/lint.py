@@ -67,7 +67,7 @@ def lint_of(path: Path, template: str, count: int) -> list[str]:
 
 
 def fields_of(path: Path) -> dict[str, str]:
-    """Empty if the process has gone."""
+    """Gives an empty string if the process has exited."""
     with suppress(OSError):
         return dict(line.split(":", 1) for line in path.read_text().splitlines())
     return {}
@@ -88,7 +88,7 @@ def family_memory(root: int) -> int:
 
 
 def peak_memory(command: list[str]) -> int:
-    """The most that the command and its server hold together."""
+    """The peak memory of the command and its server together."""
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:

@@ -1,4 +1,4 @@
-"""Running one way under one scenario, on the server that libpq is pointed at."""
+"""Times one way of writing under one scenario, on the server that PGHOST names."""
 
 import re
 import subprocess
@@ -155,7 +155,7 @@ def measure(way: Way, scenario: Scenario, template: str, seconds: int) -> Sample
 def paired_rounds(
     scenario: Scenario, count: int, run: Callable[[Way], Sample]
 ) -> list[Round]:
-    """The ways take turns at going first."""
+    """Runs every way once in each round.  A different way goes first each time."""
     rounds, ways = [], scenario.ways
     for number in range(count):
         print(f"{scenario.name}: round {number + 1} of {count}", file=sys.stderr)

@@ -28,7 +28,7 @@ def wait_for_standbys(names: str) -> None:
 
 @contextmanager
 def synchronous_standby() -> Iterator[None]:
-    """It lives beside the primary, where the harness looks for servers to stop."""
+    """The standby is made beside the primary, so that the harness stops it too."""
     clusters = Path(os.environ["PGHOST"]).parent
     home = clusters / "standby"
     control = ["pg_ctl", f"--pgdata={home}/data", f"--log={home}/log"]

@@ -1,4 +1,4 @@
-"""Holding what clients were told against what the tables hold."""
+"""Compares the answers that clients got with what is in the tables."""
 
 from collections import defaultdict
 
@@ -42,7 +42,7 @@ def faults_of_answer(answer, rows):
 
 
 def faults_of_tables(answers, rows, applied):
-    """What the record says is in "applied", which is None if there is none."""
+    """Compares rows and record.  "applied" is None if the key has no record."""
     if len(rows) > 1:
         yield "doubled"
     if rows and not applied:

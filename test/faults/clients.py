@@ -51,7 +51,7 @@ class RestlessClient(Client):
         self.login = LOGINS[index % len(LOGINS)]
 
     def before_commit(self):
-        """The request will still arrive and commit, but its reply cannot."""
+        """Sometimes closes the socket for reading, so the commit's reply is lost."""
         if self.random.random() < CUT_CHANCE:
             with socket.fromfd(
                 self.session.fileno(), socket.AF_UNIX, socket.SOCK_STREAM

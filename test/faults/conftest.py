@@ -15,7 +15,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture
 def size(request):
-    """Has the seed, calls and faults.  Lesser runs take a tenth of each count."""
+    """The seed, calls and faults of the main run.  Other tests use a fraction."""
     return request.config.option
 
 

@@ -11,7 +11,7 @@ import psycopg
 
 from cluster import wait_until
 
-# One that is at work, if there is any
+# Prefer a backend that is running a statement.
 VICTIM = """
     SELECT pid FROM pg_stat_activity WHERE application_name IN ('client', 'operator')
     ORDER BY state = 'idle', md5(pid || %s) LIMIT 1

@@ -31,7 +31,7 @@ def test_main_run(shop, size):
     session.execute("CREATE EXTENSION amcheck")
     session.execute("SELECT bt_index_parent_check('idemkey.ledger_pkey', true)")
 
-    # A run in which these did not happen would have shown little.
+    # Check that the run did meet the faults that it is meant to test.
     assert {"IK001", "IK003", "IK008", "40001", ways.NO_REPLY} <= outcomes.keys()
 
 

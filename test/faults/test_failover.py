@@ -21,7 +21,7 @@ def add_synchronous_standby(primary, start_cluster):
         in_step = "SELECT FROM pg_stat_replication WHERE sync_state = 'sync'"
         wait_until(lambda: session.row(in_step) is not None, "it is synchronous")
 
-        # It is the checkpointer that tells sessions to wait from now on.
+        # Sessions wait for a standby only once the checkpointer has read the setting.
         session.execute("CHECKPOINT")
     standby.wait_for_replay_of(primary)
     return standby

@@ -31,7 +31,7 @@ SQL_PARTS += ["\n", "\r", "\n-- +goose StatementBegin\n", "\n--changeset a:1\n"]
 
 
 def mutants(cases, parts, size):
-    """Each has a few stretches cut out, or replaced by a part or by another."""
+    """Mutates the samples, by cutting out or replacing a few stretches of each."""
     chance = random.Random(size.seed)
     for _ in range(size.calls // 5):
         mutant = chance.choice(cases)

@@ -48,7 +48,7 @@ def answer(order, result, replayed):
 
 
 def answers_to(way, client, order):
-    """An error is an answer too."""
+    """Makes one attempt, and turns an error into an answer with its SQLSTATE."""
     try:
         return way(client, order)
     except psycopg.Error as error:
@@ -118,7 +118,7 @@ def cancel(client, order):
         order.key,
         order.scope,
     )
-    # It sends no request, so its answer says nothing of the amount.
+    # cancel() sends no request, so its answer says nothing of the amount.
     asked = order._replace(amount=None)
     return [Answer(asked, CANCELLED if cancelled else REPLAY, result)]
 

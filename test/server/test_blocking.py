@@ -1,4 +1,4 @@
-"""The hazard "blocking", held against what the server does.  See blocking/README.md."""
+"""Compares the "blocking" rules with what the server does.  See blocking/README.md."""
 
 import json
 import os

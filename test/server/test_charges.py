@@ -76,7 +76,7 @@ def reconcile(session, payments):
                         "INSERT INTO payments VALUES (%s, %s)", [cart, charge]
                     )
         except psycopg.Error as error:
-            # The attempt's own worker has spoken meanwhile.
+            # The attempt's own worker has reported an outcome meanwhile.
             assert error.sqlstate == "IK006"
 
 

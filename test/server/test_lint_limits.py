@@ -77,7 +77,7 @@ def test_too_many_objects_are_refused(cluster):
 
 
 def test_parts_of_a_wide_table_are_all_found(cluster):
-    """The first few are found in another way than the rest."""
+    """The model finds a table's first few columns by a scan, and the rest by a map."""
     columns = [f"c{n}" for n in range(70)]
     made = ", ".join(f"{column} varchar(5)" for column in columns)
     changes = "".join(

@@ -86,7 +86,7 @@ def test_update_equals_a_fresh_install(start_cluster, version):
     fresh = definitions(cluster, "fresh")
     assert definitions(cluster, "updated") == fresh
 
-    # The comparison does see the members.
+    # Check that the comparison would notice a difference in a member.
     updated.execute("ALTER FUNCTION idemkey.derive STRICT")
     assert definitions(cluster, "updated") != fresh
 

@@ -48,7 +48,7 @@ FUNCTIONS = {
 }
 DEFINITIONS |= {f: f"FUNCTION {f}() RETURNS int {how}" for f, how in FUNCTIONS.items()}
 
-# Types that people change one into another.  A "|" parts them.
+# Types that people change one into another.  A "|" separates them.
 KINDRED_TYPES = [
     "text|varchar|varchar(20)|varchar(40)|character varying(10)|char(20)|char(40)"
     "|bpchar|name|d_text|d_short|d_long|d_over_short|d_word|d_collated",
