@@ -1,6 +1,6 @@
 /*
  * call.c
- *		The arguments and result rows that keyed functions have in common.
+ *		Reading the arguments, and returning the rows, of keyed SQL functions.
  */
 #include "postgres.h"
 
@@ -16,6 +16,7 @@
 
 char *idemkey_scope;
 
+/* Fetch a scope argument.  NULL means the value of idemkey.scope. */
 text *
 call_scope(FunctionCallInfo fcinfo, int argno)
 {
@@ -30,6 +31,7 @@ call_scope(FunctionCallInfo fcinfo, int argno)
 	return scope;
 }
 
+/* Fetch the key and scope arguments, which together identify a record. */
 RecordId
 call_id(FunctionCallInfo fcinfo, int key_argno, int scope_argno)
 {
@@ -45,7 +47,10 @@ call_operation(FunctionCallInfo fcinfo, int argno)
 		DatumGetTextPP(argument_required(fcinfo, argno, "operation")));
 }
 
-/* Fetch JSON that may be SQL NULL. */
+/*
+ * Fetch a jsonb argument and check it against the limits on JSON input.
+ * Returns NULL for SQL NULL.  "name" is the argument's name, for errors.
+ */
 Jsonb *
 call_json(FunctionCallInfo fcinfo, int argno, const char *name)
 {
@@ -54,7 +59,7 @@ call_json(FunctionCallInfo fcinfo, int argno, const char *name)
 			   : json_within_limits(PG_GETARG_DATUM(argno), name);
 }
 
-/* Make this the JSON that a retry has to repeat. */
+/* Set the call's fingerprint from "request", which a retry must repeat. */
 void
 call_set_request(Call *call, Jsonb *request)
 {
@@ -63,7 +68,10 @@ call_set_request(Call *call, Jsonb *request)
 		fingerprint_make(FINGERPRINT_REQUEST, request, call->tagged != NULL);
 }
 
-/* From the arguments (operation, key, request, scope, ...) */
+/*
+ * Build the Call for an SQL function whose first four arguments are (operation,
+ * key, request, scope).
+ */
 Call
 call_of_request(FunctionCallInfo fcinfo)
 {
@@ -77,8 +85,10 @@ call_of_request(FunctionCallInfo fcinfo)
 }
 
 /*
- * Fetch an identity, or NULL if there is none.  JSON null counts as none: it is
- * how some drivers send a missing value, and it would make all requests equal.
+ * Fetch the "identity" argument: JSON that is fingerprinted in place of the
+ * request.  Returns NULL if there is none.  JSON null counts as none, because
+ * some drivers send it for a missing value, and as an identity it would make
+ * all requests equal.
  */
 Jsonb *
 call_identity(FunctionCallInfo fcinfo, int argno)
@@ -89,9 +99,12 @@ call_identity(FunctionCallInfo fcinfo, int argno)
 }
 
 /*
- * Rows are materialized even when there is one, so that the executor cannot
- * call a function twice.  This is InitMaterializedSRF() without its catalog
- * lookup and its copy of the descriptor, which a keyed call would notice.
+ * Set up a set-returning function to return its rows in a tuplestore.
+ *
+ * We materialize even a single row, so that the executor cannot call the
+ * function a second time.  InitMaterializedSRF() does the same job, but its
+ * catalog lookup and its copy of the tuple descriptor would measurably slow a
+ * keyed call.
  */
 void
 call_begin_rows(FunctionCallInfo fcinfo)
@@ -113,6 +126,7 @@ call_begin_rows(FunctionCallInfo fcinfo)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Add a row to the tuplestore that call_begin_rows() set up. */
 void
 call_add_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 {
@@ -121,7 +135,7 @@ call_add_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 	tuplestore_putvalues(set->setResult, set->expectedDesc, values, nulls);
 }
 
-/* Return the one row of a function that gives a result and a flag. */
+/* Return "answer" as the SQL function's single row, (result, replayed). */
 Datum
 call_answer(FunctionCallInfo fcinfo, Answer answer)
 {

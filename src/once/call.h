@@ -1,6 +1,6 @@
 /*
  * call.h
- *		The arguments and result rows that keyed functions have in common.
+ *		Reading the arguments, and returning the rows, of keyed SQL functions.
  */
 #ifndef IDEMKEY_ONCE_CALL_H
 #define IDEMKEY_ONCE_CALL_H
@@ -13,28 +13,47 @@
 /* The setting idemkey.scope */
 extern char *idemkey_scope;
 
-/* What a caller asks for, in the terms that the ledger compares */
+/* One call of a keyed function, in the form that is compared with a record */
 typedef struct Call
 {
 	RecordId id;
 	const char *operation;
-	bytea *fingerprint;
-	bytea *old_fingerprint; /* as 0.1.0 made it, if that differs */
-	Jsonb *tagged;	 /* the object whose members the fingerprint tags, if any */
-	bool is_outside; /* it is for an effect outside the database */
+	bytea *fingerprint; /* a digest of the request */
 
-	/* Has a role the privileges that the call needs?  NULL if it needs none. */
+	/*
+	 * The fingerprint that version 0.1.0 would compute for this call, if that
+	 * differs from "fingerprint"; else NULL.  Old records must still replay.
+	 */
+	bytea *old_fingerprint;
+
+	/*
+	 * The request, if the fingerprint has a short hash (a tag) for each of its
+	 * members; else NULL.  Tags let an error name the members that differ.
+	 */
+	Jsonb *tagged;
+
+	/* Is the call for an effect outside the database? */
+	bool is_outside;
+
+	/*
+	 * Callback that says whether a role has the privileges to make this call.
+	 * It is passed "arg".  NULL if the call needs no privileges.
+	 */
 	bool (*is_granted)(void *arg, Oid role);
 	void *arg;
 
-	/* Its operation and fingerprint say what it writes, unlike a claim's. */
+	/*
+	 * True if the operation and fingerprint determine what is written, as for
+	 * insert().  False if the caller is free to do any work, as after claim().
+	 */
 	bool names_its_work;
 } Call;
 
+/* What a keyed write returns to the client */
 typedef struct Answer
 {
 	Jsonb *result; /* NULL for SQL NULL */
-	bool replayed;
+	bool replayed; /* was the result saved by an earlier call? */
 } Answer;
 
 extern text *call_scope(FunctionCallInfo fcinfo, int argno);

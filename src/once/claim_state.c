@@ -1,11 +1,14 @@
 /*
  * claim_state.c
- *		What this transaction has claimed, and what it may write.
+ *		Per-transaction state: open claims, and permission to write to protected
+ *		tables.
  *
- * A savepoint's rollback undoes a claim's record, so it has to undo what is
- * kept here too.  A subtransaction gets a copy of the frame when it first
- * changes it.  Its rollback drops the copy, and its commit hands it outward.
- * There are never more frames than levels, however many claims are made.
+ * Rolling back to a savepoint undoes a claim's record, so it must undo this
+ * state too.  We therefore keep a stack of ClaimStates.  A subtransaction
+ * pushes a copy of the top entry when it first changes the state.  If it rolls
+ * back the copy is dropped, and if it commits the copy passes to its parent.
+ * The stack is never deeper than the subtransaction nesting, however many
+ * claims are made.
  */
 #include "postgres.h"
 
@@ -15,15 +18,21 @@
 #include "errors.h"
 #include "once/claim_state.h"
 
+/* The bottom of the stack: the state in which every transaction starts */
 static ClaimState blank;
 static ClaimState *top = &blank;
 
+/* Return the current state, for reading only. */
 const ClaimState *
 claim_state(void)
 {
 	return top;
 }
 
+/*
+ * Return the current state for modification, first pushing a copy if the top
+ * entry belongs to an outer subtransaction level.
+ */
 ClaimState *
 claim_state_to_change(void)
 {
@@ -42,6 +51,10 @@ claim_state_to_change(void)
 	return top;
 }
 
+/*
+ * When a subtransaction that changed the state ends, drop its entry (on abort)
+ * or give the entry to the parent, replacing any the parent had (on commit).
+ */
 static void
 at_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
 				  SubTransactionId parent, void *arg)
@@ -63,7 +76,10 @@ at_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
 	}
 }
 
-/* Its work would be committed, with no result to give a retry. */
+/*
+ * Raise the error for committing with a claim that was never completed.  The
+ * claim's work would be committed with no saved result to give to a retry.
+ */
 static void
 refuse_open_claims(void)
 {
@@ -78,6 +94,10 @@ refuse_open_claims(void)
 			"Call idemkey.complete() for each claim, and again if a savepoint's rollback has undone that."));
 }
 
+/*
+ * Refuse to commit or prepare while a claim is open, and reset the state when
+ * the transaction ends.  The entries are freed with TopTransactionContext.
+ */
 static void
 at_transaction(XactEvent event, void *arg)
 {

@@ -1,6 +1,7 @@
 /*
  * claim_state.h
- *		What this transaction has claimed, and what it may write.
+ *		Per-transaction state: open claims, and permission to write to protected
+ *		tables.
  */
 #ifndef IDEMKEY_ONCE_CLAIM_STATE_H
 #define IDEMKEY_ONCE_CLAIM_STATE_H
@@ -9,16 +10,22 @@
 
 #include "key/key.h"
 
+/* The state as of one subtransaction level.  These form a stack. */
 typedef struct ClaimState
 {
-	struct ClaimState *outer;
-	int level; /* of the subtransaction that last changed it */
+	struct ClaimState *outer; /* the state to restore on rollback */
+	int level; /* nesting level of the subtransaction that owns this entry */
 
-	int64 open_claims;
-	KeyBuffer open_key; /* the latest claim if it is open, else empty */
-	bool keyed;
-	bool unscoped; /* it is keyed, by a key with an empty scope */
-	List *allowed; /* OIDs given to allow_unkeyed(); never changed in place */
+	int64 open_claims;	/* claim() calls still awaiting complete() */
+	KeyBuffer open_key; /* key of the latest claim; empty once completed */
+	bool keyed;			/* is the rest of the transaction under a key? */
+	bool unscoped;		/* is it under a key whose scope is empty? */
+
+	/*
+	 * OIDs of the tables passed to allow_unkeyed().  Outer entries share the
+	 * list, so copy it before changing it.
+	 */
+	List *allowed;
 } ClaimState;
 
 extern void claim_state_init(void);

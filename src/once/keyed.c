@@ -1,10 +1,11 @@
 /*
  * keyed.c
- *		What holds for every statement that runs under a key.
+ *		Tracking whether statements run under a key, and checking those that do.
  *
- * A keyed call can use tables that it does not name, through views, rules,
- * triggers and functions.  The executor's hook is the one place that sees them
- * all.
+ * The check is that a key must have a scope if row-level security applies to a
+ * table that is used under it.  A keyed call can reach tables that it does not
+ * name, through views, rules, triggers and functions, so we check in the
+ * ExecutorStart hook, the one place that sees them all.
  */
 #include "postgres.h"
 
@@ -19,9 +20,13 @@
 
 static ExecutorStart_hook_type next_executor_start;
 
-/* The key of the innermost effect that is being applied, if any */
+/* The key of the innermost keyed_apply() in progress, or NULL */
 static const RecordId *applying;
 
+/*
+ * Run a write under the key "id" and return its result.  While the write runs,
+ * keyed_now() is true, so the guards of protected tables let it through.
+ */
 Jsonb *
 keyed_apply(const RecordId *id, const KeyedWrite *write)
 {
@@ -41,7 +46,10 @@ keyed_apply(const RecordId *id, const KeyedWrite *write)
 	return result;
 }
 
-/* Put the rest of the transaction under a key, or with NULL under none. */
+/*
+ * Treat the rest of the transaction's statements as running under the key "id",
+ * or under no key if "id" is NULL.
+ */
 void
 keyed_from_now(const RecordId *id)
 {
@@ -51,6 +59,7 @@ keyed_from_now(const RecordId *id)
 	state->unscoped = id != NULL && record_id_is_unscoped(id);
 }
 
+/* Is the current statement running under a key? */
 bool
 keyed_now(void)
 {
@@ -58,9 +67,13 @@ keyed_now(void)
 }
 
 /*
- * Row security usually parts tenants that share one role.  The ledger's role
- * check cannot tell those apart, so without a scope one tenant could replay
- * another's result.
+ * Raise an error if row-level security applies to "table" for "role"
+ * (InvalidOid means the current user).  Call this only for a key with no scope.
+ * "access" affects only the wording of the error.
+ *
+ * Row-level security usually separates tenants that share one role.  The role
+ * check on a record cannot tell such tenants apart, so without a scope one
+ * tenant could replay another's result.
  */
 static void
 refuse_if_row_security(Oid table, Oid role, AclMode access)
@@ -76,6 +89,10 @@ refuse_if_row_security(Oid table, Oid role, AclMode access)
 				"Pass the authenticated tenant or user as \"scope\", or set idemkey.scope."));
 }
 
+/*
+ * Raise an error if the key has no scope and row-level security applies to
+ * "table" for the current user.
+ */
 void
 keyed_check_scope(const RecordId *id, Oid table, AclMode access)
 {
@@ -84,8 +101,9 @@ keyed_check_scope(const RecordId *id, Oid table, AclMode access)
 }
 
 /*
- * For a key with no scope.  A result can hold what was only read, so refuse if
- * row security filters any of these RTEPermissionInfos' tables.
+ * Raise an error if row-level security applies to any table in a list of
+ * RTEPermissionInfos.  Call this only for a key with no scope.  Tables that are
+ * only read count too, since their rows can end up in the saved result.
  */
 void
 keyed_check_reads(const List *permissions)
@@ -96,6 +114,11 @@ keyed_check_reads(const List *permissions)
 								   table->requiredPerms);
 }
 
+/*
+ * ExecutorStart hook.  Under a key with no scope, reject a statement that
+ * writes a table with row-level security, or reads one before the key's result
+ * is saved.
+ */
 static void
 keyed_executor_start(QueryDesc *query, int eflags)
 {
@@ -108,7 +131,7 @@ keyed_executor_start(QueryDesc *query, int eflags)
 			entry->rellockmode == RowExclusiveLock)
 			refuse_if_row_security(entry->relid, InvalidOid, ACL_UPDATE);
 
-	/* What is read after the result has been saved cannot be in it. */
+	/* Reads matter only until the result is saved; later ones cannot leak. */
 	if (unscoped && (applying != NULL || claim_state()->open_claims > 0))
 		keyed_check_reads(planned_permissions(query->plannedstmt));
 

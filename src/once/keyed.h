@@ -1,6 +1,6 @@
 /*
  * keyed.h
- *		What holds for every statement that runs under a key.
+ *		Tracking whether statements run under a key, and checking those that do.
  */
 #ifndef IDEMKEY_ONCE_KEYED_H
 #define IDEMKEY_ONCE_KEYED_H
@@ -10,12 +10,12 @@
 
 #include "ledger/record.h"
 
-/* The write that a key stands for */
+/* The work to do if a key proves to be new */
 typedef struct KeyedWrite
 {
-	Jsonb *(*apply)(void *arg);
+	Jsonb *(*apply)(void *arg); /* does the write, and returns its result */
 	void *arg;
-	int shaped_levels; /* of its result; see result_pack() */
+	int shaped_levels; /* passed to result_pack() with that result */
 } KeyedWrite;
 
 extern void keyed_init(void);

@@ -1,9 +1,11 @@
 /*
  * once.c
- *		Lock, probe, replay or run, record.
+ *		The protocol that applies a key once: lock the key, look for its record,
+ *		and then either replay the saved result or write and save one.
  *
- * Every function that may change a record takes a turn at its key here.
- * README.md argues that no interleaving of turns applies a key twice.
+ * Every keyed function that may change a record first takes a "turn" at its key
+ * here.  README.md defines the terms, and argues that no interleaving of turns
+ * applies a key twice.
  */
 #include "postgres.h"
 
@@ -24,8 +26,10 @@
 #include "once/trust.h"
 
 /*
- * A transaction with one snapshot must not be told of a write that it cannot
- * see, just as under ON CONFLICT DO NOTHING.
+ * Under REPEATABLE READ or SERIALIZABLE, raise a serialization failure if the
+ * record was committed after our snapshot was taken.  Otherwise we would report
+ * a write whose rows this transaction can never see.  INSERT ...  ON CONFLICT
+ * DO NOTHING fails in the same situation.
  */
 static void
 check_visible(const Record *record)
@@ -49,7 +53,11 @@ waiting_context(void *turn)
 }
 
 /*
- * The transaction that is at work on what the probe found, if that matters.  A
+ * Return the in-progress transaction that we must wait for before using the
+ * record we found, or InvalidTransactionId if there is none.
+ *
+ * We always wait for the record's inserter.  We wait for a transaction that is
+ * updating or deleting the record only if we may change the record too: a
  * finished record can be replayed while purge or forget() is replacing it.
  */
 static TransactionId
@@ -62,7 +70,10 @@ rival_of(const Turn *turn, bool may_change)
 	return turn->record.deleter;
 }
 
-/* Wait for a transaction, or without one for the key lock. */
+/*
+ * Wait for the transaction "rival" to end or, if "rival" is invalid, wait for
+ * the key lock.  We return holding the key lock only in the second case.
+ */
 static void
 await_other_use(Turn *turn, TransactionId rival)
 {
@@ -75,7 +86,10 @@ await_other_use(Turn *turn, TransactionId rival)
 	error_context_stack = &context;
 	if (TransactionIdIsValid(rival))
 	{
-		/* It may use the key again, so we must not be holding the lock. */
+		/*
+		 * Release the key lock first.  The rival may use the key again, and
+		 * would then deadlock with us.
+		 */
 		once_end(turn);
 		XactLockTableWait(rival, NULL, NULL, XLTW_None);
 	}
@@ -87,7 +101,12 @@ await_other_use(Turn *turn, TransactionId rival)
 	error_context_stack = context.previous;
 }
 
-/* One who holds the lock over a committed record lets go of it at once. */
+/*
+ * Should this call fail instead of waiting (policy on_busy = 'error')?  Only if
+ * another write of the key is in flight.  If a committed record exists and no
+ * transaction is changing it, the key lock's holder is about to release the
+ * lock, so we wait whatever the policy says.
+ */
 static bool
 refuses_to_wait(const Turn *turn, TransactionId rival)
 {
@@ -96,6 +115,15 @@ refuses_to_wait(const Turn *turn, TransactionId rival)
 		   policy_for(turn->call->operation)->refuses_busy;
 }
 
+/*
+ * Try the key lock and probe for the record, waiting and repeating until no
+ * other transaction is in the way.
+ *
+ * On REFUSAL_NONE, we hold the key lock if the record is missing or may be
+ * changed by this turn.  A finished record can be replayed without the lock.
+ * The other results are REFUSAL_REENTERED, if an outer call in this backend
+ * holds the lock, and REFUSAL_BUSY, if the policy forbids waiting.
+ */
 static Refusal
 await_turn(Turn *turn)
 {
@@ -113,7 +141,10 @@ await_turn(Turn *turn)
 			turn->locked = outcome == LOCK_TAKEN;
 		}
 
-		/* Probe even without the lock: its holder may just be replaying. */
+		/*
+		 * Probe even if we did not get the lock.  Its holder may only be
+		 * replaying, and replays need not queue behind each other.
+		 */
 		turn->found = record_probe(&turn->call->id, &turn->record);
 		may_change = !turn->found || !record_is_finished(&turn->record) ||
 					 turn->purpose == TO_OPERATE;
@@ -127,6 +158,11 @@ await_turn(Turn *turn)
 	}
 }
 
+/*
+ * Initialize *turn and wait for it.  If the key has a record, check that the
+ * caller may see the record, and make our commit wait until it is durable.
+ * Returns await_turn()'s refusal, if any.
+ */
 static Refusal
 begin_turn(Turn *turn, const Call *call, Purpose purpose)
 {
@@ -146,10 +182,14 @@ begin_turn(Turn *turn, const Call *call, Purpose purpose)
 }
 
 /*
- * Begin a turn.  Either it finds a record that is committed or is this
- * transaction's, and that the caller may see; or there is no record, and none
- * can appear until once_end().  The caller may change a record that is not
- * finished, or any if its purpose is TO_OPERATE.
+ * Begin a turn at the call's key, without comparing the call's request with the
+ * record.  The caller must finish with once_end().
+ *
+ * If turn->found is set on return, the record is committed or was written by
+ * this transaction, and the current user is allowed to see it.  Otherwise there
+ * is no record, and the key lock keeps one from appearing until once_end().
+ * The caller may change an unfinished record, or any record if the purpose is
+ * TO_OPERATE.
  */
 void
 once_begin(Turn *turn, const Call *call, Purpose purpose)
@@ -162,7 +202,10 @@ once_begin(Turn *turn, const Call *call, Purpose purpose)
 		trust_check_writer(&turn->record, call);
 }
 
-/* Is this call a retry of the one that made the record, and in time? */
+/*
+ * Return REFUSAL_NONE if the call is a retry of the request that made the
+ * record, and the record can still answer it.  Otherwise say why not.
+ */
 static Refusal
 compare_with_record(const Call *call, const Record *record)
 {
@@ -182,6 +225,11 @@ compare_with_record(const Call *call, const Record *record)
 														 : REFUSAL_OTHER_KIND;
 }
 
+/*
+ * Begin a TO_WRITE turn, and check the call against the policies and against
+ * the key's record, if it has one.  Returns the reason to refuse the call, or
+ * REFUSAL_NONE.  The key lock may be held in either case.
+ */
 static Refusal
 admit(Turn *turn, const Call *call)
 {
@@ -214,7 +262,11 @@ admit(Turn *turn, const Call *call)
 	return refusal;
 }
 
-/* Begin a turn for a request: a record that it finds is of this same one. */
+/*
+ * Begin a turn for a request, raising an error if the request is refused.  If
+ * turn->found is set on return, the record was made by this same request, so
+ * the call is a retry.  The caller must finish with once_end().
+ */
 void
 once_admit(Turn *turn, const Call *call)
 {
@@ -224,7 +276,12 @@ once_admit(Turn *turn, const Call *call)
 		refuse(refusal, call, &turn->record);
 }
 
-/* A cancelled key has no result to keep, and is its own tombstone. */
+/*
+ * Compute when purge may act on a record that is being saved now.  An
+ * unfinished record never expires.  A cancelled key has no result to discard
+ * and so never becomes a tombstone; its record lasts for the retention and
+ * tombstone periods together.
+ */
 static TimestampTz
 expiry_of(const Record *record, TimestampTz now)
 {
@@ -238,7 +295,10 @@ expiry_of(const Record *record, TimestampTz now)
 									 : time_after(retained, &policy->tombstone);
 }
 
-/* Write the key's first record, or give the one that was found a new state. */
+/*
+ * Insert the key's first record, or update the record that the turn found, with
+ * this state and packed result.  The turn must hold the key lock.
+ */
 void
 once_save(Turn *turn, RecordState state, bytea *result)
 {
@@ -263,7 +323,10 @@ once_save(Turn *turn, RecordState state, bytea *result)
 		stats_count(call->operation, COUNT_FIRST_RUNS);
 }
 
-/* From here on, an uncommitted record is what keeps others waiting. */
+/*
+ * End the turn by releasing the key lock, if we hold it.  If the turn saved a
+ * record, that uncommitted record keeps duplicates waiting from now on.
+ */
 void
 once_end(Turn *turn)
 {
@@ -284,9 +347,13 @@ apply_and_save(Turn *turn, const KeyedWrite *write)
 }
 
 /*
- * Apply an effect and record its result, or give the result that was recorded
- * before.  An error anywhere undoes both and releases the lock.  A refusal is
- * an error too, unless there is a place to put it.
+ * Run "write" and save its result if the key is new; otherwise return the
+ * result that was saved before.  An error at any point rolls back both the
+ * write and the record, and releases the key lock.
+ *
+ * If "refusal" is NULL, a refused call raises an error.  Otherwise *refusal is
+ * set to the reason, or to REFUSAL_NONE, and a refused call returns an empty
+ * Answer.
  */
 Answer
 once_run(const Call *call, const KeyedWrite *write, Refusal *refusal)

@@ -1,6 +1,7 @@
 /*
  * once.h
- *		Lock, probe, replay or run, record.
+ *		The protocol that applies a key once: lock the key, look for its record,
+ *		and then either replay the saved result or write and save one.
  */
 #ifndef IDEMKEY_ONCE_ONCE_H
 #define IDEMKEY_ONCE_ONCE_H
@@ -11,23 +12,38 @@
 #include "once/keyed.h"
 #include "once/refusal.h"
 
+/*
+ * Why a call takes a turn at a key.
+ *
+ * TO_WRITE is a request, which either uses the key or is replayed.  It is the
+ * only purpose that the policy on_busy = 'error' applies to.
+ *
+ * TO_SETTLE decides the outcome of a request, as complete(), succeed() and
+ * cancel() do.  It always waits for its turn.
+ *
+ * TO_OPERATE is an operator's action, such as forget().  It may change any
+ * role's record, even a finished one.
+ */
 typedef enum Purpose
 {
-	TO_WRITE,  /* to use the key, or else to replay it */
-	TO_SETTLE, /* a later word on it, which always waits for its turn */
-	TO_OPERATE /* to change even a finished record, of any role */
+	TO_WRITE,  /* to use the key, or replay its result */
+	TO_SETTLE, /* to decide the outcome of a request */
+	TO_OPERATE /* to change a record as an operator */
 } Purpose;
 
-/* One call's turn at a key, from once_begin() to once_end() */
+/*
+ * A turn is one call's access to a key and its record, from once_begin() or
+ * once_admit() until once_end().
+ */
 typedef struct Turn
 {
 	const Call *call;
 	Purpose purpose;
-	LOCKTAG lock;
-	bool locked;
-	bool waited;
-	bool found;
-	Record record; /* if found */
+	LOCKTAG lock;  /* the key lock */
+	bool locked;   /* do we hold the key lock? */
+	bool waited;   /* has this turn had to wait yet? */
+	bool found;	   /* does the key have a record? */
+	Record record; /* that record, if found */
 } Turn;
 
 extern void once_begin(Turn *turn, const Call *call, Purpose purpose);

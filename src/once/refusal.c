@@ -1,6 +1,6 @@
 /*
  * refusal.c
- *		The reasons to neither run nor replay a call, and their messages.
+ *		The errors for a call that can be neither run nor replayed.
  *
  * Messages reach logs and API clients, so they name keys, operations and
  * fields, but never a value from a request or a result.
@@ -17,7 +17,7 @@
 static const struct
 {
 	int sqlstate;
-	const char *fact; /* follows the key */
+	const char *fact; /* the rest of the message, after the key */
 	const char *hint;
 } refusals[] = {
 	[REFUSAL_OTHER_OPERATION] =
@@ -73,6 +73,10 @@ quoted_list(const List *names)
 	return list.data;
 }
 
+/*
+ * Add an error detail that names the members of the call's request that differ
+ * from the recorded request, if the fingerprints can tell.
+ */
 static int
 errdetail_new_members(const Call *call, const Record *record)
 {
@@ -113,7 +117,10 @@ refusal_sqlstate(Refusal refusal)
 	return unpack_sql_state(refusals[refusal].sqlstate);
 }
 
-/* "record" is needed only for a refusal that a record caused. */
+/*
+ * Raise the error for a refusal.  "record" is read only for
+ * REFUSAL_OTHER_OPERATION and REFUSAL_OTHER_REQUEST, and may otherwise be NULL.
+ */
 void
 refuse(Refusal refusal, const Call *call, const Record *record)
 {

@@ -1,6 +1,6 @@
 /*
  * refusal.h
- *		The reasons to neither run nor replay a call, and their messages.
+ *		The reasons why a call can be neither run nor replayed.
  */
 #ifndef IDEMKEY_ONCE_REFUSAL_H
 #define IDEMKEY_ONCE_REFUSAL_H
@@ -12,16 +12,16 @@ typedef enum Refusal
 	REFUSAL_NONE,
 	REFUSAL_OTHER_OPERATION,
 	REFUSAL_OTHER_REQUEST,
-	REFUSAL_OTHER_KIND,
-	REFUSAL_REENTERED,
-	REFUSAL_BUSY,
-	REFUSAL_EXPIRED,
+	REFUSAL_OTHER_KIND, /* key used for both a write and start() */
+	REFUSAL_REENTERED,	/* key is in flight in this transaction */
+	REFUSAL_BUSY,		/* key is in flight in another transaction */
+	REFUSAL_EXPIRED,	/* only a tombstone is left */
 	REFUSAL_CANCELLED,
-	REFUSAL_UNSETTLED,
+	REFUSAL_UNSETTLED, /* cancel() of an effect with no outcome yet */
 	REFUSAL_NO_SCOPE,
-	REFUSAL_PREFIX,
-	REFUSAL_REVOKED,
-	REFUSAL_NOT_CLAIMED,
+	REFUSAL_PREFIX,		 /* key lacks a prefix that the policy requires */
+	REFUSAL_REVOKED,	 /* key has a revoked prefix */
+	REFUSAL_NOT_CLAIMED, /* complete() without an open claim */
 } Refusal;
 
 extern const char *refusal_sqlstate(Refusal refusal);

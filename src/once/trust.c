@@ -1,11 +1,12 @@
 /*
  * trust.c
- *		Whose records a caller may see, and whose it may believe.
+ *		Deciding whether a caller may see, and rely on, another role's record.
  *
- * Any login can save any result under any operation's name, by claim() or
- * start().  A caller that believed such a record would skip its own write.  So
- * a record of another role is checked both ways: the caller must be entitled to
- * see it, and its writer must have been able to make the caller's call.
+ * Any role can save any result under any operation's name, by calling claim()
+ * or start().  A caller that relied on such a forged record would skip its own
+ * write.  So another role's record is checked in both directions: the caller
+ * must be entitled to see the record, and the role that wrote the record must
+ * have been able to make the caller's call.
  */
 #include "postgres.h"
 
@@ -25,7 +26,10 @@
 
 #define WRITE_PRIVILEGES (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
-/* Has the role one of the privileges, on the table or on any of its columns? */
+/*
+ * Does the role have at least one of "privileges", either on the table or on
+ * any of its columns?
+ */
 bool
 role_has_any_privilege(Oid role, Oid table, AclMode privileges)
 {
@@ -39,13 +43,21 @@ role_has_any_privilege(Oid role, Oid table, AclMode privileges)
 				ACLCHECK_OK);
 }
 
+/*
+ * Does "role" have the privileges of the role named "other"?  If no role has
+ * that name, only a superuser does.
+ */
 static bool
 acts_as(Oid role, const char *other)
 {
 	return has_privs_of_role(role, get_role_oid(other, true));
 }
 
-/* Membership is saved with a new record, since its writer may be dropped. */
+/*
+ * Fill in who is writing a new record: the current user, and whether that user
+ * is a member of the policy's shared_with role.  Membership is stored because
+ * the user may have been dropped by the time of a retry.
+ */
 void
 trust_set_writer(Record *record)
 {
@@ -56,10 +68,13 @@ trust_set_writer(Record *record)
 }
 
 /*
- * The policy's shared_with role if the record's writer was in it, or else
- * InvalidOid.  If the record is older than that policy we go by today's
- * membership, and a login that has been rotated away has the benefit of the
- * doubt.
+ * Return the policy's shared_with role if the record's writer was a member of
+ * it, or else InvalidOid.
+ *
+ * The record stores the answer, unless the policy has changed since it was
+ * written.  In that case we go by the writer's membership today.  If the writer
+ * has been dropped too, as when logins are rotated, we assume that it was a
+ * member, unless the record says it was outside the earlier shared role.
  */
 static Oid
 shared_role_of(const Record *record)
@@ -87,7 +102,10 @@ refuse_record(const Record *record, const char *detail)
 			errdetail("%s", detail));
 }
 
-/* The caller needs the privileges of the writer, or of a role that both have.
+/*
+ * Raise an error unless the current user may see the record.  The user needs
+ * the privileges of the record's writer, or of the policy's shared_with role if
+ * the writer was a member of that role.
  */
 void
 trust_check_reader(const Record *record)
@@ -127,16 +145,25 @@ may_write_any_table(Oid role)
 }
 
 /*
- * Privileges cannot tell who could do the work behind a claim or an outside
- * effect.  For those we take the policy's word, or else rule out the plain
- * case: the caller writes tables, and inherits from a role that only reads.
+ * Could "writer", the role that made the record, have done the work that this
+ * call asks for?
+ *
+ * The writer must have the privileges that the call needs.  That is enough when
+ * the call determines what is written.  But no privilege shows who could do the
+ * work behind a claim or an outside effect.  There we accept a writer in the
+ * policy's shared_with role, and any writer if the caller is a superuser.
+ * Otherwise we reject only the obvious forgery: the caller can write to tables,
+ * and the writer is a read-only role.
  */
 static bool
 could_have_written(Oid writer, const Record *record, const Call *call)
 {
 	Oid shared = shared_role_of(record);
 
-	/* A login that has left the shared role had that role's privileges. */
+	/*
+	 * A writer that has since left the shared role had that role's privileges
+	 * when it wrote the record.
+	 */
 	if (call->is_granted != NULL && !call->is_granted(call->arg, writer) &&
 		!(OidIsValid(shared) && call->is_granted(call->arg, shared)))
 		return false;
@@ -145,9 +172,12 @@ could_have_written(Oid writer, const Record *record, const Call *call)
 }
 
 /*
- * Refuse to say that a key was applied, on the word of a role that could not
- * have applied it.  Nothing is known of a dropped role's privileges, but only
- * a superuser or a member of the shared role gets this far with its record.
+ * Raise an error if the record's writer could not have made this call, so that
+ * a forged record is never reported as "already applied".
+ *
+ * A cancelled record reports no work, so it needs no check.  We cannot check a
+ * writer that has been dropped, but then trust_check_reader() has let through
+ * only a superuser or a member of the shared role.
  */
 void
 trust_check_writer(const Record *record, const Call *call)

@@ -1,6 +1,6 @@
 /*
  * trust.h
- *		Whose records a caller may see, and whose it may believe.
+ *		Deciding whether a caller may see, and rely on, another role's record.
  */
 #ifndef IDEMKEY_ONCE_TRUST_H
 #define IDEMKEY_ONCE_TRUST_H
