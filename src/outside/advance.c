@@ -1,9 +1,10 @@
 /*
  * advance.c
- *		Taking an effect outside the database from one state to the next.
+ *		Moving an effect outside the database from one state to the next.
  *
- * A step is one turn at the key.  states.c decides where it leads, and this
- * file fences off stale attempts and keeps the books.
+ * Each change of state is one turn at the effect's key (see once/README.md).
+ * The table in states.c chooses the new state.  This file rejects calls about
+ * any attempt but the current one, and saves the record and its Progress row.
  */
 #include "postgres.h"
 
@@ -20,7 +21,7 @@
 
 char *idemkey_namespace;
 
-/* What each event asks of an attempt, for errors */
+/* The verb for each event in the error "cannot ...  attempt N" */
 static const char *const verbs[] = {
 	[ON_START] = "start",
 	[ON_EXTEND] = "extend the lease of",
@@ -33,6 +34,7 @@ static const char *const verbs[] = {
 	[ON_FOUND_NOT_APPLIED] = "resolve",
 };
 
+/* Is the event one of the outcomes that an operator gives to resolve()? */
 static bool
 is_resolution(Event event)
 {
@@ -40,6 +42,7 @@ is_resolution(Event event)
 		   event == ON_FOUND_NOT_APPLIED;
 }
 
+/* Return the effect's state, counting a lapsed lease as RECORD_UNKNOWN. */
 RecordState
 effect_state(const EffectCall *effect)
 {
@@ -73,6 +76,11 @@ refuse_transition(const EffectCall *effect)
 			errdetail_transition(effect));
 }
 
+/*
+ * Take a turn at the effect's key, and load its record and Progress row.  An
+ * unused key gets a blank record in the state RECORD_NONE.  Raises an error if
+ * the record has expired.
+ */
 static void
 begin_call(EffectCall *effect)
 {
@@ -88,7 +96,11 @@ begin_call(EffectCall *effect)
 	/* The turn may have waited, and a lease may have lapsed meanwhile. */
 	effect->now = GetCurrentTimestamp();
 
-	/* Without the key lock, a finished record can be purged at any moment. */
+	/*
+	 * A missing Progress row also means that the record has expired: we may
+	 * hold no key lock on a finished record, so purge can remove both rows at
+	 * any moment.
+	 */
 	if (!turn->found)
 		turn->record = (Record){.operation = effect->call.operation};
 	else if (turn->record.state == RECORD_EXPIRED ||
@@ -99,8 +111,13 @@ begin_call(EffectCall *effect)
 }
 
 /*
- * A version 8 UUID (RFC 9562).  It depends on nothing that a failover can lose,
- * until an attempt has failed, whose error the provider may have cached.
+ * Compute the downstream key, the idempotency key that the worker sends to the
+ * outside provider.  It is a version 8 UUID (RFC 9562), made from a digest of
+ * the namespace, scope, key and number of failed attempts.
+ *
+ * Until an attempt fails, the result depends on nothing that a failover can
+ * lose.  After a failure it has to change, because the provider may have cached
+ * the error under the old downstream key.
  */
 static pg_uuid_t
 downstream_key_for(const RecordId *id, int failures)
@@ -126,8 +143,13 @@ downstream_key_for(const RecordId *id, int failures)
 }
 
 /*
- * After an attempt that may have reached the provider, its downstream key must
- * be sent again, even if the namespace has changed since.
+ * Update the Progress for a new attempt.  The worker acts on our commit, so the
+ * commit must not be asynchronous.
+ *
+ * Only the first attempt, or one that follows fail(), gets a new downstream
+ * key.  In any other case the previous attempt may have reached the provider,
+ * so the same downstream key must be sent again, even if the namespace has
+ * changed.
  */
 static void
 begin_attempt(EffectCall *effect)
@@ -145,6 +167,7 @@ begin_attempt(EffectCall *effect)
 	durable_flush_commit();
 }
 
+/* Apply the event to the in-memory Progress, except for its deadline. */
 static void
 note_event(EffectCall *effect)
 {
@@ -164,6 +187,11 @@ note_event(EffectCall *effect)
 		progress->resolved = true;
 }
 
+/*
+ * Compute Progress.deadline for the state that the effect is entering: the end
+ * of the lease, the time of the retry, now if an operator is needed, or
+ * DT_NOEND if the outcome is final.
+ */
 static TimestampTz
 next_deadline(const EffectCall *effect)
 {
@@ -179,7 +207,11 @@ next_deadline(const EffectCall *effect)
 	return time_after(effect->now, span);
 }
 
-/* The record is rewritten even for a new lease: it is what rivals wait on. */
+/*
+ * Write the effect's new state to its record and its Progress row.  We rewrite
+ * the record even if only the lease has changed, because concurrent calls
+ * detect an uncommitted change by probing the record.
+ */
 static void
 save_transition(EffectCall *effect)
 {
@@ -195,14 +227,22 @@ save_transition(EffectCall *effect)
 		progress->last_error = NULL;
 	}
 
-	/* Someone may have deleted an earlier record of this key by hand. */
+	/*
+	 * If an earlier record of this key was deleted manually, its Progress row
+	 * may have been left behind.
+	 */
 	if (!effect->turn.found)
 		progress_delete(&effect->call.id);
 	once_save(&effect->turn, effect->transition->next, result_pack(result, 0));
 	progress_write(&effect->call.id, progress);
 }
 
-/* Says whether the step changed anything.  One that is not allowed is IK006. */
+/*
+ * Apply effect->event to the effect, in one turn at its key.  Returns true if
+ * anything changed, and false if the event needed no change, as when a report
+ * is repeated.  Raises IK006 if the current state does not allow the event, or
+ * if the event is about an attempt other than the current one.
+ */
 bool
 effect_advance(EffectCall *effect)
 {

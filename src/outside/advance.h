@@ -1,6 +1,6 @@
 /*
  * advance.h
- *		Taking an effect outside the database from one state to the next.
+ *		Moving an effect outside the database from one state to the next.
  */
 #ifndef IDEMKEY_OUTSIDE_ADVANCE_H
 #define IDEMKEY_OUTSIDE_ADVANCE_H
@@ -11,21 +11,22 @@
 /* The setting idemkey.namespace */
 extern char *idemkey_namespace;
 
+/* One call of start(), extend(), succeed(), fail(), abandon() or resolve() */
 typedef struct EffectCall
 {
-	/* What the caller says.  Only the first two are always there. */
+	/* Input.  "call" and "event" are required; the rest depend on the event. */
 	Call call;
 	Event event;
-	int attempt;	/* that it speaks of */
+	int attempt;	/* the attempt that the caller is reporting on */
 	Interval *span; /* a lease, or the time until a retry */
 	Jsonb *outcome; /* a result or an error */
 	Jsonb *context;
 
-	/* Filled in by effect_advance(), as things stand after it */
+	/* Output of effect_advance(): the transition taken, and the new state */
 	const Transition *transition;
 	Turn turn;
 	Progress progress;
-	TimestampTz now;
+	TimestampTz now; /* read after any wait for the key */
 } EffectCall;
 
 extern bool effect_advance(EffectCall *effect);

@@ -1,9 +1,12 @@
 /*
  * effect.c
- *		The functions for effects outside the database.
+ *		The SQL functions for effects outside the database.
  *
- * A charge cannot commit together with its record.  So the record commits
- * first, with a lease, and the worker reports the outcome afterwards.
+ * An effect, such as charging a card, cannot commit atomically with its record.
+ * So start() writes the record first, with a lease for the calling worker.  The
+ * worker commits, performs the effect, and then reports the outcome with
+ * succeed(), fail() or abandon().  If the outcome stays unknown, an operator
+ * supplies it with resolve().
  */
 #include "postgres.h"
 
@@ -24,7 +27,11 @@ PG_FUNCTION_INFO_V1(idemkey_fail);
 PG_FUNCTION_INFO_V1(idemkey_abandon);
 PG_FUNCTION_INFO_V1(idemkey_resolve);
 
-/* An endless span would hide an effect from needs_attention for good. */
+/*
+ * Fetch a lease or retry_after argument, returning NULL for SQL NULL.  The
+ * interval must be finite, or the effect would never appear in the view
+ * needs_attention.
+ */
 static Interval *
 span_argument(FunctionCallInfo fcinfo, int argno, const char *name,
 			  bool may_be_zero)
@@ -43,7 +50,10 @@ span_argument(FunctionCallInfo fcinfo, int argno, const char *name,
 	return PG_GETARG_INTERVAL_P(argno);
 }
 
-/* From the arguments (key, attempt, ...) */
+/*
+ * Build the EffectCall for an SQL function whose first two arguments are (key,
+ * attempt).
+ */
 static EffectCall
 call_for_attempt(FunctionCallInfo fcinfo, Event event, int scope_argno)
 {
@@ -54,7 +64,12 @@ call_for_attempt(FunctionCallInfo fcinfo, Event event, int scope_argno)
 	return effect;
 }
 
-/* What the application writes along with an outcome is written once. */
+/*
+ * Record an effect's outcome, and return whether this call was the one that
+ * recorded it.  If so, the rest of the transaction runs under the effect's key
+ * and may write to protected tables, since those writes commit together with
+ * the outcome and so happen once.
+ */
 static bool
 record_outcome(EffectCall *effect)
 {
@@ -65,6 +80,10 @@ record_outcome(EffectCall *effect)
 	return changed;
 }
 
+/*
+ * Return start()'s row: (action, state, attempt, result, retry_after,
+ * downstream_key).
+ */
 static void
 add_start_row(FunctionCallInfo fcinfo, EffectCall *effect)
 {

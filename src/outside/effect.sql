@@ -1,4 +1,4 @@
--- Effects outside the database
+-- The functions for effects outside the database.  See effect.c.
 
 CREATE FUNCTION idemkey.start(
     operation text,

@@ -1,23 +1,24 @@
 /*
  * states.c
- *		The states of an effect outside the database, and the ways between them.
+ *		The state machine of an effect outside the database.
  *
- * The table below is the only place that says what may follow what.  The first
- * row that fits is taken, and an event that has none is refused.
+ * The table below is the only definition of the allowed transitions.  The first
+ * row that matches the state, the event and the conditions is taken.  An event
+ * with no matching row is refused.
  */
 #include "postgres.h"
 
 #include "ledger/policy.h"
 #include "outside/states.h"
 
-/* The facts, besides its state, that decide what becomes of an effect */
+/* Bits of Transition.facts: the conditions that a transition can require */
 #define ALWAYS 0
-#define DUE 0x01	  /* its deadline has passed */
-#define LAPSED 0x02	  /* it is unknown because its lease ran out */
-#define USED_UP 0x04  /* it has had max_attempts */
-#define RETRIES 0x08  /* on_lapse is "retry" */
-#define FAILED 0x10	  /* this attempt ended in fail() */
-#define RESOLVED 0x20 /* resolve() has spoken of this attempt */
+#define DUE 0x01	  /* the effect's deadline has passed */
+#define LAPSED 0x02	  /* state is unknown because the lease ran out */
+#define USED_UP 0x04  /* the policy's max_attempts has been reached */
+#define RETRIES 0x08  /* the policy's on_lapse is "retry" */
+#define FAILED 0x10	  /* the current attempt ended in fail() */
+#define RESOLVED 0x20 /* resolve() was called for the current attempt */
 
 /* clang-format off */
 static const Transition transitions[] = {
@@ -31,7 +32,9 @@ static const Transition transitions[] = {
 	{RECORD_PENDING,   ON_FAIL_FOR_NOW,      ALWAYS,            RECORD_RETRYABLE},
 	{RECORD_PENDING,   ON_ABANDON,           ALWAYS,            RECORD_UNKNOWN},
 
-	/* An operator's word allows one attempt, even past the budget. */
+	/*
+	 * After resolve() finds "not_applied", allow one attempt beyond the limit.
+	 */
 	{RECORD_RETRYABLE, ON_START,             RESOLVED,          RECORD_PENDING,   "run"},
 	{RECORD_RETRYABLE, ON_START,             USED_UP,           RECORD_DEAD,      "give_up"},
 	{RECORD_RETRYABLE, ON_START,             DUE,               RECORD_PENDING,   "run"},
@@ -39,7 +42,7 @@ static const Transition transitions[] = {
 	{RECORD_RETRYABLE, ON_FAIL_FOR_NOW,      FAILED,            UNCHANGED},
 	{RECORD_RETRYABLE, ON_FOUND_NOT_APPLIED, RESOLVED,          UNCHANGED},
 
-	/* Until another attempt begins, this one's worker is still believed. */
+	/* A late worker may still report, as long as no new attempt has begun. */
 	{RECORD_UNKNOWN,   ON_START,             RETRIES | USED_UP, RECORD_DEAD,      "give_up"},
 	{RECORD_UNKNOWN,   ON_START,             RETRIES,           RECORD_PENDING,   "run"},
 	{RECORD_UNKNOWN,   ON_START,             ALWAYS,            UNCHANGED,        "reconcile"},
@@ -70,7 +73,11 @@ static const Transition transitions[] = {
 };
 /* clang-format on */
 
-/* A key that is unused has a record in the state RECORD_NONE. */
+/*
+ * Return the transition that "event" causes at the time "now", or NULL if the
+ * event is not allowed.  For an unused key, pass a record in the state
+ * RECORD_NONE.
+ */
 const Transition *
 transition_for(const Record *record, const Progress *progress, Event event,
 			   TimestampTz now)
