@@ -1,10 +1,10 @@
 /*
  * batch.c
- *		idemkey.insert_many(): many rows, each once.
+ *		idemkey.insert_many(): insert many rows, each under its own key.
  *
- * An uncommitted record holds up whoever wants its key, so two batches that
- * took the same keys in different orders would deadlock.  Every batch takes
- * them in the order of the keys, and answers in the order of its items.
+ * An uncommitted record blocks other users of its key, so two batches that took
+ * the same keys in different orders would deadlock.  Every batch therefore
+ * inserts its items in key order, and then returns the results in input order.
  */
 #include "postgres.h"
 
@@ -20,17 +20,19 @@
 
 PG_FUNCTION_INFO_V1(idemkey_insert_many);
 
-/* All results are held until the last item is done, so their total is limited.
+/*
+ * A batch's results stay in memory until its last item is done, so we limit
+ * their total size to this multiple of idemkey.max_size.
  */
 #define RESULTS_PER_MAX_SIZE 4
 
 typedef struct BatchItem
 {
-	int number; /* from 1 */
+	int number; /* position in the input, from 1 */
 	Key *key;
 	Jsonb *request;
 	Jsonb *identity;
-	int result; /* its offset in the batch's results, or -1 for none */
+	int result; /* offset in Batch.results, or -1 for no result */
 	bool replayed;
 	Refusal refusal;
 } BatchItem;
@@ -40,7 +42,7 @@ typedef struct Batch
 	BatchItem *items;
 	int count;
 	JsonList results;
-	const BatchItem *current; /* for errors */
+	const BatchItem *current; /* the item to name in an error, or NULL */
 } Batch;
 
 static void
@@ -52,7 +54,10 @@ item_context(void *arg)
 		errcontext("item %d of %d", batch->current->number, batch->count);
 }
 
-/* A null key or identity counts as absent. */
+/*
+ * Store one member ("key", "request" or "identity") of an item's JSON object.
+ * A key or identity that is JSON null counts as absent.
+ */
 static void
 read_member(BatchItem *item, const char *name, JsonbValue *value)
 {
@@ -132,7 +137,10 @@ compare_numbers(const void *a, const void *b)
 	return ((const BatchItem *) a)->number - ((const BatchItem *) b)->number;
 }
 
-/* Of two items with one key, it is the later that replays. */
+/*
+ * Order items by key, and then by input position, so that of two items with the
+ * same key the earlier is inserted and the later is replayed.
+ */
 static int
 compare_keys(const void *a, const void *b)
 {
@@ -142,6 +150,7 @@ compare_keys(const void *a, const void *b)
 	return order != 0 ? order : compare_numbers(a, b);
 }
 
+/* Copy an item's answer into the batch, enforcing the limit on total size. */
 static void
 keep_answer(Batch *batch, BatchItem *item, Answer answer)
 {
@@ -163,6 +172,10 @@ keep_answer(Batch *batch, BatchItem *item, Answer answer)
 	item->result = json_list_add(&batch->results, answer.result);
 }
 
+/*
+ * Insert or replay each item, in array order.  With skip_refused, a refused
+ * item is only marked as such, instead of failing the whole batch.
+ */
 static void
 insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
 {
@@ -188,6 +201,7 @@ insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
 	MemoryContextDelete(scratch);
 }
 
+/* Return an item's row: (key, result, replayed, error). */
 static void
 add_item_row(FunctionCallInfo fcinfo, const Batch *batch, const BatchItem *item)
 {

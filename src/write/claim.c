@@ -36,12 +36,19 @@ idemkey_claim(PG_FUNCTION_ARGS)
 	}
 	once_end(&turn);
 
-	/* This is what stops an application that takes no notice of a replay. */
+	/*
+	 * After a replay, the transaction is under no key.  If the application
+	 * ignores the replay and writes anyway, protected tables reject the write.
+	 */
 	keyed_from_now(answer.replayed ? NULL : &call.id);
 	return call_answer(fcinfo, answer);
 }
 
-/* Asked before taking a turn, which would wait for another's claim. */
+/*
+ * Does this transaction have an open claim on the key?  complete() checks this
+ * before it takes a turn, because the turn would wait for another transaction's
+ * claim.
+ */
 static bool
 is_our_claim(const RecordId *id)
 {

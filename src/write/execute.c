@@ -1,11 +1,14 @@
 /*
  * execute.c
- *		idemkey.execute(): any one statement, once.
+ *		idemkey.execute(): run one SQL statement under a key.
  *
- * What the statement's names stand for is part of the request: see reference.c.
- * The statement is analysed before the key is looked at, so that we wait for
- * its tables holding no other lock, and so that a replay can check privileges.
- * One that no longer fits the schema can still be replayed.
+ * The request consists of the statement's text, its arguments, and the objects
+ * that its names resolve to (see executor/reference.c).
+ *
+ * We analyse the statement before taking the key lock, for two reasons: we then
+ * hold no other lock while waiting for the statement's tables, and a replay can
+ * check the statement's privileges.  A statement that fails analysis because
+ * the schema has changed can still be replayed.
  */
 #include "postgres.h"
 
@@ -27,16 +30,20 @@
 
 PG_FUNCTION_INFO_V1(idemkey_execute);
 
-/* The result, its array of rows, and each row */
+/*
+ * Three levels of the result {"rows": [{...}], "count": n} have fixed names
+ * that result_pack() may share: the outer object, the array, and each row.
+ */
 #define SHAPED_LEVELS 3
 
+/* The state of one execute() call */
 typedef struct Execution
 {
 	const char *sql;
 	References references;
-	Access access; /* empty if the statement does not fit the schema */
+	Access access; /* empty if the statement failed analysis */
 	Jsonb *arguments;
-	bool expects;
+	bool expects; /* was expect_rows given? */
 	int64 expected_rows;
 } Execution;
 
@@ -55,8 +62,10 @@ check_kind(Node *tree)
 }
 
 /*
- * Look the names up, and take the locks that the statement itself would.  As in
- * RangeVarGetRelid(), we start again if the catalog has changed meanwhile.
+ * Resolve the statement's names, analyse it if possible, and take the table
+ * locks that running it would take.  This fills in execution->references and
+ * execution->access.  As in RangeVarGetRelid(), we start again if an
+ * invalidation arrived meanwhile, since a name may now mean another object.
  */
 static void
 resolve_and_lock(Execution *execution, Node *tree)
@@ -79,7 +88,11 @@ resolve_and_lock(Execution *execution, Node *tree)
 	} while (invalidations != SharedInvalidMessageCounter);
 }
 
-/* The tables to judge by when there is no analysed statement, or else NIL */
+/*
+ * If the statement failed analysis, return the tables named in its text, so
+ * that privileges and row-level security can be checked on those instead.
+ * Otherwise return NIL.
+ */
 static List *
 unanalysed_tables(const Execution *execution)
 {
@@ -87,6 +100,10 @@ unanalysed_tables(const Execution *execution)
 											: NIL;
 }
 
+/*
+ * Reject a key with no scope if row-level security applies to any table that
+ * the statement uses.
+ */
 static void
 check_scope(const Execution *execution, const RecordId *id)
 {
@@ -95,6 +112,7 @@ check_scope(const Execution *execution, const RecordId *id)
 		keyed_check_scope(id, table->oid, table->access);
 }
 
+/* Call.is_granted callback: may the role run the statement? */
 static bool
 execution_is_granted(void *arg, Oid role)
 {
@@ -108,8 +126,9 @@ execution_is_granted(void *arg, Oid role)
 }
 
 /*
- * The fingerprint is of a JSON array: the text, the arguments, the schema and
- * the name of each table, and then [kind, schema, name] for each of "others".
+ * Compute the statement's fingerprint.  We digest a JSON array that holds the
+ * statement's text, its arguments, the schema and name of each table, and then
+ * [kind, schema, name] for each Reference in "others".
  */
 static bytea *
 fingerprint_execution(const Execution *execution, const List *others)
@@ -144,7 +163,11 @@ fingerprint_execution(const Execution *execution, const List *others)
 	return fingerprint;
 }
 
-/* 0.1.0 knew only the tables, and its records must still replay. */
+/*
+ * Set the call's fingerprint from the statement.  Records written by version
+ * 0.1.0 have a fingerprint that covers tables but no other objects.  They must
+ * still replay, so we compute that form too if it differs.
+ */
 static void
 set_statement_request(Call *call, const Execution *execution)
 {
@@ -156,6 +179,10 @@ set_statement_request(Call *call, const Execution *execution)
 	call->names_its_work = true;
 }
 
+/*
+ * Convert the "args" array to the form that run_statement() takes, checking
+ * that it has one element for each parameter.
+ */
 static JsonbPair *
 arguments_for(const Statement *statement, Jsonb *array)
 {
@@ -175,7 +202,7 @@ arguments_for(const Statement *statement, Jsonb *array)
 	return arguments;
 }
 
-/* {"rows": [...], "count": n}.  This frees the outcome's rows. */
+/* Build the result {"rows": [...], "count": n}, and free outcome.rows. */
 static Jsonb *
 result_of(RunResult outcome)
 {
@@ -196,7 +223,11 @@ result_of(RunResult outcome)
 	return json_finish(&document);
 }
 
-/* Preparing a statement that does not fit the schema raises its error here. */
+/*
+ * KeyedWrite callback: run the statement, check expect_rows, and return the
+ * result.  If the statement failed analysis earlier, preparing it again here
+ * raises that error.
+ */
 static Jsonb *
 apply_execution(void *arg)
 {
@@ -221,6 +252,7 @@ apply_execution(void *arg)
 	return result_of(outcome);
 }
 
+/* Check that "args" is a JSON array.  SQL NULL becomes an empty array. */
 static Jsonb *
 argument_array(Jsonb *given)
 {
@@ -263,7 +295,10 @@ idemkey_execute(PG_FUNCTION_ARGS)
 		set_statement_request(&call, &execution);
 	answer = once_run(&call, &write, NULL);
 
-	/* A replay runs no statement, but must not outlast a REVOKE. */
+	/*
+	 * A replay runs no statement, so check the privileges here.  Otherwise
+	 * replays would keep working after a REVOKE.
+	 */
 	if (answer.replayed && !execution_is_granted(&execution, GetUserId()))
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

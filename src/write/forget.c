@@ -1,6 +1,6 @@
 /*
  * forget.c
- *		idemkey.forget(): erasing results ahead of their time.
+ *		idemkey.forget(): erase saved results before they expire.
  */
 #include "postgres.h"
 
@@ -13,7 +13,12 @@
 PG_FUNCTION_INFO_V1(idemkey_forget_key);
 PG_FUNCTION_INFO_V1(idemkey_forget_scope);
 
-/* The key stays closed for at least as long as it would have. */
+/*
+ * Replace a record that has a result with a tombstone, and return whether we
+ * did.  The tombstone blocks the key for at least as long as the record and its
+ * tombstone would have.  An effect with no outcome yet is skipped, with a
+ * warning.
+ */
 static bool
 forget(RecordId id)
 {
@@ -39,7 +44,10 @@ forget(RecordId id)
 	return erases;
 }
 
-/* forget(scope, key).  A null scope must not fall back on the session's. */
+/*
+ * forget(scope, key).  The scope is required: NULL must not default to
+ * idemkey.scope here.
+ */
 Datum
 idemkey_forget_key(PG_FUNCTION_ARGS)
 {

@@ -1,11 +1,11 @@
 /*
  * insert.c
- *		idemkey.insert(): one row, once.
+ *		idemkey.insert(): insert one row under a key.
  *
- * The row is written by an ordinary INSERT, so privileges, row security,
- * defaults, triggers and partition routing are the server's own.  Nothing about
- * the table's columns is looked at until the key proves to be new, because a
- * replay has to work after they have changed.
+ * The row is written by an ordinary INSERT, so privileges, row-level security,
+ * defaults, triggers and partition routing all work as usual.  We do not check
+ * the request against the table's columns until the key proves to be new,
+ * because a replay has to work after the columns have changed.
  */
 #include "postgres.h"
 
@@ -28,7 +28,10 @@
 
 PG_FUNCTION_INFO_V1(idemkey_insert);
 
-/* quote_identifier() would look every name up among the keywords. */
+/*
+ * Append an identifier, always quoted.  This is faster than quote_identifier(),
+ * which looks each name up in the keyword list.
+ */
 static void
 append_name(StringInfo sql, const char *name, int length)
 {
@@ -42,6 +45,11 @@ append_name(StringInfo sql, const char *name, int length)
 	appendStringInfoCharMacro(sql, '"');
 }
 
+/*
+ * Build the INSERT for a request, with one parameter for each member:
+ *
+ *	INSERT INTO public.t ("a", "b") VALUES ($1, $2) RETURNING *
+ */
 static char *
 insert_sql(const Insert *insert, const JsonbPair *members, int nmembers)
 {
@@ -77,7 +85,11 @@ insert_sql(const Insert *insert, const JsonbPair *members, int nmembers)
 	return sql.data;
 }
 
-/* The parser would truncate a long name, and might then find a column. */
+/*
+ * Raise an error unless the table has a column of exactly this name.  We cannot
+ * leave that to the parser, which truncates a long name and might then match
+ * the wrong column.
+ */
 static void
 check_column(Relation table, const char *name)
 {
@@ -87,6 +99,7 @@ check_column(Relation table, const char *name)
 					   RelationGetRelationName(table)));
 }
 
+/* Return the prepared INSERT for these columns, from the cache if possible. */
 static Statement *
 insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 {
@@ -104,6 +117,10 @@ insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 	return statement_prepare(sql, NIL, CURSOR_OPT_GENERIC_PLAN);
 }
 
+/*
+ * KeyedWrite callback: insert the row, and return its result columns as a JSON
+ * object.  The object is empty if the caller asked for no columns.
+ */
 static Jsonb *
 apply_insert(void *arg)
 {
@@ -127,8 +144,9 @@ apply_insert(void *arg)
 }
 
 /*
- * Has the role a privilege on each column that the object names?  For a column
- * that is gone, the privilege on any other has to do.
+ * Does the role have "privilege" on every column named by a member of "object"?
+ * For a column that no longer exists, we accept the privilege on any other
+ * column.  Returns true if "object" is NULL or is not a JSON object.
  */
 static bool
 has_privilege_on_members(Oid role, Oid table, AclMode privilege, Jsonb *object)
@@ -153,6 +171,7 @@ has_privilege_on_members(Oid role, Oid table, AclMode privilege, Jsonb *object)
 	return true;
 }
 
+/* Call.is_granted callback: may the role insert the request's columns? */
 static bool
 insert_is_granted(void *arg, Oid role)
 {
@@ -163,7 +182,11 @@ insert_is_granted(void *arg, Oid role)
 		   has_privilege_on_members(role, table, ACL_INSERT, insert->request);
 }
 
-/* A replay runs no statement, but must not outlast a REVOKE. */
+/*
+ * Check that the current user may insert the request's columns and read the
+ * result's.  A replay runs no statement, so without this check it would keep
+ * working after a REVOKE.
+ */
 static void
 check_replay_privileges(Insert *insert, Jsonb *result)
 {
@@ -177,7 +200,11 @@ check_replay_privileges(Insert *insert, Jsonb *result)
 					   RelationGetRelationName(table));
 }
 
-/* The lock keeps the table's name, and any cached statement, as they are. */
+/*
+ * Open and lock the table given as the SQL function's first argument.  The
+ * caller must close it.  While we hold the lock the table cannot be renamed or
+ * altered, so its name and any cached INSERT for it stay valid.
+ */
 Insert
 insert_open(FunctionCallInfo fcinfo)
 {
@@ -190,6 +217,7 @@ insert_open(FunctionCallInfo fcinfo)
 	return (Insert){table, operation_of_table(relid), .whole_row = true};
 }
 
+/* Check that a request is a JSON object within the limits, and return it. */
 Jsonb *
 insert_request(Datum datum)
 {
@@ -201,7 +229,12 @@ insert_request(Datum datum)
 	return request;
 }
 
-/* "refusal" is as for once_run(). */
+/*
+ * Insert insert->request under the key "id", or replay the key's saved result.
+ * If "identity" is not NULL, it is fingerprinted in place of the request.  If
+ * "refusal" is not NULL, a refused call is reported there instead of raising an
+ * error.
+ */
 Answer
 insert_once(Insert *insert, RecordId id, Jsonb *identity, Refusal *refusal)
 {

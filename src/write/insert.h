@@ -1,19 +1,20 @@
 /*
  * insert.h
- *		One row, once.
+ *		The keyed insert of one row, shared by insert() and insert_many().
  */
 #ifndef IDEMKEY_INSERT_H
 #define IDEMKEY_INSERT_H
 
 #include "once/once.h"
 
+/* The row to insert, its table, and the columns to save as the result */
 typedef struct Insert
 {
 	Relation table;
 	const char *table_name; /* qualified and quoted */
-	Jsonb *request;
-	bool whole_row;
-	List *result_columns; /* their names, unless whole_row */
+	Jsonb *request;			/* an object of column names and values */
+	bool whole_row;			/* does the result have every column? */
+	List *result_columns;	/* if not, the names of those it has */
 } Insert;
 
 extern Insert insert_open(FunctionCallInfo fcinfo);

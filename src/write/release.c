@@ -16,9 +16,10 @@
 PG_FUNCTION_INFO_V1(idemkey_release);
 
 /*
- * Delete the record if it has this role and state.  Without that check, a
- * repeated call would free the key again after its rightful user had applied
- * it.
+ * Delete and audit the record if it has the role and state that the operator
+ * named, and return whether we did.  Without that check, a repeated release()
+ * would free the key again after its rightful user had applied it.  An open
+ * claim is never released.
  */
 static bool
 release(Record *record, const char *role, const char *state, text *note)
@@ -50,7 +51,7 @@ idemkey_release(PG_FUNCTION_ARGS)
 	Turn turn;
 	bool released;
 
-	/* A null scope must not fall back on the session's. */
+	/* The scope is required: NULL must not default to idemkey.scope here. */
 	(void) argument_required(fcinfo, 0, "scope");
 	once_begin(&turn, &call, TO_OPERATE);
 	released = turn.found && release(&turn.record, role, state, note);

@@ -1,6 +1,10 @@
 /*
  * status.c
- *		idemkey.status() and idemkey.cancel(): what became of a key.
+ *		idemkey.status() and idemkey.cancel(): find out what became of a key.
+ *
+ * Both serve a client whose call timed out.  status() only reads the record.
+ * cancel() waits for any call in flight and, if the key is still unused,
+ * records it as cancelled so that a late request cannot be applied.
  */
 #include "postgres.h"
 
@@ -17,6 +21,10 @@
 PG_FUNCTION_INFO_V1(idemkey_status);
 PG_FUNCTION_INFO_V1(idemkey_cancel);
 
+/*
+ * Return status()'s row: (state, operation, result, attempt, created_at,
+ * expires_at).  "progress" is zeroed unless the record is of an effect.
+ */
 static void
 add_status_row(FunctionCallInfo fcinfo, const Record *record,
 			   const Progress *progress)
@@ -59,7 +67,11 @@ idemkey_status(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* With its scope forgotten, a key that was applied would look unused. */
+/*
+ * Record an unused key as cancelled.  If the default policy requires a scope,
+ * reject a call without one: the caller has probably left the scope out by
+ * mistake, and a key that was applied in its real scope would look unused.
+ */
 static void
 close_unused(Turn *turn, bytea *result)
 {

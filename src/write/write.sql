@@ -1,5 +1,6 @@
--- Keyed writes.  None is strict, since a null key must be an error and not a
--- write silently skipped.  They return sets so that (f()).* calls them once.
+-- The functions for keyed writes.  None is STRICT, because a null key must
+-- raise an error rather than silently skip the write.  Those that return a row
+-- are declared to return a set, so that (f()).* calls them only once.
 
 CREATE FUNCTION idemkey.insert(
     target regclass,
@@ -74,7 +75,8 @@ RETURNS TABLE (cancelled boolean, result jsonb)
 COMMENT ON FUNCTION idemkey.cancel IS
     'settle a timeout: give the result of a key, or close the key unused';
 
--- Two functions and no default, so that a null key cannot erase a whole scope.
+-- forget() is two functions, rather than one whose key defaults to null, so
+-- that passing a null key by mistake cannot erase a whole scope.
 CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
     LANGUAGE c VOLATILE
     AS 'MODULE_PATHNAME', 'idemkey_forget_scope';

@@ -1,8 +1,9 @@
 /*
  * access.c
- *		The locks and privileges that a statement needs, without running it.
+ *		Finding the locks and privileges a statement needs, without running it.
  *
- * A replay runs nothing, so the executor's own checks never see it.
+ * A replay does not run its statement, so the executor's checks never happen.
+ * These functions make the same checks on the rewritten query trees.
  */
 #include "postgres.h"
 
@@ -25,6 +26,7 @@ collect_function(Oid function, void *access)
 	return false;
 }
 
+/* Tree walker: add each Query and each function call to the Access. */
 static bool
 collect(Node *node, void *arg)
 {
@@ -41,7 +43,10 @@ collect(Node *node, void *arg)
 	return expression_tree_walker(node, collect, access);
 }
 
-/* The result points into the rewritten queries that it is given. */
+/*
+ * Collect the subqueries and functions of a list of rewritten queries.  The
+ * result points into those queries, and is valid only as long as they are.
+ */
 Access
 access_of(List *queries)
 {
@@ -51,7 +56,7 @@ access_of(List *queries)
 	return access;
 }
 
-/* The range table entries that need a lock, outermost query first */
+/* List the range table entries that need a lock, outermost query first. */
 static List *
 relations_of(const Access *access)
 {
@@ -64,7 +69,9 @@ relations_of(const Access *access)
 	return relations;
 }
 
-/* Take the locks that running the statement would, in the plan cache's order.
+/*
+ * Take the table locks that running the statement would take, in the same order
+ * as the plan cache takes them.
  */
 void
 access_lock_tables(const Access *access)
@@ -75,7 +82,10 @@ access_lock_tables(const Access *access)
 		LockRelationOid(entry->relid, entry->rellockmode);
 }
 
-/* Refuse an empty scope if row security applies to any table. */
+/*
+ * Reject a key with no scope if row-level security applies to any table that
+ * the statement uses.
+ */
 void
 access_check_scope(const Access *access, const RecordId *id)
 {
@@ -84,9 +94,12 @@ access_check_scope(const Access *access, const RecordId *id)
 }
 
 /*
- * Has the role every privilege on the tables and columns, and on the functions
- * among the "named" OIDs?  Another function may be that of a view's column
- * which is never computed.
+ * Does the role have all the privileges that the statement needs on its tables,
+ * columns and functions?
+ *
+ * We check only the functions whose OIDs are in "named", that is, those named
+ * in the statement's text.  Any other function may come from a view column that
+ * is never computed, and would then need no privilege.
  */
 bool
 access_is_granted(const Access *access, Oid role, const List *named)
@@ -101,7 +114,10 @@ access_is_granted(const Access *access, Oid role, const List *named)
 			granted &= object_aclcheck(ProcedureRelationId, lfirst_oid(cell),
 									   role, ACL_EXECUTE) == ACLCHECK_OK;
 
-	/* The executor's check is of the current user.  An abort restores that. */
+	/*
+	 * The executor checks the current user's privileges, so become "role" for a
+	 * moment.  After an error, transaction abort restores the user ID.
+	 */
 	GetUserIdAndSecContext(&caller, &security);
 	SetUserIdAndSecContext(role, security | SECURITY_LOCAL_USERID_CHANGE);
 	foreach_ptr (Query, query, access->queries)

@@ -1,6 +1,6 @@
 /*
  * access.h
- *		The locks and privileges that a statement needs, without running it.
+ *		Finding the locks and privileges a statement needs, without running it.
  */
 #ifndef IDEMKEY_EXECUTOR_ACCESS_H
 #define IDEMKEY_EXECUTOR_ACCESS_H
@@ -9,11 +9,11 @@
 
 #include "ledger/record.h"
 
-/* What an analysed statement uses, at every level of it */
+/* The queries and functions in an analysed statement, at all nesting levels */
 typedef struct Access
 {
-	List *queries;	 /* each Query */
-	List *functions; /* OIDs */
+	List *queries;	 /* every Query node, outermost first */
+	List *functions; /* OIDs of the functions that they call */
 } Access;
 
 extern Access access_of(List *queries);

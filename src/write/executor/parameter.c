@@ -2,10 +2,11 @@
  * parameter.c
  *		Turning JSON values into a statement's parameters.
  *
- * The rules are those of jsonb_populate_record(), except that an integer may be
- * spelled 1.0 and an unknown member is an error.  That function cannot convert
- * a whole request, since it would check absent columns against their domains,
- * but it does convert arrays and rows for us.
+ * Values are converted as by jsonb_populate_record(), except that an integer
+ * may be written as 1.0 and an unknown member is an error.  We cannot pass a
+ * whole request to that function, because it would check the domain constraints
+ * of the columns that the request omits.  We do use it for single values of
+ * array and composite types.
  */
 #include "postgres.h"
 
@@ -22,6 +23,10 @@
 #include "key/json_writer.h"
 #include "write/executor/parameter.h"
 
+/*
+ * Look up how to convert JSON to "type".  "context" must last as long as the
+ * Parameter does.
+ */
 void
 parameter_init(Parameter *parameter, Oid type, MemoryContext context)
 {
@@ -37,6 +42,7 @@ parameter_init(Parameter *parameter, Oid type, MemoryContext context)
 
 static void check_members(Oid type, const JsonbValue *value);
 
+/* Check that a JSON member names a field of row_type, and check its value. */
 static void
 check_member(Oid row_type, const JsonbPair *member)
 {
@@ -51,7 +57,11 @@ check_member(Oid row_type, const JsonbPair *member)
 	check_members(get_atttype(relid, field), &member->value);
 }
 
-/* jsonb_populate_record() would drop a misspelt field of a row in silence. */
+/*
+ * Raise an error if an object at any depth of "value" has a member that is not
+ * a field of the corresponding composite type.  jsonb_populate_record() would
+ * silently ignore a misspelt field.
+ */
 static void
 check_members(Oid type, const JsonbValue *value)
 {
@@ -84,7 +94,10 @@ check_members(Oid type, const JsonbValue *value)
 	}
 }
 
-/* Have jsonb_populate_record() fill a record of one column. */
+/*
+ * Convert a JSON value to an array or composite type, by having
+ * jsonb_populate_record() fill a record that has one column of that type.
+ */
 static Datum
 populate(const Parameter *parameter, JsonbValue *value)
 {
@@ -111,7 +124,11 @@ populate(const Parameter *parameter, JsonbValue *value)
 	return GetAttributeByNum(DatumGetHeapTupleHeader(record), 1, &isnull);
 }
 
-/* The text that a type's input function is given for a value. */
+/*
+ * Return the text to pass to the input function of "type".  A JSON string loses
+ * its quotes, unless the type is json.  For an integer type, 1.0 becomes 1.
+ * Any other value is printed as JSON.
+ */
 static char *
 input_text(Oid type, JsonbValue *value)
 {
@@ -127,6 +144,7 @@ input_text(Oid type, JsonbValue *value)
 	return JsonbToCString(NULL, &jsonb->root, (int) VARSIZE(jsonb));
 }
 
+/* Convert a non-null JSON value to the parameter's base type. */
 static Datum
 base_value(Parameter *parameter, JsonbValue *value)
 {
@@ -139,7 +157,10 @@ base_value(Parameter *parameter, JsonbValue *value)
 							 parameter->input_argument, parameter->base_typmod);
 }
 
-/* JSON null is SQL NULL, whatever the type. */
+/*
+ * Convert a JSON value to the parameter's type, checking any domain
+ * constraints.  JSON null becomes SQL NULL, even for json and jsonb.
+ */
 Datum
 parameter_from_json(Parameter *parameter, JsonbValue *value, bool *isnull)
 {

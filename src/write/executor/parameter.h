@@ -8,15 +8,16 @@
 #include "fmgr.h"
 #include "utils/jsonb.h"
 
+/* Cached information for converting JSON values to one parameter's type */
 typedef struct Parameter
 {
 	Oid type;
-	Oid base_type; /* the same, unless that is a domain */
+	Oid base_type; /* the base type of a domain, else same as "type" */
 	int32 base_typmod;
-	bool structured; /* an array or a row */
-	Oid input_argument;
-	FmgrInfo input;
-	void *domain_cache;
+	bool structured;	/* is base_type an array or composite type? */
+	Oid input_argument; /* typioparam for the input function */
+	FmgrInfo input;		/* input function of base_type */
+	void *domain_cache; /* private state of domain_check() */
 } Parameter;
 
 extern void parameter_init(Parameter *parameter, Oid type,

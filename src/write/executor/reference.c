@@ -1,15 +1,16 @@
 /*
  * reference.c
- *		What the names in a statement's text stand for in this session.
+ *		Resolving the names in a statement's text to database objects.
  *
- * The same text under another search_path can be another tenant's write, so
- * execute() makes these part of the request.  They are found from the raw parse
- * tree, since a replay must still work when the statement can no longer be
- * analysed, as after one of its columns has been dropped.
+ * Under a different search_path, the same text can write to another tenant's
+ * tables, so execute() includes the resolved names in the fingerprint.  We work
+ * from the raw parse tree, because a replay must succeed even when the
+ * statement can no longer be analysed, for example after one of its columns is
+ * dropped.
  *
- * Nothing is locked here.  A weaker lock than the statement goes on to take
- * could deadlock with a migration, so execute.c looks the names up again if
- * the catalog changes before it has the statement's own locks.
+ * Nothing is locked here.  Taking a weaker lock than the statement later needs
+ * could deadlock with a migration.  Instead, execute.c resolves the names again
+ * if the catalog changes before it holds the statement's own locks.
  */
 #include "postgres.h"
 
@@ -33,13 +34,14 @@
 typedef struct ReferenceWalk
 {
 	References found;
-	const RangeVar *target; /* of the INSERT, UPDATE, DELETE or MERGE at hand */
-	AclMode target_access;
+	const RangeVar *target; /* table written by the current statement */
+	AclMode target_access;	/* Reference.access for that table */
 } ReferenceWalk;
 
 /*
- * Returns NULL if the object has been dropped meanwhile.  A retry comes from
- * another session, so all temporary schemas have one name.
+ * Append a Reference to *list and return it.  Returns NULL, adding nothing, if
+ * "schema" is invalid or has been dropped.  Every temporary schema is recorded
+ * as pg_temp, because a retry may come from another session.
  */
 static Reference *
 add_reference(List **list, const char *kind, Oid schema, const char *name)
@@ -56,6 +58,7 @@ add_reference(List **list, const char *kind, Oid schema, const char *name)
 	return reference;
 }
 
+/* Add a table that the statement names, unless no such table exists. */
 static void
 add_table(ReferenceWalk *walk, const RangeVar *name)
 {
@@ -72,9 +75,11 @@ add_table(ReferenceWalk *walk, const RangeVar *name)
 }
 
 /*
- * Add an object other than a table.  A qualified name is in the text already.
- * What the server or an extension provides is the same for every tenant, so
- * callers pass InvalidOid as the schema of that.
+ * Add a function, operator, type or regclass literal.  Its OID is always
+ * listed, but it gets a Reference only if its name is unqualified; a qualified
+ * name is already in the statement's text.  Callers pass InvalidOid as the
+ * schema of a built-in or extension object.  Those are the same for every
+ * tenant, so they get no Reference either.
  */
 static void
 add_other(ReferenceWalk *walk, const char *kind, const List *name, Oid object,
@@ -86,14 +91,17 @@ add_other(ReferenceWalk *walk, const char *kind, const List *name, Oid object,
 							 strVal(linitial(name)));
 }
 
-/* A column of a catalog row, or InvalidOid if there is no such row */
+/* Fetch an OID column of an object's syscache row; InvalidOid if no row. */
 static Oid
 oid_column(int cache, AttrNumber column, Oid object)
 {
 	return GetSysCacheOid1(cache, column, ObjectIdGetDatum(object));
 }
 
-/* A function in C is an extension's.  pg_depend would be slower to ask. */
+/*
+ * Is the function written in C?  We take that to mean that it belongs to an
+ * extension, which is faster than searching pg_depend.
+ */
 static bool
 is_in_c(Oid function)
 {
@@ -107,6 +115,10 @@ add_function(ReferenceWalk *walk, const List *name, Oid function)
 			  is_in_c(function) ? InvalidOid : get_func_namespace(function));
 }
 
+/*
+ * Add a type, unless it is built in.  A base type other than an array is taken
+ * to belong to an extension.
+ */
 static void
 add_type(ReferenceWalk *walk, const TypeName *name)
 {
@@ -119,7 +131,11 @@ add_type(ReferenceWalk *walk, const TypeName *name)
 					  : oid_column(TYPEOID, Anum_pg_type_typnamespace, type));
 }
 
-/* Only analysis could choose between overloads, so all of them count. */
+/*
+ * Add every user-defined operator with this name.  Only parse analysis could
+ * choose between overloads, so we add them all.  "kind" is 'b' for a binary
+ * operator or 'l' for a prefix one.
+ */
 static void
 add_operators(ReferenceWalk *walk, List *name, char kind)
 {
@@ -135,7 +151,10 @@ add_operators(ReferenceWalk *walk, List *name, char kind)
 	}
 }
 
-/* A string that is read as a regclass, as in nextval('invoice_number') */
+/*
+ * If a regclass argument is a string literal with an unqualified name, as in
+ * nextval('invoice_number'), add the relation that it names.
+ */
 static void
 add_named_relation(ReferenceWalk *walk, Node *argument)
 {
@@ -154,7 +173,11 @@ add_named_relation(ReferenceWalk *walk, Node *argument)
 			  relation, get_rel_namespace(relation));
 }
 
-/* A call that fits no function may be a cast, as in mood($1). */
+/*
+ * Add every user-defined function that the call could mean, and any relation
+ * that its first argument names as a regclass.  A call that matches no function
+ * may be a cast, as in mood($1), so then we look for a type.
+ */
 static void
 add_call(ReferenceWalk *walk, const FuncCall *call)
 {
@@ -172,7 +195,11 @@ add_call(ReferenceWalk *walk, const FuncCall *call)
 	}
 }
 
-/* The walker visits a statement's target before anything else in it. */
+/*
+ * Remember the table that an INSERT, UPDATE, DELETE or MERGE writes, for
+ * add_table() to recognize.  One slot is enough even for nested statements,
+ * because the walker visits a statement's target before its other parts.
+ */
 static void
 expect_target(ReferenceWalk *walk, const RangeVar *target, AclMode access)
 {
@@ -180,6 +207,7 @@ expect_target(ReferenceWalk *walk, const RangeVar *target, AclMode access)
 	walk->target_access = access;
 }
 
+/* Raw parse tree walker: add the objects named, and reject SELECT INTO. */
 static bool
 visit(Node *node, void *arg)
 {
@@ -231,9 +259,12 @@ compare_references(const ListCell *a, const ListCell *b)
 }
 
 /*
- * The lists of references are sorted, since the order of a walk over the tree
- * may differ between server versions.  Overloads count as one, so that a
- * migration may add another.
+ * Find the objects that a raw parse tree names, under the current search_path.
+ *
+ * The References go into the fingerprint, so we sort them: the order of the
+ * tree walk may differ between server versions.  We also merge overloads into
+ * one Reference, so that a migration can add an overload without changing the
+ * fingerprint.
  */
 References
 references_of(Node *tree)

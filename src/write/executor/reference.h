@@ -1,27 +1,28 @@
 /*
  * reference.h
- *		What the names in a statement's text stand for in this session.
+ *		Resolving the names in a statement's text to database objects.
  */
 #ifndef IDEMKEY_EXECUTOR_REFERENCE_H
 #define IDEMKEY_EXECUTOR_REFERENCE_H
 
 #include "nodes/parsenodes.h"
 
-/* An object that the text names */
+/* A database object that is named in the statement's text */
 typedef struct Reference
 {
 	const char *kind; /* "function", "operator", "type" or "relation" */
 	const char *schema;
 	const char *name;
-	Oid oid;
-	AclMode access; /* for a table: the privileges of which it needs one */
+	Oid oid;		/* set for tables only */
+	AclMode access; /* tables only: the statement needs one of these */
 } Reference;
 
+/* All the objects that a statement names */
 typedef struct References
 {
 	List *tables; /* a Reference for each mention of a table */
-	List *others; /* and of another object that search_path has chosen */
-	List *oids;	  /* of all those, and of other objects named with a schema */
+	List *others; /* a Reference for each other object found by search_path */
+	List *oids;	  /* OIDs of the above, and of schema-qualified objects too */
 } References;
 
 extern References references_of(Node *tree);

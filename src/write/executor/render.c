@@ -2,9 +2,10 @@
  * render.c
  *		Turning a statement's rows into jsonb.
  *
- * A row is rendered as to_jsonb() does, but the same whatever the session's
- * settings: its result may be replayed to any other session.  Changing settings
- * costs more than the insert itself, so the commonest types are done by hand.
+ * A row is rendered as to_jsonb() would render it, except that the output never
+ * depends on the session's settings, because the result may be replayed to any
+ * other session.  Overriding the settings costs more than the insert itself, so
+ * we convert the most common types directly and override only for the others.
  */
 #include "postgres.h"
 
@@ -24,15 +25,18 @@
 #include "key/json_writer.h"
 #include "write/executor/render.h"
 
-/* How many times larger than its jsonb a value is taken to be, at most */
+/*
+ * We assume that converting a value to jsonb shrinks it by at most this factor.
+ */
 #define MAX_SHRINKAGE 4
 
 typedef struct OutputColumn
 {
 	JsonbValue name;
-	int number; /* in the row, from zero */
+	int number; /* position in the row, from zero */
 } OutputColumn;
 
+/* The settings that affect to_jsonb(), and the values that we give them */
 static const struct
 {
 	const char *name;
@@ -43,7 +47,10 @@ static const struct
 	{"bytea_output", "hex"},
 };
 
-/* Returns the nesting level at which to undo it. */
+/*
+ * Apply pinned_settings.  Returns the GUC nesting level to pass to
+ * AtEOXact_GUC() to restore the session's own values.
+ */
 static int
 pin_settings(void)
 {
@@ -56,7 +63,10 @@ pin_settings(void)
 	return level;
 }
 
-/* Render a value without regard to any setting, if its type is a common one. */
+/*
+ * Convert a value of a common type to *value, without depending on any setting.
+ * Returns false for other types, and for numeric NaN and infinity.
+ */
 static bool
 render_common(Datum datum, Oid type, JsonbValue *value)
 {
@@ -110,7 +120,9 @@ render_common(Datum datum, Oid type, JsonbValue *value)
 static void render_value(JsonWriter *writer, Datum datum, bool isnull, Oid type,
 						 int *pinned_level);
 
-/* One dimension of an array, and those within it */
+/*
+ * Write one dimension of an array as a JSON array, recursing into inner ones.
+ */
 static void
 render_dimension(JsonWriter *outer, ArrayType *array, int dimension,
 				 ArrayIterator elements, int *pinned_level)
@@ -140,7 +152,9 @@ render_dimension(JsonWriter *outer, ArrayType *array, int dimension,
 	json_close(&writer);
 }
 
-/* to_jsonb() would hold all the elements in memory before we could count them.
+/*
+ * Write an array one element at a time, checking the size limit as we go.
+ * to_jsonb() would build all the elements in memory before we could check.
  */
 static void
 render_array(JsonWriter *writer, ArrayType *array, int *pinned_level)
@@ -153,8 +167,9 @@ render_array(JsonWriter *writer, ArrayType *array, int *pinned_level)
 }
 
 /*
- * A value shrinks by little when it becomes jsonb, so one that is far past the
- * limit is refused before it is converted.
+ * Write a value that render_common() cannot handle, using to_jsonb() unless it
+ * is an array.  A value far above the size limit is rejected before conversion,
+ * since converting it could not shrink it enough.
  */
 static void
 render_other(JsonWriter *writer, Datum datum, Oid type, int *pinned_level)
@@ -176,6 +191,11 @@ render_other(JsonWriter *writer, Datum datum, Oid type, int *pinned_level)
 			   json_root(DatumGetJsonbP(FunctionCall1(&function, datum))));
 }
 
+/*
+ * Write a value of any type as JSON.  *pinned_level is 0 until some value needs
+ * pin_settings(), and then holds that function's result; render_row() restores
+ * the settings at the end of the row.
+ */
 static void
 render_value(JsonWriter *writer, Datum datum, bool isnull, Oid type,
 			 int *pinned_level)
@@ -222,7 +242,10 @@ column_as_jsonb(TupleTableSlot *row, int number, int *pinned_level)
 	return JsonbPGetDatum(json_finish(&document));
 }
 
-/* An object has one member of a name, which is enough if the values are equal.
+/*
+ * Raise an error if two columns with the same name have different values.  A
+ * jsonb object can keep only one of them, which is harmless only if they are
+ * equal.
  */
 static void
 check_same_value(TupleTableSlot *row, const OutputColumn *a,
@@ -239,7 +262,10 @@ check_same_value(TupleTableSlot *row, const OutputColumn *a,
 			errhint("Give each a name of its own with AS."));
 }
 
-/* Put the columns in jsonb's order, one of each name, and count them. */
+/*
+ * Fill "columns" with the row's columns, sorted in jsonb's key order and
+ * without duplicate names.  Returns how many there are.
+ */
 static int
 list_columns(TupleTableSlot *row, OutputColumn *columns, int *pinned_level)
 {
@@ -263,7 +289,10 @@ list_columns(TupleTableSlot *row, OutputColumn *columns, int *pinned_level)
 	return count;
 }
 
-/* This leaves garbage in the current memory context. */
+/*
+ * Convert a row to a jsonb object with a member for each column.  This leaks
+ * memory, so call it in a short-lived context.
+ */
 Jsonb *
 render_row(TupleTableSlot *row)
 {
@@ -271,7 +300,7 @@ render_row(TupleTableSlot *row)
 		palloc(row->tts_tupleDescriptor->natts * sizeof(OutputColumn));
 	JsonWriter document = json_begin(makeStringInfo());
 	JsonWriter object;
-	int pinned_level = 0; /* pin_settings() has not been needed yet */
+	int pinned_level = 0; /* 0 until pin_settings() is called */
 	int count;
 
 	slot_getallattrs(row);

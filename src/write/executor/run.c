@@ -2,8 +2,9 @@
  * run.c
  *		Running a prepared statement as the caller.
  *
- * This drives the executor as SPI would.  SPI itself would not let us see which
- * partitions the rows went to, and each of them has to be a logged table.
+ * We drive the executor directly, much as SPI does.  SPI would not show us
+ * which partitions the rows were routed to, and we must check that each of
+ * those is a logged table.
  */
 #include "postgres.h"
 
@@ -19,14 +20,19 @@
 #include "write/executor/render.h"
 #include "write/executor/run.h"
 
+/* A DestReceiver that collects a statement's rows as jsonb */
 typedef struct Collector
 {
 	DestReceiver receiver;
-	MemoryContext scratch; /* for one row */
+	MemoryContext scratch; /* reset after each row */
 	RunResult outcome;
 } Collector;
 
-/* A crash or a failover could part such a table's rows from their records. */
+/*
+ * Reject a keyed write to a foreign, unlogged or temporary table.  After a
+ * crash or a failover, such a table could lose a row whose record survives, or
+ * the reverse.
+ */
 void
 run_check_target(Relation table)
 {
@@ -55,7 +61,10 @@ check_targets(List *targets)
 		run_check_target(target->ri_RelationDesc);
 }
 
-/* Stop as soon as the result is too large, rather than when it is complete. */
+/*
+ * DestReceiver callback: add one row to the result.  We check the size limit at
+ * each row, to fail before an oversized result has been built.
+ */
 static bool
 collect_row(TupleTableSlot *slot, DestReceiver *receiver)
 {
@@ -71,6 +80,7 @@ collect_row(TupleTableSlot *slot, DestReceiver *receiver)
 	return true;
 }
 
+/* The argument that is being converted, for argument_error_context() */
 typedef struct Binding
 {
 	const JsonbPair *arguments;
@@ -89,6 +99,7 @@ argument_error_context(void *arg)
 		errcontext("argument $%d", binding->position + 1);
 }
 
+/* Convert the JSON arguments to the statement's parameter types. */
 static ParamListInfo
 bind_arguments(Statement *statement, JsonbPair *arguments)
 {
@@ -112,6 +123,11 @@ bind_arguments(Statement *statement, JsonbPair *arguments)
 	return bound;
 }
 
+/*
+ * Run one planned statement, checking every table that it writes.  The
+ * partitions that rows are routed to are known only afterwards.  Only the
+ * statement that sets the command tag contributes rows and a count.
+ */
 static void
 run_query(PlannedStmt *planned, const char *sql, ParamListInfo bound,
 		  Collector *collector)
@@ -133,7 +149,10 @@ run_query(PlannedStmt *planned, const char *sql, ParamListInfo bound,
 	FreeQueryDesc(query);
 }
 
-/* Rules can make several statements of one, among them NOTIFY. */
+/*
+ * Get a plan for the prepared statement and run it.  Rules can rewrite one
+ * statement into several, and one of those can be a utility command (NOTIFY).
+ */
 static void
 run_plan(CachedPlanSource *source, ParamListInfo bound, Collector *collector)
 {
@@ -156,7 +175,12 @@ run_plan(CachedPlanSource *source, ParamListInfo bound, Collector *collector)
 	CommandCounterIncrement();
 }
 
-/* There is one argument for each parameter.  Any keys are for errors. */
+/*
+ * Run a prepared statement, and return its rows and row count.  "arguments" has
+ * one pair for each parameter; a pair's key, if it is a string, names the
+ * argument in errors.  We hold a reference to the statement meanwhile, since a
+ * nested keyed call could evict it from the cache.
+ */
 RunResult
 run_statement(Statement *statement, JsonbPair *arguments)
 {

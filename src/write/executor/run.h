@@ -12,8 +12,8 @@
 
 typedef struct RunResult
 {
-	uint64 count;  /* of rows, as in the command tag */
-	JsonList rows; /* those that it returned */
+	uint64 count;  /* row count, as in the command tag */
+	JsonList rows; /* the rows returned, as jsonb objects */
 } RunResult;
 
 extern void run_check_target(Relation table);

@@ -2,10 +2,11 @@
  * statement.c
  *		A bounded cache of prepared statements.
  *
- * Statements are found by their text and the objects that it names.  The
- * server's plan cache notices when one is out of date, but would keep its
- * parameter types, which came from columns that may since have changed.  So
- * such a statement is prepared anew.
+ * The cache key is a statement's text and the OIDs of the objects that it
+ * names.  When DDL invalidates a statement, the server's plan cache would
+ * analyse it again but keep its parameter types.  Those were inferred from
+ * columns whose types may have changed, so we discard an invalidated statement
+ * and prepare it afresh.
  */
 #include "postgres.h"
 
@@ -32,7 +33,11 @@ hash_text(const char *sql)
 	return hash_bytes((const unsigned char *) sql, (int) strlen(sql));
 }
 
-/* The Statement itself lives in its plan source's memory. */
+/*
+ * Drop one reference to a statement, and free it with the last.  The Statement
+ * is allocated in its CachedPlanSource's context, so DropCachedPlan() frees
+ * both.
+ */
 void
 statement_release(Statement *statement)
 {
@@ -48,7 +53,9 @@ evict(Statement *statement)
 	statement_release(statement);
 }
 
-/* Was it rewritten with the row security policies of another role? */
+/*
+ * Was the statement rewritten with another role's row-level security policies?
+ */
 static bool
 is_another_roles(const CachedPlanSource *source)
 {
@@ -56,8 +63,10 @@ is_another_roles(const CachedPlanSource *source)
 }
 
 /*
- * Find a statement that is still valid.  That is reliable only if the caller
- * has locked the tables that it writes to.
+ * Return the cached statement with this text and these objects, or NULL if
+ * there is none or it has been invalidated.  The answer is reliable only if the
+ * caller has locked the tables that the statement writes, since taking those
+ * locks is what processes pending invalidations.
  */
 Statement *
 statement_find(const char *sql, const List *objects)
@@ -85,7 +94,10 @@ statement_find(const char *sql, const List *objects)
 	return NULL;
 }
 
-/* An error's position is in this statement, not in the one the client sent. */
+/*
+ * Error context callback.  Report an error's cursor position against the
+ * statement "sql", rather than against the outer query that the client sent.
+ */
 static void
 statement_error_context(void *sql)
 {
@@ -99,6 +111,7 @@ statement_error_context(void *sql)
 	}
 }
 
+/* Parse "sql", which must hold exactly one statement, to a raw parse tree. */
 RawStmt *
 statement_parse(const char *sql)
 {
@@ -128,6 +141,7 @@ check_inferred(const Oid *types, int count)
 						   i + 1));
 }
 
+/* Parse, analyse and rewrite a statement, giving an unsaved plan source. */
 static CachedPlanSource *
 analyze(const char *sql, int cursor_options)
 {
@@ -149,7 +163,10 @@ analyze(const char *sql, int cursor_options)
 	return source;
 }
 
-/* Prepare and cache one statement, inferring its parameters as PREPARE does. */
+/*
+ * Prepare a statement and add it to the cache, evicting the least recently used
+ * if the cache is full.  Parameter types are inferred as PREPARE infers them.
+ */
 Statement *
 statement_prepare(const char *sql, const List *objects, int cursor_options)
 {
@@ -168,7 +185,10 @@ statement_prepare(const char *sql, const List *objects, int cursor_options)
 		parameter_init(&statement->parameters[i], source->param_types[i],
 					   source->context);
 
-	/* Until now, an error would have freed it all with the caller's memory. */
+	/*
+	 * Make the statement long-lived only now, so that an error above frees it
+	 * along with the caller's memory context.
+	 */
 	SaveCachedPlan(source);
 	dlist_push_head(&cache, &statement->node);
 	if (++ncached > MAX_CACHED)
@@ -176,7 +196,10 @@ statement_prepare(const char *sql, const List *objects, int cursor_options)
 	return statement;
 }
 
-/* Could the error be that of a statement whose schema has changed under it? */
+/*
+ * Could a schema change cause this error in a statement that used to be valid?
+ * Permission errors and lock timeouts do not count.
+ */
 static bool
 is_about_schema(int sqlstate)
 {
@@ -192,8 +215,9 @@ is_about_schema(int sqlstate)
 }
 
 /*
- * As statement_prepare(), but gives NULL if the statement does not fit the
- * schema.  The subtransaction writes nothing, so it gets no transaction ID.
+ * Like statement_prepare(), but return NULL if analysis fails with an error
+ * that a schema change could explain.  The subtransaction that catches the
+ * error writes nothing, so it uses no transaction ID.
  */
 Statement *
 statement_try_prepare(const char *sql, const List *objects)

@@ -13,9 +13,9 @@
 typedef struct Statement
 {
 	dlist_node node; /* in the cache, most recently used first */
-	uint32 hash;	 /* of its text */
-	int references;	 /* the cache's, and one for each run in progress */
-	List *objects;	 /* the OIDs that the names in its text stood for */
+	uint32 hash;	 /* hash of the SQL text */
+	int references;	 /* one for the cache, one for each current run */
+	List *objects;	 /* OIDs that the names in the text resolved to */
 	CachedPlanSource *source;
 	Parameter *parameters; /* source->num_params of them */
 } Statement;
