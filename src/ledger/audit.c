@@ -1,6 +1,6 @@
 /*
  * audit.c
- *		Keeping who settled an effect or released a key, when and why.
+ *		Recording in idemkey.audit who resolved an effect or released a key.
  */
 #include "postgres.h"
 
@@ -18,8 +18,9 @@ name_of(Oid role)
 }
 
 /*
- * The role is the session's, not that of a SECURITY DEFINER wrapper.  An
- * attempt of 0 stands for none.
+ * Add a row to idemkey.audit for an operator's action on "record".  Pass 0 as
+ * "attempt" if there is none.  We log the session's current role rather than
+ * the owner of any SECURITY DEFINER function that is running.
  */
 void
 audit_record(const char *action, const Record *record, int attempt,
@@ -45,7 +46,7 @@ audit_record(const char *action, const Record *record, int attempt,
 	row_put(TABLE_AUDIT, NULL, values, nulls);
 }
 
-/* Fetch the argument in which an operator gives the reason. */
+/* Fetch the operator's "note" argument, which must not be null or blank. */
 text *
 audit_note_argument(FunctionCallInfo fcinfo, int argno)
 {

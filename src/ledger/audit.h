@@ -1,6 +1,6 @@
 /*
  * audit.h
- *		Keeping who settled an effect or released a key, when and why.
+ *		Recording in idemkey.audit who resolved an effect or released a key.
  */
 #ifndef IDEMKEY_AUDIT_H
 #define IDEMKEY_AUDIT_H

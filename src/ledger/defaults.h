@@ -1,6 +1,6 @@
 /*
  * defaults.h
- *		The settings of an operation for which no policy says otherwise.
+ *		The built-in settings, used where no policy overrides them.
  *
  * "make script" copies these into the view idemkey.policies, in policy.sql.
  */

@@ -2,14 +2,16 @@
  * durable.c
  *		Making a replay as durable as a first write.
  *
- * A commit can be visible before it is safe: it was asynchronous, or its
- * session was cancelled or killed while it waited for a standby.  A replay only
- * reads, so its own commit would wait for nothing, and would vouch for a write
- * that a crash or a failover can still lose.
+ * A commit can be visible before it is durable: it was asynchronous, or its
+ * session was cancelled or killed while waiting for a synchronous standby.  A
+ * replay only reads, so its own commit would normally wait for nothing, and it
+ * would confirm to the client a write that a crash or a failover can still
+ * lose.
  *
- * So a transaction that relied on such a record commits as a writer.  Its
- * commit record follows the first one in the WAL, and whatever its
- * synchronous_commit waits for covers both.
+ * So a transaction that has relied on such a record is made to commit like one
+ * that wrote something.  Its commit record follows the original one in the WAL,
+ * so the flush or replication that its synchronous_commit waits for covers
+ * both.
  */
 #include "postgres.h"
 
@@ -25,15 +27,21 @@
 #include "ledger/durable.h"
 
 /*
- * Whether this transaction has relied on others' commits, and the latest of
- * them that was asynchronous.  A savepoint's rollback resets neither, since the
- * client has seen the answer.
+ * Whether this transaction has relied on another transaction's record, and the
+ * highest commit LSN of any such transaction that committed asynchronously.
+ * Rolling back to a savepoint resets neither, since the client has already seen
+ * the answer.
  */
 static bool relied;
 static XLogRecPtr relied_lsn;
 
+/* Has this transaction called durable_flush_commit()? */
 static bool must_flush;
 
+/*
+ * Note that our answer to the client depends on a record that "writer" wrote,
+ * so that our commit waits until the writer's commit is durable.
+ */
 void
 durable_rely_on(TransactionId writer)
 {
@@ -46,7 +54,10 @@ durable_rely_on(TransactionId writer)
 	relied_lsn = Max(relied_lsn, lsn);
 }
 
-/* Somebody will act on this commit, so it must not be asynchronous. */
+/*
+ * Make this transaction commit synchronously even if synchronous_commit is off,
+ * because the client will act outside the database once it commits.
+ */
 void
 durable_flush_commit(void)
 {
@@ -54,8 +65,10 @@ durable_flush_commit(void)
 }
 
 /*
- * The server keeps the position of asynchronous commits only, so there is no
- * telling whether a standby has any other.
+ * Could a commit that we relied on be less durable than our synchronous_commit
+ * demands?  With synchronous replication we must assume so: the server tracks
+ * the LSN of asynchronous commits only, so we cannot tell whether a standby has
+ * received any other commit.
  */
 static bool
 may_be_lost(void)
@@ -66,7 +79,11 @@ may_be_lost(void)
 		   XLogNeedsFlush(relied_lsn);
 }
 
-/* RecordTransactionCommit() waits only given both an XID and earlier WAL. */
+/*
+ * Make our commit flush WAL and wait for standbys.  RecordTransactionCommit()
+ * does that only for a transaction that has an XID and has written WAL, so
+ * assign an XID and, if necessary, write a no-op WAL record.
+ */
 static void
 become_writer(void)
 {
@@ -81,7 +98,11 @@ become_writer(void)
 	}
 }
 
-/* This late, no SET or function's exit can put the setting back too soon. */
+/*
+ * Act on durable_flush_commit() and durable_rely_on().  We change
+ * synchronous_commit only at this late point, so that neither a SET nor the
+ * exit from a function with a SET clause can change it back before the commit.
+ */
 static void
 before_commit(void)
 {
@@ -93,7 +114,10 @@ before_commit(void)
 		become_writer();
 }
 
-/* PREPARE TRANSACTION needs no help: it always flushes and waits. */
+/*
+ * Transaction callback.  PREPARE TRANSACTION needs nothing from us, since it
+ * always flushes WAL and waits for standbys.
+ */
 static void
 durable_at_transaction(XactEvent event, void *arg)
 {

@@ -1,6 +1,6 @@
 /*
  * lock.c
- *		Short locks on keys and shapes.
+ *		Short-lived locks on keys and on shapes (shared lists of column names).
  *
  * These are heavyweight locks, so a wait honours lock_timeout, takes part in
  * deadlock detection and shows in pg_locks, and an error releases them.  They
@@ -13,7 +13,11 @@
 
 #include "ledger/lock.h"
 
-/* pg_locks.objsubid.  The pg_advisory_lock() family can only use 1 and 2. */
+/*
+ * Our advisory lock spaces, shown as pg_locks.objsubid.  The pg_advisory_lock()
+ * functions use only 1 and 2, so an application's locks cannot collide with
+ * ours.
+ */
 #define LOCK_SPACE_KEY 0x494b
 #define LOCK_SPACE_SHAPE 0x4953
 
@@ -34,7 +38,10 @@ hash_varlena(const struct varlena *value, uint64 seed)
 							   (int) VARSIZE_ANY_EXHDR(value), seed);
 }
 
-/* Keys whose hashes collide only take turns that they need not have taken. */
+/*
+ * Return the lock tag for a scope and key.  The tag is a hash, but a collision
+ * only makes calls for two different keys wait for each other.
+ */
 LOCKTAG
 lock_for_key(const RecordId *id)
 {
@@ -48,7 +55,10 @@ lock_for_shape(int64 id)
 	return make_tag(LOCK_SPACE_SHAPE, id);
 }
 
-/* Only LOCK_TAKEN leaves anything to release. */
+/*
+ * Try to take the lock without waiting.  The caller must release it if, and
+ * only if, the result is LOCK_TAKEN.
+ */
 LockOutcome
 lock_try(const LOCKTAG *lock)
 {

@@ -1,6 +1,6 @@
 /*
  * lock.h
- *		Short locks on keys and shapes.
+ *		Short-lived locks on keys and on shapes (shared lists of column names).
  */
 #ifndef IDEMKEY_LOCK_H
 #define IDEMKEY_LOCK_H

@@ -1,6 +1,6 @@
 /*
  * names.c
- *		Lists of columns, roles or prefixes, which SQL gives as arrays.
+ *		Converting a text[] of columns, roles or key prefixes to a List.
  */
 #include "postgres.h"
 
@@ -10,7 +10,10 @@
 
 #include "ledger/names.h"
 
-/* The C strings of a text[].  "what" names it in an error. */
+/*
+ * Convert a text[] to a List of C strings.  A null element is an error, whose
+ * message calls the array "what".
+ */
 List *
 names_of_array(Datum array, const char *what)
 {

@@ -1,6 +1,6 @@
 /*
  * names.h
- *		Lists of columns, roles or prefixes, which SQL gives as arrays.
+ *		Converting a text[] of columns, roles or key prefixes to a List.
  */
 #ifndef IDEMKEY_NAMES_H
 #define IDEMKEY_NAMES_H

@@ -1,10 +1,11 @@
 /*
  * operation.c
- *		The names of operations.
+ *		Building, checking and comparing the names of operations.
  *
- * An insert's operation is its table's name, not its OID, which a restore would
- * change.  Which names get quoted depends on the server's list of keywords and
- * on quote_all_identifiers, so needless quotes must make no difference.
+ * The operation of an insert is its table's qualified name, rather than the
+ * OID, which a restore would change.  Whether a name gets quoted depends on the
+ * server's keyword list and on quote_all_identifiers, so names that differ only
+ * in unnecessary quotes must compare equal.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 
 PG_FUNCTION_INFO_V1(idemkey_operation_name);
 
+/* Return the operation name for inserts into a table, such as public.orders. */
 char *
 operation_of_table(Oid table)
 {
@@ -24,7 +26,10 @@ operation_of_table(Oid table)
 		get_namespace_name(get_rel_namespace(table)), get_rel_name(table));
 }
 
-/* An operation that the caller names, spelled as its policy is */
+/*
+ * Check the length of an operation name given by the caller, and return it
+ * without unnecessary quotes, the form under which policies are stored.
+ */
 const char *
 operation_named(const text *name)
 {
@@ -41,7 +46,11 @@ operation_named(const text *name)
 	return operation_plain(operation);
 }
 
-/* Drop the quotes from each dotted part that reads the same without them. */
+/*
+ * Remove the quotes from each dot-separated part that has only lower-case
+ * letters, digits and underscores: public."order" becomes public.order.  The
+ * result may be "name" itself.
+ */
 const char *
 operation_plain(const char *name)
 {
@@ -80,7 +89,7 @@ operations_equal(const char *a, const char *b)
 		   strcmp(operation_plain(a), operation_plain(b)) == 0;
 }
 
-/* The one spelling under which an operation's policy is kept */
+/* operation_name(operation): the name under which its policy is stored */
 Datum
 idemkey_operation_name(PG_FUNCTION_ARGS)
 {

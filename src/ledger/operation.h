@@ -1,11 +1,15 @@
 /*
  * operation.h
- *		The names of operations.
+ *		Building, checking and comparing the names of operations.
  */
 #ifndef IDEMKEY_OPERATION_H
 #define IDEMKEY_OPERATION_H
 
-/* A table's name can be two bytes longer, if it is all quotes. */
+/*
+ * The limit in bytes on an operation name that a caller gives.  The name made
+ * by operation_of_table() can be two bytes longer, if the schema and table
+ * names consist entirely of double quotes.
+ */
 #define OPERATION_MAX_LENGTH 255
 
 extern char *operation_of_table(Oid table);

@@ -12,14 +12,17 @@
 #include "ledger/packed.h"
 #include "ledger/shape.h"
 
-/* Four base 10000 digits, a sign and a kind fit in a header. */
+/*
+ * The largest numeric weight that we store as PACKED_INTEGER.  Four base-10000
+ * digits, a sign and the kind fit in a 64-bit header.
+ */
 #define MAX_INTEGER_WEIGHT 3
 
 typedef struct Packer
 {
 	StringInfo out;
 
-	/* The last names that were offered to shape_store(), and its answer */
+	/* The names last passed to shape_store(), and what it returned for them */
 	StringInfoData names;
 	bool shared;
 	int64 shape;
@@ -38,6 +41,7 @@ pack_header(StringInfo out, PackedKind kind, uint64 n)
 	appendStringInfoCharMacro(out, (char) header);
 }
 
+/* Return the position of "c" in PACKED_ALPHABET, or -1 if it is not there. */
 static inline int
 alphabet_position(char c)
 {
@@ -129,7 +133,11 @@ pack_array(Packer *packer, JsonbContainer *array, int shaped_levels)
 	}
 }
 
-/* The rows of a result all have one shape, so it is looked up only once. */
+/*
+ * Try to store an object's packed names as a shape.  Returns true, with the id
+ * in packer->shape, on success.  All the rows of a result have the same names,
+ * so we remember the last answer.
+ */
 static bool
 share_names(Packer *packer, const StringInfoData *names)
 {
@@ -144,7 +152,11 @@ share_names(Packer *packer, const StringInfoData *names)
 	return packer->shared;
 }
 
-/* The names are written out, and then taken back if a shape can hold them. */
+/*
+ * Pack an object.  We first write its names in full, as a PACKED_OBJECT.  If
+ * they are longer than a shape id and can be stored as a shape, we then back up
+ * and write a PACKED_ROW with the id instead.
+ */
 static void
 pack_object(Packer *packer, JsonbContainer *object, int shaped_levels)
 {
@@ -209,9 +221,11 @@ pack_value(Packer *packer, const JsonbValue *value, int shaped_levels)
 }
 
 /*
- * Pack a result, which may be NULL.  Objects in its outermost shaped_levels
- * levels share their names through a shape.  Shapes are kept for ever, so those
- * levels must hold only column names, never names that are data.
+ * Convert a result, which may be NULL, to its stored form.
+ *
+ * Objects in the outermost "shaped_levels" levels of nesting store their member
+ * names as a shape (see shape.c).  Shapes are never deleted, so those levels
+ * must contain only column names, never names that come from user data.
  */
 bytea *
 result_pack(Jsonb *result, int shaped_levels)

@@ -1,13 +1,16 @@
 /*
  * packed.h
- *		The stored form of a result.
+ *		The packed form in which the ledger stores a result.
  *
- * A packed result is a third the size of its jsonb, and is the same on every
- * CPU and in every encoding.  No bytes at all stand for SQL NULL.  Otherwise
- * there is one value: a header, and what the header's kind calls for.
+ * A packed result is about a third of the size of its jsonb, and does not
+ * depend on the CPU or the database encoding.  SQL NULL is stored as zero
+ * bytes.  Any other result is one value: a header, followed by the data that
+ * the header's kind calls for (see PackedKind).
  *
- * A header is the number n << 3 | kind, seven bits to a byte, lowest first,
- * with the top bit set in all bytes but the last.
+ * A header is the number n << 3
+ *
+ * kind, stored seven bits to a byte, lowest bits first, with the top bit set in
+ * every byte but the last.
  */
 #ifndef IDEMKEY_PACKED_H
 #define IDEMKEY_PACKED_H
@@ -23,7 +26,7 @@ typedef enum PackedKind
 	PACKED_DIGITS,	 /* n characters of PACKED_ALPHABET, two to a byte */
 	PACKED_ARRAY,	 /* n values */
 	PACKED_OBJECT,	 /* n names, each a packed string, then n values */
-	PACKED_ROW		 /* a big-endian shape id for the names, then n values */
+	PACKED_ROW		 /* a big-endian shape id (see shape.c), then n values */
 } PackedKind;
 
 typedef enum PackedConstant
@@ -35,7 +38,11 @@ typedef enum PackedConstant
 
 #define PACKED_KIND_BITS 3
 
-/* Enough for dates and times.  The first of a pair is in the high four bits. */
+/*
+ * The 16 characters that PACKED_DIGITS can store, enough for dates and times.
+ * Each byte holds two positions in this string, the first in its high four
+ * bits.
+ */
 #define PACKED_ALPHABET "0123456789-:.+T "
 
 extern bytea *result_pack(Jsonb *result, int shaped_levels);

@@ -1,12 +1,13 @@
 /*
  * policy.c
- *		The settings of each operation, the revoked families of keys, and the
+ *		A per-backend cache of the policies, the revoked key prefixes and the
  *		stored namespace.
  *
- * Keyed calls need them, so each backend keeps their tables in memory.  A
- * trigger turns any change into a relcache invalidation, so a change arrives
- * as one to the catalog does: at the latest with the next transaction, and
- * whatever that one's isolation level.  policy.sql is what makes the changes.
+ * Every keyed call needs these settings, so each backend keeps their tables in
+ * memory.  A trigger on the tables turns any change into a relcache
+ * invalidation.  A change therefore reaches other backends as DDL does: by
+ * their next transaction at the latest, whatever its isolation level.  The
+ * functions that make the changes are in policy.sql and namespace.sql.
  */
 #include "postgres.h"
 
@@ -31,11 +32,11 @@ PG_FUNCTION_INFO_V1(idemkey_policy_changed);
 static struct
 {
 	MemoryContext context;
-	uint64 generation; /* of our tables when it was loaded, or 0 */
-	Policy fallback;
-	Policy *policies; /* sorted by operation */
+	uint64 generation; /* own_tables_generation() at load; 0 if invalid */
+	Policy fallback;   /* for operations with no policy of their own */
+	Policy *policies;  /* sorted by operation */
 	int count;
-	List *revoked;
+	List *revoked; /* revoked key prefixes, as C strings */
 	const char *namespace;
 } cache;
 
@@ -46,13 +47,17 @@ compare_policies(const void *a, const void *b)
 				  ((const Policy *) b)->operation);
 }
 
-/* One row of any of the tables.  Its values point into the cache's memory. */
+/*
+ * A row of the policy, revoked_prefixes or namespace table.  The values point
+ * into the cache's memory context.
+ */
 typedef struct SettingsRow
 {
 	Datum values[POLICY_COLUMNS];
 	bool nulls[POLICY_COLUMNS];
 } SettingsRow;
 
+/* Read a whole table as of the latest snapshot, as a List of SettingsRows. */
 static List *
 read_rows(OwnTable table)
 {
@@ -83,7 +88,10 @@ column_is(const SettingsRow *row, int column, const char *word)
 	return strcmp(TextDatumGetCString(row->values[column]), word) == 0;
 }
 
-/* A null column leaves a setting as it is inherited. */
+/*
+ * Return "policy" with the row's settings applied on top.  A null column keeps
+ * the inherited value.
+ */
 static Policy
 overlay(Policy policy, const SettingsRow *row)
 {
@@ -119,6 +127,10 @@ interval_of(char *text)
 		OidInputFunctionCall(F_INTERVAL_IN, text, InvalidOid, -1));
 }
 
+/*
+ * Load the policies.  Each is the built-in defaults, overridden by the row for
+ * '*' and then by the operation's own row.
+ */
 static void
 load_policies(void)
 {
@@ -152,7 +164,10 @@ load_revoked(void)
 			cache.revoked, TextDatumGetCString(row->values[REVOKED_PREFIX]));
 }
 
-/* The table has one row at most, unless it was loaded with its triggers off. */
+/*
+ * Load the stored namespace.  Its table normally has at most one row, but can
+ * have more if it was loaded with triggers disabled; then the newest row wins.
+ */
 static void
 load_namespace(void)
 {
@@ -173,7 +188,10 @@ load_namespace(void)
 	}
 }
 
-/* A change that arrives while we load leaves the cache stale, as it should. */
+/*
+ * Reload the cache if it is stale.  We read the generation before loading, so
+ * that an invalidation that arrives during the load causes another reload.
+ */
 static void
 refresh(void)
 {
@@ -197,6 +215,7 @@ refresh(void)
 	cache.generation = generation;
 }
 
+/* Return the settings in force for an operation.  Never returns NULL. */
 const Policy *
 policy_for(const char *operation)
 {
@@ -222,6 +241,7 @@ starts_with_any(const Key *key, const List *prefixes)
 	return false;
 }
 
+/* Does the operation's key_prefixes setting allow this key? */
 bool
 policy_admits_key(const char *operation, const Key *key)
 {
@@ -230,6 +250,7 @@ policy_admits_key(const char *operation, const Key *key)
 	return prefixes == NIL || starts_with_any(key, prefixes);
 }
 
+/* Does the key start with a prefix that was passed to revoke_prefix()? */
 bool
 policy_revokes_key(const Key *key)
 {
@@ -237,7 +258,7 @@ policy_revokes_key(const Key *key)
 	return cache.revoked != NIL && starts_with_any(key, cache.revoked);
 }
 
-/* What set_namespace() stored, or an empty string */
+/* Return the name that set_namespace() stored, or "" if there is none. */
 const char *
 policy_namespace(void)
 {
@@ -245,7 +266,10 @@ policy_namespace(void)
 	return cache.namespace;
 }
 
-/* Days and months are counted in UTC, whatever the session's time zone. */
+/*
+ * Return start + span.  Days and months are counted in UTC, whatever the
+ * session's time zone.
+ */
 TimestampTz
 time_after(TimestampTz start, const Interval *span)
 {
@@ -254,6 +278,10 @@ time_after(TimestampTz start, const Interval *span)
 												 PointerGetDatum(span)));
 }
 
+/*
+ * Trigger on the tables that backends cache.  It sends a relcache invalidation
+ * for the table, which makes every backend reload its copy.
+ */
 Datum
 idemkey_policy_changed(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,6 @@
 /*
  * policy.h
- *		The settings of each operation, and the revoked families of keys.
+ *		Looking up each operation's settings, and the revoked key prefixes.
  */
 #ifndef IDEMKEY_POLICY_H
 #define IDEMKEY_POLICY_H
@@ -10,23 +10,28 @@
 
 #include "key/key.h"
 
+/* The operation whose policy all other operations inherit from */
 #define DEFAULT_OPERATION "*"
 
+/* The settings in force for an operation, including inherited ones */
 typedef struct Policy
 {
 	const char *operation;
-	Interval retention;
-	Interval tombstone;
+	Interval retention; /* how long a result is kept */
+	Interval tombstone; /* how long the key stays blocked after that */
 	List *key_prefixes; /* C strings; NIL allows any key */
 	bool require_scope;
-	const char *shared_with; /* empty for none */
-	bool refuses_busy;
-	Interval lease;
+	const char *shared_with; /* role whose members share records, or "" */
+	bool refuses_busy;		 /* on_busy = 'error' */
+	Interval lease;			 /* default lease of an effect's attempt */
 	int max_attempts;
-	bool retries_lapsed;
+	bool retries_lapsed; /* on_lapse = 'retry' */
 } Policy;
 
-/* The result is good only until the next call of any of these. */
+/*
+ * Each of these four functions may reload the cache, so a pointer that one
+ * returns is valid only until the next call of any of them.
+ */
 extern const Policy *policy_for(const char *operation);
 extern bool policy_admits_key(const char *operation, const Key *key);
 extern bool policy_revokes_key(const Key *key);

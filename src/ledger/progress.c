@@ -1,10 +1,11 @@
 /*
  * progress.c
- *		How far an effect outside the database has come.
+ *		The attempts and lease of an effect outside the database.
  *
- * This is the rest of such an effect's record, kept apart so that other records
- * do not carry its columns.  It is changed only together with the record, so it
- * needs no locking of its own: whoever may change the record may change this.
+ * A row of idemkey.progress extends an effect's ledger record.  It is in a
+ * separate table so that ordinary records do not carry its columns.  The row
+ * changes only together with the record, so it needs no lock of its own:
+ * whoever may change the record may change the row.
  */
 #include "postgres.h"
 
@@ -37,6 +38,7 @@ progress_from_tuple(Relation relation, HeapTuple tuple)
 	};
 }
 
+/* Read a key's row into *progress.  Returns false if the snapshot sees none. */
 bool
 progress_find(const RecordId *id, Snapshot snapshot, Progress *progress)
 {
@@ -52,6 +54,7 @@ progress_find(const RecordId *id, Snapshot snapshot, Progress *progress)
 	return tuple != NULL;
 }
 
+/* Insert the row, or update it if *progress came from progress_find(). */
 void
 progress_write(const RecordId *id, Progress *progress)
 {

@@ -1,6 +1,6 @@
 /*
  * progress.h
- *		How far an effect outside the database has come.
+ *		The attempts and lease of an effect outside the database.
  */
 #ifndef IDEMKEY_PROGRESS_H
 #define IDEMKEY_PROGRESS_H
@@ -10,24 +10,26 @@
 
 #include "ledger/record.h"
 
+/* A row of idemkey.progress, without its scope and key */
 typedef struct Progress
 {
-	int attempt;   /* the current one, or the last */
-	int failures;  /* attempts that ended in fail() */
-	bool failed;   /* this attempt is one of them */
-	bool resolved; /* resolve() has spoken of this attempt */
+	int attempt;   /* number of the latest attempt, from 1 */
+	int failures;  /* how many attempts ended in fail() */
+	bool failed;   /* did the latest attempt end in fail()? */
+	bool resolved; /* was resolve() called for the latest attempt? */
 
 	/*
-	 * When its lease lapses, its retry is due, or it came to need an operator.
-	 * DT_NOEND once it is settled.
+	 * Depending on the effect's state: when its lease lapses, when its retry is
+	 * due, or when it began to need an operator.  DT_NOEND once the outcome is
+	 * final.
 	 */
 	TimestampTz deadline;
 
-	pg_uuid_t downstream_key; /* of this attempt */
-	Jsonb *context;			  /* these two may be toasted, or NULL */
-	Jsonb *last_error;
+	pg_uuid_t downstream_key; /* the idempotency key to send to the provider */
+	Jsonb *context;			  /* from start(); may be toasted or NULL */
+	Jsonb *last_error;		  /* from fail() or abandon(); likewise */
 
-	ItemPointerData tid; /* invalid until it has been written */
+	ItemPointerData tid; /* the row this was read from; invalid if new */
 } Progress;
 
 extern bool progress_find(const RecordId *id, Snapshot snapshot,

@@ -2,12 +2,12 @@
  * purge.c
  *		Turning old records into tombstones, and removing old tombstones.
  *
- * A pass reads the whole ledger.  An index on the expiry time would spare it
- * that, but every write would pay for the index.
+ * A pass reads the whole ledger.  An index on the expiry time would avoid that,
+ * but every keyed write would pay to maintain the index.
  *
- * Purge waits for nobody: what is in use is left for the next pass.  Nor does
- * a retry wait for its transaction, since until that commits the old version of
- * a record is there to be replayed.
+ * Purge never waits for a key: a record that is in use is left for the next
+ * pass.  Nor does a retry wait for purge, since the old version of a record can
+ * be replayed until purge commits.
  */
 #include "postgres.h"
 
@@ -31,10 +31,14 @@
 
 PG_FUNCTION_INFO_V1(idemkey_purge);
 
-/* A transaction covers a megabyte of the ledger, or about 6,000 records. */
+/* Each batch covers a megabyte of the ledger, or about 6,000 records. */
 #define BATCH_BLOCKS ((BlockNumber) (1024 * 1024 / BLCKSZ))
 
-/* A tombstone is counted from the expiry, so a late purge may skip it. */
+/*
+ * Turn an expired record into a tombstone, or delete it.  The tombstone period
+ * is counted from the record's expiry, so if purge runs late enough it deletes
+ * the record without ever making a tombstone.  The caller holds the key lock.
+ */
 static void
 retire(Purge *purge, Record *record)
 {
@@ -56,8 +60,9 @@ retire(Purge *purge, Record *record)
 }
 
 /*
- * Is the row that a dirty scan is on committed, with nobody changing it?  Under
- * the key lock, that proves as much as a probe would.
+ * Recheck the scan's current row: is it committed, with no transaction updating
+ * or deleting it?  The scan uses a dirty snapshot, so under the key lock this
+ * is as reliable as record_probe().
  */
 static bool
 is_at_rest(TableScanDesc scan, TupleTableSlot *slot)
@@ -70,9 +75,13 @@ is_at_rest(TableScanDesc scan, TupleTableSlot *slot)
 }
 
 /*
- * May we act on the policies as they are?  Ask after the batch's snapshot was
- * taken.  Then a restore that loaded a record which that snapshot sees is
- * either noticed here, or has loaded the policies too.
+ * Is it safe to purge by the current policies?  Not while a restore is in
+ * progress, since it may have loaded records but not yet their policies.  We
+ * check once in each batch.
+ *
+ * Call this after taking the batch's snapshot.  Then any restore that loaded a
+ * record visible to that snapshot is either detected here or has loaded the
+ * policies too.
  */
 static bool
 policies_are_loaded(Purge *purge)
@@ -91,6 +100,11 @@ policies_are_loaded(Purge *purge)
 	return !purge->stopped;
 }
 
+/*
+ * Is the record invisible to the batch's snapshot?  If so we skip it, because
+ * the batch's check for a restore covers only the records that the snapshot
+ * sees.
+ */
 static bool
 is_newer_than_batch(const Record *record)
 {
@@ -98,7 +112,11 @@ is_newer_than_batch(const Record *record)
 		   XidInMVCCSnapshot(record->xmin, GetActiveSnapshot());
 }
 
-/* An effect's progress row may arrive after its record, and must go with it. */
+/*
+ * Return false for an effect's record that has no Progress row yet.  A restore
+ * or a subscription may deliver that row later, and the two must be removed
+ * together.
+ */
 static bool
 is_whole(const Record *record)
 {
@@ -108,6 +126,7 @@ is_whole(const Record *record)
 		   progress_find(&record->id, SnapshotSelf, &progress);
 }
 
+/* Purge the scan's current row if it has expired and is not in use. */
 static void
 retire_if_due(Purge *purge, TableScanDesc scan, TupleTableSlot *slot)
 {
@@ -133,7 +152,11 @@ retire_if_due(Purge *purge, TableScanDesc scan, TupleTableSlot *slot)
 	lock_release(&lock);
 }
 
-/* A dirty snapshot takes no predicate locks, which could abort a writer. */
+/*
+ * Purge "count" blocks of the ledger, starting at purge->next.  We scan with a
+ * dirty snapshot because it takes no predicate locks, which could make a
+ * serializable writer fail.
+ */
 static void
 purge_blocks(Purge *purge, Relation ledger, BlockNumber count)
 {
@@ -160,7 +183,10 @@ purge_blocks(Purge *purge, Relation ledger, BlockNumber count)
 	MemoryContextDelete(scratch);
 }
 
-/* Do one transaction's share of a pass, and say whether more remains. */
+/*
+ * Purge the next batch of blocks, and return true if the pass has more to do.
+ * Callers normally commit between batches.
+ */
 bool
 purge_batch(Purge *purge)
 {
@@ -186,7 +212,11 @@ purge_batch(Purge *purge)
 	return purge->next < purge->end && !purge->stopped;
 }
 
-/* Where it cannot commit, as in a transaction block, it works without. */
+/*
+ * The procedure purge(): make one pass over the ledger, committing after each
+ * batch.  Where a procedure cannot commit, as in a transaction block, the whole
+ * pass runs in the caller's transaction.
+ */
 Datum
 idemkey_purge(PG_FUNCTION_ARGS)
 {

@@ -8,16 +8,16 @@
 #include "datatype/timestamp.h"
 #include "storage/block.h"
 
-/* One pass over the ledger.  It starts out zeroed. */
+/* The state of one pass over the ledger.  Zero it before the first batch. */
 typedef struct Purge
 {
-	TimestampTz began;
-	BlockNumber next;
-	BlockNumber end;
-	bool batch_checked; /* this batch has looked for a restore */
-	bool stopped;		/* and has found one */
-	int64 buried;
-	int64 removed;
+	TimestampTz began;	/* records that expired by this time are purged */
+	BlockNumber next;	/* first block of the next batch */
+	BlockNumber end;	/* the pass stops before this block */
+	bool batch_checked; /* has this batch checked for a restore? */
+	bool stopped;		/* is a restore in progress? */
+	int64 buried;		/* records turned into tombstones */
+	int64 removed;		/* records deleted */
 } Purge;
 
 extern bool purge_batch(Purge *purge);

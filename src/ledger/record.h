@@ -15,16 +15,18 @@
 
 #define SCOPE_MAX_LENGTH 255
 
-/* The values are stored, so they can never change. */
+/*
+ * The values are stored in the column ledger.state, so they must never change.
+ */
 typedef enum RecordState
 {
 	RECORD_NONE = 0,		/* not stored: the key is unused */
-	RECORD_CLAIMED = 'c',	/* its transaction has yet to give a result */
+	RECORD_CLAIMED = 'c',	/* claim() is awaiting complete() */
 	RECORD_SUCCEEDED = 's', /* applied, and its result is saved */
-	RECORD_CANCELLED = 'x', /* never applied, and closed to a late arrival */
+	RECORD_CANCELLED = 'x', /* never applied; a late request is refused */
 	RECORD_EXPIRED = 't',	/* a tombstone: used, but its result is gone */
 
-	/* Effects outside the database, which also have a Progress */
+	/* States of effects outside the database, which also have a Progress row */
 	RECORD_PENDING = 'p',	/* a worker has the lease */
 	RECORD_RETRYABLE = 'r', /* not applied, and may be tried again */
 	RECORD_UNKNOWN = 'u',	/* perhaps applied */
@@ -33,6 +35,7 @@ typedef enum RecordState
 	RECORD_DONE = 'o',		/* applied, and its result is saved */
 } RecordState;
 
+/* The primary key of a record */
 typedef struct RecordId
 {
 	text *scope;
@@ -44,16 +47,16 @@ typedef struct Record
 	RecordId id;
 	RecordState state;
 	const char *operation;
-	const char *role;
+	const char *role; /* name of the role that first used the key */
 	bytea *fingerprint;
 	bytea *result; /* packed, and perhaps toasted */
 	TimestampTz created_at;
-	TimestampTz expires_at; /* when purge may act on it */
+	TimestampTz expires_at; /* when purge may act on the record */
 
 	/*
-	 * The policy's shared_with when the record was first written, and whether
-	 * its role had that role's privileges then.  The name is empty if there was
-	 * no such policy, or if 0.1.0 wrote the record.
+	 * The policy's shared_with role when the record was first written, and
+	 * whether the writer then had that role's privileges.  The name is empty if
+	 * the policy named no role, or if version 0.1.0 wrote the record.
 	 */
 	const char *shared_with;
 	bool in_shared_role;
@@ -62,7 +65,11 @@ typedef struct Record
 	ItemPointerData tid;
 	TransactionId xmin;
 
-	/* Set by record_probe() while that transaction is in progress */
+	/*
+	 * Set by record_probe(): the other transactions, still in progress, that
+	 * inserted this row version or are updating or deleting it.
+	 * InvalidTransactionId if there is none.
+	 */
 	TransactionId inserter;
 	TransactionId deleter;
 } Record;
@@ -74,7 +81,10 @@ record_has_result(const Record *record)
 		   record->state == RECORD_FAILED;
 }
 
-/* Only purge and forget() change such a record. */
+/*
+ * Is the key's outcome final?  Only purge, forget() and release() change a
+ * finished record.
+ */
 static inline bool
 record_is_finished(const Record *record)
 {
@@ -82,7 +92,7 @@ record_is_finished(const Record *record)
 		   record->state == RECORD_EXPIRED;
 }
 
-/* An outside effect that still needs a worker's word, or an operator's */
+/* Is this an effect whose outcome a worker or an operator has yet to report? */
 static inline bool
 record_is_unsettled(const Record *record)
 {
@@ -91,6 +101,7 @@ record_is_unsettled(const Record *record)
 		   record->state == RECORD_UNKNOWN || record->state == RECORD_DEAD;
 }
 
+/* Is this the record of an effect outside the database? */
 static inline bool
 record_is_outside(const Record *record)
 {
@@ -98,7 +109,10 @@ record_is_outside(const Record *record)
 		   record->state == RECORD_FAILED;
 }
 
-/* Nothing is written when a lease lapses, so the stored state lags behind. */
+/*
+ * Return a record's state at the time "now".  Nothing is written when a lease
+ * lapses, so an effect stored as pending is really unknown after its deadline.
+ */
 static inline RecordState
 record_state_at(RecordState stored, TimestampTz deadline, TimestampTz now)
 {

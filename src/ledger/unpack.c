@@ -2,8 +2,9 @@
  * unpack.c
  *		Reading a result from its stored form, which packed.h describes.
  *
- * A restore or a subscription can put any bytes in the ledger, so every read
- * is checked against what is left, and every string against its encoding.
+ * A restore or a subscription can put any bytes in the ledger, so we check
+ * every read against the remaining length, and verify that every string is
+ * valid UTF-8.
  */
 #include "postgres.h"
 
@@ -26,9 +27,9 @@ typedef struct Header
 typedef struct Unpacker
 {
 	StringInfoData in;
-	int64 shape_id;		  /* of the last row, which the next probably shares */
-	StringInfoData shape; /* its names; the data is NULL before the first row */
-	bool unordered;		  /* some object's names were not in jsonb's order */
+	int64 shape_id;		  /* id of the last shape fetched */
+	StringInfoData shape; /* that shape's names; data is NULL if none yet */
+	bool unordered;		  /* were any object's names out of jsonb's order? */
 } Unpacker;
 
 static void unpack_value(Unpacker *unpacker, JsonWriter *writer);
@@ -40,6 +41,7 @@ corrupt(void)
 			errmsg("saved result is corrupt"));
 }
 
+/* Consume "length" bytes of input, and return a pointer to them. */
 static const char *
 take(StringInfo in, uint64 length)
 {
@@ -120,7 +122,11 @@ write_number(JsonWriter *writer, Numeric number)
 	pfree(number);
 }
 
-/* The names were packed in jsonb's order, but that depends on the encoding. */
+/*
+ * Write an object's member names, reading them from the input or from its
+ * shape.  They were packed in jsonb's key order, but that order depends on the
+ * database encoding, so we set unpacker->unordered if it is wrong here.
+ */
 static void
 unpack_names(Unpacker *unpacker, Header header, JsonWriter *object)
 {
@@ -162,7 +168,9 @@ unpack_container(Unpacker *unpacker, Header header, JsonWriter *outer)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 
-	/* Each value takes a byte at least, which bounds what a header can ask for.
+	/*
+	 * Each value takes at least one byte, so a larger count is corrupt.  Check
+	 * that before allocating space for the values.
 	 */
 	if (header.n > (uint64) (unpacker->in.len - unpacker->in.cursor))
 		corrupt();
@@ -208,7 +216,7 @@ unpack_value(Unpacker *unpacker, JsonWriter *writer)
 	}
 }
 
-/* Have the server sort the names of every object. */
+/* Rebuild a jsonb value, so that the server sorts the keys of every object. */
 static Jsonb *
 reorder(Jsonb *jsonb)
 {
@@ -218,7 +226,10 @@ reorder(Jsonb *jsonb)
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_ELEM, &root));
 }
 
-/* The packed result may be toasted.  Returns NULL for SQL NULL. */
+/*
+ * Convert a stored result, which may be toasted, back to jsonb.  Returns NULL
+ * if the result was SQL NULL.
+ */
 Jsonb *
 result_unpack(bytea *packed)
 {
