@@ -7,7 +7,10 @@
 
 #include "fmgr.h"
 
-/* STRICT would answer a null by doing nothing, in silence. */
+/*
+ * Fetch an argument, raising an error if it is null.  Declaring the function
+ * STRICT would instead make it silently do nothing.
+ */
 static inline Datum
 argument_required(FunctionCallInfo fcinfo, int argno, const char *name)
 {

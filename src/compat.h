@@ -55,7 +55,7 @@ typedef JsonParseErrorType JsonActionResult;
 	parse_analyze_varparams(tree, source, types, count)
 #define parse_analyze_fixedparams parse_analyze
 
-/* Shared memory is asked for at once, while the library is being preloaded. */
+/* There is no hook, so request shared memory at once, while preloading. */
 typedef void (*shmem_request_hook_type)(void);
 #define install_shmem_request(hook, next) (hook)()
 

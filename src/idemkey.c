@@ -1,7 +1,7 @@
 /*
  * idemkey.c
- *		The library idemkey: its start-up, its settings, and the way into the
- *linter.
+ *		Start-up and settings of the library, and its entry points to the
+ *		linter.
  *
  * The library is usually loaded by the first call that needs it, in the middle
  * of a transaction, so nothing installed here may assume that it has seen the
@@ -29,9 +29,9 @@ PG_MODULE_MAGIC;
 PGDLLEXPORT void _PG_init(void);
 
 /*
- * The linter is a library of its own, so that a server which preloads this one
- * does not carry it.  Its SQL functions are declared as ours, as they were in
- * 0.1.0, and each loads it when called.
+ * The linter is a separate library, so that a server which preloads this one
+ * does not load the linter too.  The linter's SQL functions are declared
+ * against this library, as they were in 0.1.0, and each forwards its call.
  */
 #define FORWARD_TO_LINTER(name)                                                \
 	PG_FUNCTION_INFO_V1(name);                                                 \

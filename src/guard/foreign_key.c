@@ -1,11 +1,13 @@
 /*
  * foreign_key.c
- *		Telling a foreign key's action from the statements that it sets off.
+ *		Distinguishing a foreign key's action from the statements that it
+ *		causes.
  *
- * A guard lets ON DELETE CASCADE and the like pass.  The server's flag for such
- * an action, InNoForceRLSOperation(), stays set in the BEFORE triggers, rules
- * and defaults of the referencing table, whose writes must not pass.  So while
- * the flag is set we note which of the running queries is the action itself.
+ * A guard allows the writes of ON DELETE CASCADE and similar actions.  The
+ * server sets InNoForceRLSOperation() during an action, but leaves it set in
+ * the referencing table's BEFORE triggers, rules and defaults, whose writes
+ * must not be allowed.  So while that flag is set, we track which of the
+ * running queries is the action itself.
  */
 #include "postgres.h"
 
@@ -16,7 +18,10 @@
 
 #include "guard/foreign_key.h"
 
-/* It lives in its query's memory, and leaves the list when that is freed. */
+/*
+ * A query that started while the flag was set.  The entry lives in the query's
+ * memory context, and is unlinked when that context is freed.
+ */
 typedef struct RunningQuery
 {
 	dlist_node node;
@@ -35,9 +40,9 @@ forget_query(void *query)
 }
 
 /*
- * Only an action leaves its AFTER triggers to
- * the outer statement, and of the queries that rules make of it one sets the
- * tag.
+ * ExecutorStart hook.  We recognize the action by EXEC_FLAG_SKIP_TRIGGERS,
+ * since only an action leaves its AFTER triggers to the outer statement.  If
+ * rules rewrote the action into several queries, canSetTag marks the original.
  */
 static void
 note_query(QueryDesc *query, int eflags)
@@ -68,12 +73,13 @@ foreign_key_init(void)
 }
 
 /*
- * Is the query that evaluates this function a foreign key's action?  A function
- * in a trigger's WHEN clause is set up in the memory of its query.
+ * Is the query that is evaluating this function a foreign key's action?  We
+ * identify the query by its memory context, in which a function in a trigger's
+ * WHEN clause is set up.
  *
- * The query may have started before this very call loaded the library.  The
- * action is run by a trigger, so at a depth of one no other trigger is
- * involved.
+ * The query is not in our list if it started before this very call loaded the
+ * library.  In that case we use the trigger depth: the action is itself run by
+ * a trigger, so at depth one no other trigger is involved.
  */
 bool
 foreign_key_action_is_running(FunctionCallInfo fcinfo)

@@ -1,6 +1,7 @@
 /*
  * foreign_key.h
- *		Telling a foreign key's action from the statements that it sets off.
+ *		Distinguishing a foreign key's action from the statements that it
+ *		causes.
  */
 #ifndef IDEMKEY_GUARD_FOREIGN_KEY_H
 #define IDEMKEY_GUARD_FOREIGN_KEY_H

@@ -3,15 +3,16 @@
  *		Refusing writes that have no key.
  *
  * A guard is an AFTER ROW trigger, since no other kind sees a write made
- * straight to a partition.  Its WHEN clause is evaluated as each row is
- * written, so a keyed write queues no event, and a write that comes before its
- * claim is not excused by it.  The trigger's arguments are the whole
- * configuration, so it is dumped, restored and dropped with its table.  It is
- * made in guard.sql.
+ * directly to a partition. guard.sql creates it.  Its WHEN clause is evaluated
+ * as each row is written.  So a keyed write queues no trigger event, and a
+ * claim() made later in the statement cannot cover an earlier write.  The
+ * trigger's arguments hold the whole configuration, so a guard is dumped,
+ * restored and dropped with its table.
  *
- * A row trigger does not see the rows of inheritance children, which an UPDATE
- * or DELETE of the table also changes.  Two statement triggers count those in
- * their transition tables, and go by the row trigger's configuration.
+ * A row trigger does not fire for the rows of inheritance children, which an
+ * UPDATE or DELETE of the table also changes.  Two statement triggers find
+ * those rows in their transition tables, and apply the row trigger's
+ * configuration.
  */
 #include "postgres.h"
 
@@ -51,14 +52,20 @@ enum
 	ARGUMENTS
 };
 
-/* A foreign key's action is part of the write that caused it. */
+/*
+ * The guard's WHEN clause: is this write unkeyed?  A foreign key's action is
+ * not, since it is part of the write that caused it.
+ */
 Datum
 idemkey_unkeyed(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(!keyed_now() && !foreign_key_action_is_running(fcinfo));
 }
 
-/* The tables that a trigger was cloned down through, ending with the first */
+/*
+ * List a trigger's table, and then the partitioned tables from which the
+ * trigger was cloned.  The last one is the table that protect() was called on.
+ */
 static List *
 tables_of(Oid trigger)
 {
@@ -87,7 +94,10 @@ tables_of(Oid trigger)
 	return tables;
 }
 
-/* Being a superuser is no reason to skip a key. */
+/*
+ * Is the current user a member of a role in exempt_roles?  Being a superuser
+ * does not count as membership.
+ */
 static bool
 is_exempt(char *array)
 {
@@ -102,6 +112,7 @@ is_exempt(char *array)
 	return false;
 }
 
+/* Has this transaction called allow_unkeyed() for any of the tables? */
 static bool
 is_allowed(const List *tables)
 {
@@ -133,6 +144,7 @@ report_unkeyed(const TriggerData *event, const Trigger *guard,
 		errtable(event->tg_relation));
 }
 
+/* Report an unkeyed write, unless it is allowed or the role is exempt. */
 static void
 judge_unkeyed(const TriggerData *event, const Trigger *guard)
 {
@@ -150,7 +162,9 @@ refuse_misuse(const char *function)
 				   function));
 }
 
-/* The row trigger.  A statement is judged once for each table that it writes.
+/*
+ * The row trigger.  We set fn_extra after the first row, so that a statement is
+ * reported only once for each table that it writes.
  */
 Datum
 idemkey_guard(PG_FUNCTION_ARGS)
@@ -167,7 +181,9 @@ idemkey_guard(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* The table's row trigger, if that is in force for the event's command */
+/*
+ * Return the table's guard if it is enabled for the event's command, else NULL.
+ */
 static const Trigger *
 guard_in_force(const TriggerData *event)
 {
@@ -190,7 +206,7 @@ guard_in_force(const TriggerData *event)
 	return NULL;
 }
 
-/* The statement triggers */
+/* The statement triggers, which cover the rows of inheritance children */
 Datum
 idemkey_guard_children(PG_FUNCTION_ARGS)
 {
@@ -208,7 +224,11 @@ idemkey_guard_children(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* allow_unkeyed(target) */
+/*
+ * allow_unkeyed(target): let a table's owner write without a key for the rest
+ * of the transaction.  We copy the list, because a savepoint may hold the old
+ * one.
+ */
 Datum
 idemkey_allow_unkeyed(PG_FUNCTION_ARGS)
 {

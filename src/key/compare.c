@@ -20,7 +20,10 @@ PG_FUNCTION_INFO_V1(idemkey_ge);
 PG_FUNCTION_INFO_V1(idemkey_hash);
 PG_FUNCTION_INFO_V1(idemkey_hash_extended);
 
-/* Not inlined, or every comparison would pay for guarding its buffers. */
+/*
+ * Compare two keys by their text.  This is not inlined, because its buffers
+ * would add a stack-protector check to every comparison.
+ */
 static pg_noinline int
 compare_printed(const Key *a, const Key *b)
 {
@@ -33,8 +36,8 @@ compare_printed(const Key *a, const Key *b)
 }
 
 /*
- * Keys of one form need no printing: lower-case hexadecimal digits sort as the
- * bytes that they stand for.
+ * Compare two keys.  If both are UUIDs or neither is, the stored bytes can be
+ * compared directly, since lower-case hexadecimal sorts as its bytes do.
  */
 int
 key_compare(const Key *a, const Key *b)
@@ -57,7 +60,10 @@ is_uuid_in_place(const Key *key)
 		   key_is_uuid(key);
 }
 
-/* Index support functions must not leak their detoasted arguments. */
+/*
+ * Compare a function's two arguments.  Index support functions must not leak
+ * memory, so we free any detoasted copies.
+ */
 static int
 compare_arguments(FunctionCallInfo fcinfo)
 {

@@ -16,7 +16,10 @@
 #include "key/digest.h"
 #include "key/json.h"
 
-/* Add a string as UTF-8, counted so that its neighbours cannot run into it. */
+/*
+ * Append a string in UTF-8, after its length, so that two lists of strings
+ * never give the same message.
+ */
 void
 digest_add_text(StringInfo message, const char *string, int length)
 {
@@ -27,7 +30,10 @@ digest_add_text(StringInfo message, const char *string, int length)
 	utf8_free(utf8, string);
 }
 
-/* Making a context costs more than a digest, so the session keeps one. */
+/*
+ * Return the session's hash context.  Creating one costs more than computing a
+ * digest, so we keep it, under a resource owner that is never released.
+ */
 static pg_cryptohash_ctx *
 hash_context(void)
 {

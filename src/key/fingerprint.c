@@ -60,7 +60,10 @@ compare_in_utf8(const void *a, const void *b)
 	return order;
 }
 
-/* In a UTF-8 database jsonb's own order is ours. */
+/*
+ * Return an object's members in the order that jsonb would give them in a UTF-8
+ * database, so that a fingerprint does not depend on the encoding.
+ */
 static JsonbPair *
 ordered_members(JsonbContainer *object)
 {
@@ -72,7 +75,10 @@ ordered_members(JsonbContainer *object)
 	return members;
 }
 
-/* Encode an object.  If tags is given, add the tags of its members there. */
+/*
+ * Append an object's canonical form to "out".  If "tags" is not NULL, also
+ * append a tag to it for each member.
+ */
 static void
 encode_object(StringInfo out, JsonbContainer *object, StringInfo tags)
 {
@@ -162,7 +168,10 @@ encode_value(StringInfo out, const JsonbValue *value)
 	}
 }
 
-/* Members can be tagged only if the request is an object. */
+/*
+ * Compute a request's fingerprint. tag_members may be true only if the request
+ * is an object.
+ */
 bytea *
 fingerprint_make(FingerprintKind kind, Jsonb *request, bool tag_members)
 {
@@ -186,6 +195,7 @@ fingerprint_make(FingerprintKind kind, Jsonb *request, bool tag_members)
 	return pq_endtypsend(&fingerprint);
 }
 
+/* Do two fingerprints have the same version and digest?  Tags are ignored. */
 bool
 fingerprint_matches(const bytea *a, const bytea *b)
 {
@@ -228,9 +238,11 @@ has_tag(const bytea *fingerprint, const char *tag)
 }
 
 /*
- * Name the members of an object that the saved request lacked, or held with
- * another value.  A tag that collides hides a member; none is named wrongly.
- * So nothing is named if the saved tags may not cover their whole request.
+ * List the members of "request" that the saved request lacked or had with
+ * another value, for the detail of a mismatch error.
+ *
+ * A tag collision can hide a member, but we never name one wrongly.  For that
+ * reason we name none if the saved tags might not cover every member.
  */
 List *
 fingerprint_new_members(const bytea *saved, Jsonb *request)

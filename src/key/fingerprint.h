@@ -1,6 +1,6 @@
 /*
  * fingerprint.h
- *		What the ledger keeps of a request.
+ *		The digest that the ledger stores in place of a request.
  */
 #ifndef IDEMKEY_FINGERPRINT_H
 #define IDEMKEY_FINGERPRINT_H

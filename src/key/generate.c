@@ -18,7 +18,10 @@ PG_FUNCTION_INFO_V1(idemkey_derive);
 /* A version 7 UUID has 12 bits for a fraction of its millisecond. */
 #define TICKS_PER_MILLISECOND 4096
 
-/* Ticks since the Unix epoch, never repeating or going back in one session. */
+/*
+ * Return the time in ticks since the Unix epoch.  Within a session the values
+ * strictly increase, even if the clock steps back.
+ */
 static uint64
 next_tick(void)
 {
@@ -58,9 +61,9 @@ idemkey_generate(PG_FUNCTION_ARGS)
 }
 
 /*
- * A derived key is as much of its parent as fits, a colon, and a digest of the
- * whole parent and the step.  Spelling the step out instead would give steps
- * "b:c" of "a" and "c" of "a:b" the same key.
+ * derive(key, step): the result is as much of the parent key as fits, a colon,
+ * and a digest of the whole parent and the step.  Simply appending the step
+ * would give step "b:c" of "a" the same key as step "c" of "a:b".
  */
 Datum
 idemkey_derive(PG_FUNCTION_ARGS)

@@ -17,7 +17,9 @@
 
 PG_FUNCTION_INFO_V1(idemkey_from_header);
 
-/* Section 3.1.2.  A value is a number, string, token, byte sequence or boolean.
+/*
+ * The parameters of RFC 8941, section 3.1.2.  Each value is a number, string,
+ * token, byte sequence or boolean.
  */
 #define PARAMETERS                                                             \
 	"^(?:; *[a-z*][-a-z0-9_.*]*(?:=(?:"                                        \
@@ -97,7 +99,10 @@ idemkey_from_header(PG_FUNCTION_ARGS)
 	else
 		key = key_parse(start, end - start, NULL);
 
-	/* These would make every request of a faulty client replay its first. */
+	/*
+	 * Refuse "null" and "undefined".  A client that sent one of them with every
+	 * request would get its first request's result each time.
+	 */
 	key_print(key, printed);
 	if (pg_strcasecmp(printed, "null") == 0 ||
 		pg_strcasecmp(printed, "undefined") == 0)

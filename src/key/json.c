@@ -1,10 +1,10 @@
 /*
  * json.c
- *		Reading and building requests and results: their limits, and the
- *		portable forms of their strings and numbers.
+ *		Reading requests and results: their limits, and the portable forms of
+ *		their strings and numbers.
  *
- * The bytes of a jsonb value depend on the CPU and the database's encoding.
- * Fingerprints and saved results must outlive both.
+ * The bytes of a jsonb value depend on the CPU and on the database's encoding.
+ * Fingerprints and saved results must survive a move to another of either.
  */
 #include "postgres.h"
 
@@ -66,8 +66,8 @@ check_nesting(Jsonb *jsonb, const char *what)
 }
 
 /*
- * Detoast a jsonb datum, unless it is past the limits.  What this returns is
- * safe to walk recursively.
+ * Detoast a jsonb datum, raising an error if it is too large or too deeply
+ * nested.  The result is safe to walk recursively.
  */
 Jsonb *
 json_within_limits(Datum datum, const char *what)
@@ -77,13 +77,19 @@ json_within_limits(Datum datum, const char *what)
 	json_check_size(toast_raw_datum_size(datum), what);
 	jsonb = DatumGetJsonbP(datum);
 
-	/* Each level takes a header and an entry, so a small value is shallow. */
+	/*
+	 * Each level needs a header and a JEntry, so a small value cannot be too
+	 * deep.
+	 */
 	if (VARSIZE(jsonb) > JSON_MAX_DEPTH * (sizeof(uint32) + sizeof(JEntry)))
 		check_nesting(jsonb, what);
 	return jsonb;
 }
 
-/* A whole document as a scalar or a jbvBinary, the way members are fetched. */
+/*
+ * Return a whole document as a scalar or a jbvBinary, the same forms in which
+ * jsonb's functions return a member.
+ */
 JsonbValue
 json_root(Jsonb *jsonb)
 {
@@ -96,7 +102,10 @@ json_root(Jsonb *jsonb)
 	return value;
 }
 
-/* An object's members in jsonb's order.  JsonContainerSize() counts them. */
+/*
+ * Return an array of an object's members, in jsonb's order.  Its length is
+ * JsonContainerSize(object).
+ */
 JsonbPair *
 json_members(JsonbContainer *object)
 {
@@ -114,7 +123,7 @@ json_members(JsonbContainer *object)
 	return members;
 }
 
-/* jsonb's order of the names in an object: shorter ones first */
+/* Compare two member names in jsonb's order, which puts shorter names first. */
 int
 json_compare_names(const JsonbValue *a, const JsonbValue *b)
 {
@@ -133,8 +142,9 @@ json_check_array(Jsonb *jsonb, const char *what)
 }
 
 /*
- * Take a number apart.  There are no zero digits at either end, so equal
- * numbers differ in their scale at most, and 1e100000 stays small.
+ * Split a number into sign, weight, scale and digits.  There are no leading or
+ * trailing zero digits, so equal numbers differ at most in scale, and 1e100000
+ * stays small.
  */
 JsonNumber
 json_number(Numeric numeric)
@@ -199,7 +209,7 @@ is_plain_ascii(const char *string, int length)
 	return true;
 }
 
-/* The reverse, which also verifies the string. */
+/* The reverse of utf8_from_server().  It also verifies the encoding. */
 const char *
 utf8_to_server(const char *string, int *length)
 {

@@ -61,7 +61,7 @@ json_string(const char *string)
 	return json_counted_string(string, (int) strlen(string));
 }
 
-/* The characters of a jbvString, terminated */
+/* Return a jbvString as a null-terminated copy. */
 static inline char *
 json_cstring(const JsonbValue *string)
 {

@@ -28,7 +28,7 @@ json_list(void)
 	return list;
 }
 
-/* Copy a value to the end of the list, and give its offset. */
+/* Copy a value to the end of the list, and return its offset. */
 static inline int
 json_list_add(JsonList *list, const Jsonb *value)
 {
@@ -42,7 +42,9 @@ json_list_add(JsonList *list, const Jsonb *value)
 	return offset;
 }
 
-/* The pointer is good until the list next grows. */
+/*
+ * Return the value at an offset.  Adding to the list invalidates the pointer.
+ */
 static inline Jsonb *
 json_list_at(const JsonList *list, int offset)
 {

@@ -1,22 +1,22 @@
 /*
  * json_writer.c
- *		Writing jsonb as its values come, without a tree of them in memory.
+ *		Writing a jsonb value as a stream, without building a tree in memory.
  *
- * pushJsonbValue() keeps a node for every value until the document is done,
- * which takes twenty times the size of a document of small values, or more.
- * This writes the same bytes directly.  utils/jsonb.h describes the format,
- * which pg_upgrade keeps from ever changing.
+ * pushJsonbValue() keeps a node for every value until the document is done.
+ * For a document of small values, that takes twenty times its size or more.  We
+ * write the same bytes directly. utils/jsonb.h describes the format, which
+ * cannot change because pg_upgrade depends on it.
  *
- * The price is that the caller says in advance how many values a container
- * has.  For an object it writes all the names, which must be distinct and in
- * jsonb's order, and then all the values.
+ * In return, the caller must say in advance how many values a container has.
+ * For an object it writes all the names, which must be distinct and in jsonb's
+ * order, and then all the values.
  */
 #include "postgres.h"
 
 #include "key/json.h"
 #include "key/json_writer.h"
 
-/* Add zeroes, and give their offset. */
+/* Append "length" zero bytes, and return their offset. */
 static int
 reserve(StringInfo out, int length)
 {
@@ -60,7 +60,7 @@ end_value(JsonWriter *writer, JEntry type)
 	writer->end = out->len;
 }
 
-/* Begin a document of one value, in a buffer that is empty. */
+/* Begin a document, which holds one value.  The buffer must be empty. */
 JsonWriter
 json_begin(StringInfo out)
 {
@@ -68,7 +68,7 @@ json_begin(StringInfo out)
 	return (JsonWriter){out};
 }
 
-/* The result is the buffer's own memory. */
+/* Finish the document.  The result points into the buffer. */
 Jsonb *
 json_finish(JsonWriter *document)
 {
@@ -76,7 +76,7 @@ json_finish(JsonWriter *document)
 	return (Jsonb *) document->out->data;
 }
 
-/* Begin a JB_FARRAY of "count" elements, or a JB_FOBJECT of so many members. */
+/* Begin a JB_FARRAY of "count" elements, or a JB_FOBJECT of "count" members. */
 JsonWriter
 json_open(JsonWriter *outer, uint32 kind, uint64 count)
 {
@@ -134,7 +134,10 @@ write_value(JsonWriter *writer, const JsonbValue *value)
 	}
 }
 
-/* Copy a scalar or a jbvBinary.  A scalar document is stored as an array. */
+/*
+ * Write a scalar or a jbvBinary. jsonb stores a document that is just a scalar
+ * as an array of one element.
+ */
 void
 json_write(JsonWriter *writer, JsonbValue value)
 {

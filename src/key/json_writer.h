@@ -1,6 +1,6 @@
 /*
  * json_writer.h
- *		Writing jsonb as its values come, without a tree of them in memory.
+ *		Writing a jsonb value as a stream, without building a tree in memory.
  */
 #ifndef IDEMKEY_JSON_WRITER_H
 #define IDEMKEY_JSON_WRITER_H
@@ -8,15 +8,17 @@
 #include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 
-/* Where the next value goes: a whole document, or an array or object in it */
+/*
+ * The document, array or object that is being written.  Offsets are in "out".
+ */
 typedef struct JsonWriter
 {
 	StringInfo out;
 	struct JsonWriter *outer; /* NULL for the document */
-	int entries;			  /* the offset in "out" of its JEntry array */
-	int data;				  /* of its first value */
-	int end;				  /* and of the end of its last value so far */
-	int count;				  /* of its values so far */
+	int entries;			  /* offset of its JEntry array */
+	int data;				  /* offset of its first value */
+	int end;				  /* offset of the end of its last value so far */
+	int count;				  /* number of values written so far */
 } JsonWriter;
 
 extern JsonWriter json_begin(StringInfo out);

@@ -39,8 +39,8 @@ hex_value(char c)
 }
 
 /*
- * Read the 8-4-4-4-12 form and no other.  uuid_in() also takes braces and
- * other hyphenations, which here are different keys.
+ * Parse a UUID in the 8-4-4-4-12 form.  We do not use uuid_in(), because it
+ * also accepts braces and other hyphenations, and those are different keys.
  */
 static bool
 parse_uuid(const char *string, size_t length, unsigned char *bytes)
@@ -64,7 +64,7 @@ parse_uuid(const char *string, size_t length, unsigned char *bytes)
 	return true;
 }
 
-/* Why is this not a key?  NULL if it is one. */
+/* Return the reason why a string is not a valid key, or NULL if it is one. */
 static const char *
 syntax_fault(const char *string, size_t length)
 {

@@ -4,8 +4,8 @@
  *
  * A key is a varlena in one of two forms.  A hyphenated UUID is KEY_UUID_MARK
  * followed by its 16 bytes; any other key is its own characters.  The mark is
- * not printable, so the forms cannot be confused, and each key has only one,
- * so keys are equal exactly when their bytes are.
+ * not printable, so the forms cannot be confused.  Each key has exactly one
+ * stored form, so two keys are equal exactly when their bytes are.
  */
 #ifndef IDEMKEY_KEY_H
 #define IDEMKEY_KEY_H

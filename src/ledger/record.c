@@ -4,10 +4,12 @@
  *
  * Locking rules, which src/once/README.md justifies:
  *
- * - Whoever inserts, updates or deletes a record holds its key lock, and has
- *	 probed under that lock and found no other transaction at work on it.
+ * - To insert, update or delete a record, a caller must hold the key lock, and
+ *   must have called record_probe() under that lock and found no other
+ *   transaction changing the record.
  * - A probe that finds nothing proves that there is no record only if it was
- *	 made under the key lock.  A version that a probe does find is always real.
+ *   made under the key lock.  A row version that a probe does find can be
+ *   trusted without the lock.
  */
 #include "postgres.h"
 
@@ -32,7 +34,10 @@
 PG_FUNCTION_INFO_V1(idemkey_state_name);
 PG_FUNCTION_INFO_V1(idemkey_unpack);
 
-/* Scan a table whose primary key is a RecordId.  Columns count from zero. */
+/*
+ * Begin a scan for one scope and key, in a table that has those as its primary
+ * key.  The column numbers count from zero.
+ */
 SysScanDesc
 record_id_scan(Relation relation, int scope_column, int key_column,
 			   const RecordId *id, Snapshot snapshot)
@@ -52,6 +57,10 @@ record_id_scan(Relation relation, int scope_column, int key_column,
 	return own_table_scan(relation, snapshot, lengthof(keys), keys);
 }
 
+/*
+ * Build a Record from a ledger row, which is copied.  A 0.1.0 ledger lacks the
+ * last two columns, so they keep the initial values given here.
+ */
 Record
 record_from_tuple(Relation ledger, HeapTuple tuple)
 {
@@ -96,8 +105,9 @@ record_find(const RecordId *id, Snapshot snapshot, Record *record)
 }
 
 /*
- * Read a record as it is now, committed or not.  While another transaction is
- * updating it there are two versions, and this gives the committed one.
+ * Read a record with a dirty snapshot, so that uncommitted changes are seen
+ * too.  While another transaction is updating the record there are two row
+ * versions; we return the committed one, with "deleter" set.
  */
 bool
 record_probe(const RecordId *id, Record *record)
@@ -125,8 +135,9 @@ record_probe(const RecordId *id, Record *record)
 }
 
 /*
- * Visit the records of a scope that are committed by now, and count those for
- * which that gives true.  No index serves this.
+ * Call visit() for each committed record of a scope, and return how many calls
+ * returned true.  No index starts with the scope, so this reads the whole
+ * ledger.
  */
 int64
 record_visit_scope(Datum scope, bool (*visit)(RecordId id))
@@ -161,7 +172,10 @@ record_visit_scope(Datum scope, bool (*visit)(RecordId id))
 	return count;
 }
 
-/* Insert a new record, or replace the version that this one was read from. */
+/*
+ * Insert the record, or if it was read from the ledger, replace the row version
+ * that it was read from.
+ */
 void
 record_write(Record *record)
 {
@@ -184,7 +198,10 @@ record_write(Record *record)
 		restore_note_write();
 }
 
-/* Replace a finished record by its tombstone. */
+/*
+ * Replace a finished record by a tombstone that lasts until the given time.  A
+ * tombstone has no result, but still keeps the key from being applied again.
+ */
 void
 record_bury(Record *record, TimestampTz until)
 {
@@ -236,7 +253,7 @@ record_state_name(RecordState state)
 			errmsg("unrecognized ledger state %d", (int) state));
 }
 
-/* These two let the views read the ledger's columns. */
+/* state_name() and unpack() let the views decode the ledger's columns. */
 Datum
 idemkey_state_name(PG_FUNCTION_ARGS)
 {

@@ -21,7 +21,10 @@
 
 PG_FUNCTION_INFO_V1(idemkey_follow_rename);
 
-/* An empty table name stands for every table of the schema. */
+/*
+ * Call the SQL function copy_policies().  An empty table name stands for every
+ * table in the schema.
+ */
 static void
 copy_policies(const char *schema, const char *table, const char *new_schema,
 			  const char *new_table)
@@ -35,8 +38,11 @@ copy_policies(const char *schema, const char *table, const char *new_schema,
 }
 
 /*
- * Take the lock that the command is about to, so that it finds the same table.
- * Of the new schema and the new name, one is NULL.
+ * Copy the policy of a table that is being renamed or moved to another schema.
+ * Either new_schema or new_name is NULL.
+ *
+ * We take the lock that the command is about to take, so that both of us
+ * resolve the name to the same table.
  */
 static void
 follow_table(const RangeVar *name, const char *new_schema, const char *new_name)
@@ -44,7 +50,7 @@ follow_table(const RangeVar *name, const char *new_schema, const char *new_name)
 	Oid table = RangeVarGetRelid(name, NoLock, true);
 	char *schema;
 
-	/* Renaming an index takes a weaker lock. */
+	/* Skip other kinds of relation: renaming an index takes a weaker lock. */
 	if (get_rel_relkind(table) != RELKIND_RELATION &&
 		get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE &&
 		get_rel_relkind(table) != RELKIND_VIEW)

@@ -1,11 +1,11 @@
 /*
  * restore.c
- *		Telling whether the ledger may still be half restored.
+ *		Detecting that the ledger may be only partly restored.
  *
- * A restore or a first logical sync loads each table in a transaction of its
- * own, in any order.  Until the policies have arrived, purge would give records
- * the default tombstone in place of their own, so it has to wait.  restore.sql
- * has the signs by which it knows.
+ * A restore, or the initial sync of a subscription, loads each table in its own
+ * transaction and in any order.  Until the policies have been loaded, purge
+ * would apply the default tombstone period in place of each operation's own, so
+ * purge must wait.  The tests for a restore are in restore.sql.
  */
 #include "postgres.h"
 
@@ -20,7 +20,10 @@
 #include "ledger/restore.h"
 #include "ledger/row.h"
 
-/* Is there a row that is committed, or is this transaction's own? */
+/*
+ * Does the table have a row that is committed or was written by this
+ * transaction?  Sets *committed to say which.
+ */
 static bool
 has_row(OwnTable table, bool *committed)
 {
@@ -37,8 +40,9 @@ has_row(OwnTable table, bool *committed)
 }
 
 /*
- * Note that this database writes records of its own.  Concurrent first writes
- * each add a row, which does no harm.
+ * Record in the table first_write that this database has made a keyed write of
+ * its own, which shows that its ledger is not merely being restored.
+ * Concurrent first writes each add a row, which does no harm.
  */
 void
 restore_note_write(void)
@@ -57,7 +61,10 @@ restore_note_write(void)
 		noted_in = generation;
 }
 
-/* Why a restore seems to be under way, or NULL if none does */
+/*
+ * Return the reason to think that a restore is in progress, or NULL if there is
+ * none.
+ */
 char *
 restore_in_progress(void)
 {

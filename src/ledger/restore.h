@@ -1,6 +1,6 @@
 /*
  * restore.h
- *		Telling whether the ledger may still be half restored.
+ *		Detecting that the ledger may be only partly restored.
  */
 #ifndef IDEMKEY_RESTORE_H
 #define IDEMKEY_RESTORE_H

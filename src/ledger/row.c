@@ -21,8 +21,10 @@
 #include "ledger/row_sql.h"
 
 /*
- * Foreign keys and deferrable constraints have triggers too.  The answer holds
- * until we commit, since adding any of these waits for our lock on the table.
+ * Does the table have triggers or constraints that a direct write would skip?
+ * Foreign keys and deferrable constraints count as triggers.  The answer holds
+ * until we commit, since adding any of these must wait for our lock on the
+ * table.
  */
 static bool
 needs_executor(Relation relation)
@@ -33,7 +35,7 @@ needs_executor(Relation relation)
 		   (constraints != NULL && constraints->num_check > 0);
 }
 
-/* The primary key, if there is no other index; otherwise InvalidOid */
+/* Return the primary key if it is the only index, else InvalidOid. */
 static Oid
 sole_index(Relation relation)
 {
@@ -42,7 +44,10 @@ sole_index(Relation relation)
 	return list_length(relation->rd_indexlist) == 1 ? key : InvalidOid;
 }
 
-/* A btree on plain columns needs none of the executor's state. */
+/*
+ * Insert the primary key's index entry.  This is the fast path: a btree on
+ * plain columns needs no executor state.
+ */
 static void
 insert_key_entry(Relation relation, Oid key, TupleTableSlot *slot)
 {
@@ -58,7 +63,10 @@ insert_key_entry(Relation relation, Oid key, TupleTableSlot *slot)
 	index_close(index, NoLock);
 }
 
-/* Unlike CatalogIndexInsert(), this serves any index that a DBA has added. */
+/*
+ * Insert a new row version's index entries.  Unlike CatalogIndexInsert(), this
+ * handles any index that a DBA may have added, such as one on an expression.
+ */
 static void
 insert_index_entries(Relation relation, TupleTableSlot *slot,
 					 TU_UpdateIndexes which)
@@ -82,6 +90,7 @@ insert_index_entries(Relation relation, TupleTableSlot *slot,
 	FreeExecutorState(estate);
 }
 
+/* Insert or update a row through the table access method, without SQL. */
 static void
 put_directly(Relation relation, ItemPointer old, TupleTableSlot *slot)
 {

@@ -23,7 +23,7 @@
 #include "ledger/row_sql.h"
 #include "ledger/table.h"
 
-/* Takes the ctid that the statement returns */
+/* A DestReceiver that keeps the ctid which the statement returns */
 typedef struct TidReceiver
 {
 	DestReceiver receiver;
@@ -40,7 +40,10 @@ receive_tid(TupleTableSlot *slot, DestReceiver *receiver)
 	return true;
 }
 
-/* $1 is the old row's ctid, and the new row's columns follow. */
+/*
+ * Build the INSERT, UPDATE or DELETE. $1 is the old row's ctid, and the
+ * following parameters are the new row's columns.
+ */
 static char *
 statement_text(Relation relation, bool has_old, bool has_new)
 {
@@ -83,7 +86,10 @@ statement_parameters(ItemPointer old, TupleTableSlot *new)
 	return bound;
 }
 
-/* The table has no rules, so rewriting gives one query. */
+/*
+ * Plan the statement so that privileges are checked as the table's owner.
+ * own_table_open() refuses a table with rules, so rewriting gives one query.
+ */
 static PlannedStmt *
 plan_as_owner(Relation relation, const char *sql, ParamListInfo bound)
 {
@@ -100,9 +106,9 @@ plan_as_owner(Relation relation, const char *sql, ParamListInfo bound)
 }
 
 /*
- * Returns the ctid of the row that was written or deleted, which is invalid if
- * a trigger skipped it.  The old row may be newer than the transaction's
- * snapshot, so the statement gets the latest.
+ * Run the plan, and return the ctid of the row that it wrote or deleted.  The
+ * ctid is invalid if a trigger skipped the row.  We use the latest snapshot,
+ * because the old row may be newer than the transaction's snapshot.
  */
 static ItemPointerData
 run_plan(PlannedStmt *plan, const char *sql, ParamListInfo bound)
@@ -148,8 +154,8 @@ is_stored(Relation relation, ItemPointer tid, TupleTableSlot *wanted)
 
 /*
  * Insert "new" if "old" is not valid, delete "old" if "new" is NULL, or else
- * replace the one by the other.  A trigger may watch that or raise an error,
- * but if it skips or changes the row we refuse.
+ * update "old" to "new".  A trigger may observe the change or raise an error.
+ * If it skips or alters the row, a key could be lost, so we raise an error.
  */
 void
 row_change_by_sql(Relation relation, ItemPointer old, TupleTableSlot *new)

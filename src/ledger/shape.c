@@ -3,13 +3,13 @@
  *		Lists of column names, stored once for all the results that have them.
  *
  * Column names would otherwise be a sixth of the ledger.  A shape is such a
- * list in packed form, and its id is a digest of that.  Two databases may well
- * have stored the same shape, so the table allows duplicates, and their ledgers
- * can be merged.  We never change or remove a shape, but a test suite may empty
- * the table, so a trigger there invalidates the cache below.
+ * list in packed form, and its id is a digest of those bytes.  The table allows
+ * duplicates, so that the ledgers of two databases that stored the same shape
+ * can be merged.  We never change or remove a shape, but a test suite may
+ * truncate the table, so a trigger on the table invalidates the cache below.
  *
- * Sharing is only a saving, so nobody waits for it: while another transaction
- * is adding the same shape, a result just carries its own names.
+ * Sharing a shape only saves space, so no call waits for it.  While another
+ * transaction is adding the same shape, a result stores its names inline.
  */
 #include "postgres.h"
 
@@ -35,12 +35,13 @@ typedef struct Shape
 {
 	int64 id;
 	bytea *names;
-	uint64 generation; /* of our tables, when this was cached */
+	uint64 generation; /* own_tables_generation() when cached */
 } Shape;
 
-/* Committed shapes only, since others can yet be rolled back */
+/* Holds only committed shapes, since others could still be rolled back */
 static Shape cache[CACHE_SIZE];
 
+/* Add a shape to the cache, replacing the oldest entry. */
 static void
 remember(int64 id, const bytea *names)
 {
@@ -68,7 +69,7 @@ has_names(const bytea *stored, const StringInfoData *names)
 		   memcmp(VARDATA(stored), names->data, names->len) == 0;
 }
 
-/* In 0.1.0 the index is the primary key. */
+/* Begin a scan for a shape id.  In 0.1.0, the index is the primary key. */
 static SysScanDesc
 scan_for(Relation table, int64 id, Snapshot snapshot)
 {
@@ -83,8 +84,9 @@ scan_for(Relation table, int64 id, Snapshot snapshot)
 }
 
 /*
- * Read a shape.  If there is none, "in_progress" says whether another
- * transaction has added it and has yet to commit.
+ * Read a shape's names from the table, or return NULL.  In that case
+ * *in_progress says whether another transaction has added the shape but not yet
+ * committed.
  */
 static bytea *
 probe(int64 id, bool *in_progress)
@@ -127,7 +129,11 @@ shape_id(const StringInfoData *names)
 	return (int64) pg_ntoh64(id);
 }
 
-/* Give the id of a shape, adding it if need be, or false if it has none yet. */
+/*
+ * Find or add the shape with these names, and set *id.  Returns false if the
+ * shape cannot be used: another transaction is adding it, or its id collides
+ * with a different shape's.  The caller then stores the names inline.
+ */
 bool
 shape_store(const StringInfoData *names, int64 *id)
 {
@@ -160,7 +166,7 @@ shape_store(const StringInfoData *names, int64 *id)
 	return stored != NULL && has_names(stored, names);
 }
 
-/* A copy of the names, ready to be read from the start. */
+/* Return a copy of a shape's packed names, positioned at the start. */
 StringInfoData
 shape_fetch(int64 id)
 {

@@ -1,9 +1,10 @@
 /*
  * stats.c
- *		Counts of what became of calls, by operation.
+ *		Counters of first runs, replays and so on, for each operation.
  *
- * They are in shared memory, so there are none unless the library is preloaded.
- * The lock is taken exclusively to add or remove an entry, and shared to count.
+ * The counters are in shared memory, so they exist only if the library is
+ * preloaded.  The LWLock is taken in exclusive mode to add or remove an entry,
+ * and in shared mode to increment a counter.
  */
 #include "postgres.h"
 
@@ -26,7 +27,10 @@
 PG_FUNCTION_INFO_V1(idemkey_list_stats);
 PG_FUNCTION_INFO_V1(idemkey_reset_stats);
 
-/* Past the first limit, each database counts new operations under no name. */
+/*
+ * Once there are MAX_NAMED entries, further operations share one entry for each
+ * database, whose name is empty.
+ */
 #define MAX_NAMED 2000
 #define MAX_ENTRIES (MAX_NAMED + 500)
 
@@ -103,7 +107,7 @@ make_key(const char *operation)
 	return key;
 }
 
-/* NULL if there is no room */
+/* Find or create an entry, under the exclusive lock.  NULL if it cannot fit. */
 static StatsEntry *
 add_entry(const StatsKey *key)
 {
@@ -143,7 +147,7 @@ stats_count(const char *operation, Counter counter)
 	LWLockRelease(lock);
 }
 
-/* A copy of every entry, in memory that may be slow to work through */
+/* Copy every entry, so that callers need not hold the lock while they work. */
 static List *
 copy_entries(void)
 {
@@ -174,7 +178,11 @@ copy_entries(void)
 	return copies;
 }
 
-/* A view's functions run as its reader, so this one is open to all. */
+/*
+ * Require SELECT privilege on the view idemkey.stats.  A function in a view
+ * runs with the reader's privileges, so list_stats() must be executable by
+ * everyone, and makes this check instead.
+ */
 static void
 check_may_read_view(void)
 {
@@ -208,7 +216,10 @@ idemkey_list_stats(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* This also frees the entries of databases that have been dropped. */
+/*
+ * reset_stats(): remove this database's entries, and also those of databases
+ * that have been dropped.
+ */
 Datum
 idemkey_reset_stats(PG_FUNCTION_ARGS)
 {

@@ -1,11 +1,11 @@
 /*
  * stats.h
- *		Counts of what became of calls, by operation.
+ *		Counters of first runs, replays and so on, for each operation.
  */
 #ifndef IDEMKEY_STATS_H
 #define IDEMKEY_STATS_H
 
-/* In the order of the view's columns */
+/* In the order of the columns of the view idemkey.stats */
 typedef enum Counter
 {
 	COUNT_FIRST_RUNS,

@@ -2,12 +2,12 @@
  * table.c
  *		Finding, checking and reading the extension's own tables.
  *
- * The tables are closed to the roles that make keyed calls.  They are read as
- * catalogs are, below the level of privileges, so that no call ever runs as
- * another role.  row.c writes to them.
+ * Roles that make keyed calls have no privileges on these tables.  We read them
+ * as the server reads its catalogs, without privilege checks, so that no call
+ * has to switch to another role.  Writing is done by row.c.
  *
- * This library also serves a database that still has the tables of 0.1.0,
- * until ALTER EXTENSION UPDATE is run there.
+ * This library also serves a database that still has the tables of 0.1.0, until
+ * ALTER EXTENSION UPDATE is run there.
  */
 #include "postgres.h"
 
@@ -33,9 +33,9 @@
 static struct
 {
 	const char *name;
-	Oid types[POLICY_COLUMNS + 1]; /* of its columns, ending with InvalidOid */
+	Oid types[POLICY_COLUMNS + 1]; /* column types, then InvalidOid */
 	Oid relid;					   /* invalid until looked up */
-	uint64 checked_in;			   /* the generation in which it last passed */
+	uint64 checked_in;			   /* generation of the last successful check */
 } tables[TABLE_COUNT] = {
 	[TABLE_LEDGER] = {"ledger",
 					  {TIMESTAMPTZOID, TIMESTAMPTZOID, CHAROID, KEY_TYPE,
@@ -78,7 +78,10 @@ own_tables_init(void)
 	CacheRegisterRelcacheCallback(invalidate_tables, (Datum) 0);
 }
 
-/* Changes whenever anything cached from our tables may be stale.  Never 0. */
+/*
+ * Return a counter that advances whenever anything cached from our tables may
+ * have become stale.  It is never 0.
+ */
 uint64
 own_tables_generation(void)
 {
@@ -91,7 +94,10 @@ own_schema(void)
 	return get_namespace_oid("idemkey", false);
 }
 
-/* An object that only has the right name could be anybody's. */
+/*
+ * Return the object if it belongs to the extension, else InvalidOid.  A name
+ * alone proves nothing, since another role could have created the object.
+ */
 static Oid
 if_member(Oid catalog, Oid object)
 {
@@ -101,7 +107,10 @@ if_member(Oid catalog, Oid object)
 															  : InvalidOid;
 }
 
-/* A function of the extension, or InvalidOid if this version has none such */
+/*
+ * Look up one of the extension's functions.  Returns InvalidOid if the
+ * installed version does not have it.
+ */
 Oid
 own_function(const char *name, int nargs, const Oid *types)
 {
@@ -123,13 +132,17 @@ find_table(OwnTable table)
 	return tables[table].relid;
 }
 
-/* False for a table that came after the version that is installed */
+/* Is the table there?  Not if it is newer than the installed version. */
 bool
 own_table_exists(OwnTable table)
 {
 	return OidIsValid(find_table(table));
 }
 
+/*
+ * Does the table have the columns that this library expects?  A ledger may also
+ * have those of 0.1.0, which end before shared_with.
+ */
 static bool
 has_expected_columns(OwnTable table, TupleDesc columns)
 {
@@ -148,7 +161,10 @@ has_expected_columns(OwnTable table, TupleDesc columns)
 		   (table == TABLE_LEDGER && columns->natts == LEDGER_SHARED_WITH);
 }
 
-/* Says how a table has been altered so that it could lose a key, or NULL. */
+/*
+ * If the table has been altered in a way that could lose a key, describe how.
+ * Otherwise return NULL.
+ */
 static const char *
 table_defect(OwnTable table, Relation relation)
 {
@@ -175,6 +191,10 @@ own_table_refuse(Relation relation, const char *defect)
 			errhint("Undo that change to the table."));
 }
 
+/*
+ * Open and lock one of our tables.  After any change to its definition, check
+ * again that it is still safe to use.
+ */
 Relation
 own_table_open(OwnTable table, LOCKMODE mode)
 {
@@ -187,7 +207,10 @@ own_table_open(OwnTable table, LOCKMODE mode)
 				"table \"idemkey.%s\" of extension \"idemkey\" does not exist",
 				tables[table].name));
 
-	/* Taking the lock may have cleared this, and later changes must count. */
+	/*
+	 * Taking the lock may have processed an invalidation that cleared relid.
+	 * Set it again, or invalidate_tables() would miss later changes.
+	 */
 	tables[table].relid = RelationGetRelid(relation);
 
 	if (tables[table].checked_in != generation)
@@ -202,7 +225,10 @@ own_table_open(OwnTable table, LOCKMODE mode)
 	return relation;
 }
 
-/* Scan by primary key.  REINDEX CONCURRENTLY changes that index's OID. */
+/*
+ * Begin a scan by primary key.  We look the index up each time, because REINDEX
+ * CONCURRENTLY changes its OID.
+ */
 SysScanDesc
 own_table_scan(Relation relation, Snapshot snapshot, int nkeys, ScanKey keys)
 {

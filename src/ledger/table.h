@@ -23,7 +23,10 @@ typedef enum OwnTable
 	TABLE_COUNT
 } OwnTable;
 
-/* Their columns, as the *.sql files here declare them, counted from zero */
+/*
+ * The tables' columns, counted from zero, in the order in which the *.sql files
+ * in this folder declare them
+ */
 enum
 {
 	LEDGER_CREATED_AT,

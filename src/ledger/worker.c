@@ -2,9 +2,10 @@
  * worker.c
  *		Purging every database in the background.
  *
- * A process can connect to one database only.  So a launcher, which is in none,
- * starts a worker for each in turn.  A worker makes one pass and exits, and
- * gives way at once to whoever wants its database or the extension.
+ * A process can connect to only one database.  So a launcher, which connects to
+ * none, starts a worker for each database in turn.  A worker makes one pass and
+ * exits.  It exits early if another session needs an exclusive lock on the
+ * database or on the extension.
  */
 #include "postgres.h"
 
@@ -39,7 +40,10 @@ PGDLLEXPORT void idemkey_worker_main(Datum database);
 
 int idemkey_purge_interval;
 
-/* Neither kind starts on a standby until it is promoted. */
+/*
+ * Describe the launcher or a worker.  Neither starts on a standby until the
+ * standby is promoted.
+ */
 static BackgroundWorker
 describe_process(const char *name, const char *function)
 {
@@ -78,12 +82,17 @@ connect_to(Oid database)
 	SetConfigOption("default_transaction_isolation", "read committed",
 					PGC_USERSET, PGC_S_OVERRIDE);
 
-	/* We run triggers as a superuser, and a database's owner can set its path.
+	/*
+	 * Triggers on our tables run as a superuser here, so do not use a
+	 * search_path that the database's owner could have set.
 	 */
 	SetConfigOption("search_path", "", PGC_USERSET, PGC_S_OVERRIDE);
 }
 
-/* A lock that is granted is held until the batch commits. */
+/*
+ * Try to lock a catalog object without waiting.  The lock is held until the
+ * batch commits.
+ */
 static bool
 try_lock_object(Oid database, Oid catalog, Oid object)
 {
@@ -98,9 +107,13 @@ try_lock_object(Oid database, Oid catalog, Oid object)
 }
 
 /*
- * Commands that need a database to themselves lock it, and then give its other
- * sessions five seconds to leave.  DROP and ALTER EXTENSION lock the extension
- * before its tables, so with that lock we cannot deadlock with them.
+ * Lock the database and the extension for one batch.  Returns false if either
+ * is in use by DDL, or if the extension is not installed.
+ *
+ * Commands such as DROP DATABASE lock the database and then give other sessions
+ * five seconds to leave, so we must exit when we see that lock.  DROP and ALTER
+ * EXTENSION lock the extension before its tables; by locking in the same order
+ * we cannot deadlock with them.
  */
 static bool
 may_purge(void)
@@ -128,7 +141,7 @@ idemkey_worker_main(Datum database)
 		more = may_purge() && purge_batch(&purge);
 		CommitTransactionCommand();
 
-		/* Autovacuum learns from this what there is to clear away. */
+		/* Report our deletions, so that autovacuum knows of them. */
 		pgstat_report_stat(!more);
 	} while (more);
 
@@ -137,7 +150,10 @@ idemkey_worker_main(Datum database)
 				   (long long) purge.buried, (long long) purge.removed));
 }
 
-/* A template takes no writes, and cannot be copied while we are in it. */
+/*
+ * List the databases to purge.  Templates are skipped: they take no writes, and
+ * cannot be copied while we are connected.
+ */
 static List *
 list_databases(void)
 {
@@ -168,7 +184,7 @@ list_databases(void)
 	return databases;
 }
 
-/* False if the server has no room for a worker */
+/* Run a worker and wait for it.  Returns false if no worker slot is free. */
 static bool
 run_worker(Oid database)
 {
@@ -205,7 +221,10 @@ purge_databases(void)
 	list_free(databases);
 }
 
-/* Sleep until the interval has passed, as it is after any reload. */
+/*
+ * Sleep for idemkey.purge_interval, honouring a new value if the configuration
+ * is reloaded meanwhile.  While it is zero, sleep indefinitely.
+ */
 static void
 rest(void)
 {

@@ -1,9 +1,10 @@
 /*
  * full_scans.c
- *		The tables that a query's plan reads whole.
+ *		Finding the tables that a query's plan reads in full.
  *
- * The server's counters are not enough.  They miss a pass over a whole index,
- * and a scan that was never started because the sample had no rows to join.
+ * The server's statistics counters are not enough.  They miss a pass over a
+ * whole index, and a scan that never started because the sample data had no
+ * rows to join.
  */
 #include "postgres.h"
 
@@ -11,7 +12,10 @@
 
 #include "rehearsal/full_scans.h"
 
-/* In a migration, a test for null is usually true of most rows. */
+/*
+ * Do index conditions narrow a scan?  A null test does not count, since in a
+ * migration it is usually true of most rows.
+ */
 static bool
 narrows(const List *conditions)
 {
@@ -58,7 +62,7 @@ collect(PlanState *node, void *scans)
 	return planstate_tree_walker(node, collect, scans);
 }
 
-/* Their ScanStates */
+/* List the ScanStates of a plan's full scans. */
 List *
 full_scans_of(PlanState *plan)
 {

@@ -1,6 +1,6 @@
 /*
  * full_scans.h
- *		The tables that a query's plan reads whole.
+ *		Finding the tables that a query's plan reads in full.
  */
 #ifndef IDEMKEY_REHEARSAL_FULL_SCANS_H
 #define IDEMKEY_REHEARSAL_FULL_SCANS_H

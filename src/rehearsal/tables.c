@@ -1,8 +1,9 @@
 /*
  * tables.c
- *		The locks, rewrites and scans of the tables that a session began with.
+ *		Observing the locks, rewrites and scans of tables during a rehearsal.
  *
- * Tables that the migration makes itself have no other users, and are left out.
+ * We watch only the tables that existed when the session began.  A table that
+ * the migration creates has no other users to block.
  */
 #include "postgres.h"
 
@@ -27,15 +28,17 @@ typedef struct Watched
 {
 	Oid relid;
 
-	/* As last seen */
+	/* The table's state when we last looked */
 	Oid schema;
 	NameData name;
 	Oid file;
 	int64 scans;
 	LOCKMODE held;
-	bool scanned; /* by a query, since then */
+	bool scanned; /* has a plan scanned it since then? */
 
-	/* Since it was last described; work is NULL if there is nothing to say */
+	/*
+	 * The heaviest work and lock since the last report.  work is NULL if none.
+	 */
 	const char *work;
 	LOCKMODE mode;
 } Watched;
@@ -102,7 +105,7 @@ strongest_lock(const Watched *table)
 	return mode;
 }
 
-/* Has it been given new storage?  It may have been renamed or dropped, too. */
+/* Does the table have a new relfilenode?  This also refreshes its name. */
 static bool
 has_moved(Watched *table)
 {
@@ -116,7 +119,7 @@ has_moved(Watched *table)
 	return table->file != before;
 }
 
-/* Says whether it was rewritten with rows in it. */
+/* Update a table's entry.  Returns true if it was rewritten and had rows. */
 static bool
 note_work(Watched *table, bool truncating)
 {
@@ -147,8 +150,8 @@ note_work(Watched *table, bool truncating)
 }
 
 /*
- * Look at every table, while the transaction still has its locks.  Says whether
- * any rows were rewritten.
+ * Update every table's entry.  Call this while the transaction still holds its
+ * locks.  Returns true if any rows were rewritten.
  */
 bool
 tables_note_work(bool truncating)
@@ -178,8 +181,9 @@ find_table(Relation relation)
 }
 
 /*
- * Take a plan's word for its scans, unless its first table is new and empty, as
- * when a new table gets a foreign key.  That ends at once in any database.
+ * Record a plan's full scans.  We skip the plan if its first table is new and
+ * empty, as when a new table gets a foreign key, because that query would end
+ * at once in production too.
  */
 void
 tables_note_scans(const List *nodes)
@@ -210,7 +214,10 @@ tables_note_transaction_end(void)
 		((Watched *) lfirst(cell))->held = NoLock;
 }
 
-/* The server may hand its counts on, and zero them, whenever it is idle. */
+/*
+ * Read the scan counters again.  The server may flush and zero them whenever
+ * the session is idle between transactions.
+ */
 void
 tables_reset_counts(void)
 {

@@ -1,6 +1,6 @@
 /*
  * tables.h
- *		The locks, rewrites and scans of the tables that a session began with.
+ *		Observing the locks, rewrites and scans of tables during a rehearsal.
  */
 #ifndef IDEMKEY_REHEARSAL_TABLES_H
 #define IDEMKEY_REHEARSAL_TABLES_H

@@ -1,16 +1,17 @@
 /*
  * watch.c
- *		What the statements of a rehearsal do, as their own session sees it.
+ *		Hooks that observe a rehearsal's statements from inside their session.
  *
- * A procedure, or an index that is built concurrently, commits in the middle of
- * a statement.  No client can look at it there, or stop it there.  So "idemkey
- * rehearse" starts its sessions with idemkey_lint.rehearsal set, and only then
- *is anything here installed:
+ * A procedure, or a concurrent index build, commits in the middle of a
+ * statement, where no client can observe or stop it.  So "idemkey rehearse"
+ * starts its sessions with idemkey_lint.rehearsal set, and only then do we
+ * install these hooks:
  *
- * - The session ends just before the commit of that number, counting those that
- *	 wrote.  With zero it goes on.
- * - "SHOW idemkey_lint.observed" tells what has happened since it was last
- *shown. Unlike a query it takes no snapshot, and needs nothing in the database.
+ * - If the setting is N > 0, the session is terminated just before its Nth
+ *   commit that wrote something.  This simulates a crash.
+ * - "SHOW idemkey_lint.observed" reports what has happened since it was last
+ *   shown.  Unlike a query, SHOW takes no snapshot and needs no objects in the
+ *   database.
  */
 #include "postgres.h"
 
@@ -39,14 +40,17 @@ PGDLLEXPORT void _PG_init(void);
 static int fatal_commit = NOT_REHEARSING;
 static int commits;
 
-/* The statement that the last transaction ended in, until the next is parsed */
+/*
+ * Start time of the statement in which the last transaction ended, or 0 once
+ * the next statement has been parsed
+ */
 static TimestampTz ended_in;
 
 /* Since the last report */
 static bool truncating;
 static bool rewrote_rows;
-static List *targets; /* the OIDs of the tables that queries set out to write */
-static List *written; /* and of those in which they wrote a row */
+static List *targets; /* OIDs of the tables that queries tried to write */
+static List *written; /* those in which a row was written */
 
 static post_parse_analyze_hook_type next_post_parse_analyze;
 static ExecutorEnd_hook_type next_executor_end;
@@ -102,7 +106,10 @@ has_been_written(List *results)
 	return false;
 }
 
-/* The executor does not count the rows that are written in a WITH clause. */
+/*
+ * Did the query write any row?  es_processed omits rows written in a WITH
+ * clause, so for those we use the statistics counters.
+ */
 static bool
 found_rows(const QueryDesc *query)
 {
@@ -114,7 +121,10 @@ found_rows(const QueryDesc *query)
 		   has_been_written(estate->es_tuple_routing_result_relations);
 }
 
-/* A foreign key's action, which often finds no row, is not the migration's. */
+/*
+ * ExecutorEnd hook.  We leave out the writes of a foreign key's action, which
+ * often finds no row and is not the migration's own statement.
+ */
 static void
 watch_query(QueryDesc *query)
 {
@@ -136,8 +146,9 @@ watch_query(QueryDesc *query)
 }
 
 /*
- * The commits so far, whether any row was changed, whether any write found
- * none, and the work in words
+ * Build the report and reset the state.  Its fields are the number of commits
+ * so far, whether any row changed, whether any write found no rows, and a
+ * description of the work on tables.
  */
 static const char *
 take_report(void)
@@ -158,7 +169,7 @@ take_report(void)
 	return report.data;
 }
 
-/* One SHOW asks several times. */
+/* The show hook.  One SHOW calls it several times, so we cache the report. */
 static const char *
 show_observed(void)
 {
@@ -171,7 +182,7 @@ show_observed(void)
 	return report;
 }
 
-/* The start-up of the library idemkey_lint.  The linter itself needs none. */
+/* Start-up of the library idemkey_lint.  Only rehearsal needs any. */
 void
 _PG_init(void)
 {

@@ -2,9 +2,10 @@
  * catalog.c
  *		Filling the model from the live catalog.
  *
- * This reads catalog rows and nothing else.  It opens no user's table, so that
- * it cannot wait for one; pg_get_expr() and pg_relation_size() would.  All
- * rows are read under one snapshot, so they agree with each other.
+ * We read catalog rows and nothing else.  We open no user's table, so that we
+ * never wait for a lock on one; that rules out pg_get_expr() and
+ * pg_relation_size().  All rows are read under one snapshot, so they agree with
+ * each other.
  */
 #include "postgres.h"
 
@@ -105,7 +106,9 @@ catalog_type(Catalog *catalog, Oid oid, int32 typmod, Oid collation)
 	return type;
 }
 
-/* A column of the current row that is passed by reference, or zero for null */
+/*
+ * Return a pass-by-reference column of the current row, or zero if it is null.
+ */
 Datum
 catalog_value(Catalog *catalog, AttrNumber attribute)
 {
@@ -148,7 +151,8 @@ read_extension(Catalog *catalog)
 }
 
 /*
- * A table's row type is filed as the table, so that its users are the table's.
+ * Read a row of pg_type.  A table's row type is mapped to the table itself, so
+ * that whatever depends on the type depends on the table.
  */
 static void
 read_type(Catalog *catalog)
@@ -177,7 +181,10 @@ read_type(Catalog *catalog)
 	catalog_enter(catalog, TypeRelationId, row->typarray, 0,
 				  table != NULL ? table : &user->object);
 
-	/* Like one from a script, it has a name only if something mentions it. */
+	/*
+	 * Keep the row type out of the name map, as for a table that a migration
+	 * creates.
+	 */
 	if (table != NULL)
 		object_remove(catalog->model, &user->object);
 }
@@ -250,7 +257,10 @@ read_proc(Catalog *catalog)
 	catalog_enter(catalog, ProcedureRelationId, row->oid, 0, routine);
 }
 
-/* A body in the standard's form is kept parsed, and may call any routine. */
+/*
+ * Read a SQL-standard function body, which is stored parsed.  This is a second
+ * pass over pg_proc, since a body may call any routine.
+ */
 static void
 read_sql_body(Catalog *catalog)
 {
@@ -276,7 +286,10 @@ read_sql_body(Catalog *catalog)
 				(Node *) linitial_node(TargetEntry, query->targetList)->expr));
 }
 
-/* That an object is in a schema or on a table is told by its owner already. */
+/*
+ * Read a row of pg_depend.  A dependency on the object's schema or table is
+ * skipped, since Object.owner already records it.
+ */
 static void
 read_depend(Catalog *catalog)
 {
@@ -327,7 +340,7 @@ make_map(Size key_size, Size entry_size)
 					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
-/* The schemas of the caller's search_path that exist and can be created in */
+/* List the schemas of the session's search_path, other than system schemas. */
 static List *
 read_search_path(Catalog *catalog)
 {
@@ -351,7 +364,7 @@ read_search_path(Catalog *catalog)
 void
 catalog_read(Model *model)
 {
-	/* Each finds the objects that it refers to made by those before it. */
+	/* The order matters: each pass refers to objects that earlier ones made. */
 	static const struct
 	{
 		Oid relid;

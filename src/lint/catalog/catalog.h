@@ -1,6 +1,7 @@
 /*
  * catalog.h
- *		What the files that read the catalog share.
+ *		Filling the model from the live catalog.  Only catalog_read() is for
+ *		use outside this folder.
  */
 #ifndef IDEMKEY_CATALOG_CATALOG_H
 #define IDEMKEY_CATALOG_CATALOG_H

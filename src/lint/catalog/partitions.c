@@ -42,7 +42,10 @@ read_index_parent(Catalog *catalog, const Form_pg_inherits row)
 					 (TableIndex *) parent);
 }
 
-/* A partitioned table holds no rows, so its size is that of its partitions. */
+/*
+ * Read a row of pg_inherits.  A partitioned table holds no rows itself, so we
+ * add each partition's size to its ancestors.
+ */
 void
 read_inherits(Catalog *catalog)
 {
@@ -71,7 +74,10 @@ read_end(Catalog *catalog, const List *datums)
 							linitial_node(PartitionRangeDatum, datums)->value);
 }
 
-/* A second look at a row of pg_class, once the table's parent is known */
+/*
+ * Read a partition's bound: a second pass over pg_class, once parents are
+ * known.
+ */
 void
 read_bound(Catalog *catalog)
 {

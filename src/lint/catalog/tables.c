@@ -128,7 +128,10 @@ read_attrdef(Catalog *catalog)
 							 catalog_tree(catalog, Anum_pg_attrdef_adbin)));
 }
 
-/* A zero stands for an expression, and gives NULL. */
+/*
+ * List the Columns with these attribute numbers.  A zero, which stands for an
+ * expression, gives NULL.
+ */
 List *
 columns_numbered(Catalog *catalog, Oid relation, const int16 *numbers,
 				 int count)
@@ -205,7 +208,10 @@ read_index(Catalog *catalog)
 	index->own_collation = has_own_collation(catalog, row);
 	read_index_terms(catalog, row->indrelid, index);
 
-	/* pg_depend gives these to the constraint, if the index has one. */
+	/*
+	 * Record the index's columns here.  For an index that belongs to a
+	 * constraint, pg_depend lists them under the constraint instead.
+	 */
 	for (int i = 0; i < row->indnatts; i++)
 	{
 		if (row->indkey.values[i] > 0)
@@ -262,7 +268,7 @@ read_constraint(Catalog *catalog)
 	ConstrType type = type_of_constraint(row->contype);
 	TableConstraint *constraint;
 
-	/* A foreign key on a partitioned table is told once, as it was written. */
+	/* Skip the copies of a foreign key that the server makes for partitions. */
 	if (owner == NULL || type == CONSTR_NULL ||
 		(type == CONSTR_FOREIGN && OidIsValid(row->conparentid)) ||
 		(type == CONSTR_NOTNULL && table == NULL))
@@ -332,7 +338,10 @@ read_policy(Catalog *catalog)
 								  NameStr(row->polname)));
 }
 
-/* What a view's own rule uses, the view does. */
+/*
+ * Read a row of pg_rewrite.  A view's SELECT rule is mapped to the view itself,
+ * so that the rule's dependencies become the view's.
+ */
 void
 read_rewrite(Catalog *catalog)
 {

@@ -44,7 +44,10 @@ read_children(Catalog *catalog, Oid relation, Node *stored)
 	return reader.terms;
 }
 
-/* Only built-in base types and enums are printed by code that we can trust. */
+/*
+ * Convert a constant.  We print only built-in base types and enums, since any
+ * other output function could run a user's code.
+ */
 static Term *
 read_constant(Catalog *catalog, const Const *constant)
 {
@@ -118,7 +121,10 @@ read_any_or_all(Catalog *catalog, Oid relation, ScalarArrayOpExpr *operation)
 	return term;
 }
 
-/* The Term is in CurrentMemoryContext.  NULL gives NULL. */
+/*
+ * Convert a stored expression on the table with this OID, or NULL to NULL.  The
+ * Term is in CurrentMemoryContext.
+ */
 Term *
 term_from_stored(Catalog *catalog, Oid relation, Node *stored)
 {

@@ -15,7 +15,7 @@
 #include "lint/model/link.h"
 #include "lint/model/lookup.h"
 
-/* The server does not run subcommands as written, but in passes like these. */
+/* The server runs subcommands not in the order written, but in these passes. */
 typedef enum Pass
 {
 	PASS_DROP,
@@ -74,7 +74,10 @@ drop_part(Model *model, Table *table, ObjectType kind, AlterTableCmd *command)
 	}
 }
 
-/* Moving a table's rows is skipped only if they are known to be there. */
+/*
+ * Record a change of storage as a rewrite, unless the table is known to have
+ * that storage already.
+ */
 static void
 move_rows(Model *model, Table *table, AlterTableCmd *command,
 		  bool there_already)
@@ -92,6 +95,7 @@ set_persistence(Model *model, Table *table, AlterTableCmd *command,
 	table->persistence = persistence;
 }
 
+/* SET TABLESPACE or SET ACCESS METHOD.  "place" is the Table's field for it. */
 static void
 set_place(Model *model, Table *table, AlterTableCmd *command,
 		  const char **place, const char *wanted)
@@ -204,7 +208,10 @@ attach_index(Model *model, TableIndex *index, const PartitionCmd *attach)
 		index_attach(model, (TableIndex *) part, index);
 }
 
-/* Moving an index copies it, and writers need it meanwhile. */
+/*
+ * ALTER INDEX.  SET TABLESPACE copies the index under a lock that blocks the
+ * table's users, so we record the lock on the table.
+ */
 static void
 alter_index(Model *model, TableIndex *index, const List *commands)
 {
@@ -244,7 +251,10 @@ alter_table(Model *model, Table *table, const AlterTableStmt *statement)
 	}
 }
 
-/* The same statement alters views, indexes, sequences and composite types. */
+/*
+ * AlterTableStmt is also used for views, indexes, sequences and composite
+ * types.
+ */
 void
 apply_alter_table(Model *model, AlterTableStmt *statement)
 {

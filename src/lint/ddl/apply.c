@@ -1,7 +1,6 @@
 /*
  * apply.c
- *		Applying one statement to the model, by handing it to the code for its
- *kind.
+ *		Applying one statement to the model, by dispatching on its node type.
  */
 #include "postgres.h"
 
@@ -26,13 +25,17 @@
 
 static void apply_statement(Model *model, Node *tree);
 
+/* Create an object that is in no schema: a schema or an extension. */
 static Object *
 create_global(Model *model, ObjectType kind, const char *name, void *node,
 			  bool if_not_exists)
 {
 	Object *existing = object_find(model, kind, NULL, name);
 
-	/* Even in error, do not discard all that is known to be in a schema. */
+	/*
+	 * Unlike note_creation(), never replace an existing object.  That would
+	 * discard everything that we know to be in a schema.
+	 */
 	if (existing != NULL)
 	{
 		if (!creation_skipped(model, existing, if_not_exists))
@@ -58,7 +61,10 @@ apply_create_schema(Model *model, CreateSchemaStmt *statement)
 	schema = create_global(model, OBJECT_SCHEMA, name, statement,
 						   statement->if_not_exists);
 
-	/* IF NOT EXISTS is how a runner's own schema is met, with tables in it. */
+	/*
+	 * With IF NOT EXISTS the schema may well exist and hold tables already, so
+	 * do not treat it as new.
+	 */
 	if (statement->if_not_exists)
 		schema->deploy = DEPLOY_PAST;
 
@@ -94,7 +100,8 @@ apply_definition(Model *model, DefineStmt *statement)
 }
 
 /*
- * Commands that the model has nothing to learn from, but that a block forbids
+ * For a command that does not affect the model: return its name if it cannot
+ * run in a transaction block, else NULL.
  */
 static const char *
 forbidden_in_block(Node *tree)
@@ -199,7 +206,10 @@ apply_statement(Model *model, Node *tree)
 #undef APPLY
 }
 
-/* The Step is in CurrentMemoryContext.  Any statement gets one. */
+/*
+ * Apply a statement to the model, and return what it did.  Even a statement
+ * that did not parse gets a Step.  The Step is in CurrentMemoryContext.
+ */
 Step *
 step_apply(Model *model, const SourceStatement *source)
 {

@@ -1,7 +1,6 @@
 /*
  * apply.h
- *		Applying one statement to the model, by handing it to the code for its
- *kind.
+ *		Applying one statement to the model, by dispatching on its node type.
  */
 #ifndef IDEMKEY_DDL_APPLY_H
 #define IDEMKEY_DDL_APPLY_H

@@ -1,7 +1,6 @@
 /*
  * column.c
- *		Defining, adding and altering columns.  column_type.c changes their
- *types.
+ *		Defining, adding and altering columns.  See also column_type.c.
  */
 #include "postgres.h"
 
@@ -19,7 +18,9 @@
 #include "lint/model/type.h"
 #include "lint/model/volatility.h"
 
-/* A column, and then its counterparts in the table's descendants */
+/*
+ * List a column, and then the same column in each of its table's descendants.
+ */
 List *
 column_family(Model *model, Column *column)
 {
@@ -86,7 +87,10 @@ serial_base(const TypeName *type)
 	return NULL;
 }
 
-/* Make a column and give it its type.  It may be one that was inherited. */
+/*
+ * Create a column from its definition, and set its type.  In a child table the
+ * column may already exist by inheritance.
+ */
 Column *
 column_define(Model *model, Table *table, ColumnDef *definition, bool if_clause)
 {
@@ -113,7 +117,10 @@ column_define(Model *model, Table *table, ColumnDef *definition, bool if_clause)
 	return column;
 }
 
-/* Apply the clauses of a definition that can name other columns. */
+/*
+ * Apply a definition's default and constraints.  This is separate from
+ * column_define() because they can name columns that are defined later.
+ */
 void
 column_constrain(Model *model, Column *column, ColumnDef *definition, Rows rows)
 {
@@ -131,8 +138,9 @@ column_constrain(Model *model, Column *column, ColumnDef *definition, Rows rows)
 }
 
 /*
- * ATExecAddColumn() stores one value for all the old rows, unless each needs
- * its own or has to be checked against a domain.
+ * Record whether ADD COLUMN rewrites the table.  ATExecAddColumn() normally
+ * stores one value in the catalog for all existing rows.  It rewrites if each
+ * row needs its own value, or if the type is a domain with constraints.
  */
 static void
 note_new_values(Model *model, Column *column, ColumnDef *definition,
@@ -164,7 +172,7 @@ note_new_values(Model *model, Column *column, ColumnDef *definition,
 	note_work(model, work);
 }
 
-/* A default reaches the partitions and children. */
+/* Copy a column's default to the same column in partitions and children. */
 static void
 pass_default_down(Model *model, Column *column)
 {
@@ -206,7 +214,10 @@ apply_add_column(Model *model, Table *table, AlterTableCmd *command)
 	note_new_values(model, column, definition, value);
 }
 
-/* SET NOT NULL, or a primary key doing the same */
+/*
+ * Make a column NOT NULL, for SET NOT NULL or a primary key.  That scans the
+ * table, unless valid constraints already prove that it has no nulls.
+ */
 void
 column_require(Model *model, Column *column, void *node)
 {
@@ -236,6 +247,7 @@ column_require(Model *model, Column *column, void *node)
 		note_work(model, work);
 }
 
+/* Drop NOT NULL from a column, and from the same column in descendants. */
 void
 column_release(Model *model, Column *column, void *node)
 {

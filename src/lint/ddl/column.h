@@ -1,7 +1,6 @@
 /*
  * column.h
- *		Defining, adding and altering columns.  column_type.c changes their
- *types.
+ *		Defining, adding and altering columns.  See also column_type.c.
  */
 #ifndef IDEMKEY_DDL_COLUMN_H
 #define IDEMKEY_DDL_COLUMN_H

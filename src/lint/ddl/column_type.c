@@ -2,10 +2,10 @@
  * column_type.c
  *		ALTER COLUMN TYPE.
  *
- * Even when the rows stay as they are, the server drops and adds again all that
- * depends on the column.  It keeps an index only if CheckIndexCompatible()
- * says so, and a foreign key only if its equality is unchanged.  It always
- * validates checks again.
+ * Even when the table is not rewritten, the server drops and recreates
+ * everything that depends on the column.  It reuses an index only if
+ * CheckIndexCompatible() allows, and skips validating a foreign key only if its
+ * equality operator is unchanged.  It always validates checks again.
  */
 #include "postgres.h"
 
@@ -21,7 +21,10 @@
 #include "lint/model/link.h"
 #include "lint/model/type.h"
 
-/* Is a USING expression just the column relabelled?  If so, give its type. */
+/*
+ * Is a USING expression just the column itself, perhaps under casts that need
+ * no rewrite?  If so, set *type to the expression's type.
+ */
 static bool
 relabels_column(Model *model, const Column *column, const Node *using,
 				ColumnType *type, const char **assumption)
@@ -54,7 +57,10 @@ relabels_column(Model *model, const Column *column, const Node *using,
 	return false;
 }
 
-/* A polymorphic operator class, as of arrays and enums, needs the very type. */
+/*
+ * Do two types use the same btree operator class?  One that is polymorphic, as
+ * for arrays and enums, counts only if the type is exactly the same.
+ */
 static bool
 same_operator_class(ColumnType old, ColumnType new)
 {
@@ -77,8 +83,8 @@ same_collation(ColumnType a, ColumnType b)
 }
 
 /*
- * An index with a polymorphic operator class is kept only if it stores the
- * column's own type.  These methods store elements or hashes.
+ * An index with a polymorphic operator class is reused only if it stores the
+ * column's own type.  GIN stores elements, and hash stores hashes.
  */
 static bool
 stores_another_type(const TableIndex *index, ColumnType type)
@@ -91,6 +97,7 @@ stores_another_type(const TableIndex *index, ColumnType type)
 			strcmp(index->method, "hash") == 0);
 }
 
+/* Can the index be reused without a rebuild?  See CheckIndexCompatible(). */
 static bool
 index_survives(const TableIndex *index, const Column *column, ColumnType old)
 {
@@ -103,7 +110,10 @@ index_survives(const TableIndex *index, const Column *column, ColumnType old)
 			(index->own_collation || same_collation(old, column->type)));
 }
 
-/* A rewrite takes care of the table's own indexes and checks as it goes. */
+/*
+ * Must an index or constraint on the column be rebuilt or validated in a pass
+ * of its own?  A rewrite already covers the table's indexes and checks.
+ */
 static bool
 is_redone(const Object *user, const Column *column, ColumnType old,
 		  bool rewritten)

@@ -24,7 +24,7 @@ typedef struct AddedConstraint
 	Model *model;
 	Table *table;
 	Constraint *definition;
-	List *names; /* Strings: the columns that it lists, or is a clause of */
+	List *names; /* Strings: the names of its columns */
 	Rows rows;
 } AddedConstraint;
 
@@ -39,8 +39,12 @@ names_of(const List *columns)
 }
 
 /*
- * One that is unnamed is added again by a second run, unless it is a primary
- * key.  One that is a clause of a table or a column goes as that does.
+ * Create the constraint in the model, and record what a second run would do.
+ *
+ * A named constraint fails on a second run.  An unnamed one is silently added
+ * again under a new name, except for a primary key or NOT NULL, of which there
+ * can be only one.  A constraint inside CREATE TABLE or ADD COLUMN is not
+ * considered by itself, since it is created only if the table or column is.
  */
 static TableConstraint *
 create_constraint(const AddedConstraint *addition, const char *name)
@@ -64,6 +68,9 @@ create_constraint(const AddedConstraint *addition, const char *name)
 	return constraint;
 }
 
+/*
+ * Return the constraint's given name, or the one that the server would choose.
+ */
 static const char *
 name_for(const AddedConstraint *addition, ObjectType kind, const List *words,
 		 const char *label)
@@ -75,6 +82,7 @@ name_for(const AddedConstraint *addition, ObjectType kind, const List *words,
 									  &addition->table->object, words, label);
 }
 
+/* Record the pass over the table that validates or indexes existing rows. */
 static void
 note_rows_read(const AddedConstraint *addition, TableConstraint *constraint,
 			   WorkKind kind, WorkCause cause)
@@ -86,7 +94,7 @@ note_rows_read(const AddedConstraint *addition, TableConstraint *constraint,
 						 (Node *) addition->definition});
 }
 
-/* Point a copy of a Term at another table's columns. */
+/* Make a Term refer to the columns of the same names in another table. */
 static void
 move_columns(Model *model, Table *table, Term *term)
 {
@@ -111,7 +119,7 @@ set_check(Model *model, TableConstraint *constraint, const Term *check)
 	constraint_link(model, constraint);
 }
 
-/* Give a table a check that another has. */
+/* Copy a check constraint to another table, unless it has one of that name. */
 void
 constraint_copy(Model *model, Table *table, const TableConstraint *source)
 {
@@ -162,6 +170,7 @@ index_elements(const List *names)
 	return elements;
 }
 
+/* Add a primary key, unique or exclusion constraint, and build its index. */
 static TableConstraint *
 add_key_with_new_index(const AddedConstraint *addition)
 {
@@ -197,7 +206,10 @@ add_key_with_new_index(const AddedConstraint *addition)
 	return constraint;
 }
 
-/* The index takes the constraint's name. */
+/*
+ * ADD CONSTRAINT ... USING INDEX.  The index is renamed to the constraint's
+ * name.
+ */
 static TableConstraint *
 add_key_using_index(const AddedConstraint *addition)
 {
@@ -247,7 +259,10 @@ add_key(const AddedConstraint *addition)
 	}
 }
 
-/* A new column that is all nulls is not checked against its reference. */
+/*
+ * Add a foreign key.  The server skips validation for a new column that is all
+ * null, and for a partitioned table whose partitions all have such a key.
+ */
 static void
 add_foreign_key(const AddedConstraint *addition)
 {
@@ -277,7 +292,7 @@ add_foreign_key(const AddedConstraint *addition)
 					   CAUSE_FOREIGN_KEY);
 }
 
-/* NOT NULL as a table constraint, which newer servers have */
+/* Add NOT NULL as a table constraint, which is new in PostgreSQL 18. */
 static void
 add_not_null(const AddedConstraint *addition)
 {
@@ -296,7 +311,10 @@ add_not_null(const AddedConstraint *addition)
 					   addition->definition);
 }
 
-/* "column" is the one whose definition has this clause, if any. */
+/*
+ * Add any kind of constraint.  If it is a clause of a column's definition,
+ * "column" is that column; otherwise it is NULL.
+ */
 void
 constraint_add(Model *model, Table *table, Constraint *definition,
 			   Column *column, Rows rows)

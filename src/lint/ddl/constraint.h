@@ -7,13 +7,13 @@
 
 #include "lint/model/model.h"
 
-/* What a new constraint has to be checked against */
+/* The rows that exist when a constraint is added, which may need checking */
 typedef enum Rows
 {
-	ROWS_NONE,		/* the table is being created */
-	ROWS_NULL,		/* its column is being added, with no default */
-	ROWS_FILLED,	/* its column is being added, with one */
-	ROWS_ELSEWHERE, /* it is for ONLY a partitioned table */
+	ROWS_NONE,		/* none: the table is being created */
+	ROWS_NULL,		/* its column is being added, and is all null */
+	ROWS_FILLED,	/* its column is being added with a default */
+	ROWS_ELSEWHERE, /* in partitions, which ONLY leaves alone */
 	ROWS_ANY
 } Rows;
 

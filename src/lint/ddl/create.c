@@ -1,7 +1,6 @@
 /*
  * create.c
- *		What every CREATE has in common: IF NOT EXISTS, and a name that is
- *taken.
+ *		Logic common to every CREATE: IF NOT EXISTS, and names already in use.
  */
 #include "postgres.h"
 
@@ -10,23 +9,27 @@
 #include "lint/model/state.h"
 
 /*
- * Does a CREATE do nothing, because the name is taken?  A DO block that asks
- * first, or catches the error, is taken for IF NOT EXISTS.
+ * Does a CREATE do nothing, because the name is in use?  A statement under a
+ * condition or an exception handler is treated as if it had IF NOT EXISTS.
  */
 bool
 creation_skipped(Model *model, const Object *existing, bool if_not_exists)
 {
 	const SourceStatement *source = model->step->source;
 
-	/* Being mentioned earlier, perhaps in another branch, proves too little. */
+	/*
+	 * An assumed object may only have been named in another branch of a DO
+	 * block, which does not show that it exists.
+	 */
 	if (existing == NULL || (existing->assumed && !if_not_exists))
 		return false;
 	return if_not_exists || source->conditions != NIL || source->handled != NIL;
 }
 
 /*
- * Make the object that a statement creates.  If the name is taken, the model
- * must be wrong or the statement already applied, and the statement wins.
+ * Create the object that a statement creates, and record the Change.  If the
+ * name is in use, either the model is wrong or the statement was applied
+ * before; we trust the statement, and replace the old object.
  */
 void *
 note_creation(Model *model, ObjectType kind, Object *owner, const char *name,

@@ -1,7 +1,6 @@
 /*
  * create.h
- *		What every CREATE has in common: IF NOT EXISTS, and a name that is
- *taken.
+ *		Logic common to every CREATE: IF NOT EXISTS, and names already in use.
  */
 #ifndef IDEMKEY_DDL_CREATE_H
 #define IDEMKEY_DDL_CREATE_H

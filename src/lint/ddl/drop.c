@@ -1,6 +1,6 @@
 /*
  * drop.c
- *		Dropping objects, and all that goes with them.
+ *		Dropping objects, and the objects that depend on them.
  */
 #include "postgres.h"
 
@@ -18,11 +18,14 @@ typedef struct Drop
 {
 	Model *model;
 	bool cascade;
-	bool locking; /* false if no statement is dropping it */
+	bool locking; /* record the locks that dropping takes? */
 	List *cascaded;
 } Drop;
 
-/* Does a user go with what it uses even without CASCADE? */
+/*
+ * Is "user" dropped with "used" even without CASCADE, as an index is with its
+ * column?  These are pg_depend's automatic dependencies.
+ */
 static bool
 goes_along(const Object *user, const Object *used)
 {
@@ -80,7 +83,10 @@ remove_with_dependents(Drop *drop, Object *object)
 		remove_with_dependents(drop, part);
 	}
 
-	/* Without CASCADE, any other user would have made the statement fail. */
+	/*
+	 * Other dependents go only with CASCADE.  Without it the statement would
+	 * fail, so our dependency must be out of date, and we keep the dependent.
+	 */
 	foreach_object (Object, user, object->users, OBJECT_ANY)
 	{
 		bool along = goes_along(user, object);
@@ -92,7 +98,10 @@ remove_with_dependents(Drop *drop, Object *object)
 	}
 }
 
-/* For an object that is replaced, or whose session has ended */
+/*
+ * Drop an object without recording a Change or a lock, as when it is being
+ * replaced or is a temporary object whose session has ended.
+ */
 void
 drop_quietly(Model *model, Object *object)
 {
@@ -119,7 +128,10 @@ note_drop(Drop *drop, Object *object, void *node, bool missing_ok)
 	return change;
 }
 
-/* Leave out parts of what goes anyway, and what the statement itself names. */
+/*
+ * Remove from change->cascaded the parts of tables that are themselves dropped,
+ * and the objects that the statement names.
+ */
 static void
 prune_cascaded(Change *change, const List *named)
 {
@@ -159,7 +171,7 @@ ensure_in_schema(Model *model, ObjectType kind, const List *names,
 	if (missing_ok && known_absent(model, kind, name))
 		return NULL;
 
-	/* A query can only guess that what it reads is a table. */
+	/* An object assumed from a query was taken for a table.  Correct that. */
 	object = ensure_object(model, kind, name);
 	if (object->assumed && kind_is_table(kind) && kind_is_table(object->kind))
 		object->kind = kind;
@@ -167,8 +179,8 @@ ensure_in_schema(Model *model, ObjectType kind, const List *names,
 }
 
 static Object *
-mention_in(Model *model, ObjectType kind, Object *owner, const char *name,
-		   bool missing_ok)
+ensure_in_owner(Model *model, ObjectType kind, Object *owner, const char *name,
+				bool missing_ok)
 {
 	return missing_ok && name_is_gone(model, kind, owner, name)
 			   ? NULL
@@ -176,9 +188,9 @@ mention_in(Model *model, ObjectType kind, Object *owner, const char *name,
 }
 
 /*
- * Resolve a name in the form that DROP and ALTER have for its kind.  NULL if
- * the model does not keep that kind, or if missing_ok and it is known to be
- * gone.
+ * Find or assume the object that a DROP or ALTER names.  The form of "name"
+ * depends on the kind.  Returns NULL if the model does not track that kind, or
+ * if missing_ok and the object is known to be gone.
  */
 Object *
 ensure_named(Model *model, ObjectType kind, Node *name, bool missing_ok)
@@ -214,12 +226,13 @@ ensure_named(Model *model, ObjectType kind, Node *name, bool missing_ok)
 				model, OBJECT_TABLE,
 				list_truncate(list_copy(names), list_length(names) - 1),
 				missing_ok);
-			return table != NULL ? mention_in(model, kind, table,
-											  strVal(llast(names)), missing_ok)
-								 : NULL;
+			return table != NULL
+					   ? ensure_in_owner(model, kind, table,
+										 strVal(llast(names)), missing_ok)
+					   : NULL;
 		case OBJECT_SCHEMA:
 		case OBJECT_EXTENSION:
-			return mention_in(model, kind, NULL, strVal(name), missing_ok);
+			return ensure_in_owner(model, kind, NULL, strVal(name), missing_ok);
 		default:
 			return NULL;
 	}
@@ -235,7 +248,7 @@ apply_drop(Model *model, DropStmt *statement)
 	if (statement->concurrent)
 		model->step->outside_block = "DROP INDEX CONCURRENTLY";
 
-	/* Find them all first, since one can take the next with it. */
+	/* Look up every name first, since dropping one object can drop the next. */
 	foreach_ptr (Node, name, statement->objects)
 	{
 		Object *object = ensure_named(model, statement->removeType, name,

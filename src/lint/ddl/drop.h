@@ -1,6 +1,6 @@
 /*
  * drop.h
- *		Dropping objects, and all that goes with them.
+ *		Dropping objects, and the objects that depend on them.
  */
 #ifndef IDEMKEY_DDL_DROP_H
 #define IDEMKEY_DDL_DROP_H

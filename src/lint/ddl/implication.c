@@ -3,10 +3,10 @@
  *		Whether a table's constraints make a scan unnecessary.
  *
  * SET NOT NULL and ATTACH PARTITION skip their scan when predicate_implied_by()
- * says that the valid constraints already imply the new one.  We ask the same
- * function, after turning Terms into expressions that use nothing but built-in
- * comparisons.  Any other part of a constraint counts as true, and any other
- * part of the goal as false, so neither can help the proof.
+ * says that the valid constraints already imply the new one.  We call the same
+ * function, after turning Terms into expressions that use only built-in
+ * comparisons.  Any other part of a constraint becomes true, and any other part
+ * of the goal becomes false, so that neither can help the proof.
  */
 #include "postgres.h"
 
@@ -27,8 +27,8 @@
 
 typedef struct Proof
 {
-	List *columns; /* a Var's number is its place here */
-	bool fallback; /* what an expression that we cannot make counts as */
+	List *columns; /* a Var's attribute number is its position here */
+	bool fallback; /* the value of a Term that we cannot convert */
 } Proof;
 
 /* Values of a user's type, such as an enum, are compared as their text. */
@@ -49,7 +49,10 @@ column_variable(const Column *column, int number)
 				   InvalidOid, 0);
 }
 
-/* Columns are told apart by name, so that a parent's stands for a child's. */
+/*
+ * Make a Var for a column.  Columns are matched by name, so that a parent's
+ * column and its child's are the same Var.
+ */
 static Var *
 make_variable(Proof *proof, const Term *term)
 {
@@ -64,7 +67,10 @@ make_variable(Proof *proof, const Term *term)
 	return column_variable(column, list_length(proof->columns));
 }
 
-/* Reading a reg* type or a row would look objects up, or lock them. */
+/*
+ * Make a Const from text, or return NULL.  We accept only base types other than
+ * reg*, since other input functions would look up or lock objects.
+ */
 static Const *
 make_constant(Oid type, const char *text)
 {
@@ -106,7 +112,7 @@ find_operator(Oid type, const char *name)
 	return InvalidOid;
 }
 
-/* A column and a constant, in either order; otherwise NULL */
+/* Convert a comparison of a column with a constant; otherwise return NULL. */
 static Expr *
 make_comparison(Proof *proof, const Term *term, bool negated)
 {
@@ -147,7 +153,7 @@ make_null_test(Proof *proof, const Term *column, bool negated)
 	return (Expr *) test;
 }
 
-/* The planner reduces "condition = true" to the condition. */
+/* Is it "condition = true"?  The planner reduces that to the condition. */
 static bool
 compares_with_true(const Term *operation)
 {
@@ -158,7 +164,7 @@ compares_with_true(const Term *operation)
 		   right->kind == TERM_CONSTANT && strcmp(right->text, "t") == 0;
 }
 
-/* NOT is pushed down to the leaves, as the planner does. */
+/* Convert a Term, pushing NOT down to the leaves as the planner does. */
 static Expr *
 make_expression(Proof *proof, const Term *term, bool negated)
 {

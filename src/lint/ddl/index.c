@@ -1,6 +1,6 @@
 /*
  * index.c
- *		Making indexes, and giving partitions theirs.
+ *		Creating indexes, including those that partitions inherit.
  */
 #include "postgres.h"
 
@@ -15,7 +15,7 @@
 #include "lint/model/state.h"
 #include "lint/model/term.h"
 
-/* What the server makes an index's name of */
+/* List the words from which the server would build the index's name. */
 List *
 index_words(const List *elements)
 {
@@ -31,7 +31,7 @@ index_words(const List *elements)
 	return words;
 }
 
-/* The server forgets a COLLATE clause that only repeats the column's. */
+/* Does an index element have a collation other than its column's? */
 static bool
 overrides_collation(const IndexElem *element, const Term *term)
 {
@@ -44,7 +44,10 @@ overrides_collation(const IndexElem *element, const Term *term)
 				  own != NULL ? own : "default") != 0;
 }
 
-/* Make the index use an element, and give its column unless it is more. */
+/*
+ * Record an element's dependencies.  Returns its column, or NULL if it is an
+ * expression.
+ */
 static Column *
 use_element(Model *model, TableIndex *index, const IndexElem *element)
 {
@@ -95,7 +98,7 @@ counterpart(Model *model, Table *table, Object *object)
 			   : object;
 }
 
-/* The constraint that an index is there for, or NULL */
+/* Return the constraint that an index enforces, or NULL. */
 TableConstraint *
 index_constraint(Model *model, const TableIndex *index)
 {
@@ -174,7 +177,10 @@ columns_correspond(const List *a, const List *b)
 	return list_length(a) == list_length(b);
 }
 
-/* One that is part of another index already cannot serve. */
+/*
+ * Find an index that a partition could use for its parent's index "wanted".
+ * One that is already attached to another index cannot be used.
+ */
 static TableIndex *
 index_like(Model *model, const Table *table, const TableIndex *wanted)
 {
@@ -193,8 +199,8 @@ index_like(Model *model, const Table *table, const TableIndex *wanted)
 }
 
 /*
- * Give a partition, and each of its own, an index like its parent's unless it
- * has one.  Returns whether any has to be built.
+ * Give a partition, and its own partitions, an index that matches the parent's,
+ * reusing one if possible.  Returns true if any index has to be built.
  */
 bool
 index_give(Model *model, Table *partition, TableIndex *index)
@@ -214,14 +220,17 @@ index_give(Model *model, Table *partition, TableIndex *index)
 	return !existed && index_spread(model, part);
 }
 
-/* Pass a new index down to any partitions.  Returns whether rows are read. */
+/* Give a new index to any partitions.  Returns true if any index is built. */
 bool
 index_spread(Model *model, TableIndex *index)
 {
 	Table *table = object_table(&index->object);
 	bool built = false;
 
-	/* Partitions are often made by a job, where no migration shows them. */
+	/*
+	 * A partitioned table with no known partitions counts as a build, since
+	 * partitions are often created by a job and not by migrations.
+	 */
 	if (!table->partitioned || table->children == NIL)
 		return true;
 	foreach_object (Table, child, table->children, OBJECT_TABLE)

@@ -1,6 +1,6 @@
 /*
  * index.h
- *		Making indexes, and giving partitions theirs.
+ *		Creating indexes, including those that partitions inherit.
  */
 #ifndef IDEMKEY_DDL_INDEX_H
 #define IDEMKEY_DDL_INDEX_H

@@ -1,6 +1,6 @@
 /*
  * maintenance.c
- *		Commands that work on whole tables and leave their definitions alone.
+ *		TRUNCATE, LOCK, CLUSTER, VACUUM, REINDEX and REFRESH.
  */
 #include "postgres.h"
 
@@ -15,7 +15,9 @@
 #include "lint/model/state.h"
 #include "lint/source/parse.h"
 
-/* A value that is not false counts as true, so that nothing is an error. */
+/*
+ * Is a boolean option set?  An invalid value counts as true, not as an error.
+ */
 static bool
 option_is_on(const List *options, const char *name)
 {
@@ -27,7 +29,7 @@ option_is_on(const List *options, const char *name)
 			value);
 }
 
-/* Add the tables whose foreign keys lead to these, at any distance. */
+/* Add the tables that reference these by foreign keys, directly or not. */
 static List *
 add_referencing(List *tables)
 {
@@ -78,7 +80,10 @@ apply_lock(Model *model, LockStmt *statement)
 	}
 }
 
-/* With no table named, a command works on all.  One stands for them. */
+/*
+ * Return the named table.  A command that names none works on all tables, so we
+ * assume one table, "all tables", to stand for them.
+ */
 static Table *
 table_or_all(Model *model, const RangeVar *relation)
 {
@@ -106,7 +111,7 @@ apply_cluster(Model *model, ClusterStmt *statement)
 	reorganize(model, statement->relation, statement);
 }
 
-/* ANALYZE reads only a sample. */
+/* Of VACUUM and ANALYZE, only VACUUM FULL blocks writers. */
 void
 apply_vacuum(Model *model, VacuumStmt *statement)
 {
@@ -147,8 +152,8 @@ apply_reindex(Model *model, ReindexStmt *statement)
 }
 
 /*
- * Nobody writes to a materialized view, but a plain refresh stops its readers.
- * Either kind reads the tables under it.
+ * REFRESH MATERIALIZED VIEW.  A plain refresh is a rewrite that blocks the
+ * view's readers.  A concurrent one is only a query.
  */
 void
 apply_refresh(Model *model, RefreshMatViewStmt *statement)

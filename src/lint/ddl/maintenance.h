@@ -1,6 +1,6 @@
 /*
  * maintenance.h
- *		Commands that work on whole tables and leave their definitions alone.
+ *		TRUNCATE, LOCK, CLUSTER, VACUUM, REINDEX and REFRESH.
  */
 #ifndef IDEMKEY_DDL_MAINTENANCE_H
 #define IDEMKEY_DDL_MAINTENANCE_H

@@ -2,9 +2,9 @@
  * partition.c
  *		Partitions and inheritance.
  *
- * A partition that arrives with rows is checked against its bound, and any
- * default partition is checked for rows that would now belong to the new one.
- * Either scan is skipped if that table's own constraints prove it needless.
+ * A table that is attached is scanned against its bound, and any default
+ * partition is scanned for rows that would now belong to the new partition.
+ * Either scan is skipped if the table's own constraints imply the result.
  */
 #include "postgres.h"
 
@@ -32,7 +32,10 @@ default_partition(const Table *parent)
 	return NULL;
 }
 
-/* Scan each table that holds the partition's rows, unless it has a proof. */
+/*
+ * Record a scan of each leaf table under work.table, except those whose
+ * constraints imply the condition.
+ */
 static void
 check_rows(Model *model, const Term *condition, Work work)
 {
@@ -98,7 +101,10 @@ has_foreign_key_like(const Table *table, const TableConstraint *wanted)
 	return false;
 }
 
-/* Is every row of a partitioned table under a valid key like this already? */
+/*
+ * Does every partition of the table already have a valid foreign key like this?
+ * Then the server attaches those keys and validates nothing.
+ */
 bool
 partitions_have_key(const Table *table, const TableConstraint *key)
 {
@@ -162,7 +168,10 @@ apply_attach(Model *model, Table *parent, AlterTableCmd *command)
 		check_rows(model, condition, work);
 }
 
-/* No foreign key may still point at the rows that leave. */
+/*
+ * When a partition is detached, the server scans every table that references
+ * its ancestors, to check that no row refers to the departing rows.
+ */
 static void
 check_references(Model *model, const Table *parent, AlterTableCmd *command,
 				 LOCKMODE mode)

@@ -37,7 +37,10 @@ note_move(Model *model, Object *object, Object *owner, const char *name,
 	object_move(model, object, owner, name);
 }
 
-/* A key and its index always have one name.  Children have their parent's. */
+/*
+ * List the other objects that a rename also renames: a constraint and its index
+ * always share a name, and so do a column and its inherited copies.
+ */
 static List *
 renamed_along(Model *model, Object *object)
 {
@@ -79,7 +82,7 @@ ensure_renamed(Model *model, const RenameStmt *statement)
 	else
 		owner = &ensure_table(model, statement->relation)->object;
 
-	/* A DO block that asks first finds that the rename has been done. */
+	/* If a conditional rename has already been applied, it does nothing. */
 	if (model->step->source->conditions != NIL &&
 		object_find(model, kind, owner, statement->subname) == NULL &&
 		object_find(model, kind, owner, statement->newname) != NULL)

@@ -2,7 +2,8 @@
  * routine.c
  *		Functions, procedures and aggregates.
  *
- * Arguments are never typed, so a call is matched by name and count alone.
+ * We never infer the types of a call's arguments, so a call is matched to a
+ * routine by its name and number of arguments alone.
  */
 #include "postgres.h"
 
@@ -77,7 +78,10 @@ is_input(const FunctionParameter *parameter)
 		   parameter->mode != FUNC_PARAM_TABLE;
 }
 
-/* A routine goes with any type in its signature, a table's row type too. */
+/*
+ * Make a routine depend on a type in its signature.  For a table's row type it
+ * depends on the table.
+ */
 static void
 use_type(Model *model, Routine *routine, const TypeName *name)
 {

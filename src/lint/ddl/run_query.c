@@ -1,6 +1,6 @@
 /*
  * run_query.c
- *		What running a query does: the rows that it writes and reads.
+ *		Recording the tables that a query writes and scans.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@ typedef struct RunWalk
 	const Node *probe; /* the subquery of the EXISTS that is being walked */
 } RunWalk;
 
-/* An empty table has no rows that lack a value. */
+/* Note that a table is empty, so that none of its columns needs a backfill. */
 void
 table_emptied(Table *table)
 {
@@ -43,7 +43,10 @@ fill_columns(Model *model, const Table *table, const List *targets)
 	}
 }
 
-/* Deleting the rows that lack a value does as well as giving them one. */
+/*
+ * DELETE ... WHERE column IS NULL counts as a backfill of that column, since it
+ * leaves no nulls.
+ */
 static void
 nulls_deleted(Model *model, const Table *table, const Node *condition)
 {
@@ -125,7 +128,7 @@ note_writes(QueryLevel *level, Node *statement)
 		note_merge(model, target, (MergeStmt *) statement);
 }
 
-/* Reading a view is reading what it uses. */
+/* Record a scan of a table, or for a view, of the tables under it. */
 static void
 note_scan(RunWalk *walk, Table *table)
 {
@@ -160,7 +163,10 @@ note_scans(RunWalk *walk, QueryLevel *level, Node *query)
 			note_scan(walk, source->table);
 }
 
-/* A backfill is often a function.  Nothing else that one does is followed. */
+/*
+ * Apply a function call.  We know setval() and set_config().  In a user's
+ * function we look only for UPDATEs, since a backfill is often a function.
+ */
 static void
 apply_call(Model *model, FuncCall *call)
 {

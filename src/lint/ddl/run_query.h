@@ -1,6 +1,6 @@
 /*
  * run_query.h
- *		What running a query does: the rows that it writes and reads.
+ *		Recording the tables that a query writes and scans.
  */
 #ifndef IDEMKEY_DDL_RUN_QUERY_H
 #define IDEMKEY_DDL_RUN_QUERY_H

@@ -2,11 +2,11 @@
  * selectivity.c
  *		Whether a query touches few of a table's rows, or any number.
  *
- * The planner cannot be asked, so this judges by the conditions alone.  A
- * source has "few" rows when one of its columns is held to a value or between
- * two, and those values are constants, variables, or come from a source with
- * few rows.  Asked "by index", that column must also lead an index, or finding
- * the few rows would still read them all.
+ * We cannot ask the planner, so we judge by the conditions alone.  A FROM item
+ * has "few" rows when one of its columns is equal to a value or between two,
+ * and those values are constants, variables, or columns of an item with few
+ * rows.  If by_index is set, the column must also be the first of an index,
+ * since otherwise finding the few rows would still read them all.
  */
 #include "postgres.h"
 
@@ -25,6 +25,7 @@
 #define BOUND_ABOVE 0x2
 #define BOUND_BOTH (BOUND_BELOW | BOUND_ABOVE)
 
+/* Does this FROM item, at this query level, have few rows? */
 typedef struct Question
 {
 	const QueryLevel *level;
@@ -76,7 +77,10 @@ leads_an_index(const Column *column)
 	return false;
 }
 
-/* A table that is not known gets the benefit of the doubt. */
+/*
+ * Is the node a column of the item that could restrict it?  If we do not know
+ * the table's columns, we assume so.
+ */
 static bool
 is_usable_column(const Question *question, const Node *node)
 {
@@ -98,7 +102,10 @@ is_usable_column(const Question *question, const Node *node)
 	return column != NULL && (!question->by_index || leads_an_index(column));
 }
 
-/* Outside a DO block, a name that nothing accounts for is still a column. */
+/*
+ * Does an expression vary from row to row?  An unresolved name is taken for a
+ * variable inside a DO block or a subquery, and for a column elsewhere.
+ */
 static bool
 has_many_values(Node *node, Question *question)
 {
@@ -116,7 +123,7 @@ has_many_values(Node *node, Question *question)
 		   !question->level->model->step->source->nested;
 }
 
-/* Half of a table is true, and the other half is false. */
+/* Is it true or false?  A test against those can match half of a table. */
 static bool
 is_boolean(const Node *node)
 {
@@ -125,7 +132,10 @@ is_boolean(const Node *node)
 	return text != NULL && (strcmp(text, "t") == 0 || strcmp(text, "f") == 0);
 }
 
-/* "id < 1000" is a batch, for keys start near zero.  "day < now()" is not. */
+/*
+ * Return the BOUND_ flags that a comparison with a value gives.  "id < 1000"
+ * counts as both, since keys start near zero, but "day < now()" does not.
+ */
 static int
 comparison_bounds(const char *name, const Node *value, bool reversed)
 {
@@ -203,6 +213,7 @@ condition_bounds(Question *question, Node *condition)
 	return bounds;
 }
 
+/* Set "few" in each item.  One item can restrict another, so we repeat. */
 static void
 narrow(QueryLevel *level, bool by_index, int distance)
 {
@@ -231,13 +242,14 @@ narrow(QueryLevel *level, bool by_index, int distance)
 	}
 }
 
-/* Set "few" in each of a scope's sources. */
+/* Set "few" in each FROM item of a query level. */
 void
 level_find_few(QueryLevel *level, bool by_index)
 {
 	narrow(level, by_index, 0);
 }
 
+/* Is it min() or max() of an indexed column, perhaps in simple arithmetic? */
 static bool
 is_indexed_extreme(const Question *question, const Node *node)
 {

@@ -1,6 +1,8 @@
 /*
  * sequence.c
- *		Sequences.  One that a column owns uses that column.
+ *		Creating and altering sequences.
+ *
+ * OWNED BY is recorded as a dependency: the sequence uses the column.
  */
 #include "postgres.h"
 
@@ -38,7 +40,9 @@ options_restart(const List *options)
 	return find_option(options, "restart") != NULL;
 }
 
-/* OWNED BY NONE is a name of one part. */
+/*
+ * Apply an OWNED BY option.  For NONE, which has one part, the column is NULL.
+ */
 static void
 set_owning_column(Model *model, Object *sequence, const List *options)
 {

@@ -1,6 +1,6 @@
 /*
  * sequence.h
- *		Sequences.  One that a column owns uses that column.
+ *		Creating and altering sequences.
  */
 #ifndef IDEMKEY_DDL_SEQUENCE_H
 #define IDEMKEY_DDL_SEQUENCE_H

@@ -37,6 +37,7 @@ start_transaction(Model *model)
 	publish_settings(model);
 }
 
+/* Mark a column that a "backfilled" directive names as filled. */
 static void
 accept_backfill(Model *model, const List *names)
 {
@@ -91,7 +92,10 @@ session_end_step(Model *model)
 	model->ended = model->step->commits;
 }
 
-/* A ROLLBACK is not undone in the model: what it discards is still linted. */
+/*
+ * BEGIN, COMMIT and ROLLBACK.  We do not undo the model on ROLLBACK, so the
+ * statements that it discards are still linted.
+ */
 void
 apply_transaction(Model *model, const TransactionStmt *statement)
 {
@@ -113,6 +117,7 @@ apply_transaction(Model *model, const TransactionStmt *statement)
 	}
 }
 
+/* Record a lock in the Step, and in the session too if it blocks writers. */
 void
 lock_table(Model *model, Table *table, LOCKMODE mode)
 {
@@ -144,7 +149,10 @@ lock_family(Model *model, Table *table, LOCKMODE mode)
 		lock_table(model, member, mode);
 }
 
-/* "$user" is left out, since nobody knows who will run the migration. */
+/*
+ * Parse a search_path.  We leave out "$user", since we do not know which role
+ * will run the migration.
+ */
 static List *
 parse_search_path(Model *model, const char *value)
 {
@@ -161,7 +169,9 @@ parse_search_path(Model *model, const char *value)
 	return path;
 }
 
-/* A NULL name is every setting, and a NULL value is the default. */
+/*
+ * Apply a setting.  A NULL name means RESET ALL, and a NULL value means RESET.
+ */
 static void
 change_setting(Model *model, Settings *settings, const char *name,
 			   const char *value)

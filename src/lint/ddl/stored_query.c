@@ -1,8 +1,9 @@
 /*
  * stored_query.c
- *		What a stored query uses, and the columns that it gives.
+ *		The dependencies and output columns of a stored query, such as a
+ *		view's.
  *
- * For an object from the catalog, pg_depend and pg_attribute say the same.
+ * For an object read from the catalog, pg_depend and pg_attribute give these.
  */
 #include "postgres.h"
 
@@ -73,7 +74,10 @@ use_names(Node *node, UseWalk *walk)
 	return raw_expression_tree_walker(node, use_names, walk);
 }
 
-/* "table", if given, is the one that bare names, NEW and OLD refer to. */
+/*
+ * Make "user" depend on everything that a query or expression names.  If
+ * "table" is not NULL, unqualified columns, NEW and OLD refer to it.
+ */
 void
 query_depend(Model *model, Object *user, Node *query, Table *table)
 {
@@ -111,7 +115,10 @@ add_output(Model *model, OutputColumns *output, const char *name,
 	column_set_type(model, column, type);
 }
 
-/* Only a column or a cast has a type that we can tell. */
+/*
+ * Add the output columns for one target.  We know the type only of a plain
+ * column or a cast.
+ */
 static void
 add_target(const QueryLevel *level, OutputColumns *output,
 		   const ResTarget *target)

@@ -1,6 +1,7 @@
 /*
  * stored_query.h
- *		What a stored query uses, and the columns that it gives.
+ *		The dependencies and output columns of a stored query, such as a
+ *		view's.
  */
 #ifndef IDEMKEY_DDL_STORED_QUERY_H
 #define IDEMKEY_DDL_STORED_QUERY_H

@@ -18,7 +18,7 @@
 #include "lint/model/lookup.h"
 #include "lint/model/state.h"
 
-/* NULL if the statement does nothing */
+/* Create a table or view.  Returns NULL if creation_skipped(). */
 static Table *
 create_relation(Model *model, ObjectType kind, const RangeVar *relation,
 				void *node, bool if_not_exists)
@@ -48,7 +48,10 @@ set_storage(Model *model, Table *table, const char *access_method,
 		tablespace != NULL ? model_string(model, tablespace) : "pg_default";
 }
 
-/* "options" are those of LIKE.  Inheritance copies a subset of the same. */
+/*
+ * Copy columns, checks and indexes from another table, for LIKE or inheritance.
+ * "options" is a mask of CREATE_TABLE_LIKE_ flags.
+ */
 void
 table_copy_parts(Model *model, Table *table, const Table *source,
 				 bits32 options)
@@ -72,7 +75,10 @@ table_copy_parts(Model *model, Table *table, const Table *source,
 	}
 }
 
-/* For each element, "sources" has the table that it is LIKE, or NULL. */
+/*
+ * Create the columns and constraints of CREATE TABLE.  "sources" is parallel to
+ * "elements", and has the source table for each LIKE clause.
+ */
 static void
 define_elements(Model *model, Table *table, const List *elements,
 				const List *sources)
@@ -130,7 +136,7 @@ apply_create_table(Model *model, CreateStmt *statement, ObjectType kind)
 	List *sources = NIL;
 	Table *table;
 
-	/* Before the new table can hide one of the same name */
+	/* Resolve these before creating the table, which may hide one of them. */
 	foreach_ptr (RangeVar, relation, statement->inhRelations)
 		parents = lappend(parents, ensure_table(model, relation));
 	foreach_ptr (TableLikeClause, like, statement->tableElts)

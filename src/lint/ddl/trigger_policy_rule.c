@@ -13,7 +13,7 @@
 #include "lint/model/lookup.h"
 #include "lint/model/routine_lookup.h"
 
-/* NULL if the statement does nothing */
+/* Create or replace a trigger, policy or rule.  NULL if creation_skipped(). */
 static void *
 attach(Model *model, ObjectType kind, Table *table, const char *name,
 	   void *node, bool replace)

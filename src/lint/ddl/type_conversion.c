@@ -1,9 +1,9 @@
 /*
  * type_conversion.c
- *		Whether a value can change type without being written again.
+ *		Whether a column can change type without a table rewrite.
  *
  * This follows ATColumnChangeRequiresRewrite(), and the planner support
- * functions that remove a length coercion which cannot change anything.
+ * functions that remove a length coercion which cannot change any value.
  */
 #include "postgres.h"
 
@@ -41,7 +41,7 @@ interval_widens(int32 old, int32 new)
 				Min(old_precision, MAX_INTERVAL_PRECISION));
 }
 
-/* Does every value under the old modifier fit the type's own, as it is? */
+/* Does every value under the old typmod fit the new type without conversion? */
 static bool
 modifier_widens(int32 old, ColumnType type)
 {
@@ -70,7 +70,10 @@ modifier_widens(int32 old, ColumnType type)
 	}
 }
 
-/* Its extension is seldom installed where lint runs, so its casts are here. */
+/*
+ * Return the built-in type with the same representation.  citext is treated as
+ * text here, since the server that lints seldom has its casts installed.
+ */
 static Oid
 stored_like(ColumnType type)
 {
@@ -116,7 +119,10 @@ same_but_for_modifier(ColumnType a, ColumnType b)
 	return types_equal(a, b);
 }
 
-/* If the answer is no only for want of a fact, *assumption says which. */
+/*
+ * Can a column change type without a rewrite?  If we say no only because we
+ * lack some fact, *assumption is set to describe it.
+ */
 bool
 conversion_is_free(Model *model, ColumnType from, ColumnType to,
 				   const char **assumption)
@@ -134,7 +140,7 @@ conversion_is_free(Model *model, ColumnType from, ColumnType to,
 	if (type_is_constrained(to))
 		return false;
 
-	/* Relabelling a value, as from a domain, forgets its modifier. */
+	/* Converting to or from a domain loses the base type's typmod. */
 	if (same_but_for_modifier(source, target))
 		return modifier_widens(from.typmod, target);
 	if (source.array || target.array || !modifier_widens(-1, target))

@@ -1,6 +1,6 @@
 /*
  * type_conversion.h
- *		Whether a value can change type without being written again.
+ *		Whether a column can change type without a table rewrite.
  */
 #ifndef IDEMKEY_DDL_TYPE_CONVERSION_H
 #define IDEMKEY_DDL_TYPE_CONVERSION_H

@@ -15,7 +15,7 @@
 #include "lint/model/term.h"
 #include "lint/model/type.h"
 
-/* NULL if the statement does nothing */
+/* Create a type or domain.  Returns NULL if creation_skipped(). */
 static UserType *
 create_type(Model *model, ObjectType kind, QualifiedName name, void *node)
 {
@@ -94,7 +94,10 @@ apply_alter_enum(Model *model, AlterEnumStmt *statement)
 	note_conflict(model, change, statement->skipIfNewValExists);
 }
 
-/* The server reads every table with a column of the domain, or of one on it. */
+/*
+ * Record a scan of every table that has a column of this domain, or of a domain
+ * based on it.
+ */
 static void
 check_columns(Model *model, const Object *type, Work work)
 {
@@ -169,7 +172,7 @@ apply_create_domain(Model *model, CreateDomainStmt *statement)
 	}
 }
 
-/* Returns whether the stored values have to be checked. */
+/* Apply ALTER DOMAIN.  Returns true if the stored values have to be checked. */
 static bool
 alter_domain(Model *model, UserType *domain, AlterDomainStmt *statement)
 {
@@ -199,7 +202,7 @@ alter_domain(Model *model, UserType *domain, AlterDomainStmt *statement)
 						statement, statement->behavior, statement->missing_ok);
 			return false;
 		default:
-			/* Unlike a table's, it is validated even if it is valid. */
+			/* VALIDATE CONSTRAINT scans even if the constraint is valid. */
 			check = ensure_part(model, OBJECT_DOMCONSTRAINT, &domain->object,
 								statement->name);
 			check->valid = true;

@@ -1,10 +1,11 @@
 /*
  * deploy.c
- *		The loop: apply each statement to the model, and show it to each check.
+ *		The linter's main loop: apply each statement to the model, and pass the
+ *		resulting Step to each check.
  *
- * Memory comes in three lifetimes.  The model lasts for the run; scripts,
- * findings and the checks' states for a deploy; and a statement and its step
- * only until script_read() moves on.
+ * Memory has three lifetimes.  The model lasts for the whole run.  Scripts,
+ * findings and the checks' states last for a deploy.  A statement and its Step
+ * last only until script_read() moves on.
  */
 #include "postgres.h"
 
@@ -19,7 +20,10 @@
 #include "lint/engine/suppress.h"
 #include "lint/rules/checks.h"
 
-/* With the copies of its text, this keeps a file of 50 MB under 1 GB. */
+/*
+ * Limit on the model and findings.  It keeps a process that lints a 50 MB file,
+ * including the copies of the text, under 1 GB.
+ */
 #define MAX_MEMORY_MB 700
 
 static const Check *const checks[] = {
@@ -33,7 +37,7 @@ typedef struct DeployLoop
 	Deploy deploy;
 	MemoryContext run;
 	void *states[lengthof(checks)];
-	int line; /* of the statement in hand, or 0 */
+	int line; /* line of the current statement, or 0 */
 } DeployLoop;
 
 static void
@@ -49,7 +53,9 @@ file_context(void *arg)
 		errcontext("while linting %s", file);
 }
 
-/* Call one hook of every check that has it.  The check's state goes last. */
+/*
+ * Call one hook of every check, adding the check's state as the last argument.
+ */
 #define CALL_CHECKS(loop, hook, ...)                                           \
 	for (int i = 0; i < lengthof(checks); i++)                                 \
 		if (checks[i]->hook != NULL)                                           \
@@ -139,7 +145,7 @@ lint_deploy(MemoryContext run, Model *model, const List *files,
 	findings_end(&loop.deploy, visit, arg);
 }
 
-/* Visit every finding, in the order of the files and then by place. */
+/* Lint the deploys in order, and call visit() for each finding. */
 void
 lint_deploys(const List *deploys, const Options *options, FindingVisitor visit,
 			 void *arg)

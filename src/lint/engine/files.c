@@ -10,7 +10,7 @@
 
 #include "lint/engine/files.h"
 
-/* Until a role is given, a file that is named as a down file is one. */
+/* Make a LintFile.  Its default role comes from its name. */
 static LintFile *
 make_file(const char *name, const char *text, int length)
 {
@@ -97,7 +97,7 @@ read_file(const Field *field)
 	return file;
 }
 
-/* Open a file's script, with what options say in place of its comments. */
+/* Open a file's Script.  Options override the file's own directives. */
 void
 file_open(const LintFile *file, const Options *options, Script *script,
 		  RuleSet *ignored)
@@ -148,7 +148,10 @@ undone_at(const List *files, const LintFile *down, int position)
 	return runner_undoes(&down->path, &up->path) ? up : NULL;
 }
 
-/* The search goes outward, since a pair is nearly always side by side. */
+/*
+ * Find the file that a down file undoes, by their names.  We search outwards
+ * from the down file, since a pair is nearly always adjacent.
+ */
 static LintFile *
 undone_by_name(const List *files, const LintFile *down)
 {
@@ -169,7 +172,10 @@ same_deploy(const LintFile *a, const LintFile *b)
 	return a->deploy && b->deploy && strcmp(a->deploy, b->deploy) == 0;
 }
 
-/* By name; failing that, its deploy; failing that, the file before it. */
+/*
+ * Set has_down_file in what a down file undoes: the file with the matching
+ * name, or else every file of its deploy, or else the file before it.
+ */
 static void
 pair_down_file(const List *files, const LintFile *down)
 {
@@ -196,7 +202,10 @@ pair_down_file(const List *files, const LintFile *down)
 		previous->has_down_file = true;
 }
 
-/* A down file never parts two deploys, and stays with the files before it. */
+/*
+ * Group consecutive files into deploys.  A down file always joins the deploy of
+ * the files before it.
+ */
 static List *
 group_deploys(const List *files)
 {

@@ -1,6 +1,6 @@
 /*
  * files.h
- *		The files of a run, and how they fall into deploys.
+ *		The files of a run, and their grouping into deploys.
  */
 #ifndef IDEMKEY_ENGINE_FILES_H
 #define IDEMKEY_ENGINE_FILES_H

@@ -10,7 +10,7 @@
 
 #include "lint/engine/json_argument.h"
 
-/* The most of a bad value that a message quotes, in bytes */
+/* Most bytes of an invalid value that an error message quotes */
 #define QUOTED_LENGTH 60
 
 static Field *
@@ -72,7 +72,9 @@ member_path(const Field *object, const char *key)
 	return psprintf("%s[%s]", object->path, quoted.data);
 }
 
-/* Shorter keys come first.  A member that is null counts as absent. */
+/*
+ * List an object's members, shorter keys first, leaving out any that is null.
+ */
 List *
 field_members(const Field *field)
 {
@@ -120,7 +122,7 @@ field_elements(const Field *field)
 	return elements;
 }
 
-/* The elements of an array, or the words of a string that commas part */
+/* List the elements of an array, or the words of a comma-separated string. */
 List *
 field_names(const Field *field)
 {
@@ -141,7 +143,10 @@ field_names(const Field *field)
 	return names;
 }
 
-/* A hyphen will do for an underscore, as in the command's flags. */
+/*
+ * Does a member have this key?  We accept "-" for "_", as in the command's
+ * flags.
+ */
 bool
 field_is(const Field *field, const char *key)
 {
@@ -181,7 +186,10 @@ field_scalar(const Field *field)
 										  : field_json(field);
 }
 
-/* The index of the choice that it is.  Choices that are NULL are skipped. */
+/*
+ * Return the index of the field's value among the choices, or raise an error.
+ * NULL choices are skipped.
+ */
 int
 field_choice(const Field *field, const char *const *choices, int count,
 			 const char *expected)

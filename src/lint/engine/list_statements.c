@@ -1,6 +1,7 @@
 /*
  * list_statements.c
- *		idemkey.list_statements(): what "idemkey rehearse" is to run.
+ *		idemkey.list_statements(): the statements for "idemkey rehearse" to
+ *		run.
  */
 #include "postgres.h"
 
@@ -13,7 +14,10 @@
 
 PG_FUNCTION_INFO_V1(idemkey_list_statements);
 
-/* A USING clause that only casts gives the same value however often it runs. */
+/*
+ * Does ALTER COLUMN TYPE compute new values?  A USING clause that only casts
+ * does not count, since it gives the same value however often it runs.
+ */
 static bool
 computes_values(const AlterTableStmt *statement)
 {
@@ -40,7 +44,10 @@ is_data_change(const Node *tree)
 		   IsA(tree, DeleteStmt) || IsA(tree, MergeStmt) || IsA(tree, CallStmt);
 }
 
-/* The session sees the writes that are run, but not those in an empty loop. */
+/*
+ * Does a statement contain a data change?  Rehearsal observes the writes that
+ * run, but would miss one inside a loop that finds no rows.
+ */
 static bool
 means_to_change_data(const char *statement)
 {

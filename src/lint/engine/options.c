@@ -206,7 +206,10 @@ overlay(FileOptions *options, const FileOptions *top)
 		options->transaction = top->transaction;
 }
 
-/* Lists add up.  For anything else the longest pattern that matches wins. */
+/*
+ * Combine the options of every pattern that matches a file.  Lists are merged.
+ * For other options the longest pattern wins.
+ */
 FileOptions
 options_for_file(const Options *options, const char *name)
 {

@@ -9,7 +9,7 @@
 #include "lint/report/rule_table.h"
 #include "lint/source/script.h"
 
-/* What options say of one file, in place of comments in it */
+/* Options for one file, which do the same as directives in the file */
 typedef struct FileOptions
 {
 	RuleSet ignored;

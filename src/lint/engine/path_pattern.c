@@ -2,8 +2,8 @@
  * path_pattern.c
  *		Matching a path or a glob against the end of a file's name.
  *
- * Only the end counts, so that options hold whichever folder the files were
- * named from.
+ * Only the end has to match, so that options apply whichever directory the
+ * command was run from.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 
 #include "lint/engine/path_pattern.h"
 
-/* C strings, without the "." and empty components that change nothing */
+/* Split a path into C strings, dropping "."  and empty components. */
 List *
 path_components(const char *path)
 {
@@ -29,7 +29,7 @@ path_components(const char *path)
 	return components;
 }
 
-/* A name with brackets in it still matches itself. */
+/* Compare exactly first, so that a name with brackets matches itself. */
 static bool
 component_matches(const char *glob, const char *name)
 {
@@ -37,8 +37,9 @@ component_matches(const char *glob, const char *name)
 }
 
 /*
- * "**" stands for any number of components, and one is implied at the start.
- * On a mismatch it is enough to let the latest of them take one more.
+ * Match path components.  "**" matches any number of components, and is implied
+ * at the start.  On a mismatch we backtrack only to the latest "**", which is
+ * sufficient.
  */
 bool
 pattern_matches(const List *pattern, const List *path)

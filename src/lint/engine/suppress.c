@@ -1,9 +1,11 @@
 /*
  * suppress.c
- *		Which findings are shown: precedence, then ignores and excludes.
+ *		Choosing which findings to show.
  *
- * Precedence comes first so that silencing a finding does not bring out a
- * vaguer one about the same thing.
+ * A finding is hidden if a more specific one is at the same site, or if the
+ * user has ignored or excluded its rule.  An ignored finding still hides the
+ * less specific ones, so that silencing it does not bring out another about the
+ * same thing.
  */
 #include "postgres.h"
 
@@ -12,18 +14,18 @@
 #include "lint/engine/suppress.h"
 
 /*
- * No rule has checked a statement that did not parse, so that is always told.
+ * A syntax error cannot be silenced, since no rule has checked the statement.
  */
 #define ALWAYS_SHOWN RULE_BIT(RULE_SYNTAX_ERROR)
 
 /*
- * Ignores of these are never stale.  Whether a file was edited depends on the
- * revision that it is compared with, and not on its text.
+ * An ignore of these rules is never reported as unused.  Whether a file counts
+ * as edited depends on the revision compared with, and not on its text.
  */
 #define NEVER_STALE                                                            \
 	(RULE_BIT(RULE_EDITED_MIGRATION) | RULE_BIT(RULE_UNUSED_IGNORE))
 
-/* What a rule hides besides the later rules of its own hazard */
+/* A rule hides the later rules of its own hazard, and also these. */
 static const RuleSet also_hides[RULE_COUNT] = {
 	[RULE_SWAPPED_MAPPING] =
 		RULE_BIT(RULE_RENAME_OBJECT) | RULE_BIT(RULE_REPEATED_UPDATE),
@@ -46,14 +48,15 @@ rules_hidden_by(RuleId rule)
 }
 
 /*
- * Mark the ignores that name a rule which fired.  Returns all that they name.
+ * Mark as used each Ignore that names a rule which fired.  Returns all the
+ * rules that the Ignores name.
  */
 static RuleSet
 use_ignores(List *ignores, RuleSet fired)
 {
 	RuleSet ignored = 0;
 
-	/* What did not parse might have broken any rule. */
+	/* A statement that did not parse might have broken any rule. */
 	if (fired & RULE_BIT(RULE_SYNTAX_ERROR))
 		fired = ~(RuleSet) 0;
 
@@ -67,7 +70,9 @@ use_ignores(List *ignores, RuleSet fired)
 	return ignored;
 }
 
-/* Choose what a site shows.  Returns the rules that fired there. */
+/*
+ * Set "shown" in each finding of a site.  Returns the rules that fired there.
+ */
 static RuleSet
 suppress_at_site(Site *site, RuleSet excluded)
 {
@@ -124,7 +129,7 @@ is_stale(const Ignore *ignore, RuleSet excluded)
 		   (named == 0 || (named & ~(excluded | NEVER_STALE)) != 0);
 }
 
-/* The lines whose comments say that they may go unused */
+/* Find the lines whose directives also ignore unused-ignore. */
 static Bitmapset *
 exempt_lines(List *ignores)
 {
@@ -158,7 +163,10 @@ report_stale_ignores(Deploy *deploy, const Migration *migration,
 	}
 }
 
-/* The migrations are all those of the deploy, at consecutive positions. */
+/*
+ * Decide which of a deploy's findings to show, and report unused ignores.
+ * "migrations" must be all of the deploy's files, in order.
+ */
 void
 findings_suppress(Deploy *deploy, List *migrations, RuleSet excluded)
 {

@@ -1,6 +1,6 @@
 /*
  * suppress.h
- *		Which findings are shown: precedence, then ignores and excludes.
+ *		Choosing which findings to show.
  */
 #ifndef IDEMKEY_ENGINE_SUPPRESS_H
 #define IDEMKEY_ENGINE_SUPPRESS_H

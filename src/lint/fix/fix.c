@@ -23,7 +23,10 @@ begin_line(Fix *fix)
 		appendStringInfoChar(&fix->text, '\n');
 }
 
-/* A quoted name can hold a line break, which would end the comment. */
+/*
+ * Replace line breaks from "start" on.  A quoted name can contain one, which
+ * would end a "--" comment.
+ */
 static void
 join_lines(Fix *fix, int start)
 {
@@ -79,7 +82,10 @@ fix_sql(Fix *fix, const char *format, ...)
 	va_end(arguments);
 }
 
-/* Our comment only tells us, so say what tells the script's runner too. */
+/*
+ * Add the no-transaction directive.  Only the linter reads that, so also say
+ * how to tell the file's runner.
+ */
 void
 fix_no_transaction(Fix *fix, const Script *script)
 {
@@ -89,7 +95,7 @@ fix_no_transaction(Fix *fix, const Script *script)
 	fix_comment(fix, "idemkey: no-transaction");
 }
 
-/* A dollar quote that does not occur in the body */
+/* Choose a dollar quote that does not occur in the body. */
 const char *
 dollar_quote(const char *body, const char *tag)
 {

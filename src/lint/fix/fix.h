@@ -10,8 +10,8 @@
 #include "lint/source/script.h"
 
 /*
- * A fix is one deploy, or several that each begin with a line
- * "-- deploy N: title".  Comments are safe whatever names they quote.
+ * A fix is the SQL of one deploy, or of several that each begin with a line "--
+ * deploy N: title".  fix_comment() is safe for any identifier.
  */
 typedef struct Fix
 {

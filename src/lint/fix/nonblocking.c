@@ -2,8 +2,8 @@
  * nonblocking.c
  *		What to write instead of a statement that blocks.
  *
- * The fix stands for the whole statement, so it deals with every part that
- * blocks, and not only with the one that the message names.
+ * The fix replaces the whole statement, so it must handle every part that
+ * blocks, and not only the one that the finding's message names.
  */
 #include "postgres.h"
 
@@ -42,7 +42,10 @@ dropped_type(const Rollout *rollout, const AlterTableCmd *cmd)
 	return CONSTR_NULL;
 }
 
-/* The constraint that the statement adds in place of a dropped one, if any */
+/*
+ * Return the constraint that the statement adds in place of a dropped one, or
+ * NULL.
+ */
 static const Constraint *
 successor(const Rollout *rollout, const AlterTableStmt *statement,
 		  const AlterTableCmd *drop)
@@ -65,8 +68,9 @@ successor(const Rollout *rollout, const AlterTableStmt *statement,
 }
 
 /*
- * A constraint is dropped in the deploy that adds its successor.  Whatever else
- * takes something away from old code has no place in these deploys.
+ * Add a subcommand that does not block.  A dropped constraint goes in the same
+ * deploy as its replacement.  Any other subcommand that could break old code is
+ * only mentioned in the advice, to be deployed separately.
  */
 static void
 rollout_quick_command(Rollout *rollout, const AlterTableStmt *statement,
@@ -90,7 +94,10 @@ rollout_quick_command(Rollout *rollout, const AlterTableStmt *statement,
 		rollout_sql(rollout, STAGE_PREPARE, "%s", sql);
 }
 
-/* Plan one command of ALTER TABLE.  Return false if it is fine as it is. */
+/*
+ * Add the safe form of one subcommand of ALTER TABLE.  Returns false if the
+ * subcommand does not block.
+ */
 static bool
 rollout_slow_command(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 					 Snippet command)
@@ -168,7 +175,7 @@ rollout_alter_table(Rollout *rollout, const AlterTableStmt *statement,
 	rollout_backfill(rollout, table);
 }
 
-/* Put CONCURRENTLY in at a position of the statement. */
+/* Add the statement with CONCURRENTLY inserted at a token position. */
 static void
 rollout_concurrently(Rollout *rollout, Stage stage, int position)
 {
@@ -213,7 +220,8 @@ advise_on_reorganizing(Rollout *rollout, const Table *table)
 }
 
 /*
- * Unlike a table's, a domain's constraint stops writers while it is validated.
+ * Fix ALTER DOMAIN.  Validating a domain's constraint blocks writers, unlike
+ * validating a table's, so we advise leaving it NOT VALID.
  */
 static void
 rollout_domain(Rollout *rollout, const AlterDomainStmt *statement)
@@ -237,7 +245,7 @@ rollout_domain(Rollout *rollout, const AlterDomainStmt *statement)
 	rollout_advice(rollout, "Look for old values that break it with a query.");
 }
 
-/* The fix for work that is done under the statement's own lock */
+/* Return the fix for work that is done under the statement's own lock. */
 const char *
 blocking_fix(const Deploy *deploy, const Work *work)
 {
@@ -266,7 +274,7 @@ blocking_fix(const Deploy *deploy, const Work *work)
 	return rollout_text(rollout);
 }
 
-/* The fix for work that is only harmful because the lock is held */
+/* Return the fix for work that blocks only because a lock is already held. */
 const char *
 held_lock_fix(const Step *step, const Work *work, const TableLock *lock)
 {

@@ -1,6 +1,6 @@
 /*
  * recipe.c
- *		The deploys that the compatibility and phase rules propose.
+ *		Recipes: fixes of several deploys that change a schema under old code.
  *
  * docs/expand-contract.md explains why each step is where it is.
  */
@@ -18,7 +18,7 @@
 
 #define BATCH_ROWS 1000
 
-/* What follows ALTER or DROP */
+/* Return the keyword for an object's kind, as it follows ALTER or DROP. */
 const char *
 recipe_keyword(const Object *object)
 {
@@ -36,7 +36,7 @@ recipe_recovery(Fix *fix, const char *lost)
 		lost);
 }
 
-/* A contract file that drops these Objects */
+/* Write a contract file that drops these Objects. */
 void
 recipe_drop(Fix *fix, const List *objects)
 {
@@ -58,7 +58,7 @@ recipe_drop(Fix *fix, const List *objects)
 	}
 }
 
-/* The table's primary key if that is one column, or else NULL */
+/* Return the table's primary key column, or NULL unless there is just one. */
 static const Object *
 batch_key(const Table *table)
 {
@@ -70,9 +70,9 @@ batch_key(const Table *table)
 }
 
 /*
- * A migrate file that runs an UPDATE a batch at a time.  The statement must end
- * where a WHERE, or a further AND, can follow.  The keys are read once, so the
- * loop ends whatever the UPDATE sets, and they can be of any type.
+ * Write a migrate file that runs an UPDATE in batches.  We append a WHERE to
+ * "update", or an AND if it has_where.  The keys are read only once, so the
+ * loop ends whatever the UPDATE sets, and the keys can be of any type.
  */
 void
 recipe_batches(Fix *fix, const Script *script, const Table *table,
@@ -107,7 +107,9 @@ recipe_batches(Fix *fix, const Script *script, const Table *table,
 	fix_sql(fix, "DO %s\n%s %s;", quote, body, quote);
 }
 
-/* The two deploys that forbid nulls without stopping writers */
+/*
+ * Write the two deploys that make a column NOT NULL without blocking writers.
+ */
 void
 recipe_not_null(Fix *fix, const Column *column)
 {
@@ -135,8 +137,8 @@ recipe_not_null(Fix *fix, const Column *column)
 }
 
 /*
- * The three deploys that move a column's data to a new name, in the type that
- * it has now.  If that is not the type that it had, "convert" adds a cast.
+ * Write the three deploys that move a column's data to a new column, of the
+ * type that the model now has for it.  "convert" adds a cast to the backfill.
  */
 void
 recipe_replace_column(Fix *fix, const Script *script, const Column *column,

@@ -1,6 +1,6 @@
 /*
  * recipe.h
- *		The deploys that the compatibility and phase rules propose.
+ *		Recipes: fixes of several deploys that change a schema under old code.
  */
 #ifndef IDEMKEY_FIX_RECIPE_H
 #define IDEMKEY_FIX_RECIPE_H

@@ -1,10 +1,10 @@
 /*
  * repeatable.c
- *		Forms of a statement that can run twice.
+ *		Fixes that make a statement safe to run twice.
  *
- * There is no deparsing a raw tree, so these wrap or splice the statement's
- * own text.  One inside a DO block may use the block's variables, and gets
- * advice only.
+ * A raw parse tree cannot be turned back into SQL, so we wrap or splice the
+ * statement's own text.  A statement inside a DO block may use the block's
+ * variables, so for that we return NULL, and the rule's general advice is used.
  */
 #include "postgres.h"
 
@@ -22,7 +22,10 @@
 
 #define MARKER_TABLE "applied_change"
 
-/* In a DO block, a statement that gives rows needs a place to put them. */
+/*
+ * Can we wrap the statement in a DO block?  Not if it is in one already, or if
+ * it returns rows, for which PL/pgSQL would need an INTO.
+ */
 static bool
 fits_in_block(const SourceStatement *source)
 {
@@ -37,7 +40,7 @@ fits_in_block(const SourceStatement *source)
 	return IsA(tree, MergeStmt);
 }
 
-/* The text may end in a comment, which would swallow the semicolon. */
+/* Append a semicolon, on a new line if the text may end in a comment. */
 static const char *
 terminated(const char *text)
 {
@@ -55,7 +58,7 @@ add_block(Fix *fix, const char *body)
 	fix_sql(fix, "DO %s\nBEGIN\n%s\nEND %s;", quote, body, quote);
 }
 
-/* Any statement runs once if it first has to insert a marker. */
+/* Make any statement run only once, by inserting a marker row with it. */
 static const char *
 once_by_marker(const Deploy *deploy, const Change *change)
 {
@@ -88,7 +91,10 @@ fix_repeated_update(const Deploy *deploy, const Change *change)
 											   : NULL;
 }
 
-/* A test for the constants of the first row, or NULL if it has none */
+/*
+ * Build a condition that matches the first row of an INSERT ... VALUES.
+ * Returns NULL unless every value is a constant that can be compared.
+ */
 static const char *
 first_row_test(const Deploy *deploy, const Table *table, InsertStmt *insert)
 {
@@ -100,7 +106,7 @@ first_row_test(const Deploy *deploy, const Table *table, InsertStmt *insert)
 		const char *constant = constant_text(assignment->value);
 		Column *column = find_column(deploy->model, table, assignment->column);
 
-		/* Without the whole row, another row could be taken for it. */
+		/* A test of only some columns could match a different row. */
 		if (constant == NULL ||
 			(column && word_among(type_base(column->type).name,
 								  "json xml point polygon")))
@@ -146,7 +152,7 @@ spliced(const char *text, int location, const char *words)
 		psprintf("%.*s%s%s", location, text, words, text + location));
 }
 
-/* The statement again, with other words between INDEX and ON */
+/* Add the CREATE INDEX again, with "words" and "name" between INDEX and ON. */
 static void
 add_index(Fix *fix, const SourceStatement *source, const char *words,
 		  const char *name)
@@ -158,7 +164,10 @@ add_index(Fix *fix, const SourceStatement *source, const char *words,
 			terminated(source->text + index->relation->location));
 }
 
-/* A failed build leaves an invalid index, so this starts by dropping it. */
+/*
+ * Build an index concurrently, first dropping the invalid index that a failed
+ * build would have left.
+ */
 static const char *
 concurrent_build(const Deploy *deploy, const char *name)
 {
@@ -224,7 +233,7 @@ adds_one_column(Node *tree, const Change *change)
 		   list_length(((AlterTableStmt *) tree)->cmds) == 1;
 }
 
-/* For a step that fails the second time; NULL leaves it to general advice. */
+/* Return the fix for a step that fails on a second run, or NULL. */
 const char *
 fix_name_conflict(const Deploy *deploy, const Change *change)
 {

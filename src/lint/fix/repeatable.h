@@ -1,6 +1,6 @@
 /*
  * repeatable.h
- *		Forms of a statement that can run twice.
+ *		Fixes that make a statement safe to run twice.
  */
 #ifndef IDEMKEY_FIX_REPEATABLE_H
 #define IDEMKEY_FIX_REPEATABLE_H

@@ -1,6 +1,6 @@
 /*
  * rollout.c
- *		The safe form of a statement that blocks, gathered stage by stage.
+ *		Rollouts: fixes that replace a blocking statement by several stages.
  *
  * One ALTER TABLE can add several columns and constraints, each of which needs
  * several deploys.  They share those deploys, by putting their SQL into the
@@ -13,10 +13,10 @@
 #include "lint/fix/rollout.h"
 #include "lint/model/describe.h"
 
-/* Stages share a deploy if no stage that needs its own comes between them. */
+/* Consecutive stages share a deploy, unless one of them is marked "alone". */
 static const struct
 {
-	const char *title; /* of a deploy that it begins */
+	const char *title; /* used if the stage begins a deploy */
 	bool alone;
 } stages[STAGE_COUNT] = {
 	[STAGE_PREPARE] = {"change only the catalog"},
@@ -97,7 +97,7 @@ command_causes(const AlterTableCmd *cmd, const Work *work)
 			list_member_ptr(((ColumnDef *) cmd->def)->constraints, work->node));
 }
 
-/* The heaviest work that a command of ALTER TABLE causes, if any */
+/* Return the heaviest Work that a subcommand of ALTER TABLE causes, or NULL. */
 const Work *
 rollout_command_work(const Rollout *rollout, const AlterTableCmd *cmd)
 {
@@ -110,7 +110,9 @@ rollout_command_work(const Rollout *rollout, const AlterTableCmd *cmd)
 	return heaviest;
 }
 
-/* The object that a part of the statement makes, if any */
+/*
+ * Return the object of this kind that a node of the statement creates, or NULL.
+ */
 Object *
 rollout_created(const Rollout *rollout, const Node *node, ObjectType kind)
 {
@@ -127,7 +129,7 @@ table_sql(const Table *table)
 	return object_sql_name(&table->object);
 }
 
-/* The name of something that is in the table's schema, quoted */
+/* Quote a name, qualified by the table's schema if the table's own name is. */
 const char *
 name_beside(const Table *table, const char *name)
 {

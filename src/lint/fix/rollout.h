@@ -1,6 +1,6 @@
 /*
  * rollout.h
- *		The safe form of a statement that blocks, gathered stage by stage.
+ *		Rollouts: fixes that replace a blocking statement by several stages.
  */
 #ifndef IDEMKEY_FIX_ROLLOUT_H
 #define IDEMKEY_FIX_ROLLOUT_H
@@ -9,7 +9,7 @@
 #include "lint/fix/snippet.h"
 #include "lint/report/check.h"
 
-/* In the order in which they run.  rollout.c groups them into deploys. */
+/* The stages, in the order in which they run */
 typedef enum Stage
 {
 	STAGE_PREPARE,	 /* change the catalog */
@@ -17,9 +17,9 @@ typedef enum Stage
 	STAGE_CONSTRAIN, /* add constraints NOT VALID */
 	STAGE_VALIDATE,
 	STAGE_BUILD,   /* outside a transaction */
-	STAGE_RELEASE, /* drop keys that are about to be replaced */
+	STAGE_RELEASE, /* drop keys that are being replaced */
 	STAGE_FINISH,  /* change the catalog, relying on all the above */
-	STAGE_TIDY,	   /* drop the checks that served as proofs */
+	STAGE_TIDY,	   /* drop the checks added to avoid scans */
 	STAGE_COUNT
 } Stage;
 
@@ -30,8 +30,8 @@ typedef struct Rollout
 	const Step *step;
 	Snippet statement;
 	Fix stages[STAGE_COUNT];
-	List *required;	   /* Columns that it makes NOT NULL */
-	List *assignments; /* for the backfill */
+	List *required;	   /* Columns already made NOT NULL */
+	List *assignments; /* the SET list of the backfill */
 	Fix advice;		   /* comments that follow the last deploy */
 } Rollout;
 
@@ -41,8 +41,8 @@ typedef struct NewConstraint
 	Table *table;
 	const Constraint *node;
 	const char *name;
-	Snippet body;		/* after any CONSTRAINT and name */
-	const char *column; /* that it is written beside, if any */
+	Snippet body;		/* what follows "CONSTRAINT name" */
+	const char *column; /* its column, if a column constraint */
 } NewConstraint;
 
 #define rollout_sql(rollout, stage, ...)                                       \

@@ -2,8 +2,8 @@
  * rollout_column.c
  *		Adding a column, or changing its type, without a rewrite.
  *
- * Whatever the rewrite would have put in the old rows is put there by a
- * backfill, and the column's constraints are added after that.
+ * A backfill gives existing rows the values that the rewrite would have, and
+ * the column's constraints are added after that.
  */
 #include "postgres.h"
 
@@ -26,10 +26,10 @@ typedef struct NewColumn
 	const Column *column;
 	Snippet command;
 	const char *name;	 /* quoted */
-	const Work *rewrite; /* that adding it causes, if any */
+	const Work *rewrite; /* the rewrite that it causes, or NULL */
 } NewColumn;
 
-/* All of a plan's columns are filled by one UPDATE. */
+/* Add an assignment to the one UPDATE that backfills all the columns. */
 static void
 backfill(Rollout *rollout, const char *column, const char *value)
 {
@@ -46,7 +46,9 @@ rollout_backfill(Rollout *rollout, const Table *table)
 	if (rollout->assignments == NIL)
 		return;
 
-	/* The batches cannot go by a key that is still to be filled or built. */
+	/*
+	 * We cannot batch by a new primary key, which is not yet filled or built.
+	 */
 	if (key != NULL && object_is_new(rollout->model, &key->object))
 		before.object.parts = NIL;
 	recipe_batches(&rollout->stages[STAGE_BACKFILL], rollout->script, &before,
@@ -63,7 +65,10 @@ is_attribute(const Constraint *constraint)
 	return constraint->contype >= CONSTR_ATTR_DEFERRABLE;
 }
 
-/* A clause of the definition runs from its location to the next one's. */
+/*
+ * Return the clause of the column definition that starts at a location.  It
+ * ends where the next clause starts.
+ */
 static Snippet
 clause_at(const NewColumn *added, int location)
 {
@@ -100,7 +105,7 @@ default_expression(const NewColumn *added)
 									constraint->conname ? 3 : 1));
 }
 
-/* Serial and identity columns own a sequence. */
+/* Is it a serial or identity column? */
 static bool
 is_numbered(const NewColumn *added)
 {
@@ -108,7 +113,10 @@ is_numbered(const NewColumn *added)
 		   !added->column->generated && default_expression(added) == NULL;
 }
 
-/* The type and collation, as written unless the type is the trouble */
+/*
+ * Return the SQL for the column's type and collation.  That is as written,
+ * unless the type itself causes the rewrite, as serial or a domain can.
+ */
 static const char *
 column_type(const NewColumn *added)
 {
@@ -129,7 +137,7 @@ column_type(const NewColumn *added)
 					snippet_sql(clause_at(added, collation->location)));
 }
 
-/* A default that is set after the column is added applies only to new rows. */
+/* Set a default, which applies only to new rows, and backfill the old rows. */
 static void
 default_then_backfill(Rollout *rollout, const NewColumn *added,
 					  const char *value)
@@ -158,7 +166,10 @@ rollout_numbering(Rollout *rollout, const NewColumn *added)
 		rollout, added, psprintf("nextval(%s)", quote_literal_cstr(sequence)));
 }
 
-/* A plain column cannot be made a generated one, so a trigger computes it. */
+/*
+ * Replace a generated column by a trigger, since a plain column cannot be made
+ * a generated one afterwards.
+ */
 static void
 rollout_generation(Rollout *rollout, const NewColumn *added,
 				   const Constraint *generated)
@@ -184,7 +195,7 @@ rollout_generation(Rollout *rollout, const NewColumn *added,
 	backfill(rollout, added->name, value);
 }
 
-/* Add the column.  Return whether every row will have a value for it. */
+/* Add the column.  Returns true if every row will get a value for it. */
 static bool
 rollout_values(Rollout *rollout, const NewColumn *added)
 {
@@ -224,7 +235,7 @@ rollout_values(Rollout *rollout, const NewColumn *added)
 	return true;
 }
 
-/* Plan ADD COLUMN.  Return false if it is fine as it is. */
+/* Add the safe form of ADD COLUMN.  Returns false if it needs none. */
 bool
 rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 				   Snippet command)
@@ -240,12 +251,15 @@ rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 		.rewrite = work && work->kind == WORK_REWRITE ? work : NULL,
 	};
 
-	/* A required column with no value does no work, but only since it fails. */
+	/*
+	 * A NOT NULL column with no default causes no Work, but only because adding
+	 * it fails.  It still needs a backfill.
+	 */
 	if (added.column == NULL ||
 		(work == NULL && !(added.column->not_null && added.column->unfilled)))
 		return false;
 
-	/* Without its domain, the column is also without the domain's default. */
+	/* If we replaced a domain by its base type, its default is lost too. */
 	if (!rollout_values(rollout, &added) && !added.column->unfilled)
 		rollout_own_backfill(rollout, table, added.name);
 	if (added.column->not_null)
@@ -264,7 +278,10 @@ rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 	return true;
 }
 
-/* The rows can stay as they are, but something on the column is made again. */
+/*
+ * Advise on a change of type that needs no rewrite, but that rebuilds an index
+ * or validates a constraint.
+ */
 static void
 advise_on_dependents(Rollout *rollout, const Table *table,
 					 const AlterTableCmd *cmd, Snippet command)

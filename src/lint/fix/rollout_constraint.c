@@ -1,10 +1,10 @@
 /*
  * rollout_constraint.c
- *		Adding a constraint without reading the table under a strong lock.
+ *		Adding a constraint without scanning the table under a strong lock.
  *
- * NOT VALID binds new rows at once, and VALIDATE CONSTRAINT reads the old ones
- * under a lock that lets writes go on.  A validated check also spares the
- * server any later scan for what the check implies.
+ * NOT VALID applies to new rows at once, and VALIDATE CONSTRAINT scans the old
+ * ones under a lock that allows writes.  A validated check also lets the server
+ * skip any later scan for something that the check implies.
  */
 #include "postgres.h"
 
@@ -27,7 +27,10 @@ add_then_validate(Rollout *rollout, const Table *table, const char *name,
 				quote_identifier(name));
 }
 
-/* Prove a condition, for a statement that the caller puts in STAGE_FINISH. */
+/*
+ * Add and validate a temporary check, so that a statement which the caller puts
+ * in STAGE_FINISH needs no scan.
+ */
 void
 rollout_proof(Rollout *rollout, const Table *table, const char *name,
 			  const char *condition)
@@ -37,7 +40,9 @@ rollout_proof(Rollout *rollout, const Table *table, const char *name,
 				table_sql(table), quote_identifier(name));
 }
 
-/* Leave room for filling a column whose values only the application knows. */
+/*
+ * Tell the user to backfill a column whose values only the application knows.
+ */
 void
 rollout_own_backfill(Rollout *rollout, const Table *table, const char *column)
 {
@@ -85,8 +90,9 @@ validate_on_leaves(Rollout *rollout, const Table *table, const char *name,
 }
 
 /*
- * Before version 18 a partitioned table cannot have a NOT VALID foreign key.
- * On any version it adopts the valid keys that its partitions have.
+ * Add a foreign key.  Before PostgreSQL 18 a partitioned table cannot have a
+ * NOT VALID one, so we validate a key on each partition, and the parent's key
+ * then adopts those.
  */
 static void
 rollout_foreign_key(Rollout *rollout, const NewConstraint *key)
@@ -139,7 +145,9 @@ constraint_name(const Rollout *rollout, const Table *table,
 				: makeObjectName(table->object.name, column, "key");
 }
 
-/* Plan a table constraint, or one that is written beside the given column. */
+/*
+ * Add the safe form of a constraint.  "column" is NULL for a table constraint.
+ */
 void
 rollout_constraint(Rollout *rollout, Table *table, const Constraint *node,
 				   Snippet clause, const char *column)

@@ -1,6 +1,6 @@
 /*
  * rollout_index.c
- *		Building an index, or the index of a key, while writes go on.
+ *		Building an index, or a key's index, without blocking writers.
  */
 #include "postgres.h"
 
@@ -18,13 +18,16 @@ typedef struct IndexShape
 	const char *create;		/* CREATE [UNIQUE] INDEX */
 	const char *definition; /* what follows the table's name */
 
-	/* If it is for a key */
+	/* These are set only for the index of a constraint */
 	const char *key_type; /* UNIQUE or PRIMARY KEY */
 	const char *key_body; /* all that follows the constraint's name */
 	const char *timing;
 } IndexShape;
 
-/* A failed build leaves an invalid index, which the next run has to clear. */
+/*
+ * Build an index concurrently, first dropping the invalid index that a failed
+ * build would have left.
+ */
 static void
 build_concurrently(Rollout *rollout, const Table *table, const char *name,
 				   const IndexShape *shape)
@@ -37,8 +40,8 @@ build_concurrently(Rollout *rollout, const Table *table, const char *name,
 }
 
 /*
- * The key that is being replaced may still have the name, so the index is built
- * under another.  USING INDEX renames it.
+ * Build a key's index, and add the constraint with USING INDEX.  The index gets
+ * a temporary name, since a key that is being replaced may still have this one.
  */
 static void
 build_key(Rollout *rollout, const Table *table, const char *name,
@@ -53,7 +56,10 @@ build_key(Rollout *rollout, const Table *table, const char *name,
 				quote_identifier(index), shape->timing);
 }
 
-/* A partitioned table's index stays invalid until its parts are attached. */
+/*
+ * Create the index on ONLY a partitioned table.  It stays invalid until each
+ * partition's index is attached.
+ */
 static void
 declare_on_parent(Rollout *rollout, const Table *table, const char *name,
 				  const IndexShape *shape)
@@ -121,7 +127,7 @@ column_list(const List *names)
 	return join_strings(quoted, ", ");
 }
 
-/* A key's clauses, as CREATE INDEX spells and orders them */
+/* Write a key's columns and options as CREATE INDEX would have them. */
 static const char *
 key_definition(const NewConstraint *key, const List *columns)
 {
@@ -143,7 +149,10 @@ key_definition(const NewConstraint *key, const List *columns)
 	return sql->data;
 }
 
-/* Beside a column these words are not in the constraint's own node. */
+/*
+ * Return a key's DEFERRABLE clause.  We read it from the text, because for a
+ * column constraint the parser puts it in separate nodes.
+ */
 static const char *
 key_timing(Snippet body)
 {
@@ -201,7 +210,7 @@ rollout_adopted_index(Rollout *rollout, const NewConstraint *key)
 	rollout_sql(rollout, STAGE_FINISH, "%s", sql);
 }
 
-/* Plan a primary key or a unique constraint. */
+/* Add the safe form of a primary key or a unique constraint. */
 void
 rollout_key(Rollout *rollout, const NewConstraint *key)
 {

@@ -1,6 +1,6 @@
 /*
  * rollout_partition.c
- *		Adding a partition without scanning it, or the default partition.
+ *		Adding a partition without scanning it or the default partition.
  *
  * The server skips either scan if a validated check implies its outcome.
  */
@@ -37,7 +37,10 @@ range_condition(const char *key, Snippet bound)
 	return sql->data;
 }
 
-/* What the bound says of a row, or NULL unless the key is one plain column */
+/*
+ * Write a partition's bound as a SQL condition.  Returns NULL unless the
+ * partition key is one plain column.
+ */
 static const char *
 bound_condition(const Rollout *rollout, const Table *parent,
 				const PartitionBoundSpec *bound)
@@ -61,7 +64,10 @@ bound_condition(const Rollout *rollout, const Table *parent,
 	return NULL;
 }
 
-/* Say what the work needs, and return false, if its SQL cannot be known. */
+/*
+ * Add the SQL that avoids one Work.  If we cannot write that SQL, add advice
+ * instead, and return false.
+ */
 static bool
 rollout_partition_work(Rollout *rollout, const Work *work,
 					   const char *condition)
@@ -96,7 +102,7 @@ rollout_partition_work(Rollout *rollout, const Work *work,
 	return false;
 }
 
-/* Plan ATTACH PARTITION, or CREATE TABLE ... PARTITION OF. */
+/* Add the safe form of ATTACH PARTITION, or CREATE TABLE ... PARTITION OF. */
 void
 rollout_partition(Rollout *rollout, const Table *parent,
 				  const PartitionBoundSpec *bound)
@@ -120,7 +126,7 @@ rollout_partition(Rollout *rollout, const Table *parent,
 					snippet_sql(rollout->statement));
 	else
 	{
-		/* The checks have to stay until the statement has run. */
+		/* The user will run the statement later, so do not drop the checks. */
 		rollout->stages[STAGE_TIDY] = fix_begin();
 		rollout_advice(rollout, "Then this reads no rows: %s;",
 					   snippet_sql(rollout->statement));

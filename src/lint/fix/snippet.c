@@ -1,9 +1,9 @@
 /*
  * snippet.c
- *		Runs of a statement's tokens, for quoting its parts in a fix.
+ *		Ranges of a statement's tokens, for quoting parts of it in a fix.
  *
- * A raw parse tree cannot be turned back into SQL, and says at most where a
- * part begins.  So the statement is scanned again, and cut between tokens.
+ * A raw parse tree cannot be turned back into SQL, and records at most where a
+ * part begins.  So we scan the statement again, and cut it between tokens.
  */
 #include "postgres.h"
 
@@ -20,10 +20,10 @@ typedef struct SnippetToken
 {
 	int start;
 	int length;
-	int depth; /* a bracket counts as outside its pair */
+	int depth; /* number of brackets around it */
 } SnippetToken;
 
-/* The statement must have parsed, for the scanner throws its errors. */
+/* Scan a statement.  It must have parsed, or the scanner may raise an error. */
 Snippet
 snippet_of(const char *statement)
 {
@@ -73,7 +73,7 @@ snippet_has(Snippet snippet, int position, const char *word)
 						  strlen(word)) == 0;
 }
 
-/* The word's first position outside any brackets that the snippet opens */
+/* Find the first position of a word, not counting those inside brackets. */
 int
 snippet_find(Snippet snippet, const char *word)
 {
@@ -84,7 +84,7 @@ snippet_find(Snippet snippet, const char *word)
 	return snippet.count;
 }
 
-/* The position of a parse node's location */
+/* Convert a parse node's location to a position. */
 int
 snippet_position(Snippet snippet, int location)
 {
@@ -96,7 +96,10 @@ snippet_position(Snippet snippet, int location)
 	return position;
 }
 
-/* The position after the table's name at a location, as in "ONLY (s.t)" */
+/*
+ * Return the position after the table name that starts at a location, allowing
+ * for forms like "ONLY (s.t)".
+ */
 int
 snippet_name_end(Snippet snippet, int location)
 {
@@ -141,7 +144,7 @@ snippet_in_parentheses(Snippet snippet)
 						open + 1);
 }
 
-/* The snippet on one line, without its comments */
+/* Return the snippet's text on one line, without its comments. */
 char *
 snippet_sql(Snippet snippet)
 {

@@ -1,20 +1,20 @@
 /*
  * snippet.h
- *		Runs of a statement's tokens, for quoting its parts in a fix.
+ *		Ranges of a statement's tokens, for quoting parts of it in a fix.
  */
 #ifndef IDEMKEY_FIX_SNIPPET_H
 #define IDEMKEY_FIX_SNIPPET_H
 
 typedef struct Snippet
 {
-	const char *text; /* of the whole statement */
+	const char *text; /* the whole statement */
 	const struct SnippetToken *tokens;
 	int count;
 } Snippet;
 
 extern Snippet snippet_of(const char *statement);
 
-/* Positions count tokens.  That of something absent is the snippet's count. */
+/* A position is an index into the tokens.  "Not found" is snippet.count. */
 extern bool snippet_has(Snippet snippet, int position, const char *word);
 extern int snippet_find(Snippet snippet, const char *word);
 extern int snippet_position(Snippet snippet, int location);

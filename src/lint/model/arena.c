@@ -3,7 +3,8 @@
  *		Small allocations that are freed only with their memory context.
  *
  * A large file makes millions of them, and palloc() would double their size
- * with headers and rounding.  The server's bump allocator is new in 17.
+ * with headers and rounding.  We cannot use the server's bump allocator, which
+ * is new in PostgreSQL 17.
  */
 #include "postgres.h"
 
@@ -12,7 +13,7 @@
 #define MIN_BLOCK ((Size) 256)
 #define MAX_BLOCK ((Size) 64 * 1024)
 
-/* The memory is zeroed, and must not be given to pfree() or repalloc(). */
+/* Allocate zeroed memory.  It must not be passed to pfree() or repalloc(). */
 void *
 arena_alloc(Arena *arena, Size size)
 {
@@ -40,8 +41,9 @@ arena_string(Arena *arena, const char *string)
 }
 
 /*
- * lappend(), in 32 bytes for a first item where that takes 80.  Such a list can
- * be read as any other, but only this function and the next may change it.
+ * Like lappend(), but a list of one item takes 32 bytes in place of 80.  The
+ * result can be read as any List, but only arena_append() and arena_remove()
+ * may change it.
  */
 List *
 arena_append(Arena *arena, List *list, void *item)
@@ -63,7 +65,7 @@ arena_append(Arena *arena, List *list, void *item)
 	return list;
 }
 
-/* list_delete_ptr() for such a list */
+/* Like list_delete_ptr(), for a list made by arena_append() */
 List *
 arena_remove(List *list, const void *item)
 {

@@ -7,7 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-/* Starts out zeroed, but for the context. */
+/* To start an arena, zero it and set "context". */
 typedef struct Arena
 {
 	MemoryContext context;

@@ -8,7 +8,7 @@
 
 #include "lint/model/describe.h"
 
-/* In upper case this is also the word that DROP takes. */
+/* Return the noun for an object's kind, which is also the keyword in DROP. */
 const char *
 object_noun(const Object *object)
 {
@@ -58,7 +58,10 @@ object_noun(const Object *object)
 	}
 }
 
-/* Qualified by its schema, if it has one and that is not the usual one */
+/*
+ * Return an object's quoted name, qualified by its schema unless that is public
+ * or pg_temp.
+ */
 const char *
 object_sql_name(const Object *object)
 {
@@ -71,7 +74,9 @@ object_sql_name(const Object *object)
 	return quote_qualified_identifier(schema->name, object->name);
 }
 
-/* Such as "column orders.note", or "trigger audit on orders" */
+/*
+ * Describe an object, as in "column orders.note" or "trigger audit on orders".
+ */
 const char *
 object_describe(const Object *object)
 {

@@ -20,7 +20,11 @@ column_set_type(Model *model, Column *column, ColumnType type)
 	object_use(model, &column->object, (Object *) type.user);
 }
 
-/* The value is copied.  It may be NULL. */
+/*
+ * Set a column's default to a copy of "value", which may be NULL.  A default
+ * that names other objects gets an OBJECT_DEFAULT to hold those dependencies,
+ * so that a cascade drops the default and not the column.
+ */
 void
 column_set_default(Model *model, Column *column, const Term *value)
 {
@@ -65,7 +69,7 @@ index_keep_term(Model *model, TableIndex *index, const Term *term)
 	index->terms = model_append(model, index->terms, term_keep(model, term));
 }
 
-/* A partition's index goes when its parent's does. */
+/* Attach a partition's index, so that it is dropped with the parent index. */
 void
 index_attach(Model *model, TableIndex *index, TableIndex *parent)
 {
@@ -73,11 +77,14 @@ index_attach(Model *model, TableIndex *index, TableIndex *parent)
 	object_use(model, &index->object, &parent->object);
 }
 
-/* The server would refuse a circle, and we could not walk one. */
+/*
+ * Would making "parent" the parent of "child" form an inheritance cycle?  The
+ * server would refuse it, and our loops over parents would never end.
+ */
 bool
 makes_circle(Table *child, Table *parent)
 {
-	/* A dropped table is in no family, but can still be a parent. */
+	/* table_family() skips dropped tables, so follow the parent links too. */
 	for (const Table *above = parent; above != NULL; above = above->parent)
 	{
 		if (above == child)

@@ -2,9 +2,9 @@
  * lookup.c
  *		Resolving the names that statements use.
  *
- * find_ and search_ functions give NULL for what the model lacks.  mention_
- * functions take it to exist, since the statement would otherwise fail, and add
- * it to the model as assumed.
+ * The find_ and search_ functions return NULL for an object that the model
+ * lacks.  The ensure_ functions instead add it to the model as "assumed": it
+ * must exist, or the statement would fail.
  */
 #include "postgres.h"
 
@@ -41,6 +41,7 @@ find_schema(Model *model, const char *name)
 	return object_find(model, OBJECT_SCHEMA, NULL, name);
 }
 
+/* Return the schema of this name, assuming it if necessary. */
 Object *
 schema_named(Model *model, const char *name)
 {
@@ -70,7 +71,10 @@ find_in(Model *model, ObjectType kind, const char *schema_name,
 	return schema != NULL ? object_find(model, kind, schema, name) : NULL;
 }
 
-/* Look along the search path for anything in this kind's name space. */
+/*
+ * Find an object along the search path.  The result may be of another kind that
+ * shares a name space with "kind", as an index does with a table.
+ */
 void *
 search_for(Model *model, ObjectType kind, QualifiedName name)
 {
@@ -113,8 +117,8 @@ find_column(Model *model, const Table *table, const char *name)
 }
 
 /*
- * What now answers to a name that an object had under that owner.  The owner
- * may itself have been dropped and made again.
+ * Find the object that now has a name which "object" once had under "owner", or
+ * NULL.  If the owner was dropped, look in the one that has replaced it.
  */
 Object *
 find_namesake(Model *model, const Object *object, const Object *owner,
@@ -132,7 +136,10 @@ find_namesake(Model *model, const Object *object, const Object *owner,
 	return object_find(model, object->kind, owner, name);
 }
 
-/* A statement can name an index or a domain, and not the table concerned. */
+/*
+ * Assume a placeholder table for an unknown index or domain.  A statement can
+ * name one of those without saying which table it affects.
+ */
 Table *
 stand_in_table(Model *model, Object *schema, const char *name)
 {
@@ -150,9 +157,7 @@ assume_index(Model *model, Object *schema, const char *name)
 	return index;
 }
 
-/*
- * The result is of the same name space as "kind", but maybe not of that kind.
- */
+/* Like search_for(), but assume the object if it is not found. */
 void *
 ensure_object(Model *model, ObjectType kind, QualifiedName name)
 {
@@ -175,7 +180,10 @@ ensure_table(Model *model, const RangeVar *relation)
 	if (table != NULL)
 		return table;
 
-	/* A sequence can be read as a table.  It keeps its name. */
+	/*
+	 * The name is taken by a relation that is not a table, such as a sequence,
+	 * which a query can read.  Use a system table in its place.
+	 */
 	other = search_for(model, OBJECT_TABLE, name);
 	if (other != NULL)
 		name = (QualifiedName){"pg_catalog", "pg_sequence"};
@@ -190,7 +198,7 @@ ensure_table(Model *model, const RangeVar *relation)
 						 name.name);
 }
 
-/* A column, constraint, trigger, policy or rule */
+/* Find or assume a column, constraint, trigger, policy or rule. */
 void *
 ensure_part(Model *model, ObjectType kind, Object *owner, const char *name)
 {
@@ -199,7 +207,7 @@ ensure_part(Model *model, ObjectType kind, Object *owner, const char *name)
 	return part != NULL ? part : object_assume(model, kind, owner, name);
 }
 
-/* The list is in the model's memory. */
+/* Find or assume the named columns.  The list is in the model's memory. */
 List *
 ensure_columns(Model *model, Table *table, const List *names)
 {
@@ -222,8 +230,9 @@ name_is_taken(Model *model, ObjectType kind, Object *owner, const char *name)
 }
 
 /*
- * The name that the server gives an unnamed part of a table or domain, as
- * ChooseRelationName() and ChooseConstraintName() do.  Later statements use it.
+ * Choose the name that the server would give to an unnamed index, sequence or
+ * constraint, since later statements may refer to it.  This follows
+ * ChooseRelationName() and ChooseConstraintName().
  */
 const char *
 choose_name(Model *model, ObjectType kind, Object *owner, const List *words,
@@ -240,7 +249,10 @@ choose_name(Model *model, ObjectType kind, Object *owner, const List *words,
 							 (const char *) lfirst(cell));
 	}
 
-	/* Taken numbers are consecutive but for drops, so skip ahead of most. */
+	/*
+	 * Try suffixes in order, as the server does.  After 100, skip ahead to the
+	 * number of parts, or thousands of similar names would take quadratic time.
+	 */
 	for (int pass = 0;; pass = pass < 100
 								   ? pass + 1
 								   : Max(pass + 1, list_length(owner->parts)))
@@ -263,7 +275,7 @@ table_is_system(const Table *table)
 		   strcmp(schema, "information_schema") == 0;
 }
 
-/* A table, and then its partitions or children at every level */
+/* List a table and, if asked, its partitions or children at every level. */
 List *
 table_family(Table *table, bool with_descendants)
 {

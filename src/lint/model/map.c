@@ -2,7 +2,8 @@
  * map.c
  *		A map from an object and a name to a pointer.
  *
- * Entries are never removed and never move, so their places can be kept.
+ * Entries are never removed and never move, so callers may keep pointers to
+ * their values.
  */
 #include "postgres.h"
 
@@ -10,7 +11,7 @@
 
 typedef struct MapItem
 {
-	void *value; /* first, so that its place is the item's */
+	void *value; /* must be first: see map_name() */
 	const void *object;
 	const char *name;
 } MapItem;
@@ -53,7 +54,7 @@ struct Map
 	Arena arena;
 };
 
-/* The place of the value, or NULL if there is no entry */
+/* Return a pointer to an entry's value, or NULL if there is no entry. */
 void **
 map_find(const Map *map, const void *object, const char *name)
 {
@@ -63,7 +64,10 @@ map_find(const Map *map, const void *object, const char *name)
 	return bucket != NULL ? &bucket->item->value : NULL;
 }
 
-/* The place of the value, which is NULL in a new entry */
+/*
+ * Find or create an entry, and return a pointer to its value.  The value of a
+ * new entry is NULL.
+ */
 void **
 map_enter(Map **map, MemoryContext context, const void *object,
 		  const char *name)
@@ -88,14 +92,14 @@ map_enter(Map **map, MemoryContext context, const void *object,
 	return &bucket->item->value;
 }
 
-/* The map's own copy of an entry's name */
+/* Given a pointer to an entry's value, return the map's copy of its name. */
 const char *
 map_name(void *const *place)
 {
 	return ((const MapItem *) place)->name;
 }
 
-/* Zeroed memory that lasts as long as the map, which must not be empty */
+/* Allocate zeroed memory that lasts as long as the map, which must exist. */
 void *
 map_alloc(Map *map, Size size)
 {

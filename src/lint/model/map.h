@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_MODEL_MAP_H
 #define IDEMKEY_MODEL_MAP_H
 
-/* NULL is an empty one. */
+/* A NULL Map pointer is an empty map. */
 typedef struct Map Map;
 
 extern void **map_find(const Map *map, const void *object, const char *name);

@@ -1,12 +1,14 @@
 /*
  * model.c
- *		The graph of objects, and the one map that finds them by name.
+ *		The graph of objects, and the map that finds them by name.
  *
- * A name's entry outlives its object, and then says that the name is known to
- * be free.  Without an entry nothing is known, which is not the same.
+ * When an object is dropped or renamed, its map entry stays with a NULL value,
+ * which means that the name is known to be free.  If a name has no entry, we do
+ * not know whether the real database has such an object.
  *
- * Most objects are among the first few parts of a table.  Those are found by
- * looking through the parts, and get an entry only when their name is freed.
+ * To save memory, the first MAX_UNMAPPED_PARTS parts of a table get no entry,
+ * and are found by a linear search.  Such a part gets an entry only when its
+ * name is freed.
  */
 #include "postgres.h"
 
@@ -36,7 +38,7 @@ model_begin_deploy(Model *model)
 	model->deploy++;
 }
 
-/* Was it made in this deploy, so that no running code knows of it? */
+/* Was the object created in this deploy, so that old code cannot know of it? */
 bool
 object_is_new(const Model *model, const Object *object)
 {
@@ -49,7 +51,7 @@ model_triggers(const Model *model)
 	return model->triggers;
 }
 
-/* The model's lists are in its arena: see arena_append(). */
+/* lappend() for the model's own lists, which are in its arena */
 List *
 model_append(Model *model, List *list, void *item)
 {
@@ -62,6 +64,7 @@ model_string(Model *model, const char *string)
 	return string != NULL ? arena_string(&model->arena, string) : NULL;
 }
 
+/* Return the next live object of a kind, or NULL.  See foreach_object(). */
 void *
 next_object(const List *objects, ObjectType kind, int *position)
 {
@@ -76,7 +79,7 @@ next_object(const List *objects, ObjectType kind, int *position)
 	return NULL;
 }
 
-/* The table that an object is or is a part of, or NULL. */
+/* Return the table that an object is, or is a part of.  NULL if none. */
 Table *
 object_table(const Object *object)
 {
@@ -85,7 +88,7 @@ object_table(const Object *object)
 	return (Table *) object;
 }
 
-/* Kinds whose names collide are filed under one of them. */
+/* Map kinds whose names collide, such as tables and indexes, to one kind. */
 static ObjectType
 name_space(ObjectType kind)
 {
@@ -124,7 +127,7 @@ object_size(ObjectType kind)
 	}
 }
 
-/* A name, after one character for its name space */
+/* A key of the name map: one character for the name space, then the name */
 typedef struct NameKey
 {
 	char text[1 + NAMEDATALEN];
@@ -148,7 +151,10 @@ find_entry(Model *model, ObjectType kind, const Object *container,
 	return map_find(model->names, container, key.text);
 }
 
-/* An index is a part of its table, but its name is in the table's schema. */
+/*
+ * Return the object within which a name must be unique.  That is the owner,
+ * except that an index is owned by its table and named in the table's schema.
+ */
 const Object *
 name_container(ObjectType kind, const Object *owner)
 {
@@ -164,7 +170,7 @@ entry_of(Model *model, const Object *object)
 					 name_container(object->kind, object->owner), key.text);
 }
 
-/* The first part that has this name, if it is early enough to need no entry */
+/* Search the first few parts of a container, which have no map entries. */
 static Object *
 find_unmapped(ObjectType kind, const Object *container, const char *name)
 {
@@ -183,7 +189,10 @@ find_unmapped(ObjectType kind, const Object *container, const char *name)
 	return NULL;
 }
 
-/* Gives the object a lasting copy of its name, too. */
+/*
+ * Make an object findable by its name, and copy the name into the model's
+ * memory.
+ */
 static void
 enter_name(Model *model, Object *object)
 {
@@ -205,6 +214,7 @@ enter_name(Model *model, Object *object)
 	object->name = map_name(entry) + 1;
 }
 
+/* Record that an object no longer has its name.  Overloads keep theirs. */
 static void
 free_name(Model *model, Object *object)
 {
@@ -229,7 +239,10 @@ free_name(Model *model, Object *object)
 	*entry = first;
 }
 
-/* Finds any kind that shares the name space.  For routines, the first. */
+/*
+ * Find an object of "kind", or of any kind that shares its name space.  For a
+ * routine, this returns the first of the overloads.
+ */
 void *
 object_find(Model *model, ObjectType kind, const Object *container,
 			const char *name)
@@ -274,7 +287,11 @@ object_make(Model *model, ObjectType kind, Object *owner, const char *name)
 	return object;
 }
 
-/* Make an object that must have been there: it is as old as it can be. */
+/*
+ * Create an object that a statement shows must already exist.  It is taken to
+ * be as old as its owner, and what we cannot know of it is set to the worst
+ * case.
+ */
 void *
 object_assume(Model *model, ObjectType kind, Object *owner, const char *name)
 {
@@ -296,7 +313,10 @@ object_assume(Model *model, ObjectType kind, Object *owner, const char *name)
 	return object;
 }
 
-/* Rename an object, or give it another owner.  A table takes its indexes. */
+/*
+ * Rename an object, or give it another owner.  When a table moves to another
+ * schema, the names of its indexes move too.
+ */
 void
 object_move(Model *model, Object *object, Object *owner, const char *name)
 {
@@ -319,7 +339,9 @@ object_move(Model *model, Object *object, Object *owner, const char *name)
 		enter_name(model, index);
 }
 
-/* Mark one object as dropped.  Its parts and users are the caller's concern. */
+/*
+ * Mark one object as dropped.  The caller must deal with its parts and users.
+ */
 void
 object_remove(Model *model, Object *object)
 {

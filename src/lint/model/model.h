@@ -1,13 +1,15 @@
 /*
  * model.h
- *		The schema: what the catalog holds, changed by the statements so far.
+ *		The linter's model of the schema: what the catalog holds, as changed by
+ *		the statements so far.
  *
  * Everything is an Object in one graph.  An object is a part of its owner, and
- * uses other objects.  Dropped objects are marked and never freed, so a pointer
- * stays good for the whole run, and follows its object through renames.  The
+ * uses other objects.  A dropped object is marked but never freed, so a pointer
+ * stays valid for the whole run and follows its object through renames.  The
  * lists here can hold dropped objects, which foreach_object() skips.
  *
- * A large file makes millions of objects, so small fields are kept together.
+ * A large file makes millions of objects, so fields are ordered to avoid
+ * padding.
  */
 #ifndef IDEMKEY_MODEL_MODEL_H
 #define IDEMKEY_MODEL_MODEL_H
@@ -19,7 +21,7 @@
 typedef struct Model Model;
 typedef struct Term Term;
 
-/* What was there before the first file was made in "deploy" 0. */
+/* Object.deploy of whatever existed before the first file */
 #define DEPLOY_PAST 0
 
 /*
@@ -39,9 +41,9 @@ typedef struct Term Term;
 typedef struct Object
 {
 	ObjectType kind : 8;
-	bool assumed; /* known only from being mentioned */
+	bool assumed; /* never seen created, only named by a statement */
 	bool dropped;
-	int deploy; /* that made it */
+	int deploy; /* number of the deploy that created it */
 	const char *name;
 	struct Object *owner; /* a schema; or the table, domain or column */
 	List *parts;		  /* the objects that it owns */
@@ -49,14 +51,16 @@ typedef struct Object
 	List *users;
 } Object;
 
-/* A type as a column has it.  Nothing is known if name is NULL. */
+/*
+ * A data type with its modifier and collation.  It is unknown if name is NULL.
+ */
 typedef struct ColumnType
 {
 	const char *name;	   /* without schema or modifier, as in pg_type */
 	struct UserType *user; /* set for a user's type that the model has */
 	Oid builtin;		   /* valid for a type in pg_catalog */
 	int32 typmod;
-	bool array;			   /* of the type that the above describe */
+	bool array;			   /* is it an array of that type? */
 	const char *collation; /* NULL for the default */
 } ColumnType;
 
@@ -66,14 +70,14 @@ typedef struct Table
 	char persistence;
 	bool partitioned;
 	bool is_default_partition;
-	bool held_rows;		  /* it was filled from another table */
-	bool truncated;		  /* in this transaction, and still empty */
+	bool held_rows;		  /* was it filled from another table? */
+	bool truncated;		  /* truncated in this transaction, still empty? */
 	bool more_columns;	  /* it may have columns that the model lacks */
-	struct Table *parent; /* that it is a partition or a child of */
+	struct Table *parent; /* its partitioned or inheritance parent */
 	List *children;
 	List *partition_key; /* Columns, with NULL for an expression */
-	Term *bound; /* what a partition's own bound asks of a row, if known */
-	const char *access_method; /* NULL if unknown, as is the next */
+	Term *bound;		 /* its partition constraint, or NULL if unknown */
+	const char *access_method; /* this and tablespace: NULL if unknown */
 	const char *tablespace;
 	struct TableLock *held; /* its entry in LintSession.locks */
 
@@ -91,13 +95,15 @@ typedef struct Column
 	bool identity;
 	bool generated;
 
-	/* Added to an existing table with no value, and not written to since */
+	/*
+	 * Was it added to an existing table with no value, and not written since?
+	 */
 	bool unfilled;
 } Column;
 
 typedef struct TableIndex
 {
-	Object object; /* owned by its table, or by a stand-in if it is assumed */
+	Object object; /* owned by its table, or see stand_in_table() */
 	bool unique;
 	bool valid;
 	bool partial;
@@ -106,12 +112,12 @@ typedef struct TableIndex
 	const char *method;
 	List *columns; /* the key Columns, with NULL for an expression */
 	List *terms;   /* the key expressions, then any predicate */
-	struct TableIndex *parent; /* the partitioned index that it is part of */
+	struct TableIndex *parent; /* the partitioned index it is attached to */
 } TableIndex;
 
 /*
- * A foreign key uses its columns, the referenced table and its columns.  The
- * type of an assumed constraint is CONSTR_NULL.
+ * A foreign key uses (depends on) its own columns, the referenced table and the
+ * referenced columns.  An assumed constraint has the type CONSTR_NULL.
  */
 typedef struct TableConstraint
 {
@@ -120,7 +126,7 @@ typedef struct TableConstraint
 	bool valid;
 	char on_delete; /* FKCONSTR_ACTION_* */
 	char on_update;
-	List *columns; /* of a key, or those that a check mentions */
+	List *columns; /* the key, or the columns that a check names */
 	Term *check;
 	TableIndex *index;
 	Table *referenced;
@@ -130,19 +136,19 @@ typedef struct TableConstraint
 typedef struct Routine
 {
 	Object object;
-	const char *arguments; /* the input types, fit to follow DROP FUNCTION f */
+	const char *arguments; /* input types in parentheses; "" if unknown */
 	int min_arguments;
 	int max_arguments;
 	char volatility;
-	bool can_inline; /* unless the next is set */
+	bool can_inline; /* inlinable, if not SECURITY DEFINER? */
 	bool security_definer;
 	bool returns_trigger;
 	const char *language; /* NULL if assumed */
 	const char *body;
-	Term *returned; /* the body instead, if it is a RETURN statement */
+	Term *returned; /* the expression of a RETURN body, or NULL */
 	bool parsed;
 	List *trees;			  /* see routine_trees() */
-	struct Routine *overload; /* another of the same name */
+	struct Routine *overload; /* next routine with the same name */
 } Routine;
 
 typedef struct TableTrigger
@@ -157,7 +163,7 @@ typedef struct UserType
 	Object object;
 	bool is_enum;
 	List *labels;	 /* C strings */
-	ColumnType base; /* of a domain, as are the next two */
+	ColumnType base; /* this and the next two: domains only */
 	bool not_null;
 	Term *default_value;
 } UserType;
@@ -171,7 +177,7 @@ typedef struct UserType
 								   objects, wanted, &variable##_at)) != NULL;)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* For foreach_object() */
+/* As the kind in foreach_object(), matches every object */
 #define OBJECT_ANY ((ObjectType) -1)
 
 static inline bool

@@ -1,10 +1,11 @@
 /*
  * old_code.c
- *		What code that is already running can see of the schema.
+ *		What the application version that is still running can see of the
+ *		schema.
  *
- * The compatibility and phase rules share these judgements: which objects a
- * client names, which columns its inserts must set, and which changes of type
- * it notices.
+ * The compatibility and phase checks share these questions: which objects old
+ * code may name, which columns its inserts must set, and which changes of type
+ * it would notice.
  */
 #include "postgres.h"
 
@@ -17,7 +18,9 @@
 #include "lint/model/term.h"
 #include "lint/model/type.h"
 
-/* What an expression is sure to give when one column is null */
+/*
+ * The value that an expression is certain to have when a given column is null
+ */
 typedef enum KnownValue
 {
 	VALUE_ANY,
@@ -26,7 +29,7 @@ typedef enum KnownValue
 	VALUE_TRUE
 } KnownValue;
 
-/* Does an object of this kind use it, or did one before it was dropped? */
+/* Is the object used by one of this kind, even by one that was dropped? */
 static bool
 ever_used_by(const Object *object, ObjectType kind)
 {
@@ -83,7 +86,7 @@ is_routine(const Object *object)
 		   object->kind == OBJECT_PROCEDURE || object->kind == OBJECT_AGGREGATE;
 }
 
-/* With a column's table, or a routine's arguments */
+/* Like object_sql_name(), with a column's table or a routine's arguments. */
 const char *
 full_sql_name(const Object *object)
 {
@@ -96,7 +99,7 @@ full_sql_name(const Object *object)
 	return object_sql_name(object);
 }
 
-/* Is it a table that stores rows, and had them before this deploy? */
+/* Is it an ordinary table that existed before this deploy? */
 bool
 is_live_table(const Model *model, const Table *table)
 {
@@ -104,7 +107,7 @@ is_live_table(const Model *model, const Table *table)
 		   !object_is_new(model, &table->object);
 }
 
-/* Is it a column, new or not, of such a table? */
+/* Is it a column, new or not, of a table that existed before this deploy? */
 bool
 is_live_column(const Model *model, const Object *object)
 {
@@ -112,7 +115,7 @@ is_live_column(const Model *model, const Object *object)
 		   is_live_table(model, object_table(object));
 }
 
-/* The domain that a type is, or NULL */
+/* Return the type's UserType if it is a domain, else NULL. */
 static const UserType *
 domain_of(ColumnType type)
 {
@@ -149,7 +152,11 @@ column_is_required(const Column *column)
 
 static KnownValue value_if_null(const Term *term, const Column *column);
 
-/* One "decisive" argument settles an AND or an OR; else all must agree. */
+/*
+ * Evaluate an AND or an OR.  One argument with the "decisive" value (false for
+ * AND, true for OR) settles it.  Otherwise the value is known only if all the
+ * arguments agree.
+ */
 static KnownValue
 connective_value(const Term *term, const Column *column, KnownValue decisive)
 {
@@ -169,6 +176,7 @@ connective_value(const Term *term, const Column *column, KnownValue decisive)
 	return common;
 }
 
+/* Evaluate a Term, knowing only that "column" is null. */
 static KnownValue
 value_if_null(const Term *term, const Column *column)
 {
@@ -197,8 +205,9 @@ value_if_null(const Term *term, const Column *column)
 }
 
 /*
- * Nulls pass a foreign or unique key, and a check that they merely make
- * unknown.  A primary key makes its columns NOT NULL by a change of their own.
+ * Does the constraint reject a null in this column?  A foreign key or a unique
+ * key does not, and nor does a check that evaluates to null.  A primary key is
+ * left out because it records a CHANGE_SET_NOT_NULL for each column.
  */
 bool
 constraint_forbids_null(const TableConstraint *constraint, const Column *column)
@@ -210,8 +219,9 @@ constraint_forbids_null(const TableConstraint *constraint, const Column *column)
 }
 
 /*
- * The Columns in which a change forbids nulls: in the rows that are there
- * already, or else only in those to come, as NOT VALID does.
+ * List the Columns in which a change forbids nulls.  If in_old_rows, consider
+ * changes that check existing rows.  Otherwise consider those that apply only
+ * to future rows, such as a NOT VALID constraint.
  */
 List *
 columns_required_by(const Change *change, bool in_old_rows)
@@ -295,9 +305,9 @@ same_but_for_modifier(ColumnType a, ColumnType b)
 }
 
 /*
- * A sentence on what old code meets when a column changes type, or NULL if it
- * carries on as before.  The server describes a domain to its clients as the
- * base type, so only that matters.
+ * Return a sentence on how a change of type breaks old code, or NULL if it does
+ * not.  We compare base types, since that is how the server describes a domain
+ * to its clients.
  */
 const char *
 retype_harm(ColumnType from, ColumnType to)
@@ -331,7 +341,7 @@ has_fraction(ColumnType type)
 	return type.builtin == FLOAT4OID || type.builtin == FLOAT8OID;
 }
 
-/* Does the cast cut values short, where others would fail? */
+/* Does the cast silently truncate or round values, instead of failing? */
 bool
 retype_loses_data(ColumnType from, ColumnType to)
 {

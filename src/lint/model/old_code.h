@@ -1,6 +1,7 @@
 /*
  * old_code.h
- *		What code that is already running can see of the schema.
+ *		What the application version that is still running can see of the
+ *		schema.
  */
 #ifndef IDEMKEY_MODEL_OLD_CODE_H
 #define IDEMKEY_MODEL_OLD_CODE_H

@@ -1,15 +1,16 @@
 /*
  * partition_bound.c
- *		What a partition's bound asks of a row, as a Term.
+ *		A partition's bound, as a Term that its rows must satisfy.
  *
- * Beyond one plain key column the Term is opaque, and nothing proves it.
+ * We handle only a partition key that is one plain column.  Any other bound
+ * becomes a TERM_OTHER, which no constraint can be shown to imply.
  */
 #include "postgres.h"
 
 #include "lint/model/partition_bound.h"
 #include "lint/model/term.h"
 
-/* The column that is a table's whole partition key, or NULL */
+/* Return the partition key if it is one plain column, else NULL. */
 Column *
 partition_column(const Table *parent)
 {
@@ -45,7 +46,7 @@ bound_of_list(Column *key, const List *values)
 				   any));
 }
 
-/* An open end is NULL. */
+/* Build a range partition's bound.  Pass NULL for MINVALUE or MAXVALUE. */
 Term *
 bound_of_range(Column *key, Term *lower, Term *upper)
 {
@@ -58,7 +59,10 @@ bound_of_range(Column *key, Term *lower, Term *upper)
 	return term_make(TERM_AND, NULL, parts);
 }
 
-/* The grammar takes MINVALUE and MAXVALUE for column names. */
+/*
+ * Read one end of a range.  MINVALUE and MAXVALUE, which the grammar parses as
+ * column names, give NULL.
+ */
 static Term *
 read_end(Model *model, const List *values)
 {
@@ -67,7 +71,10 @@ read_end(Model *model, const List *values)
 			   : term_from_raw(model, NULL, linitial(values));
 }
 
-/* NULL for a default partition, whose bound is made by its siblings' */
+/*
+ * Convert a FOR VALUES clause.  Returns NULL for a default partition, whose
+ * bound depends on its siblings.
+ */
 Term *
 bound_from_raw(Model *model, const Table *parent,
 			   const PartitionBoundSpec *bound)
@@ -95,7 +102,7 @@ known_bound(const Table *partition)
 									: term_make(TERM_OTHER, NULL, NIL);
 }
 
-/* A default partition takes what no sibling does. */
+/* A default partition's rows must satisfy none of its siblings' bounds. */
 static List *
 default_conditions(const Table *partition)
 {
@@ -113,7 +120,10 @@ default_conditions(const Table *partition)
 	return conditions;
 }
 
-/* All that a partition's rows must satisfy, or NULL if any row will do */
+/*
+ * Return the whole condition on a partition's rows, including its ancestors'
+ * bounds, or NULL if there is none.
+ */
 Term *
 bound_with_ancestors(const Table *partition)
 {

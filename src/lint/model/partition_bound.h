@@ -1,6 +1,6 @@
 /*
  * partition_bound.h
- *		What a partition's bound asks of a row, as a Term.
+ *		A partition's bound, as a Term that its rows must satisfy.
  */
 #ifndef IDEMKEY_MODEL_PARTITION_BOUND_H
 #define IDEMKEY_MODEL_PARTITION_BOUND_H

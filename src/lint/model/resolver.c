@@ -1,10 +1,10 @@
 /*
  * resolver.c
- *		Resolving the table and column names of a query that has not been
- *analysed.
+ *		Resolving the table and column names in a raw parse tree.
  *
- * The server's analyser cannot be used, since a migration's tables may not
- *exist yet.  This is the linter's only stand-in for it.
+ * We cannot use the server's parse analysis, since a migration's tables may not
+ * exist yet.  Every part of the linter that needs to know what a query's names
+ * mean asks here.
  */
 #include "postgres.h"
 
@@ -14,7 +14,7 @@
 #include "lint/model/lookup.h"
 #include "lint/model/resolver.h"
 
-/* The table that a statement writes to, or NULL if it is of another kind */
+/* Return the table that a statement writes, or NULL if it is not DML. */
 RangeVar *
 written_relation(const Node *statement)
 {
@@ -79,7 +79,10 @@ find_cte(const QueryLevel *level, const RangeVar *relation)
 	return NULL;
 }
 
-/* With a model, a table that the model lacks is assumed to exist. */
+/*
+ * Add a named table or WITH query.  If the level has a model that lacks the
+ * table, the table is assumed to exist.
+ */
 static void
 add_table(QueryLevel *level, RangeVar *relation)
 {
@@ -120,14 +123,16 @@ add_from(QueryLevel *level, void *item, Node *condition)
 		level->conditions = lappend(level->conditions, condition);
 }
 
-/* Gather what a query's names can refer to.  "model" and "outer" may be NULL.
+/*
+ * Collect the tables and subqueries that a query's names can refer to.  "model"
+ * and "outer" may be NULL.
  */
 QueryLevel
 level_open(Model *model, const QueryLevel *outer, Node *query)
 {
 	QueryLevel level = {model};
 
-	/* No WITH query can hide the table that is written. */
+	/* Add the written table before the WITH list, which cannot hide it. */
 	add_from(&level, written_relation(query), NULL);
 	level.outer = outer;
 	level.ctes = query_ctes(query);
@@ -156,8 +161,9 @@ add_every_table(Node *node, QueryLevel *level)
 }
 
 /*
- * One level that has "table", which may be NULL, and every table named anywhere
- * in the tree.  With it, a column is found even by way of a subquery's output.
+ * Make one level that holds "table", which may be NULL, and every table named
+ * anywhere in the tree.  This finds a column's table even when the query
+ * reaches the column through a subquery's output.
  */
 QueryLevel
 level_flattened(RangeVar *table, Node *tree)
@@ -169,7 +175,7 @@ level_flattened(RangeVar *table, Node *tree)
 	return level;
 }
 
-/* NULL for a star */
+/* Return a reference's column name, or NULL for a star. */
 const char *
 reference_name(const ColumnRef *reference)
 {
@@ -187,8 +193,9 @@ reference_qualifier(const ColumnRef *reference)
 }
 
 /*
- * The source at this level that a reference certainly belongs to.  Otherwise it
- * may be to an outer level, to a variable, or to a column that the model lacks.
+ * Return the FROM item at this level that a column reference certainly belongs
+ * to.  NULL means that the reference may be to an outer level, to a variable,
+ * or to a column that the model lacks.
  */
 FromItem *
 level_resolve(const QueryLevel *level, const ColumnRef *reference)
@@ -244,8 +251,8 @@ expand_star(const QueryLevel *level, const ColumnRef *star, bool *more)
 }
 
 /*
- * The RangeVars of the tables that a column with this qualifier may belong to,
- * nearest first.  With a NULL qualifier that is every table in sight.
+ * List the RangeVars of the tables that a column with this qualifier may belong
+ * to, innermost first.  A NULL qualifier gives every table at every level.
  */
 List *
 visible_tables(const QueryLevel *level, const char *qualifier)

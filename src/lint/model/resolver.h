@@ -1,7 +1,6 @@
 /*
  * resolver.h
- *		Resolving the table and column names of a query that has not been
- *analysed.
+ *		Resolving the table and column names in a raw parse tree.
  */
 #ifndef IDEMKEY_MODEL_RESOLVER_H
 #define IDEMKEY_MODEL_RESOLVER_H
@@ -15,15 +14,14 @@ typedef struct FromItem
 	RangeVar *relation; /* NULL for a subquery, a WITH query or a function */
 	Table *table;		/* the relation in the model, if it was looked up */
 	Node *subquery;		/* NULL for a table or a function */
-	bool few;			/* only a few of its rows are used: see selectivity.c */
+	bool few;			/* are only a few rows used? See selectivity.c. */
 } FromItem;
 
 /* The names that one SELECT, INSERT, UPDATE, DELETE or MERGE can see */
 typedef struct QueryLevel
 {
-	Model *model; /* NULL if tables are not to be looked up */
-	const struct QueryLevel
-		*outer; /* of the query that this is a subquery of */
+	Model *model;					/* NULL if tables are not to be looked up */
+	const struct QueryLevel *outer; /* the enclosing query, or NULL */
 	List *ctes;
 	List *items;	  /* the written table, if any, is first */
 	List *conditions; /* of WHERE and of joins */

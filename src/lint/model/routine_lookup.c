@@ -11,7 +11,7 @@
 #include "lint/model/state.h"
 #include "lint/model/type.h"
 
-/* Join the names of input types, in the model's memory. */
+/* Format type names as "(a, b)", in the model's memory. */
 const char *
 routine_signature(Model *model, const List *types)
 {
@@ -46,6 +46,10 @@ signature_of(Model *model, const List *type_names)
 	return routine_signature(model, types);
 }
 
+/*
+ * Pick from a chain of overloads the one with this signature, or one whose
+ * signature is unknown.
+ */
 Routine *
 with_signature(Routine *routine, const char *signature)
 {
@@ -55,7 +59,10 @@ with_signature(Routine *routine, const char *signature)
 	return routine;
 }
 
-/* The routine that a DROP or ALTER names.  NULL only if missing_ok. */
+/*
+ * Find or assume the routine that a DROP or ALTER names.  Returns NULL only if
+ * missing_ok and the routine is known not to exist.
+ */
 Routine *
 routine_named(Model *model, const ObjectWithArgs *name, ObjectType kind,
 			  bool missing_ok)
@@ -72,7 +79,10 @@ routine_named(Model *model, const ObjectWithArgs *name, ObjectType kind,
 	if (missing_ok && (first != NULL || known_absent(model, kind, qualified)))
 		return NULL;
 
-	/* It must exist, so one of its types may have been renamed since. */
+	/*
+	 * No signature matched.  If the only routine of this name has as many
+	 * arguments, take it: one of its types may have been renamed.
+	 */
 	if (first != NULL && first->overload == NULL &&
 		first->max_arguments == list_length(name->objargs))
 		return first;
@@ -87,7 +97,10 @@ routine_named(Model *model, const ObjectWithArgs *name, ObjectType kind,
 	return routine;
 }
 
-/* The most volatile of the routines that a call may mean, or NULL */
+/*
+ * Return the routine that a call names, or NULL.  We do not resolve argument
+ * types, so of several overloads we take the most volatile.
+ */
 Routine *
 routine_called(Model *model, const List *name, int narguments)
 {
@@ -105,7 +118,7 @@ routine_called(Model *model, const List *name, int narguments)
 	return worst;
 }
 
-/* The raw trees of a routine's body, parsed when they are first wanted */
+/* Return the raw parse trees of a routine's body, parsing it on first use. */
 List *
 routine_trees(Model *model, Routine *routine)
 {

@@ -10,7 +10,9 @@
 #include "lint/model/sequence_lookup.h"
 #include "lint/model/term.h"
 
-/* Read a literal as a regclass is read.  NIL if it is not one. */
+/*
+ * Split a literal such as 'app.seq' into names.  NIL if it is no such literal.
+ */
 static List *
 dotted_name(Node *argument)
 {
@@ -40,8 +42,9 @@ ensure_column(Model *model, const List *table_name, const char *name)
 }
 
 /*
- * What the first argument of nextval() or setval() names, or NULL.  That is the
- * column itself for a pg_get_serial_sequence() that the model cannot answer.
+ * Return the sequence that the first argument of nextval() or setval() names,
+ * or NULL.  For a pg_get_serial_sequence() call whose sequence the model lacks,
+ * return the column instead.
  */
 Object *
 sequence_named_by(Model *model, Node *argument)

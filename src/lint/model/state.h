@@ -12,7 +12,7 @@
 /* The settings that decide what a statement means or costs */
 typedef struct Settings
 {
-	List *search_path;	   /* C strings */
+	List *search_path;	   /* schema names, as C strings */
 	const char *time_zone; /* NULL unless the script has set it */
 	bool lock_timeout;
 	bool replica_role;
@@ -29,10 +29,10 @@ struct Model
 	LintSession session;
 	List *default_path;
 	Settings settings;
-	Settings lasting; /* what they revert to when the transaction ends */
-	bool ended;		  /* the last step ended its transaction */
-	bool in_lone_do;  /* or was part of a DO outside a block */
-	Step *step;		  /* that is being worked out */
+	Settings lasting; /* the settings once the transaction ends */
+	bool ended;		  /* did the last step end its transaction? */
+	bool in_lone_do;  /* was it part of a DO outside a block? */
+	Step *step;		  /* the step of the statement being applied */
 };
 
 #endif /* IDEMKEY_MODEL_STATE_H */

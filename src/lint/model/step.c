@@ -22,7 +22,10 @@ note_change(Model *model, ChangeKind kind, void *object, void *node)
 	return change;
 }
 
-/* A second run fails on this change, unless something guards it. */
+/*
+ * Record that a second run would fail on this change, unless the statement has
+ * an IF [NOT] EXISTS clause or is under a condition or an exception handler.
+ */
 void
 note_conflict(Model *model, Change *change, bool if_clause)
 {
@@ -32,7 +35,11 @@ note_conflict(Model *model, Change *change, bool if_clause)
 		model->step->conflicts = lappend(model->step->conflicts, change);
 }
 
-/* Work on a new parent is work on whatever old tables it has been given. */
+/*
+ * Record a pass over a table, unless the table has no rows of its own to read.
+ * A new parent table may have been given existing tables as children, so we
+ * record the pass for those too.
+ */
 void
 note_work(Model *model, Work work)
 {

@@ -1,6 +1,7 @@
 /*
  * step.h
- *		What one statement does.  Rules read this, and seldom the statement.
+ *		The Step: what one statement did to the model.  Checks read the Step,
+ *		and seldom the statement itself.
  */
 #ifndef IDEMKEY_MODEL_STEP_H
 #define IDEMKEY_MODEL_STEP_H
@@ -14,16 +15,16 @@ typedef enum ChangeKind
 {
 	/* Of any object.  A new table's parts each get a CHANGE_CREATE too. */
 	CHANGE_CREATE,
-	CHANGE_REPLACE, /* OR REPLACE met an existing one */
+	CHANGE_REPLACE, /* OR REPLACE found an existing object */
 	CHANGE_DROP,
 	CHANGE_RENAME, /* also SET SCHEMA */
 
 	/* Of a column */
 	CHANGE_RETYPE,
-	CHANGE_SET_NOT_NULL,  /* also by a primary key; only if it was nullable */
-	CHANGE_DROP_NOT_NULL, /* unless it is known to have been nullable */
+	CHANGE_SET_NOT_NULL,  /* of a nullable column; also by a primary key */
+	CHANGE_DROP_NOT_NULL, /* omitted if it was known to be nullable */
 	CHANGE_SET_DEFAULT,
-	CHANGE_DROP_DEFAULT, /* or identity; unless it is known to have had none */
+	CHANGE_DROP_DEFAULT, /* or identity; omitted if known to have neither */
 
 	/* Of a constraint that was not valid, or is assumed */
 	CHANGE_VALIDATE,
@@ -40,22 +41,26 @@ typedef enum ChangeKind
 	CHANGE_UPDATE,
 	CHANGE_DELETE,
 	CHANGE_TRUNCATE,
-	CHANGE_ATTACH, /* this and the next are of the partition */
+	CHANGE_ATTACH, /* for this and DETACH, the object is the partition */
 	CHANGE_DETACH,
 	CHANGE_DISABLE_TRIGGERS,
 	CHANGE_ENABLE_TRIGGERS
 } ChangeKind;
 
-/* The model has been changed already.  What it was before is here. */
+/*
+ * One change to one object.  The model already shows the new state, so the old
+ * name or type is kept here.
+ */
 typedef struct Change
 {
 	ChangeKind kind;
 	Object *object;
 
 	/*
-	 * The smallest part of the statement that says it all: a Constraint, an
-	 * AlterTableCmd, the ColumnDef of a new column, an UpdateStmt, a MergeStmt
-	 * (one change for each action), the FuncCall of setval(), and so on.
+	 * The smallest node of the statement that describes the whole change: a
+	 * Constraint, an AlterTableCmd, the ColumnDef of a new column, an
+	 * UpdateStmt, a MergeStmt (one change for each action), the FuncCall of
+	 * setval(), and so on.
 	 */
 	Node *node;
 
@@ -67,8 +72,9 @@ typedef struct Change
 	bool whole_table;	  /* UPDATE, DELETE: not limited to a few rows */
 
 	/*
-	 * DROP, TRUNCATE with CASCADE: the other objects that go, without their
-	 * parts.  They get no changes of their own.
+	 * DROP or TRUNCATE with CASCADE: "cascaded" lists the other objects that
+	 * are dropped or truncated, but not their parts.  Those objects get no
+	 * Change of their own.
 	 */
 	bool cascade;
 	List *cascaded;
@@ -78,7 +84,7 @@ typedef struct TableLock
 {
 	Table *table;
 	LOCKMODE mode;
-	Place place; /* of the statement that took it */
+	Place place; /* where the statement that took the lock is */
 } TableLock;
 
 typedef enum WorkKind
@@ -111,7 +117,7 @@ typedef enum WorkCause
 	CAUSE_QUERY
 } WorkCause;
 
-/* A pass over a whole table, whether that is new or not */
+/* One pass over a whole table.  It is recorded for new tables too. */
 typedef struct Work
 {
 	WorkKind kind;
@@ -119,20 +125,29 @@ typedef struct Work
 	Table *table;
 	Object *subject; /* the column, constraint, index or domain, if any */
 	Node *node;		 /* as in a Change */
-	const char *assumption; /* a clause, if this is only the worse case */
+	const char *assumption; /* what we assumed, if the pass may not be needed */
 } Work;
 
-/* The migration's own session.  Each file starts a new one. */
+/*
+ * The state of the database session that would run the migration.  Each file
+ * starts a new session.
+ */
 typedef struct LintSession
 {
 	bool in_block; /* a transaction block is open */
-	List *locks;   /* TableLocks that stop writers, this step's included: the
-					  strongest on each table that is not new */
-	bool lock_timeout; /* is set, and not to zero */
+	/*
+	 * TableLocks held that block writers: the strongest on each table that is
+	 * not new, including this step's
+	 */
+	List *locks;
+	bool lock_timeout; /* is lock_timeout set to more than zero? */
 	bool replica_role; /* session_replication_role is replica */
 } LintSession;
 
-/* All but the Objects and the session is freed after the statement. */
+/*
+ * A Step is freed after its statement, except for the Objects and the session
+ * that it points to.
+ */
 typedef struct Step
 {
 	const SourceStatement *source;
@@ -142,19 +157,22 @@ typedef struct Step
 	List *work;
 
 	/*
-	 * A second run fails here: it makes, without IF NOT EXISTS or the like, an
-	 * object that will exist, or it needs one that it drops or renames.  Never
-	 * set under a condition, or under a handler that may catch the error.
-	 * An earlier step, such as DROP IF EXISTS, can still clear the way.
+	 * The Changes on which a second run of the statement would fail: creating
+	 * an object without IF NOT EXISTS, or dropping or renaming one without IF
+	 * EXISTS.  A statement under a condition or an exception handler has none.
+	 * An earlier statement, such as DROP IF EXISTS, may still prevent the
+	 * failure; that is for query/name_conflicts.c to decide.
 	 */
-	List *conflicts; /* the Changes that cannot be made twice */
+	List *conflicts;
 
-	const char *outside_block; /* the command's name, if a block forbids it */
+	/* The command's name, if it cannot run in a transaction block */
+	const char *outside_block;
 
 	/*
-	 * A transaction starts with this step, or ends with it.  A DO outside a
-	 * block is one transaction with its statements, and only the next step's
-	 * "begins" tells that it has ended.
+	 * Whether a transaction starts with this step, and whether one ends with
+	 * it.  A DO outside a transaction block is one transaction with the
+	 * statements in its body.  None of those has "commits" set; the end shows
+	 * only in the next step's "begins".
 	 */
 	bool begins;
 	bool commits;

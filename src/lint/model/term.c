@@ -41,7 +41,9 @@ without_casts(const Node *raw)
 	return raw;
 }
 
-/* The text of a literal under any casts.  NULL for NULL or anything else. */
+/*
+ * Return a literal's text, ignoring casts.  NULL for a null or a non-literal.
+ */
 const char *
 constant_text(const Node *raw)
 {
@@ -97,7 +99,10 @@ read_column(Model *model, Table *table, const ColumnRef *reference)
 	return term;
 }
 
-/* A cast of a literal is a literal, and one from varchar to text is nothing. */
+/*
+ * Convert a cast.  A cast of a literal stays a constant, and a cast of a
+ * varchar column to text is dropped, as the catalog adds such casts itself.
+ */
 static Term *
 read_cast(Model *model, Table *table, TypeCast *cast)
 {
@@ -132,7 +137,7 @@ read_call(Model *model, Table *table, FuncCall *call)
 	return term;
 }
 
-/* Spell out IN, ANY and ALL over a list as comparisons. */
+/* Expand IN, ANY or ALL over a list into an OR or an AND of comparisons. */
 static Term *
 read_each(Model *model, Table *table, TermKind connective, A_Expr *operation,
 		  List *values)
@@ -140,7 +145,10 @@ read_each(Model *model, Table *table, TermKind connective, A_Expr *operation,
 	Term *left = term_from_raw(model, table, operation->lexpr);
 	List *comparisons = NIL;
 
-	/* Sharing anything larger would let nested lists grow exponentially. */
+	/*
+	 * The left side is repeated in each comparison, so expand only for a plain
+	 * column.  Otherwise nested lists would grow exponentially.
+	 */
 	if (left->kind != TERM_COLUMN)
 		return term_make(
 			TERM_OTHER, NULL,
@@ -198,7 +206,10 @@ read_operation(Model *model, Table *table, A_Expr *operation)
 					 name, read_children(model, table, (Node *) operation));
 }
 
-/* The Term is in CurrentMemoryContext, and points into the raw tree. */
+/*
+ * Convert a raw expression whose columns belong to "table", which may be NULL.
+ * The Term is in CurrentMemoryContext, and points into the raw tree.
+ */
 Term *
 term_from_raw(Model *model, Table *table, Node *raw)
 {
@@ -241,7 +252,7 @@ term_from_raw(Model *model, Table *table, Node *raw)
 	}
 }
 
-/* A test of a row is that test of each of its fields. */
+/* Build IS [NOT] NULL.  For a row, that is the same test of every field. */
 Term *
 term_null_test(Term *value, bool is_row, bool is_null)
 {
@@ -257,7 +268,8 @@ term_null_test(Term *value, bool is_row, bool is_null)
 }
 
 /*
- * Are two lists of Terms the same, but for the table that their columns are of?
+ * Are two lists of Terms equal?  Columns are compared by name, so the Terms may
+ * belong to different tables.
  */
 bool
 terms_alike(const List *a, const List *b)
@@ -313,6 +325,7 @@ term_objects(const Term *term, ObjectType kind, List *found)
 	return found;
 }
 
+/* Record that "user" depends on every object that a Term names. */
 void
 term_depend(Model *model, Object *user, const Term *term)
 {

@@ -1,10 +1,10 @@
 /*
  * term.h
- *		Expressions, in one small form whether a statement or the catalog gave
- *		them.
+ *		Terms: expressions in one small form, whether they came from a
+ *		statement or from the catalog.
  *
- * The server's own analysis is no use here: it needs the objects to exist, and
- * it can run users' functions.
+ * We cannot use the server's parse analysis, because it needs the objects to
+ * exist and can run users' functions.
  */
 #ifndef IDEMKEY_MODEL_TERM_H
 #define IDEMKEY_MODEL_TERM_H
@@ -21,7 +21,7 @@ typedef enum TermKind
 	TERM_NOT,
 	TERM_IS_NULL,
 	TERM_OPERATOR, /* text is its name; it has two arguments */
-	TERM_CALL,	   /* text is its name; object the Routine, if there is one */
+	TERM_CALL,	   /* text is its name; object is the Routine, or NULL */
 	TERM_OTHER	   /* object is a type or sequence that it names, if any */
 } TermKind;
 
@@ -34,7 +34,6 @@ struct Term
 	List *arguments;
 };
 
-/* term.c */
 extern Term *term_make(TermKind kind, const char *text, List *arguments);
 extern Term *term_of_column(Column *column);
 extern Term *term_not_null(Column *column);

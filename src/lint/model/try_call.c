@@ -1,6 +1,6 @@
 /*
  * try_call.c
- *		Asking a built-in type to read something that may be wrong.
+ *		Calling a built-in input function on text that may be invalid.
  */
 #include "postgres.h"
 
@@ -9,9 +9,9 @@
 #include "lint/model/try_call.h"
 
 /*
- * Call a type's input or modifier input function, and return false if it
- * rejects the data.  These hold nothing but memory, so that no subtransaction
- * is needed to clean up after them.
+ * Call a built-in type's input or typmod input function, and return false if it
+ * raises a data exception.  Those functions hold no resources but memory, so we
+ * need no subtransaction to clean up after them.
  */
 bool
 try_call(Oid function, Datum first, Oid second, Datum *result)

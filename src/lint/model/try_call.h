@@ -1,6 +1,6 @@
 /*
  * try_call.h
- *		Asking a built-in type to read something that may be wrong.
+ *		Calling a built-in input function on text that may be invalid.
  */
 #ifndef IDEMKEY_MODEL_TRY_CALL_H
 #define IDEMKEY_MODEL_TRY_CALL_H

@@ -1,9 +1,10 @@
 /*
  * type.c
- *		Types as columns have them.
+ *		Resolving, comparing and printing data types.
  *
- * Built-in types are looked up in the catalog.  All others are objects of the
- * model, so that it makes no difference where their definitions came from.
+ * Built-in types are looked up in the catalog.  All others are objects in the
+ * model, so they behave the same whether the catalog or a migration defined
+ * them.
  */
 #include "postgres.h"
 
@@ -21,7 +22,7 @@
 #include "lint/model/try_call.h"
 #include "lint/model/type.h"
 
-/* The name is in CurrentMemoryContext. */
+/* Describe a built-in type.  The name is in CurrentMemoryContext. */
 ColumnType
 type_of_builtin(Oid oid, int32 typmod)
 {
@@ -48,7 +49,10 @@ type_of_user(UserType *user, int32 typmod, bool array)
 						.collation = user->base.collation};
 }
 
-/* For a type that we cannot ask, the first modifier has to stand for all. */
+/*
+ * Compute a typmod, or -1 if there is none.  For a type that is not built in we
+ * cannot call the typmod input function, so we use the first modifier.
+ */
 static int32
 read_modifiers(Oid builtin, const List *modifiers)
 {
@@ -129,7 +133,10 @@ as_domain(ColumnType type)
 			   : NULL;
 }
 
-/* See through domains.  An array of a domain is not one. */
+/*
+ * Return a domain's base type, at any depth.  Other types, including arrays of
+ * a domain, are returned unchanged.
+ */
 ColumnType
 type_base(ColumnType type)
 {
@@ -155,14 +162,17 @@ type_is_constrained(ColumnType type)
 	return false;
 }
 
-/* A domain copies its base's default when it is created. */
+/*
+ * Return a domain's default, or NULL.  We need not look at its base type, whose
+ * default was copied when the domain was created.
+ */
 Term *
 type_default(ColumnType type)
 {
 	return as_domain(type) != NULL ? type.user->default_value : NULL;
 }
 
-/* Collations are not compared.  An unknown type equals none. */
+/* Compare types, ignoring collation.  An unknown type equals nothing. */
 bool
 types_equal(ColumnType a, ColumnType b)
 {

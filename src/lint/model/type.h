@@ -1,6 +1,6 @@
 /*
  * type.h
- *		Types as columns have them.
+ *		Resolving, comparing and printing data types.
  */
 #ifndef IDEMKEY_MODEL_TYPE_H
 #define IDEMKEY_MODEL_TYPE_H

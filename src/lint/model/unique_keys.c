@@ -10,7 +10,9 @@
 #include "lint/model/unique_keys.h"
 
 /*
- * Its own, those of exclusion constraints, and those that a partition is given
+ * List the indexes on which an insert into the table can conflict: its unique
+ * indexes and those of its exclusion constraints, and for a partition also
+ * those of its partitioned ancestors.
  */
 List *
 table_unique_indexes(const Table *table)
@@ -35,8 +37,9 @@ table_unique_indexes(const Table *table)
 }
 
 /*
- * The Columns that decide whether two rows collide.  The model does not say
- * which of those that an index uses are in its expressions, so all count.
+ * List the Columns that decide whether two rows conflict in an index.  If the
+ * key has an expression, we include every column that the index depends on,
+ * since the model does not record which of them the expression uses.
  */
 List *
 index_key_columns(const TableIndex *index)
@@ -54,7 +57,7 @@ index_key_columns(const TableIndex *index)
 	return columns;
 }
 
-/* Quoted, with commas between */
+/* Return the columns' quoted names, separated by commas. */
 const char *
 column_names(List *columns)
 {
@@ -79,7 +82,10 @@ table_primary_key(const Table *table)
 	return NULL;
 }
 
-/* The unique index on exactly these columns, or the primary key's for NIL */
+/*
+ * Find the unique index on exactly these columns, as a foreign key does.  NIL
+ * means the primary key.
+ */
 TableIndex *
 find_key(const Table *table, const List *columns)
 {

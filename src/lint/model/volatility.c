@@ -1,10 +1,12 @@
 /*
  * volatility.c
- *		Whether an expression gives each row a value of its own.
+ *		The volatility of expressions, as the planner would judge it.
  *
- * The server asks this of a default after planning it, which inlines simple SQL
- * functions.  So such a function is as volatile as its body, whatever it was
- * declared to be.  The letters for volatility happen to sort in rising order.
+ * A new column with a volatile default rewrites its table.  The server tests
+ * the default after planning it, which inlines simple SQL functions.  So such a
+ * function is only as volatile as its body, even if declared VOLATILE.
+ *
+ * The codes 'i', 's' and 'v' sort in order of volatility, so we can use Max().
  */
 #include "postgres.h"
 
@@ -21,10 +23,13 @@
 #include "lint/model/term.h"
 #include "lint/model/volatility.h"
 
-/* Deeper than this is taken for recursion, which is not inlined. */
+/* We treat calls nested deeper than this as recursion, which is not inlined. */
 #define MAX_INLINING 4
 
-/* The worst of the built-in functions that a call may mean, or zero if none. */
+/*
+ * Return the highest volatility among the built-in functions that a call may
+ * mean, or zero if it means none.
+ */
 char
 builtin_volatility(const List *name, int narguments)
 {
@@ -53,7 +58,8 @@ builtin_volatility(const List *name, int narguments)
 }
 
 /*
- * An aggregate, a window function or a set keeps a function from being inlined.
+ * Is the call an ordinary function?  An aggregate, a window function or a
+ * set-returning function prevents the body that calls it from being inlined.
  */
 static bool
 is_plain_function(const FuncCall *call)
@@ -84,7 +90,7 @@ prevents_inlining(Node *raw, void *context)
 			raw_expression_tree_walker(raw, prevents_inlining, context));
 }
 
-/* The one expression that a SQL body amounts to, if the planner would use it */
+/* If the planner would inline this SQL function body, return its expression. */
 Node *
 inlined_body(const List *trees)
 {
@@ -151,7 +157,10 @@ volatility_at(Model *model, const Term *term, int depth, const char **unknown)
 	return worst;
 }
 
-/* If the answer rests on a function that is not known, *unknown names it. */
+/*
+ * Return a Term's volatility.  An unknown function counts as volatile, and
+ * *unknown is then set to its name.
+ */
 char
 term_volatility(Model *model, const Term *term, const char **unknown)
 {

@@ -1,6 +1,6 @@
 /*
  * volatility.h
- *		Whether an expression gives each row a value of its own.
+ *		The volatility of expressions, as the planner would judge it.
  */
 #ifndef IDEMKEY_MODEL_VOLATILITY_H
 #define IDEMKEY_MODEL_VOLATILITY_H

@@ -1,9 +1,9 @@
 /*
  * clause.c
- *		Small questions about raw parse trees.
+ *		Helpers for inspecting expressions in raw parse trees.
  *
- * The rules that reason about data changes cannot have the server analyse a
- * statement, since its tables may not exist yet.
+ * The checks on data changes work on raw trees, because the server cannot
+ * analyse a statement whose tables may not exist yet.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@ typedef struct Collection
 	List *nodes;
 } Collection;
 
-/* Whether a word, which may be NULL, is in a list that spaces separate */
+/* Is a word, which may be NULL, in a list of words separated by spaces? */
 bool
 word_among(const char *word, const char *words)
 {
@@ -39,7 +39,7 @@ word_among(const char *word, const char *words)
 	return false;
 }
 
-/* Without the casts and collations around it */
+/* Strip any casts and COLLATE clauses from around an expression. */
 Node *
 clause_bare(Node *node)
 {
@@ -81,7 +81,7 @@ text_number(const char *text)
 	return end > text && *end == '\0' ? number : NAN;
 }
 
-/* NaN for anything but a numeric constant */
+/* Return a numeric constant's value, or NaN for any other node. */
 double
 clause_number(Node *node)
 {
@@ -149,11 +149,11 @@ collect_walker(Node *node, void *context)
 	if (nodeTag(node) == collection->tag)
 		collection->nodes = lappend(collection->nodes, node);
 
-	/* This checks the stack's depth. */
+	/* raw_expression_tree_walker() calls check_stack_depth(). */
 	return raw_expression_tree_walker(node, collect_walker, context);
 }
 
-/* All nodes of one kind in an expression, a query or a list of them */
+/* List all nodes with a tag in an expression, a query or a list of them. */
 List *
 clause_collect(Node *node, NodeTag tag)
 {
@@ -163,6 +163,7 @@ clause_collect(Node *node, NodeTag tag)
 	return collection.nodes;
 }
 
+/* Does an expression read the current time?  CURRENT_DATE does not count. */
 bool
 clause_reads_clock(Node *node)
 {
@@ -193,7 +194,7 @@ clause_reads_table(Node *node, const char *name)
 	return false;
 }
 
-/* The terms that AND joins */
+/* Split a condition at its top-level ANDs. */
 List *
 clause_conjuncts(Node *node)
 {

@@ -1,9 +1,9 @@
 /*
  * clause.h
- *		Small questions about raw parse trees.
+ *		Helpers for inspecting expressions in raw parse trees.
  *
- * Each takes any node, or NULL.  Those that give a string look through casts,
- * and give NULL for a node of another kind.
+ * Each function accepts any node, or NULL.  Those that return a string look
+ * through casts, and return NULL for a node of another kind.
  */
 #ifndef IDEMKEY_QUERY_CLAUSE_H
 #define IDEMKEY_QUERY_CLAUSE_H

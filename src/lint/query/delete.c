@@ -8,7 +8,7 @@
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
 
-/* Nothing at all, "true" or "1 = 1" */
+/* Is a WHERE clause absent or always true, like "1 = 1"? */
 static bool
 admits_all(Node *where)
 {
@@ -26,7 +26,7 @@ admits_all(Node *where)
 	return true;
 }
 
-/* Whether an insert of the same statement takes the deleted rows */
+/* Does an INSERT in the same statement take the deleted rows? */
 static bool
 rows_are_moved(const Step *step, const Change *deletion)
 {

@@ -1,6 +1,8 @@
 /*
  * dml.h
- *		What a data change does to rows that it has changed once already.
+ *		What an INSERT, UPDATE or DELETE does when it is run a second time.
+ *
+ * The files that implement this call one another, and share this header.
  */
 #ifndef IDEMKEY_QUERY_DML_H
 #define IDEMKEY_QUERY_DML_H
@@ -18,11 +20,11 @@ typedef struct Update
 {
 	Model *model;
 	Table *table;
-	const char *alias; /* what qualifies its columns */
+	const char *alias; /* the name that qualifies its columns */
 	List *assignments;
 	Node *where;
 	List *sources; /* its other FROM items */
-	List *ctes;	   /* of the statement that it is in */
+	List *ctes;	   /* the WITH queries of its statement */
 } Update;
 
 /* update.c */
@@ -34,7 +36,7 @@ extern bool update_reads(const Update *update, Node *node, const char *column);
 extern Node *update_value(const Update *update, const char *column);
 extern List *dml_inputs(Node *reader, List *ctes);
 
-/* One arm of a mapping from constants to constants */
+/* One entry of a mapping: rows with the constant "from" are set to "to". */
 typedef struct Move
 {
 	const char *from;
@@ -66,8 +68,8 @@ extern const char *update_second_run(const Update *update, const char **column);
 
 typedef enum InsertRerun
 {
-	INSERT_HARMLESS, /* adds nothing, or at worst fails */
-	INSERT_FAILS,	 /* is sure to meet its own row in a unique index */
+	INSERT_HARMLESS, /* adds nothing, or might fail */
+	INSERT_FAILS,	 /* is certain to violate a unique index */
 	INSERT_DOUBLES
 } InsertRerun;
 

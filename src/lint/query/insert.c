@@ -2,8 +2,9 @@
  * insert.c
  *		Whether a second run of an insert adds its rows again.
  *
- * It does not if a unique index stops it, or if its query gives nothing the
- * second time.  What other statements do about it is for later_writes.c.
+ * It does not if a unique index stops the rows, or if its query returns nothing
+ * the second time.  The effect of the file's other statements is considered in
+ * later_writes.c.
  */
 #include "postgres.h"
 
@@ -16,11 +17,14 @@
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
 
-/* How sure a row is to have the same key again, from least to most */
+/*
+ * How certain it is that a second run supplies the same value for a column, or
+ * for a whole key.  The values go from least to most certain.
+ */
 typedef enum Supply
 {
 	SUPPLY_DIFFERS,
-	SUPPLY_REPEATS, /* if the query gives any row */
+	SUPPLY_REPEATS, /* the same, if the query returns any row */
 	SUPPLY_CONSTANT
 } Supply;
 
@@ -30,7 +34,7 @@ typedef struct Insertion
 	Table *table;
 	List *columns; /* C strings */
 	List *rows;	   /* each a List of expressions; NIL if they are not known */
-	bool certain;  /* there is at least one row */
+	bool certain;  /* is there certain to be at least one row? */
 } Insertion;
 
 static List *
@@ -47,7 +51,10 @@ target_columns(const Table *table, List *named)
 	return names;
 }
 
-/* Those of a set operation are taken from its first branch. */
+/*
+ * List the rows of an insert's query, each as a List of expressions.  For a set
+ * operation we take the first branch.  NIL if a "*" hides the columns.
+ */
 static List *
 query_rows(SelectStmt *select)
 {
@@ -84,7 +91,7 @@ row_value(const Insertion *insertion, List *row, const char *column)
 	return NULL;
 }
 
-/* "max(id) + 1" is the usual way to compute a new key from the old ones. */
+/* Is the value computed from the table's existing keys, like "max(id) + 1"? */
 static bool
 takes_maximum(const Insertion *insertion, Node *value)
 {
@@ -142,7 +149,7 @@ row_supply(const Insertion *insertion, List *row, const TableIndex *index)
 	return supply;
 }
 
-/* Of the table's unique keys, the one that is best supplied in the first row */
+/* Return the highest Supply of any unique key, judging by the first row. */
 static Supply
 key_supply(const Insertion *insertion, List *indexes)
 {
@@ -187,7 +194,7 @@ keys_second_run(const Insertion *insertion, bool on_conflict,
 	return INSERT_DOUBLES;
 }
 
-/* As in "(SELECT count(*) ...) = 0" */
+/* Does a comparison test for no rows, as in "(SELECT count(*) ...) = 0"? */
 static bool
 tests_for_none(A_Expr *test)
 {
@@ -224,7 +231,10 @@ tests_for_null(Node *condition)
 	return false;
 }
 
-/* What EXCEPT, an anti-join or "HAVING count(*) = 0" subtracts */
+/*
+ * List the parts of a query that EXCEPT, an anti-join or "HAVING count(*) = 0"
+ * subtracts from the result.
+ */
 static List *
 subtracted_parts(SelectStmt *select)
 {
@@ -249,7 +259,10 @@ subtracted_parts(SelectStmt *select)
 	return parts;
 }
 
-/* The RangeVars of the tables in which a row makes the query give fewer */
+/*
+ * List the RangeVars of the tables that a query tests for the absence of a row,
+ * as with NOT EXISTS.  Adding a row to one of them can stop the query's rows.
+ */
 List *
 tables_tested_for_absence(Node *query, List *ctes)
 {
@@ -263,8 +276,9 @@ tables_tested_for_absence(Node *query, List *ctes)
 }
 
 /*
- * Rows that a CTE has deleted are gone.  Those that it has inserted or updated
- * come again only if that write is repeated, which is judged by itself.
+ * Does the insert take its rows from a data-modifying CTE that will not return
+ * them again?  Deleted rows are gone.  Inserted or updated rows come again only
+ * if that write is repeated, and it then gets a finding of its own.
  */
 static bool
 fed_by_write(Model *model, const Step *step, Node *query)
@@ -292,7 +306,10 @@ gives_a_row(const SelectStmt *select)
 			select->whereClause == NULL);
 }
 
-/* NOT MATCHED is a test for absence, unless the join compares nothing. */
+/*
+ * A MERGE inserts only rows that are NOT MATCHED, which is safe to repeat
+ * unless the join condition compares no columns.
+ */
 static InsertRerun
 merge_second_run(const MergeStmt *merge, const char **reason)
 {
@@ -302,7 +319,10 @@ merge_second_run(const MergeStmt *merge, const char **reason)
 			   : INSERT_DOUBLES;
 }
 
-/* For INSERT_DOUBLES, "reason" is set to a sentence about the table. */
+/*
+ * Say what a second run of an insert does.  For INSERT_DOUBLES, *reason is set
+ * to a sentence that explains why.
+ */
 InsertRerun
 insert_second_run(Model *model, const Step *step, const Change *change,
 				  const char **reason)
@@ -329,7 +349,7 @@ insert_second_run(Model *model, const Step *step, const Change *change,
 						   reason);
 }
 
-/* Assignments for the first row of an INSERT ... VALUES; otherwise NIL */
+/* Return the first row of an INSERT ... VALUES as Assignments, or NIL. */
 List *
 insert_first_row(const Table *table, const InsertStmt *insert)
 {

@@ -2,13 +2,15 @@
  * later_writes.c
  *		How the rest of a file can keep a data change from applying twice.
  *
- * A change that would apply twice by itself does not, if its transaction goes
- * on to write what it depends on: it inserts the marker that the change tests
- * for, deletes the rows that it reads, or sets a column that selects them.
- * Whether the write really is of the right rows is not checked.
+ * A change that is unsafe to repeat by itself becomes safe if its transaction
+ * also writes something that the change depends on.  For example, the
+ * transaction inserts the marker row that the change tests for, deletes the
+ * rows that it reads, or sets a column that selects them.  For each change we
+ * list such writes as LaterWrites, and the check asks at commit whether any
+ * happened.  We do not check that the write is of the right rows.
  *
- * Tables go by their bare names, since the model has no need to know those
- * that are only read.
+ * Tables are identified by their unqualified names, since the model need not
+ * know those that are only read.
  */
 #include "postgres.h"
 
@@ -20,7 +22,7 @@
 #include "lint/query/clause.h"
 #include "lint/query/later_writes.h"
 
-/* Step numbers, which count from 1 */
+/* The last steps that wrote a table, or 0 */
 typedef struct TableWrites
 {
 	int written;
@@ -30,10 +32,14 @@ typedef struct TableWrites
 typedef struct ColumnWrites
 {
 	int written;
-	bool reset; /* in every row, without regard to what it held */
+	bool reset; /* was every row set, without reading it? */
 } ColumnWrites;
 
-/* Of one value of a column, by updates that move all the rows that have it */
+/*
+ * What updates of the form "SET c = 'b' WHERE c = 'a'" have done to one value:
+ * the last step that moved rows away from it, the value that they went to, and
+ * whether any rows were moved to it.
+ */
 typedef struct ValueWrites
 {
 	int vacated;
@@ -41,7 +47,7 @@ typedef struct ValueWrites
 	bool filled;
 } ValueWrites;
 
-/* Holds once some kind of write is made by step "since" or a later one */
+/* A write that we are waiting for.  It has happened once *last >= since. */
 typedef struct LaterWrite
 {
 	const int *last;
@@ -80,7 +86,7 @@ value_writes(WriteSearch *search, const Update *update, const char *value)
 		value, sizeof(ValueWrites));
 }
 
-/* For "SET c = 'b' WHERE c = 'a'" and nothing more; otherwise NULL */
+/* Return the Move of "SET c = 'b' WHERE c = 'a'"; NULL for any other update. */
 static const Move *
 sole_move(const Update *update)
 {
@@ -212,7 +218,10 @@ watch_for_write(WriteSearch *search, const int *last, int since)
 	MemoryContextSwitchTo(caller);
 }
 
-/* A write to one of the tables, other than the one excepted */
+/*
+ * Wait for a write to any of these tables but "except".  For a system catalog,
+ * wait for any DDL.
+ */
 static void
 await_writes(WriteSearch *search, List *ranges, const char *except, int since)
 {
@@ -227,7 +236,7 @@ await_writes(WriteSearch *search, List *ranges, const char *except, int since)
 	}
 }
 
-/* An update of a column of the table that the tests mention */
+/* Wait for an update of any column of the table that the tests name. */
 static void
 await_updates(WriteSearch *search, const char *table, Node *tests, int since)
 {
@@ -241,7 +250,10 @@ await_updates(WriteSearch *search, const char *table, Node *tests, int since)
 	}
 }
 
-/* A later step that uses up the rows that a query reads */
+/*
+ * Wait for a later step that deletes the rows which a query reads, or updates a
+ * column by which it selects them.
+ */
 static void
 await_consumption(WriteSearch *search, const Table *target, Node *query,
 				  List *tests)
@@ -272,7 +284,11 @@ variable_walker(Node *node, void *context)
 		   raw_expression_tree_walker(node, variable_walker, context);
 }
 
-/* What decides whether a statement of a DO block runs, and for which rows */
+/*
+ * List the trees that decide whether a statement in a DO block runs: its
+ * conditions, and the recent queries that may have set their variables or may
+ * drive its loop.
+ */
 static List *
 deciding_trees(const Writes *writes, const SourceStatement *source)
 {
@@ -298,7 +314,10 @@ await_conditions(WriteSearch *search, Node *trees, const char *except)
 			watch_for_write(search, &search->writes->definition_step, since);
 }
 
-/* The Excuses for the current step's insert of a query's rows */
+/*
+ * List the LaterWrites that would make the current step's insert safe to
+ * repeat.
+ */
 List *
 insert_later_writes(Writes *writes, Deploy *deploy, const Table *table,
 					Node *query)
@@ -314,7 +333,10 @@ insert_later_writes(Writes *writes, Deploy *deploy, const Table *table,
 	return search.later_writes;
 }
 
-/* The update's own table is written in any case, so there columns count. */
+/*
+ * The same for an update.  A write to its own table proves nothing, since the
+ * update is one, so for that table we wait for particular columns.
+ */
 List *
 update_later_writes(Writes *writes, Deploy *deploy, const Update *update)
 {
@@ -337,9 +359,10 @@ update_later_writes(Writes *writes, Deploy *deploy, const Update *update)
 }
 
 /*
- * Renumbering takes one update for each value: 2 to 3, and then 1 to 2.  Each
- * is guarded, but the later brings rows to where the earlier finds them.  This
- * gives what a second run does then, as the rest of a sentence, or NULL.
+ * Detect a renumbering in several updates: 2 to 3, and then 1 to 2.  Each is
+ * safe to repeat by itself, but the later one moves rows to the value that the
+ * earlier one selects.  Returns what a second run then does, as the rest of a
+ * sentence, or NULL.
  */
 const char *
 update_refills(Writes *writes, Deploy *deploy, const Update *update,
@@ -353,7 +376,10 @@ update_refills(Writes *writes, Deploy *deploy, const Update *update,
 		value_writes(&search, update, move->from)->filled)
 		return NULL;
 
-	/* If the earlier rows were only parked, this is part of an exchange. */
+	/*
+	 * If a later step moves the earlier rows on again, their value was only
+	 * temporary.  That is an exchange, which swapped-mapping reports.
+	 */
 	watch_for_write(&search, &value_writes(&search, update, to->went)->vacated,
 					writes->step);
 	*later_writes = search.later_writes;

@@ -11,18 +11,21 @@
 /* How many of a DO block's latest queries may have set a variable */
 #define RECENT_QUERIES 8
 
-/* What a file has written, by the number of the last step to do so */
+/*
+ * The writes that a file has made so far.  Steps are numbered from 1, and each
+ * entry holds the number of the last step to make that write.
+ */
 typedef struct Writes
 {
 	int step;
-	int block_step; /* of the statement, or the DO that it is in */
+	int block_step; /* the current top-level statement or DO block */
 	int definition_step;
 	Memo *tables;
 	Memo *columns;
 	Memo *values;
 	Node *recent[RECENT_QUERIES];
 	int queries;
-	MemoryContext block_context; /* holds those, or is NULL */
+	MemoryContext block_context; /* holds "recent"; may be NULL */
 } Writes;
 
 extern void writes_begin_step(Writes *writes, const Step *step);

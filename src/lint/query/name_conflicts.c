@@ -1,11 +1,13 @@
 /*
  * name_conflicts.c
- *		Which steps really fail when their file runs again.
+ *		Which statements fail on a name when their file runs a second time.
  *
- * A step that makes or drops something fails the second time only if the name
- * is then not as it was the first time.  If an earlier step of the file takes
- * or frees that name, it will be.  Otherwise the name is as the first run left
- * it, which is known when that run ends or crashes.
+ * A CREATE fails if its name is taken, and a DROP if its name is free.  If an
+ * earlier statement of the file frees or takes that name, as DROP IF EXISTS
+ * does, then every run finds it in the same state.  Otherwise a second run
+ * finds the name as the first run left it.  We know that state only when the
+ * first run ends or crashes, so the caller keeps a NameConflict and asks
+ * conflict_recurs() at each such point.
  */
 #include "postgres.h"
 
@@ -16,17 +18,20 @@
 #include "lint/model/describe.h"
 #include "lint/query/name_conflicts.h"
 
+/*
+ * The state of one name.  "touched" means that the file has taken or freed it.
+ */
 typedef struct NameSlot
 {
 	bool touched;
 	const Object *holder; /* NULL while the name is free */
 } NameSlot;
 
-/* Of an object that the file makes */
+/* How the file came to create an object */
 typedef struct Origin
 {
-	bool remade; /* the file first removes the one that an earlier run made */
-	bool plain;	 /* the step fails rather than keep an existing one */
+	bool remade; /* does every run remove the old one first? */
+	bool plain;	 /* does it fail if the object exists? */
 } Origin;
 
 typedef struct Application
@@ -37,7 +42,7 @@ typedef struct Application
 	List *conflicts;
 } Application;
 
-/* Kinds of object that compete for the same names have the same class. */
+/* Map kinds whose names collide, such as tables and views, to one kind. */
 static ObjectType
 name_class(ObjectType kind)
 {
@@ -61,7 +66,7 @@ static NameSlot *
 slot_of(Application *application, ObjectType kind, const Object *owner,
 		const char *name)
 {
-	/* DROP INDEX does not say which table it means. */
+	/* An index has no owner here, since DROP INDEX does not name its table. */
 	return memo_enter(&application->names->slots, application->deploy->context,
 					  kind == OBJECT_INDEX ? NULL : owner,
 					  psprintf("%d %s", name_class(kind), name ? name : ""),
@@ -81,14 +86,17 @@ origin_is(const Names *names, const Object *object, bool or_plain)
 	return false;
 }
 
-/* Whether each run makes the object anew, or what it is a part of */
+/* Does each run recreate the object, or the table that it is a part of? */
 static bool
 object_is_remade(const Names *names, const Object *object)
 {
 	return origin_is(names, object, false);
 }
 
-/* Whether no run that gets this far finds an earlier run's data in it */
+/*
+ * Is the object certain to hold no data from an earlier run?  That is so if
+ * each run recreates it, or if a second run would fail on creating it.
+ */
 bool
 object_starts_empty(const Names *names, const Object *object)
 {
@@ -125,7 +133,10 @@ failure(const Change *change, bool takes)
 	}
 }
 
-/* A part that came with its table has no slot to say that it is new. */
+/*
+ * Is the object a part of a table that this file created?  Such a part has no
+ * NameSlot of its own.
+ */
 static bool
 table_is_new(const Names *names, const Object *object)
 {
@@ -135,7 +146,10 @@ table_is_new(const Names *names, const Object *object)
 		   memo_find(names->origins, table, "") != NULL;
 }
 
-/* Give a name to the object of the change, or take it away. */
+/*
+ * Record that the current change takes or frees a name.  If it is the first to
+ * do so and could fail on a second run, add a NameConflict.
+ */
 static void
 touch(Application *application, NameSlot *slot, bool takes)
 {
@@ -155,7 +169,10 @@ touch(Application *application, NameSlot *slot, bool takes)
 	*slot = (NameSlot){true, takes ? change->object : NULL};
 }
 
-/* Dropping what it uses, as the next run will, drops the object too. */
+/*
+ * Will the object be gone by the time a second run creates it?  It will if it
+ * is a temporary table, or depends on something that each run drops.
+ */
 static bool
 goes_by_itself(const Names *names, const Object *object)
 {
@@ -166,7 +183,11 @@ goes_by_itself(const Names *names, const Object *object)
 		   ((const Table *) object)->persistence == RELPERSISTENCE_TEMP;
 }
 
-/* The table's own name fails first, but an index's can outlast it. */
+/*
+ * Is the object a part that CREATE TABLE makes?  A conflict on the table's own
+ * name would come first.  A named index is an exception, since its name may
+ * still be taken after the table has been renamed.
+ */
 static bool
 comes_with_table(const Application *application)
 {
@@ -192,7 +213,7 @@ apply_create(Application *application, const Object *object)
 	bool goes = goes_by_itself(application->names, object);
 	NameSlot *slot;
 
-	/* Most objects are such parts, and their table speaks for them. */
+	/* Save memory: most objects are such parts, and need no slot. */
 	if (!goes && comes_with_table(application))
 		return;
 
@@ -233,7 +254,10 @@ apply_change(Application *application, const Change *change)
 			  change->kind == CHANGE_ATTACH);
 }
 
-/* Note the names that the current step touches, and give its Obstacles. */
+/*
+ * Record the names that the current step takes and frees, and return its
+ * NameConflicts.
+ */
 List *
 names_apply(Names *names, Deploy *deploy)
 {
@@ -249,7 +273,7 @@ names_apply(Names *names, Deploy *deploy)
 	return application.conflicts;
 }
 
-/* Whether the step would fail if the file started again now */
+/* Would the conflict's step fail, if the file were started again now? */
 bool
 conflict_recurs(const NameConflict *conflict)
 {

@@ -1,9 +1,9 @@
 /*
  * removed_names.c
- *		The names that a deploy takes away from running code.
+ *		The names that a deploy takes away from old code.
  *
- * Running code sees the schema before a deploy and after it.  So a drop or a
- * rename is judged only at the end, by what its old name has come to mean.
+ * Old code sees the schema before a deploy and after it.  So we judge a drop or
+ * a rename only at the end of the deploy, by what the old name then refers to.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@ removed_name_of(const RemovedNames *removed_names, const Object *object)
 	return memo_find(removed_names->by_object, object, "");
 }
 
-/* The latest to have left this name in a schema or a table, or NULL */
+/* Return the last object to have lost this name under this owner, or NULL. */
 RemovedName *
 removed_name_from(const RemovedNames *removed_names, const Object *owner,
 				  const char *name)
@@ -30,14 +30,20 @@ removed_name_from(const RemovedNames *removed_names, const Object *owner,
 	return memo_find(removed_names->by_place, owner, name);
 }
 
-/* The chain of those, other than columns, that had a name in any schema */
+/*
+ * Return the objects, other than columns, that lost this name in any schema.
+ * They are chained by "homonym".
+ */
 RemovedName *
 removed_names_named(const RemovedNames *removed_names, const char *name)
 {
 	return memo_find(removed_names->by_name, NULL, name);
 }
 
-/* Record that an object is leaving a name, unless it has left one before. */
+/*
+ * Record that an object has lost its name.  Only the first loss counts, since
+ * that is the name which old code knows.
+ */
 static RemovedName *
 note_removal(RemovedNames *removed_names, Deploy *deploy, Object *object,
 			 Object *owner, const char *name)
@@ -89,7 +95,11 @@ note_drop(RemovedNames *removed_names, Deploy *deploy, const Change *change,
 	removed->if_exists = says_if_exists(change->node);
 }
 
-/* DROP IF EXISTS of an unknown name, and then CREATE, makes a new object. */
+/*
+ * DROP IF EXISTS of an unknown name, followed by CREATE, is the usual way to
+ * make a new object repeatably.  So conclude that the dropped one never
+ * existed.
+ */
 static void
 note_creation(RemovedNames *removed_names, Model *model, const Object *object)
 {
@@ -123,13 +133,13 @@ removed_names_note(RemovedNames *removed_names, Deploy *deploy,
 	}
 }
 
-/* Whatever the visitor allocates is freed after each. */
+/* Call visit() for each RemovedName, freeing what it allocates after each. */
 void
 removed_names_visit(const RemovedNames *removed_names, Deploy *deploy,
 					RemovedNameVisitor visit)
 {
 	MemoryContext scratch = AllocSetContextCreate(
-		deploy->context, "lint departure", ALLOCSET_DEFAULT_SIZES);
+		deploy->context, "lint removed name", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	ListCell *cell;
 
@@ -143,9 +153,9 @@ removed_names_visit(const RemovedNames *removed_names, Deploy *deploy,
 }
 
 /*
- * Can calls that were written for one routine reach another?  One that this
- * deploy makes is taken to be meant for them if it takes as many arguments.
- * An older overload must take the same ones.
+ * Can calls that were written for the routine "old" reach this one?  We accept
+ * a routine that this deploy creates if it takes the same numbers of arguments.
+ * An overload that existed before was not meant for those calls.
  */
 static bool
 takes_calls_of(const Model *model, const Routine *routine, const Routine *old)
@@ -159,8 +169,8 @@ takes_calls_of(const Model *model, const Routine *routine, const Routine *old)
 }
 
 /*
- * What old code now reaches by the old name, or NULL.  If a column's table has
- * given its name to another, such as a view, the column is looked for there.
+ * Return the object that old code now reaches by a removed name, or NULL.  If a
+ * column's table has been replaced, as by a view, we look for the column there.
  */
 Object *
 removed_name_successor(const RemovedNames *removed_names, Model *model,
@@ -186,7 +196,9 @@ removed_name_successor(const RemovedNames *removed_names, Model *model,
 	return NULL;
 }
 
-/* A copy of the object under the name that old code knows, for quoting */
+/*
+ * Return a copy of the object with its old name and owner, for use in messages.
+ */
 Object *
 removed_name_as_found(const RemovedName *removed)
 {

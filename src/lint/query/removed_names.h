@@ -1,31 +1,33 @@
 /*
  * removed_names.h
- *		The names that a deploy takes away from running code.
+ *		The names that a deploy takes away from old code.
  */
 #ifndef IDEMKEY_QUERY_REMOVED_NAMES_H
 #define IDEMKEY_QUERY_REMOVED_NAMES_H
 
 #include "lint/report/memo.h"
 
-/* An object that clients use, and that the deploy drops, renames or moves */
+/*
+ * An object that old code may use, and that the deploy drops, renames or moves
+ */
 typedef struct RemovedName
 {
 	Object *object;
-	Object *owner; /* as the deploy found it, as is the name */
+	Object *owner; /* its owner and name before the deploy */
 	const char *name;
 	Site *site;	   /* of the drop, or else of the first rename */
-	bool cascaded; /* it went with another object */
+	bool cascaded; /* was it dropped by CASCADE? */
 	bool if_exists;
-	bool imagined;				 /* it only cleared the way for a new object */
-	struct RemovedName *homonym; /* see removed_names_named() */
+	bool imagined;				 /* never existed? See note_creation(). */
+	struct RemovedName *homonym; /* next of the same name, in any schema */
 } RemovedName;
 
-/* Zeroes are an empty set. */
+/* A zeroed struct is an empty set. */
 typedef struct RemovedNames
 {
 	List *list; /* in the order of their statements */
 	Memo *by_object;
-	Memo *by_place; /* owner and name */
+	Memo *by_place; /* keyed by owner and name */
 	Memo *by_name;
 } RemovedNames;
 

@@ -1,10 +1,11 @@
 /*
  * typed_literals.c
- *		The string constants in a statement, with the types that they take on.
+ *		Finding a statement's string constants, and the type of each.
  *
- * The server's own analysis would take locks and call input functions.  This
- * follows it only as far as a constant is cast, assigned to a column, or
- * compared with one.  A statement has one scope, whatever its subqueries.
+ * The server's parse analysis would take locks and call input functions.  We
+ * infer a constant's type only where it is cast, assigned to a column, or
+ * compared with one.  All of a statement's tables, including those of its
+ * subqueries, are treated as one query level.
  */
 #include "postgres.h"
 
@@ -25,7 +26,7 @@ typedef struct LiteralSearch
 	LiteralVisitor visit;
 	void *arg;
 	QueryLevel level; /* the tables that column names may belong to */
-	RangeVar *target; /* that assignments go to */
+	RangeVar *target; /* the table that assignments go to */
 } LiteralSearch;
 
 static const LiteralType untyped = {NULL, NULL};
@@ -49,7 +50,10 @@ column_type(const Column *column)
 							 type.user ? type.user->object.name : type.name};
 }
 
-/* Guards often look a new label up in these, where it is only text. */
+/*
+ * Is it a system catalog?  Migrations often look a new label up in pg_enum,
+ * where it is compared as text.
+ */
 static bool
 is_catalog(const RangeVar *name)
 {
@@ -371,7 +375,8 @@ search_alter_table(LiteralSearch *search, const AlterTableStmt *alter)
 }
 
 /*
- * The server analyses a body in SQL at once, and any other when it is called.
+ * Search CREATE FUNCTION.  The server analyses a SQL body at once, but any
+ * other body only when it is called.
  */
 static void
 search_function(LiteralSearch *search, const CreateFunctionStmt *create)
@@ -441,7 +446,7 @@ search_statement(LiteralSearch *search, Node *node)
 						  untyped);
 }
 
-/* A constant may be visited more than once. */
+/* Call visit() for each string constant, perhaps more than once. */
 void
 visit_typed_literals(Model *model, Node *statement, LiteralVisitor visit,
 					 void *arg)

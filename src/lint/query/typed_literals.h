@@ -1,17 +1,17 @@
 /*
  * typed_literals.h
- *		The string constants in a statement, with the types that they take on.
+ *		Finding a statement's string constants, and the type of each.
  */
 #ifndef IDEMKEY_QUERY_TYPED_LITERALS_H
 #define IDEMKEY_QUERY_TYPED_LITERALS_H
 
 #include "lint/model/model.h"
 
-/* What a constant is read as.  If both are NULL, it is no enum's label. */
+/* A constant's type.  If both fields are NULL, it cannot be an enum label. */
 typedef struct LiteralType
 {
 	const char *name;			/* of the type, or of its elements */
-	const char *unknown_column; /* that it meets, whose type the model lacks */
+	const char *unknown_column; /* its column, if that has no known type */
 } LiteralType;
 
 typedef void (*LiteralVisitor)(const char *value, LiteralType type, void *arg);

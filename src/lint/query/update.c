@@ -1,6 +1,7 @@
 /*
  * update.c
- *		The three statements that update rows, brought to one form.
+ *		Representing UPDATE, ON CONFLICT DO UPDATE and MERGE alike, as an
+ *		Update.
  */
 #include "postgres.h"
 
@@ -18,7 +19,10 @@ typedef struct ColumnSearch
 	bool qualified_only;
 } ColumnSearch;
 
-/* In "(a, b) = (x, y)", each column has the whole row as its value. */
+/*
+ * Return one column's value.  In "(a, b) = (x, y)", the parser gives each
+ * column the whole row.
+ */
 static Node *
 own_value(Node *value)
 {
@@ -76,7 +80,7 @@ merge_updates(Update common, const MergeStmt *merge)
 	return updates;
 }
 
-/* The Updates that one change of a step stands for */
+/* List the Updates of one Change.  A MERGE can have several. */
 List *
 step_updates(Model *model, const Step *step, const Change *change)
 {
@@ -107,7 +111,7 @@ step_updates(Model *model, const Step *step, const Change *change)
 	return NIL;
 }
 
-/* The column of the row being updated that a node is, or NULL */
+/* If the node is a column of the row being updated, return its name. */
 const char *
 update_column(const Update *update, Node *node)
 {
@@ -143,7 +147,7 @@ reads_walker(Node *node, void *context)
 			   (!search.qualified_only || clause_qualifier(node));
 	}
 
-	/* A bare name in a subquery is most likely of the subquery's own tables. */
+	/* An unqualified name in a subquery probably belongs to its own tables. */
 	if (IsA(node, SelectStmt))
 	{
 		SelectStmt *select = (SelectStmt *) node;
@@ -156,7 +160,7 @@ reads_walker(Node *node, void *context)
 	return raw_expression_tree_walker(node, reads_walker, &search);
 }
 
-/* Whether an expression reads a column of the row being updated */
+/* Does an expression read this column of the row being updated? */
 bool
 update_reads(const Update *update, Node *node, const char *column)
 {
@@ -165,7 +169,7 @@ update_reads(const Update *update, Node *node, const char *column)
 	return reads_walker(node, &search);
 }
 
-/* NULL if the update leaves the column alone, or there is no column */
+/* Return the value assigned to a column, or NULL.  "column" may be NULL. */
 Node *
 update_value(const Update *update, const char *column)
 {
@@ -175,7 +179,7 @@ update_value(const Update *update, const char *column)
 	return NULL;
 }
 
-/* A tree, and the queries of the CTEs that it reads, directly or not */
+/* List a tree, and the queries of the CTEs that it reads, directly or not. */
 List *
 dml_inputs(Node *reader, List *ctes)
 {

@@ -1,10 +1,12 @@
 /*
  * update_compounds.c
- *		Whether an update changes again what it has changed once.
+ *		Whether a second run of an update changes the same values again.
  *
- * A value compounds if the column reaches it through an operation known to
- * have that effect.  All others, such as lower() or a user's own function, are
- * taken to settle: a critical finding must not be a guess.
+ * An assignment "compounds" if applying it twice differs from applying it once,
+ * as "n = n + 1" does.  We say so only if the column passes through an
+ * operation known to have that effect.  Any other, such as lower() or a user's
+ * function, is taken to be idempotent, because a critical finding must not be a
+ * guess.
  */
 #include "postgres.h"
 
@@ -76,7 +78,7 @@ mentions_array(Node *operand)
 	return false;
 }
 
-/* "||" merges two objects, and appends anything else. */
+/* Does concatenation append?  It does, except that it merges two objects. */
 static bool
 appends(const Update *update, const char *column, Node *own, Node *other)
 {
@@ -93,7 +95,7 @@ appends(const Update *update, const char *column, Node *own, Node *other)
 		   (constant_text(other) == NULL || constant_text(other)[0]);
 }
 
-/* "-" removes a key from an object, and subtracts from anything else. */
+/* Does "-" remove a key from an object, and not subtract? */
 static bool
 removes_key(const Update *update, const char *column, A_Expr *difference)
 {
@@ -110,7 +112,9 @@ removes_key(const Update *update, const char *column, A_Expr *difference)
 		   update_column(update, difference->lexpr);
 }
 
-/* "n - n % 10" and "n / 10 * 10" round. */
+/*
+ * Is it a rounding, like "n - n % 10" or "n / 10 * 10"?  Those are idempotent.
+ */
 static bool
 rounds(const Update *update, const char *column, A_Expr *outer)
 {
@@ -156,7 +160,7 @@ operator_compounds(const Update *update, const char *column, A_Expr *value)
 		   compounds(update, column, value->rexpr);
 }
 
-/* Whether what replace() or regexp_replace() puts in will match again */
+/* Will the text that replace() or regexp_replace() inserts match again? */
 static bool
 replacement_rematches(FuncCall *call)
 {
@@ -183,7 +187,7 @@ replacement_rematches(FuncCall *call)
 	return strstr(newer, old) && strcmp(newer, old) != 0;
 }
 
-/* Whether a value that is stored under a key was computed from that key */
+/* Is a value that is stored under a JSON key computed from that same key? */
 static bool
 reads_own_key(Node *path, Node *value)
 {
@@ -211,7 +215,7 @@ members_compound(const Update *update, const char *column, List *members)
 	return false;
 }
 
-/* Whether the whole column is an argument, and not just a member of it */
+/* Is the whole column an argument, and not just one of its members? */
 static bool
 takes_column(const Update *update, const char *column, FuncCall *call)
 {
@@ -221,7 +225,7 @@ takes_column(const Update *update, const char *column, FuncCall *call)
 	return false;
 }
 
-/* substr(s, 5), left(s, -1) and their like cut off more each time. */
+/* Does the call cut off more each time, like substr(s, 5) or left(s, -1)? */
 static bool
 cuts_more(const char *name, FuncCall *call)
 {
@@ -248,7 +252,7 @@ function_compounds(const Update *update, const char *column, FuncCall *call)
 		replacement_rematches(call))
 		return true;
 
-	/* Removing an element first is how one is appended only once. */
+	/* Removing an element and then appending it is idempotent. */
 	if (word_among(name, "array_append array_prepend") &&
 		(word_among(clause_function(linitial(call->args)), "array_remove") ||
 		 word_among(clause_function(llast(call->args)), "array_remove")))
@@ -259,7 +263,10 @@ function_compounds(const Update *update, const char *column, FuncCall *call)
 		   any_compounds(update, column, call->args);
 }
 
-/* Whether a row that took this arm of a CASE takes another next time */
+/*
+ * Will a row that took this arm of a CASE take another arm next time?  A NULL
+ * arm is the ELSE.
+ */
 static bool
 arm_stops_matching(const Update *update, const char *column, CaseExpr *choice,
 				   const CaseWhen *arm, Node *result)
@@ -304,6 +311,7 @@ subquery_compounds(const Update *update, const char *column, SelectStmt *select)
 	return false;
 }
 
+/* Does assigning this value to the column compound? */
 static bool
 compounds(const Update *update, const char *column, Node *value)
 {
@@ -339,7 +347,10 @@ compounds(const Update *update, const char *column, Node *value)
 	}
 }
 
-/* The column that a value is copied from while the update overwrites it */
+/*
+ * If a value is read from another column that the update overwrites, return
+ * that column's name.
+ */
 static const char *
 overwritten_source(const Update *update, const Assignment *assignment)
 {
@@ -352,7 +363,7 @@ overwritten_source(const Update *update, const Assignment *assignment)
 	return NULL;
 }
 
-/* As in "SET doc = doc -> 'body'" */
+/* Does it replace a document by a member, as in "SET doc = doc -> 'body'"? */
 static bool
 unwraps(const Update *update, const Assignment *assignment)
 {
@@ -384,19 +395,20 @@ assignment_second_run(const Update *update, const Assignment *assignment)
 }
 
 /*
- * What a second run does, as the rest of a sentence, and to which column.
- * NULL if it is harmless.
+ * Describe what a second run of an update does, as the rest of a sentence, and
+ * set *column to the column affected.  Returns NULL if a second run is
+ * harmless.
  */
 const char *
 update_second_run(const Update *update, const char **column)
 {
 	foreach_ptr (Assignment, assignment, update->assignments)
 	{
-		const char *effect = assignment_second_run(update, assignment);
+		const char *harm = assignment_second_run(update, assignment);
 
 		*column = assignment->column;
-		if (effect)
-			return update_stops_matching(update) ? NULL : effect;
+		if (harm)
+			return update_stops_matching(update) ? NULL : harm;
 	}
 	return NULL;
 }

@@ -2,9 +2,11 @@
  * update_filter.c
  *		Whether an update stops matching the rows that it has changed.
  *
- * Only a test of a column that the update sets can do that.  Constants often
- * decide it.  Where they do not, a test that has the shape of "not done yet"
- * is believed, and one that merely selects rows is not.
+ * That needs a test of a column which the update sets.  Often the constants
+ * decide it, as in "SET done = true WHERE NOT done".  Where they do not, we use
+ * heuristics: a test that looks like "not done yet" is accepted, and one that
+ * merely selects rows is not.  Each function named ..._stops() applies that to
+ * one kind of test.
  */
 #include "postgres.h"
 
@@ -19,10 +21,10 @@
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
 
-/* Stands for text that no pattern spells out */
+/* In a sample string, stands for the text that "%" matches */
 #define ANY_TEXT "\x01"
 
-/* A test with the column on the left, and any negation worked into "op" */
+/* A comparison with the column on the left, and any negation applied to "op" */
 typedef struct Comparison
 {
 	A_Expr_Kind kind;
@@ -61,7 +63,10 @@ static const struct
 	{"NOT BETWEEN", "BETWEEN"},
 };
 
-/* Operators that are not listed above become "has" or "lacks". */
+/*
+ * Normalize a test to a Comparison.  An operator that is not in the table above
+ * becomes "has", or "lacks" if negated.
+ */
 static Comparison
 as_comparison(const Update *update, const char *column, A_Expr *test,
 			  bool negated)
@@ -96,7 +101,7 @@ is_plain_column(const Update *update, Node *subject)
 	return update_column(update, subject) != NULL;
 }
 
-/* Narrow the bounds of a column to what a condition admits. */
+/* Narrow a column's bounds to the values that satisfy a condition. */
 static void
 narrow(const Update *update, const char *column, Node *condition, bool negated,
 	   Bounds *bounds)
@@ -111,7 +116,7 @@ narrow(const Update *update, const char *column, Node *condition, bool negated,
 	if (!is_plain_column(update, test.subject))
 		return;
 
-	/* fmin() and fmax() ignore the NaN of a limit that is no number. */
+	/* A limit that is not a number is NaN, which fmin() and fmax() ignore. */
 	limit = clause_number(test.other);
 	gap = word_among(test.op, "< >") ? 1e-9 * fmax(1, fabs(limit)) : 0;
 	if (word_among(test.op, "< <="))
@@ -127,7 +132,10 @@ narrow(const Update *update, const char *column, Node *condition, bool negated,
 	}
 }
 
-/* As in "SET n = -n WHERE n < 0" */
+/*
+ * Does the update move every matching value out of the tested range, as in "SET
+ * n = -n WHERE n < 0"?
+ */
 static bool
 leaves_range(const Update *update, const Assignment *assignment, List *tests,
 			 bool negated)
@@ -145,7 +153,10 @@ leaves_range(const Update *update, const Assignment *assignment, List *tests,
 		   (first > bounds.high && last > bounds.high);
 }
 
-/* As in "SET n = n + 10 WHERE n IN (1, 2)" */
+/*
+ * Does the update move every listed value out of the list, as in "SET n = n +
+ * 10 WHERE n IN (1, 2)"?
+ */
 static bool
 leaves_list(const Update *update, const Assignment *assignment, List *values)
 {
@@ -176,7 +187,10 @@ matches_like(const char *text, const char *pattern, bool any_case)
 												CStringGetTextDatum(pattern)));
 }
 
-/* A text that the update would change, and that the LIKE test admits */
+/*
+ * Make a sample string that passes the LIKE or NOT LIKE test, and that the
+ * update would change.
+ */
 static const char *
 like_sample(const Assignment *assignment, const char *pattern, bool wanted)
 {
@@ -197,7 +211,9 @@ like_sample(const Assignment *assignment, const char *pattern, bool wanted)
 	return sample;
 }
 
-/* Put a sample through the update, and test what comes out. */
+/*
+ * Judge a LIKE test by applying the update to a sample, and testing the result.
+ */
 static bool
 like_stops(const Update *update, const Assignment *assignment, Comparison test)
 {
@@ -205,7 +221,7 @@ like_stops(const Update *update, const Assignment *assignment, Comparison test)
 	bool wanted = test.op[0] != '!';
 	const char *after;
 
-	/* A final backslash may be an error, which is not for us to raise. */
+	/* A final backslash could make textlike() raise an error. */
 	if (pattern == NULL || pattern[0] == '\0' ||
 		pattern[strlen(pattern) - 1] == '\\')
 		return !wanted;
@@ -217,7 +233,7 @@ like_stops(const Update *update, const Assignment *assignment, Comparison test)
 	return matches_like(after, pattern, strchr(test.op, '*')) != wanted;
 }
 
-/* Whether the value may have lost something that the old one had */
+/* Might the expression remove something from the old value? */
 static bool
 may_remove(Node *value)
 {
@@ -236,7 +252,7 @@ regex_stops(const Assignment *assignment, const char *pattern)
 		   (pattern && (pattern[0] == '^' || strchr(pattern, '$')));
 }
 
-/* A test of something computed from the column, such as its length */
+/* Judge a test of something computed from the column, such as its length. */
 static bool
 property_stops(Comparison test)
 {
@@ -275,7 +291,7 @@ comparison_stops(const Update *update, const Assignment *assignment,
 					  clause_bare(assignment->value)) &&
 			   moves_chain(assignment_moves(update, assignment)) == NULL;
 
-	/* The present is after any time that a test can name. */
+	/* A column set to the current time still passes a ">" test. */
 	return fresh && !(word_among(test.op, "> >=") &&
 					  clause_reads_clock(assignment->value));
 }
@@ -325,7 +341,7 @@ junction_stops(const Update *update, BoolExpr *junction, bool negated)
 	return !one_is_enough;
 }
 
-/* Whether a condition, or its negation, rejects the rows once updated */
+/* Does a condition, or its negation, reject the rows once they are updated? */
 bool
 filter_stops_matching(const Update *update, Node *condition, bool negated)
 {
@@ -348,7 +364,10 @@ filter_stops_matching(const Update *update, Node *condition, bool negated)
 	return false;
 }
 
-/* A batch: the subquery that picks the rows has the guard. */
+/*
+ * Does a subquery on the same table stop matching?  A batched update usually
+ * has its test in the subquery that picks the rows.
+ */
 static bool
 subquery_stops(const Update *update, SelectStmt *select)
 {
@@ -365,7 +384,10 @@ subquery_stops(const Update *update, SelectStmt *select)
 	return false;
 }
 
-/* What a CTE deleted, or inserted without a conflict, it gives only once. */
+/*
+ * Does a CTE return its rows only once?  It does if it deletes them, or inserts
+ * them without DO UPDATE.
+ */
 static bool
 gives_rows_once(Node *query)
 {

@@ -1,9 +1,10 @@
 /*
  * update_mapping.c
- *		Updates that map a column's values to others of its values.
+ *		Updates that map constant values of a column to other constants.
  *
- * A mapping is a list of Moves.  If one move ends where another starts, a
- * second run moves the rows on.  If they close a cycle, values are exchanged.
+ * A mapping is a list of Moves.  If one Move ends where another starts, a
+ * second run moves those rows again.  If the Moves form a cycle, they exchange
+ * values.
  */
 #include "postgres.h"
 
@@ -14,13 +15,14 @@
 #include "lint/query/dml.h"
 #include "lint/report/memo.h"
 
+/* A value, as a node in the graph of Moves */
 typedef struct Stop
 {
-	const Move *move; /* that starts at this value */
-	const Move *walk; /* the move from which a search first came here */
+	const Move *move; /* the Move that starts at this value */
+	const Move *walk; /* where the search that first came here began */
 } Stop;
 
-/* Either value may be NULL, for one that is no constant. */
+/* Add a Move, unless either value is NULL, which means not a constant. */
 List *
 moves_add(List *moves, const char *from, const char *to)
 {
@@ -33,7 +35,7 @@ moves_add(List *moves, const char *from, const char *to)
 	return lappend(moves, move);
 }
 
-/* What a condition equates the column with: one expression, or an IN list */
+/* List the values that a condition equates the column with, by = or by IN. */
 static List *
 equated_with(const Update *update, Node *condition, const char *column)
 {
@@ -63,7 +65,7 @@ add_moves(List *moves, List *from, Node *to)
 	return moves;
 }
 
-/* The first move from a value wins, as the first arm of a CASE does. */
+/* List the Moves of a CASE, in the order of its arms. */
 static List *
 case_moves(const Update *update, CaseExpr *choice, const char *column)
 {
@@ -81,7 +83,10 @@ case_moves(const Update *update, CaseExpr *choice, const char *column)
 		moves = add_moves(moves, from, (Node *) when->result);
 	}
 
-	/* ELSE takes what WHERE admits; and failing that, what the arms produce. */
+	/*
+	 * ELSE applies to the values that WHERE allows.  If WHERE names none, apply
+	 * it to the values that the arms produce, which a second run will see.
+	 */
 	others = equated_with(update, update->where, column);
 	if (others == NIL && moves != NIL)
 		foreach_ptr (CaseWhen, each, choice->args)
@@ -115,7 +120,10 @@ add_row_moves(List *moves, Node *query, List *names, Node *from, Node *to)
 	return moves;
 }
 
-/* SET c = m.new FROM (VALUES ...) m (old, new) WHERE c = m.old */
+/*
+ * List the Moves of: SET c = m.new FROM (VALUES ...) m (old, new) WHERE c =
+ * m.old
+ */
 static List *
 joined_moves(const Update *update, Node *from, Node *to)
 {
@@ -162,7 +170,7 @@ index_moves(List *moves)
 	return stops;
 }
 
-/* NULL if the value stays as it is */
+/* Return a value's Stop, or NULL if the mapping leaves the value unchanged. */
 static Stop *
 stop_at(Memo *stops, const char *value)
 {
@@ -171,7 +179,7 @@ stop_at(Memo *stops, const char *value)
 	return stop && strcmp(stop->move->to, value) != 0 ? stop : NULL;
 }
 
-/* A move that starts from another's result, or NULL */
+/* Return a Move that starts at another's result, or NULL. */
 const Move *
 moves_chain(List *moves)
 {
@@ -188,7 +196,7 @@ moves_chain(List *moves)
 	return NULL;
 }
 
-/* A move that is part of a cycle, or NULL */
+/* Return a Move that is part of a cycle, or NULL. */
 const Move *
 moves_cycle(List *moves)
 {

@@ -1,8 +1,10 @@
 /*
  * update_predict.c
- *		What an updated row holds, as far as constants tell.
+ *		Predicting the values in an updated row, as far as constants determine
+ *		them.
  *
- * Nothing is handed to the executor, which could run a user's function.
+ * We evaluate expressions ourselves, since the executor could run a user's
+ * function.
  */
 #include "postgres.h"
 
@@ -34,7 +36,7 @@ truth_of(bool value)
 	return value ? TRUTH_TRUE : TRUTH_FALSE;
 }
 
-/* The constant that an operand is after the update, or NULL if not known */
+/* Return an operand's constant value after the update, or NULL if unknown. */
 static Node *
 constant_after(const Update *update, Node *operand)
 {
@@ -76,7 +78,7 @@ compare(const char *op, Node *left, Node *right)
 	return truth_of((difference < 0) == (op[0] == '<'));
 }
 
-/* IN has the operator "=", and NOT IN has "<>". */
+/* Evaluate IN, for which "op" is "=", or NOT IN, for which it is "<>". */
 static Truth
 compare_with_list(const Update *update, const char *op, Node *left, List *list)
 {
@@ -159,8 +161,8 @@ truth_after(const Update *update, Node *test)
 }
 
 /*
- * Whether the constants that an update assigns decide a test.  If so, "fails"
- * says whether the test, or its negation, rejects an updated row.
+ * Do the constants that an update assigns decide a test?  If so, set *fails to
+ * whether the test, or its negation, rejects an updated row.
  */
 bool
 predict_failure(const Update *update, Node *test, bool negated, bool *fails)
@@ -171,7 +173,10 @@ predict_failure(const Update *update, Node *test, bool negated, bool *fails)
 	return truth != TRUTH_UNKNOWN;
 }
 
-/* The new value for an old one, if it is plain arithmetic; otherwise NaN */
+/*
+ * Compute a column's new number from its old one.  Returns NaN unless the
+ * assignment is plain arithmetic.
+ */
 double
 predict_number(const Update *update, const Assignment *assignment, double old)
 {
@@ -209,7 +214,10 @@ replaced(List *arguments)
 		CStringGetTextDatum(lthird(arguments))));
 }
 
-/* The same for concatenation and replace(); otherwise NULL */
+/*
+ * Compute a column's new text from its old.  Returns NULL unless the assignment
+ * uses only concatenation and replace().
+ */
 const char *
 predict_text(const Update *update, const Assignment *assignment,
 			 const char *old)

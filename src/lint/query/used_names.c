@@ -2,8 +2,8 @@
  * used_names.c
  *		The tables, columns and functions that a raw statement names.
  *
- * Nothing is looked up here: a name that no longer resolves is just what
- * broken-dependent is looking for.
+ * Nothing is looked up in the model here, because the rule broken-dependent is
+ * looking for exactly those names that no longer resolve.
  */
 #include "postgres.h"
 
@@ -18,7 +18,7 @@ typedef struct NameWalk
 {
 	UsedNames *used;
 	QueryLevel level;
-	Node *query; /* NULL outside any */
+	Node *query; /* NULL if we are not inside a query */
 } NameWalk;
 
 static void
@@ -33,7 +33,7 @@ add_column(NameWalk *walk, List *tables, const char *name, bool assigned)
 	walk->used->columns = lappend(walk->used->columns, column);
 }
 
-/* Is this a use, as in ORDER BY, of a name that the select list gives? */
+/* Does the reference name an output column, as in ORDER BY? */
 static bool
 names_output(const Node *query, const ColumnRef *reference, const char *name)
 {
@@ -73,7 +73,7 @@ add_reference(NameWalk *walk, const ColumnRef *reference)
 	}
 	else if (!names_output(walk->query, reference, name))
 	{
-		/* A bare name is a column's, or else a table's, for its whole row. */
+		/* An unqualified name may be a column, or a table's whole row. */
 		add_column(walk, visible_tables(&walk->level, NULL), name, false);
 		add_column(walk, visible_tables(&walk->level, name), NULL, false);
 	}
@@ -95,7 +95,7 @@ collect(Node *node, NameWalk *walk)
 
 	check_stack_depth();
 
-	/* FOR UPDATE OF names aliases, and INTO a table that is yet to be. */
+	/* FOR UPDATE OF names only aliases, and INTO names a new table. */
 	if (node == NULL || IsA(node, LockingClause) || IsA(node, IntoClause))
 		return false;
 

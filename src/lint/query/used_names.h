@@ -9,16 +9,16 @@
 
 typedef struct UsedColumn
 {
-	List *tables;	  /* RangeVars that it may belong to, nearest first */
+	List *tables;	  /* RangeVars it may belong to, innermost first */
 	const char *name; /* NULL for the whole row */
-	bool assigned;	  /* given a value, and not read */
+	bool assigned;	  /* is it written, and not read? */
 } UsedColumn;
 
-/* Zeroes are an empty set. */
+/* A zeroed struct is an empty set. */
 typedef struct UsedNames
 {
 	List *tables;	  /* RangeVars */
-	List *columns;	  /* ColumnMentions */
+	List *columns;	  /* UsedColumns */
 	List *row_fields; /* C strings: the x of NEW.x and OLD.x */
 	List *calls;	  /* FuncCalls */
 } UsedNames;

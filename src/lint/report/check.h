@@ -1,6 +1,7 @@
 /*
  * check.h
- *		What a rule sees, and how it reports.
+ *		The interface between the engine and the checks: what a check sees, and
+ *		how it reports.
  */
 #ifndef IDEMKEY_REPORT_CHECK_H
 #define IDEMKEY_REPORT_CHECK_H
@@ -12,15 +13,17 @@
 /* A file that is being linted.  It lasts until its deploy ends. */
 typedef struct Migration
 {
-	Script script;	   /* with the phase and recovery that options give */
+	Script script;	   /* includes any phase and recovery from options */
 	bool has_recovery; /* a down file or section, or a recovery comment */
-	bool linted;	   /* false if it is only here for having been edited */
+	bool linted;	   /* false if we only report that it was edited */
 	bool edited;	   /* it has changed since it was deployed */
-	int position;	   /* among all the files */
-	RuleSet ignored;   /* by options, or by a comment for the whole file */
+	int position;	   /* its index among all the files */
+	RuleSet ignored;   /* rules turned off by options or by ignore-file */
 } Migration;
 
-/* A statement, for as long as its deploy lasts */
+/*
+ * Where findings point, usually a statement.  It lasts until the deploy ends.
+ */
 typedef struct Site
 {
 	const Migration *migration;
@@ -38,7 +41,7 @@ typedef struct Deploy
 	Arena arena;		   /* in that context */
 	const Migration *migration;
 	const Step *step; /* NULL outside a check's "step" */
-	Site *site;		  /* of that step, once current_site() has made it */
+	Site *site;		  /* that step's site, or NULL until current_site() */
 	List *sites;
 	struct FindingTexts *texts; /* private to finding.c */
 } Deploy;
@@ -46,17 +49,18 @@ typedef struct Deploy
 typedef struct Finding
 {
 	RuleId rule;
-	bool withdrawn; /* set this when a later statement excuses it */
+	bool withdrawn; /* a check sets this to take the finding back */
 	bool shown;		/* decided once the deploy has ended */
 } Finding;
 
 /*
- * The checks of one hazard, or of a part of it.  They see only files that are
- * linted, not those that are history.  Each deploy gives them a new zeroed
- * state.  Any function may be NULL.
+ * A check: the hooks through which it sees a deploy.  Any hook may be NULL.  A
+ * check sees only files that are linted, not those that are history.  It gets a
+ * new zeroed state of state_size bytes for each deploy.
  *
- * "step" runs in memory that is freed after the statement, and is also called
- * for statements that did not parse.  The others run in the deploy's memory.
+ * "step" is called for each statement, including those that did not parse, in a
+ * memory context that is reset after the statement.  The other hooks run in the
+ * deploy's context.
  */
 typedef struct Check
 {
@@ -68,8 +72,9 @@ typedef struct Check
 } Check;
 
 /*
- * finding.c.  A message is sentences, and a fix is SQL with any advice in
- * comments.  Both are copied, and the results last as the deploy does.
+ * These are in finding.c.  A message is whole sentences.  A fix is SQL, with
+ * any advice in comments.  report() copies both, and the Sites and Findings
+ * that these functions return last until the deploy ends.
  */
 extern Site *current_site(Deploy *deploy);
 extern Site *site_at(Deploy *deploy, const Migration *migration, Place place);

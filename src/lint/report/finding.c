@@ -2,9 +2,9 @@
  * finding.c
  *		Keeping the findings of a deploy until it ends.
  *
- * Until then any of them can be withdrawn, and more can be added to an earlier
- * statement.  Their texts are most of their size, so those go straight into a
- * sort, which spills to disk and gives them back in the order of the files.
+ * Until then a check can withdraw any finding, or add one to an earlier
+ * statement.  Messages and fixes are most of a finding's size, so we put those
+ * in a tuplesort, which spills to disk and returns them in file order.
  */
 #include "postgres.h"
 
@@ -58,7 +58,7 @@ describe_texts(void)
 	return columns;
 }
 
-/* Call this in the deploy's memory. */
+/* Prepare to collect findings.  Call this in the deploy's memory context. */
 void
 findings_begin(Deploy *deploy)
 {
@@ -83,7 +83,10 @@ findings_begin(Deploy *deploy)
 	deploy->texts = texts;
 }
 
-/* A site that is not a statement: only ignores of the whole file reach it. */
+/*
+ * Make a site that is not a statement.  Only an ignore-file directive can
+ * silence its findings.
+ */
 Site *
 site_at(Deploy *deploy, const Migration *migration, Place place)
 {
@@ -135,7 +138,10 @@ store_texts(FindingTexts *texts, const Site *site, const Finding *finding,
 	tuplesort_puttupleslot(texts->sort, ExecStoreVirtualTuple(slot));
 }
 
-/* With a NULL fix, the rule's advice is given as a comment. */
+/*
+ * Report a finding.  If "fix" is NULL, the rule's general advice is used, as a
+ * SQL comment.
+ */
 Finding *
 report(Deploy *deploy, Site *site, RuleId rule, const char *fix,
 	   const char *message, ...)
@@ -179,7 +185,10 @@ visit_if_shown(const Datum *values, FindingVisitor visit, void *arg)
 	}
 }
 
-/* Visit what findings_suppress() has chosen, by file and then by place. */
+/*
+ * Call visit() for each finding that findings_suppress() chose to show, in
+ * order of file and position.
+ */
 void
 findings_end(Deploy *deploy, FindingVisitor visit, void *arg)
 {

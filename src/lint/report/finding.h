@@ -1,6 +1,6 @@
 /*
  * finding.h
- *		Collecting the findings of a deploy, and choosing those to show.
+ *		Keeping the findings of a deploy until it ends.
  */
 #ifndef IDEMKEY_REPORT_FINDING_H
 #define IDEMKEY_REPORT_FINDING_H
@@ -18,7 +18,6 @@ typedef struct FindingRow
 
 typedef void (*FindingVisitor)(const FindingRow *row, void *arg);
 
-/* finding.c */
 extern void findings_begin(Deploy *deploy);
 extern void findings_end(Deploy *deploy, FindingVisitor visit, void *arg);
 

@@ -1,9 +1,9 @@
 /*
  * memo.c
- *		What a check remembers about objects until the deploy ends.
+ *		Maps in which a check keeps notes on objects until the deploy ends.
  *
- * The key has a name as well as an object because a statement can name a column
- * that the model does not have.
+ * The key has a name as well as an object, because a statement can name a
+ * column that the model does not have.
  */
 #include "postgres.h"
 
@@ -24,7 +24,9 @@ memo_set(Memo **memo, Deploy *deploy, const Object *object, const char *name,
 	*map_enter(memo, deploy->context, object, name) = value;
 }
 
-/* The value, which is a new zeroed struct of this size if there was none */
+/*
+ * Return the entry's value, first creating a zeroed one of this size if needed.
+ */
 void *
 memo_enter(Memo **memo, MemoryContext context, const void *object,
 		   const char *name, Size size)

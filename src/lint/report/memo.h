@@ -1,6 +1,6 @@
 /*
  * memo.h
- *		What a check remembers about objects until the deploy ends.
+ *		Maps in which a check keeps notes on objects until the deploy ends.
  */
 #ifndef IDEMKEY_REPORT_MEMO_H
 #define IDEMKEY_REPORT_MEMO_H
@@ -8,7 +8,7 @@
 #include "lint/model/map.h"
 #include "lint/report/check.h"
 
-/* NULL is an empty one. */
+/* A NULL Memo pointer is an empty memo. */
 typedef Map Memo;
 
 extern void *memo_find(Memo *memo, const void *object, const char *name);

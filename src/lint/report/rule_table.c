@@ -1,6 +1,6 @@
 /*
  * rule_table.c
- *		The rules, as data.  This is linked into the command too.
+ *		The table of rules, built from rules.def.  The command links this too.
  */
 #include "c.h"
 
@@ -29,7 +29,9 @@ rule_named(const char *name)
 	return NULL;
 }
 
-/* Empty if there is no such rule or hazard */
+/*
+ * Return the one rule of this name, or all the rules of this hazard, or none.
+ */
 RuleSet
 rules_named(const char *rule_or_hazard)
 {

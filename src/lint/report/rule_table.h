@@ -1,8 +1,8 @@
 /*
  * rule_table.h
- *		The rules, as types.  rules.def lists them.
+ *		The table of rules, built from rules.def.
  *
- * The command includes this too, so it needs nothing from the server.
+ * The command includes this too, so it must use nothing from the server.
  */
 #ifndef IDEMKEY_REPORT_RULE_TABLE_H
 #define IDEMKEY_REPORT_RULE_TABLE_H

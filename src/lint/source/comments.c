@@ -1,9 +1,10 @@
 /*
  * comments.c
- *		The "-- idemkey:" comments.
+ *		Reading the "-- idemkey:" comments of a migration, which we call
+ *		directives.
  *
- * All are read when the file is opened, since one at its end may speak for the
- * whole of it.  A statement later finds its own by their offsets in the file.
+ * All are read when the file is opened, since one at the end may apply to the
+ * whole file.  Each statement later finds its own directives by their offsets.
  */
 #include "postgres.h"
 
@@ -20,7 +21,7 @@ typedef struct LocalComment
 {
 	int offset;
 	int line_start;
-	bool trailing; /* something else comes first on its line */
+	bool trailing; /* does it follow other text on its line? */
 	int level;
 	List *ignores;
 } LocalComment;
@@ -32,7 +33,7 @@ typedef struct Directive
 	const Text *text;
 	Token token;
 	int level;
-	Lexer arguments; /* which skips a second "--" and the reason after it */
+	Lexer arguments; /* skips a second "--" and the reason after it */
 } Directive;
 
 static Place
@@ -136,7 +137,10 @@ take_hyphenated(Lexer *lexer)
 	return token_name((Token){TOKEN_WORD, start, end, lexer->data + start});
 }
 
-/* A name that is no rule's silences nothing, and is reported for that. */
+/*
+ * Read a list of rule names.  An unknown name is accepted here; it silences
+ * nothing, and so is later reported as unused-ignore.
+ */
 static List *
 read_rules(Directive *directive)
 {
@@ -183,7 +187,7 @@ read_ignore(Directive *directive)
 	return comment->ignores ? NULL : "\"ignore\" needs the name of a rule";
 }
 
-/* Each gives what is wrong with the comment, or NULL. */
+/* The directives.  Each function returns an error message, or NULL. */
 static const struct
 {
 	const char *name;
@@ -230,7 +234,7 @@ read_comment(Directive *directive, bool down)
 		!skip_symbol(arguments, ":"))
 		return;
 
-	/* Of a down section we only want to know how to get the data back. */
+	/* In a down section, only "recovery" matters. */
 	name = take_hyphenated(arguments);
 	if (down && strcmp(name, "recovery") != 0)
 		return;
@@ -245,6 +249,7 @@ read_comment(Directive *directive, bool down)
 	directive->comments->errors = lappend(directive->comments->errors, error);
 }
 
+/* A quick test that lets us skip lexing text which has no directive */
 static bool
 mentions_us(const Text *text, Span span)
 {
@@ -257,6 +262,7 @@ mentions_us(const Text *text, Span span)
 	return false;
 }
 
+/* Read the directives in a span, and those inside its quoted bodies. */
 static void
 read_level(Comments *comments, const Text *text, Span span, bool down,
 		   int level)

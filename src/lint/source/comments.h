@@ -1,6 +1,6 @@
 /*
  * comments.h
- *		The "-- idemkey:" comments.
+ *		Reading the "-- idemkey:" comments of a migration.
  */
 #ifndef IDEMKEY_COMMENTS_H
 #define IDEMKEY_COMMENTS_H
@@ -9,21 +9,25 @@
 
 typedef struct Comments
 {
-	Script *script; /* gets what concerns the whole file */
+	Script *script; /* receives the directives for the whole file */
 	Places *places;
 	bool no_transaction;
-	List *errors; /* SourceStatements, for comments that make no sense */
-	List *local;  /* the "ignore" comments, in order */
+	List *errors; /* a SourceStatement for each invalid directive */
+	List *local;  /* the "ignore" directives, in file order */
 } Comments;
 
-/* Read those in a stretch of SQL, which must come after any read before. */
+/*
+ * Read the directives in a span of SQL.  Spans must be passed in file order.
+ * "down" says that the span is in a down section.
+ */
 extern void comments_read(Comments *comments, const Text *text, Span span,
 						  bool down);
 
 /*
- * Give the inherited Ignores, and those of a statement.  Its own comments are
- * at its level, which is how many bodies it is within.  They stand between lead
- * and its end, or end one of its lines.
+ * Return a statement's own Ignores, followed by the inherited ones.  A comment
+ * belongs to the statement if it is between "lead" and the end of "span", or at
+ * the end of one of the statement's lines.  It must also have the statement's
+ * level, which is the number of bodies that enclose it.
  */
 extern List *comments_ignores(const Comments *comments, List *inherited,
 							  const Text *text, int lead, Span span, int level);

@@ -8,8 +8,11 @@
 
 #include "lint/source/conditions.h"
 
-/* Only the nearest count, or a long chain of ELSIFs would be quadratic. */
-#define MAX_GUARDS 16
+/*
+ * We keep only the innermost conditions of a statement.  Otherwise a long chain
+ * of ELSIFs would take quadratic time.
+ */
+#define MAX_CONDITIONS 16
 
 Node *
 unknown_condition(const char *name)
@@ -38,7 +41,7 @@ negation(Node *condition)
 	return (Node *) makeBoolExpr(NOT_EXPR, list_make1(condition), -1);
 }
 
-/* A PL/pgSQL expression is all of a SELECT but the keyword. */
+/* Extract a PL/pgSQL expression from the SELECT that it is parsed as. */
 static Node *
 expression(Node *tree)
 {
@@ -51,8 +54,9 @@ expression(Node *tree)
 }
 
 /*
- * Parsed afresh for each statement, since the trees of all the tests in a long
- * block would take far more memory than its text.  NULL if it cannot be seen.
+ * Parse a branch's test, or return NULL if it is dynamic SQL.  We parse it
+ * again for each statement, since keeping the trees of all the tests in a long
+ * block would take far more memory than its text.
  */
 static Node *
 test_tree(const Text *body, const Branch *branch)
@@ -82,14 +86,17 @@ tested_condition(const Text *body, const Branch *branch)
 									   : negation(expression(tree));
 }
 
-/* Earlier ways out are passed over, since each has a guard of its own. */
+/*
+ * Build the condition that a RETURN, EXIT or CONTINUE was not reached.  We skip
+ * earlier exits in the chain, since each has its own Branch.
+ */
 static Node *
 not_left_condition(const Text *body, const Branch *branch)
 {
 	const Branch *step = branch->exit;
 	List *taken = NIL;
 
-	for (int i = 0; i < MAX_GUARDS && step != branch->start; i++)
+	for (int i = 0; i < MAX_CONDITIONS && step != branch->start; i++)
 	{
 		if (step->kind != BRANCH_NOT_LEFT)
 			taken = lcons(tested_condition(body, step), taken);
@@ -105,7 +112,7 @@ branch_conditions(List *inherited, const Text *body, const Branch *branch)
 {
 	List *own = NIL;
 
-	for (int i = 0; i < MAX_GUARDS && branch; i++, branch = branch->outer)
+	for (int i = 0; i < MAX_CONDITIONS && branch; i++, branch = branch->outer)
 		own = lcons(branch->kind == BRANCH_NOT_LEFT
 						? not_left_condition(body, branch)
 						: tested_condition(body, branch),

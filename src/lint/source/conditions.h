@@ -7,11 +7,11 @@
 
 #include "lint/source/plpgsql.h"
 
-/* The inherited conditions, and then the guards from the outermost in */
+/* Return the inherited conditions, then the branch's, outermost first. */
 extern List *branch_conditions(List *inherited, const Text *body,
 							   const Branch *branch);
 
-/* A condition of which nothing is known */
+/* Make a condition whose value cannot be known: a reference to a variable. */
 extern Node *unknown_condition(const char *name);
 
 #endif /* IDEMKEY_SOURCE_CONDITIONS_H */

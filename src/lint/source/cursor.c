@@ -19,7 +19,7 @@ cursor_over(const Text *text)
 	return cursor;
 }
 
-/* Gives the token that it leaves. */
+/* Move to the next token, and return the one that was current. */
 Token
 cursor_advance(Cursor *cursor)
 {
@@ -44,7 +44,7 @@ cursor_fail(Cursor *cursor, int offset, const char *message)
 	cursor->token = lexer_next(&cursor->lexer);
 }
 
-/* The messages are worded as the server's are. */
+/* Fail at the current token, with the message that the server would give. */
 void
 cursor_unexpected(Cursor *cursor)
 {
@@ -93,7 +93,7 @@ cursor_take_name(Cursor *cursor)
 	return token_name(cursor_advance(cursor));
 }
 
-/* The token is all zeroes if it is not a string. */
+/* Consume a string literal.  Otherwise fail, and return a zeroed token. */
 Token
 cursor_take_string(Cursor *cursor)
 {
@@ -103,7 +103,7 @@ cursor_take_string(Cursor *cursor)
 	return (Token){0};
 }
 
-/* A name, with any fields and subscripts */
+/* Consume a name, with any fields and subscripts. */
 Span
 cursor_take_variable(Cursor *cursor)
 {
@@ -122,8 +122,8 @@ cursor_take_variable(Cursor *cursor)
 }
 
 /*
- * Take at least one token, and stop at a semicolon, at a parenthesis that
- * closes nothing, or at one of the stops that is outside parentheses.
+ * Consume at least one token.  Stop before a semicolon, an unmatched closing
+ * parenthesis, or one of the words in "stops" outside parentheses.
  */
 Span
 cursor_take_until(Cursor *cursor, const char *stops)

@@ -8,7 +8,7 @@
 #include "lint/source/lexer.h"
 #include "lint/source/parse.h"
 
-/* Copy one to look ahead.  Once it has an error, it stays at the end. */
+/* To look ahead, copy the Cursor.  After an error it stays at the end. */
 typedef struct Cursor
 {
 	const Text *text;
@@ -24,7 +24,7 @@ extern Token cursor_advance(Cursor *cursor);
 extern void cursor_fail(Cursor *cursor, int offset, const char *message);
 extern void cursor_unexpected(Cursor *cursor);
 
-/* Each takes one of several words, which are parted by spaces. */
+/* These two consume any one of "words", a list separated by spaces. */
 extern bool cursor_accept(Cursor *cursor, const char *words);
 extern void cursor_expect(Cursor *cursor, const char *words);
 

@@ -1,9 +1,9 @@
 /*
  * layout.c
- *		Whose file this is, and how its markers divide it.
+ *		Identifying a file's runner, and dividing the file at its markers.
  *
- * Runners find their markers line by line, knowing nothing of quotes.  Doing
- * the same keeps an unclosed quote from swallowing the start of a down section.
+ * Runners find their markers line by line, without regard to quotes.  We do the
+ * same, so that an unclosed quote cannot hide the start of a down section.
  */
 #include "postgres.h"
 
@@ -16,11 +16,11 @@
 typedef struct Candidate
 {
 	int start;
-	int words; /* after the opener */
+	int words; /* offset after the comment's opening characters */
 	bool begins_line;
 } Candidate;
 
-/* Find the first one at or after the offset. */
+/* Find the first Candidate at or after the offset. */
 static bool
 next_candidate(const Text *text, int offset, Candidate *candidate)
 {
@@ -42,7 +42,7 @@ next_candidate(const Text *text, int offset, Candidate *candidate)
 	return false;
 }
 
-/* The offset after the words, or 0 if they are not at this offset */
+/* If the words are at this offset, return the offset after them; else 0. */
 static int
 match_words(const Text *text, int offset, const char *words)
 {
@@ -60,7 +60,10 @@ match_words(const Text *text, int offset, const char *words)
 																	 : offset;
 }
 
-/* Sets *end to the offset after the marker's words. */
+/*
+ * Return the runner's marker that a Candidate is, or NULL.  Sets *end to the
+ * offset after the marker's words.
+ */
 static const Marker *
 find_marker(const Runner *runner, const Text *text, const Candidate *candidate,
 			int *end)
@@ -77,8 +80,9 @@ find_marker(const Runner *runner, const Text *text, const Candidate *candidate,
 }
 
 /*
- * Markers say more than a name does, since many runners share a way of naming.
- * But a dump is often pasted into a runner's file, and is then that runner's.
+ * Identify the runner.  Markers take priority over the name, since many runners
+ * name files alike.  pg_dump's header is the exception, because a dump is often
+ * pasted into a runner's file.
  */
 static const Runner *
 identify(const char *name, const Text *text)
@@ -101,7 +105,7 @@ identify(const char *name, const Text *text)
 			   : marked;
 }
 
-/* What follows the key in the word that starts with it, or NULL */
+/* Find the word that starts with "key", and return the rest of it, or NULL. */
 static char *
 option(const char *options, const char *key)
 {
@@ -116,7 +120,7 @@ option(const char *options, const char *key)
 	return NULL;
 }
 
-/* Liquibase's dbms is a list of databases to run on, or with "!" not to. */
+/* Test Liquibase's "dbms" option: a list of databases, with "!" to exclude. */
 static bool
 is_for_postgresql(char *dbms)
 {
@@ -129,7 +133,10 @@ is_for_postgresql(char *dbms)
 	return *dbms == '!' || strcmp(dbms, "all") == 0;
 }
 
-/* The delimiter is a regular expression, but seldom more than \n/ or /$. */
+/*
+ * Reduce Liquibase's endDelimiter to a plain string, or NULL if it adds
+ * nothing.  It is a regular expression, but seldom more than \n/ or /$.
+ */
 static const char *
 plain_delimiter(char *pattern)
 {
@@ -164,7 +171,10 @@ begin_section(Layout *layout, Section *section, const char *options)
 	layout->no_transaction |= off && !section->begins;
 }
 
-/* What follows the marker, to the end of its comment, which is passed over */
+/*
+ * Record the SQL of a rollback comment, from "start" to the end of the comment,
+ * and move the Candidate past it.
+ */
 static void
 add_rollback(Layout *layout, Section *section, const Text *text,
 			 Candidate *candidate, int start)

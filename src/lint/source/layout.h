@@ -1,6 +1,6 @@
 /*
  * layout.h
- *		Whose file this is, and how its markers divide it.
+ *		Identifying a file's runner, and dividing the file at its markers.
  */
 #ifndef IDEMKEY_LAYOUT_H
 #define IDEMKEY_LAYOUT_H
@@ -10,17 +10,17 @@
 #include "lint/source/runners.h"
 #include "lint/source/text.h"
 
-/* The text between two markers.  No statement runs past its end. */
+/* The text between two markers.  No statement continues past its end. */
 typedef struct Section
 {
 	Span span;
 	bool down;
 	bool skipped;		   /* the runner does not run it on PostgreSQL */
-	bool begins;		   /* the runner starts a new transaction, */
-	bool no_transaction;   /* or goes on without one */
-	const char *delimiter; /* ends a statement, as a semicolon does */
-	bool is_recorded; /* the runner notes it as done, apart from the rest */
-	List *rollback;	  /* the Spans of comments that undo it */
+	bool begins;		   /* the runner starts a new transaction here */
+	bool no_transaction;   /* the runner uses no transaction here */
+	const char *delimiter; /* an extra statement terminator, or NULL */
+	bool is_recorded;	   /* the runner records it as applied by itself */
+	List *rollback;		   /* Spans of Liquibase's rollback comments */
 } Section;
 
 typedef struct Layout

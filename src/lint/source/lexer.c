@@ -1,10 +1,10 @@
 /*
  * lexer.c
- *		Tokens of SQL and PL/pgSQL, from text that may be neither.
+ *		A lexer for SQL and PL/pgSQL that accepts any text.
  *
- * The server's lexer throws at the first thing that it dislikes, and drops
+ * The server's lexer raises an error at the first invalid token, and discards
  * comments.  This one does neither.  It agrees with the server on where quotes
- * and comments end, and leaves every judgment to the server's parser.
+ * and comments end, and leaves it to the server's parser to find errors.
  */
 #include "postgres.h"
 
@@ -55,7 +55,10 @@ scan_block_comment(Lexer *lexer)
 	return unterminated(lexer);
 }
 
-/* Two strings with only a line break and spaces between them are one. */
+/*
+ * Continue a string if another follows after white space with a line break.
+ * SQL joins those into one literal.
+ */
 static bool
 continue_string(Lexer *lexer)
 {
@@ -141,7 +144,10 @@ scan_number(Lexer *lexer)
 	return TOKEN_NUMBER;
 }
 
-/* Only the operators that someone here looks for are kept whole. */
+/*
+ * Scan a comment or a symbol.  Symbols are one character each, except for the
+ * few two-character operators that our callers look for.
+ */
 static TokenKind
 scan_symbol(Lexer *lexer)
 {
@@ -238,7 +244,7 @@ token_is_any(Token token, const char *words)
 	return false;
 }
 
-/* The name that a word or a quoted name spells, not truncated */
+/* Return the identifier that a word or a quoted name spells, not truncated. */
 char *
 token_name(Token token)
 {

@@ -1,6 +1,6 @@
 /*
  * lexer.h
- *		Tokens of SQL and PL/pgSQL, from text that may be neither.
+ *		A lexer for SQL and PL/pgSQL that accepts any text.
  */
 #ifndef IDEMKEY_LEXER_H
 #define IDEMKEY_LEXER_H
@@ -24,10 +24,10 @@ typedef struct Token
 	TokenKind kind;
 	int start;
 	int end;
-	const char *chars; /* at start */
+	const char *chars; /* the text at "start" */
 } Token;
 
-/* Copy one to look ahead. */
+/* To look ahead, copy the Lexer. */
 typedef struct Lexer
 {
 	const char *data;
@@ -39,7 +39,7 @@ extern Token lexer_next_or_comment(Lexer *lexer);
 extern Token lexer_next(Lexer *lexer);
 extern Token lexer_peek(const Lexer *lexer);
 
-/* Words are in lower case, and parted by single spaces. */
+/* "words" is a list in lower case, separated by single spaces. */
 extern bool lexer_starts_with(Lexer lexer, const char *words);
 extern bool token_is_any(Token token, const char *words);
 

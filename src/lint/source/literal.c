@@ -14,7 +14,7 @@
 #include "lint/source/literal.h"
 #include "lint/source/parse.h"
 
-/* format() can repeat an argument, and so double its length at each call. */
+/* Limit on a result of format(), which can double the length at each call */
 #define MAX_FORMATTED (1024 * 1024)
 
 static int
@@ -28,8 +28,9 @@ count_digits(const char *p, int limit, const char *digits)
 }
 
 /*
- * Measure the escape at p: give its length, and set *produced to how many bytes
- * of the value it makes.  The parser has accepted the string.
+ * Return the length of the escape sequence at p, and set *produced to the
+ * number of bytes that it stands for.  The parser has already accepted the
+ * string.
  */
 static int
 measure_escape(const char *p, char prefix, const char *value, int *produced)
@@ -63,7 +64,7 @@ measure_escape(const char *p, char prefix, const char *value, int *produced)
 	return 1 + Max(count_digits(p + 1, 3, "01234567"), 1);
 }
 
-/* The parser gives the value.  What is left is to say where each byte is. */
+/* Given a string's value from the parser, map each byte back to the literal. */
 static Text *
 unquote(const Text *source, Token token, const char *value)
 {
@@ -137,7 +138,7 @@ append_quoted(Text *result, const Text *value, char conversion)
 					text_parent_offset(value, 0), RUN_REPLACED);
 }
 
-/* Knows %s, %I, %L and positions, but not widths. */
+/* Evaluate format().  We handle %s, %I, %L and positions, but not widths. */
 static bool
 append_formatted(Text *result, List *arguments)
 {
@@ -167,7 +168,10 @@ append_formatted(Text *result, List *arguments)
 	return true;
 }
 
-/* The lexer is after the opening parenthesis.  NIL if one is not constant. */
+/*
+ * Evaluate a call's arguments, from just after the opening parenthesis.
+ * Returns NIL if any is not constant.
+ */
 static List *
 evaluate_arguments(const Text *source, Lexer *lexer)
 {
@@ -185,7 +189,7 @@ evaluate_arguments(const Text *source, Lexer *lexer)
 	return token_is(token, ")") ? arguments : NIL;
 }
 
-/* The name is "(" for an expression in parentheses. */
+/* Evaluate a call.  For a parenthesized expression, "name" is the "(". */
 static bool
 append_call(Text *result, Lexer *lexer, Token name)
 {
@@ -227,7 +231,7 @@ append_operand(Text *result, Lexer *lexer)
 	return true;
 }
 
-/* Operands joined by || */
+/* Evaluate a concatenation of constants, or return NULL. */
 static Text *
 evaluate(const Text *source, Lexer *lexer)
 {

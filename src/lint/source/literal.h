@@ -7,7 +7,7 @@
 
 #include "lint/source/lexer.h"
 
-/* How many strings within strings are followed, since each is a copy */
+/* Deepest nesting of bodies that we read.  Each level copies the text. */
 #define MAX_BODY_LEVEL 16
 
 /* The value of a string token, or NULL if it is not valid */

@@ -1,6 +1,6 @@
 /*
  * parse.c
- *		The server's parser, with its errors as results.
+ *		Calling the server's raw parser, and returning its errors as values.
  *
  * The raw parser reads no catalog, and holds nothing but memory, so its errors
  * can be caught without a subtransaction.
@@ -20,7 +20,7 @@
 #define MAX_MESSAGE 160
 #define MAX_LONG_NAMES 16
 
-/* Each stand-in that is not a name costs a few more parses. */
+/* Limit on calls of refit() for a statement, since each parses it again */
 #define MAX_REFITS 100
 
 /* Text that is shorter than this cannot make a tree that is too deep. */
@@ -34,7 +34,10 @@ typedef struct LexerSettings
 	int client_min_messages;
 } LexerSettings;
 
-/* Going through the GUC machinery would cost more than most parses do. */
+/*
+ * Set the lexer's settings and return the old ones.  We assign the variables
+ * directly, since the GUC machinery would cost more than most parses do.
+ */
 static LexerSettings
 exchange_settings(LexerSettings settings)
 {
@@ -47,7 +50,7 @@ exchange_settings(LexerSettings settings)
 	return old;
 }
 
-/* Within PG_CATCH: take the error, unless it is not about the text. */
+/* In PG_CATCH: return the error if the text caused it, else rethrow it. */
 static ErrorData *
 take_error(MemoryContext context)
 {
@@ -65,7 +68,10 @@ take_error(MemoryContext context)
 	return error;
 }
 
-/* The server quotes the whole token, which can be the rest of the file. */
+/*
+ * Shorten a syntax error, in which the server quotes the whole token.  An
+ * unclosed string can be the rest of the file.
+ */
 static const char *
 short_message(const char *message)
 {
@@ -115,7 +121,10 @@ parse_string(const char *string, RawParseMode mode)
 
 	PG_TRY();
 	{
-		/* A caller's callback would take the position for one in its query. */
+		/*
+		 * An outer error callback would treat the error's position as one in
+		 * the caller's own query.
+		 */
 		error_context_stack = NULL;
 		trees = raw_parser(string, mode);
 		exchange_settings(session);
@@ -136,9 +145,10 @@ parse_string(const char *string, RawParseMode mode)
 }
 
 /*
- * A long chain such as 1 + 1 + ... needs no stack to parse, but does to walk.
- * Copying visits every kind of node, and its frames are small, so a tree that
- * can be copied in a quarter of the stack leaves room for the rules' walkers.
+ * Is the tree too deep to walk safely?  A long chain such as 1 + 1 + ... needs
+ * no stack to parse, but walking it recurses.  We test by copying the tree with
+ * a quarter of the usual stack limit.  Copying visits every kind of node in
+ * small frames, so success leaves enough room for our own walkers.
  */
 static bool
 is_too_deep(Node *tree)
@@ -175,7 +185,10 @@ is_stand_in(const Text *text, Token token)
 		   text_is_stand_in(text, token.end - 1);
 }
 
-/* Write a stand-in as a string, a number, or nothing, at the same length. */
+/*
+ * Overwrite a stand-in with a string, a number or spaces, as "form" says.  The
+ * length stays the same, so that no location moves.
+ */
 static void
 respell(char *string, const Text *text, Token token, char form)
 {
@@ -192,8 +205,10 @@ respell(char *string, const Text *text, Token token, char form)
 }
 
 /*
- * If the parser stopped at a stand-in, or just after, try what else it could
- * stand for.  True if that gets further, to another error.
+ * A stand-in is an identifier, but its placeholder may stand for a number, a
+ * string or nothing.  If the parser stopped at or just after a stand-in, try
+ * each of those, and update *parsed.  Returns true if the parser then stopped
+ * at a later error, so that the caller should try again.
  */
 static bool
 refit(char *string, const Text *text, RawParseMode mode, Parsed *parsed)
@@ -225,7 +240,10 @@ refit(char *string, const Text *text, RawParseMode mode, Parsed *parsed)
 		}
 	}
 
-	/* A wrong word after a stand-in is wrong whatever that stands for. */
+	/*
+	 * No form helped, so we cannot analyse the statement.  But keep an error at
+	 * a word after the stand-in, which is wrong whatever the value is.
+	 */
 	if (at_fault || token.kind != TOKEN_WORD)
 		*parsed =
 			(Parsed){SOURCE_OPAQUE, NULL, HIDDEN_BY_PLACEHOLDER, suspect.start};

@@ -1,6 +1,6 @@
 /*
  * parse.h
- *		The server's parser, with its errors as results.
+ *		Calling the server's raw parser, and returning its errors as values.
  */
 #ifndef IDEMKEY_PARSE_H
 #define IDEMKEY_PARSE_H
@@ -21,16 +21,19 @@ typedef struct Parsed
 	SourceKind kind;
 	Node *tree; /* NULL if there was nothing to parse */
 	const char *message;
-	int offset;		  /* of what the message is about */
-	bool lacks_alias; /* the error is one only before PostgreSQL 16 */
+	int offset;		  /* where in the text the error is */
+	bool lacks_alias; /* is it "subquery in FROM must have an alias"? */
 } Parsed;
 
 extern Parsed parse_string(const char *string, RawParseMode mode);
 
-/* The same, but coping with stand-ins and with great length or depth */
+/*
+ * Like parse_string(), but handles stand-ins for placeholders, and statements
+ * that are very long or very deeply nested.
+ */
 extern Parsed parse_text(const Text *text, RawParseMode mode);
 
-/* The text with an alias for the subquery that starts at the offset */
+/* Return the text with an alias added to the subquery that starts at offset. */
 extern Text *parse_add_alias(const Text *text, int offset);
 
 extern List *parse_long_names(const Text *text);

@@ -1,11 +1,13 @@
 /*
  * placeholder.c
- *		Variables, and the templates' placeholders that take their values.
+ *		Template placeholders such as ${name}, and the variables that fill
+ *		them.
  *
- * Runners fill in ${name} and {{ name }} before anything reads the SQL, within
- * quotes too, and so do we.  One with no value becomes __name__, which can be a
- * name, part of one, part of a literal, or a value.  parse.c copes with the
- * places where the grammar wants something else.
+ * Runners substitute ${name} and {{ name }} before anything reads the SQL, even
+ * within quotes, and so do we.  A placeholder with no value is replaced by a
+ * "stand-in", __name__, which parses as an identifier, part of one, part of a
+ * literal, or a value.  parse.c handles the places where the grammar needs
+ * something else.
  */
 #include "postgres.h"
 
@@ -27,7 +29,9 @@ typedef struct Entry
 	char status;
 } Entry;
 
-/* A dynahash would keep a memory context for each file of a deploy. */
+/*
+ * We use simplehash, since dynahash would need a memory context for each file.
+ */
 #define SH_PREFIX names
 #define SH_ELEMENT_TYPE Entry
 #define SH_KEY_TYPE const char *
@@ -44,7 +48,7 @@ struct Variables
 {
 	MemoryContext context;
 	names_hash *values;
-	names_hash *spellings; /* by stand-in */
+	names_hash *spellings; /* maps a stand-in to its placeholder */
 };
 
 typedef struct Placeholder
@@ -117,8 +121,9 @@ variable_set(Variables *variables, const char *name, const char *value)
 }
 
 /*
- * It is in lower case, to be the same name with quotes as without, and has two
- * underscores in a row only at its ends, for placeholders_restore().
+ * A stand-in is in lower case, so that it is the same identifier with or
+ * without quotes.  It has two underscores in a row only at its ends, so that
+ * placeholders_restore() can find where it stops.
  */
 char *
 variable_stand_in(Variables *variables, const char *name, const char *spelling)
@@ -141,7 +146,7 @@ variable_stand_in(Variables *variables, const char *name, const char *spelling)
 	return stand_in;
 }
 
-/* What is between the opener and the closer, if both are on one line */
+/* Return the text from "start" up to "closer" on the same line, or NULL. */
 static char *
 enclosed(const Text *file, int start, const char *closer)
 {
@@ -158,7 +163,10 @@ enclosed(const Text *file, int start, const char *closer)
 	return NULL;
 }
 
-/* $${a}$$ and $x${a}$x$ are array literals. */
+/*
+ * Is this "$" the end of an opening dollar quote?  Then, as in $${a}$$ or
+ * $x${a}$x$, the braces are an array literal and not a placeholder.
+ */
 static bool
 ends_opening_quote(const Text *file, int dollar, int end)
 {
@@ -205,7 +213,10 @@ is_alone_on_line(const Text *file, int start, int end)
 		   (end == file->length || is_newline(file->data[end]));
 }
 
-/* The name is what is quoted, if anything is, or else the first word. */
+/*
+ * Find the variable's name between double braces: the first quoted string if
+ * there is one, or else the first word.
+ */
 static char *
 name_in_action(const char *action)
 {
@@ -233,7 +244,10 @@ read_double_braces(const Text *file, int start, Placeholder *result)
 	first = lexer_next_or_comment(&lexer);
 	*result = (Placeholder){start + strlen(inside) + 4, name_in_action(action)};
 
-	/* Every branch of a template counts, as every branch of a DO block does. */
+	/*
+	 * Blank out a template's control lines, so that we check every branch, as
+	 * we do in a DO block.
+	 */
 	if ((first.kind == TOKEN_COMMENT ||
 		 token_is_any(first, "if else end range with")) &&
 		is_alone_on_line(file, start, result->end))
@@ -264,7 +278,7 @@ append_value(Text *text, Variables *variables, int start,
 	text_append(text, value, strlen(value), start, kind);
 }
 
-/* Gives the file itself if it has no placeholders. */
+/* Substitute all placeholders.  Returns the file itself if it has none. */
 const Text *
 placeholders_fill(Variables *variables, const Text *file)
 {
@@ -309,7 +323,7 @@ placeholders_fill(Variables *variables, const Text *file)
 	return text;
 }
 
-/* If a stand-in starts here, give its placeholder and its length. */
+/* If a stand-in starts at p, return its placeholder and set *length. */
 static const char *
 spelling_at(Variables *variables, const char *p, int *length)
 {
@@ -341,7 +355,7 @@ placeholders_restore(Variables *variables, const char *text)
 		bool quoted = *p == '\'';
 		const char *spelling = spelling_at(variables, p + quoted, &length);
 
-		/* psql does not look inside quotes, and has :'name' for that. */
+		/* psql does not substitute inside quotes, so write :'name' instead. */
 		if (spelling && quoted && *spelling == ':' && p[length + 1] == '\'')
 		{
 			spelling += strspn(spelling, ":\"");

@@ -1,6 +1,7 @@
 /*
  * placeholder.h
- *		Variables, and the templates' placeholders that take their values.
+ *		Template placeholders such as ${name}, and the variables that fill
+ *		them.
  */
 #ifndef IDEMKEY_PLACEHOLDER_H
 #define IDEMKEY_PLACEHOLDER_H
@@ -17,7 +18,10 @@ extern const char *variable_value(Variables *variables, const char *name);
 extern void variable_set(Variables *variables, const char *name,
 						 const char *value);
 
-/* The name that is read in place of a variable with no value */
+/*
+ * Return the stand-in for a variable with no value: an identifier such as
+ * __name__, which is parsed in its place.  "spelling" is how the file wrote it.
+ */
 extern char *variable_stand_in(Variables *variables, const char *name,
 							   const char *spelling);
 

@@ -2,8 +2,9 @@
  * places.c
  *		From a byte offset in a file to its line and column.
  *
- * Places are asked for nearly, but not quite, in order.  Counting leaves marks
- * behind it, so that going back costs little even if the file is one line.
+ * Callers ask for offsets nearly, but not quite, in order.  We record the line
+ * and column every MARK_SPACING bytes, so that going back costs little even if
+ * the whole file is one line.
  */
 #include "postgres.h"
 
@@ -46,7 +47,10 @@ places_create(const Text *file)
 	return places;
 }
 
-/* A line ends at LF, CR LF or a lone CR, as it does for the server. */
+/*
+ * Advance a Mark to an offset.  A line ends at LF, CR LF or a lone CR, as it
+ * does for the server.
+ */
 static Mark
 count_to(const Places *places, Mark mark, int offset)
 {

@@ -1,13 +1,14 @@
 /*
  * plpgsql.c
- *		The outline of a PL/pgSQL body: its SQL, and what governs each piece.
+ *		The outline of a PL/pgSQL body: each fragment of SQL in it, with the
+ *		blocks and conditions that enclose the fragment.
  *
  * PL/pgSQL's own compiler looks up every type and table that a declaration
- * names, so it cannot read a migration that has not run.  This is its grammar
- * by recursive descent, with the SQL left as spans for the server's parser.
+ * names, so it cannot read a migration that has not run.  We parse its grammar
+ * by recursive descent, and leave the SQL as spans for the server's parser.
  *
- * After an error the parser sees only the end of the text, so every loop ends
- * and every function returns, and none needs to check.
+ * After an error the cursor stays at the end of the text.  So every loop ends
+ * and every function returns without having to check for errors.
  */
 #include "postgres.h"
 
@@ -19,13 +20,14 @@
 
 #define MAX_NESTING 1000
 
-/* How many ways out of one statement become guards for those after it */
+/* Most exits from one statement that become conditions on those after it */
 #define MAX_EXITS 8
 
+/* A RETURN, EXIT or CONTINUE, and the branch that reaches it */
 typedef struct Exit
 {
 	Branch *branch;
-	bool is_return; /* and so leaves more than a loop */
+	bool is_return; /* a RETURN also leaves enclosing loops */
 } Exit;
 
 typedef struct Parser
@@ -112,7 +114,7 @@ push_branch(Parser *parser, BranchKind kind, Fragment *test)
 	return parser->branch = branch;
 }
 
-/* Its head is as much of the current statement as has been read. */
+/* Begin a Compound, whose head is the current statement as read so far. */
 static Compound *
 open_compound(Parser *parser, bool is_loop)
 {
@@ -127,7 +129,7 @@ open_compound(Parser *parser, bool is_loop)
 	return parser->compound = compound;
 }
 
-/* END, then the word if there is one, and the label if it is repeated */
+/* Parse END, then "word" if it is not NULL, then an optional repeated label. */
 static void
 close_compound(Parser *parser, const char *word, const char *label)
 {
@@ -259,7 +261,10 @@ parse_declaration(Parser *parser)
 	end_extent(parser, parser->statement);
 }
 
-/* Gives what the handler catches, which is nothing if it ends by raising. */
+/*
+ * Parse an exception handler, and list the errors that it catches.  One that
+ * ends by raising an error counts as catching none.
+ */
 static List *
 parse_handler(Parser *parser)
 {
@@ -315,7 +320,10 @@ parse_block(Parser *parser, const char *label)
 	close_compound(parser, NULL, label);
 }
 
-/* Leaves the guard under which the later branches run. */
+/*
+ * Parse the statements under a test.  Afterwards the current branch is the
+ * test's negation, for any ELSIF or ELSE.
+ */
 static void
 parse_branch(Parser *parser, Fragment *test)
 {
@@ -366,7 +374,9 @@ parse_case(Parser *parser)
 	close_compound(parser, "case", NULL);
 }
 
-/* What FOR runs over is a query, a cursor or a range of integers. */
+/*
+ * Parse the head of a FOR loop, over a range of integers, a cursor or a query.
+ */
 static void
 parse_for(Parser *parser)
 {
@@ -600,7 +610,10 @@ parse_statement(Parser *parser)
 		parser->raised = false;
 }
 
-/* What follows a statement runs only if no way out of it was taken. */
+/*
+ * Make the following statements conditional on not having taken any of the
+ * exits from index "first" on.
+ */
 static void
 branch_on_exits(Parser *parser, int first)
 {

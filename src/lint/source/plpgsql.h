@@ -1,6 +1,7 @@
 /*
  * plpgsql.h
- *		The outline of a PL/pgSQL body: its SQL, and what governs each piece.
+ *		The outline of a PL/pgSQL body: each fragment of SQL in it, with the
+ *		blocks and conditions that enclose the fragment.
  */
 #ifndef IDEMKEY_PLPGSQL_H
 #define IDEMKEY_PLPGSQL_H
@@ -14,29 +15,29 @@ typedef struct Extent
 	Span span;
 } Extent;
 
-/* A statement that holds others */
+/* A statement that contains others: a block, IF, CASE or loop */
 typedef struct Compound
 {
 	struct Compound *parent;
 	Extent head;
 	Extent tail;
-	bool is_loop;  /* or is within one */
-	List *handled; /* C strings: what its own handlers catch */
+	bool is_loop;  /* is it a loop, or inside one? */
+	List *handled; /* error conditions that its handlers catch */
 
-	/* For the outline's reader to fill in */
+	/* Filled in by statement.c, including what the parents contribute */
 	List *all_handled;
 	List *ignores;
 } Compound;
 
 typedef enum FragmentKind
 {
-	/* These give statements */
+	/* These are passed to the visitor as statements */
 	FRAGMENT_STATEMENT,
 	FRAGMENT_PERFORM,
 	FRAGMENT_VALUE,	  /* an expression that is assigned to something */
 	FRAGMENT_DYNAMIC, /* an expression whose value is run */
 
-	/* These are only checked */
+	/* These are only checked for syntax */
 	FRAGMENT_EXPRESSION,
 	FRAGMENT_TARGET, /* what is assigned to */
 	FRAGMENT_TYPE
@@ -61,14 +62,20 @@ typedef enum BranchKind
 	BRANCH_NOT_LEFT /* no RETURN, EXIT or CONTINUE was reached */
 } BranchKind;
 
-/* One thing that must hold for a fragment to run */
+/*
+ * One condition that must hold for a fragment to run.  Following "outer" gives
+ * all the others.
+ */
 typedef struct Branch
 {
 	BranchKind kind;
 	struct Branch *outer;
 	Fragment *test;
 
-	/* BRANCH_NOT_LEFT: the guards of the way out, from exit up to start */
+	/*
+	 * For BRANCH_NOT_LEFT: the conditions of the RETURN, EXIT or CONTINUE are
+	 * the Branches from "exit" outwards, up to but not including "start".
+	 */
 	struct Branch *exit;
 	struct Branch *start;
 } Branch;
@@ -77,7 +84,7 @@ typedef struct Outline
 {
 	List *compounds; /* each after its parent */
 	List *fragments; /* in order, as far as any error */
-	Parsed error;	 /* if it has a message */
+	Parsed error;	 /* error.message is NULL if there is none */
 } Outline;
 
 extern Outline plpgsql_outline(const Text *body);

@@ -2,8 +2,8 @@
  * psql.c
  *		psql's backslash commands and variables.
  *
- * Most commands change nothing in the database, and are passed over.  A
- * backslash that starts no command is left for the parser to complain of.
+ * Most commands change nothing in the database, and we skip them.  A backslash
+ * that starts no known command is left for the parser to report.
  */
 #include "postgres.h"
 
@@ -11,7 +11,7 @@
 
 #include "lint/source/psql.h"
 
-/* A few lines of \set can double a value without end. */
+/* Limit on a variable's length.  Each \set can double it. */
 #define PSQL_MAX_VALUE (64UL * 1024)
 
 #define SENDING_COMMANDS "g gx gset gexec gdesc crosstabview watch"
@@ -50,7 +50,7 @@ command_end(const Lexer *lexer, Token name)
 	return i;
 }
 
-/* Leaves the lexer after the FROM or TO of \copy, and gives that word. */
+/* Advance past the FROM or TO of \copy, and return that word. */
 static Token
 find_direction(Lexer *lexer)
 {
@@ -104,7 +104,10 @@ psql_hidden_sql(const PsqlCommand *command)
 	return NULL;
 }
 
-/* The file and the options are psql's business, and change no finding. */
+/*
+ * We write STDIN for the file name and drop the options, since neither affects
+ * any finding.
+ */
 Text *
 psql_copy_statement(const Text *text, const PsqlCommand *command)
 {
@@ -159,7 +162,7 @@ quote_value(const char *value, char quote)
 	return quote == '"' ? quote_identifier(value) : value;
 }
 
-/* Append a quoted argument of \set, and give the offset after it. */
+/* Append a quoted argument of \set, and return the offset after it. */
 static int
 append_quoted(StringInfo value, const char *data, int i, int end)
 {
@@ -176,7 +179,10 @@ append_quoted(StringInfo value, const char *data, int i, int end)
 	return i + 1;
 }
 
-/* \set joins its arguments.  NULL if one is only known when it runs. */
+/*
+ * Concatenate the arguments of \set, as psql does.  Returns NULL if one is not
+ * known until the script runs.
+ */
 static char *
 joined_arguments(Psql *psql, const Text *text, int i, int end)
 {
@@ -220,7 +226,10 @@ set_variable(Psql *psql, const Text *text, const PsqlCommand *command)
 		return;
 	name = token_name(token);
 
-	/* Under \if, it is commonly the default for a value that was not given. */
+	/*
+	 * A \set under \if usually supplies a default, so keep a value that the
+	 * variable already has.
+	 */
 	if (psql->open_ifs > 0 && variable_value(psql->variables, name))
 		return;
 	if (token_is(command->name, "set"))
@@ -255,7 +264,10 @@ append_reference(Psql *psql, Text *result, int colon,
 	text_append(result, value, strlen(value), colon, kind);
 }
 
-/* SQL has colons of its own, in a[low:high] and JSON_OBJECT(key:value). */
+/*
+ * Could this colon be SQL syntax, as in a[low:high] or JSON_OBJECT(key:value),
+ * and not the start of a variable?
+ */
 static bool
 may_be_syntax(Token previous, int enclosures)
 {

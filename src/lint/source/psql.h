@@ -29,13 +29,13 @@ extern bool psql_command_at(const Lexer *lexer, int offset,
 extern void psql_apply(Psql *psql, const Text *text,
 					   const PsqlCommand *command);
 
-/* What a command runs that cannot be seen, or NULL */
+/* If a command runs SQL that we cannot see, return a message; else NULL. */
 extern const char *psql_hidden_sql(const PsqlCommand *command);
 
 /* The COPY statement that a command runs, or NULL */
 extern Text *psql_copy_statement(const Text *text, const PsqlCommand *command);
 
-/* A statement as psql would send it */
+/* Return a statement as psql would send it, with variables substituted. */
 extern Text *psql_expand(Psql *psql, const Text *text, Span span);
 
 #endif /* IDEMKEY_PSQL_H */

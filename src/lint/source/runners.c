@@ -1,6 +1,6 @@
 /*
  * runners.c
- *		The table of layouts, and what a path says of a file.
+ *		The table of migration runners, and classifying files by their paths.
  *
  * docs/layouts.md gives the source of each fact in the table.
  */
@@ -28,8 +28,8 @@ static const char *const flyway_detects[] = {
 };
 
 /*
- * A path belongs to the first runner that has a pattern for it.  Those with no
- * patterns share the names of others, and are known by their markers.
+ * A path belongs to the first runner that has a pattern for it.  A runner with
+ * no patterns names its files as others do, and is identified by its markers.
  */
 const Runner runners[] = {
 	{
@@ -162,7 +162,10 @@ skip_digits(const char *p)
 	return p;
 }
 
-/* A version is numbers parted by ".", "_" or "-": 1_2 in 1_2_2fa.sql. */
+/*
+ * Skip a version: numbers separated by ".", "_" or "-".  In 1_2_2fa.sql the
+ * version is 1_2.
+ */
 static const char *
 skip_version(const char *p)
 {
@@ -178,7 +181,10 @@ skip_version(const char *p)
 	return p;
 }
 
-/* Recurses no deeper than the pattern has stars. */
+/*
+ * Match a NamePattern, and store the version in *result.  The depth of
+ * recursion is limited by the number of stars in the pattern.
+ */
 static bool
 matches(const char *pattern, const char *p, MigrationPath *result)
 {
@@ -201,7 +207,7 @@ matches(const char *pattern, const char *p, MigrationPath *result)
 	return true;
 }
 
-/* The offset of the last so many components */
+/* Return the offset at which a path's last "count" components start. */
 static int
 last_components(const char *path, int count)
 {
@@ -230,7 +236,10 @@ runner_classify(const char *path)
 						   last_components(path, 1)};
 }
 
-/* Take the next number, which may be of any length.  Past the end it is 0. */
+/*
+ * Return the next number's digits, without leading zeroes, and set *length.
+ * The number may be of any size.  Zero, and a missing number, have length 0.
+ */
 static const char *
 take_number(const char **p, const char *end, int *length)
 {

@@ -2,7 +2,8 @@
  * runners.h
  *		How each migration runner names, marks and runs its files.
  *
- * The command links runners.c too, so both files need only c.h.
+ * The command links runners.c too, so this file and that one may use nothing
+ * from the server but c.h.
  */
 #ifndef IDEMKEY_RUNNERS_H
 #define IDEMKEY_RUNNERS_H
@@ -19,10 +20,10 @@ typedef enum FileRole
 
 typedef enum PathRole
 {
-	PATH_OTHER,		 /* named after no layout */
+	PATH_OTHER,		 /* matches no runner's pattern */
 	PATH_UP,		 /* a versioned migration */
 	PATH_DOWN,		 /* undoes one */
-	PATH_BASELINE,	 /* on a new database, runs for all up to its version */
+	PATH_BASELINE,	 /* replaces the files up to its version */
 	PATH_REPEATABLE, /* runs after all versioned files, whenever it changes */
 } PathRole;
 
@@ -38,7 +39,7 @@ typedef struct NamePattern
 
 typedef enum MarkerKind
 {
-	MARKER_HEADER, /* only tells whose file this is */
+	MARKER_HEADER, /* only identifies the runner */
 	MARKER_UP,
 	MARKER_DOWN,
 	MARKER_STATEMENT_BEGIN,
@@ -49,13 +50,16 @@ typedef enum MarkerKind
 	MARKER_ROLLBACK /* the rest of the comment undoes the changeset */
 } MarkerKind;
 
-/* The first words of a "--" comment, in any case and with any spacing */
+/*
+ * A marker is a "--" comment that means something to a runner.  It is matched
+ * by its first words, in any case and with any spacing.
+ */
 typedef struct Marker
 {
 	const char *words;
 	MarkerKind kind;
 	bool identifies; /* no other runner's file would have it */
-	bool first_line; /* it counts only there */
+	bool first_line; /* it is a marker only on the first line */
 } Marker;
 
 typedef enum RunnerTransaction
@@ -63,14 +67,17 @@ typedef enum RunnerTransaction
 	RUNNER_ASSUMED,	  /* not known, and taken to be one transaction */
 	RUNNER_ONE_QUERY, /* one simple query: atomic, but with no BEGIN */
 	RUNNER_WRAPS,	  /* between its own BEGIN and COMMIT */
-	RUNNER_DETECTS	  /* likewise, unless the statements cannot run so */
+	RUNNER_DETECTS	  /* wraps, unless it sees a statement in "detected" */
 } RunnerTransaction;
 
-/* A file of "key = value" lines whose key can be "true" or "false" */
+/*
+ * A sidecar is a file of "key = value" lines beside a migration, in which one
+ * key says whether to use a transaction.  It is named by suffix or by sibling.
+ */
 typedef struct Sidecar
 {
-	const char *suffix;	 /* its name is the migration's plus this, */
-	const char *sibling; /* or it has this name in the migration's folder */
+	const char *suffix;			 /* added to the migration's name */
+	const char *sibling;		 /* a fixed name in the migration's folder */
 	const char *transaction_key; /* NULL if the runner has no sidecar */
 } Sidecar;
 
@@ -80,38 +87,46 @@ typedef struct Sidecar
 typedef struct Runner
 {
 	const char *name;
-	NamePattern names[RUNNER_MAX_NAMES]; /* up to a NULL pattern */
+	NamePattern names[RUNNER_MAX_NAMES]; /* ends with a NULL pattern */
 	Sidecar sidecar;
-	Marker markers[RUNNER_MAX_MARKERS]; /* up to NULL words */
+	Marker markers[RUNNER_MAX_MARKERS]; /* ends with NULL words */
 	RunnerTransaction transaction;
 	bool transaction_per_section; /* each up marker or changeset begins one */
-	bool versions_are_text;		  /* compared digit by digit, less separators */
-	const char *const *detected; /* RUNNER_DETECTS: the commands' first words */
-	const char *transaction_option; /* after an up marker: no transaction */
-	const char *no_transaction;		/* how to turn it off, for messages */
+	bool versions_are_text;		  /* compare digit by digit, not as numbers? */
+	/* first words of commands; see RUNNER_DETECTS */
+	const char *const *detected;
+	/* marker option that turns the transaction off */
+	const char *transaction_option;
+	/* how to turn the transaction off, for messages */
+	const char *no_transaction;
 } Runner;
 
 /* Ends with a NULL name */
 extern const Runner runners[];
 
-/* For a file that neither its name nor a marker gives away */
+/* The runner of a file that neither its name nor a marker identifies */
 extern const Runner *const plain_runner;
 
-/* What a path says of a file.  Its markers may yet name another runner. */
+/*
+ * What a file's path tells us.  Its markers may still indicate another runner.
+ */
 typedef struct MigrationPath
 {
 	const char *path;
 	const Runner *runner; /* never NULL */
 	PathRole role;
-	bool own_folder;	 /* its folder is the migration, and has the version */
-	int history_length;	 /* how much of path is the history's folder and "/" */
+	bool own_folder;	 /* is each migration a folder, as in Prisma? */
+	int history_length;	 /* length of the migrations folder's path and "/" */
 	const char *version; /* within path; NULL if it has none */
 	int version_length;
 } MigrationPath;
 
 extern MigrationPath runner_classify(const char *path);
 
-/* By version, a baseline last; then repeatable files, others; ties by path. */
+/*
+ * Order files as runners apply them: by version, with a baseline last among
+ * those of its version; then repeatable files; then others.  Ties go by path.
+ */
 extern int runner_compare_paths(const MigrationPath *a, const MigrationPath *b);
 
 /* Both must have a version. */

@@ -1,10 +1,11 @@
 /*
  * script.c
- *		Reading a migration file, one forward statement at a time.
+ *		Reading a migration file, one forward (not down) statement at a time.
  *
- * The file is split twice.  script_open() does so without parsing, for what
- * must be known before the first statement: the comments, and whether there is
- * a transaction.  script_read() then parses each statement and forgets it.
+ * The file is split twice.  script_open() splits it without parsing, to learn
+ * what must be known before the first statement: the directives, and whether
+ * there is a transaction.  script_read() then parses each statement and frees
+ * it.
  */
 #include "postgres.h"
 
@@ -24,9 +25,9 @@ typedef struct ReadState
 	Reader reader;
 	Psql psql;
 	int lead;	  /* the end of the last statement */
-	bool started; /* there has been one */
+	bool started; /* has there been a statement yet? */
 	bool atomic;  /* the runner has a transaction open */
-	bool begins;  /* and will start afresh before the next statement */
+	bool begins;  /* a new section starts with the next statement */
 } ReadState;
 
 static bool
@@ -38,7 +39,7 @@ runner_detects(const Runner *runner, Lexer statement)
 	return false;
 }
 
-/* Of psql's commands, only those that run SQL count. */
+/* Is the piece a statement?  A psql command is one only if it runs SQL. */
 static bool
 is_statement(const Text *text, Piece piece)
 {
@@ -51,6 +52,7 @@ is_statement(const Text *text, Piece piece)
 		   (token_is(command.name, "copy") || psql_hidden_sql(&command));
 }
 
+/* The first pass over a section: read its directives, and count statements. */
 static void
 survey_section(Script *script, const Section *section)
 {
@@ -93,7 +95,10 @@ section_is_atomic(const Script *script, const Section *section)
 		state->detected || (section && section->no_transaction))
 		return false;
 
-	/* The server opens a block only for a query of several statements. */
+	/*
+	 * A simple query is an implicit transaction block only if it has several
+	 * statements.
+	 */
 	return script->runner->transaction != RUNNER_ONE_QUERY || state->count != 1;
 }
 
@@ -134,7 +139,7 @@ script_open(Script *script)
 						   custom == RUNNER_WRAPS || custom == RUNNER_DETECTS);
 }
 
-/* Has it no forward statement? */
+/* Does the file have no forward statement? */
 bool
 script_is_empty(const Script *script)
 {
@@ -161,6 +166,9 @@ give_runner_command(const ReadState *progress, const char *command, int offset)
 	progress->reader.visit(&statement, progress->reader.arg);
 }
 
+/*
+ * Pass the visitor the COMMIT and BEGIN that the runner sends between sections.
+ */
 static void
 change_transaction(ReadState *progress, const Section *section)
 {
@@ -213,7 +221,7 @@ read_piece(ReadState *progress, const Section *section, Piece piece)
 			&state->comments, NIL, state->text, progress->lead, extent, 0);
 		progress->started = true;
 
-		/* A query that \gexec ends shares its comments with that. */
+		/* The comments before a query also apply to the \gexec that ends it. */
 		if (!piece.sent_by_command)
 			progress->lead = piece.stop;
 	}

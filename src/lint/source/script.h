@@ -1,6 +1,6 @@
 /*
  * script.h
- *		Reading a migration file, one forward statement at a time.
+ *		Reading a migration file, one forward (not down) statement at a time.
  */
 #ifndef IDEMKEY_SCRIPT_H
 #define IDEMKEY_SCRIPT_H
@@ -50,14 +50,14 @@ typedef struct Script
 
 	/* Set by script_open() */
 	const Runner *runner;
-	bool atomic;   /* its statements start out in one transaction block */
-	bool wrapped;  /* and the runner itself begins and commits that block */
+	bool atomic;   /* do its statements start in one transaction? */
+	bool wrapped;  /* does the runner send BEGIN and COMMIT for it? */
 	bool has_down; /* it has a down section with a statement in it */
 	Phase phase;
 	const char *recovery;
 	List *backfilled;	/* each a List of Strings: [schema,] table, column */
 	List *file_ignores; /* Ignores for the whole file */
-	List *ignores;		/* all Ignores, whether or not they find a statement */
+	List *ignores;		/* every Ignore in the file, used or not */
 
 	struct ScriptState *state; /* private */
 } Script;
@@ -66,18 +66,21 @@ typedef enum SourceKind
 {
 	SOURCE_STATEMENT, /* tree is set */
 	SOURCE_ERROR,	  /* message says what is wrong */
-	SOURCE_OPAQUE	  /* message says what cannot be seen */
+	SOURCE_OPAQUE	  /* cannot be analysed; message says why */
 } SourceKind;
 
 /*
- * A DO block is given as itself, and then as each statement in it.  PERFORM and
- * assignments are given as SelectStmts, COMMIT as a TransactionStmt.  CREATE
- * FUNCTION is given as itself, and then as any errors in its body.
+ * What script_read() passes to its visitor.
  *
- * Where a runner gives each part of a file its own transaction, as Liquibase
- * does each changeset, the Script describes the first part.  Between two parts
- * come a COMMIT if the one was atomic and a BEGIN if the next is, both marked
- * by_runner.
+ * A DO block is passed as itself, and then as each statement in its body.
+ * PERFORM and assignments are passed as SelectStmts, and COMMIT as a
+ * TransactionStmt.  CREATE FUNCTION is passed as itself, followed by any syntax
+ * errors in its body.
+ *
+ * Some runners give each part of a file its own transaction, as Liquibase does
+ * for each changeset.  The Script then describes the first part.  Between two
+ * parts we pass a COMMIT if the earlier one was in a transaction, and a BEGIN
+ * if the later one is.  Both have by_runner set.
  *
  * A very long VALUES list has only its first rows in the tree.
  */
@@ -86,21 +89,21 @@ typedef struct SourceStatement
 	SourceKind kind;
 	Place place;	  /* of its first token, or of the error */
 	Node *tree;		  /* a raw parse tree, without the RawStmt */
-	const char *text; /* what tree's locations index; no final semicolon */
+	const char *text; /* the tree's locations refer to this */
 	const char *message;
 	List *ignores;		   /* Ignores for it, or for a block around it */
 	List *truncated_names; /* C strings: identifiers that are too long */
 	bool by_runner;		   /* a BEGIN or COMMIT that is not in the file */
 
 	/*
-	 * Raw expressions that all hold if it runs, from a DO block or psql's \if.
-	 * Their locations do not index text.
+	 * Raw expressions that must all be true for the statement to run, from a DO
+	 * block or from psql's \if.  Their locations do not refer to "text".
 	 */
 	List *conditions;
 
 	/* Only within a DO block */
 	bool nested;
-	List *handled; /* the names and SQLSTATEs of the conditions caught */
+	List *handled; /* names or SQLSTATEs of the errors that are caught */
 	bool in_loop;
 } SourceStatement;
 
@@ -110,9 +113,9 @@ extern void script_open(Script *script);
 extern bool script_is_empty(const Script *script);
 
 /*
- * The statement, and whatever the visitor allocates in CurrentMemoryContext,
- * are freed after each statement, nested ones too.  Ignores last as the Script
- * does.
+ * Call visit() for each statement.  The statement, and whatever the visitor
+ * allocates in CurrentMemoryContext, are freed after each statement, including
+ * nested ones.  Ignores last as long as the Script.
  */
 extern void script_read(Script *script, SourceVisitor visit, void *arg);
 

@@ -1,8 +1,8 @@
 /*
  * send.c
- *		A migration as its runner would send it to the server.
+ *		A migration as its runner would send it to the server, for rehearsal.
  *
- * Nothing is parsed or mended here, so the server has the last word on syntax.
+ * We do not parse or alter the statements, so the server decides what is valid.
  * A placeholder with no value is sent as it was written.
  */
 #include "postgres.h"
@@ -20,7 +20,7 @@ typedef struct Sender
 	Psql psql;
 	List *sent;
 	bool atomic; /* the runner has a transaction open */
-	bool begins; /* and will start afresh before the next statement */
+	bool begins; /* a new section starts with the next statement */
 } Sender;
 
 static Sent *
@@ -48,6 +48,7 @@ end_transaction(Sender *sender)
 	sender->atomic = false;
 }
 
+/* Add a statement of the file, after any COMMIT and BEGIN of the runner's. */
 static Sent *
 add_from_file(Sender *sender, const Section *section, int offset,
 			  const char *statement)
@@ -71,7 +72,10 @@ add_from_file(Sender *sender, const Section *section, int offset,
 	return sent;
 }
 
-/* Most commands only change what psql prints.  Those that do more need psql. */
+/*
+ * Handle a psql command.  Most only change what psql prints, and are skipped.
+ * \copy FROM STDIN is sent as a COPY, and the rest are reported as unsendable.
+ */
 static void
 send_command(Sender *sender, const Section *section, Span span)
 {
@@ -94,7 +98,10 @@ send_command(Sender *sender, const Section *section, Span span)
 							  command.name.end - command.name.start));
 }
 
-/* The span runs from the end of the COPY's line to the end of "\.". */
+/*
+ * Attach COPY data to the last statement.  The span runs from the end of the
+ * COPY's line to the end of "\.".
+ */
 static void
 attach_data(Sender *sender, Span span)
 {
@@ -145,7 +152,10 @@ send_section(Sender *sender, const Section *section)
 	}
 }
 
-/* Liquibase keeps them in comments, and undoes the last changeset first. */
+/*
+ * Send the SQL in a Liquibase changeset's rollback comments.  The caller takes
+ * changesets in reverse order, as Liquibase does.
+ */
 static void
 send_rollback(Sender *sender, const Text *file, const Section *changeset)
 {

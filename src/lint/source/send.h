@@ -11,13 +11,13 @@
 typedef struct Sent
 {
 	int line;
-	const char *statement;	/* NULL if there is an obstacle */
+	const char *statement;	/* NULL if it is unsendable */
 	const char *data;		/* for a COPY, or NULL */
 	const char *unsendable; /* why it cannot be sent */
-	bool resumes;			/* the runner has recorded all before it as done */
+	bool resumes;			/* does a retry after a crash resume here? */
 } Sent;
 
-/* A List of Sents: the forward ones, or else those that undo them */
+/* List the Sents of the forward migration, or of its down sections. */
 extern List *script_to_send(Script *script, bool down);
 
 #endif /* IDEMKEY_SEND_H */

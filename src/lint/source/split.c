@@ -1,10 +1,11 @@
 /*
  * split.c
- *		Where each statement ends.
+ *		Splitting text into statements.
  *
  * A semicolon ends a statement, except among the actions of a rule and in a
  * BEGIN ATOMIC body.  Unlike psql, we do not let a missing parenthesis or END
- * hide the rest of the file: what follows the semicolon decides.
+ * hide the rest of the file: we look at the word after the semicolon to decide
+ * whether a new statement starts.
  */
 #include "postgres.h"
 
@@ -24,7 +25,7 @@ typedef struct SplitState
 	Token first;
 	Token previous;
 	int depth;	/* of parentheses */
-	int blocks; /* BEGIN ATOMIC, and any CASE within it */
+	int blocks; /* depth of BEGIN ATOMIC and CASE within it */
 	bool is_rule;
 	bool from_stdin;
 } SplitState;
@@ -62,11 +63,17 @@ semicolon_ends(const SplitState *progress, const Lexer *lexer)
 	if (token_is_any(next, QUERY_WORDS))
 		return !progress->is_rule;
 
-	/* Perhaps it was meant for a comma, and then one error is enough. */
+	/*
+	 * Split only if a new statement clearly follows.  The semicolon may be a
+	 * mistyped comma, and splitting there would give a second error.
+	 */
 	return next.kind == TOKEN_END || token_is_any(next, COMMAND_WORDS);
 }
 
-/* A delimiter ends its line.  One that could be SQL must be alone on it. */
+/*
+ * If the section's custom delimiter is at this token, skip it.  It must end its
+ * line, and if it could be SQL it must be alone on the line.
+ */
 static bool
 skip_delimiter(Splitter *splitter, Token token, Token previous)
 {
@@ -89,7 +96,7 @@ skip_delimiter(Splitter *splitter, Token token, Token previous)
 	return true;
 }
 
-/* The data starts on the next line, and ends at a line of "\.". */
+/* Take COPY data, which starts on the next line and ends at a line of "\.". */
 static Piece
 take_data(Splitter *splitter)
 {
@@ -122,8 +129,7 @@ take_command(Splitter *splitter, Piece piece, const PsqlCommand *command)
 }
 
 /*
- * Read the next token of a statement into the piece.  False if the statement
- * has ended, or if there is something else here.
+ * Add the next token to the piece.  Returns false once the piece is complete.
  */
 static bool
 extend(Splitter *splitter, Piece *piece, SplitState *progress)

@@ -1,6 +1,6 @@
 /*
  * split.h
- *		Where each statement ends.
+ *		Splitting text into statements.
  */
 #ifndef IDEMKEY_SPLIT_H
 #define IDEMKEY_SPLIT_H
@@ -10,8 +10,8 @@
 typedef enum PieceKind
 {
 	PIECE_STATEMENT, /* with no semicolon */
-	PIECE_COMMAND,	 /* one of psql's */
-	PIECE_DATA,		 /* of a COPY */
+	PIECE_COMMAND,	 /* a psql backslash command */
+	PIECE_DATA,		 /* the data of a COPY FROM STDIN */
 	PIECE_END
 } PieceKind;
 
@@ -19,16 +19,16 @@ typedef struct Piece
 {
 	PieceKind kind;
 	Span span;
-	int lead;	   /* from here to span.start are only comments and the like */
-	int stop;	   /* after a statement's semicolon, if it has one */
-	bool has_psql; /* a statement may have commands or variables in it */
+	int lead;			  /* start of the comments before the span */
+	int stop;			  /* after a statement's semicolon, if it has one */
+	bool has_psql;		  /* might it contain psql commands or variables? */
 	bool sent_by_command; /* it ends with \gexec, which is the next piece */
 } Piece;
 
 typedef struct Splitter
 {
 	Lexer lexer;
-	bool in_file; /* so psql's commands and COPY data can occur */
+	bool in_file; /* allow psql commands and COPY data? */
 	const char *delimiter;
 	bool expects_data;
 } Splitter;

@@ -1,6 +1,6 @@
 /*
  * state.h
- *		What is known of an open Script, for the two ways of reading it.
+ *		The private state of an open Script, shared by script.c and send.c.
  */
 #ifndef IDEMKEY_SOURCE_STATE_H
 #define IDEMKEY_SOURCE_STATE_H
@@ -17,13 +17,13 @@ typedef struct ScriptState
 	Layout layout;
 	Comments comments;
 
-	/* Of the forward statements */
+	/* These describe the forward statements */
 	int count;
-	const Section *first; /* the section that has the first */
-	bool detected;		  /* the runner sees that one rules out a transaction */
+	const Section *first; /* the section of the first one */
+	bool detected;		  /* will one make the runner use no transaction? */
 } ScriptState;
 
-/* section may be NULL. */
+/* Does the section run in one transaction?  "section" may be NULL. */
 extern bool section_is_atomic(const Script *script, const Section *section);
 
 static inline Splitter

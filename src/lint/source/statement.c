@@ -1,6 +1,7 @@
 /*
  * statement.c
- *		Giving a statement to the visitor, and then what is in its body.
+ *		Parsing a statement and any body in it, and passing them to the
+ *		visitor.
  */
 #include "postgres.h"
 
@@ -14,6 +15,7 @@
 
 #define MAX_ALIASES 16
 
+/* Pass a parse result to the visitor, or collect its tree, as the mode says. */
 static void
 report(const Reader *reader, const Text *text, Parsed parsed)
 {
@@ -45,8 +47,9 @@ read_opaque(const Reader *reader, const Text *text, int offset,
 }
 
 /*
- * The server that lints is often not the one that will run the file, so the one
- * common spelling that only newer grammars allow is mended and read.
+ * Parse a statement, adding an alias to any subquery that lacks one.
+ * PostgreSQL 16 made the alias optional, and the server that lints may be older
+ * than the one that will run the file.
  */
 static Parsed
 parse_mending(const Reader *reader, const Text **text, RawParseMode mode)
@@ -65,7 +68,10 @@ parse_mending(const Reader *reader, const Text **text, RawParseMode mode)
 	return parsed;
 }
 
-/* A body may be as long as a file, so each of its statements is freed too. */
+/*
+ * Create a context to reset after each statement of a body, since a body may be
+ * as long as a file.
+ */
 static MemoryContext
 create_scratch(void)
 {
@@ -120,7 +126,10 @@ read_dynamic(const Reader *reader, const Text *body, const Fragment *fragment)
 					"EXECUTE runs SQL that is only known at run time");
 }
 
-/* The SQL that PL/pgSQL would hand to the server, at the same offsets */
+/*
+ * Return the SQL that PL/pgSQL would send for a fragment: INTO is blanked out
+ * and PERFORM becomes SELECT.  Offsets do not change.
+ */
 static Text *
 fragment_text(const Text *body, const Fragment *fragment)
 {
@@ -163,6 +172,7 @@ read_fragment(const Reader *reader, const Text *body, const Fragment *fragment)
 	return parsed;
 }
 
+/* Give each Compound its parents' handlers and ignores as well as its own. */
 static void
 complete_compounds(const Reader *reader, const Text *body, List *compounds)
 {
@@ -223,7 +233,10 @@ read_plpgsql(const Reader *reader, const Text *body)
 	}
 	MemoryContextDelete(scratch);
 
-	/* A missing semicolon or THEN upsets the outline too, but is one error. */
+	/*
+	 * A missing semicolon or THEN causes an error both in a fragment and in the
+	 * outline.  Report only the first.
+	 */
 	if (!failed)
 		report(reader, body, outline.error);
 }
@@ -240,7 +253,10 @@ read_body(const Reader *reader, const char *language, const Text *body)
 		read_statements(reader, body);
 }
 
-/* The option's location is that of the string, or of the AS before it. */
+/*
+ * Return the unquoted body of an AS option, whose location is that of the
+ * string or of the AS before it.
+ */
 static const Text *
 find_body(const Text *text, const DefElem *option)
 {

@@ -1,6 +1,7 @@
 /*
  * statement.h
- *		Giving a statement to the visitor, and then what is in its body.
+ *		Parsing a statement and any body in it, and passing them to the
+ *		visitor.
  */
 #ifndef IDEMKEY_SOURCE_STATEMENT_H
 #define IDEMKEY_SOURCE_STATEMENT_H
@@ -10,12 +11,11 @@
 typedef enum ReadMode
 {
 	READ_TO_RUN,	 /* everything is visited */
-	READ_FOR_ERRORS, /* in a function that is only defined: errors are visited
-					  */
-	READ_FOR_TREES	 /* nothing is visited, and every tree is collected */
+	READ_FOR_ERRORS, /* visit only errors: for a function's body */
+	READ_FOR_TREES	 /* visit nothing, but collect every tree */
 } ReadMode;
 
-/* What a statement is read within.  A body gets a copy, and adds to it. */
+/* The context in which a statement is read.  A body gets its own copy. */
 typedef struct Reader
 {
 	ReadMode mode;
@@ -23,7 +23,7 @@ typedef struct Reader
 	void *arg;
 	List **trees;
 	Comments *comments;
-	int level;				   /* how many bodies it is within */
+	int level;				   /* number of enclosing bodies */
 	SourceStatement inherited; /* the ignores, conditions and so on */
 } Reader;
 

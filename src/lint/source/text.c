@@ -2,9 +2,9 @@
  * text.c
  *		Strings that remember where in the file each byte came from.
  *
- * What the parser sees may be several steps from the file: a placeholder is
- * filled in, a body is unquoted, an EXECUTE joins two literals.  Each step
- * makes a Text whose runs map it back to the one before.
+ * The text that we parse may be several steps away from the file: a placeholder
+ * is filled in, a body is unquoted, an EXECUTE joins two literals.  Each step
+ * makes a Text whose runs map its offsets back to those of its parent.
  */
 #include "postgres.h"
 

@@ -19,8 +19,8 @@ typedef struct Span
 typedef enum TextRunKind
 {
 	RUN_COPIED,	  /* byte for byte */
-	RUN_REPLACED, /* all of it comes from one place */
-	RUN_STAND_IN  /* likewise, and it stands for an unknown value */
+	RUN_REPLACED, /* substituted; all maps to one parent offset */
+	RUN_STAND_IN  /* likewise, for a placeholder with no value */
 } TextRunKind;
 
 typedef struct TextRun
@@ -30,7 +30,10 @@ typedef struct TextRun
 	TextRunKind kind;
 } TextRun;
 
-/* Only one that has a parent is sure to end in a zero byte. */
+/*
+ * A string and its map to the parent.  "data" is null-terminated, except that
+ * the file itself may not be.
+ */
 typedef struct Text
 {
 	const char *data;

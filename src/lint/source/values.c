@@ -3,9 +3,10 @@
  *		Keeping the parse tree of a very long statement small.
  *
  * A tree takes dozens of times the memory of its text, and what makes a
- * statement huge is nearly always rows of data.  We parse those in batches, and
- * write spaces over each batch but the first, so that no location moves.  A
- * batch with an error stays, for the parse of the whole statement to find.
+ * statement huge is nearly always rows of data.  We check the syntax of those
+ * rows in batches, and then overwrite each batch but the first with spaces, so
+ * that no location moves.  A batch with an error is kept, so that parsing the
+ * whole statement reports it.
  */
 #include "postgres.h"
 
@@ -73,7 +74,10 @@ has_too_many_tokens(const char *string, Span span)
 	return true;
 }
 
-/* The lexer is after VALUES.  False if it is left after a faulty batch. */
+/*
+ * Blank out the later batches of the VALUES list that the lexer is at.  Returns
+ * false on meeting a batch that is invalid or too large.
+ */
 static bool
 shorten_list(char *string, Lexer *lexer)
 {
@@ -107,6 +111,6 @@ values_shorten(const Text *text)
 		if (token_is(token, "values") && !shorten_list(string, &lexer))
 			break;
 
-	/* After an error, the parser will not read on. */
+	/* Count only as far as we got, since the parser stops at an error. */
 	return has_too_many_tokens(string, (Span){0, lexer.offset}) ? NULL : string;
 }

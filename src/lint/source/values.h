@@ -7,7 +7,7 @@
 
 #include "lint/source/text.h"
 
-/* The string to parse for this text, or NULL if it would still be too much */
+/* Return the string to parse for this text, or NULL if it is too large. */
 extern const char *values_shorten(const Text *text);
 
 #endif /* IDEMKEY_VALUES_H */

@@ -1,11 +1,13 @@
 /*
  * blocking.c
- *		A pass over a whole table, made under a lock that stops writers.
+ *		The blocking hazard: a pass over a whole table, under a lock that
+ *		blocks writers.
  *
- * The step says what work it does and which locks it takes.  Work under the
- * step's own lock on the same table is reported by its kind.  Any other is
- * harmless in itself, and reported only if the transaction is keeping writers
- * out of some table meanwhile.
+ * The Step lists a statement's Work and its locks.  Work on a table that the
+ * statement itself has locked is reported by its kind: a rewrite, an index
+ * build or a validation.  Any other Work is harmless by itself.  We report it,
+ * as work-under-lock, only if the transaction holds a blocking lock on some
+ * table while it runs.
  */
 #include "postgres.h"
 
@@ -33,7 +35,10 @@ static const char *const verb_of_kind[] = {
 	[WORK_QUERY] = "can read all of",
 };
 
-/* A sentence's subject: the words, then the work's subject or the fallback */
+/*
+ * How a message begins, for each cause.  If there is a fallback, the words are
+ * followed by the Work's subject, or by the fallback if it has none.
+ */
 static const struct
 {
 	const char *words;
@@ -70,7 +75,7 @@ typedef struct Stall
 
 typedef struct BlockingState
 {
-	int harmless_locks; /* how many of the session's need no second look */
+	int harmless_locks; /* how many session locks are known to be harmless */
 } BlockingState;
 
 /* Does the lock keep the running application from writing? */
@@ -83,14 +88,14 @@ is_harmful(Model *model, const TableLock *lock)
 		table->kind == OBJECT_VIEW)
 		return false;
 
-	/* Nobody waits for a dropped table, unless another has taken its place. */
+	/* A lock on a dropped table blocks nobody, unless another has its name. */
 	return !table->dropped ||
 		   find_relation_in(model, table->owner, table->name) != NULL;
 }
 
 /*
- * If the step takes a harmful lock on the table or an ancestor, the strongest
- * that the transaction now holds there
+ * If the step takes a harmful lock on the table or an ancestor, return the
+ * strongest lock that the transaction now holds on that table.
  */
 static const TableLock *
 own_lock(Model *model, const Step *step, const Table *table)
@@ -105,7 +110,7 @@ own_lock(Model *model, const Step *step, const Table *table)
 	return NULL;
 }
 
-/* The worst work that the step does on a table that it has itself locked */
+/* Find the heaviest Work on a table that the step has itself locked. */
 static Stall
 own_stall(Model *model, const Step *step)
 {
@@ -125,7 +130,10 @@ own_stall(Model *model, const Step *step)
 	return worst;
 }
 
-/* Work on a table that may be large, an old one for choice */
+/*
+ * Find Work on a table that may be large: an existing table if possible, or
+ * else a new one that was filled from another.
+ */
 static const Work *
 long_work(Model *model, const Step *step)
 {
@@ -141,7 +149,7 @@ long_work(Model *model, const Step *step)
 	return on_copy;
 }
 
-/* A harmful lock that the transaction holds, on this table for choice */
+/* Find a harmful lock that the transaction holds, on this table if possible. */
 static const TableLock *
 held_lock(Model *model, BlockingState *state, const List *locks,
 		  const Table *table)

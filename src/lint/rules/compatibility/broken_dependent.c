@@ -1,9 +1,10 @@
 /*
  * broken_dependent.c
- *		broken-dependent: trigger functions that name what a deploy takes away.
+ *		broken-dependent: a trigger function names something that the deploy
+ *		drops or renames.
  *
- * Each function that a trigger still calls is read once, at the deploy's end,
- * and its names are looked up among the departures.
+ * At the end of the deploy we parse each function that a trigger still calls,
+ * and look its names up among the RemovedNames.
  */
 #include "postgres.h"
 
@@ -23,7 +24,7 @@ typedef struct DependentSearch
 {
 	Deploy *deploy;
 	const RemovedNames *removed_names;
-	Memo *functions; /* to their UsedNames */
+	Memo *functions; /* maps each function to its UsedNames */
 	Memo *reported;	 /* objects that have a finding */
 	const TableTrigger *trigger;
 } DependentSearch;
@@ -63,7 +64,7 @@ is_gone(const DependentSearch *search, const RemovedName *removed)
 								   removed);
 }
 
-/* Was it in this schema?  With none given, any might be on the search path. */
+/* Could the object be the one meant?  With no schema given, we assume so. */
 static bool
 was_in(const RemovedName *removed, const char *schema)
 {
@@ -106,11 +107,11 @@ check_call(DependentSearch *search, const FuncCall *call)
 	}
 }
 
-/* The column that a table has lost under this name, or NULL */
+/* Return the RemovedName of a column that the table no longer has, or NULL. */
 static RemovedName *
 lost_column(const DependentSearch *search, const Table *table, const char *name)
 {
-	/* A partition's columns go with its parent's. */
+	/* A partition's column is recorded as removed from the parent. */
 	for (const Table *owner = table; owner != NULL; owner = owner->parent)
 	{
 		RemovedName *removed =
@@ -146,7 +147,10 @@ check_column(DependentSearch *search, const UsedColumn *column)
 		report_broken(search, lost);
 }
 
-/* Check the names that mean the same whichever trigger calls the function. */
+/*
+ * Check a function's tables, columns and calls.  The fields of NEW and OLD are
+ * left to the caller, since their meaning depends on the trigger's table.
+ */
 static UsedNames *
 check_function(DependentSearch *search, Routine *function)
 {
@@ -204,7 +208,10 @@ report_broken_dependents(Deploy *deploy, const RemovedNames *removed_names)
 	}
 }
 
-/* Does a trigger that runs before each insert name the column of NEW? */
+/*
+ * Might a trigger fill this column?  We assume so if a BEFORE INSERT row
+ * trigger names it as a field of NEW.
+ */
 bool
 trigger_may_fill(Model *model, const Column *column)
 {

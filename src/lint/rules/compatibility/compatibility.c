@@ -1,11 +1,13 @@
 /*
  * compatibility.c
- *		Can old code go on running against the new schema?
+ *		The compatibility hazard: can old code still run against the new
+ *		schema?
  *
- * Old code meets the schema as the whole deploy leaves it, so a later statement
- * can excuse an earlier one, and nearly everything is decided at the end.  This
- * file judges columns and labels that keep their objects; removed_objects.c and
- * broken_dependent.c judge what is dropped or renamed.
+ * Old code sees the schema as the whole deploy leaves it.  A later statement
+ * can therefore repair what an earlier one broke, so we decide nearly
+ * everything at the end of the deploy.  This file checks changes to columns and
+ * enum labels.  removed_objects.c and broken_dependent.c check objects that are
+ * dropped or renamed.
  */
 #include "postgres.h"
 
@@ -22,7 +24,7 @@
 #include "lint/rules/checks.h"
 #include "lint/rules/compatibility/compatibility.h"
 
-/* What the deploy has done to a column.  A Site is NULL until it has. */
+/* What the deploy has done to a column: the Site of each change, or NULL */
 typedef struct ColumnHistory
 {
 	Column *column;
@@ -30,7 +32,7 @@ typedef struct ColumnHistory
 	ColumnType old_type;
 	Site *lost_default;
 	Site *lost_not_null;
-	Site *checked; /* an unvalidated constraint forbids nulls in it */
+	Site *checked; /* added "check", which is NOT VALID and forbids nulls */
 	const Object *check;
 } ColumnHistory;
 
@@ -65,7 +67,10 @@ history_of(Deploy *deploy, CompatibilityState *state, Object *column)
 	return history;
 }
 
-/* This fails on the table's rows at once, so nothing later can excuse it. */
+/*
+ * Report a new NOT NULL column with no default.  Adding it fails at once if the
+ * table has rows, so we need not wait for the end of the deploy.
+ */
 static void
 report_required_addition(Deploy *deploy, const Column *column)
 {
@@ -132,7 +137,7 @@ note_creation(Deploy *deploy, CompatibilityState *state, const Change *change)
 		column_is_required((Column *) object))
 		report_required_addition(deploy, (Column *) object);
 
-	/* One that checks the old rows as well is for the phase rules. */
+	/* Note NOT VALID constraints only; the phase checks handle valid ones. */
 	foreach_object (Object, column, required, OBJECT_COLUMN)
 		if (is_live_column(deploy->model, column) &&
 			object_is_new(deploy->model, column))
@@ -171,7 +176,10 @@ record_change(Deploy *deploy, CompatibilityState *state, const Change *change)
 	else if (change->kind == CHANGE_DROP_NOT_NULL && in_use)
 		history_of(deploy, state, object)->lost_not_null = current_site(deploy);
 
-	/* A contract file says that all running code sets the columns it knows. */
+	/*
+	 * A contract file may drop an existing column's default, since it declares
+	 * that all running code sets the column.
+	 */
 	else if (change->kind == CHANGE_DROP_DEFAULT &&
 			 is_live_column(deploy->model, object) && !(contract && in_use))
 		history_of(deploy, state, object)->lost_default = current_site(deploy);
@@ -187,8 +195,11 @@ compatibility_step(Deploy *deploy, const Step *step, void *arg)
 		record_change(deploy, state, change);
 }
 
-/* Has the new type taken the old one's name?  Then removed_objects.c compares
- * them. */
+/*
+ * Has an enum been replaced by a new one of the same name?  Then
+ * removed_objects.c compares their labels, and the column's type has not really
+ * changed.
+ */
 static bool
 type_was_replaced(Deploy *deploy, const RemovedNames *removed_names,
 				  ColumnType from, ColumnType to)
@@ -293,8 +304,9 @@ judge_column(Deploy *deploy, const RemovedNames *removed_names,
 }
 
 /*
- * A column that takes another's name has in effect changed its type.  That is
- * how a change of type is meant to end, so a contract file may do it.
+ * Check a column that is replaced by another of the same name, which amounts to
+ * a change of type.  A contract file may do this, since it is the last step of
+ * the recipe for changing a type.
  */
 static void
 judge_replacement(Deploy *deploy, const RemovedNames *removed_names,

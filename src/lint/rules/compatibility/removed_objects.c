@@ -14,7 +14,9 @@
 #include "lint/model/old_code.h"
 #include "lint/rules/compatibility/compatibility.h"
 
-/* The labels that an enum has and its successor lacks, quoted; or NULL */
+/*
+ * Return a quoted list of the labels that an enum's replacement lacks, or NULL.
+ */
 static const char *
 labels_lost(const Object *old, const Object *successor)
 {
@@ -56,7 +58,7 @@ in_contract(const RemovedName *removed)
 	return removed->site->migration->script.phase == PHASE_CONTRACT;
 }
 
-/* The RemovedNames are those of one statement. */
+/* Report the drops of one statement as one finding. */
 static void
 report_drops(Deploy *deploy, const List *removed_names)
 {
@@ -81,7 +83,10 @@ report_drops(Deploy *deploy, const List *removed_names)
 		rule == RULE_DROP_OBJECT ? "" : ", and the data is gone");
 }
 
-/* A view of a whole table can be written to as well, so it serves old code. */
+/*
+ * Propose a view under a renamed table's old name.  A simple view is updatable,
+ * so old code can write through it too.
+ */
 static void
 propose_view(Fix *fix, const Object *old, const Object *relation)
 {
@@ -146,8 +151,9 @@ report_rename(Deploy *deploy, RemovedName *removed)
 }
 
 /*
- * A change of type ends with a contract file giving the old name to the column
- * that was built beside it.  Its working name is not one that code relies on.
+ * Is the object being renamed to a name that another has just lost?  That is
+ * the last step of a change of type, in which the new column takes the old
+ * one's name.  No code relies on its temporary name.
  */
 static bool
 takes_over(const RemovedNames *removed_names, const RemovedName *removed)
@@ -159,7 +165,7 @@ takes_over(const RemovedNames *removed_names, const RemovedName *removed)
 	return other != NULL && other->object->kind == object->kind;
 }
 
-/* The old name is in use again, but perhaps not as old code expects. */
+/* Check an object that now has a removed name, for differences that matter. */
 static void
 judge_successor(Deploy *deploy, const RemovedNames *removed_names,
 				RemovedName *removed, const Object *successor)
@@ -192,14 +198,18 @@ judge_successor(Deploy *deploy, const RemovedNames *removed_names,
 			full_sql_name(successor), full_sql_name(object));
 }
 
-/* Report all but a plain drop, and say whether this is one. */
+/*
+ * Check one RemovedName.  Returns true for a drop that should be reported,
+ * since the caller reports a statement's drops together.  We report anything
+ * else here.
+ */
 static bool
 judge(Deploy *deploy, const RemovedNames *removed_names, RemovedName *removed)
 {
 	const Object *object = removed->object;
 	const Object *successor;
 
-	/* drop-cascade names what goes unasked, and a table takes its columns. */
+	/* drop-cascade reports cascaded objects, and drop-table covers columns. */
 	if (removed->cascaded || removed->imagined ||
 		(object->kind == OBJECT_COLUMN && object->owner->dropped))
 		return false;

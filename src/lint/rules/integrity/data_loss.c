@@ -33,7 +33,7 @@ check_emptying(Deploy *deploy, const Change *change)
 		   table->rows > 0 ? psprintf(" (about %.0f)", table->rows) : "");
 }
 
-/* The number after RESTART WITH, if the node has one */
+/* Return the number after RESTART WITH, or NULL. */
 static const char *
 restart_value(Node *node)
 {
@@ -76,7 +76,7 @@ check_restart(Deploy *deploy, const Change *change)
 	FuncCall *call = (FuncCall *) change->node;
 	const char *value = restart_value(change->node);
 
-	/* A computed position, such as max(id), follows the data. */
+	/* setval() to a computed value, such as max(id), is taken to be safe. */
 	if (IsA(call, FuncCall))
 	{
 		if (list_length(call->args) < 2 ||

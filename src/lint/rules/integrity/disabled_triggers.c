@@ -1,10 +1,10 @@
 /*
  * disabled_triggers.c
- *		disabled-triggers: writes that triggers and foreign keys do not see.
+ *		disabled-triggers: writes that skip triggers and foreign keys.
  *
- * The finding goes on the statement that switches them off, once a write
- * follows.  A table's triggers that are still off when the deploy ends miss
- * the application's writes.
+ * We report the statement that disables the triggers, once a write follows it.
+ * We also report triggers that are still disabled when the deploy ends, since
+ * they will miss the application's writes.
  */
 #include "postgres.h"
 
@@ -14,23 +14,24 @@
 #include "lint/report/memo.h"
 #include "lint/rules/checks.h"
 
+/* One DISABLE TRIGGER */
 typedef struct Switch
 {
 	const Object *table;
-	const char *trigger; /* NULL for all of them, or all of the user's */
-	bool keys;			 /* foreign keys are not checked either */
-	bool settled;		 /* reported, or switched on again */
-	int drops;			 /* of a trigger of that name, until then */
+	const char *trigger; /* its name, or NULL for ALL or USER */
+	bool keys;			 /* are foreign keys disabled too? */
+	bool settled;		 /* reported, or enabled again? */
+	int drops;			 /* count_drops() when it was disabled */
 	Site *site;
 } Switch;
 
 typedef struct Switches
 {
 	List *all;
-	Memo *open; /* for each table, a List of those that may not be settled */
+	Memo *open; /* maps a table to a List of its unsettled Switches */
 
 	bool replica_role;
-	Site *replica_site; /* that set it; NULL once reported */
+	Site *replica_site; /* where it was set; NULL once reported */
 } Switches;
 
 static const char *
@@ -45,7 +46,10 @@ switched_off(const Switch *off)
 					off->keys ? "and foreign keys " : "", table);
 }
 
-/* Dropped parts stay in their owner's list. */
+/*
+ * Count how often the trigger has been dropped.  Dropped triggers stay among
+ * their table's parts.
+ */
 static int
 count_drops(const Switch *off)
 {
@@ -92,7 +96,7 @@ switch_on(Switches *switches, const Change *change)
 		if (trigger && off->trigger && strcmp(trigger, off->trigger) != 0)
 			continue;
 
-		/* Only ALL brings the foreign keys back. */
+		/* Only ENABLE TRIGGER ALL enables foreign keys again. */
 		if (off->keys && command->subtype != AT_EnableTrigAll)
 			continue;
 		off->settled = true;
@@ -166,7 +170,7 @@ disabled_triggers_end_deploy(Deploy *deploy, void *state)
 {
 	foreach_ptr (Switch, off, ((Switches *) state)->all)
 	{
-		/* Dropping a trigger, to make it again or not, ends the matter. */
+		/* Skip a trigger that has been dropped since it was disabled. */
 		if (!off->settled && !off->table->dropped &&
 			count_drops(off) == off->drops)
 			report(deploy, off->site, RULE_DISABLED_TRIGGERS,

@@ -2,8 +2,8 @@
  * drop_cascade.c
  *		drop-cascade: what CASCADE removes besides the object that is named.
  *
- * A migration often drops a view with all that is built on it, and then builds
- * it all again.  So the loss is worked out when the deploy ends.
+ * A migration often drops a view with everything built on it, and then creates
+ * it all again.  So we work out what was lost only when the deploy ends.
  */
 #include "postgres.h"
 
@@ -50,7 +50,7 @@ cascade_step(Deploy *deploy, const Step *step, void *state)
 	}
 }
 
-/* What now stands in an object's place, or NULL */
+/* Return the object, or if it was dropped, its replacement or NULL. */
 static const Object *
 successor(Model *model, const Object *object)
 {
@@ -73,12 +73,12 @@ is_lost(Model *model, const Cascade *cascade, const Object *object)
 	if (cascade->truncates)
 		return !object->dropped;
 
-	/* A part of a table that is gone is no further loss. */
+	/* Do not list the parts of a table that is itself gone. */
 	if (object->owner && object->owner->kind != OBJECT_SCHEMA &&
 		successor(model, object->owner) == NULL)
 		return false;
 
-	/* A table or column that is made again has still lost its data. */
+	/* A table or column that is created again has still lost its data. */
 	return object->kind == OBJECT_TABLE || object->kind == OBJECT_COLUMN ||
 		   successor(model, object) == NULL;
 }
@@ -136,45 +136,45 @@ drop_sql(const Object *object)
 	}
 }
 
-typedef struct DropPlan
+typedef struct DropOrder
 {
 	Fix fix;
 	Memo *members; /* the objects that need a statement */
 	Memo *visited;
-} DropPlan;
+} DropOrder;
 
-/* Drop an object after whatever uses it or a part of it. */
+/* Add the DROP for an object, after those for everything that depends on it. */
 static void
-plan_drop(DropPlan *plan, const Object *object)
+add_drop(DropOrder *order, const Object *object)
 {
 	check_stack_depth();
-	if (!object->dropped || memo_find(plan->visited, object, ""))
+	if (!object->dropped || memo_find(order->visited, object, ""))
 		return;
-	memo_enter(&plan->visited, CurrentMemoryContext, object, "", 1);
+	memo_enter(&order->visited, CurrentMemoryContext, object, "", 1);
 
 	foreach_ptr (Object, each, list_concat_copy(object->users, object->parts))
-		plan_drop(plan, each);
-	if (memo_find(plan->members, object, ""))
-		fix_sql(&plan->fix, "%s;", drop_sql(object));
+		add_drop(order, each);
+	if (memo_find(order->members, object, ""))
+		fix_sql(&order->fix, "%s;", drop_sql(object));
 }
 
 static const char *
 fix_drop(const Cascade *cascade)
 {
-	DropPlan plan = {fix_begin()};
+	DropOrder order = {fix_begin()};
 	List *objects = lappend(list_copy(cascade->cascaded),
 							unconstify(Object *, cascade->object));
 	ListCell *cell;
 
-	fix_comment(&plan.fix, "Without CASCADE, the drop fails if production has "
-						   "anything more.");
-	fix_comment(&plan.fix, "idemkey: phase contract");
-	recipe_recovery(&plan.fix, "what is dropped");
+	fix_comment(&order.fix, "Without CASCADE, the drop fails if production has "
+							"anything more.");
+	fix_comment(&order.fix, "idemkey: phase contract");
+	recipe_recovery(&order.fix, "what is dropped");
 	foreach (cell, objects)
-		memo_enter(&plan.members, CurrentMemoryContext, lfirst(cell), "", 1);
+		memo_enter(&order.members, CurrentMemoryContext, lfirst(cell), "", 1);
 	foreach_ptr (Object, object, objects)
-		plan_drop(&plan, object);
-	return plan.fix.text.data;
+		add_drop(&order, object);
+	return order.fix.text.data;
 }
 
 static void

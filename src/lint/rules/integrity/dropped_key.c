@@ -1,9 +1,11 @@
 /*
  * dropped_key.c
- *		drop-constraint and changed-cascade: keys that a deploy takes away.
+ *		drop-constraint and changed-cascade: unique, primary and foreign keys
+ *		that a deploy drops.
  *
- * A dropped key is judged by what its table has when the deploy ends, so it
- * does not matter when the replacement was made, or under what name.
+ * We compare a dropped key with the keys that its table has when the deploy
+ * ends, so it does not matter when the replacement was created, or under what
+ * name.
  */
 #include "postgres.h"
 
@@ -27,12 +29,15 @@ typedef struct DroppedKey
 typedef struct Keys
 {
 	List *dropped;
-	Memo *added;  /* the Site that made each foreign key */
-	Memo *names;  /* of new indexes, and by table of new constraints */
-	Memo *tables; /* that have a new key */
+	Memo *added;  /* maps each new foreign key to its Site */
+	Memo *names;  /* names of new indexes and constraints */
+	Memo *tables; /* tables that have a new key */
 } Keys;
 
-/* What the name of a key that the model lacks gives away, if anything */
+/*
+ * Does the name contain one of these words?  For a constraint or index that the
+ * model lacks, the name is our only hint of whether it is a key.
+ */
 static bool
 name_has(const Object *object, const char *words)
 {
@@ -86,7 +91,7 @@ is_key(const Object *object)
 		   type == CONSTR_FOREIGN;
 }
 
-/* IF EXISTS, of a constraint that a known table does not have */
+/* Is it DROP CONSTRAINT IF EXISTS, of one that a known table does not have? */
 static bool
 is_precaution(const Change *change)
 {
@@ -110,9 +115,12 @@ note_drop(Deploy *deploy, Keys *keys, const Object *object)
 	MemoryContextSwitchTo(caller);
 }
 
-/* DROP INDEX does not say which table it means. */
+/*
+ * Return the owner under which we record a name.  An index has none, since DROP
+ * INDEX does not name its table.
+ */
 static const Object *
-name_scope(const Object *object)
+name_owner(const Object *object)
 {
 	return object->kind == OBJECT_INDEX ? NULL : object->owner;
 }
@@ -123,11 +131,14 @@ note_addition(Deploy *deploy, Keys *keys, Object *object)
 	if (key_type(object) == CONSTR_FOREIGN)
 		memo_set(&keys->added, deploy, object, "", current_site(deploy));
 
-	/* A new table has lost no key, and only an index's name is not its own. */
+	/*
+	 * A new table's constraints replace nothing.  Its indexes might, since an
+	 * index's name is unique in the whole schema.
+	 */
 	if (object->kind != OBJECT_INDEX &&
 		object_is_new(deploy->model, object->owner))
 		return;
-	memo_set(&keys->names, deploy, name_scope(object), object->name, object);
+	memo_set(&keys->names, deploy, name_owner(object), object->name, object);
 	if (is_key(object))
 		memo_set(&keys->tables, deploy, object->owner, "", object);
 }
@@ -183,13 +194,16 @@ report_drop(Deploy *deploy, const DroppedKey *key, const char *harm)
 		   object_describe(key->object), harm);
 }
 
-/* Any key that the deploy adds to the table may be the replacement. */
+/*
+ * Check a dropped key whose definition we do not know.  Any key that the deploy
+ * adds to the table may be its replacement.
+ */
 static void
 judge_assumed(Deploy *deploy, const Keys *keys, const DroppedKey *key)
 {
 	const Object *object = key->object;
 
-	if (memo_find(keys->names, name_scope(object), object->name) ||
+	if (memo_find(keys->names, name_owner(object), object->name) ||
 		memo_find(keys->tables, object->owner, ""))
 		return;
 
@@ -200,8 +214,9 @@ judge_assumed(Deploy *deploy, const Keys *keys, const DroppedKey *key)
 }
 
 /*
- * A key on fewer columns is stricter.  One on more is weaker, but is the
- * successor that a declared contract step makes way for.
+ * Check a dropped unique or primary key.  A key on the same or fewer columns
+ * replaces it.  One on more columns is weaker, and is accepted only in a
+ * contract file.
  */
 static void
 judge_unique(Deploy *deploy, const DroppedKey *key, const Table *table)
@@ -259,9 +274,12 @@ action_sql(char action)
 	}
 }
 
-/* RESTRICT and NO ACTION differ only in when they refuse. */
+/*
+ * Describe a foreign key's action.  RESTRICT and NO ACTION get the same text,
+ * since they differ only in when they raise the error.
+ */
 static const char *
-action_effect(char action, bool on_delete)
+action_words(char action, bool on_delete)
 {
 	switch (action)
 	{
@@ -278,9 +296,9 @@ action_effect(char action, bool on_delete)
 }
 
 static bool
-same_effect(char a, char b)
+same_action(char a, char b)
 {
-	return strcmp(action_effect(a, true), action_effect(b, true)) == 0;
+	return strcmp(action_words(a, true), action_words(b, true)) == 0;
 }
 
 static const char *
@@ -307,7 +325,7 @@ static void
 report_action(Deploy *deploy, Site *site, const TableConstraint *old,
 			  const TableConstraint *newer)
 {
-	bool on_delete = !same_effect(old->on_delete, newer->on_delete);
+	bool on_delete = !same_action(old->on_delete, newer->on_delete);
 	char before = on_delete ? old->on_delete : old->on_update;
 	char after = on_delete ? newer->on_delete : newer->on_update;
 
@@ -319,10 +337,13 @@ report_action(Deploy *deploy, Site *site, const TableConstraint *old,
 		   action_sql(after),
 		   on_delete ? "Deleting a row" : "Changing the key of a row",
 		   object_sql_name(&newer->referenced->object),
-		   action_effect(after, on_delete));
+		   action_words(after, on_delete));
 }
 
-/* The same columns may refer to another table now; more of them may not. */
+/*
+ * Does one foreign key replace another?  It must cover the old one's columns.
+ * It may reference a different table only if it has no further columns.
+ */
 static bool
 replaces_foreign(const TableConstraint *newer, const TableConstraint *old)
 {
@@ -347,8 +368,8 @@ judge_foreign(Deploy *deploy, const Keys *keys, const DroppedKey *key)
 	{
 		if (!replaces_foreign(other, old))
 			continue;
-		if (same_effect(old->on_delete, other->on_delete) &&
-			same_effect(old->on_update, other->on_update))
+		if (same_action(old->on_delete, other->on_delete) &&
+			same_action(old->on_update, other->on_update))
 			return;
 		changed = other;
 	}

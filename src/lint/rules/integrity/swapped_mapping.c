@@ -2,8 +2,8 @@
  * swapped_mapping.c
  *		swapped-mapping: stored values that exchange their meanings.
  *
- * Running once is harm enough, since code that is still running reads each
- * value the old way.  So neither a guard nor a shield excuses it.
+ * One run is enough to do harm, since old code still reads each value with its
+ * old meaning.  So we report an exchange even if it is safe from a second run.
  */
 #include "postgres.h"
 
@@ -15,7 +15,7 @@
 #include "lint/report/memo.h"
 #include "lint/rules/checks.h"
 
-/* The longest cycle that is looked for among separate updates */
+/* Longest cycle that we look for among separate updates */
 #define LONGEST_CYCLE 64
 
 #define FIX_VALUES                                                             \
@@ -28,15 +28,15 @@
 /* What a deploy has done with one value of a column, or label of an enum */
 typedef struct Meaning
 {
-	const char *holds; /* the original value of the rows that now have it */
-	const char *went;  /* the value that its own original rows now have */
-	Site *vacated;	   /* the statement that moved those */
+	const char *holds; /* original value of the rows that now have this */
+	const char *went;  /* present value of the rows that first had this */
+	Site *vacated;	   /* the statement that first moved those rows */
 } Meaning;
 
 typedef struct Swaps
 {
-	Memo *columns;	/* only gives each table and column name an address */
-	Memo *meanings; /* by that address or an enum, and the value */
+	Memo *columns;	/* gives each table and column name a unique address */
+	Memo *meanings; /* keyed by that address or an enum, and the value */
 } Swaps;
 
 static Meaning *
@@ -46,7 +46,10 @@ meaning_of(Deploy *deploy, Swaps *swaps, const void *level, const char *value)
 					  sizeof(Meaning));
 }
 
-/* Record a move, and give the original value of what was moved. */
+/*
+ * Record a Move, and return the original value of the rows that it moves.
+ * "level" identifies the column or the enum.
+ */
 static const char *
 follow_move(Deploy *deploy, Swaps *swaps, const void *level, Move move)
 {
@@ -123,7 +126,10 @@ check_values(Deploy *deploy, Swaps *swaps, const Update *update,
 					  (Move){origin, move->to});
 }
 
-/* "SET a = b, b = a WHERE a > b" puts right the rows that are wrong. */
+/*
+ * Does the WHERE clause compare the exchanged columns?  "SET a = b, b = a WHERE
+ * a > b" only corrects rows that are in the wrong order.
+ */
 static bool
 compares_columns(const Update *update, const Move *move)
 {
@@ -172,7 +178,7 @@ check_update(Deploy *deploy, Swaps *swaps, const Update *update)
 		check_values(deploy, swaps, update, assignment);
 }
 
-/* ALTER COLUMN ... TYPE ... USING is an update of every row. */
+/* Check ALTER COLUMN ... TYPE ... USING, as an update of every row. */
 static void
 check_conversion(Deploy *deploy, Swaps *swaps, const Change *change)
 {
@@ -190,7 +196,10 @@ check_conversion(Deploy *deploy, Swaps *swaps, const Change *change)
 							   list_make1(&assignment)});
 }
 
-/* Both the rename that frees a label and the step that reuses it are told. */
+/*
+ * Check for the reuse of a label that was renamed.  We report both the rename
+ * and the statement that reuses the label.
+ */
 static void
 check_label(Deploy *deploy, Swaps *swaps, const Change *change)
 {

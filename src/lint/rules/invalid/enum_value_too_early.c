@@ -1,9 +1,10 @@
 /*
  * enum_value_too_early.c
- *		An enum label used by the transaction that added it.
+ *		enum-value-too-early: an enum label used by the transaction that added
+ *		it.
  *
- * From PostgreSQL 17 that is allowed if the transaction also made the type.  It
- * is reported all the same: the server that lints need not be the one that
+ * From PostgreSQL 17 that is allowed if the transaction also created the type.
+ * We report it anyway, since the server that lints need not be the one that
  * runs the migration.
  */
 #include "postgres.h"
@@ -33,7 +34,7 @@ typedef struct LabelSearch
 {
 	HTAB *uncommitted;
 	const NewLabel *found;
-	const char *unknown_column; /* if that is only the worse case */
+	const char *unknown_column; /* set if we had to assume this column's type */
 } LabelSearch;
 
 static void
@@ -69,7 +70,9 @@ remember_label(Deploy *deploy, LabelState *state, const Change *change)
 	entry->next = next;
 }
 
-/* With no type's name, that of any type will do. */
+/*
+ * Find an uncommitted label of the named type, or of any type if that is NULL.
+ */
 static const NewLabel *
 find_label(HTAB *labels, const char *label, const char *type_name)
 {
@@ -83,7 +86,7 @@ find_label(HTAB *labels, const char *label, const char *type_name)
 	return entry;
 }
 
-/* A certain use displaces one that is only assumed. */
+/* Note a use of a label, preferring a certain one to one that we assume. */
 static void
 match_label(LabelSearch *search, const char *label, LiteralType type)
 {

@@ -1,9 +1,7 @@
 /*
  * file_text.c
- *		What is wrong with the text of a file, whatever the schema.
- *
- * The rest of this hazard is in transaction.c, enum_value_too_early.c and
- *suppress.c.
+ *		Faults in a file's text that do not depend on the schema: syntax-error,
+ *		not-analysed, long-identifier and edited-migration.
  */
 #include "postgres.h"
 

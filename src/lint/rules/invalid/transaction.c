@@ -1,6 +1,7 @@
 /*
  * transaction.c
- *		Statements that are at odds with the transaction that they run in.
+ *		concurrently-in-transaction and transaction-control: statements that
+ *		conflict with the transaction that they run in.
  */
 #include "postgres.h"
 
@@ -8,17 +9,19 @@
 #include "lint/model/describe.h"
 #include "lint/rules/checks.h"
 
-/* About the file in hand, or the part of it that the runner runs as one */
+/*
+ * State for the current file, or for the part of it in one runner transaction
+ */
 typedef struct TransactionState
 {
 	bool started;
-	bool wrapped;  /* the runner will commit this part of the file */
-	bool in_block; /* before the top-level statement in hand */
+	bool wrapped;  /* will the runner commit this part? */
+	bool in_block; /* was a block open before this statement? */
 	Site *begin;   /* the file's own BEGIN, while it is open */
-	Site *commit;  /* ended the runner's block, and nothing has followed */
+	Site *commit;  /* a COMMIT of the runner's block, not yet reported */
 } TransactionState;
 
-/* The index, if all that the statement does is to build one */
+/* If the statement is a CREATE INDEX with a name, return the index. */
 static const Object *
 built_index(const Step *step)
 {
@@ -29,7 +32,7 @@ built_index(const Step *step)
 	return NULL;
 }
 
-/* Would another rule object to the statement even outside a block? */
+/* Would another rule report the statement even outside a transaction block? */
 static bool
 has_other_hazard(const Step *step)
 {
@@ -66,7 +69,7 @@ outside_block_fix(const Deploy *deploy, const Step *step)
 	return fix.text.data;
 }
 
-/* A clause that says what has opened the block */
+/* Explain why a transaction block is open, as a clause for a message. */
 static const char *
 block_cause(const Deploy *deploy, const TransactionState *state)
 {
@@ -125,7 +128,10 @@ check_nested_end(Deploy *deploy, const Step *step,
 			   command);
 }
 
-/* Whether a COMMIT does harm is known only once something follows it. */
+/*
+ * Check COMMIT, ROLLBACK or PREPARE.  We only remember a COMMIT of the runner's
+ * transaction, since it is harmless unless more statements follow.
+ */
 static void
 check_end(Deploy *deploy, const Step *step, TransactionState *state,
 		  const TransactionStmt *end)
@@ -171,7 +177,10 @@ check_control(Deploy *deploy, const Step *step, TransactionState *state,
 	}
 }
 
-/* Settings and more transaction control leave nothing half applied. */
+/*
+ * Report the remembered COMMIT, unless this statement is only SET or more
+ * transaction control, which cannot leave the file half applied.
+ */
 static void
 check_after_commit(Deploy *deploy, const Step *step, TransactionState *state)
 {
@@ -195,7 +204,7 @@ begin_part(TransactionState *state, bool wrapped, bool in_block)
 		.started = true, .wrapped = wrapped, .in_block = in_block};
 }
 
-/* A runner that wraps the file commits whatever the file has left open. */
+/* Report a BEGIN that is still open, unless the runner will commit it. */
 static void
 end_part(Deploy *deploy, void *arg)
 {

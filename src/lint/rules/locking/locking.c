@@ -1,6 +1,7 @@
 /*
  * locking.c
- *		Locks that are brief once granted, but make others queue meanwhile.
+ *		prefer-concurrently and lock-timeout: strong locks that are held only
+ *		briefly, but that make other sessions queue while they are awaited.
  */
 #include "postgres.h"
 
@@ -13,7 +14,7 @@
 
 typedef struct LockingState
 {
-	bool timeout_told; /* in this file */
+	bool timeout_told; /* has lock-timeout been reported in this file? */
 } LockingState;
 
 static bool
@@ -22,7 +23,7 @@ is_in_use(const Deploy *deploy, const Table *table)
 	return !object_is_new(deploy->model, &table->object);
 }
 
-/* The server cannot drop a partitioned index concurrently. */
+/* Could this DROP INDEX use CONCURRENTLY?  A partitioned index cannot. */
 static bool
 could_drop_concurrently(const Deploy *deploy, const Change *change)
 {
@@ -85,7 +86,10 @@ has_default_partition(const Table *table)
 	return false;
 }
 
-/* The server refuses CONCURRENTLY where there is a default partition. */
+/*
+ * Check DETACH PARTITION.  CONCURRENTLY is not allowed if there is a default
+ * partition.
+ */
 static bool
 check_detach(Deploy *deploy, const AlterTableStmt *alter)
 {
@@ -116,7 +120,7 @@ check_detach(Deploy *deploy, const AlterTableStmt *alter)
 	return true;
 }
 
-/* Returns whether it reported. */
+/* Check for prefer-concurrently.  Returns true if it was reported. */
 static bool
 check_concurrently(Deploy *deploy, const Step *step)
 {
@@ -128,7 +132,7 @@ check_concurrently(Deploy *deploy, const Step *step)
 		   check_detach(deploy, (AlterTableStmt *) tree);
 }
 
-/* The strongest lock that the step may have to queue for, or NULL */
+/* Return the strongest lock that the step may have to wait for, or NULL. */
 static const TableLock *
 awaited_lock(const Deploy *deploy, const Step *step)
 {
@@ -177,7 +181,10 @@ locking_step(Deploy *deploy, const Step *step, void *arg)
 		(lock = awaited_lock(deploy, step)) == NULL)
 		return;
 
-	/* A finding that will be hidden is not the file's one mention. */
+	/*
+	 * We report lock-timeout once in a file.  This finding does not count if
+	 * prefer-concurrently will hide it.
+	 */
 	report_timeout(deploy, step, lock);
 	state->timeout_told = !outranked;
 }

@@ -1,6 +1,7 @@
 /*
  * backfill.c
- *		missing-backfill and unbatched-backfill.
+ *		missing-backfill and unbatched-backfill: a column that is made NOT NULL
+ *		before it is filled, and a whole table updated in one statement.
  */
 #include "postgres.h"
 
@@ -17,7 +18,7 @@
 
 typedef struct BackfillState
 {
-	List *looping; /* Findings that a COMMIT in this loop would excuse */
+	List *looping; /* Findings to withdraw if their loop has a COMMIT */
 } BackfillState;
 
 static void
@@ -52,7 +53,7 @@ check_filled(Deploy *deploy, const Change *change)
 			report_unfilled(deploy, change, column);
 }
 
-/* Does it compute a column from one that it also sets? */
+/* Does the update read a column that it also sets? */
 static bool
 feeds_on_itself(const UpdateStmt *update)
 {
@@ -73,7 +74,9 @@ feeds_on_itself(const UpdateStmt *update)
 	return false;
 }
 
-/* The statement in a loop over the table's keys, or NULL if it cannot be */
+/*
+ * Return a fix that runs the UPDATE in batches, or NULL if we cannot write one.
+ */
 static const char *
 propose_batches(const Deploy *deploy, const Change *change)
 {
@@ -84,7 +87,7 @@ propose_batches(const Deploy *deploy, const Change *change)
 	int where;
 	Fix fix = fix_begin();
 
-	/* In a block, it may use variables that another block would not have. */
+	/* Inside a DO block, the statement may use that block's variables. */
 	if (change->node != source->tree || !IsA(update, UpdateStmt) ||
 		source->nested)
 		return NULL;

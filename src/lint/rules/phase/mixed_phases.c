@@ -2,9 +2,9 @@
  * mixed_phases.c
  *		mixed-phases: a contract step that relies on a step of the same deploy.
  *
- * An addition and a drop that merely share a deploy are not mixed.  The link is
- * data: what is dropped was copied elsewhere, or what becomes NOT NULL was
- * added or filled.
+ * An addition and a drop that merely share a deploy are not reported.  They
+ * must be linked by data: what is dropped was copied elsewhere, or what becomes
+ * NOT NULL was added or filled.
  */
 #include "postgres.h"
 
@@ -18,27 +18,33 @@
 #include "lint/report/memo.h"
 #include "lint/rules/checks.h"
 
-/* In place of a column's name: the table's rows, and all of its columns */
+/* Memo keys used in place of a column's name, for reading a table or "*" */
 #define SOME_COLUMNS ""
 #define ALL_COLUMNS "*"
 
-/* A statement that fills something */
+/* A statement that fills a table or a column */
 typedef struct Backfill
 {
 	const Migration *migration;
 	int line;
 	const Object *table;
-	const char *column; /* the first that it updates, if it does */
+	const char *column; /* the first column that it updates, or NULL */
 } Backfill;
 
-/* A new column that is made NOT NULL, which a default would excuse */
+/*
+ * A new column that is made NOT NULL.  We withdraw the finding if the column
+ * has a default by the end of the deploy.
+ */
 typedef struct Requirement
 {
 	const Column *column;
 	Finding *finding;
 } Requirement;
 
-/* The memos lead from a table and a column's name to the first Backfill. */
+/*
+ * The memos map a table and a column's name to the first Backfill that read or
+ * filled the column.
+ */
 typedef struct MixedState
 {
 	Memo *read;
@@ -63,7 +69,10 @@ remember(Memo **memo, Deploy *deploy, const Table *table, const char *name,
 	memo_set(memo, deploy, &table->object, name, copy);
 }
 
-/* Tables that the model knows only in part may each have the column. */
+/*
+ * Record that a backfill reads a column.  Until we find a table that is known
+ * to have the column, it may belong to any of its candidates.
+ */
 static void
 note_read(Deploy *deploy, MixedState *state, const UsedColumn *column,
 		  const Backfill *backfill)
@@ -123,7 +132,7 @@ is_backfill(const Deploy *deploy, const Change *change)
 	if (change->object->kind != OBJECT_TABLE)
 		return false;
 
-	/* A contract file that fills a new table is keeping a copy. */
+	/* A contract file that fills a new table is only saving a copy. */
 	if (deploy->migration->script.phase == PHASE_CONTRACT &&
 		object_is_new(deploy->model, change->object))
 		return false;
@@ -143,7 +152,7 @@ describe_place(const Deploy *deploy, const Backfill *backfill)
 					file != NULL ? file : "an earlier file");
 }
 
-/* The backfill that has read a table or a column, or NULL */
+/* Return the Backfill that has read a table or a column, or NULL. */
 static const Backfill *
 reader_of(const MixedState *state, const Object *object)
 {
@@ -182,7 +191,9 @@ check_drop(Deploy *deploy, const MixedState *state, Object *object)
 		object_describe(object), target, describe_place(deploy, backfill));
 }
 
-/* Has running code had to keep nulls out of it since an earlier deploy? */
+/*
+ * Does a constraint from an earlier deploy already forbid nulls in the column?
+ */
 static bool
 already_required(const Model *model, const Column *column)
 {

@@ -1,9 +1,10 @@
 /*
  * no_recovery_path.c
- *		no-recovery-path: data lost with no word on how to get it back.
+ *		no-recovery-path: a step that loses data, in a file that does not say
+ *		how to get it back.
  *
- * Where a drop-* rule fires as well, it hides this one and its fix asks for the
- * recovery path.
+ * If a drop-* rule fires too, it hides this finding, and its own fix asks for
+ * the recovery path.
  */
 #include "postgres.h"
 
@@ -56,7 +57,7 @@ recovery_step(Deploy *deploy, const Step *step, void *removed_names)
 			check_change(deploy, change);
 }
 
-/* Did it hold data that cannot be computed again? */
+/* Did the object hold data that cannot be computed again? */
 static bool
 held_data(const Object *object)
 {
@@ -76,7 +77,7 @@ check_removed(Deploy *deploy, const RemovedNames *removed_names,
 		removed->site->migration->has_recovery || !held_data(removed->object))
 		return;
 
-	/* The drop of the table is the one to tell, and is told. */
+	/* A column of a dropped table is covered by the table's finding. */
 	if (old->kind == OBJECT_COLUMN && old->owner->dropped)
 		return;
 

@@ -1,11 +1,11 @@
 /*
  * phase_mismatch.c
- *		The phase of a statement, and phase-mismatch.
+ *		phase-mismatch: a statement that does not belong to its file's declared
+ *		phase.
  *
- * Every statement that changes something is given a phase, but few are bound to
- * it.  Indexes, constraints, triggers, functions and views are the scaffolding
- * of all three phases, so only what clients or their rows depend on can be in
- * the wrong file.
+ * Every change has a phase, but we enforce it for only a few.  Indexes,
+ * constraints, triggers, functions and views are needed in all three phases, so
+ * we report only changes that the application or its data depend on.
  */
 #include "postgres.h"
 
@@ -24,7 +24,10 @@ static const char *const phase_times[] = {
 	[PHASE_CONTRACT] = "once the old code is gone",
 };
 
-/* A new object in a file of a later phase; it may turn out to be scratch. */
+/*
+ * An object created outside the expand phase.  We withdraw the finding if
+ * is_scratch() at the end of the deploy.
+ */
 typedef struct AddedObject
 {
 	Object *object;
@@ -52,7 +55,9 @@ report_mismatch(Deploy *deploy, Site *site, Phase phase, const char *action,
 		phase_names[site->migration->script.phase]);
 }
 
-/* Does SET NOT NULL forbid anything that a constraint does not already? */
+/*
+ * Does SET NOT NULL forbid anything that a constraint did not forbid already?
+ */
 static bool
 newly_forbids_nulls(const Step *step)
 {
@@ -63,8 +68,9 @@ newly_forbids_nulls(const Step *step)
 }
 
 /*
- * What a change is called if it may only be made in its own phase, or NULL.
- * Drops and renames have to wait for the end of the deploy.
+ * If a change may be made only in its own phase, return the words that describe
+ * it in a message; else NULL.  Drops and renames are checked separately, at the
+ * end of the deploy.
  */
 static const char *
 bound_action(const Model *model, const Step *step, const Change *change)
@@ -134,7 +140,11 @@ phase_step(Deploy *deploy, const Step *step, void *arg)
 		check_change(deploy, step, change, state);
 }
 
-/* A table that is filled at once is taken as rows put aside before a change. */
+/*
+ * Is the object only for the migration's own use?  It is if it was dropped
+ * again, is temporary, or is a table filled from another, which we take for a
+ * backup.
+ */
 static bool
 is_scratch(const Object *object)
 {

@@ -1,9 +1,11 @@
 /*
  * invalid_index_kept.c
- *		invalid-index-kept: a concurrent build that skips an existing name.
+ *		invalid-index-kept: CREATE INDEX CONCURRENTLY IF NOT EXISTS, which
+ *		accepts the invalid index that a failed build left.
  *
- * This is never shielded.  The run that matters follows a failed build, and
- * whatever else is in the file must have been made repeatable to get here.
+ * Unlike the findings of rerun.c, this one is not withdrawn if an earlier
+ * statement would fail on a second run.  The user must fix that failure in
+ * order to retry the build, and then meets this problem.
  */
 #include "postgres.h"
 
@@ -15,14 +17,14 @@
 
 typedef struct IndexNote
 {
-	bool mended; /* the file drops or rebuilds it */
+	bool mended; /* has the file dropped it first? */
 	Finding *finding;
 } IndexNote;
 
 typedef struct Builds
 {
 	Memo *notes;		  /* by name */
-	bool checks_validity; /* the file has looked for invalid indexes itself */
+	bool checks_validity; /* has the file tested indisvalid itself? */
 } Builds;
 
 static IndexNote *

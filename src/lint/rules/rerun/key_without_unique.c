@@ -22,7 +22,7 @@ typedef struct KeyColumn
 	Site *site;
 } KeyColumn;
 
-/* In snake or camel case, and after any prefix */
+/* Does the name end in "idempotency key" or the like, in any style of case? */
 static bool
 named_as_key(const char *name)
 {
@@ -72,7 +72,10 @@ key_column_step(Deploy *deploy, const Step *step, void *state)
 	}
 }
 
-/* A foreign key makes it a reference to a key that is kept elsewhere. */
+/*
+ * Is the column in a unique index?  We also accept a foreign key, which makes
+ * it a reference to a key that is kept unique elsewhere.
+ */
 static bool
 is_constrained(const Table *table, const Column *column)
 {

@@ -1,15 +1,18 @@
 /*
  * rerun.c
- *		What a file does when it runs again.
+ *		repeated-update, repeated-insert, unnamed-object and partial-rerun:
+ *		what a file does when it runs a second time.
  *
- * A runner repeats a file from the top when it crashed in it, or before it
- * recorded it.  Most second runs soon fail on something that exists.  That is
- * harmless, and it shields the data changes of the same transaction and of all
- * later ones.  So a change that would apply twice is reported at once, and
- * withdrawn at the end of the file if a failure shields it.
+ * A runner repeats a file from the top if it crashed in the file, or before
+ * recording it as applied.  Most second runs soon fail, on an object that
+ * already exists.  That failure is harmless, and it even prevents the data
+ * changes of its own and all later transactions from being repeated.  So we
+ * report a change that would apply twice as soon as we see it, and withdraw the
+ * finding at the end of the file if such a failure prevents it.
  *
- * Such a failure does harm when it is committed before the file's end: after a
- * crash, no run gets past it.
+ * The failure is harmful if its statement is committed while part of the file
+ * has yet to run.  After a crash in that part, every later run stops at the
+ * failure, and the file never completes.  That is partial-rerun.
  */
 #include "postgres.h"
 
@@ -24,16 +27,23 @@
 #include "lint/query/name_conflicts.h"
 #include "lint/rules/checks.h"
 
-/* A change that applies twice, unless it is excused or shielded */
-typedef struct Suspect
+/*
+ * A change that a second run would apply again.  We withdraw its finding if one
+ * of its later_writes happens in the same transaction (see later_writes.c), if
+ * a Failure stops the second run first, or if the object is dropped.
+ */
+typedef struct RepeatedChange
 {
 	Finding *finding;
 	const Object *object;
 	List *later_writes;
 	int transaction;
-} Suspect;
+} RepeatedChange;
 
-/* A step that may fail: on a name, or on a row that it inserted in a table */
+/*
+ * A step on which a second run may fail: because of a name, or if "conflict" is
+ * NULL, because "table" already has the row that the step inserts.
+ */
 typedef struct Failure
 {
 	const NameConflict *conflict;
@@ -47,25 +57,27 @@ typedef struct Rerun
 {
 	Names names;
 	Writes writes;
-	List *suspects;
+	List *repeats;
 	List *failures;
 
-	/* The current transaction, and where its entries start in those lists */
+	/* The current transaction's number, and its first entry in each list */
 	int transaction;
-	int first_suspect;
+	int first_repeat;
 	int first_failure;
 
-	Failure *committed; /* waits for a later step that could crash */
+	Failure *committed; /* a committed Failure, not yet reported */
 } Rerun;
 
 static void
-add_suspect(Deploy *deploy, Rerun *rerun, const Object *object,
-			List *later_writes, Finding *finding)
+add_repeat(Deploy *deploy, Rerun *rerun, const Object *object,
+		   List *later_writes, Finding *finding)
 {
-	Suspect *suspect = arena_alloc(&deploy->arena, sizeof(Suspect));
+	RepeatedChange *repeat =
+		arena_alloc(&deploy->arena, sizeof(RepeatedChange));
 
-	*suspect = (Suspect){finding, object, later_writes, rerun->transaction};
-	rerun->suspects = memo_append(deploy, rerun->suspects, suspect);
+	*repeat =
+		(RepeatedChange){finding, object, later_writes, rerun->transaction};
+	rerun->repeats = memo_append(deploy, rerun->repeats, repeat);
 }
 
 static void
@@ -82,8 +94,12 @@ add_failure(Deploy *deploy, Rerun *rerun, const Change *change,
 	rerun->failures = memo_append(deploy, rerun->failures, failure);
 }
 
+/*
+ * Would a run that started now still fail here?  A later statement may have
+ * freed the name, or deleted the row.
+ */
 static bool
-failure_stands(const Rerun *rerun, const Failure *failure)
+failure_recurs(const Rerun *rerun, const Failure *failure)
 {
 	if (failure->conflict)
 		return conflict_recurs(failure->conflict);
@@ -91,13 +107,14 @@ failure_stands(const Rerun *rerun, const Failure *failure)
 		   !table_was_cleared(&rerun->writes, failure->table);
 }
 
+/* Return the first Failure from this index on that would recur, or NULL. */
 static Failure *
-first_standing(const Rerun *rerun, int from)
+first_recurring(const Rerun *rerun, int from)
 {
 	ListCell *cell;
 
 	for_each_from (cell, rerun->failures, from)
-		if (failure_stands(rerun, lfirst(cell)))
+		if (failure_recurs(rerun, lfirst(cell)))
 			return lfirst(cell);
 	return NULL;
 }
@@ -107,43 +124,43 @@ check_update(Deploy *deploy, Rerun *rerun, const Change *change,
 			 const Update *update)
 {
 	const char *name;
-	const char *effect = update_second_run(update, &name);
+	const char *harm = update_second_run(update, &name);
 	Object *column;
 
-	if (effect == NULL || column_was_reset(&rerun->writes, update->table, name))
+	if (harm == NULL || column_was_reset(&rerun->writes, update->table, name))
 		return;
 	column = (Object *) find_column(deploy->model, update->table, name);
 	if (object_starts_empty(&rerun->names, column ? column : change->object))
 		return;
 
-	add_suspect(
-		deploy, rerun, column ? column : change->object,
-		update_later_writes(&rerun->writes, deploy, update),
-		report(deploy, current_site(deploy), RULE_REPEATED_UPDATE,
-			   fix_repeated_update(deploy, change),
-			   "A second run of this update of %s %s. Nothing in the "
-			   "statement tells the rows that are done from the others.",
-			   object_sql_name(change->object), effect));
+	add_repeat(deploy, rerun, column ? column : change->object,
+			   update_later_writes(&rerun->writes, deploy, update),
+			   report(deploy, current_site(deploy), RULE_REPEATED_UPDATE,
+					  fix_repeated_update(deploy, change),
+					  "A second run of this update of %s %s. Nothing in the "
+					  "statement tells the rows that are done from the others.",
+					  object_sql_name(change->object), harm));
 }
 
+/* Check a chain of updates such as 2 to 3 and then 1 to 2. */
 static void
 check_renumbering(Deploy *deploy, Rerun *rerun, const Change *change,
 				  const Update *update)
 {
 	List *later_writes;
-	const char *effect =
+	const char *harm =
 		update_refills(&rerun->writes, deploy, update, &later_writes);
 
-	if (effect && deploy->step->source->conditions == NIL &&
+	if (harm && deploy->step->source->conditions == NIL &&
 		!object_starts_empty(&rerun->names, change->object))
-		add_suspect(
+		add_repeat(
 			deploy, rerun, change->object, later_writes,
 			report(
 				deploy, current_site(deploy), RULE_REPEATED_UPDATE,
 				"-- Do all these updates in one DO block, and only if it can "
 				"insert a row\n-- that marks them as done.",
 				"A second run on %s %s.", object_sql_name(change->object),
-				effect));
+				harm));
 }
 
 static void
@@ -164,7 +181,7 @@ check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 		source->handled == NIL && !source->in_loop)
 		add_failure(deploy, rerun, change, NULL);
 	else if (outcome == INSERT_DOUBLES)
-		add_suspect(
+		add_repeat(
 			deploy, rerun, change->object,
 			insert_later_writes(&rerun->writes, deploy, table,
 								IsA(insert, InsertStmt) ? insert->selectStmt
@@ -175,7 +192,10 @@ check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 				   object_sql_name(change->object), reason));
 }
 
-/* Whether the statement that makes it is skipped whole, or fails, next time */
+/*
+ * Is the object created as a part of a new table or column?  Then a second run
+ * skips it or fails along with its owner, and cannot add a copy.
+ */
 static bool
 comes_with_owner(const Step *step, const Change *change)
 {
@@ -190,6 +210,7 @@ comes_with_owner(const Step *step, const Change *change)
 	return false;
 }
 
+/* Can a table have any number of these?  Not of a primary key or NOT NULL. */
 static bool
 piles_up(const Object *object)
 {
@@ -207,7 +228,7 @@ check_unnamed(Deploy *deploy, Rerun *rerun, const Change *change)
 {
 	const Object *object = change->object;
 
-	/* A constraint's index is told of with the constraint. */
+	/* A constraint's index is covered by the finding for the constraint. */
 	if (!piles_up(object) ||
 		(object->kind == OBJECT_INDEX && !IsA(change->node, IndexStmt)) ||
 		deploy->step->source->conditions != NIL ||
@@ -215,16 +236,16 @@ check_unnamed(Deploy *deploy, Rerun *rerun, const Change *change)
 		comes_with_owner(deploy->step, change))
 		return;
 
-	add_suspect(deploy, rerun, object, NIL,
-				report(deploy, current_site(deploy), RULE_UNNAMED_OBJECT,
-					   fix_unnamed(deploy, change),
-					   "This %s on %s has no name, so a second run adds a copy "
-					   "beside %s.",
-					   object_noun(object), object_sql_name(object->owner),
-					   quote_identifier(object->name)));
+	add_repeat(deploy, rerun, object, NIL,
+			   report(deploy, current_site(deploy), RULE_UNNAMED_OBJECT,
+					  fix_unnamed(deploy, change),
+					  "This %s on %s has no name, so a second run adds a copy "
+					  "beside %s.",
+					  object_noun(object), object_sql_name(object->owner),
+					  quote_identifier(object->name)));
 }
 
-/* The key of a call of idemkey.insert(), or NULL for any other call */
+/* Return the key argument of idemkey.insert(), or NULL for any other call. */
 static Node *
 insert_key(const FuncCall *call)
 {
@@ -264,12 +285,12 @@ check_keyed_inserts(Deploy *deploy, Rerun *rerun, Node *select)
 
 	foreach (cell, clause_collect(select, T_FuncCall))
 		if (is_new_each_time(insert_key(lfirst(cell))))
-			add_suspect(deploy, rerun, NULL, NIL,
-						report(deploy, current_site(deploy),
-							   RULE_REPEATED_INSERT,
-							   "-- Give idemkey.insert() a constant key.",
-							   "A second run calls idemkey.insert() with "
-							   "another key, and so inserts the row again."));
+			add_repeat(deploy, rerun, NULL, NIL,
+					   report(deploy, current_site(deploy),
+							  RULE_REPEATED_INSERT,
+							  "-- Give idemkey.insert() a constant key.",
+							  "A second run calls idemkey.insert() with "
+							  "another key, and so inserts the row again."));
 }
 
 static void
@@ -288,27 +309,33 @@ check_change(Deploy *deploy, Rerun *rerun, const Change *change)
 		check_unnamed(deploy, rerun, change);
 }
 
+/*
+ * At a commit, withdraw the findings that this transaction's later writes make
+ * safe, and remember its first Failure for partial-rerun.
+ */
 static void
 end_transaction(Rerun *rerun)
 {
 	ListCell *cell;
 
-	for_each_from (cell, rerun->suspects, rerun->first_suspect)
+	for_each_from (cell, rerun->repeats, rerun->first_repeat)
 	{
-		Suspect *suspect = lfirst(cell);
+		RepeatedChange *repeat = lfirst(cell);
 
-		suspect->finding->withdrawn =
-			any_later_write_came(suspect->later_writes);
+		repeat->finding->withdrawn = any_later_write_came(repeat->later_writes);
 	}
 	if (rerun->committed == NULL)
-		rerun->committed = first_standing(rerun, rerun->first_failure);
+		rerun->committed = first_recurring(rerun, rerun->first_failure);
 
 	rerun->transaction++;
-	rerun->first_suspect = list_length(rerun->suspects);
+	rerun->first_repeat = list_length(rerun->repeats);
 	rerun->first_failure = list_length(rerun->failures);
 }
 
-/* A run that stops at one of the others has left nothing undone. */
+/*
+ * Does the statement do any work?  A crash before SET, SHOW or transaction
+ * control leaves nothing undone.
+ */
 static bool
 does_work(const SourceStatement *source)
 {
@@ -336,13 +363,13 @@ static void
 rerun_end_file(Deploy *deploy, void *state)
 {
 	Rerun *rerun = state;
-	Failure *shield = first_standing(rerun, 0);
+	Failure *failure = first_recurring(rerun, 0);
 
 	end_transaction(rerun);
-	foreach_ptr (Suspect, suspect, rerun->suspects)
-		if ((shield && shield->transaction <= suspect->transaction) ||
-			(suspect->object && suspect->object->dropped))
-			suspect->finding->withdrawn = true;
+	foreach_ptr (RepeatedChange, repeat, rerun->repeats)
+		if ((failure && failure->transaction <= repeat->transaction) ||
+			(repeat->object && repeat->object->dropped))
+			repeat->finding->withdrawn = true;
 	if (rerun->writes.block_context)
 		MemoryContextDelete(rerun->writes.block_context);
 	*rerun = (Rerun){0};
@@ -353,7 +380,7 @@ rerun_step(Deploy *deploy, const Step *step, void *state)
 {
 	Rerun *rerun = state;
 
-	/* The runner records each part that it commits, as it would a file. */
+	/* The runner records each part that it commits, so treat it as a file. */
 	if (step->source->by_runner)
 		rerun_end_file(deploy, rerun);
 	else if (step->begins)
