@@ -32,7 +32,7 @@ BEGIN
     PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
     PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
 
-    -- The tables that have the operation's last word for a name, in any schema or case
+    -- Find tables that the operation may have been meant to name, in any schema or case.
     SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified),
         bool_or(qualified = p.operation)
     INTO meant, names_table
@@ -78,7 +78,7 @@ BEGIN
     PERFORM idemkey.check_unfrozen(given.operation);
     PERFORM idemkey.check_policy(given);
 
-    -- Inserting the settings would merge them, which never shortens a length.
+    -- Insert an empty row and update it, since merge_setting() would not shorten a length.
     INSERT INTO idemkey.policy (operation) VALUES (given.operation) ON CONFLICT DO NOTHING;
     UPDATE idemkey.policy AS p SET
         retention = coalesce(given.retention, p.retention),
@@ -149,9 +149,10 @@ COMMENT ON FUNCTION idemkey.set_namespace IS
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- What arrives wins, except that no key's life is shortened.  If this database has
--- keys of its own, the lengths that it inherits count too.  The keys that arrive may
--- be of any operation, so the tombstone of their '*' is a floor for all.
+-- Merge an inserted row into any existing one.  The new settings win, except that we
+-- never shorten a retention or a tombstone.  If this database has keys of its own,
+-- that includes the lengths inherited from '*'.  The arriving keys may be of any
+-- operation, so the tombstone of an arriving '*' becomes the minimum for all.
 CREATE FUNCTION idemkey.merge_setting() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -243,7 +244,7 @@ BEGIN
         copy.operation := renamed.operation;
         LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
         IF NOT EXISTS (SELECT FROM idemkey.policy WHERE operation = copy.operation) THEN
-            -- Inserting the settings would merge them with those of '*'.
+            -- Insert an empty row and update it, to bypass merge_setting().
             INSERT INTO idemkey.policy (operation) VALUES (copy.operation);
             UPDATE idemkey.policy
             SET (operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy,
@@ -274,7 +275,7 @@ COMMENT ON EVENT TRIGGER idemkey_follow_rename IS
     'keep the policy of a table that is renamed or moved';
 ALTER EVENT TRIGGER idemkey_follow_rename ENABLE ALWAYS;
 
--- Telling whether the ledger may still be half restored.  See restore.c.
+-- Detecting that the ledger may be only partly restored.  See restore.c.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
@@ -286,8 +287,9 @@ ALTER TABLE idemkey.first_write REPLICA IDENTITY FULL;
 COMMENT ON TABLE idemkey.first_write IS
     'internal: has a row once this database has written a record of its own';
 
--- psql restoring a plain dump is idle for a moment between two tables.  The last
--- sign needs no session, so it also covers a restore that stopped part of the way.
+-- psql is briefly idle between two tables of a plain dump, so we also count a session
+-- that was loading one just now.  The last test needs no session, and so also detects
+-- a restore that stopped part of the way.
 CREATE FUNCTION idemkey.restore_sign() RETURNS text
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -347,7 +349,7 @@ CREATE FUNCTION idemkey.guard_children() RETURNS trigger
 COMMENT ON FUNCTION idemkey.guard_children IS
     'internal: the statement trigger of a protected table';
 
--- A table can get children at any time, so it gets the triggers in any case.
+-- We create these triggers even if the table has no children, since it may get some.
 CREATE FUNCTION idemkey.protect_children(target regclass, commands text[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -425,12 +427,12 @@ BEGIN
 END
 $$;
 
--- Which objects are for whom, and set_access(), which opens and closes them.
+-- Which roles may use each of the extension's objects, and set_access().
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- A member's audience is 'anyone', 'owner' for what only our own functions may
--- call, or the level of set_access() that opens it.
+-- List the extension's member objects, each with its audience: 'anyone', 'owner' if
+-- only our own functions may use it, or the level of set_access() that grants it.
 CREATE FUNCTION idemkey.list_members()
 RETURNS TABLE (
     object text,
@@ -575,5 +577,5 @@ $$;
 
 GRANT SELECT ON idemkey.health TO pg_monitor;
 
--- The namespace is no secret, and a role that could dump 0.1.0 must be able to read it.
+-- A role that could dump 0.1.0 must be able to dump this new table, which holds no secret.
 GRANT SELECT ON idemkey.namespace TO PUBLIC;

@@ -40,7 +40,7 @@ $$;
 
 GRANT USAGE ON SCHEMA idemkey TO PUBLIC;
 
--- Declarations find objects by their exact types, so nothing planted can match.
+-- The declarations below name objects by their exact types, so no planted one can match.
 SET LOCAL search_path = @extschema@, pg_temp;
 
 -- The type
@@ -71,7 +71,7 @@ CREATE FUNCTION idemkey.key_send(idemkey) RETURNS bytea
 COMMENT ON FUNCTION idemkey.key_send(idemkey) IS
     'binary output of a key';
 
--- Any storage but plain allows the one-byte header that makes a UUID 18 bytes.
+-- The storage must not be plain, or a UUID key would get a four-byte header.
 CREATE TYPE idemkey (
     INPUT = idemkey.key_in,
     OUTPUT = idemkey.key_out,
@@ -249,7 +249,7 @@ CREATE OPERATOR CLASS idemkey_ops DEFAULT FOR TYPE idemkey USING hash AS
 COMMENT ON OPERATOR CLASS idemkey_ops USING hash IS 'equality of keys';
 COMMENT ON OPERATOR FAMILY idemkey_ops USING hash IS 'equality of keys';
 
--- Making keys.  These are not strict: a null in must not be a null key out.
+-- Making keys.  These are not STRICT, so that a null argument raises an error.
 
 CREATE FUNCTION idemkey.from_header(header text) RETURNS idemkey
     LANGUAGE c IMMUTABLE PARALLEL SAFE
@@ -350,8 +350,9 @@ CREATE PROCEDURE idemkey.purge()
 COMMENT ON PROCEDURE idemkey.purge IS
     'turn expired records into tombstones, and remove expired tombstones';
 
--- Keyed writes.  None is strict, since a null key must be an error and not a
--- write silently skipped.  They return sets so that (f()).* calls them once.
+-- The functions for keyed writes.  None is STRICT, because a null key must
+-- raise an error rather than silently skip the write.  Those that return a row
+-- are declared to return a set, so that (f()).* calls them only once.
 
 CREATE FUNCTION idemkey.insert(
     target regclass,
@@ -426,7 +427,8 @@ RETURNS TABLE (cancelled boolean, result jsonb)
 COMMENT ON FUNCTION idemkey.cancel IS
     'settle a timeout: give the result of a key, or close the key unused';
 
--- Two functions and no default, so that a null key cannot erase a whole scope.
+-- forget() is two functions, rather than one whose key defaults to null, so
+-- that passing a null key by mistake cannot erase a whole scope.
 CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
     LANGUAGE c VOLATILE
     AS 'MODULE_PATHNAME', 'idemkey_forget_scope';
@@ -439,7 +441,7 @@ CREATE FUNCTION idemkey.forget(scope text, key idemkey) RETURNS bigint
 COMMENT ON FUNCTION idemkey.forget(text, idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
 
--- Effects outside the database
+-- The functions for effects outside the database.  See effect.c.
 
 CREATE FUNCTION idemkey.start(
     operation text,
@@ -637,7 +639,7 @@ CREATE FUNCTION idemkey.policy_changed() RETURNS trigger
 COMMENT ON FUNCTION idemkey.policy_changed IS
     'internal: tell every session to read the policies again';
 
--- For each row and always, or logical replication would not fire them.
+-- These must be row triggers and ENABLE ALWAYS, or logical replication would skip them.
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.policy
     FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.revoked_prefixes
@@ -757,7 +759,7 @@ BEGIN
     PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
     PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
 
-    -- The tables that have the operation's last word for a name, in any schema or case
+    -- Find tables that the operation may have been meant to name, in any schema or case.
     SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified),
         bool_or(qualified = p.operation)
     INTO meant, names_table
@@ -805,7 +807,7 @@ BEGIN
     PERFORM idemkey.check_unfrozen(given.operation);
     PERFORM idemkey.check_policy(given);
 
-    -- Inserting the settings would merge them, which never shortens a length.
+    -- Insert an empty row and update it, since merge_setting() would not shorten a length.
     INSERT INTO idemkey.policy (operation) VALUES (given.operation) ON CONFLICT DO NOTHING;
     UPDATE idemkey.policy AS p SET
         retention = coalesce(given.retention, p.retention),
@@ -920,9 +922,10 @@ COMMENT ON FUNCTION idemkey.set_namespace IS
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- What arrives wins, except that no key's life is shortened.  If this database has
--- keys of its own, the lengths that it inherits count too.  The keys that arrive may
--- be of any operation, so the tombstone of their '*' is a floor for all.
+-- Merge an inserted row into any existing one.  The new settings win, except that we
+-- never shorten a retention or a tombstone.  If this database has keys of its own,
+-- that includes the lengths inherited from '*'.  The arriving keys may be of any
+-- operation, so the tombstone of an arriving '*' becomes the minimum for all.
 CREATE FUNCTION idemkey.merge_setting() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1014,7 +1017,7 @@ BEGIN
         copy.operation := renamed.operation;
         LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
         IF NOT EXISTS (SELECT FROM idemkey.policy WHERE operation = copy.operation) THEN
-            -- Inserting the settings would merge them with those of '*'.
+            -- Insert an empty row and update it, to bypass merge_setting().
             INSERT INTO idemkey.policy (operation) VALUES (copy.operation);
             UPDATE idemkey.policy
             SET (operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy,
@@ -1045,7 +1048,7 @@ COMMENT ON EVENT TRIGGER idemkey_follow_rename IS
     'keep the policy of a table that is renamed or moved';
 ALTER EVENT TRIGGER idemkey_follow_rename ENABLE ALWAYS;
 
--- Telling whether the ledger may still be half restored.  See restore.c.
+-- Detecting that the ledger may be only partly restored.  See restore.c.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
@@ -1057,8 +1060,9 @@ ALTER TABLE idemkey.first_write REPLICA IDENTITY FULL;
 COMMENT ON TABLE idemkey.first_write IS
     'internal: has a row once this database has written a record of its own';
 
--- psql restoring a plain dump is idle for a moment between two tables.  The last
--- sign needs no session, so it also covers a restore that stopped part of the way.
+-- psql is briefly idle between two tables of a plain dump, so we also count a session
+-- that was loading one just now.  The last test needs no session, and so also detects
+-- a restore that stopped part of the way.
 CREATE FUNCTION idemkey.restore_sign() RETURNS text
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1110,7 +1114,7 @@ CREATE VIEW idemkey.records AS
 COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
 
--- The subquery lets the index on the deadline serve, which a volatile clock cannot.
+-- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE VIEW idemkey.needs_attention AS
     SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
         coalesce(
@@ -1148,7 +1152,7 @@ CREATE FUNCTION idemkey.reset_stats() RETURNS void
 COMMENT ON FUNCTION idemkey.reset_stats IS
     'clear this database''s rows of the view stats';
 
--- A run is the records of one request that each follow the last within the time.
+-- Group the records of one request into runs, in which each follows the last "within".
 -- The first 17 bytes of a fingerprint are its version and its digest.
 CREATE FUNCTION idemkey.suspected_duplicates("within" interval)
 RETURNS TABLE (
@@ -1242,7 +1246,8 @@ $$;
 COMMENT ON FUNCTION idemkey.check_owner IS
     'internal: refuse all but the owner of a table';
 
--- Replacing a trigger takes a lock that lets readers go on.  Dropping does not.
+-- protect() replaces the trigger instead of dropping it, since CREATE OR REPLACE
+-- TRIGGER does not block readers and DROP TRIGGER does.
 CREATE FUNCTION idemkey.protect(
     target regclass,
     mode text DEFAULT 'enforce',
@@ -1299,7 +1304,8 @@ CREATE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
 COMMENT ON FUNCTION idemkey.allow_unkeyed IS
     'lift the guard of a table until this transaction ends';
 
--- The TRIGGER privilege, which GRANT ALL gives, is enough to replace a trigger.
+-- Stop anyone but the owner from replacing a guard.  The TRIGGER privilege, which
+-- GRANT ALL gives, would otherwise be enough.
 CREATE FUNCTION idemkey.keep_guards() RETURNS event_trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1344,7 +1350,7 @@ CREATE FUNCTION idemkey.guard_children() RETURNS trigger
 COMMENT ON FUNCTION idemkey.guard_children IS
     'internal: the statement trigger of a protected table';
 
--- A table can get children at any time, so it gets the triggers in any case.
+-- We create these triggers even if the table has no children, since it may get some.
 CREATE FUNCTION idemkey.protect_children(target regclass, commands text[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1405,10 +1411,10 @@ $$;
 COMMENT ON FUNCTION idemkey.rows_image IS
     'internal: the rows of these tables, or of all';
 
--- A twin is made just as "after" was, only later and from other sequence values.
+-- A twin is an image made as "after" was, but later and from other sequence values.
 -- A column in which those two differ holds clock, random or sequence values, and
 -- is left out.  So is one whose new values are all this transaction's time, which
--- a twin would share.  Neither excuses a null where there was a value.
+-- a twin would share.  A value that became null always counts as a change.
 CREATE FUNCTION idemkey.changed_rows(before jsonb, after jsonb, twin jsonb DEFAULT NULL)
 RETURNS TABLE (
     table_name text,
@@ -1465,7 +1471,7 @@ $$;
 COMMENT ON FUNCTION idemkey.changed_rows IS
     'internal: the tables in which two images differ';
 
--- The order of columns, and the values of sequences, are no part of it.
+-- The image of the schema leaves out the order of columns and the values of sequences.
 CREATE FUNCTION idemkey.schema_image() RETURNS jsonb
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -1579,7 +1585,7 @@ COMMENT ON FUNCTION idemkey.changed_objects IS
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- A table's mark changes when this transaction writes to it.
+-- Return a mark for each table, which changes when this transaction writes to the table.
 CREATE FUNCTION idemkey.write_marks() RETURNS jsonb
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1732,12 +1738,12 @@ $$;
 COMMENT ON FUNCTION idemkey.is_idempotent IS
     'a pgTAP assertion that a second run of a statement succeeds, and changes no table';
 
--- Which objects are for whom, and set_access(), which opens and closes them.
+-- Which roles may use each of the extension's objects, and set_access().
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- A member's audience is 'anyone', 'owner' for what only our own functions may
--- call, or the level of set_access() that opens it.
+-- List the extension's member objects, each with its audience: 'anyone', 'owner' if
+-- only our own functions may use it, or the level of set_access() that grants it.
 CREATE FUNCTION idemkey.list_members()
 RETURNS TABLE (
     object text,
@@ -1870,5 +1876,5 @@ $$;
 
 GRANT SELECT ON idemkey.health TO pg_monitor;
 
--- The namespace is no secret, and a role that could dump 0.1.0 must be able to read it.
+-- A role that could dump 0.1.0 must be able to dump this new table, which holds no secret.
 GRANT SELECT ON idemkey.namespace TO PUBLIC;

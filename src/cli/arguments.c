@@ -1,6 +1,6 @@
 /*
  * arguments.c
- *		Files and options as the extension's functions take them.
+ *		Building the JSON arguments of idemkey.lint_files().
  */
 #include "postgres_fe.h"
 
@@ -19,8 +19,9 @@ options_text(const Flags *options)
 }
 
 /*
- * The server matches the configuration's patterns against this name, and takes
- * the layout from it, so it must not depend on how the path was typed.
+ * Return the name under which we send a file to the server.  The server matches
+ * the configuration's patterns against it, and finds the runner from it, so it
+ * must not depend on how the user typed the path.
  */
 char *
 server_name(const MigrationFile *file, const Flags *options)
@@ -54,7 +55,7 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 	if (file->transaction && !options->transaction_is_set)
 		appendStringInfo(out, ",\"transaction\":\"%s\"", file->transaction);
 
-	/* A database already shows what a deployed file did. */
+	/* With --db, an edited file's effect is in the catalog, so send no text. */
 	appendStringInfoString(out, ",\"script\":");
 	append_json(out, file->edited && options->db ? "" : file->text);
 	appendStringInfoChar(out, '}');

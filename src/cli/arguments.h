@@ -1,6 +1,6 @@
 /*
  * arguments.h
- *		Files and options as the extension's functions take them.
+ *		Building the JSON arguments of idemkey.lint_files().
  */
 #ifndef IDEMKEY_CLI_ARGUMENTS_H
 #define IDEMKEY_CLI_ARGUMENTS_H

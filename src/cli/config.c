@@ -13,7 +13,10 @@
 
 #define CONFIG_NAME ".idemkey.json"
 
-/* Standard input and pipes are taken to be in the working directory. */
+/*
+ * Return the folder in which the search for a configuration starts.  For
+ * standard input or a pipe, that is the working directory.
+ */
 static const char *
 starting_folder(const char *argument)
 {
@@ -29,7 +32,10 @@ starting_folder(const char *argument)
 	return path_folder(path_absolute(argument));
 }
 
-/* It can name a program to run, so one left in /tmp must not count. */
+/*
+ * Did another user put the file in a world-writable folder, such as /tmp?  We
+ * must ignore it then, since a configuration can name a program to run.
+ */
 static bool
 is_strangers(const struct stat *file, const char *folder)
 {

@@ -7,10 +7,12 @@
 
 #include "cli/base/json.h"
 
-/* The absolute path of the one that governs a PATH argument, or NULL */
+/*
+ * Return the absolute path of the configuration for a PATH argument, or NULL.
+ */
 extern const char *config_find(const char *argument);
 
-/* An object, whose keys are spelled as the flags are */
+/* Read a configuration, and respell its keys as the flags are spelled. */
 extern Json *config_read(const char *path);
 
 #endif /* IDEMKEY_CLI_CONFIG_H */

@@ -1,6 +1,7 @@
 /*
  * database.c
- *		The connection that lint is run on: the user's, or a scratch server's.
+ *		The connection on which we lint: to the user's database or a scratch
+ *		server.
  */
 #include "postgres_fe.h"
 
@@ -17,7 +18,10 @@
 
 static PGcancel *volatile cancel;
 
-/* Otherwise the user's server would work on until it had rows to send. */
+/*
+ * Signal handler.  Cancel our query before exiting, or the user's server would
+ * keep working until it had rows to send.
+ */
 static void
 cancel_and_die(int signal_number)
 {
@@ -48,7 +52,10 @@ connect_to(const char *conninfo)
 	return connection;
 }
 
-/* The grammar's notices name no file, and those that matter are findings. */
+/*
+ * Discard notices.  The parser's name no file, and those that matter are also
+ * findings.
+ */
 void
 ignore_notice(void *arg, const char *message)
 {
@@ -108,7 +115,9 @@ database_message(const PGresult *result)
 static bool
 lacks_linter(const PGresult *result)
 {
-	/* An error from inside the linter has a context. */
+	/*
+	 * An error raised inside the linter has a context, and is another matter.
+	 */
 	return (result_has_state(result, UNDEFINED_SCHEMA) ||
 			result_has_state(result, UNDEFINED_FUNCTION)) &&
 		   PQresultErrorField(result, PG_DIAG_CONTEXT) == NULL;

@@ -1,6 +1,7 @@
 /*
  * database.h
- *		The connection that lint is run on: the user's, or a scratch server's.
+ *		The connection on which we lint: to the user's database or a scratch
+ *		server.
  */
 #ifndef IDEMKEY_CLI_DATABASE_H
 #define IDEMKEY_CLI_DATABASE_H
@@ -13,7 +14,7 @@
 extern PGconn *database_open(const Flags *options);
 extern void database_close(PGconn *connection, const Flags *options);
 
-/* Reports a failed query, whose result may be NULL. */
+/* Report a failed query, and exit.  "result" may be NULL. */
 pg_noreturn extern void database_fail(PGconn *connection, const Flags *options,
 									  const PGresult *result);
 

@@ -1,6 +1,6 @@
 /*
  * explain.c
- *		idemkey explain: the table of rules, for reading.
+ *		idemkey explain: printing the table of rules, or one rule.
  */
 #include "postgres_fe.h"
 

@@ -2,8 +2,8 @@
  * linter.c
  *		Calling idemkey.lint_files().
  *
- * The files go as one parameter, which is freed once it is sent.  The rows come
- * back one at a time, so their number costs us no memory.
+ * We send all the files as one parameter, and free it once it is sent.  We read
+ * the findings in single-row mode, so that their number costs no memory.
  */
 #include "postgres_fe.h"
 
@@ -16,7 +16,10 @@
 
 #define INVALID_PARAMETER_VALUE "22023"
 
-/* The subquery frees what parsing the files takes, which is twice as much. */
+/*
+ * The cast is in a subquery so that the server frees the JSON parser's memory,
+ * which is twice the size of the files, before it starts to lint.
+ */
 static const char query[] =
 	"SELECT file, line, col, rule, hazard, severity, effort, phase, message, fix"
 	" FROM idemkey.lint_files((SELECT $1::pg_catalog.text::pg_catalog.jsonb), $2)";
@@ -35,16 +38,16 @@ enum
 	COLUMN_FIX
 };
 
-/* One call, and how far its rows have come */
+/* The state of one call, while we read its rows */
 typedef struct LintCall
 {
 	const Array *series;
-	Array names; /* what the server calls each file of the plan */
+	Array names; /* server_name() of each file in the series */
 	int file;
 	TextPosition cursor;
 } LintCall;
 
-/* The server's error if it refuses the options, and otherwise NULL */
+/* Return the server's error if it rejects the options, else NULL. */
 static PGresult *
 refusal(PGconn *connection, const Flags *options)
 {
@@ -61,8 +64,10 @@ refusal(PGconn *connection, const Flags *options)
 }
 
 /*
- * The server does not know our lines.  To find the value at fault, take away
- * the last child of each value for as long as the same refusal remains.
+ * Find the JSON value that the server rejected, so that we can give its line in
+ * the configuration.  We remove a container's members from the end for as long
+ * as the error stays the same, and then descend into the member that changed
+ * it.
  */
 static const Json *
 find_fault(PGconn *connection, const Flags *options, Json *value,
@@ -128,7 +133,10 @@ send_files(PGconn *connection, const Flags *options, LintCall *call)
 	pg_free(files.data);
 }
 
-/* Rows are in the order of the files, so the search seldom goes far. */
+/*
+ * Find the file that a row is about.  Rows come in file order, so we start from
+ * the last one found.
+ */
 static const MigrationFile *
 file_named(LintCall *call, const char *name)
 {
@@ -143,7 +151,7 @@ file_named(LintCall *call, const char *name)
 	return NULL;
 }
 
-/* False if the row is about a file that was not asked for */
+/* Convert a row.  Returns false if its file's findings were not asked for. */
 static bool
 read_finding(LintCall *call, const PGresult *row, ReportedFinding *finding)
 {

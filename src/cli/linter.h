@@ -11,10 +11,13 @@
 
 typedef void (*FindingReceiver)(const ReportedFinding *finding, void *arg);
 
-/* Fails, naming the line, if the server will not have the configuration. */
+/* Exit with the line of the fault if the server rejects the configuration. */
 extern void linter_check_options(PGconn *connection, const Flags *options);
 
-/* plan is from arrange_deploys().  A finding is valid only during the call. */
+/*
+ * Lint one series from arrange_deploys(), and call receive() for each finding.
+ * A finding is valid only during that call.
+ */
 extern void linter_run(PGconn *connection, const Flags *options,
 					   const Array *series, FindingReceiver receive, void *arg);
 

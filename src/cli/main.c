@@ -19,13 +19,15 @@ is_one_of(const char *word, const char *a, const char *b)
 	return strcmp(word, a) == 0 || strcmp(word, b) == 0;
 }
 
-/* Undo what a caller may have left that would break our children. */
+/* Undo inherited process state that would break our child processes. */
 static void
 normalize_process(void)
 {
 	signal(SIGCHLD, SIG_DFL);
 
-	/* A lock or a socket must not get the number of a closed stream. */
+	/*
+	 * Open any closed standard stream, so that no socket gets its descriptor.
+	 */
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
 	{
 		if (fcntl(stream, F_GETFD) < 0 && open(DEVNULL, O_RDWR) < 0)

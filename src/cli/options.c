@@ -1,8 +1,10 @@
 /*
  * options.c
- *		The command's flags, laid over those of a configuration file.
+ *		Reading the command's flags, and merging them with a configuration
+ *		file.
  *
- * Only what the command acts on is checked here.  The server checks the rest.
+ * We validate only the options that the command itself uses.  The server
+ * validates the rest.
  */
 #include "postgres_fe.h"
 
@@ -19,7 +21,9 @@
 #define ANY_COMMAND (COMMAND_LINT | COMMAND_REHEARSE)
 #define DEFAULT_TIMEOUT 30
 
-/* A flag's value is the commands that take it. */
+/*
+ * getopt_long() returns a flag's "val", which is the Commands that accept it.
+ */
 static const struct option flag_table[] = {
 #define OPTION(key, flag, commands, own)                                       \
 	{flag, required_argument, NULL, commands},
@@ -112,7 +116,10 @@ options_read_flags(Command command, int argc, char **argv)
 	return flags;
 }
 
-/* Variables are replaced one by one, and anything else as a whole. */
+/*
+ * Apply a flag over the configuration.  --var replaces only the variables that
+ * it names; any other flag replaces the whole option.
+ */
 static void
 overlay_flag(Json *options, Json *flag)
 {
@@ -131,7 +138,9 @@ overlay_flag(Json *options, Json *flag)
 		json_set(options, flag->key, flag);
 }
 
-/* The flag also wins over what the configuration says of single files. */
+/*
+ * --transaction also overrides the configuration's settings for single files.
+ */
 static void
 overlay_transaction(Json *options, Json *flag)
 {
@@ -146,7 +155,9 @@ overlay_transaction(Json *options, Json *flag)
 	}
 }
 
-/* What a message calls an option */
+/*
+ * Name an option for a message, by its flag or its line in the configuration.
+ */
 static const char *
 label(const Json *option)
 {
@@ -155,7 +166,7 @@ label(const Json *option)
 	return psprintf("%s:%d: \"%s\"", option->file, option->line, option->key);
 }
 
-/* NULL if it is absent */
+/* Return a string option, or NULL if it is absent. */
 static const char *
 string_option(const Json *options, const char *key)
 {
@@ -166,13 +177,16 @@ string_option(const Json *options, const char *key)
 	if (option->kind != JSON_STRING)
 		fail("%s must be a string", label(option));
 
-	/* This is how an unset variable in a script looks, so do not guess. */
+	/* An empty value usually comes from an unset shell variable. */
 	if (option->text[0] == '\0')
 		fail("%s must not be empty", label(option));
 	return option->text;
 }
 
-/* A path in a configuration is relative to it.  A bare program is no path. */
+/*
+ * Return a path option.  A path in a configuration is relative to that file's
+ * folder, except for a program's bare name, which is looked up in PATH.
+ */
 static const char *
 path_option(const Flags *options, const char *key, bool is_program)
 {
@@ -241,13 +255,13 @@ options_merge(Command command, const char *config, const Json *flags)
 	if (json_get(flags, "transaction"))
 		overlay_transaction(options.json, json_get(flags, "transaction"));
 
-	/* The configuration is lint's too, and may name a real database. */
+	/* Only lint reads "db".  Rehearsal must never run on a real database. */
 	if (command == COMMAND_LINT)
 		options.db = string_option(options.json, "db");
 	else
 		options.seed = path_option(&options, "seed", false);
 
-	/* The server gets the rest, and would log a password. */
+	/* The options go to the server, which could log a password in "db". */
 	json_set(options.json, "db", json_make(JSON_NULL, "null"));
 
 	options.since = string_option(options.json, "since");

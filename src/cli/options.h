@@ -1,6 +1,7 @@
 /*
  * options.h
- *		The command's flags, laid over those of a configuration file.
+ *		Reading the command's flags, and merging them with a configuration
+ *		file.
  */
 #ifndef IDEMKEY_CLI_OPTIONS_H
 #define IDEMKEY_CLI_OPTIONS_H
@@ -22,16 +23,19 @@ typedef struct Flags
 	const char *schema;
 	const char *seed;
 	const char *pg_config;
-	const char *folder; /* that the configuration is in */
+	const char *folder; /* the configuration's folder */
 
 	const Format *format;
 	Severity fail_on;
 	int timeout;			 /* in seconds */
-	bool transaction_is_set; /* to other than "auto" */
-	Json *json;				 /* all of them, as idemkey.lint_files() takes it */
+	bool transaction_is_set; /* is it other than "auto"? */
+	Json *json;				 /* all options, for idemkey.lint_files() */
 } Flags;
 
-/* Returns the flags as a configuration would have them, and leaves optind. */
+/*
+ * Parse the flags into the form of a configuration.  optind is left at the
+ * paths.
+ */
 extern Json *options_read_flags(Command command, int argc, char **argv);
 
 /* config is the path of a configuration file, or NULL. */

@@ -32,7 +32,7 @@ project_for(Array *projects, Command command, const char *config,
 	return project;
 }
 
-/* False if its paths hold no SQL file */
+/* Arrange a project's files.  Returns false if its paths hold no SQL file. */
 static bool
 arrange_project(Project *project, bool skip_others)
 {

@@ -13,13 +13,13 @@ typedef struct Project
 	const char *config; /* may be NULL */
 	Flags options;
 	Array paths;
-	Array all_series; /* an Array of MigrationFiles for each history */
-	int file_count;	  /* that are to be reported on */
+	Array all_series; /* the result of arrange_deploys() */
+	int file_count;	  /* files whose findings we report */
 } Project;
 
 /*
- * An Array of at least one Project.  Everything is read now, so that a bad file
- * leaves no half of a report.
+ * Parse a command line into an Array of at least one Project.  We read every
+ * file now, so that an unreadable one cannot cut a report short.
  */
 extern Array projects_read(Command command, int argc, char **argv);
 

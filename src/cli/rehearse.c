@@ -1,6 +1,6 @@
 /*
  * rehearse.c
- *		idemkey rehearse: taking each history through its trials.
+ *		idemkey rehearse: running the trials of each file in a history.
  */
 #include "postgres_fe.h"
 
@@ -22,13 +22,13 @@ typedef struct Rehearsal
 {
 	const Flags *options;
 	Array *outcomes;
-	Array ups;	 /* the Scripts of the history, in order */
-	Array downs; /* likewise; NULL for a file that is only applied */
+	Array ups;	 /* the SentScripts of the series, in order */
+	Array downs; /* their down scripts; NULL if not on trial */
 	int done;	 /* how many have been applied */
-	int state;	 /* the saved one that has them: 0 or 1 */
+	int state;	 /* the saved state with those applied: 0 or 1 */
 
 	const SentScript *seed;	 /* NULL once it is loaded */
-	ScriptRun *best_seeding; /* the failure that got furthest */
+	ScriptRun *best_seeding; /* the failed run of the seed that got furthest */
 } Rehearsal;
 
 static void
@@ -71,7 +71,11 @@ fail_to_run(const ScriptRun *run, const char *what)
 		 run_error_line(run), run->error);
 }
 
-/* Apply the next files that are not on trial.  They are saved only together. */
+/*
+ * Apply the next files that are not on trial.  We save the state only after the
+ * last of them, so if we must provide a role or a name, we start them all
+ * again.
+ */
 static void
 apply_past(Rehearsal *rehearsal)
 {
@@ -95,8 +99,9 @@ apply_past(Rehearsal *rehearsal)
 }
 
 /*
- * Until its tables exist it fails, and is tried again after the next file.  It
- * runs on the spare state, since what it is provided may be a file's to make.
+ * Try to load the seed.  It fails until its tables exist, so we try again after
+ * each file.  We work on the spare state, because a role that we provide for a
+ * failed attempt might be one that a later file creates.
  */
 static void
 try_to_seed(Rehearsal *rehearsal)
@@ -153,7 +158,10 @@ try_next_file(Rehearsal *rehearsal)
 	return true;
 }
 
-/* As a runner would, stop at a file that fails.  False if one does. */
+/*
+ * Rehearse each file, stopping at one that fails as a runner would.  Returns
+ * false if one does.
+ */
 static bool
 rehearse_files(Rehearsal *rehearsal)
 {
@@ -180,7 +188,7 @@ rehearse_files(Rehearsal *rehearsal)
 	return true;
 }
 
-/* Of several histories, the seed may be for only one. */
+/* Rehearse each series of a project.  The seed need fit only one of them. */
 static void
 rehearse_project(const Project *project, Array *outcomes)
 {

@@ -1,6 +1,6 @@
 /*
  * usage.c
- *		What the command says of itself.
+ *		The output of --help and --version.
  */
 #include "postgres_fe.h"
 

@@ -1,6 +1,6 @@
 /*
  * usage.h
- *		What the command says of itself.
+ *		The output of --help and --version.
  */
 #ifndef IDEMKEY_CLI_USAGE_H
 #define IDEMKEY_CLI_USAGE_H

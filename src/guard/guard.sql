@@ -31,7 +31,8 @@ $$;
 COMMENT ON FUNCTION idemkey.check_owner IS
     'internal: refuse all but the owner of a table';
 
--- Replacing a trigger takes a lock that lets readers go on.  Dropping does not.
+-- protect() replaces the trigger instead of dropping it, since CREATE OR REPLACE
+-- TRIGGER does not block readers and DROP TRIGGER does.
 CREATE FUNCTION idemkey.protect(
     target regclass,
     mode text DEFAULT 'enforce',
@@ -88,7 +89,8 @@ CREATE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
 COMMENT ON FUNCTION idemkey.allow_unkeyed IS
     'lift the guard of a table until this transaction ends';
 
--- The TRIGGER privilege, which GRANT ALL gives, is enough to replace a trigger.
+-- Stop anyone but the owner from replacing a guard.  The TRIGGER privilege, which
+-- GRANT ALL gives, would otherwise be enough.
 CREATE FUNCTION idemkey.keep_guards() RETURNS event_trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

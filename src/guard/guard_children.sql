@@ -8,7 +8,7 @@ CREATE FUNCTION idemkey.guard_children() RETURNS trigger
 COMMENT ON FUNCTION idemkey.guard_children IS
     'internal: the statement trigger of a protected table';
 
--- A table can get children at any time, so it gets the triggers in any case.
+-- We create these triggers even if the table has no children, since it may get some.
 CREATE FUNCTION idemkey.protect_children(target regclass, commands text[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,9 +1,9 @@
--- Which objects are for whom, and set_access(), which opens and closes them.
+-- Which roles may use each of the extension's objects, and set_access().
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- A member's audience is 'anyone', 'owner' for what only our own functions may
--- call, or the level of set_access() that opens it.
+-- List the extension's member objects, each with its audience: 'anyone', 'owner' if
+-- only our own functions may use it, or the level of set_access() that grants it.
 CREATE FUNCTION idemkey.list_members()
 RETURNS TABLE (
     object text,

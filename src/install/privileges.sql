@@ -56,5 +56,5 @@ $$;
 
 GRANT SELECT ON idemkey.health TO pg_monitor;
 
--- The namespace is no secret, and a role that could dump 0.1.0 must be able to read it.
+-- A role that could dump 0.1.0 must be able to dump this new table, which holds no secret.
 GRANT SELECT ON idemkey.namespace TO PUBLIC;

@@ -40,5 +40,5 @@ $$;
 
 GRANT USAGE ON SCHEMA idemkey TO PUBLIC;
 
--- Declarations find objects by their exact types, so nothing planted can match.
+-- The declarations below name objects by their exact types, so no planted one can match.
 SET LOCAL search_path = @extschema@, pg_temp;

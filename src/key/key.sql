@@ -26,7 +26,7 @@ CREATE FUNCTION idemkey.key_send(idemkey) RETURNS bytea
 COMMENT ON FUNCTION idemkey.key_send(idemkey) IS
     'binary output of a key';
 
--- Any storage but plain allows the one-byte header that makes a UUID 18 bytes.
+-- The storage must not be plain, or a UUID key would get a four-byte header.
 CREATE TYPE idemkey (
     INPUT = idemkey.key_in,
     OUTPUT = idemkey.key_out,
@@ -204,7 +204,7 @@ CREATE OPERATOR CLASS idemkey_ops DEFAULT FOR TYPE idemkey USING hash AS
 COMMENT ON OPERATOR CLASS idemkey_ops USING hash IS 'equality of keys';
 COMMENT ON OPERATOR FAMILY idemkey_ops USING hash IS 'equality of keys';
 
--- Making keys.  These are not strict: a null in must not be a null key out.
+-- Making keys.  These are not STRICT, so that a null argument raises an error.
 
 CREATE FUNCTION idemkey.from_header(header text) RETURNS idemkey
     LANGUAGE c IMMUTABLE PARALLEL SAFE

@@ -3,9 +3,10 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- What arrives wins, except that no key's life is shortened.  If this database has
--- keys of its own, the lengths that it inherits count too.  The keys that arrive may
--- be of any operation, so the tombstone of their '*' is a floor for all.
+-- Merge an inserted row into any existing one.  The new settings win, except that we
+-- never shorten a retention or a tombstone.  If this database has keys of its own,
+-- that includes the lengths inherited from '*'.  The arriving keys may be of any
+-- operation, so the tombstone of an arriving '*' becomes the minimum for all.
 CREATE FUNCTION idemkey.merge_setting() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

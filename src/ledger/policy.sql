@@ -34,7 +34,7 @@ CREATE FUNCTION idemkey.policy_changed() RETURNS trigger
 COMMENT ON FUNCTION idemkey.policy_changed IS
     'internal: tell every session to read the policies again';
 
--- For each row and always, or logical replication would not fire them.
+-- These must be row triggers and ENABLE ALWAYS, or logical replication would skip them.
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.policy
     FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.revoked_prefixes
@@ -154,7 +154,7 @@ BEGIN
     PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
     PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
 
-    -- The tables that have the operation's last word for a name, in any schema or case
+    -- Find tables that the operation may have been meant to name, in any schema or case.
     SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified),
         bool_or(qualified = p.operation)
     INTO meant, names_table
@@ -202,7 +202,7 @@ BEGIN
     PERFORM idemkey.check_unfrozen(given.operation);
     PERFORM idemkey.check_policy(given);
 
-    -- Inserting the settings would merge them, which never shortens a length.
+    -- Insert an empty row and update it, since merge_setting() would not shorten a length.
     INSERT INTO idemkey.policy (operation) VALUES (given.operation) ON CONFLICT DO NOTHING;
     UPDATE idemkey.policy AS p SET
         retention = coalesce(given.retention, p.retention),

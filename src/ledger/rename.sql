@@ -24,7 +24,7 @@ BEGIN
         copy.operation := renamed.operation;
         LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
         IF NOT EXISTS (SELECT FROM idemkey.policy WHERE operation = copy.operation) THEN
-            -- Inserting the settings would merge them with those of '*'.
+            -- Insert an empty row and update it, to bypass merge_setting().
             INSERT INTO idemkey.policy (operation) VALUES (copy.operation);
             UPDATE idemkey.policy
             SET (operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy,

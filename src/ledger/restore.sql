@@ -1,4 +1,4 @@
--- Telling whether the ledger may still be half restored.  See restore.c.
+-- Detecting that the ledger may be only partly restored.  See restore.c.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
@@ -10,8 +10,9 @@ ALTER TABLE idemkey.first_write REPLICA IDENTITY FULL;
 COMMENT ON TABLE idemkey.first_write IS
     'internal: has a row once this database has written a record of its own';
 
--- psql restoring a plain dump is idle for a moment between two tables.  The last
--- sign needs no session, so it also covers a restore that stopped part of the way.
+-- psql is briefly idle between two tables of a plain dump, so we also count a session
+-- that was loading one just now.  The last test needs no session, and so also detects
+-- a restore that stopped part of the way.
 CREATE FUNCTION idemkey.restore_sign() RETURNS text
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$

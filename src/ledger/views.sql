@@ -25,7 +25,7 @@ CREATE VIEW idemkey.records AS
 COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
 
--- The subquery lets the index on the deadline serve, which a volatile clock cannot.
+-- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE VIEW idemkey.needs_attention AS
     SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
         coalesce(
@@ -63,7 +63,7 @@ CREATE FUNCTION idemkey.reset_stats() RETURNS void
 COMMENT ON FUNCTION idemkey.reset_stats IS
     'clear this database''s rows of the view stats';
 
--- A run is the records of one request that each follow the last within the time.
+-- Group the records of one request into runs, in which each follows the last "within".
 -- The first 17 bytes of a fingerprint are its version and its digest.
 CREATE FUNCTION idemkey.suspected_duplicates("within" interval)
 RETURNS TABLE (

@@ -38,10 +38,10 @@ $$;
 COMMENT ON FUNCTION idemkey.rows_image IS
     'internal: the rows of these tables, or of all';
 
--- A twin is made just as "after" was, only later and from other sequence values.
+-- A twin is an image made as "after" was, but later and from other sequence values.
 -- A column in which those two differ holds clock, random or sequence values, and
 -- is left out.  So is one whose new values are all this transaction's time, which
--- a twin would share.  Neither excuses a null where there was a value.
+-- a twin would share.  A value that became null always counts as a change.
 CREATE FUNCTION idemkey.changed_rows(before jsonb, after jsonb, twin jsonb DEFAULT NULL)
 RETURNS TABLE (
     table_name text,
@@ -98,7 +98,7 @@ $$;
 COMMENT ON FUNCTION idemkey.changed_rows IS
     'internal: the tables in which two images differ';
 
--- The order of columns, and the values of sequences, are no part of it.
+-- The image of the schema leaves out the order of columns and the values of sequences.
 CREATE FUNCTION idemkey.schema_image() RETURNS jsonb
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$

@@ -3,7 +3,7 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- A table's mark changes when this transaction writes to it.
+-- Return a mark for each table, which changes when this transaction writes to the table.
 CREATE FUNCTION idemkey.write_marks() RETURNS jsonb
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$

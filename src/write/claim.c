@@ -2,9 +2,11 @@
  * claim.c
  *		idemkey.claim() and idemkey.complete(): a key for a whole transaction.
  *
- * The work between the two spans statements, so a placeholder record and not
- * the key lock is what keeps duplicates waiting.  claim_state.c sees to it that
- *no placeholder is ever committed, so one that a turn finds is our own.
+ * The work between the two calls spans statements, so we do not hold the key
+ * lock for it.  Instead claim() inserts a placeholder record, and duplicates
+ * wait for the transaction that inserted it.  claim_state.c makes sure that no
+ * placeholder is ever committed, so one that we find under the key lock must be
+ * this transaction's own.
  */
 #include "postgres.h"
 

@@ -67,7 +67,7 @@ def lint_of(path: Path, template: str, count: int) -> list[str]:
 
 
 def fields_of(path: Path) -> dict[str, str]:
-    """Gives an empty string if the process has exited."""
+    """Gives an empty dict if the process has exited."""
     with suppress(OSError):
         return dict(line.split(":", 1) for line in path.read_text().splitlines())
     return {}

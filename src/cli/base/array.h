@@ -1,11 +1,11 @@
 /*
  * array.h
- *		A growing array of pointers, since clients have no List.
+ *		A growing array of pointers, since frontend code has no List.
  */
 #ifndef IDEMKEY_CLI_ARRAY_H
 #define IDEMKEY_CLI_ARRAY_H
 
-/* Empty when zeroed */
+/* A zeroed Array is empty. */
 typedef struct Array
 {
 	void **items;
@@ -25,7 +25,7 @@ array_append(Array *array, const void *item)
 	array->items[array->count++] = (void *) item;
 }
 
-/* compare is given pointers to two of the pointers. */
+/* compare() receives pointers to two items, as from qsort(). */
 static inline void
 array_sort(Array *array, int (*compare)(const void *, const void *))
 {

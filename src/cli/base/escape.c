@@ -1,6 +1,6 @@
 /*
  * escape.c
- *		Keeping users' text as text, on a terminal and in JSON.
+ *		Escaping users' text for a terminal and for JSON.
  */
 #include "postgres_fe.h"
 
@@ -8,7 +8,7 @@
 
 #include "cli/base/escape.h"
 
-/* In bytes, or -1 if the character is not UTF-8 */
+/* Return a character's length in bytes, or -1 if it is not valid UTF-8. */
 static int
 character_length(const char *text)
 {
@@ -20,7 +20,7 @@ character_length(const char *text)
 	return length;
 }
 
-/* Does it drive a terminal, break a line, or reorder the text around it? */
+/* Would the character control a terminal, break a line, or reorder text? */
 static bool
 is_control(pg_wchar code)
 {

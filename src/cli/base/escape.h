@@ -1,6 +1,6 @@
 /*
  * escape.h
- *		Keeping users' text as text, on a terminal and in JSON.
+ *		Escaping users' text for a terminal and for JSON.
  */
 #ifndef IDEMKEY_CLI_ESCAPE_H
 #define IDEMKEY_CLI_ESCAPE_H
@@ -13,11 +13,14 @@
  */
 extern int append_visible(StringInfo out, const char **text);
 
-/* These return a new string: on one line, or with its lines and tabs kept. */
+/*
+ * Return a copy that is safe to print.  visible_lines() keeps newlines and
+ * tabs.
+ */
 extern char *visible(const char *text);
 extern char *visible_lines(const char *text);
 
-/* A new string, with each byte that is not UTF-8 spelled out */
+/* Return a copy in which each byte that is not UTF-8 is written as \xNN. */
 extern char *valid_utf8(const char *text);
 
 /* A JSON string, or null.  The text must be UTF-8. */

@@ -25,7 +25,10 @@ read_stream(FILE *stream, StringInfo out, int limit)
 							   fread(buffer, 1, sizeof(buffer), stream));
 }
 
-/* It has a byte order mark, or starts with two ASCII characters. */
+/*
+ * Does the text look like UTF-16?  We look for a byte order mark, or for two
+ * ASCII characters with their zero bytes.  This only improves an error message.
+ */
 static bool
 is_utf16(const char *bytes, int length)
 {
@@ -99,7 +102,7 @@ path_absolute(const char *path)
 		if (strcmp(part, ".") != 0)
 			result = path_join(result, part);
 
-		/* Where this leads depends on the links before it. */
+		/* ".."  depends on any symbolic link before it, so resolve those. */
 		if (strcmp(part, "..") == 0 && !(result = realpath(result, NULL)))
 			fail("could not open \"%s\": %m", path);
 	}

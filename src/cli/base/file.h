@@ -13,12 +13,15 @@
 extern void read_stream(FILE *stream, StringInfo out, int limit);
 
 /*
- * The UTF-8 text of a file, or of standard input if path is NULL, less any byte
- * order mark.  Messages call it name.
+ * Read a UTF-8 file, or standard input if path is NULL, and remove any byte
+ * order mark.  "name" is used in error messages.
  */
 extern char *read_text(const char *path, const char *name);
 
-/* With no "." or ".." in it, and with its symbolic links kept where possible */
+/*
+ * Make a path absolute, without "."  or "..".  Symbolic links are kept if
+ * possible.
+ */
 extern char *path_absolute(const char *path);
 
 extern char *path_join(const char *folder, const char *name);
@@ -26,13 +29,15 @@ extern char *path_folder(const char *absolute);
 extern const char *path_name(const char *path);
 extern bool paths_equal(const char *a, const char *b);
 
-/* The rest of path if it is below folder, and otherwise all of it */
+/* Return a path relative to a folder, or unchanged if it is not below it. */
 extern const char *path_below(const char *folder, const char *path);
 
 /* Without any leading "./" */
 extern const char *path_undotted(const char *path);
 
-/* An absolute path as a message should give it */
+/*
+ * Shorten an absolute path for a message, if it is below the working directory.
+ */
 extern const char *path_shown(const char *absolute);
 
 #endif /* IDEMKEY_CLI_FILE_H */

@@ -20,7 +20,7 @@ typedef struct JsonParser
 {
 	JsonLexContext *lexer;
 	const char *file;
-	Json *open[MAX_DEPTH]; /* the value being read, and those that hold it */
+	Json *open[MAX_DEPTH]; /* the value being read, and its ancestors */
 	int depth;
 } JsonParser;
 
@@ -34,7 +34,7 @@ json_make(JsonKind kind, const char *text)
 	return json;
 }
 
-/* The lexer is at the value's first token. */
+/* Add a value to the tree.  The lexer must be at its first token. */
 static void
 open_value(JsonParser *parser, const char *key)
 {
@@ -116,7 +116,7 @@ scalar(void *state, char *token, JsonTokenType type)
 	JSON_ACTION_RETURN();
 }
 
-/* Not every version has json_errdetail() for clients. */
+/* Report a syntax error.  json_errdetail() is backend-only in some versions. */
 static void
 fail_to_parse(const JsonParser *parser)
 {

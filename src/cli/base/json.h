@@ -21,7 +21,7 @@ typedef enum JsonKind
 typedef struct Json
 {
 	JsonKind kind;
-	const char *key;  /* in the object that holds it */
+	const char *key;  /* its key, if it is a member of an object */
 	const char *text; /* of a scalar */
 	Array children;
 	const char *file; /* NULL unless it was parsed */

@@ -18,8 +18,9 @@
 static bool finished;
 
 /*
- * PostgreSQL's libraries exit with 1 when memory runs out, which from us would
- * mean that the files were read and have findings.
+ * atexit callback.  PostgreSQL's frontend libraries exit with status 1 when out
+ * of memory, but for us 1 means that there are findings.  So any exit that does
+ * not go through finish() gets status 2.
  */
 static void
 exit_unless_finished(void)

@@ -13,7 +13,7 @@
 extern void messages_begin(const char *argv0);
 extern void warn(const char *format, ...) pg_attribute_printf(1, 2);
 
-/* A hint follows the message on a line of its own. */
+/* Print an error and exit.  Any hint follows the message, after a newline. */
 pg_noreturn extern void fail(const char *format, ...) pg_attribute_printf(1, 2);
 
 pg_noreturn extern void finish(int status);

@@ -14,7 +14,7 @@ typedef struct ProgramOutput
 	StringInfoData errors;
 } ProgramOutput;
 
-/* No shell is involved.  argv ends with NULL, and the PATH is searched. */
+/* Run a program, found in PATH, without a shell.  argv ends with NULL. */
 extern ProgramOutput program_output(const char *const *argv);
 
 #endif /* IDEMKEY_CLI_PROGRAM_H */

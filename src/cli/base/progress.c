@@ -11,7 +11,7 @@
 
 #define ERASE_LINE "\r\033[K"
 
-/* A line that wrapped could not be erased. */
+/* We turn off line wrap, because a line that wrapped could not be erased. */
 #define NO_WRAP "\033[?7l"
 #define WRAP "\033[?7h"
 

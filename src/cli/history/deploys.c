@@ -1,9 +1,14 @@
 /*
  * deploys.c
- *		Deciding which files are the past, and which go out together.
+ *		Deciding which files are already deployed, and which are deployed
+ *		together.
  *
- * No database runs both a baseline and the files that it restates.  So each era
- * of a history is a plan of its own, unless we are given the database.
+ * The result is a list of series.  A series is the files that we send to the
+ * linter in one call, which are applied to one model.
+ *
+ * Usually a history is one series.  But a Flyway baseline restates the files
+ * before it, and no database runs both.  So each baseline starts a new "era",
+ * which is a series of its own.  With --db, all files are one series.
  */
 #include "postgres_fe.h"
 
@@ -15,14 +20,14 @@
 #include "cli/history/git.h"
 #include "cli/history/sidecar.h"
 
-/* A plan is sent as one jsonb, which holds at most 256 MB in all. */
-#define MAX_PLAN_MEGABYTES 240
+/* A series is sent as one jsonb value, which can hold at most 256 MB. */
+#define MAX_SERIES_MEGABYTES 240
 
-/* One plan's files, before they are numbered and read */
+/* The files for a series, before they are given deploy numbers and read */
 typedef struct Draft
 {
-	Array earlier; /* only read */
-	Array later;   /* to be linted; without --since, those only read too */
+	Array earlier; /* deployed before --since */
+	Array later;   /* all others */
 } Draft;
 
 static void
@@ -33,7 +38,7 @@ add(Array *files, MigrationFile *file, FileRole role)
 	array_append(files, file);
 }
 
-/* Every file up to the last that was asked for */
+/* Without --since: take every file up to the last one that was asked for. */
 static void
 draft_whole(Draft *draft, const Array *files, const Past *past)
 {
@@ -53,8 +58,9 @@ draft_whole(Draft *draft, const Array *files, const Past *past)
 }
 
 /*
- * A new file is linted even if it was not asked for, because it is part of the
- * deploy.  A file with no version is run again when it changes, so is new too.
+ * With --since: place one file by its standing in the revision.  A new file is
+ * linted even if it was not asked for, because it is part of the deploy.  An
+ * edited file with no version counts as new, since runners run it again.
  */
 static void
 draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
@@ -103,7 +109,10 @@ is_same_file(const char *a, const char *b)
 		   first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-/* A database that exists has no use for a baseline that restates its files. */
+/*
+ * Does a file belong in this series?  With --db we skip baselines that restate
+ * earlier files, since an existing database does not run them.
+ */
 static bool
 is_in_series(const MigrationFile *file, int era, const Past *past)
 {
@@ -112,6 +121,10 @@ is_in_series(const MigrationFile *file, int era, const Past *past)
 	return file->era == era;
 }
 
+/*
+ * Add files to a series, and number their deploys: one for all of them if
+ * "together", else one each.
+ */
 static void
 append_files(Array *series, const Array *files, int era, bool together,
 			 const Past *past)
@@ -132,7 +145,10 @@ append_files(Array *series, const Array *files, int era, bool together,
 		if (file->down && file->role == FILE_LINT)
 			add(series, file->down, FILE_DOWN);
 
-		/* What a baseline makes is not new to the databases that skip it. */
+		/*
+		 * A baseline is a deploy of its own.  What it creates is not new to the
+		 * databases that skip it.
+		 */
 		if (file->layout.role == PATH_BASELINE)
 			first = series->count;
 	}
@@ -161,11 +177,11 @@ read_files(const Array *series)
 			file->text = read_text(file->path, file->name);
 		file->transaction = sidecar_transaction(file);
 		size += strlen(file->text);
-		if (size > MAX_PLAN_MEGABYTES * MEGABYTE)
+		if (size > MAX_SERIES_MEGABYTES * MEGABYTE)
 			fail("%s: this file and those before it are larger than %d MB\n"
 				 "Give a dump of the schema to --schema in place of the oldest "
 				 "files, or use --db.",
-				 file->name, MAX_PLAN_MEGABYTES);
+				 file->name, MAX_SERIES_MEGABYTES);
 	}
 }
 

@@ -1,6 +1,7 @@
 /*
  * deploys.h
- *		Deciding which files are the past, and which go out together.
+ *		Deciding which files are already deployed, and which are deployed
+ *		together.
  */
 #ifndef IDEMKEY_HISTORY_DEPLOYS_H
 #define IDEMKEY_HISTORY_DEPLOYS_H
@@ -12,18 +13,21 @@ typedef struct Past
 {
 	const char *since;	/* the deployed revision, or NULL */
 	const char *schema; /* the path of a dump, or NULL */
-	bool in_database;	/* so no earlier file needs to be read */
+	bool in_database;	/* --db was given, so earlier files are not needed */
 	const char *seed;	/* the path of sample data, or NULL */
 } Past;
 
 /*
- * Returns plans: Arrays of MigrationFiles, with their text, in the order that
- * they are to be read.  Plans share no schema.  A down file follows its up
- * file.
+ * Return an Array of series.  Each is an Array of MigrationFiles, with their
+ * text, in the order in which to apply them.  A down file follows its up file.
+ * Series do not share a schema.
  */
 extern Array arrange_deploys(const Array *histories, const Past *past);
 
-/* One that is in no history.  "-" is standard input, and gets that name. */
+/*
+ * Read a file that is in no history.  For "-", read standard input, and call it
+ * name_of_input.
+ */
 extern MigrationFile *read_single_file(const char *path,
 									   const char *name_of_input);
 

@@ -12,12 +12,12 @@
 #include "cli/base/message.h"
 #include "cli/history/folder.h"
 
-/* A folder being read.  The system's limit on a path bounds their depth. */
+/* A folder being listed.  The system's limit on paths bounds the recursion. */
 typedef struct Level
 {
 	const struct Level *parent;
 	const char *path;
-	const char *prefix; /* of the relative paths in it */
+	const char *prefix; /* its path relative to the top folder */
 	struct stat status;
 } Level;
 
@@ -31,7 +31,7 @@ has_extension(const char *path, const char *extension)
 	return dot && pg_strcasecmp(dot, extension) == 0;
 }
 
-/* Has a symbolic link led back to a folder that we are in? */
+/* Has a symbolic link led back to a folder that we are already listing? */
 static bool
 is_loop(const Level *level)
 {
@@ -58,7 +58,7 @@ list_entry(const Level *parent, const char *name, Reach reach, Array *found)
 	Level entry = {parent, path_join(parent->path, name)};
 	bool is_sql = has_extension(name, ".sql");
 
-	/* A link to nothing is listed, so that reading it tells of it. */
+	/* List a dangling link too, so that reading it reports the error. */
 	if (stat(entry.path, &entry.status) != 0 || S_ISREG(entry.status.st_mode))
 	{
 		if (is_sql)
@@ -82,7 +82,7 @@ list_level(const Level *level, Reach reach, Array *found)
 		fail("could not read folder \"%s\": %m", path_shown(level->path));
 	for (int i = 0; i < count; i++)
 	{
-		/* Hidden files are editors' and archivers', and no runner's. */
+		/* Skip hidden files, which editors and archivers leave behind. */
 		if (entries[i]->d_name[0] != '.')
 			list_entry(level, entries[i]->d_name, reach, found);
 		free(entries[i]);

@@ -9,11 +9,11 @@
 
 typedef enum Reach
 {
-	REACH_HISTORY, /* its own files, and those of folders named as versions */
+	REACH_HISTORY, /* only subfolders whose names start with a digit */
 	REACH_ALL
 } Reach;
 
-/* Their paths relative to the folder, sorted */
+/* List the SQL files' paths relative to the folder, sorted. */
 extern Array folder_list(const char *folder, Reach reach);
 
 extern bool has_extension(const char *path, const char *extension);

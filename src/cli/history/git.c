@@ -2,9 +2,10 @@
  * git.c
  *		Asking git which migrations a revision had.
  *
- * The revision is compared with the files on disk, so it makes no difference
- * what has been staged or committed since.  Git's own guess at renames is not
- * used: a runner knows a migration by its version, however alike two may look.
+ * We compare the revision with the files on disk, so it makes no difference
+ * what has been staged or committed since.  We do not use git's rename
+ * detection, because a runner identifies a migration by its version, not by its
+ * content.
  */
 #include "postgres_fe.h"
 
@@ -17,25 +18,25 @@
 
 #define MAX_ARGUMENTS 16
 
-/* A file of the revision that git finds changed or gone */
+/* A file of the revision that has since been changed or deleted */
 typedef struct ChangedFile
 {
 	MigrationPath layout; /* its path is relative to the top */
 	const char *blob;
-	bool gone; /* and no other file has been taken for it */
+	bool gone; /* deleted, and not matched with a renamed file? */
 } ChangedFile;
 
 struct Revision
 {
 	const char *name;
 	const char *folder;
-	const char *top;	/* of the work tree */
+	const char *top;	/* the root of the work tree */
 	const char *prefix; /* from there to the folder; empty or ends with "/" */
-	Array paths;		/* of the revision's files in the folder, sorted */
-	Array changes;		/* anywhere in the repository */
+	Array paths;		/* the revision's files in the folder, sorted */
+	Array changes;		/* ChangedFiles, from the whole repository */
 };
 
-/* The arguments end with NULL. */
+/* Run git in a folder.  "arguments" ends with NULL. */
 static ProgramOutput
 try_git(const char *folder, const char *const *arguments)
 {
@@ -43,7 +44,9 @@ try_git(const char *folder, const char *const *arguments)
 		"git", "-C", folder, "--literal-pathspecs", "--no-optional-locks"};
 	int count = 5;
 
-	/* In a hook these are set for the top, and would mislead git elsewhere. */
+	/*
+	 * A git hook sets these relative to the top folder, and we run elsewhere.
+	 */
 	unsetenv("GIT_DIR");
 	unsetenv("GIT_INDEX_FILE");
 	unsetenv("GIT_WORK_TREE");
@@ -72,7 +75,7 @@ chomp(StringInfoData line)
 	return line.data;
 }
 
-/* NULL for the HEAD of a branch that has no commit yet */
+/* Return the revision's commit id, or NULL for HEAD in an empty repository. */
 static const char *
 resolve(const Revision *revision)
 {
@@ -104,7 +107,9 @@ read_paths(Revision *revision, const char *commit)
 	array_sort(&revision->paths, pg_qsort_strcmp);
 }
 
-/* Each is ":MODE MODE BLOB BLOB STATUS", and then a path. */
+/*
+ * Read git diff --raw.  Each entry is ":MODE MODE BLOB BLOB STATUS" and a path.
+ */
 static void
 read_changes(Revision *revision, const char *commit)
 {
@@ -149,7 +154,9 @@ revision_open(const char *name, const char *folder)
 	return revision;
 }
 
-/* Is it the same migration, in a folder that moved or under a new title? */
+/*
+ * Are two paths the same migration, whose folder moved or whose title changed?
+ */
 static bool
 is_same_migration(const MigrationPath *old, const MigrationPath *newer)
 {

@@ -11,18 +11,18 @@ typedef enum Standing
 {
 	STANDING_NEW,
 	STANDING_DEPLOYED,
-	STANDING_EDITED /* deployed, but not as it is now */
+	STANDING_EDITED /* deployed, and changed since */
 } Standing;
 
 typedef struct Revision Revision;
 
-/* How a folder, and those below it, differ from the revision of that name */
+/* Compare a folder, including its subfolders, with the named revision. */
 extern Revision *revision_open(const char *name, const char *folder);
 
 extern Standing revision_standing(Revision *revision,
 								  const MigrationFile *file);
 
-/* To be called once every file of the folder has been asked about */
+/* Call this after revision_standing() for every file of the folder. */
 extern void revision_warn_of_missing(const Revision *revision);
 
 #endif /* IDEMKEY_CLI_GIT_H */

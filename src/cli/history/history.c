@@ -2,10 +2,11 @@
  * history.c
  *		Finding the migrations that paths stand for, and those around them.
  *
- * Every file that was asked for, by name or through a folder above it, belongs
- * to the history of one folder.  That history then takes in the folder's other
- * migrations.  Files that are named after no layout, and were given by name,
- * instead make up one history in the order given.
+ * A history is the migrations of one folder, in the order in which they run.
+ * Each file that the user asks for, by name or through a folder above it,
+ * belongs to a history.  We add that history's other files, since they define
+ * the schema.  Files that are given by name and match no runner's pattern
+ * instead form one history of their own, in the order given.
  */
 #include "postgres_fe.h"
 
@@ -29,7 +30,7 @@ migration_file(const char *path, const char *name)
 	MigrationFile *file = pg_malloc0(sizeof(MigrationFile));
 	char *spelling = pg_strdup(path ? path : name);
 
-	/* Patterns have the extension in lower case. */
+	/* The runners' patterns expect ".sql" in lower case. */
 	if (has_extension(spelling, ".sql"))
 		strlcpy(strrchr(spelling, '.'), ".sql", sizeof(".sql"));
 	file->path = path;
@@ -46,7 +47,7 @@ is_down(const MigrationFile *file)
 		   pg_str_endswith(file->layout.path, ".down.sql");
 }
 
-/* Flyway reads every folder below its own, which has a conventional name. */
+/* Is this Flyway's conventional folder?  Flyway reads all folders below it. */
 static bool
 is_flyway_root(const char *folder)
 {
@@ -75,7 +76,7 @@ history_of(Array *histories, const char *folder)
 {
 	History *history;
 
-	/* Files come folder by folder, so the newest is the likeliest. */
+	/* Files come folder by folder, so search from the newest history. */
 	for (int i = histories->count - 1; i >= 0; i--)
 	{
 		history = histories->items[i];
@@ -163,7 +164,9 @@ add_neighbours(History *history)
 	}
 }
 
-/* A file that is there twice has the copy that was asked for first. */
+/*
+ * Sort in running order.  Of duplicates, the one that was asked for is first.
+ */
 static int
 compare_files(const void *a, const void *b)
 {
@@ -188,14 +191,17 @@ is_repeat(const History *history, int position)
 		if (paths_equal(file->path, earlier->path))
 			return true;
 
-		/* A folder's files are sorted, so repeats are side by side. */
+		/* A folder's files are sorted, so duplicates are adjacent. */
 		if (history->folder)
 			break;
 	}
 	return false;
 }
 
-/* Pairs that no runner knows are NAME.up.sql and NAME.down.sql. */
+/*
+ * Does one file undo another?  Files of no known runner pair up as NAME.up.sql
+ * and NAME.down.sql.
+ */
 static bool
 undoes(const MigrationFile *down, const MigrationFile *up)
 {
@@ -207,7 +213,10 @@ undoes(const MigrationFile *down, const MigrationFile *up)
 		   strcmp(up->layout.path + stem, "up.sql") == 0;
 }
 
-/* Both lists are in one order, so each search starts where the last ended. */
+/*
+ * Set "down" in each forward file.  The lists are in the same order, so each
+ * search starts where the last one ended.
+ */
 static void
 pair_down_files(const Array *forward, const Array *downs)
 {

@@ -15,20 +15,20 @@ typedef struct MigrationFile
 	MigrationPath layout;
 	bool asked_for;
 	struct MigrationFile *down; /* the file that undoes it, or NULL */
-	int era; /* counts the baselines so far that restate earlier files */
+	int era;					/* number of baselines so far; see deploys.c */
 
 	/* Set by arrange_deploys() */
 	FileRole role;
 	int deploy;
-	bool edited;   /* since it was deployed */
-	bool reported; /* its findings are wanted */
+	bool edited;   /* changed since it was deployed? */
+	bool reported; /* are its findings wanted? */
 	char *text;
 	const char *transaction; /* "on" or "off" if its sidecar says, or NULL */
 } MigrationFile;
 
 typedef struct History
 {
-	const char *folder; /* NULL for files that are only a list */
+	const char *folder; /* NULL for files that were listed by name */
 	Array files;		/* the forward MigrationFiles, in the order they run */
 } History;
 
@@ -36,8 +36,9 @@ extern MigrationFile *migration_file(const char *path, const char *name);
 extern const char *history_folder(const MigrationFile *file);
 
 /*
- * An Array of History.  "-" is standard input.  With skip_others, a file that
- * is named as something other than SQL is left out, as a shell's "*" needs.
+ * Return an Array of History.  "-" is standard input.  With skip_others we
+ * leave out files whose extension is not SQL's, which a shell's "*" may have
+ * matched.
  */
 extern Array find_histories(const Array *paths, bool skip_others);
 

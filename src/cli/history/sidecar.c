@@ -1,6 +1,6 @@
 /*
  * sidecar.c
- *		The file beside a migration in which some runners keep its settings.
+ *		Reading a sidecar: a file beside a migration that holds its settings.
  */
 #include "postgres_fe.h"
 
@@ -12,7 +12,7 @@
 
 #define PADDING " \t\"'"
 
-/* The value if this is a "key = value" line for the key, and otherwise NULL */
+/* If the line is "key = value" for this key, return the value; else NULL. */
 static char *
 value_in(char *line, const char *key)
 {

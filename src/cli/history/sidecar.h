@@ -1,13 +1,13 @@
 /*
  * sidecar.h
- *		The file beside a migration in which some runners keep its settings.
+ *		Reading a sidecar: a file beside a migration that holds its settings.
  */
 #ifndef IDEMKEY_CLI_SIDECAR_H
 #define IDEMKEY_CLI_SIDECAR_H
 
 #include "cli/history/history.h"
 
-/* "on" or "off" if it says whether to use a transaction, and otherwise NULL */
+/* Return the sidecar's transaction setting, "on" or "off", or NULL if none. */
 extern const char *sidecar_transaction(const MigrationFile *file);
 
 #endif /* IDEMKEY_CLI_SIDECAR_H */

@@ -1,24 +1,25 @@
 /*
  * crash.c
- *		Crashing a migration between its commits, and running it again.
+ *		The trial "crash": stopping a migration between its commits, and
+ *		running it again.
  *
- * A crash anywhere between two commits leaves the same tables, so each is made
- * at the last moment: just before the next commit.  One after the last commit
- * is the trial "again".
+ * A crash anywhere between two commits leaves the same database, so we need
+ * only crash just before each commit.  A crash after the last commit is covered
+ * by the trial "again".
  */
 #include "postgres_fe.h"
 
 #include "cli/rehearsal/trial.h"
 #include "cli/scratch/copies.h"
 
-/* A loop may commit thousands of times, and its ends stand for them all. */
+/* A loop may commit thousands of times.  We try only its first and last few. */
 #define ENDS_TRIED 3
 
 typedef struct Crash
 {
 	Trials *trials;
-	int commit;	   /* the last that is made */
-	int statement; /* that makes it */
+	int commit;	   /* the last commit before the crash */
+	int statement; /* the statement that makes that commit */
 	ScriptRun rerun;
 } Crash;
 
@@ -46,7 +47,7 @@ repeat_crash(void *arg)
 	run_free(&twin.rerun);
 }
 
-/* What went wrong, or NULL */
+/* Try one crash.  Returns a description of what went wrong, or NULL. */
 static char *
 try_crash(Crash *crash, Verdict *verdict)
 {
@@ -65,7 +66,7 @@ try_crash(Crash *crash, Verdict *verdict)
 	return harm;
 }
 
-/* Later crashes often do the same harm, which is told once. */
+/* Try one crash, and report it unless an earlier one did the same harm. */
 static void
 judge_crash(Crash *crash, Array *harms)
 {

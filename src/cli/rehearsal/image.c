@@ -1,9 +1,11 @@
 /*
  * image.c
- *		What is in the database, and how two such images differ.
+ *		Images of the database's schema and rows, and the differences between
+ *		two.
  *
- * src/rehearsal/compare.sql does the comparing.  It needs a twin of the trial
- *to tell clock, random and sequence values from real changes.
+ * The comparison is in src/rehearsal/compare.sql.  Values from the clock, a
+ * random function or a sequence differ between any two runs.  To recognize that
+ * noise we repeat the trial, and call its image the "twin".
  */
 #include "postgres_fe.h"
 
@@ -20,7 +22,7 @@
 #define MAX_LISTED 10
 #define USECS_PER_SECOND 1000000L
 
-/* Both give a description, and whether it could be noise. */
+/* Both queries return a description, and whether the change could be noise. */
 static const char objects_query[] =
 	"SELECT *, false FROM pg_temp.changed_objects($1, $2)";
 static const char rows_query[] =
@@ -57,7 +59,9 @@ image_shift_sequences(void)
 	PQclear(inspect(shift_query, NULL));
 }
 
-/* NULL if they are plainly equal.  twin may be NULL. */
+/*
+ * Compare one part of two images; NULL if it is identical.  twin may be NULL.
+ */
 static PGresult *
 changes(int part, const Image *expected, const Image *actual, const Image *twin)
 {
@@ -82,7 +86,10 @@ may_be_noise(const PGresult *found)
 	return false;
 }
 
-/* The last twin comes a second late, for a clock kept in whole seconds. */
+/*
+ * Compare rows, taking up to two twins to rule out noise.  The last twin is at
+ * least a second later, in case a timestamp is stored in whole seconds.
+ */
 static PGresult *
 changed_rows(const Image *expected, const Image *actual, Repeat repeat,
 			 void *trial)

@@ -1,6 +1,7 @@
 /*
  * image.h
- *		What is in the database, and how two such images differ.
+ *		Images of the database's schema and rows, and the differences between
+ *		two.
  */
 #ifndef IDEMKEY_CLI_IMAGE_H
 #define IDEMKEY_CLI_IMAGE_H
@@ -10,19 +11,22 @@
 /* The schema and the rows, as jsonb.  PQclear() frees it. */
 typedef PGresult Image;
 
-/* Goes back to where a trial began and runs it again; see image_compare(). */
+/* Runs a trial again from its starting state, to make a twin (see image.c) */
 typedef void (*Repeat)(void *trial);
 
 extern Image *image_take(bool with_rows);
 
 /*
- * How they differ, in lines of words, or NULL if they do not.  This frees
- * actual.  With repeat, which may leave any state behind, rows count too.
+ * Describe how two images differ, or return NULL if they do not.  Frees
+ * "actual".  Rows are compared only if "repeat" is given, and calling that may
+ * leave the database in any state.
  */
 extern char *image_compare(const Image *expected, Image *actual, Repeat repeat,
 						   void *trial);
 
-/* For a Repeat to call before it runs anything */
+/*
+ * Advance every sequence.  A Repeat calls this first, so that its ids differ.
+ */
 extern void image_shift_sequences(void);
 
 #endif /* IDEMKEY_CLI_IMAGE_H */

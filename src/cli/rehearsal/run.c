@@ -1,6 +1,6 @@
 /*
  * run.c
- *		Running a script once, in a session of its own, and what it did there.
+ *		Running a script once, in a new session, and observing what it does.
  */
 #include "postgres_fe.h"
 
@@ -21,7 +21,10 @@
 static int time_limit;
 static volatile sig_atomic_t timed_out;
 
-/* A migration can turn off statement_timeout, and can catch a cancel. */
+/*
+ * SIGALRM handler.  We stop the whole server, because a migration can turn off
+ * statement_timeout and can catch a cancel.
+ */
 static void
 stop_server(int signal_number)
 {
@@ -66,7 +69,7 @@ exchange_data(PGconn *session, ExecStatusType status, const char *data)
 		PQfreemem(row);
 }
 
-/* Returns its error, or NULL.  Rows are thrown away as they come. */
+/* Run a statement, discarding its rows.  Returns its error, or NULL. */
 static char *
 send_statement(PGconn *session, const SentStatement *statement,
 			   Observation *seen)
@@ -85,7 +88,7 @@ send_statement(PGconn *session, const SentStatement *statement,
 		if (status == PGRES_FATAL_ERROR && error == NULL)
 			error = error_of(session, result);
 
-		/* As in SELECT f(id) FROM t, which may be a data change */
+		/* SELECT f(id) FROM t may be a data change that found no rows. */
 		seen->found_none |= status == PGRES_TUPLES_OK &&
 							strcmp(PQcmdStatus(result), "SELECT 0") == 0;
 		PQclear(result);
@@ -93,7 +96,7 @@ send_statement(PGconn *session, const SentStatement *statement,
 	return error;
 }
 
-/* src/rehearsal/watch.c writes the report.  False if the session has gone. */
+/* Read the report of src/rehearsal/watch.c.  False if the session has ended. */
 static bool
 observe(PGconn *session, Observation *seen)
 {
@@ -144,7 +147,10 @@ run_statement(ScriptRun *run, PGconn *session)
 		run->kept = run->reached;
 }
 
-/* A statement may have committed some of its work before it failed. */
+/*
+ * Update the count of commits after an error.  A procedure may have committed
+ * before it failed.
+ */
 static void
 count_last_commits(ScriptRun *run, PGconn *session)
 {
@@ -163,7 +169,7 @@ run_script(const SentScript *script, int first, int fatal_commit)
 	ScriptRun run = {script, pg_malloc0(script->count * sizeof(Observation)),
 					 first, first};
 
-	/* This first look tells the session which tables there are. */
+	/* The first SHOW makes the session list the tables to watch. */
 	PQclear(stage_query(session, OBSERVE, NULL));
 	timed_out = false;
 	while (run.error == NULL && run.reached < script->count)

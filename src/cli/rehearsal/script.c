@@ -14,7 +14,7 @@ static const char query[] =
 	"SELECT line, statement, data, obstacle, resumes, changes_data"
 	" FROM idemkey.list_statements($1, $2, $3)";
 
-/* The statements point into the result, which is never freed. */
+/* Convert a row.  Its strings point into the result, which is never freed. */
 static SentStatement
 statement_at(const PGresult *result, int row)
 {

@@ -14,10 +14,10 @@
 typedef struct SentStatement
 {
 	int line;
-	const char *text; /* NULL if there is an obstacle */
+	const char *text; /* NULL if it is unsendable */
 	const char *data; /* for a COPY, or NULL */
 	const char *unsendable;
-	bool resumes; /* a re-run starts here, if it got this far */
+	bool resumes; /* does a retry after a crash resume here? */
 	bool changes_data;
 } SentStatement;
 
@@ -28,7 +28,7 @@ typedef struct SentScript
 	int count;
 } SentScript;
 
-/* With down, it is the file's own down section, which may be empty. */
+/* Load a file's statements.  With "down", load its down section, if any. */
 extern SentScript *script_load(PGconn *connection, const Flags *options,
 							   const MigrationFile *file, bool down);
 

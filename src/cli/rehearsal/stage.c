@@ -1,9 +1,10 @@
 /*
  * stage.c
- *		The database in which migrations are rehearsed.
+ *		The stage: the database in which migrations are rehearsed.
  *
- * It lacks the extension, which a migration may want to create.  So what we
- * need of that is read beforehand, and defined anew in each of our sessions.
+ * It does not have the extension, since a migration may want to create that.
+ * So we read the definitions of the comparison functions beforehand, and create
+ * them in pg_temp in each session that needs them.
  */
 #include "postgres_fe.h"
 
@@ -15,14 +16,17 @@
 #define FIRST_DATABASE "postgres"
 
 /*
- * Even a sample is read by index where it can be, so that a full scan that is
- * reported is one that a large table would get too.
+ * We disable sequential scans, so that even a small sample is read by index
+ * where it can be.  A full scan that we then report would happen on a large
+ * table too.
  */
 #define SESSION_SETTINGS                                                       \
 	"-c session_preload_libraries=idemkey_lint -c plan_cache_mode=auto "       \
 	"-c max_parallel_workers=0 -c track_counts=on -c enable_seqscan=off"
 
-/* Whatever a migration has set, and without firing its event triggers */
+/*
+ * Override what a migration may have set, and do not fire its event triggers.
+ */
 #define INSPECTOR_SETTINGS                                                        \
 	"-c session_replication_role=replica -c role=none -c search_path=pg_catalog " \
 	"-c default_transaction_read_only=off -c statement_timeout=0"
@@ -64,7 +68,7 @@ connect_quietly(const char *name, const char *settings)
 	return connection;
 }
 
-/* The format's one or two arguments are quoted as names. */
+/* Run a command in database "where".  The format is that of SQL's format(). */
 static void
 administer(const char *where, const char *format, const char *first,
 		   const char *second)
@@ -109,7 +113,10 @@ stage_inspector(void)
 	return connection;
 }
 
-/* The server's messages are in English, and have the name in no other field. */
+/*
+ * Extract the name from a "does not exist" error, or return NULL.  No error
+ * field has the name, but the scratch server's messages are always in English.
+ */
 static char *
 missing_name(const char *error, const char *prefix)
 {
@@ -121,7 +128,10 @@ missing_name(const char *error, const char *prefix)
 	return pnstrdup(error + strlen(prefix), end - error - strlen(prefix));
 }
 
-/* A missing role that the saved state has was dropped by the migration. */
+/*
+ * Does the role exist?  If it does in the saved state, the migration dropped
+ * it, and creating it would not help.
+ */
 static bool
 role_exists(const char *role)
 {
@@ -143,7 +153,7 @@ is_reserved(const char *role)
 		   strcmp(role, "none") == 0;
 }
 
-/* A role gets every privilege, since we cannot know which it has. */
+/* A role that we create is a superuser, since we cannot know its privileges. */
 bool
 stage_provide(const char *error, int state)
 {

@@ -19,7 +19,7 @@ trials_report(Trials *trials, const char *trial, Verdict verdict, int line,
 	array_append(trials->outcomes, outcome);
 }
 
-/* This may go back to the state after the first run. */
+/* Return the image after one clean run.  This may restore that state. */
 const Image *
 trials_clean_image(Trials *trials)
 {
@@ -59,7 +59,10 @@ add_note(Notes *notes, const SentStatement *statement, const char *note)
 					 notes->text.len > 0 ? "\n" : "", statement->line, note);
 }
 
-/* Reports which of the first statements touched no row.  False if none. */
+/*
+ * Report those of the first "count" statements that touched no row.  Returns
+ * false if there are none.
+ */
 bool
 trials_report_unexercised(Trials *trials, const char *trial, int count)
 {
@@ -115,7 +118,10 @@ repeat_second_run(void *arg)
 	run_free(&run);
 }
 
-/* Most second runs commit nothing, and then there is nothing to compare. */
+/*
+ * Describe what a second run changed, or return NULL.  If it committed nothing,
+ * as most do, we need not compare.
+ */
 static char *
 changes_of(Trials *trials, const ScriptRun *again)
 {
@@ -128,7 +134,9 @@ changes_of(Trials *trials, const ScriptRun *again)
 						 trials);
 }
 
-/* The only statement that changed rows, or 0 if it is not that simple */
+/*
+ * Return the line of the one statement that changed rows, or 0 if not just one.
+ */
 static int
 line_to_blame(const ScriptRun *again)
 {
@@ -144,7 +152,10 @@ line_to_blame(const ScriptRun *again)
 	return line;
 }
 
-/* A DELETE may find its rows only in the second run, and that is enough. */
+/*
+ * Count a statement as exercised if it found rows in either run.  A DELETE may
+ * find them only in the second.
+ */
 static void
 credit_second_run(ScriptRun *once, const ScriptRun *again)
 {

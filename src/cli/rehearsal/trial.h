@@ -13,17 +13,17 @@ typedef struct Trials
 {
 	const SentScript *up;
 	const SentScript *down; /* may have no statements */
-	Array *outcomes;		/* that they add to */
+	Array *outcomes;		/* the trials append to this */
 
-	/* The saved states before it, and after it has run once */
+	/* The saved states before the migration, and after it has run once */
 	int before;
 	int after;
 
 	ScriptRun once;
-	Image *clean; /* of the state after; NULL until it is needed */
+	Image *clean; /* image of "after"; NULL until it is needed */
 } Trials;
 
-/* The rest are to be tried, in this order, only if the first returns true. */
+/* Call these in order, and the last three only if try_once() returns true. */
 extern bool try_once(Trials *trials);
 extern void try_again(Trials *trials);
 extern void try_crashes(Trials *trials);

@@ -59,7 +59,10 @@ step_back(const char *position, int count)
 	return position;
 }
 
-/* Tabs become spaces, since the terminal's stops are not known. */
+/*
+ * Append a character and return its width.  Tabs become spaces, since we do not
+ * know the terminal's tab stops.
+ */
 static int
 append_character(StringInfo out, const char **text, int width)
 {

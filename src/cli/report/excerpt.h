@@ -17,10 +17,13 @@ typedef struct TextPosition
 typedef struct Excerpt
 {
 	char *text; /* safe to print, and clipped; the caller frees it */
-	int caret;	/* how many columns of the screen come before the place */
+	int caret;	/* screen columns before the place */
 } Excerpt;
 
-/* A zeroed cursor will do.  Moving forward costs only the distance. */
+/*
+ * Move a cursor, which may be zeroed, to a place.  It continues from its last
+ * position if that is earlier in the same text.
+ */
 extern void cursor_move(TextPosition *cursor, const char *text, int line,
 						int column);
 

@@ -11,7 +11,7 @@
 
 #define SEVERITY_COUNT (SEVERITY_CRITICAL + 1)
 
-/* All its text is UTF-8.  Only file outlasts the call that it is passed to. */
+/* A finding.  All text is UTF-8, and only "file" outlasts the call. */
 typedef struct ReportedFinding
 {
 	const char *file;
@@ -24,22 +24,22 @@ typedef struct ReportedFinding
 	const char *phase; /* may be NULL */
 	const char *message;
 	const char *fix;			/* may be NULL */
-	const TextPosition *source; /* at the place */
+	const TextPosition *source; /* a cursor at the finding's place */
 } ReportedFinding;
 
 typedef struct Report
 {
 	const struct Format *format;
-	const Rule *rules; /* that its findings may be of */
+	const Rule *rules; /* the rules that findings may have */
 	int rule_count;
 	int file_count;
 
-	/* While a format is given a finding, these count those before it. */
+	/* The findings written so far, not counting the current one */
 	int count;
 	int counts[SEVERITY_COUNT];
 } Report;
 
-/* begin and end may be NULL. */
+/* An output format.  begin and end may be NULL. */
 typedef struct Format
 {
 	const char *name;
@@ -47,7 +47,7 @@ typedef struct Format
 	void (*finding)(const Report *report, const ReportedFinding *finding);
 	void (*end)(const Report *report);
 
-	/* Given Outcomes.  Without it, the problems among them are findings. */
+	/* Writes Outcomes.  If NULL, those that are problems go to "finding". */
 	void (*rehearsal)(const Array *outcomes);
 } Format;
 
@@ -61,7 +61,7 @@ extern const Format text_format;
 /* NULL if there is no such format */
 extern const Format *format_named(const char *name);
 
-/* Nothing is written before the first of these. */
+/* Nothing is written until the first call of one of these. */
 extern void report_finding(Report *report, const ReportedFinding *finding);
 extern void report_end(Report *report);
 

@@ -8,7 +8,7 @@
 #include "cli/base/file.h"
 #include "cli/report/format.h"
 
-/* What the runner decodes in a message, and in a property */
+/* The characters that must be escaped in a message, and in a property */
 #define MESSAGE_SPECIALS "%\n"
 #define PROPERTY_SPECIALS MESSAGE_SPECIALS ":,"
 

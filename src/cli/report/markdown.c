@@ -2,8 +2,8 @@
  * markdown.c
  *		The format for a review: a verdict, the findings, and a backlog.
  *
- * The findings come in the order of the files but are shown by severity, so
- * each waits in a temporary file for its severity.
+ * Findings arrive in file order but are shown by severity, so we write each to
+ * a temporary file for its severity, and print those at the end.
  */
 #include "postgres_fe.h"
 
@@ -19,7 +19,7 @@ typedef struct Task
 	const char *file;
 	char *rule;
 	int line;
-	int order; /* in which it came */
+	int order; /* its position among the findings */
 	Severity severity;
 	char effort;
 } Task;
@@ -27,7 +27,10 @@ typedef struct Task
 static FILE *sections[SEVERITY_COUNT];
 static Array tasks;
 
-/* An underscore within a word is never emphasis, and names are full of them. */
+/*
+ * Must this character be escaped?  An underscore within a word need not be,
+ * which keeps identifiers readable.
+ */
 static bool
 is_markup(const char *text, const char *p)
 {
@@ -51,7 +54,9 @@ write_prose(FILE *out, const char *text)
 	pg_free(line);
 }
 
-/* Writes more backticks than the text has in a row. */
+/*
+ * Write at least "count" backticks, and more than any run of them in the text.
+ */
 static void
 write_fence(FILE *out, const char *text, int count)
 {
@@ -182,7 +187,7 @@ print_section(FILE *section)
 		fail("could not use a temporary file: %m");
 }
 
-/* The most severe come first, and among those the cheapest. */
+/* Rank a task: the most severe first, and among those the least effort. */
 static int
 priority(const Task *task)
 {

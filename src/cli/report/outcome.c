@@ -1,6 +1,6 @@
 /*
  * outcome.c
- *		What the trials of a rehearsal came to.
+ *		The outcomes of a rehearsal's trials, and their verdicts.
  */
 #include "postgres_fe.h"
 
@@ -91,7 +91,7 @@ rehearsal_summary(const Array *outcomes)
 	return text.data;
 }
 
-/* The formats that annotate a place want a message of one line. */
+/* Convert an outcome to a finding, with its message on one line. */
 static ReportedFinding
 as_finding(const Outcome *outcome)
 {

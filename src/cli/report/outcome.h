@@ -1,6 +1,6 @@
 /*
  * outcome.h
- *		What the trials of a rehearsal came to.
+ *		The outcomes of a rehearsal's trials, and their verdicts.
  */
 #ifndef IDEMKEY_CLI_OUTCOME_H
 #define IDEMKEY_CLI_OUTCOME_H
@@ -32,11 +32,11 @@ typedef struct Outcome
 	const char *file;
 	const char *trial;
 	Verdict verdict;
-	int line;			/* 0 if it is of no one line */
+	int line;			/* 0 if no single line is at fault */
 	const char *detail; /* any number of lines of UTF-8 */
 } Outcome;
 
-/* One that is no problem has only a name. */
+/* The verdicts, described as Rules.  One that is no problem has only a name. */
 extern const Rule verdicts[VERDICT_COUNT];
 
 static inline bool

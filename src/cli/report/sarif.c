@@ -89,7 +89,7 @@ sarif_finding(const Report *report, const ReportedFinding *finding)
 	print_message("message", finding->message);
 	print_location(finding);
 
-	/* SARIF's own "fixes" are edits to one file, and ours may span deploys. */
+	/* We cannot use SARIF's "fixes", which are edits to a single file. */
 	printf(", \"properties\": {\"severity\": \"%s\", \"phase\": ",
 		   severity_name(finding->severity));
 	print_json(finding->phase);

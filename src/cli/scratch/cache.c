@@ -2,8 +2,8 @@
  * cache.c
  *		The directory that scratch clusters are kept in.
  *
- * A cluster's configuration can make its server run any code, so nobody else
- * may have been able to put one there.
+ * A cluster's configuration can make its server run any code, so we must be
+ * sure that no other user could have put a cluster there.
  */
 #include "postgres_fe.h"
 
@@ -29,7 +29,10 @@ path_from(const char *variable)
 	return value && value[0] == '/' ? value : NULL;
 }
 
-/* Root's server runs as another user, who cannot enter root's home. */
+/*
+ * Return the default cache directory.  Root's is not under its home, because
+ * its server runs as another user, who cannot enter that.
+ */
 static const char *
 usual_place(void)
 {
@@ -42,7 +45,7 @@ usual_place(void)
 	return NULL;
 }
 
-/* For accounts that have no home, as in many containers */
+/* The fallback for accounts with no home, as in many containers */
 static const char *
 temporary_place(void)
 {
@@ -51,7 +54,10 @@ temporary_place(void)
 					(unsigned) geteuid());
 }
 
-/* pg_mkdir_p() gives up when another run creates a parent at the same time. */
+/*
+ * Like pg_mkdir_p(), which however fails if another run creates a parent at the
+ * same time.
+ */
 static int
 create_directories(const char *path)
 {
@@ -62,7 +68,9 @@ create_directories(const char *path)
 	return mkdir(path, cache_directory_mode());
 }
 
-/* These say what is wrong with a directory, or return NULL. */
+/*
+ * Create a directory that only we can write.  Returns what is wrong, or NULL.
+ */
 static const char *
 create_private(const char *path)
 {
@@ -82,6 +90,7 @@ create_private(const char *path)
 	return access(path, W_OK) == 0 ? NULL : psprintf("%m");
 }
 
+/* The same, but also check that no other user can replace any parent. */
 static const char *
 create_irreplaceable(const char *path)
 {
@@ -106,10 +115,10 @@ cache_directory(void)
 	const char *path = getenv("IDEMKEY_CACHE_DIR");
 	const char *problem;
 
-	/* The modes that we ask for are the ones that we need. */
+	/* Make sure that the umask leaves the permissions that we ask for. */
 	umask(S_IWGRP | S_IWOTH);
 
-	/* Whoever chooses the place answers for the directories above it. */
+	/* If the user chose the directory, we trust its parents. */
 	if (path && path[0] != '\0')
 		problem = create_private(path = path_absolute(path));
 	else if ((path = usual_place()) && create_irreplaceable(path) == NULL)

@@ -5,10 +5,14 @@
 #ifndef IDEMKEY_CLI_CACHE_H
 #define IDEMKEY_CLI_CACHE_H
 
-/* Creates it if need be.  No other user can write to it. */
+/*
+ * Return the cache directory, creating it if needed.  Only we can write to it.
+ */
 extern const char *cache_directory(void);
 
-/* For directories of ours that the server's user must pass through */
+/*
+ * The mode for our directories, which the server's user must be able to enter
+ */
 extern mode_t cache_directory_mode(void);
 
 #endif /* IDEMKEY_CLI_CACHE_H */

@@ -26,9 +26,12 @@ static const int fatal_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
 
 static volatile pid_t child;
 
-/* PostgreSQL refuses to run as root.  NULL if we are anyone else. */
+/*
+ * If we are root, which PostgreSQL refuses to run as, return the user to run it
+ * as.  Otherwise return NULL.
+ */
 static const struct passwd *
-stand_in(void)
+server_user(void)
 {
 	const struct passwd *user;
 
@@ -43,20 +46,20 @@ stand_in(void)
 void
 child_give_directory(const char *path)
 {
-	const struct passwd *user = stand_in();
+	const struct passwd *user = server_user();
 
 	if (user && lchown(path, user->pw_uid, user->pw_gid) != 0)
 		fail("could not give \"%s\" to user \"nobody\": %m", path);
 }
 
-/* This is safe in a signal handler. */
+/* Stop the child and wait for it.  This is safe in a signal handler. */
 static void
 stop_child(void)
 {
 	if (child == 0)
 		return;
 
-	/* It has no process group until it has made one. */
+	/* The child may not have called setsid() yet. */
 	if (kill(-child, SIGQUIT) != 0)
 		kill(child, SIGQUIT);
 	waitpid(child, NULL, 0);
@@ -72,14 +75,14 @@ stop_child_and_die(int signal_number)
 }
 
 static void
-guard_exits(void)
+trap_exits(void)
 {
-	static bool guarded;
+	static bool trapped;
 	struct sigaction action = {.sa_handler = stop_child_and_die};
 
-	if (!guarded)
+	if (!trapped)
 		atexit(stop_child);
-	guarded = true;
+	trapped = true;
 
 	sigfillset(&action.sa_mask);
 	for (int i = 0; i < lengthof(fatal_signals); i++)
@@ -121,7 +124,7 @@ become_child(pid_t parent, const struct passwd *user, int output)
 				 setuid(user->pw_uid) == 0),
 			"become user \"nobody\"");
 
-	/* A change of user clears this, so it comes last. */
+	/* Changing user clears the parent-death signal, so set it afterwards. */
 #ifdef __linux__
 	require(prctl(PR_SET_PDEATHSIG, SIGQUIT) == 0, "follow the parent");
 #endif
@@ -137,17 +140,17 @@ become_child(pid_t parent, const struct passwd *user, int output)
 bool
 child_fork(int output)
 {
-	const struct passwd *user = stand_in();
+	const struct passwd *user = server_user();
 	pid_t parent = getpid();
 	pid_t pid;
 	sigset_t all;
 	sigset_t before;
 
 	Assert(child == 0);
-	guard_exits();
+	trap_exits();
 	fflush(NULL);
 
-	/* No handler may run between the fork and our note of its result. */
+	/* Block signals until "child" is set, so that a handler can stop it. */
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
 	if ((pid = fork()) < 0)
@@ -165,7 +168,7 @@ child_fork(int output)
 void
 child_execute(const char *const *argv)
 {
-	/* Naming a time zone spares initdb a search through all of them. */
+	/* Setting TZ saves initdb from searching through all the time zones. */
 	setenv("TZ", "UTC", true);
 	setenv("LC_ALL", "C", true);
 	execv(argv[0], (char *const *) argv);

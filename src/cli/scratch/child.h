@@ -9,8 +9,9 @@
 extern void child_give_directory(const char *path);
 
 /*
- * Forks, and returns true in the child, whose output goes to the descriptor.
- * It must end with child_execute() or _exit().  There is one child at a time.
+ * Fork, and return true in the child, whose output goes to "output".  The child
+ * must end with child_execute() or _exit().  Only one child can exist at a
+ * time.
  */
 extern bool child_fork(int output);
 extern void child_execute(const char *const *argv);
@@ -18,7 +19,7 @@ extern void child_execute(const char *const *argv);
 extern bool child_is_running(void);
 extern void child_signal(int signal_number);
 
-/* Waits for it to end, and tells whether it succeeded. */
+/* Wait for the child to exit, and return whether it succeeded. */
 extern bool child_wait(void);
 
 #endif /* IDEMKEY_CLI_CHILD_H */

@@ -1,9 +1,11 @@
 /*
  * copies.c
- *		Copies of the scratch cluster: one to run, and states to go back to.
+ *		Copies of the scratch cluster: a live one to run, and saved states to
+ *		restore.
  *
- * A state is a copy of the whole data directory.  A copy of the database would
- * not bring back roles or settings, and a rollback not sequences either.
+ * A state is a copy of the whole data directory.  Copying only the database
+ * would not restore roles or settings, and a rollback would not restore
+ * sequences.
  */
 #include "postgres_fe.h"
 
@@ -21,7 +23,7 @@
 static const char *live;
 static int generation;
 
-/* The state that the live copy is equal to */
+/* The saved state that the live copy is equal to, or NO_STATE */
 static int current;
 
 static char *

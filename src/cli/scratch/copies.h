@@ -1,17 +1,18 @@
 /*
  * copies.h
- *		Copies of the scratch cluster: one to run, and states to go back to.
+ *		Copies of the scratch cluster: a live one to run, and saved states to
+ *		restore.
  */
 #ifndef IDEMKEY_CLI_COPIES_H
 #define IDEMKEY_CLI_COPIES_H
 
 #include "libpq-fe.h"
 
-/* After scratch_start().  The cached cluster is not run again. */
+/* Call this after scratch_start().  From then on, only copies are run. */
 extern void copies_begin(void);
 extern void copies_end(void);
 
-/* A state is any small number.  Close all connections first. */
+/* A state is identified by a small number.  Close all connections first. */
 extern void copies_save(int state);
 extern void copies_restore(int state);
 

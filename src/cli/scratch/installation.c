@@ -2,8 +2,8 @@
  * installation.c
  *		The PostgreSQL installation that a scratch server is run from.
  *
- * A build is described by one line for each file that a cluster depends on:
- * its size, its time of change and its path.
+ * We identify a build by a string with one line for each file that a cluster
+ * depends on: its size, its ctime and its path.
  */
 #include "postgres_fe.h"
 
@@ -23,7 +23,9 @@ installation_remember_program(const char *argv0)
 	program = argv0;
 }
 
-/* The one beside this program, unless it has been copied out on its own */
+/*
+ * Return the pg_config beside this program, or else the one it was built with.
+ */
 static const char *
 own_pg_config(void)
 {
@@ -39,7 +41,7 @@ own_pg_config(void)
 	return IDEMKEY_BINDIR "/pg_config";
 }
 
-/* NULL if there is no such file */
+/* Return a file's line of a build string, or NULL if there is no such file. */
 static char *
 describe(const char *path)
 {

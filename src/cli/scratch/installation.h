@@ -13,10 +13,10 @@ typedef struct Installation
 
 extern void installation_remember_program(const char *argv0);
 
-/* If pg_config is NULL, the one that this program was installed into */
+/* Find an installation.  If pg_config is NULL, use this program's own. */
 extern Installation installation_find(const char *pg_config);
 
-/* Is this still the build of some installation? */
+/* Are all the files that a build string names still unchanged? */
 extern bool build_is_installed(const char *build);
 
 #endif /* IDEMKEY_CLI_INSTALLATION_H */

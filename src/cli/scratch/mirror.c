@@ -2,10 +2,11 @@
  * mirror.c
  *		Making one directory equal to another, by copying only what differs.
  *
- * A cluster has a thousand files, and a migration changes few of them.  When a
- * file is copied, both get a label: a modification time long past, which names
- * the generation.  Any write removes the label, however coarse the clock of the
- * file system, so files of one name and one label are equal.
+ * A cluster has a thousand files, and a migration changes few of them.  When we
+ * copy a file, we label both copies with a modification time in the distant
+ * past, which encodes the generation.  Any write replaces that with the current
+ * time, however coarse the file system's clock.  So two files with the same
+ * name and the same label are equal.
  */
 #include "postgres_fe.h"
 
@@ -17,7 +18,10 @@
 #include "cli/base/file.h"
 #include "cli/scratch/mirror.h"
 
-/* From 1981 to 2001, in steps that every file system can keep apart */
+/*
+ * Labels are times from 1981 to 2001, two seconds apart for coarse file
+ * systems.
+ */
 #define FIRST_LABEL ((time_t) 350000000)
 #define LAST_LABEL ((time_t) 1000000000)
 #define LABEL_STEP 2
@@ -43,7 +47,7 @@ copy_contents(const char *source, const char *target)
 	require(in >= 0 && out >= 0, source);
 	for (; (length = read(in, buffer, sizeof(buffer))) > 0; size += length)
 	{
-		errno = ENOSPC; /* a short write sets none */
+		errno = ENOSPC; /* a short write does not set errno */
 		require(write(out, buffer, length) == length, source);
 	}
 	require(length == 0 && ftruncate(out, size) == 0 && close(in) == 0 &&
@@ -76,7 +80,10 @@ mirror_file(const char *source, time_t modified, const char *target,
 		set_label(source, label);
 }
 
-/* Sockets are left out.  A link is a tablespace, which cannot be copied. */
+/*
+ * Copy a file or a directory, and skip a socket.  A symbolic link is a
+ * tablespace, which we cannot copy.
+ */
 static void
 mirror_entry(const char *source, const char *target, int generation)
 {
@@ -98,7 +105,7 @@ remove_if_extra(const char *copy, const char *original, int generation)
 		require(unlink(copy) == 0 || rmtree(copy, true), copy);
 }
 
-/* Visit the path of each entry, and of its namesake in the other directory. */
+/* Call visit() with each entry's path, and the same name's path in "other". */
 static void
 for_each_entry(const char *folder, const char *other, int generation,
 			   void (*visit)(const char *, const char *, int))

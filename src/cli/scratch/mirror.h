@@ -6,9 +6,9 @@
 #define IDEMKEY_CLI_MIRROR_H
 
 /*
- * Each call needs a new generation, counted from 0.  In generation 0 the target
- * must be empty, and the source is not changed.  For a child: it exits on an
- * error.
+ * Make "target" equal to "source".  Each call needs a new generation, counted
+ * from 0.  In generation 0 the target must be empty, and the source is not
+ * changed.  Call this only in a child process, since it exits on an error.
  */
 extern void mirror_directory(const char *source, const char *target,
 							 int generation);

@@ -33,7 +33,7 @@
 #define UNUSED_SECONDS (30 * 24 * 60 * 60)
 #define LOG_BYTES_SHOWN 2000
 
-/* What a run would like to claim, best first */
+/* Which slots a run is willing to claim, in the order in which it tries them */
 typedef enum Preference
 {
 	PREFER_SAME_BUILD,
@@ -53,7 +53,7 @@ open_in(const Slot *slot, const char *name, int flags)
 	return descriptor;
 }
 
-/* Empty if there is no such file */
+/* Read a file of the slot.  A missing file gives an empty string. */
 static char *
 read_in(const Slot *slot, const char *name)
 {
@@ -178,7 +178,10 @@ slot_log(const Slot *slot)
 	return log;
 }
 
-/* Every run writes to the log, so that tells when the slot was last used. */
+/*
+ * Is the slot's cluster from an old build, or long unused?  Every run truncates
+ * the log, so its modification time is that of the last use.
+ */
 static bool
 is_obsolete(const Slot *slot)
 {
@@ -209,7 +212,10 @@ remove_obsolete_clusters(const char *cache)
 	}
 }
 
-/* What we see before taking the lock may change, so it only guides us. */
+/*
+ * Lock a slot that meets the preference, or return NULL.  A slot can change
+ * before we lock it, so the caller must check again what it holds.
+ */
 static Slot *
 try_claim(const char *cache, const char *build, Preference preference)
 {

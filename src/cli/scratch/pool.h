@@ -18,19 +18,19 @@ typedef struct Slot
 extern Slot *slot_claim(const char *build);
 extern void slot_release(Slot *slot);
 
-/* Does it have a complete cluster that this build made? */
+/* Does the slot have a complete cluster that this build made? */
 extern bool slot_holds(const Slot *slot, const char *build);
 extern void slot_mark_complete(const Slot *slot, const char *build);
 extern void slot_mark_broken(const Slot *slot);
 
-/* Leaves an empty data directory. */
+/* Discard the cluster, leaving an empty data directory. */
 extern void slot_clear(const Slot *slot);
 
-/* The directory for copies: made empty, and removed */
+/* Create, or remove, the directory for a rehearsal's copies. */
 extern void slot_make_copies(const Slot *slot);
 extern void slot_remove_copies(const Slot *slot);
 
-/* The last lines that children have written since it was claimed */
+/* Return the end of what children have logged since the slot was claimed. */
 extern char *slot_log(const Slot *slot);
 
 #endif /* IDEMKEY_CLI_POOL_H */

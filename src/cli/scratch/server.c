@@ -2,8 +2,8 @@
  * server.c
  *		A private PostgreSQL server that lasts no longer than the command.
  *
- * The postmaster is our own child, which is quicker than pg_ctl and lets it be
- * tied to our life.  Its only socket is in its data directory.
+ * We start the postmaster as our own child.  That is quicker than pg_ctl, and
+ * lets child.c stop it when we exit.  Its only socket is in its data directory.
  */
 #include "postgres_fe.h"
 
@@ -45,10 +45,10 @@ static const char *const settings[] = {
 	"--max_wal_senders=0",
 	"--max_logical_replication_workers=0",
 
-	/* Any other plan would hold a copy of the files. */
+	/* A custom plan would keep a copy of the files, as a constant. */
 	"--plan_cache_mode=force_generic_plan",
 
-	/* Whatever is killed, leave nothing running and nothing in /dev/shm. */
+	/* If a process is killed, leave nothing running and nothing in /dev/shm. */
 	"--restart_after_crash=off",
 	"--dynamic_shared_memory_type=mmap",
 #ifdef __linux__
@@ -61,8 +61,9 @@ static Slot *slot;
 static const char *running; /* the data directory in use */
 
 /*
- * libpq and the server take defaults from variables that are meant for the
- * user's own databases.  Returns the environment to put back.
+ * Remove the PG* variables from the environment, and return the old one.  They
+ * are meant for the user's own databases, but libpq and the server would read
+ * them.
  */
 static char **
 hide_pg_variables(void)
@@ -98,7 +99,7 @@ create_cluster(void)
 	slot_clear(slot);
 	if (child_fork(slot->log))
 	{
-		/* Only its errors are of interest. */
+		/* Keep only initdb's errors. */
 		dup2(open(DEVNULL, O_WRONLY), STDOUT_FILENO);
 		hide_pg_variables();
 		child_execute(argv);
@@ -121,13 +122,13 @@ scratch_launch(const char *data)
 		return;
 
 	/*
-	 * We hold the slot, so these are left from a server that was killed.  Its
-	 * process ID may by now be another's, which would stop ours from starting.
+	 * We hold the slot, so any lock files are from a server that was killed.
+	 * Its process ID may have been reused, which would stop ours from starting.
 	 */
 	unlink(path_join(running, "postmaster.pid"));
 	unlink(path_join(running, SOCKET_NAME ".lock"));
 
-	/* A rehearsed ALTER SYSTEM must not stop it either. */
+	/* Discard any rehearsed ALTER SYSTEM, which could also stop it. */
 	unlink(path_join(running, "postgresql.auto.conf"));
 
 	array_append(&argv, path_join(installation.bindir, "postgres"));
@@ -136,7 +137,7 @@ scratch_launch(const char *data)
 	for (int i = 0; i < lengthof(settings); i++)
 		array_append(&argv, settings[i]);
 
-	/* A rehearsal may make a whole schema in one transaction. */
+	/* A rehearsal may create a whole schema in one transaction. */
 	if (running != slot->data)
 		array_append(&argv, "--max_locks_per_transaction=1024");
 	array_append(&argv, NULL);
@@ -145,8 +146,10 @@ scratch_launch(const char *data)
 }
 
 /*
- * A socket's path is limited to about 100 bytes, and libpq splits it at commas.
- * Linux can name the directory by a descriptor instead, which is returned too.
+ * Return the "host" by which libpq can reach the socket.  A socket's path is
+ * limited to about 100 bytes, and libpq splits it at commas.  If the path will
+ * not do, we open the directory and name it through /proc/self/fd; the caller
+ * must close *descriptor.
  */
 static const char *
 socket_directory(int *descriptor)
@@ -165,7 +168,9 @@ socket_directory(int *descriptor)
 	return psprintf("/proc/self/fd/%d", *descriptor);
 }
 
-/* Sets *starting if the server is not yet taking connections at all. */
+/*
+ * Connect once.  Sets *starting if the server is not yet accepting connections.
+ */
 static PGconn *
 try_connect(const char *database, const char *options, bool *starting)
 {
@@ -174,7 +179,7 @@ try_connect(const char *database, const char *options, bool *starting)
 		"options", NULL};
 	int directory;
 
-	/* With a password, which is never asked for, ~/.pgpass is not read. */
+	/* Give a password, though none is needed, so that ~/.pgpass is not read. */
 	const char *values[] = {socket_directory(&directory),
 							PORT,
 							SUPERUSER,
@@ -209,7 +214,9 @@ scratch_connect(const char *database, const char *options)
 	if (PQstatus(connection) == CONNECTION_OK)
 		return connection;
 
-	/* It may have become ready between the attempt and the ping. */
+	/*
+	 * The server may have become ready between the last attempt and its ping.
+	 */
 	PQfinish(connection);
 	return try_connect(database, options, &starting);
 }
@@ -221,7 +228,7 @@ scratch_halt(int signal_number)
 	child_wait();
 }
 
-/* NULL if it cannot be started */
+/* Start the cached cluster and connect to it.  Returns NULL on failure. */
 static PGconn *
 start_cluster(void)
 {
@@ -246,7 +253,7 @@ start_new_cluster(void)
 	if ((connection = start_cluster()) == NULL)
 		fail("could not start the scratch server\n%s", slot_log(slot));
 
-	/* In a schema of its own, it leaves "public" to the migrations. */
+	/* Install in a schema of its own, to leave "public" to the migrations. */
 	result = PQexec(connection, "CREATE SCHEMA idemkey;"
 								"CREATE EXTENSION idemkey SCHEMA idemkey");
 	if (PQresultStatus(result) != PGRES_COMMAND_OK)
@@ -265,7 +272,7 @@ scratch_start(const char *pg_config)
 	installation = installation_find(pg_config);
 	slot = slot_claim(installation.build);
 
-	/* A power cut or a cleaner of old files may have damaged the cluster. */
+	/* If the cached cluster is damaged, as by a power cut, make a new one. */
 	if (slot_holds(slot, installation.build))
 		connection = start_cluster();
 	return connection ? connection : start_new_cluster();

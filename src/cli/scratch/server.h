@@ -16,15 +16,17 @@
  */
 extern PGconn *scratch_start(const char *pg_config);
 
-/* Another connection, which may have failed.  options may be NULL. */
+/*
+ * Open another connection; the caller checks its status.  options may be NULL.
+ */
 extern PGconn *scratch_connect(const char *database, const char *options);
 
-/* For running it on another data directory, while keeping the slot */
+/* These let copies.c run the server on another data directory. */
 extern const Slot *scratch_slot(void);
 extern void scratch_halt(int signal_number);
 extern void scratch_launch(const char *data);
 
-/* Has the next run make a new cluster. */
+/* Make the next run create a new cluster. */
 extern void scratch_distrust(void);
 
 extern void scratch_stop(void);

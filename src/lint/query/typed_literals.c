@@ -25,7 +25,7 @@ typedef struct LiteralSearch
 	Model *model;
 	LiteralVisitor visit;
 	void *arg;
-	QueryLevel level; /* the tables that column names may belong to */
+	QueryLevel level; /* the tables that columns may belong to */
 	RangeVar *target; /* the table that assignments go to */
 } LiteralSearch;
 
@@ -112,7 +112,10 @@ expression_type(LiteralSearch *search, Node *node)
 	return untyped;
 }
 
-/* Visit the constants that give an expression, or a List of them, its value. */
+/*
+ * Visit the constants that could be the value of an expression, or of a List of
+ * them, as having this type.
+ */
 static void
 coerce(LiteralSearch *search, void *node, LiteralType type)
 {
@@ -172,7 +175,7 @@ search_assignments(LiteralSearch *search, const List *targets)
 	}
 }
 
-/* Each row is a List of expressions, of which this is one column. */
+/* Coerce one column of several rows, each of which is a List of expressions. */
 static void
 coerce_column(LiteralSearch *search, const List *rows, int position,
 			  LiteralType type)
@@ -230,7 +233,10 @@ search_merge(LiteralSearch *search, const MergeStmt *merge)
 	}
 }
 
-/* Operators such as LIKE and || read their constants as text. */
+/*
+ * Give each side of a comparison the other's type.  Other operators, such as
+ * LIKE and concatenation, read their constants as text.
+ */
 static void
 search_comparison(LiteralSearch *search, const A_Expr *expression)
 {
@@ -257,7 +263,7 @@ search_case(LiteralSearch *search, const CaseExpr *choice)
 	}
 }
 
-/* array_append() and its like take elements of their array's type. */
+/* In array_append() and similar functions, elements have the array's type. */
 static void
 search_call(LiteralSearch *search, const FuncCall *call)
 {
@@ -304,7 +310,10 @@ search_node(Node *node, LiteralSearch *search)
 	return raw_expression_tree_walker(node, search_node, search);
 }
 
-/* A query, or an expression over a table (or NULL) that has a type itself */
+/*
+ * Search a query, or an expression of the given type whose columns belong to
+ * "table", which may be NULL.
+ */
 static void
 search_expression(const LiteralSearch *outer, RangeVar *table, void *node,
 				  LiteralType type)
@@ -316,7 +325,10 @@ search_expression(const LiteralSearch *outer, RangeVar *table, void *node,
 	search_node(node, &search);
 }
 
-/* A column, a constraint, or a List of them.  A default takes on the type. */
+/*
+ * Search a ColumnDef, a Constraint or a List of them.  "type" is that of any
+ * default.
+ */
 static void
 search_definition(LiteralSearch *search, RangeVar *table, void *node,
 				  LiteralType type)
