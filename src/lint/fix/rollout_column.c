@@ -252,8 +252,8 @@ rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 	};
 
 	/*
-	 * A NOT NULL column with no default causes no Work, but only because adding
-	 * it fails.  It still needs a backfill.
+	 * No Work normally means no rollout.  The exception is a NOT NULL column with
+	 * no default: adding it fails if the table has rows, so it needs a backfill.
 	 */
 	if (added.column == NULL ||
 		(work == NULL && !(added.column->not_null && added.column->unfilled)))

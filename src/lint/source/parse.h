@@ -19,7 +19,7 @@
 typedef struct Parsed
 {
 	SourceKind kind;
-	Node *tree; /* NULL if there was nothing to parse */
+	Node *tree; /* NULL if the text is empty, invalid or unreadable */
 	const char *message;
 	int offset;		  /* where in the text the error is */
 	bool lacks_alias; /* is it "subquery in FROM must have an alias"? */

@@ -227,8 +227,8 @@ set_variable(Psql *psql, const Text *text, const PsqlCommand *command)
 	name = token_name(token);
 
 	/*
-	 * A \set under \if usually supplies a default, so keep a value that the
-	 * variable already has.
+	 * We do not know whether an \if is taken, so nothing under it changes a
+	 * variable that has a value.  A \set there usually supplies a default.
 	 */
 	if (psql->open_ifs > 0 && variable_value(psql->variables, name))
 		return;

@@ -1,6 +1,6 @@
 /*
  * removed_objects.c
- *		The drop-* and rename-* rules: names that old code no longer finds.
+ *		Dropped and renamed objects, whose names old code no longer finds.
  */
 #include "postgres.h"
 
