@@ -208,7 +208,7 @@ def test_a_new_library_gets_a_new_cluster(project, cache):
     before = clusters(cache)
     build = cache / "cluster-0/build"
     lines = build.read_text().splitlines(keepends=True)
-    (library,) = [line for line in lines if line.endswith("/idemkey.so\n")]
+    (library,) = [line for line in lines if line.endswith("/idemkey_lint.so\n")]
     build.write_text("".join(lines).replace(library, "1" + library))
     check_lint(project)
     assert clusters(cache).keys() == before.keys() and clusters(cache) != before
