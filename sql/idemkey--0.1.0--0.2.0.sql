@@ -114,6 +114,12 @@ RETURNS boolean
 COMMENT ON FUNCTION idemkey.release IS
     'delete the record of a key so that it can be used, recording who did so and why';
 
+CREATE FUNCTION idemkey.simulate_commit() RETURNS void
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_simulate_commit';
+COMMENT ON FUNCTION idemkey.simulate_commit IS
+    'for tests that roll back: refuse an open claim, and put guards back in force, as COMMIT would';
+
 -- The namespace of downstream keys, stored so that it travels with the records.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
@@ -314,6 +320,77 @@ $$;
 COMMENT ON FUNCTION idemkey.restore_sign IS
     'internal: why a restore seems to be under way, or an empty string';
 
+-- The requests of enqueued effects.  See outbox.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE TABLE idemkey.outbox (
+    due_at timestamptz NOT NULL,
+    in_doubt boolean NOT NULL,
+    key @extschema@.idemkey NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    operation text COLLATE "C" NOT NULL,
+    request jsonb NOT NULL,
+    PRIMARY KEY (key, scope)
+) USING heap;
+CREATE INDEX outbox_due ON idemkey.outbox (operation, in_doubt, due_at);
+COMMENT ON INDEX idemkey.outbox_due IS
+    'internal: finds the effects that take() may lease';
+COMMENT ON TABLE idemkey.outbox IS
+    'internal: the request of each enqueued effect, until it is settled';
+SELECT pg_extension_config_dump('idemkey.outbox', '');
+
+-- The outbox: effects that a transaction leaves for a worker.  See queue.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.enqueue(
+    operation text,
+    key @extschema@.idemkey,
+    request jsonb,
+    scope text DEFAULT NULL,
+    run_at timestamptz DEFAULT NULL
+) RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_enqueue';
+COMMENT ON FUNCTION idemkey.enqueue IS
+    'record, with this transaction, that an effect outside the database is owed';
+
+CREATE FUNCTION idemkey.take(
+    operation text,
+    max_count integer DEFAULT 1,
+    lease interval DEFAULT NULL,
+    in_transaction boolean DEFAULT false
+) RETURNS TABLE (
+    scope text,
+    key @extschema@.idemkey,
+    request jsonb,
+    attempt integer,
+    downstream_key uuid
+)
+    LANGUAGE c VOLATILE ROWS 10
+    AS 'MODULE_PATHNAME', 'idemkey_take';
+COMMENT ON FUNCTION idemkey.take IS
+    'lease the enqueued effects that are due';
+
+CREATE OR REPLACE VIEW idemkey.needs_attention AS
+    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+        coalesce(
+            (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
+             ORDER BY s.operation = '*' LIMIT 1),
+            role) AS owner,
+        clock_timestamp() - CASE state WHEN 'q' THEN deadline ELSE created_at END AS age,
+        coalesce(context,
+            (SELECT request FROM idemkey.outbox AS o
+             WHERE o.scope = l.scope AND o.key OPERATOR(@extschema@.=) l.key)) AS context,
+        last_error, downstream_key
+    FROM idemkey.progress AS p
+    JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
+    WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
+
+COMMENT ON VIEW idemkey.needs_attention IS
+    'the effects that are unknown, dead, or overdue for an attempt';
+
 -- One row for a monitoring system.  It holds no key, scope, request or result.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
@@ -447,7 +524,7 @@ AS $$
     SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity,
         CASE
             WHEN proname = ANY ('{insert, insert_many, execute, claim, complete, status, cancel,
-                start, extend, succeed, fail, abandon}') THEN 'application'
+                enqueue, take, start, extend, succeed, fail, abandon}') THEN 'application'
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
@@ -579,3 +656,36 @@ GRANT SELECT ON idemkey.health TO pg_monitor;
 
 -- A role that could dump 0.1.0 must be able to dump this new table, which holds no secret.
 GRANT SELECT ON idemkey.namespace TO PUBLIC;
+
+-- A database that closed start() must not get enqueue() and take() open, and a role that
+-- could dump the tables must be able to dump the outbox.  So each of those new members
+-- gets the privileges of an old one.  The server takes a script's GRANTs for initial
+-- privileges, which pg_dump leaves out, so we delete its note of them.
+DO $$
+DECLARE
+    member record;
+    item record;
+BEGIN
+    FOR member IN
+        SELECT tableoid AS catalog, oid, 'FUNCTION idemkey.' || proname AS name, proacl AS acl,
+            (SELECT proacl FROM pg_proc WHERE oid = 'idemkey.start'::regproc) AS wanted
+        FROM pg_proc WHERE oid IN ('idemkey.enqueue'::regproc, 'idemkey.take'::regproc)
+        UNION ALL
+        SELECT tableoid, oid, 'idemkey.outbox', relacl,
+            (SELECT relacl FROM pg_class WHERE oid = 'idemkey.progress'::regclass)
+        FROM pg_class WHERE oid = 'idemkey.outbox'::regclass
+    LOOP
+        CONTINUE WHEN member.wanted IS NULL OR member.wanted @> member.acl AND member.wanted <@ member.acl;
+        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', member.name);
+        FOR item IN SELECT * FROM aclexplode(member.wanted) LOOP
+            EXECUTE format('GRANT %s ON %s TO %s %s', item.privilege_type, member.name,
+                CASE item.grantee WHEN 0 THEN 'PUBLIC' ELSE item.grantee::regrole::text END,
+                CASE WHEN item.is_grantable THEN 'WITH GRANT OPTION' END);
+        END LOOP;
+        DELETE FROM pg_init_privs WHERE (classoid, objoid) = (member.catalog, member.oid);
+        DELETE FROM pg_shdepend USING pg_database AS d
+        WHERE (dbid, classid, objid, deptype) = (d.oid, member.catalog, member.oid, 'i')
+            AND datname = current_database();
+    END LOOP;
+END
+$$;

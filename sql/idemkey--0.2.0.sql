@@ -531,6 +531,12 @@ RETURNS boolean
 COMMENT ON FUNCTION idemkey.release IS
     'delete the record of a key so that it can be used, recording who did so and why';
 
+CREATE FUNCTION idemkey.simulate_commit() RETURNS void
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_simulate_commit';
+COMMENT ON FUNCTION idemkey.simulate_commit IS
+    'for tests that roll back: refuse an open claim, and put guards back in force, as COMMIT would';
+
 -- The migration linter.  It only reads the catalog, so anyone may call it.  It is
 -- not strict, since a null script must be an error and not a lack of findings.
 
@@ -1087,6 +1093,59 @@ $$;
 COMMENT ON FUNCTION idemkey.restore_sign IS
     'internal: why a restore seems to be under way, or an empty string';
 
+-- The requests of enqueued effects.  See outbox.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE TABLE idemkey.outbox (
+    due_at timestamptz NOT NULL,
+    in_doubt boolean NOT NULL,
+    key @extschema@.idemkey NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    operation text COLLATE "C" NOT NULL,
+    request jsonb NOT NULL,
+    PRIMARY KEY (key, scope)
+) USING heap;
+CREATE INDEX outbox_due ON idemkey.outbox (operation, in_doubt, due_at);
+COMMENT ON INDEX idemkey.outbox_due IS
+    'internal: finds the effects that take() may lease';
+COMMENT ON TABLE idemkey.outbox IS
+    'internal: the request of each enqueued effect, until it is settled';
+SELECT pg_extension_config_dump('idemkey.outbox', '');
+
+-- The outbox: effects that a transaction leaves for a worker.  See queue.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.enqueue(
+    operation text,
+    key @extschema@.idemkey,
+    request jsonb,
+    scope text DEFAULT NULL,
+    run_at timestamptz DEFAULT NULL
+) RETURNS boolean
+    LANGUAGE c VOLATILE
+    AS 'MODULE_PATHNAME', 'idemkey_enqueue';
+COMMENT ON FUNCTION idemkey.enqueue IS
+    'record, with this transaction, that an effect outside the database is owed';
+
+CREATE FUNCTION idemkey.take(
+    operation text,
+    max_count integer DEFAULT 1,
+    lease interval DEFAULT NULL,
+    in_transaction boolean DEFAULT false
+) RETURNS TABLE (
+    scope text,
+    key @extschema@.idemkey,
+    request jsonb,
+    attempt integer,
+    downstream_key uuid
+)
+    LANGUAGE c VOLATILE ROWS 10
+    AS 'MODULE_PATHNAME', 'idemkey_take';
+COMMENT ON FUNCTION idemkey.take IS
+    'lease the enqueued effects that are due';
+
 -- What operators can see of the ledger.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
@@ -1121,12 +1180,16 @@ CREATE VIEW idemkey.needs_attention AS
             (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
              ORDER BY s.operation = '*' LIMIT 1),
             role) AS owner,
-        clock_timestamp() - created_at AS age, context, last_error, downstream_key
+        clock_timestamp() - CASE state WHEN 'q' THEN deadline ELSE created_at END AS age,
+        coalesce(context,
+            (SELECT request FROM idemkey.outbox AS o
+             WHERE o.scope = l.scope AND o.key OPERATOR(@extschema@.=) l.key)) AS context,
+        last_error, downstream_key
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
     WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
 COMMENT ON VIEW idemkey.needs_attention IS
-    'the effects that are unknown, dead, or overdue for a retry';
+    'the effects that are unknown, dead, or overdue for an attempt';
 
 CREATE FUNCTION idemkey.list_stats()
 RETURNS TABLE (
@@ -1758,7 +1821,7 @@ AS $$
     SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity,
         CASE
             WHEN proname = ANY ('{insert, insert_many, execute, claim, complete, status, cancel,
-                start, extend, succeed, fail, abandon}') THEN 'application'
+                enqueue, take, start, extend, succeed, fail, abandon}') THEN 'application'
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'

@@ -58,6 +58,11 @@ define_settings(void)
 		"Sets the name from which downstream keys are derived.", NULL,
 		&idemkey_namespace, "", PGC_USERSET, 0, NULL, NULL, NULL);
 
+	DefineCustomBoolVariable(
+		"idemkey.nowait",
+		"Refuses a keyed call whose key is in flight, instead of waiting.",
+		NULL, &idemkey_nowait, false, PGC_USERSET, 0, NULL, NULL, NULL);
+
 	DefineCustomIntVariable(
 		"idemkey.max_size", "Sets the maximum size of a request or a result.",
 		NULL, &idemkey_max_size, JSON_DEFAULT_MAX_SIZE, 1, JSON_MAX_MAX_SIZE,

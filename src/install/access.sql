@@ -18,7 +18,7 @@ AS $$
     SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity,
         CASE
             WHEN proname = ANY ('{insert, insert_many, execute, claim, complete, status, cancel,
-                start, extend, succeed, fail, abandon}') THEN 'application'
+                enqueue, take, start, extend, succeed, fail, abandon}') THEN 'application'
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'

@@ -3,7 +3,7 @@
 # prints that instead, with these lines filled in:
 #
 #   --@ include FILE     the whole part
-#   --@ replace NAME     that function's definition, as CREATE OR REPLACE
+#   --@ replace NAME     that function's or view's definition, as CREATE OR REPLACE
 
 FILENAME ~ /\.h$/ {
 	if ($2 ~ /^DEFAULT_/)
@@ -24,9 +24,11 @@ FILENAME ~ /update\.sql$/ {
 			gsub(/"/, "'")
 	joined = joined (FNR == 1 && joined != "" ? "\n" : "") $0 "\n"
 	text[FILENAME] = text[FILENAME] $0 "\n"
-	if (sub(/^CREATE FUNCTION /, "CREATE OR REPLACE FUNCTION "))
-		name = substr($5, 1, index($5, "(") - 1)
-	else if (/^COMMENT ON /)
+	if (/^CREATE (FUNCTION|VIEW) /) {
+		name = $3
+		sub(/\(.*/, "", name)
+		sub(/^CREATE/, "CREATE OR REPLACE")
+	} else if (/^COMMENT ON /)
 		name = ""
 	text[name] = text[name] $0 "\n"
 }

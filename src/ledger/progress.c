@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "ledger/outbox.h"
 #include "ledger/progress.h"
 #include "ledger/row.h"
 
@@ -78,6 +79,7 @@ progress_write(const RecordId *id, Progress *progress)
 	row_put(TABLE_PROGRESS, &progress->tid, values, nulls);
 }
 
+/* Delete a key's row, and its row in the outbox, if it has them. */
 void
 progress_delete(const RecordId *id)
 {
@@ -85,4 +87,5 @@ progress_delete(const RecordId *id)
 
 	if (progress_find(id, SnapshotSelf, &progress))
 		row_delete(TABLE_PROGRESS, &progress.tid);
+	outbox_delete(id);
 }

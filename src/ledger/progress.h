@@ -13,15 +13,15 @@
 /* A row of idemkey.progress, without its scope and key */
 typedef struct Progress
 {
-	int attempt;   /* number of the latest attempt, from 1 */
+	int attempt;   /* number of the latest attempt; 0 while queued */
 	int failures;  /* how many attempts ended in fail() */
 	bool failed;   /* did the latest attempt end in fail()? */
 	bool resolved; /* was resolve() called for the latest attempt? */
 
 	/*
-	 * Depending on the effect's state: when its lease lapses, when its retry is
-	 * due, or when it began to need an operator.  DT_NOEND once the outcome is
-	 * final.
+	 * Depending on the effect's state: when its lease lapses, when its next
+	 * attempt is due, or when it began to need an operator.  DT_NOEND once the
+	 * outcome is final.
 	 */
 	TimestampTz deadline;
 

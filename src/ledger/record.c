@@ -236,6 +236,8 @@ record_state_name(RecordState state)
 			return "succeeded";
 		case RECORD_CANCELLED:
 			return "cancelled";
+		case RECORD_QUEUED:
+			return "queued";
 		case RECORD_PENDING:
 			return "pending";
 		case RECORD_RETRYABLE:

@@ -27,6 +27,7 @@ typedef enum RecordState
 	RECORD_EXPIRED = 't',	/* a tombstone: used, but its result is gone */
 
 	/* States of effects outside the database, which also have a Progress row */
+	RECORD_QUEUED = 'q',	/* owed, and not yet attempted */
 	RECORD_PENDING = 'p',	/* a worker has the lease */
 	RECORD_RETRYABLE = 'r', /* not applied, and may be tried again */
 	RECORD_UNKNOWN = 'u',	/* perhaps applied */
@@ -96,7 +97,7 @@ record_is_finished(const Record *record)
 static inline bool
 record_is_unsettled(const Record *record)
 {
-	return record->state == RECORD_PENDING ||
+	return record->state == RECORD_QUEUED || record->state == RECORD_PENDING ||
 		   record->state == RECORD_RETRYABLE ||
 		   record->state == RECORD_UNKNOWN || record->state == RECORD_DEAD;
 }

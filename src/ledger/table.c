@@ -55,6 +55,9 @@ static struct
 					  TEXTOID, KEY_TYPE, INT4OID, TEXTOID, TEXTOID}},
 	[TABLE_NAMESPACE] = {"namespace", {TEXTOID, TIMESTAMPTZOID}},
 	[TABLE_FIRST_WRITE] = {"first_write", {TIMESTAMPTZOID}},
+	[TABLE_OUTBOX] = {"outbox",
+					  {TIMESTAMPTZOID, BOOLOID, KEY_TYPE, TEXTOID, TEXTOID,
+					   JSONBOID}},
 };
 
 static uint64 generation = 1;

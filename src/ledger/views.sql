@@ -32,12 +32,16 @@ CREATE VIEW idemkey.needs_attention AS
             (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
              ORDER BY s.operation = '*' LIMIT 1),
             role) AS owner,
-        clock_timestamp() - created_at AS age, context, last_error, downstream_key
+        clock_timestamp() - CASE state WHEN 'q' THEN deadline ELSE created_at END AS age,
+        coalesce(context,
+            (SELECT request FROM idemkey.outbox AS o
+             WHERE o.scope = l.scope AND o.key OPERATOR(@extschema@.=) l.key)) AS context,
+        last_error, downstream_key
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
     WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
 COMMENT ON VIEW idemkey.needs_attention IS
-    'the effects that are unknown, dead, or overdue for a retry';
+    'the effects that are unknown, dead, or overdue for an attempt';
 
 CREATE FUNCTION idemkey.list_stats()
 RETURNS TABLE (

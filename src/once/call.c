@@ -63,6 +63,7 @@ call_json(FunctionCallInfo fcinfo, int argno, const char *name)
 void
 call_set_request(Call *call, Jsonb *request)
 {
+	call->request = request;
 	call->tagged = JB_ROOT_IS_OBJECT(request) ? request : NULL;
 	call->fingerprint =
 		fingerprint_make(FINGERPRINT_REQUEST, request, call->tagged != NULL);

@@ -26,6 +26,8 @@ typedef struct Call
 	 */
 	bytea *old_fingerprint;
 
+	Jsonb *request; /* set by call_set_request() */
+
 	/*
 	 * The request, if the fingerprint has a short hash (a tag) for each of its
 	 * members; else NULL.  Tags let an error name the members that differ.

@@ -13,10 +13,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "fmgr.h"
 #include "utils/memutils.h"
 
 #include "errors.h"
 #include "once/claim_state.h"
+
+PG_FUNCTION_INFO_V1(idemkey_simulate_commit);
 
 /* The bottom of the stack: the state in which every transaction starts */
 static ClaimState blank;
@@ -108,6 +111,21 @@ at_transaction(XactEvent event, void *arg)
 	}
 	else
 		top = &blank;
+}
+
+/*
+ * simulate_commit(): do what at_transaction() does at a commit.  This is for an
+ * application's tests that run many requests in one transaction.
+ */
+Datum
+idemkey_simulate_commit(PG_FUNCTION_ARGS)
+{
+	ClaimState *state = claim_state_to_change();
+
+	if (state->open_claims > 0)
+		refuse_open_claims();
+	*state = (ClaimState){.outer = state->outer, .level = state->level};
+	PG_RETURN_VOID();
 }
 
 void

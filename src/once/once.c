@@ -25,18 +25,29 @@
 #include "once/once.h"
 #include "once/trust.h"
 
+bool idemkey_nowait;
+
 /*
- * Under REPEATABLE READ or SERIALIZABLE, raise a serialization failure if the
- * record was committed after our snapshot was taken.  Otherwise we would report
- * a write whose rows this transaction can never see.  INSERT ...  ON CONFLICT
- * DO NOTHING fails in the same situation.
+ * Was the record committed after the snapshot of our REPEATABLE READ or
+ * SERIALIZABLE transaction was taken?
+ */
+static bool
+is_too_new(const Record *record)
+{
+	return IsolationUsesXactSnapshot() &&
+		   !TransactionIdIsCurrentTransactionId(record->xmin) &&
+		   XidInMVCCSnapshot(record->xmin, GetTransactionSnapshot());
+}
+
+/*
+ * Raise a serialization failure if the record is too new.  Otherwise we would
+ * report a write whose rows this transaction can never see.  INSERT ... ON
+ * CONFLICT DO NOTHING fails in the same situation.
  */
 static void
 check_visible(const Record *record)
 {
-	if (IsolationUsesXactSnapshot() &&
-		!TransactionIdIsCurrentTransactionId(record->xmin) &&
-		XidInMVCCSnapshot(record->xmin, GetTransactionSnapshot()))
+	if (is_too_new(record))
 		ereport(
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg(
@@ -102,17 +113,18 @@ await_other_use(Turn *turn, TransactionId rival)
 }
 
 /*
- * Should this call fail instead of waiting (policy on_busy = 'error')?  Only if
+ * Should this call fail instead of waiting (idemkey.nowait, or the policy
+ * on_busy = 'error')?  Only if
  * another write of the key is in flight.  If a committed record exists and no
  * transaction is changing it, the key lock's holder is about to release the
- * lock, so we wait whatever the policy says.
+ * lock, so we wait in any case.
  */
 static bool
 refuses_to_wait(const Turn *turn, TransactionId rival)
 {
 	return turn->purpose == TO_WRITE &&
 		   (TransactionIdIsValid(rival) || !turn->found) &&
-		   policy_for(turn->call->operation)->refuses_busy;
+		   (idemkey_nowait || policy_for(turn->call->operation)->refuses_busy);
 }
 
 /*
@@ -122,7 +134,7 @@ refuses_to_wait(const Turn *turn, TransactionId rival)
  * On REFUSAL_NONE, we hold the key lock if the record is missing or may be
  * changed by this turn.  A finished record can be replayed without the lock.
  * The other results are REFUSAL_REENTERED, if an outer call in this backend
- * holds the lock, and REFUSAL_BUSY, if the policy forbids waiting.
+ * holds the lock, and REFUSAL_BUSY, if the call may not wait.
  */
 static Refusal
 await_turn(Turn *turn)
@@ -225,6 +237,16 @@ compare_with_record(const Call *call, const Record *record)
 														 : REFUSAL_OTHER_KIND;
 }
 
+/* Return the reason why a policy refuses the call, whatever its record says. */
+static Refusal
+check_policies(const Call *call)
+{
+	if (record_id_is_unscoped(&call->id) &&
+		policy_for(call->operation)->require_scope)
+		return REFUSAL_NO_SCOPE;
+	return policy_revokes_key(call->id.key) ? REFUSAL_REVOKED : REFUSAL_NONE;
+}
+
 /*
  * Begin a TO_WRITE turn, and check the call against the policies and against
  * the key's record, if it has one.  Returns the reason to refuse the call, or
@@ -233,16 +255,11 @@ compare_with_record(const Call *call, const Record *record)
 static Refusal
 admit(Turn *turn, const Call *call)
 {
-	Refusal refusal;
+	Refusal refusal = check_policies(call);
 
 	*turn = (Turn){call};
-	if (record_id_is_unscoped(&call->id) &&
-		policy_for(call->operation)->require_scope)
-		return REFUSAL_NO_SCOPE;
-	if (policy_revokes_key(call->id.key))
-		return REFUSAL_REVOKED;
-
-	refusal = begin_turn(turn, call, TO_WRITE);
+	if (refusal == REFUSAL_NONE)
+		refusal = begin_turn(turn, call, TO_WRITE);
 	if (refusal != REFUSAL_NONE)
 		return refusal;
 	if (!turn->found)
@@ -274,6 +291,27 @@ once_admit(Turn *turn, const Call *call)
 
 	if (refusal != REFUSAL_NONE)
 		refuse(refusal, call, &turn->record);
+}
+
+/*
+ * Begin a turn at an existing record of the call's operation, if that needs no
+ * waiting and a retry of the record's request would be admitted.  If we return
+ * true, the caller may change the record.  It must finish with once_end() in
+ * either case.
+ */
+bool
+once_try(Turn *turn, const Call *call)
+{
+	const Record *record = &turn->record;
+
+	*turn = (Turn){call, TO_SETTLE, lock_for_key(&call->id)};
+	turn->locked = lock_try(&turn->lock) == LOCK_TAKEN;
+	turn->found = turn->locked && record_probe(&call->id, &turn->record);
+
+	return turn->found && !TransactionIdIsValid(rival_of(turn, true)) &&
+		   !is_too_new(record) &&
+		   operations_equal(call->operation, record->operation) &&
+		   check_policies(call) == REFUSAL_NONE && trust_allows(record, call);
 }
 
 /*

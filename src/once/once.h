@@ -12,14 +12,17 @@
 #include "once/keyed.h"
 #include "once/refusal.h"
 
+/* The setting idemkey.nowait */
+extern bool idemkey_nowait;
+
 /*
  * Why a call takes a turn at a key.
  *
  * TO_WRITE is a request, which either uses the key or is replayed.  It is the
- * only purpose that the policy on_busy = 'error' applies to.
+ * only purpose that idemkey.nowait and the policy on_busy apply to.
  *
  * TO_SETTLE decides the outcome of a request, as complete(), succeed() and
- * cancel() do.  It always waits for its turn.
+ * cancel() do.  It waits for its turn, except in once_try().
  *
  * TO_OPERATE is an operator's action, such as forget().  It may change any
  * role's record, even a finished one.
@@ -32,8 +35,8 @@ typedef enum Purpose
 } Purpose;
 
 /*
- * A turn is one call's access to a key and its record, from once_begin() or
- * once_admit() until once_end().
+ * A turn is one call's access to a key and its record, from once_begin(),
+ * once_admit() or once_try() until once_end().
  */
 typedef struct Turn
 {
@@ -48,6 +51,7 @@ typedef struct Turn
 
 extern void once_begin(Turn *turn, const Call *call, Purpose purpose);
 extern void once_admit(Turn *turn, const Call *call);
+extern bool once_try(Turn *turn, const Call *call);
 extern void once_save(Turn *turn, RecordState state, bytea *result);
 extern void once_end(Turn *turn);
 extern Answer once_run(const Call *call, const KeyedWrite *write,

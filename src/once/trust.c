@@ -103,15 +103,22 @@ refuse_record(const Record *record, const char *detail)
 }
 
 /*
- * Raise an error unless the current user may see the record.  The user needs
- * the privileges of the record's writer, or of the policy's shared_with role if
- * the writer was a member of that role.
+ * May the current user see the record?  The user needs the privileges of the
+ * record's writer, or of the policy's shared_with role if the writer was a
+ * member of that role.
  */
+static bool
+may_read(const Record *record)
+{
+	return acts_as(GetUserId(), record->role) ||
+		   has_privs_of_role(GetUserId(), shared_role_of(record));
+}
+
+/* Raise an error unless the current user may see the record. */
 void
 trust_check_reader(const Record *record)
 {
-	if (!acts_as(GetUserId(), record->role) &&
-		!has_privs_of_role(GetUserId(), shared_role_of(record)))
+	if (!may_read(record))
 		refuse_record(record, "It was used by another role.");
 }
 
@@ -172,22 +179,36 @@ could_have_written(Oid writer, const Record *record, const Call *call)
 }
 
 /*
- * Raise an error if the record's writer could not have made this call, so that
- * a forged record is never reported as "already applied".
+ * May the call rely on the record?  Not if the record's writer could not have
+ * made this call, or a forged record would be reported as "already applied".
  *
  * A cancelled record reports no work, so it needs no check.  We cannot check a
- * writer that has been dropped, but then trust_check_reader() has let through
- * only a superuser or a member of the shared role.
+ * writer that has been dropped, but then may_read() has let through only a
+ * superuser or a member of the shared role.
  */
-void
-trust_check_writer(const Record *record, const Call *call)
+static bool
+may_believe(const Record *record, const Call *call)
 {
 	Oid writer = get_role_oid(record->role, true);
 
-	if (writer != GetUserId() && OidIsValid(writer) &&
-		record->state != RECORD_CANCELLED &&
-		!could_have_written(writer, record, call))
+	return writer == GetUserId() || !OidIsValid(writer) ||
+		   record->state == RECORD_CANCELLED ||
+		   could_have_written(writer, record, call);
+}
+
+/* Raise an error unless the call may rely on the record. */
+void
+trust_check_writer(const Record *record, const Call *call)
+{
+	if (!may_believe(record, call))
 		refuse_record(
 			record,
 			"It was used by a role that could not have made this call.");
+}
+
+/* Would both trust_check_reader() and trust_check_writer() pass? */
+bool
+trust_allows(const Record *record, const Call *call)
+{
+	return may_read(record) && may_believe(record, call);
 }

@@ -10,6 +10,7 @@
 #include "once/call.h"
 
 extern void trust_set_writer(Record *record);
+extern bool trust_allows(const Record *record, const Call *call);
 extern void trust_check_reader(const Record *record);
 extern void trust_check_writer(const Record *record, const Call *call);
 extern bool role_has_any_privilege(Oid role, Oid table, AclMode privileges);

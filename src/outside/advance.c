@@ -4,7 +4,8 @@
  *
  * Each change of state is one turn at the effect's key (see once/README.md).
  * The table in states.c chooses the new state.  This file rejects calls about
- * any attempt but the current one, and saves the record and its Progress row.
+ * any attempt but the current one, and saves the record, its Progress row and
+ * any row that it has in the outbox.
  */
 #include "postgres.h"
 
@@ -23,6 +24,7 @@ char *idemkey_namespace;
 
 /* The verb for each event in the error "cannot ...  attempt N" */
 static const char *const verbs[] = {
+	[ON_ENQUEUE] = "enqueue",
 	[ON_START] = "start",
 	[ON_EXTEND] = "extend the lease of",
 	[ON_SUCCEED] = "record success of",
@@ -33,6 +35,13 @@ static const char *const verbs[] = {
 	[ON_FOUND_FAILED] = "resolve",
 	[ON_FOUND_NOT_APPLIED] = "resolve",
 };
+
+/* Does the event bring a request, rather than refer to an attempt? */
+static bool
+is_request(Event event)
+{
+	return event == ON_ENQUEUE || event == ON_START;
+}
 
 /* Is the event one of the outcomes that an operator gives to resolve()? */
 static bool
@@ -77,7 +86,7 @@ refuse_transition(const EffectCall *effect)
 }
 
 /*
- * Take a turn at the effect's key, and load its record and Progress row.  An
+ * Take a turn at the effect's key, and load its record and other rows.  An
  * unused key gets a blank record in the state RECORD_NONE.  Raises an error if
  * the record has expired.
  */
@@ -87,7 +96,7 @@ begin_call(EffectCall *effect)
 	Turn *turn = &effect->turn;
 
 	effect->call.is_outside = true;
-	if (effect->event == ON_START)
+	if (is_request(effect->event))
 		once_admit(turn, &effect->call);
 	else
 		once_begin(turn, &effect->call,
@@ -108,6 +117,9 @@ begin_call(EffectCall *effect)
 			  !progress_find(&effect->call.id, SnapshotSelf,
 							 &effect->progress)))
 		refuse(REFUSAL_EXPIRED, &effect->call, NULL);
+
+	if (record_is_unsettled(&turn->record))
+		(void) outbox_find(&effect->call.id, &effect->entry);
 }
 
 /*
@@ -175,6 +187,8 @@ note_event(EffectCall *effect)
 
 	if (effect->event == ON_START && effect->transition->next == RECORD_PENDING)
 		begin_attempt(effect);
+	else if (effect->event == ON_ENQUEUE)
+		progress->downstream_key = downstream_key_for(&effect->call.id, 0);
 	else if (effect->event == ON_FAIL || effect->event == ON_FAIL_FOR_NOW)
 	{
 		progress->failures++;
@@ -189,7 +203,7 @@ note_event(EffectCall *effect)
 
 /*
  * Compute Progress.deadline for the state that the effect is entering: the end
- * of the lease, the time of the retry, now if an operator is needed, or
+ * of the lease, the time of the next attempt, now if an operator is needed, or
  * DT_NOEND if the outcome is final.
  */
 static TimestampTz
@@ -200,6 +214,8 @@ next_deadline(const EffectCall *effect)
 
 	if (next == RECORD_DONE || next == RECORD_FAILED)
 		return DT_NOEND;
+	if (next == RECORD_QUEUED)
+		return effect->run_at;
 	if (next == RECORD_PENDING && span == NULL)
 		span = &policy_for(effect->turn.record.operation)->lease;
 	if (next == RECORD_UNKNOWN || next == RECORD_DEAD || span == NULL)
@@ -208,7 +224,27 @@ next_deadline(const EffectCall *effect)
 }
 
 /*
- * Write the effect's new state to its record and its Progress row.  We rewrite
+ * Bring an enqueued effect's row in the outbox up to date.  A dead effect keeps
+ * its request, since resolve() may allow it another attempt.
+ */
+static void
+save_entry(EffectCall *effect)
+{
+	RecordState state = effect->turn.record.state;
+	OutboxEntry *entry = &effect->entry;
+
+	if (record_is_finished(&effect->turn.record))
+	{
+		outbox_delete(&entry->id);
+		return;
+	}
+	entry->due_at = state == RECORD_DEAD ? DT_NOEND : effect->progress.deadline;
+	entry->in_doubt = state == RECORD_PENDING || state == RECORD_UNKNOWN;
+	outbox_write(entry);
+}
+
+/*
+ * Write the effect's new state to its record and its other rows.  We rewrite
  * the record even if only the lease has changed, because concurrent calls
  * detect an uncommitted change by probing the record.
  */
@@ -228,13 +264,15 @@ save_transition(EffectCall *effect)
 	}
 
 	/*
-	 * If an earlier record of this key was deleted manually, its Progress row
+	 * If an earlier record of this key was deleted manually, its other rows
 	 * may have been left behind.
 	 */
 	if (!effect->turn.found)
 		progress_delete(&effect->call.id);
 	once_save(&effect->turn, effect->transition->next, result_pack(result, 0));
 	progress_write(&effect->call.id, progress);
+	if (effect->entry.request != NULL)
+		save_entry(effect);
 }
 
 /*
@@ -247,7 +285,7 @@ bool
 effect_advance(EffectCall *effect)
 {
 	begin_call(effect);
-	if (effect->event != ON_START &&
+	if (!is_request(effect->event) &&
 		(!record_is_outside(&effect->turn.record) ||
 		 effect->attempt != effect->progress.attempt))
 		refuse_transition(effect);
@@ -260,4 +298,31 @@ effect_advance(EffectCall *effect)
 		save_transition(effect);
 	once_end(&effect->turn);
 	return effect->transition->next != UNCHANGED;
+}
+
+/*
+ * Apply ON_START to an enqueued effect for take(), and return true if that
+ * began an attempt.  Where effect_advance() would wait or raise an error, we
+ * return false, so that one effect cannot hold up those behind it.
+ */
+bool
+effect_try_start(EffectCall *effect)
+{
+	Turn *turn = &effect->turn;
+	const RecordId *id = &effect->call.id;
+	bool began = false;
+
+	if (once_try(turn, &effect->call) && record_is_unsettled(&turn->record) &&
+		progress_find(id, SnapshotSelf, &effect->progress) &&
+		outbox_find(id, &effect->entry))
+	{
+		effect->now = GetCurrentTimestamp();
+		effect->transition = transition_for(&turn->record, &effect->progress,
+											ON_START, effect->now);
+		if (effect->transition->next != UNCHANGED)
+			save_transition(effect);
+		began = effect->transition->next == RECORD_PENDING;
+	}
+	once_end(turn);
+	return began;
 }

@@ -5,13 +5,14 @@
 #ifndef IDEMKEY_OUTSIDE_ADVANCE_H
 #define IDEMKEY_OUTSIDE_ADVANCE_H
 
+#include "ledger/outbox.h"
 #include "once/once.h"
 #include "outside/states.h"
 
 /* The setting idemkey.namespace */
 extern char *idemkey_namespace;
 
-/* One call of start(), extend(), succeed(), fail(), abandon() or resolve() */
+/* One event of one effect, such as a call of start() or succeed() */
 typedef struct EffectCall
 {
 	/* Input.  "call" and "event" are required; the rest depend on the event. */
@@ -21,6 +22,13 @@ typedef struct EffectCall
 	Interval *span; /* a lease, or the time until a retry */
 	Jsonb *outcome; /* a result or an error */
 	Jsonb *context;
+	TimestampTz run_at; /* when an enqueued effect falls due */
+
+	/*
+	 * The effect's row in the outbox; its request is NULL if there is none.
+	 * This is input for ON_ENQUEUE, and otherwise output.
+	 */
+	OutboxEntry entry;
 
 	/* Output of effect_advance(): the transition taken, and the new state */
 	const Transition *transition;
@@ -30,6 +38,7 @@ typedef struct EffectCall
 } EffectCall;
 
 extern bool effect_advance(EffectCall *effect);
+extern bool effect_try_start(EffectCall *effect);
 extern RecordState effect_state(const EffectCall *effect);
 
 #endif /* IDEMKEY_OUTSIDE_ADVANCE_H */

@@ -10,15 +10,14 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "argument.h"
 #include "ledger/audit.h"
 #include "ledger/packed.h"
-#include "ledger/policy.h"
 #include "outside/advance.h"
+#include "outside/lease.h"
 
 PG_FUNCTION_INFO_V1(idemkey_start);
 PG_FUNCTION_INFO_V1(idemkey_extend);
@@ -26,29 +25,6 @@ PG_FUNCTION_INFO_V1(idemkey_succeed);
 PG_FUNCTION_INFO_V1(idemkey_fail);
 PG_FUNCTION_INFO_V1(idemkey_abandon);
 PG_FUNCTION_INFO_V1(idemkey_resolve);
-
-/*
- * Fetch a lease or retry_after argument, returning NULL for SQL NULL.  The
- * interval must be finite, or the effect would never appear in the view
- * needs_attention.
- */
-static Interval *
-span_argument(FunctionCallInfo fcinfo, int argno, const char *name,
-			  bool may_be_zero)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz end;
-
-	if (PG_ARGISNULL(argno))
-		return NULL;
-	end = time_after(now, PG_GETARG_INTERVAL_P(argno));
-	if (TIMESTAMP_NOT_FINITE(end) || end < now || (end == now && !may_be_zero))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				may_be_zero
-					? errmsg("%s must be finite and not negative", name)
-					: errmsg("%s must be finite and more than zero", name));
-	return PG_GETARG_INTERVAL_P(argno);
-}
 
 /*
  * Build the EffectCall for an SQL function whose first two arguments are (key,
@@ -113,14 +89,7 @@ idemkey_start(PG_FUNCTION_ARGS)
 
 	effect.span = span_argument(fcinfo, 4, "lease", false);
 	effect.context = call_json(fcinfo, 5, "context");
-	if (IsTransactionBlock() && (PG_ARGISNULL(6) || !PG_GETARG_BOOL(6)))
-		ereport(
-			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-			errmsg("idemkey.start() cannot run inside a transaction block"),
-			errdetail(
-				"A rollback after the effect would leave no trace of it."),
-			errhint(
-				"Use autocommit, or pass in_transaction => true and act only after COMMIT."));
+	lease_check_autocommit(fcinfo, 6, "start");
 
 	(void) effect_advance(&effect);
 	call_begin_rows(fcinfo);

@@ -4,7 +4,8 @@
  *
  * The table below is the only definition of the allowed transitions.  The first
  * row that matches the state, the event and the conditions is taken.  An event
- * with no matching row is refused.
+ * with no matching row is refused.  (cancel() is not an event: it closes a
+ *queued effect's key just as it closes an unused one.)
  */
 #include "postgres.h"
 
@@ -20,9 +21,17 @@
 #define FAILED 0x10	  /* the current attempt ended in fail() */
 #define RESOLVED 0x20 /* resolve() was called for the current attempt */
 
+/* The value of Transition.state that matches every state */
+#define ANY_STATE ((RecordState) '*')
+
 /* clang-format off */
 static const Transition transitions[] = {
 	{RECORD_NONE,      ON_START,             ALWAYS,            RECORD_PENDING,   "run"},
+	{RECORD_NONE,      ON_ENQUEUE,           ALWAYS,            RECORD_QUEUED},
+	{ANY_STATE,        ON_ENQUEUE,           ALWAYS,            UNCHANGED},
+
+	{RECORD_QUEUED,    ON_START,             DUE,               RECORD_PENDING,   "run"},
+	{RECORD_QUEUED,    ON_START,             ALWAYS,            UNCHANGED,        "wait"},
 
 	{RECORD_PENDING,   ON_START,             ALWAYS,            UNCHANGED,        "wait"},
 	{RECORD_PENDING,   ON_EXTEND,            ALWAYS,            RECORD_PENDING},
@@ -95,8 +104,8 @@ transition_for(const Record *record, const Progress *progress, Event event,
 	{
 		const Transition *row = &transitions[i];
 
-		if (row->state == state && row->event == event &&
-			(row->facts & ~facts) == 0)
+		if ((row->state == state || row->state == ANY_STATE) &&
+			row->event == event && (row->facts & ~facts) == 0)
 			return row;
 	}
 	return NULL;

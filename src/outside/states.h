@@ -10,7 +10,8 @@
 /* What happens to an effect.  Each event is a call of an SQL function. */
 typedef enum Event
 {
-	ON_START,
+	ON_ENQUEUE,
+	ON_START, /* start(), or take() */
 	ON_EXTEND,
 	ON_SUCCEED,
 	ON_FAIL,		 /* fail() without a retry_after */

@@ -3,7 +3,8 @@
  *		idemkey.status() and idemkey.cancel(): find out what became of a key.
  *
  * Both serve a client whose call timed out.  status() only reads the record.
- * cancel() waits for any call in flight and, if the key is still unused,
+ * cancel() waits for any call in flight and, if the key is still unused or its
+ * effect only queued,
  * records it as cancelled so that a late request cannot be applied.
  */
 #include "postgres.h"
@@ -40,8 +41,8 @@ add_status_row(FunctionCallInfo fcinfo, const Record *record,
 		TimestampTzGetDatum(record->created_at),
 		TimestampTzGetDatum(record->expires_at),
 	};
-	bool nulls[] = {false,			record->state == RECORD_CANCELLED,
-					result == NULL, progress->attempt == 0,
+	bool nulls[] = {false,			record->operation[0] == '\0',
+					result == NULL, !record_is_outside(record),
 					false,			false};
 
 	call_add_row(fcinfo, values, nulls);
@@ -96,6 +97,11 @@ idemkey_cancel(PG_FUNCTION_ARGS)
 	once_begin(&turn, &call, TO_SETTLE);
 	if (!turn.found)
 		close_unused(&turn, empty);
+	else if (turn.record.state == RECORD_QUEUED)
+	{
+		progress_delete(&call.id);
+		once_save(&turn, RECORD_CANCELLED, empty);
+	}
 	else if (turn.record.state == RECORD_CLAIMED)
 		refuse(REFUSAL_REENTERED, &call, NULL);
 	else if (turn.record.state == RECORD_EXPIRED)

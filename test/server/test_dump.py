@@ -118,11 +118,14 @@ def test_outside_effects(cluster, start_cluster):
     for key, ending in [("lost", "abandon"), ("paid", "succeed")]:
         source.row(start, key)
         source.row(f"SELECT idemkey.{ending}(%s, 1, '8')", key)
+    source.row("SELECT idemkey.enqueue('mail', 'owed', '[9]')")
 
     session = dump_and_restore(cluster, start_cluster(), "custom")
 
     for key in "lost", "paid":
         assert session.row(start, key) == source.row(start, key)
+    take = "SELECT * FROM idemkey.take('mail')"
+    assert session.row(take) == source.row(take) is not None
     assert session.row(
         "SELECT key::text, context, last_error FROM idemkey.needs_attention"
     ) == ("lost", [7], 8)

@@ -154,7 +154,32 @@ def test_the_update_keeps_what_was_set(start_cluster):
     grants = dumped_grants()
     session.execute("ALTER EXTENSION idemkey UPDATE")
 
-    assert dumped_grants() == grants and len(grants) > 3
+    grants.append("GRANT SELECT ON TABLE idemkey.outbox TO operator;")
+    assert dumped_grants() == sorted(grants) and len(grants) > 4
     assert session.value("SELECT namespace FROM idemkey.health") == "shop=eu"
     with pytest.raises(psycopg.Error, match="protected table"):
         session.execute("UPDATE parent SET n = 2")
+
+
+def test_the_outbox_is_as_closed_as_start_was(start_cluster):
+    cluster = start_cluster()
+    session = install(cluster, "shop", "0.1.0")
+    session.execute(
+        """
+        CREATE ROLE app;
+        CREATE ROLE stranger;
+        REVOKE ALL ON FUNCTION idemkey.start FROM PUBLIC;
+        GRANT EXECUTE ON FUNCTION idemkey.start TO app;
+        ALTER EXTENSION idemkey UPDATE;
+        """
+    )
+    session.execute("CREATE DATABASE restored")
+    cluster.run("psql", "restored", input=cluster.run("pg_dump", "shop"))
+
+    for database in "shop", "restored":
+        callers = cluster.connect(database).execute(
+            """SELECT role, name FROM unnest('{app, stranger}'::name[]) AS role,
+                unnest('{idemkey.enqueue, idemkey.take}'::regproc[]) AS name
+            WHERE has_function_privilege(role, name, 'EXECUTE')"""
+        )
+        assert sorted(callers) == [("app", "idemkey.enqueue"), ("app", "idemkey.take")]

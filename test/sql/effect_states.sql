@@ -7,7 +7,8 @@ CREATE FUNCTION begin_attempt(request jsonb DEFAULT '1') RETURNS text LANGUAGE s
     SELECT action FROM idemkey.start('charge', 'k', request, in_transaction => true)
 $$;
 CREATE FUNCTION pass_time() RETURNS void LANGUAGE sql AS $$
-    UPDATE idemkey.progress SET deadline = deadline - interval '1 day'
+    UPDATE idemkey.progress SET deadline = deadline - interval '1 day';
+    UPDATE idemkey.outbox SET due_at = due_at - interval '1 day'
 $$;
 CREATE FUNCTION policy(attempts int, lapse text) RETURNS void LANGUAGE sql AS $$
     SELECT idemkey.set_policy('charge', max_attempts => attempts, on_lapse => lapse)
@@ -17,6 +18,8 @@ $$;
 CREATE TABLE calls (n serial, name text, sql text);
 INSERT INTO calls (name, sql) VALUES
     ('start', $$begin_attempt()$$),
+    ('enqueue', $$idemkey.enqueue('charge', 'k', '1')$$),
+    ('take', $$count(*) FROM idemkey.take('charge', in_transaction => true)$$),
     ('extend', $$idemkey.extend('k', %1$s) > now()$$),
     ('succeed', $$idemkey.succeed('k', %1$s, '"ok"')$$),
     ('fail', $$idemkey.fail('k', %1$s, '"no"')$$),
@@ -52,11 +55,26 @@ INSERT INTO situations (name, steps) VALUES
     ('failed, by resolve', '{start, abandon, found failed}'),
     ('expired', $${start, succeed, "idemkey.forget('walk')"}$$),
     ('cancelled', '{cancel}'),
+    ('queued', $${"idemkey.enqueue('charge', 'k', '1', run_at => now() + '1 hour')"}$$),
+    ('queued, due', '{enqueue}'),
+    ('queued, cancelled', '{enqueue, cancel}'),
+    ('enqueued, pending', '{enqueue, take}'),
+    ('enqueued, retryable', '{enqueue, take, fail for now}'),
+    ('enqueued, retryable, due', '{enqueue, start, fail for now, pass_time()}'),
+    ('enqueued, budget lowered', '{enqueue, take, fail for now, "policy(1, NULL)", pass_time()}'),
+    ('enqueued, lapsed', '{enqueue, take, pass_time()}'),
+    ('enqueued, lapsed, retry', $${enqueue, take, pass_time(), "policy(2, 'retry')"}$$),
+    ('enqueued, lapsed, retry, last attempt', $${"policy(1, 'retry')", enqueue, take, pass_time()}$$),
+    ('enqueued, abandoned, retry', $${"policy(2, 'retry')", enqueue, take, abandon}$$),
+    ('enqueued, dead', $${"policy(1, 'retry')", enqueue, take, fail for now}$$),
+    ('enqueued, from dead', '{"policy(1, NULL)", enqueue, take, fail for now, found not applied}'),
+    ('enqueued, succeeded', '{enqueue, take, succeed}'),
     ('a keyed write', $${"idemkey.execute('charge', 'k', 'SELECT', identity => '1')"}$$);
 
 CREATE VIEW stored AS
-    SELECT (SELECT ARRAY[l::text, p::text] FROM idemkey.ledger AS l
-        LEFT JOIN idemkey.progress AS p USING (scope, key) WHERE scope = 'walk') AS rows;
+    SELECT (SELECT ARRAY[l::text, p::text, o::text] FROM idemkey.ledger AS l
+        LEFT JOIN idemkey.progress AS p USING (scope, key)
+        LEFT JOIN idemkey.outbox AS o USING (scope, key) WHERE scope = 'walk') AS rows;
 
 -- Gives the answer or the SQLSTATE, and the new state if anything was written.
 CREATE FUNCTION try(steps text[], call text, attempt int DEFAULT 1) RETURNS text
@@ -95,11 +113,16 @@ SELECT count(*) AS tried, count(*) FILTER (WHERE answer = 'IK006') AS refused FR
 -- Another attempt than the current one changes nothing, in any state.
 SELECT try(steps, sql, attempt) AS answer, count(*)
 FROM situations AS s, calls AS c, unnest('{0, 2}'::int[]) AS attempt
-WHERE c.name NOT IN ('start', 'cancel') AND s.name <> 'expired' GROUP BY 1;
+WHERE c.name NOT IN ('start', 'enqueue', 'take', 'cancel') AND s.name <> 'expired' GROUP BY 1;
 
 -- Nor does another request.
-SELECT try(steps, $$begin_attempt('2')$$) AS answer, count(*)
-FROM situations WHERE name NOT IN ('unused', 'cancelled') GROUP BY 1;
+SELECT try(steps, call) AS answer, count(*)
+FROM situations, unnest(ARRAY[$$begin_attempt('2')$$, $$idemkey.enqueue('charge', 'k', '2')$$]) AS call
+WHERE name !~ 'unused|cancelled' GROUP BY 1;
+
+-- The request is kept from enqueue until the effect is settled.
+SELECT try(steps, 'count(*) FROM idemkey.outbox') AS kept, string_agg(name, '; ' ORDER BY n)
+FROM situations WHERE name ~ 'queued' GROUP BY 1 ORDER BY 1;
 
 -- Whatever is unsettled comes to need attention, and nothing else does.
 SELECT name AS situation,

@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(71);
+SELECT plan(83);
 
 SELECT has_schema('idemkey');
 SELECT has_type('public', 'idemkey', 'the type is in the install schema');
@@ -54,6 +54,15 @@ INSERT INTO api VALUES
      'in_transaction boolean DEFAULT false',
      'TABLE(action text, state text, attempt integer, result jsonb, retry_after interval, '
      'downstream_key uuid)'),
+    ('enqueue', true,
+     'operation text, key idemkey, request jsonb, scope text DEFAULT NULL::text, '
+     'run_at timestamp with time zone DEFAULT NULL::timestamp with time zone',
+     'boolean'),
+    ('take', true,
+     'operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL::interval, '
+     'in_transaction boolean DEFAULT false',
+     'TABLE(scope text, key idemkey, request jsonb, attempt integer, downstream_key uuid)'),
+    ('simulate_commit', true, '', 'void'),
     ('extend', true,
      'key idemkey, attempt integer, lease interval DEFAULT NULL::interval, scope text DEFAULT NULL::text',
      'timestamp with time zone'),
