@@ -26,7 +26,7 @@ def relay_to(address):
     """Listens on loopback.  It hangs up instead of replying while loses_reply()."""
 
     def connect():
-        far = socket.socket(socket.AF_UNIX if type(address) is str else socket.AF_INET)
+        far = socket.socket(socket.AF_UNIX)
         far.connect(address)
         return far
 

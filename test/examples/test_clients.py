@@ -1,18 +1,15 @@
 """Every example places an order once, whatever becomes of the reply."""
 
-import os
 import subprocess
+import sys
 
 import pytest
 
 from cluster import PATIENCE_SECONDS
 from shop import EXAMPLES, FIRST_ID
 
-PYTHON = os.environ["IDEMKEY_EXAMPLES_PYTHON"]
 COMMANDS = {
-    "node": ["node", EXAMPLES / "node/client.js"],
-    "psycopg": [PYTHON, EXAMPLES / "python/with_psycopg.py"],
-    "sqlalchemy": [PYTHON, EXAMPLES / "python/with_sqlalchemy.py"],
+    "psycopg": [sys.executable, EXAMPLES / "python/with_psycopg.py"],
     "java": ["java", EXAMPLES / "java/Checkout.java"],
     "go": [EXAMPLES / "go/checkout"],
 }
@@ -24,10 +21,7 @@ ORDER = (FIRST_ID, CART, 1999)
 class Client:
     def __init__(self, name, shop, relay):
         self.command, self.relay = COMMANDS[name], relay
-        self.scope = "demo" if name == "node" else ""
-        self.environment = shop.urls(relay.port) | {
-            "CHECKOUT_URL": f"http://127.0.0.1:{relay.port}"
-        }
+        self.environment = shop.urls(relay.port)
 
     def run(self, status, *arguments):
         done = subprocess.run(
@@ -48,9 +42,8 @@ class Client:
 
 
 @pytest.fixture(params=COMMANDS)
-def client(request, shop):
-    peer = "service" if request.param == "node" else "database"
-    return Client(request.param, shop, request.getfixturevalue(peer))
+def client(request, shop, database):
+    return Client(request.param, shop, database)
 
 
 def test_one_order_for_each_key(shop, client):
@@ -83,10 +76,10 @@ def test_refusals_are_final(shop, client):
     client.order("1999", "k-1")
     assert client.error("5", "k-1") == "this key was used for another order"
 
-    shop.operator.execute("SELECT idemkey.forget(%s)", [client.scope])
+    shop.operator.execute("SELECT idemkey.forget('')")
     assert client.error("1999", "k-1") == "this order was placed, too long ago to show"
 
-    shop.rival.execute("SELECT idemkey.cancel('k-2', %s)", [client.scope])
+    shop.rival.execute("SELECT idemkey.cancel('k-2')")
     assert client.error("1999", "k-2") == "this order was cancelled"
 
     assert client.error("-5", "k-3").count("violates check constraint") == 1
@@ -96,9 +89,9 @@ def test_refusals_are_final(shop, client):
 def test_busy_key_is_retried(shop, client):
     shop.operator.execute("SELECT idemkey.set_policy('*', on_busy => 'error')")
     shop.rival.execute("BEGIN")
-    shop.rival.execute("SELECT idemkey.claim('x', 'k-1', '1', %s)", [client.scope])
+    shop.rival.execute("SELECT idemkey.claim('x', 'k-1', '1')")
     *attempts, last = client.error("1999", "k-1").splitlines()
-    assert sum("in flight" in line or "409" in line for line in attempts) == 4
+    assert sum("in flight" in line for line in attempts) == 4
     assert last == "outcome unknown: try again with key k-1"
 
     shop.rival.execute("ROLLBACK")

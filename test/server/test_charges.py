@@ -23,6 +23,7 @@ CARTS = int(os.environ.get("IDEMKEY_CHARGES", 400))
 SEED = os.environ.get("IDEMKEY_SEED", "1")
 WORKERS = 8
 BUDGET = 3
+ADAPTER = Path(__file__).parents[2] / "src/adapters/python"
 
 
 @pytest.fixture
@@ -151,3 +152,50 @@ def test_retrying_blindly_does_charge_twice(cluster, payments, tmp_path):
     simulate(cluster, payments, tmp_path / "mishaps")
 
     assert doubled(payments) != []
+
+
+def test_through_the_outbox(cluster, payments, tmp_path):
+    """A third of the carts are sent twice.  Nobody reconciles until the end."""
+    session = cluster.connect()
+    set_up_shop(session, 0)
+    session.execute(
+        f"""CREATE TABLE requests AS SELECT n AS id, n * 3 / 4 AS cart
+            FROM generate_series(0, {CARTS * 4 // 3}) AS n;
+        ALTER TABLE requests ADD PRIMARY KEY (id)"""
+    )
+    script = Path(worker.__file__).with_name("shop.py")
+    with open(tmp_path / "mishaps", "a") as output:
+        shops = [
+            subprocess.Popen(
+                [sys.executable, script, SEED, str(payments.server_port)],
+                env=cluster.environment | {"PYTHONPATH": str(ADAPTER)},
+                stdout=output,
+            )
+            for _ in range(WORKERS)
+        ]
+    codes = [process.wait(PATIENCE_SECONDS + CARTS / 10) for process in shops]
+    assert codes == [0] * WORKERS
+
+    ordered = [int(item) for item, in session.execute("SELECT item FROM orders")]
+    paid = session.execute("TABLE payments").fetchall()
+    declined = session.execute(
+        """SELECT cart FROM generate_series(0, %s) AS cart, unnest(%s::text[]) AS name,
+            idemkey.status(idemkey.derive('cart-' || cart, name), (cart %% 7)::text)
+        WHERE state = 'failed'""",
+        [CARTS, ["charge", "charge with key"]],
+    ).fetchall()
+    unsettled = session.execute(
+        "SELECT (context -> 'cart')::int FROM idemkey.needs_attention"
+    ).fetchall()
+    mishaps = Counter((tmp_path / "mishaps").read_text().splitlines())
+    print(mishaps, *map(len, [ordered, paid, declined, unsettled]))
+
+    # Each committed order is in exactly one of the three, and no other cart is.
+    assert sorted(row[0] for row in paid + declined + unsettled) == sorted(set(ordered))
+    assert len(set(ordered)) == len(ordered) < CARTS
+    assert set(payments.attempts) <= set(ordered) and doubled(payments) == []
+    assert all(payments.charges[cart] == [charge] for cart, charge in paid)
+    assert not any(payments.charges[cart] for cart, in declined)
+
+    # The run has to have met what it is meant to test.
+    assert len(mishaps) == 8 and paid and declined and unsettled

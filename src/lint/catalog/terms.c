@@ -45,8 +45,8 @@ read_children(Catalog *catalog, Oid relation, Node *stored)
 }
 
 /*
- * Convert a constant.  Its value is kept, as text, only for an enum or a built-in
- * base type, since any other output function could run a user's code.
+ * Convert a constant.  Its value is kept, as text, only for an enum or a
+ * built-in base type, since any other output function could run a user's code.
  */
 static Term *
 read_constant(Catalog *catalog, const Const *constant)

@@ -252,8 +252,9 @@ rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 	};
 
 	/*
-	 * No Work normally means no rollout.  The exception is a NOT NULL column with
-	 * no default: adding it fails if the table has rows, so it needs a backfill.
+	 * No Work normally means no rollout.  The exception is a NOT NULL column
+	 * with no default: adding it fails if the table has rows, so it needs a
+	 * backfill.
 	 */
 	if (added.column == NULL ||
 		(work == NULL && !(added.column->not_null && added.column->unfilled)))

@@ -385,8 +385,8 @@ subquery_stops(const Update *update, SelectStmt *select)
 }
 
 /*
- * Will a CTE return none of the same rows in a second run?  A DELETE has removed
- * them, and an INSERT returns only new rows unless it has DO UPDATE.
+ * Will a CTE return none of the same rows in a second run?  A DELETE has
+ * removed them, and an INSERT returns only new rows unless it has DO UPDATE.
  */
 static bool
 gives_rows_once(Node *query)

@@ -234,8 +234,8 @@ read_plpgsql(const Reader *reader, const Text *body)
 	MemoryContextDelete(scratch);
 
 	/*
-	 * A missing semicolon or THEN breaks both one statement and the body's block
-	 * structure.  If a statement failed to parse, that error is enough.
+	 * A missing semicolon or THEN breaks both one statement and the body's
+	 * block structure.  If a statement failed to parse, that error is enough.
 	 */
 	if (!failed)
 		report(reader, body, outline.error);

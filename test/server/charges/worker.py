@@ -123,14 +123,14 @@ def work(seed, port):
             database.execute("DELETE FROM queue WHERE id = %s", message[:1])
 
 
-def main():
+def keep_alive(work, *arguments):
     """Starts a process to do the work, and another whenever that is killed."""
     while pid := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         if code != -signal.SIGKILL:
             sys.exit(code)
-    work(sys.argv[1], int(sys.argv[2]))
+    work(*arguments)
 
 
 if __name__ == "__main__":
-    main()
+    keep_alive(work, sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,180 @@
+"""A decorator that runs a Django view once for each Idempotency-Key."""
+
+import hashlib
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+from functools import wraps
+from inspect import iscoroutinefunction
+from typing import Any, TypeVar, cast
+
+from django.core.files import File
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.transaction import TransactionManagementError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.datastructures import MultiValueDict
+
+from ._database import sqlstate
+from .claim import Name, once
+from .http import is_ours, problem
+
+__all__ = ["idempotent"]
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
+SAVED_HEADERS = (
+    "Content-Disposition",
+    "Content-Encoding",
+    "Content-Language",
+    "Content-Type",
+    "ETag",
+    "Location",
+)
+
+
+class ServerError(Exception):
+    """Rolls back the transaction of a view that has answered with a 5xx."""
+
+
+def idempotent(
+    *,
+    scope: Callable[[HttpRequest], Name | None],
+    operation: str = "http",
+    headers: Iterable[str] = (),
+    identity: Callable[[HttpRequest], Any] | None = None,
+    wait: bool = False,
+    using: str = DEFAULT_DB_ALIAS,
+) -> Callable[[View], View]:
+    """Runs the view in one transaction with a claim of its key, or replays it.
+
+    `scope` gives the authenticated user.  `headers` are saved besides the usual
+    ones.  `identity` gives what to compare in place of the request's body.
+    """
+    saved_headers = (*SAVED_HEADERS, *headers)
+
+    def respond(request: HttpRequest, view: Callable[[], Any]) -> HttpResponse:
+        key = request.headers.get("Idempotency-Key")
+        call = {
+            "method": request.method,
+            "path": request.get_full_path(),
+            "body": digest((identity or content_of)(request)),
+        }
+        tenant, response, in_view = scope(request), None, False
+        try:
+            with once(
+                connections[using],
+                *(operation, key, call),
+                scope=tenant,
+                wait=wait,
+                from_header=True,
+            ) as claim:
+                if claim.replayed:
+                    return replay_of(claim.result)
+                in_view = True
+                response = rendered(request, view())
+                in_view = False
+                if response.status_code >= 500:
+                    raise ServerError
+                claim.result = saved_form(response, saved_headers)
+            return response
+        except Exception as error:
+            if response and response.status_code >= 400 and undid_view(error):
+                return response
+            if (document := problem(error)) and (is_ours(error) or not in_view):
+                return refusal(document)
+            raise
+
+    def decorate(view: View) -> View:
+        if iscoroutinefunction(view):
+            raise TypeError("Django has no transactions in an async view")
+
+        @wraps(view)
+        def keyed_view(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            if request.method in SAFE_METHODS:
+                return view(request, *args, **kwargs)
+            return respond(request, lambda: view(request, *args, **kwargs))
+
+        return cast(View, keyed_view)
+
+    return decorate
+
+
+def undid_view(error: Exception) -> bool:
+    """Did the view ask for the rollback, or cause it with an error that it caught?"""
+    broken = isinstance(error, TransactionManagementError) or sqlstate(error) == "25P02"
+    return broken or isinstance(error, ServerError)
+
+
+def rest_view(request: HttpRequest) -> Any:
+    """Returns the view if the request is one of Django REST framework, else None."""
+    return getattr(request, "parser_context", {}).get("view")
+
+
+def content_of(request: HttpRequest) -> Any:
+    """Returns the body, without what a client may change when it encodes it again."""
+    if rest_view(request):
+        return with_all_values(request.data)
+    if request.method == "POST" and request.content_type in FORMS:
+        return [with_all_values(request.POST), with_all_values(request.FILES)]
+    if request.content_type.endswith("json"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(request.body, parse_float=Decimal)
+    boundary = request.content_params.get("boundary", "")
+    return request.body.replace(boundary.encode(), b"")
+
+
+def with_all_values(data: Any) -> Any:
+    return dict(data.lists()) if isinstance(data, MultiValueDict) else data
+
+
+def digest(content: Any) -> str:
+    def as_json(value: Any) -> Any:
+        if isinstance(value, File):
+            chunks = [as_json(chunk) for chunk in value.chunks()]
+            value.seek(0)
+            return [value.name, chunks]
+        if isinstance(value, bytes):
+            return ["bytes", hashlib.sha256(value).hexdigest()]
+        return [type(value).__name__, str(value)]
+
+    text = json.dumps(content, sort_keys=True, default=as_json)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def rendered(request: HttpRequest, response: Any) -> HttpResponse:
+    """Finishes a response whose body Django would make only after the commit."""
+    if view := rest_view(request):
+        response = view.finalize_response(request, response)
+    return response.render() if hasattr(response, "render") else response
+
+
+def saved_form(response: HttpResponse, headers: Iterable[str]) -> dict[str, Any]:
+    body = response.getvalue()
+    if response.streaming:
+        response.streaming_content = [body]
+    return {
+        "status": response.status_code,
+        "headers": {name: response[name] for name in headers if name in response},
+        "body": b64encode(body).decode(),
+    }
+
+
+def replay_of(saved: dict[str, Any]) -> HttpResponse:
+    response = HttpResponse(b64decode(saved["body"]), status=saved["status"])
+    del response["Content-Type"]
+    for name, value in {**saved["headers"], "Idempotent-Replayed": "true"}.items():
+        response[name] = value
+    return response
+
+
+def refusal(document: dict[str, Any]) -> HttpResponse:
+    response = JsonResponse(
+        document, status=document["status"], content_type="application/problem+json"
+    )
+    if document["code"] == "IK002" or document["status"] == 503:
+        response["Retry-After"] = "1"
+    return response

@@ -1,0 +1,255 @@
+"""Effects outside the database: enqueueing them, and the worker that runs them."""
+
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from threading import Event
+from typing import Any, Literal
+
+from ._database import Database, database, from_json, sqlstate
+from .claim import Name, as_text, current_claim
+
+log = logging.getLogger("pg_idemkey")
+
+ENQUEUE = """
+    SELECT key, scope,
+        idemkey.enqueue(%s::text, key, %s::text::jsonb, scope, %s::timestamptz)
+    FROM coalesce(%s::text, idemkey.derive(%s::text, %s::text)::text) AS key,
+        coalesce(%s::text, current_setting('idemkey.scope', true), '') AS scope"""
+
+# These two run in a transaction, which we commit before acting on their answer.
+START = """
+    SELECT action, attempt, downstream_key::text FROM idemkey.start(
+        %s::text, %s::text, %s::text::jsonb, %s::text, in_transaction => true)"""
+TAKE = """
+    SELECT key::text, scope, request::text, attempt, downstream_key::text
+    FROM idemkey.take(%s::text, in_transaction => true)"""
+
+REPORT = "SELECT idemkey.{}(%s::text, %s::int, %s::text::jsonb, %s::text{})"
+SUCCEED = REPORT.format("succeed", "")
+FAIL = REPORT.format("fail", "")
+RETRY = REPORT.format("fail", ", make_interval(secs => %s::float8)")
+ABANDON = REPORT.format("abandon", "")
+
+STATUS = "SELECT state, result::text FROM idemkey.status(%s::text, %s::text)"
+RESOLVE = """
+    SELECT context::text, downstream_key::text,
+        idemkey.resolve(key, %s::int, %s::text, %s::text::jsonb, %s::text, scope)
+    FROM idemkey.needs_attention
+    WHERE (operation, key::text, scope) = (%s::text, %s::text, %s::text)"""
+
+
+class Failed(Exception):
+    """The provider refused for good, and no attempt has applied the effect."""
+
+    def __init__(self, error: Any) -> None:
+        self.error = error
+
+
+class RetryLater(Exception):
+    """No attempt has applied the effect, and another may be made in a while."""
+
+    def __init__(self, error: Any, seconds: float) -> None:
+        self.error, self.seconds = error, seconds
+
+
+@dataclass(frozen=True)
+class Owed:
+    """An enqueued effect.  `is_new` is false if it had been enqueued before."""
+
+    key: str
+    scope: str
+    request: Any
+    is_new: bool
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at an effect.  Send `downstream_key` to the provider."""
+
+    key: str
+    scope: str
+    request: Any
+    number: int
+    downstream_key: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An effect's state, as idemkey.status() names it, and any result or error."""
+
+    state: str
+    result: Any
+
+
+FollowUp = Callable[[Any, Attempt, Any], object]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One kind of effect, such as a card charge.
+
+    `perform` calls the provider, and returns the result or raises Failed or
+    RetryLater.  After any other exception the outcome is unknown.  `on_success` and
+    `on_failure` run once, in the transaction that records the outcome.
+    """
+
+    operation: str
+    perform: Callable[[Attempt], Any]
+    on_success: FollowUp | None = None
+    on_failure: FollowUp | None = None
+
+    def enqueue(
+        self,
+        db: Any,
+        request: Any,
+        *,
+        key: Name | None = None,
+        scope: Name | None = None,
+        run_at: datetime | None = None,
+    ) -> Owed:
+        """Records in the current transaction that the effect is owed.
+
+        Under a claim, the scope is by default the claim's, and the key is derived
+        from the claim's key and this operation.
+        """
+        if run_at is not None and run_at.utcoffset() is None:
+            raise ValueError("run_at must have a time zone")
+        claim = current_claim.get()
+        if claim is None and key is None:
+            raise ValueError("outside a keyed request, enqueue() needs a key")
+        if claim is not None and scope is None:
+            scope = claim.scope
+
+        [(owed_key, owed_scope, is_new)] = database(db).rows(
+            ENQUEUE,
+            *(self.operation, json.dumps(request), run_at),
+            *(as_text(key), claim and claim.key, self.operation),
+            as_text(scope),
+        )
+        return Owed(owed_key, owed_scope, request, is_new)
+
+    def run(self, db: Any, owed: Owed) -> Outcome:
+        """After the commit, makes an attempt at once if the effect is due."""
+        connection, key, scope = database(db), owed.key, owed.scope
+        [(action, number, downstream_key)] = self._lease(
+            connection, START, key, json.dumps(owed.request), scope
+        )
+        if action == "run":
+            attempt = Attempt(key, scope, owed.request, number, downstream_key)
+            self._attempt(connection, attempt)
+        with connection.transaction():
+            [(state, result)] = connection.rows(STATUS, key, scope)
+        return Outcome(state, from_json(result))
+
+    def work(self, db: Any, *, stop: Event | None = None, pause: float = 1) -> None:
+        """Runs effects as they fall due, until `stop` is set.
+
+        It also pauses after an unknown outcome, so that an outage at the provider
+        does not use up every effect's attempts at once.
+        """
+        connection, stop = database(db), stop or Event()
+        while not stop.is_set():
+            attempt = self._take(connection)
+            if attempt is None or not self._attempt(connection, attempt):
+                stop.wait(pause)
+
+    def drain(self, db: Any) -> int:
+        """Runs effects until none is due, and returns the number of attempts."""
+        connection, count = database(db), 0
+        while attempt := self._take(connection):
+            self._attempt(connection, attempt)
+            count += 1
+        return count
+
+    def resolve(
+        self,
+        db: Any,
+        key: Name,
+        attempt: int,
+        outcome: Literal["succeeded", "failed", "not_applied"],
+        result: Any = None,
+        *,
+        scope: Name,
+        note: str,
+    ) -> bool:
+        """Settles an unknown or dead effect, and follows it up as a worker would.
+
+        Returns false if the effect does not need attention.  For operators.
+        """
+        connection = database(db)
+        follow_ups = {"succeeded": self.on_success, "failed": self.on_failure}
+        with connection.transaction():
+            for request, downstream_key, is_first in connection.rows(
+                RESOLVE,
+                *(attempt, outcome, json.dumps(result), note),
+                *(self.operation, as_text(key), as_text(scope)),
+            ):
+                if is_first and (follow_up := follow_ups.get(outcome)):
+                    settled = Attempt(
+                        str(key),
+                        str(scope),
+                        from_json(request),
+                        attempt,
+                        downstream_key,
+                    )
+                    follow_up(db, settled, result)
+                return bool(is_first)
+        return False
+
+    def _lease(self, connection: Database, sql: str, *values: object) -> list[Any]:
+        if connection.is_nested():
+            raise RuntimeError(
+                "an effect cannot run inside a transaction block, since a rollback"
+                " would leave no trace of it: enqueue it, and run it after the commit"
+            )
+        with connection.transaction():
+            return list(connection.rows(sql, self.operation, *values))
+
+    def _take(self, connection: Database) -> Attempt | None:
+        for key, scope, request, *lease in self._lease(connection, TAKE):
+            return Attempt(key, scope, from_json(request), *lease)
+        return None
+
+    def _attempt(self, connection: Database, attempt: Attempt) -> bool:
+        """Performs the effect and reports it.  Returns whether the outcome is known."""
+
+        def report(
+            sql: str, value: Any, follow_up: FollowUp | None = None, *more: object
+        ) -> None:
+            with connection.transaction():
+                [(is_first,)] = connection.rows(
+                    sql,
+                    *(attempt.key, attempt.number, json.dumps(value), attempt.scope),
+                    *more,
+                )
+                if is_first and follow_up:
+                    follow_up(connection.db, attempt, value)
+
+        name = f"attempt {attempt.number} of {self.operation} {attempt.key}"
+        news = "no answer"
+        try:
+            try:
+                result = self.perform(attempt)
+            except Failed as failure:
+                report(FAIL, failure.error, self.on_failure)
+            except RetryLater as failure:
+                report(RETRY, failure.error, None, failure.seconds)
+            else:
+                news = f"the result {result!r}"
+                report(SUCCEED, result, self.on_success)
+            return True
+        except Exception as error:
+            # The log may be the only trace of a result that could not be saved.
+            log.exception("abandoning %s, which got %s", name, news)
+            reason = f"{error!r}, after {news}"
+
+        try:
+            report(ABANDON, reason)
+        except Exception as error:
+            # IK006 means that another attempt, or an operator, has taken over.
+            if sqlstate(error) != "IK006":
+                raise
+        return False

@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+module PgIdemkey
+  # The provider refused for good, and no attempt has applied the effect.
+  class Failed < StandardError
+    attr_reader :error
+
+    def initialize(error)
+      super('the effect failed')
+      @error = error
+    end
+  end
+
+  # No attempt has applied the effect, and another may be made in a while.
+  class RetryLater < StandardError
+    attr_reader :error, :seconds
+
+    def initialize(error, seconds)
+      super('the effect failed for now')
+      @error = error
+      @seconds = seconds
+    end
+  end
+
+  # Telling the database what became of one attempt at an effect
+  class Report
+    ARGUMENTS = '$1::text, $2::int, $3::text::jsonb, $4::text'
+    SUCCEED = "SELECT idemkey.succeed(#{ARGUMENTS})".freeze
+    FAIL = "SELECT idemkey.fail(#{ARGUMENTS})".freeze
+    RETRY = "SELECT idemkey.fail(#{ARGUMENTS}, make_interval(secs => $5::float8))".freeze
+    ABANDON = "SELECT idemkey.abandon(#{ARGUMENTS})".freeze
+
+    def initialize(database, attempt, follow_ups)
+      @database = database
+      @attempt = attempt
+      @follow_ups = follow_ups
+      @news = 'no answer'
+    end
+
+    # Reports the outcome of the block, and returns whether that outcome is known.
+    def of(&)
+      send_report(*outcome(&))
+      true
+    rescue StandardError => e
+      abandon(e)
+      false
+    end
+
+    private
+
+    def outcome
+      result = yield
+      @news = "the result #{result.inspect}"
+      [SUCCEED, result, @follow_ups['succeeded']]
+    rescue Failed => e
+      [FAIL, e.error, @follow_ups['failed']]
+    rescue RetryLater => e
+      [RETRY, e.error, nil, e.seconds.to_f]
+    end
+
+    def send_report(sql, value, follow_up = nil, *more)
+      @database.transaction do
+        is_first, = @database.row(sql, @attempt.key, @attempt.number, value.to_json, @attempt.scope, *more)
+        follow_up&.call(@attempt, value) if is_first
+      end
+    end
+
+    def abandon(error)
+      reason = "#{error.class} #{error.message.dump}, after #{@news}"
+      # The log may be the only trace of a result that could not be saved.
+      message = "pg-idemkey: abandoning attempt #{@attempt.number} of #{@attempt.key}: #{reason}"
+      ActiveRecord::Base.logger ? ActiveRecord::Base.logger.error(message) : warn(message)
+      send_report(ABANDON, reason)
+    rescue ActiveRecord::StatementInvalid => e
+      # IK006 means that another attempt, or an operator, has taken over.
+      raise unless PgIdemkey.sqlstate(e) == 'IK006'
+    end
+  end
+end

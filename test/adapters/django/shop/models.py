@@ -1,0 +1,50 @@
+import os
+import signal
+
+from django.db import models
+
+from pg_idemkey import Effect, Failed, RetryLater
+
+
+class Order(models.Model):
+    id = models.AutoField(primary_key=True)
+    owner = models.TextField()
+    item = models.TextField()
+    paid = models.IntegerField(default=0)
+
+    class Meta:
+        db_table = "orders"
+
+
+def step(name):
+    if os.environ.get("DIE_AT") == name:
+        os.killpg(0, signal.SIGKILL)
+
+
+def call_provider(attempt):
+    item = attempt.request["item"]
+    step("before the call")
+    if item == "declined":
+        raise Failed("declined")
+    if item == "busy" and attempt.number == 1:
+        raise RetryLater("busy", 0)
+    with open(os.environ["CHARGES"], "a") as charges:
+        print(attempt.downstream_key, file=charges)
+    if item == "timeout":
+        raise TimeoutError("timed out\0")
+    step("after the call")
+    return {"charge": "ch_1"}
+
+
+def mark_paid(db, attempt, result):
+    Order.objects.filter(id=attempt.request["order"]).update(paid=models.F("paid") + 1)
+    if attempt.request["item"] == "unsaved":
+        raise RuntimeError("a bug")
+    step("before the report commits")
+
+
+def mark_declined(db, attempt, error):
+    Order.objects.filter(id=attempt.request["order"]).update(paid=-1)
+
+
+charge = Effect("charge", call_provider, mark_paid, mark_declined)

@@ -1,0 +1,22 @@
+import os
+
+SECRET_KEY = "test"
+ALLOWED_HOSTS = ["*"]
+ROOT_URLCONF = "shop.views"
+INSTALLED_APPS = ["shop"]
+REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "DEFAULT_AUTHENTICATION_CLASSES": []}
+
+# The variant "rest" also covers ATOMIC_REQUESTS.
+IS_REST = os.environ["LIBRARY"] == "rest"
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": os.environ["PGDATABASE"],
+        "ATOMIC_REQUESTS": IS_REST,
+    }
+}
+LOGGING = {
+    "version": 1,
+    "handlers": {"console": {"class": "logging.StreamHandler", "level": "ERROR"}},
+    "root": {"handlers": ["console"]},
+}

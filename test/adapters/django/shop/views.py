@@ -1,0 +1,99 @@
+import json
+from contextlib import suppress
+
+from django.conf import settings
+from django.db import IntegrityError, connection, transaction
+from django.http import Http404, HttpResponse, JsonResponse, StreamingHttpResponse
+from django.urls import path
+from django.utils.decorators import method_decorator
+from rest_framework.parsers import BaseParser
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from pg_idemkey.django import idempotent
+
+from .models import Order, charge, step
+
+BYTES = bytes(range(256))
+
+keyed = idempotent(scope=lambda r: r.headers.get("X-User"), headers=["X-Chosen"])
+
+
+def place_order(request, item, json_response):
+    then, _, argument = request.headers.get("X-Then", "").partition(" ")
+    owner = request.headers["X-User"]
+    order = Order.objects.create(owner=owner, item=item)
+
+    if then == "pause":
+        connection.cursor().execute("SELECT pause(1)")
+    if then == "throw":
+        raise RuntimeError("a bug")
+    if then == "throw-404":
+        raise Http404
+    if then == "fail":
+        connection.cursor().execute("SELECT fail(%s)", [argument])
+    if then == "catch":
+        with suppress(IntegrityError):
+            Order.objects.create(owner=owner, item="invalid")
+    if then == "inner":
+        with transaction.atomic():
+            Order.objects.create(owner=owner, item="kept")
+        with suppress(IntegrityError), transaction.atomic():
+            Order.objects.create(owner=owner, item="undone")
+            Order.objects.create(owner=owner, item="invalid")
+    if then.startswith("charge"):
+        owed = charge.enqueue(connection, {"order": order.id, "item": item})
+    if then == "charge-now":
+        transaction.on_commit(lambda: charge.run(connection, owed))
+    step("before the commit")
+
+    if then == "binary":
+        response = HttpResponse(BYTES, "image/png")
+    elif then == "stream":
+        response = StreamingHttpResponse(iter([BYTES, BYTES]), "image/png")
+    else:
+        response = json_response({"id": order.id, "item": item})
+    response.status_code = int(argument) if then in ("status", "catch") else 201
+    response["Location"], response["X-Chosen"] = f"/orders/{order.id}", "yes"
+    response.set_cookie("session", "secret")
+    return response
+
+
+@keyed
+def orders(request):
+    if request.method == "GET":
+        return JsonResponse([], safe=False)
+    is_json = request.content_type == "application/json"
+    data = json.loads(request.body) if is_json else request.POST
+    return place_order(request, data.get("item", "none"), JsonResponse)
+
+
+class BytesParser(BaseParser):
+    media_type = "application/octet-stream"
+
+    def parse(self, stream, media_type=None, parser_context=None):
+        return {"bytes": stream.read()}
+
+
+class Orders(APIView):
+    parser_classes = [*APIView.parser_classes, BytesParser]
+
+    @method_decorator(keyed)
+    def get(self, request):
+        return Response([])
+
+    @method_decorator(keyed)
+    def post(self, request):
+        return place_order(request, request.data.get("item", "none"), Response)
+
+
+def forgetful(request):
+    with transaction.atomic():
+        connection.cursor().execute("SELECT idemkey.claim('a', 'k', '1')")
+    return HttpResponse()
+
+
+urlpatterns = [
+    path("orders", Orders.as_view() if settings.IS_REST else orders),
+    path("forgetful", forgetful),
+]

@@ -1,0 +1,70 @@
+# frozen_string_literal: true
+
+class OrdersController < ActionController::Base
+  BYTES = (0..255).to_a.pack('C*')
+
+  idempotent except: :forgetful, scope: :owner, headers: ['X-Chosen']
+
+  rescue_from(ActiveRecord::RecordNotFound) { head :not_found }
+
+  def index = render(json: [])
+
+  def create
+    @then, @argument = request.headers['X-Then'].to_s.split
+    @order = place(params.fetch(:item, 'none'))
+    send("then_#{@then.underscore}") if respond_to?("then_#{@then&.underscore}", true)
+    Order.step 'before the commit'
+    answer
+  end
+
+  def forgetful
+    Order.transaction { Order.connection.execute("SELECT idemkey.claim('a', 'k', '1')") }
+    head :ok
+  end
+
+  private
+
+  def owner = request.headers['X-User']
+  def place(item) = Order.create!(owner:, item:)
+
+  def answer
+    cookies[:session] = 'secret'
+    headers.merge!('Location' => "/orders/#{@order.id}", 'X-Chosen' => 'yes')
+    self.status = %w[status catch].include?(@then) ? @argument.to_i : 201
+    return send_data(BYTES, type: 'image/png', status: 201) if @then == 'binary'
+    return render(json: @order.slice(:id, :item)) unless @then == 'stream'
+
+    headers['Content-Type'] = 'image/png'
+    pieces = [BYTES, BYTES]
+    self.response_body = Enumerator.new { |out| out << pieces.pop until pieces.empty? }
+  end
+
+  def then_pause = Order.connection.execute('SELECT pause(1)')
+  def then_throw = raise('a bug')
+  def then_fail = Order.connection.execute("SELECT fail('#{@argument}')")
+  def then_charge = Order::CHARGE.enqueue({ order: @order.id, item: @order.item })
+
+  def then_throw_404
+    render json: 'too early'
+    Order.find(0)
+  end
+
+  def then_catch
+    Order.insert!({ owner:, item: 'invalid' })
+  rescue ActiveRecord::StatementInvalid
+    nil
+  end
+
+  def then_inner
+    Order.transaction { place('kept') }
+    Order.transaction do
+      place('undone')
+      raise ActiveRecord::Rollback
+    end
+  end
+
+  def then_charge_now
+    owed = then_charge
+    @order.when_committed = -> { Order::CHARGE.run(owed) }
+  end
+end

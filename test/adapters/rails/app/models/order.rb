@@ -1,0 +1,32 @@
+# frozen_string_literal: true
+
+class Order < ActiveRecord::Base
+  attr_accessor :when_committed
+
+  after_create_commit { when_committed&.call }
+
+  def self.step(name)
+    Process.kill(:KILL, Process.pid) if ENV['DIE_AT'] == name
+  end
+
+  mark_paid = lambda do |attempt, _|
+    where(id: attempt.request['order']).update_all('paid = paid + 1')
+    raise 'a bug' if attempt.request['item'] == 'unsaved'
+
+    step 'before the report commits'
+  end
+  mark_declined = ->(attempt, _) { where(id: attempt.request['order']).update_all(paid: -1) }
+
+  CHARGE = PgIdemkey::Effect.new('charge', on_success: mark_paid, on_failure: mark_declined) do |attempt|
+    item = attempt.request['item']
+    Order.step 'before the call'
+    raise PgIdemkey::Failed, 'declined' if item == 'declined'
+    raise PgIdemkey::RetryLater.new('busy', 0.seconds) if item == 'busy' && attempt.number == 1
+
+    File.write(ENV.fetch('CHARGES'), "#{attempt.downstream_key}\n", mode: 'a')
+    raise "timed out\0" if item == 'timeout'
+
+    Order.step 'after the call'
+    { charge: 'ch_1' }
+  end
+end

@@ -1,0 +1,13 @@
+# frozen_string_literal: true
+
+require_relative 'config/environment'
+
+command, key, scope = ARGV
+case command
+when 'drain' then Rails.application.executor.wrap { Order::CHARGE.drain }
+when 'work'
+  stopping = false
+  trap(:TERM) { stopping = true }
+  Order::CHARGE.work(stop: -> { stopping }, pause: 0.05)
+else puts Order::CHARGE.resolve(key, 1, command, scope:, note: 'looked up')
+end

@@ -1,0 +1,172 @@
+"""The test applications, as processes, and an HTTP client for them."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import NamedTuple
+
+from cluster import BINDIR, PATIENCE_SECONDS, wait_until
+
+# A copy of this folder, with the packages installed
+APPS = Path(os.environ["IDEMKEY_APPS"])
+PYTHON = os.environ["IDEMKEY_APPS_PYTHON"]
+
+VARIANTS = {
+    "express": ["pg", "knex", "drizzle", "prisma"],
+    "django": ["plain", "rest"],
+    "rails": ["plain"],
+}
+SERVERS = {
+    "express": ["node", "server.js"],
+    "django": [PYTHON, "-m", "gunicorn", "--bind=unix:{}", "--threads=5"]
+    + ["--no-control-socket", "django.core.wsgi:get_wsgi_application()"],
+    "rails": ["puma", "--bind=unix://{}", "--threads=5:5", "--environment=production"],
+}
+WORKERS = {
+    "express": ["node", "worker.js"],
+    "django": [PYTHON, "worker.py"],
+    "rails": ["ruby", "worker.rb"],
+}
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: dict
+    body: bytes
+
+    @property
+    def replayed(self):
+        return self.headers.get("idempotent-replayed") == "true"
+
+    @property
+    def refusal(self):
+        """The status and SQLSTATE of a problem document"""
+        document = json.loads(self.body)
+        assert self.headers["content-type"].startswith("application/problem+json")
+        assert document["status"] == self.status and document["title"]
+        assert "secret" not in document["detail"] and "location" not in self.headers
+        return self.status, document["code"]
+
+
+def receive(connection):
+    with closing(connection), connection.getresponse() as reply:
+        headers = {name.lower(): value for name, value in reply.getheaders()}
+        return Reply(reply.status, headers, reply.read())
+
+
+class Shop:
+    """One application, and a database that an ordinary role owns."""
+
+    def __init__(self, cluster, framework, library):
+        self.framework, self.server = framework, None
+        self.database = f"{framework}_{library}"
+        self.socket = cluster.home / f"{self.database}.sock"
+        self.charges = cluster.home / f"{self.database}.charges"
+        self.environment = cluster.environment | {
+            "PATH": f"{BINDIR}:{os.environ['PATH']}",
+            "PGUSER": "shop",
+            "PGDATABASE": self.database,
+            "LIBRARY": library,
+            "SOCKET": str(self.socket),
+            "CHARGES": str(self.charges),
+            "DJANGO_SETTINGS_MODULE": "shop.settings",
+            "RAILS_ENV": "production",
+        }
+        cluster.connect().execute(f"CREATE DATABASE {self.database} OWNER shop")
+        self.sql = cluster.connect(self.database, "shop")
+        self.rival = cluster.connect(self.database, "shop")
+        self.sql.execute("CREATE EXTENSION idemkey")
+        self.sql.execute((APPS / "schema.sql").read_text())
+
+    def reset(self):
+        self.rival.execute("ROLLBACK; SELECT pg_advisory_unlock_all()")
+        self.sql.execute(
+            """TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox, idemkey.policy;
+            TRUNCATE orders RESTART IDENTITY"""
+        )
+        self.charges.write_text("")
+
+    def spawn(self, command, stdout=None, **environment):
+        return subprocess.Popen(
+            command,
+            cwd=APPS / self.framework,
+            env=self.environment | environment,
+            stdout=stdout,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, command, **environment):
+        """Returns the command's exit status and output."""
+        with self.spawn(command, subprocess.PIPE, **environment) as process:
+            output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+        print(output)
+        return process.returncode, output.strip()
+
+    def worker(self, *arguments, **environment):
+        return self.run([*WORKERS[self.framework], *arguments], **environment)
+
+    def start(self, **environment):
+        def is_up():
+            assert self.server.poll() is None
+            with suppress(OSError):
+                return receive(self.send(method="GET"))
+
+        self.kill()
+        command = [part.format(self.socket) for part in SERVERS[self.framework]]
+        self.server = self.spawn(command, **environment)
+        wait_until(is_up, "the application answers")
+
+    def kill(self):
+        if self.server:
+            with suppress(ProcessLookupError):
+                os.killpg(self.server.pid, signal.SIGKILL)
+            self.server.wait()
+            self.socket.unlink(missing_ok=True)
+        self.server = None
+
+    def send(self, then="", key="k", user="7", body=None, method="POST", **more):
+        """Sends a request, and returns the connection without waiting for a reply."""
+        headers = {"Idempotency-Key": key, "X-User": user, "X-Then": then}
+        headers["Content-Type"] = more.get("type", "application/json")
+        connection = HTTPConnection("shop")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        try:
+            connection.sock.connect(str(self.socket))
+        except OSError:
+            connection.close()
+            raise
+        connection.sock.settimeout(PATIENCE_SECONDS)
+        connection.request(
+            method,
+            more.get("path", "/orders"),
+            json.dumps({"item": more.get("item", "tea")}) if body is None else body,
+            {name: value for name, value in headers.items() if value is not None},
+        )
+        return connection
+
+    def post(self, *arguments, **more):
+        return receive(self.send(*arguments, **more))
+
+    def items(self):
+        return [
+            item for item, in self.sql.execute("SELECT item FROM orders ORDER BY id")
+        ]
+
+    def send_until_held(self, lock, then=""):
+        """Sends a request, and returns once it is waiting for the advisory lock."""
+        self.rival.execute("SELECT pg_advisory_lock(%s)", [lock])
+        connection = self.send(then or ("pause" if lock == 1 else ""))
+        waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND objid = %s"
+        wait_until(lambda: self.sql.value(waiting, lock), "the request is held")
+        return connection
+
+    def let_go(self):
+        """Releases the held request, and waits until its transaction has ended."""
+        self.rival.execute("SELECT pg_advisory_unlock_all()")
+        self.rival.execute("BEGIN; LOCK orders; COMMIT")
