@@ -86,8 +86,8 @@ class Shop:
     def reset(self):
         self.rival.execute("ROLLBACK; SELECT pg_advisory_unlock_all()")
         self.sql.execute(
-            """TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox, idemkey.policy;
-            TRUNCATE orders RESTART IDENTITY"""
+            """TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox;
+            TRUNCATE idemkey.policy, orders RESTART IDENTITY"""
         )
         self.charges.write_text("")
 

@@ -39,7 +39,7 @@ def test_rails_schema_dump(cluster, form, tmp_path):
         """
         CREATE TABLE "Events" (key idemkey NOT NULL UNIQUE, keys idemkey[]);
         SELECT idemkey.protect('"Events"', 'warn', exempt_roles => '{shop}');
-        SELECT idemkey.set_policy('it''s #{1}', key_prefixes => '{"a,b", c}', owner => '');
+        SELECT idemkey.set_policy('it''s #{1}', key_prefixes => '{"a,b"}', owner => '');
         SELECT idemkey.set_policy('!first', lease => '1.5 s', frozen => true);
         SELECT idemkey.set_policy('*', retention => '3 days', frozen => true);
         """

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 
 import psycopg
-from worker import call_provider, keep_alive, suffer
+from worker import call_provider, keep_alive, note, suffer
 
 from pg_idemkey import Effect, Failed, RetryLater, once
 
@@ -80,7 +80,7 @@ def serve(database, charge, cart, mishap):
             owed = charge.enqueue(database, {"cart": cart})
             suffer(mishap, "killed after enqueue")
             if mishap == "rolled back":
-                print(mishap, flush=True)
+                note(mishap)
                 database.execute("SELECT 1 / 0")
         suffer(mishap, "killed after the order's commit")
         if cart % 3 == 0:
@@ -98,7 +98,8 @@ def work(seed, port):
         if number % 5 == 0:
             effects[number % 2].drain(database)
 
-    is_left = """SELECT FROM idemkey.records WHERE state IN ('queued', 'pending', 'retryable')
+    is_left = """SELECT FROM idemkey.records
+        WHERE state IN ('queued', 'pending', 'retryable')
         OR (state, operation) = ('unknown', 'charge with key')"""
     while database.execute(is_left).rowcount:
         if not sum(effect.drain(database) for effect in effects):

@@ -27,9 +27,14 @@ TIMEOUT_SECONDS = 0.15
 DAWDLE_SECONDS = 0.4
 
 
+def note(mishap):
+    """Writes a line in one piece, since the workers share their output."""
+    os.write(sys.stdout.fileno(), f"{mishap}\n".encode())
+
+
 def suffer(mishap, moment):
     if mishap == moment:
-        print(mishap, flush=True)
+        note(mishap)
         if mishap.startswith("killed"):
             os.kill(os.getpid(), signal.SIGKILL)
         time.sleep(DAWDLE_SECONDS)
@@ -102,7 +107,7 @@ def charge(database, seed, port, cart, operation):
     except psycopg.Error as error:
         if error.sqlstate != "IK006":
             raise
-        print("fenced off", flush=True)
+        note("fenced off")
     return False
 
 

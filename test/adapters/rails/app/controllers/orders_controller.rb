@@ -12,7 +12,8 @@ class OrdersController < ActionController::Base
   def create
     @then, @argument = request.headers['X-Then'].to_s.split
     @order = place(params.fetch(:item, 'none'))
-    send("then_#{@then.underscore}") if respond_to?("then_#{@then&.underscore}", true)
+    step = "then_#{@then&.sub('-now', '_now')&.delete('-')}"
+    send(step) if respond_to?(step, true)
     Order.step 'before the commit'
     answer
   end
@@ -32,8 +33,11 @@ class OrdersController < ActionController::Base
     headers.merge!('Location' => "/orders/#{@order.id}", 'X-Chosen' => 'yes')
     self.status = %w[status catch].include?(@then) ? @argument.to_i : 201
     return send_data(BYTES, type: 'image/png', status: 201) if @then == 'binary'
-    return render(json: @order.slice(:id, :item)) unless @then == 'stream'
 
+    @then == 'stream' ? stream : render(json: @order.slice(:id, :item))
+  end
+
+  def stream
     headers['Content-Type'] = 'image/png'
     pieces = [BYTES, BYTES]
     self.response_body = Enumerator.new { |out| out << pieces.pop until pieces.empty? }
@@ -44,7 +48,7 @@ class OrdersController < ActionController::Base
   def then_fail = Order.connection.execute("SELECT fail('#{@argument}')")
   def then_charge = Order::CHARGE.enqueue({ order: @order.id, item: @order.item })
 
-  def then_throw_404
+  def then_throw404
     render json: 'too early'
     Order.find(0)
   end
