@@ -145,6 +145,7 @@ def test_two_users_with_one_key(shop):
         ("throw-404", 404),
         ("status 503", 503),
         ("fail 22P02", 500),
+        ("fail IK005", 500),
         ("catch 409", 409),
         ("catch 200", 500),
     ],

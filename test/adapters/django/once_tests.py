@@ -3,6 +3,7 @@
 import unittest
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta, timezone
+from decimal import Decimal
 
 import psycopg
 from psycopg.rows import dict_row
@@ -11,7 +12,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 from sqlalchemy.orm import scoped_session, sessionmaker
 from sqlalchemy.pool import NullPool
 
-from pg_idemkey import Effect, Outcome, once, problem
+from pg_idemkey import Effect, Failed, Outcome, once, problem
 from pg_idemkey.testing import reset_ledger, rolled_back
 
 INSERT = "INSERT INTO orders (owner, item) VALUES ('7', '{}') RETURNING id"
@@ -79,6 +80,7 @@ class Cases:
             raise KeyError
         with once(self.db, "checkout", "k", 1, scope=7):
             owed = self.mail.enqueue(self.db, {"to": "é"})
+            self.assertRaisesRegex(ValueError, "second", self.mail.enqueue, self.db, 1)
             self.assertRaises(RuntimeError, self.mail.run, self.db, owed)
 
         self.assertEqual(self.mail.run(self.db, owed), Outcome("succeeded", 1))
@@ -97,6 +99,15 @@ class Cases:
             self.assertFalse(look.enqueue(self.db, 1, key=6).is_new)
         self.assertEqual(look.run(self.db, now), Outcome("succeeded", ["pending"]))
         self.assertEqual(look.run(self.db, later), Outcome("queued", None))
+
+    def test_amounts_and_errors_are_saved_as_strings(self):
+        def decline(attempt):
+            raise Failed(ValueError(attempt.request))
+
+        pay = Effect("pay", decline)
+        with self.block():
+            owed = pay.enqueue(self.db, Decimal("19.90"), key=1)
+        self.assertEqual(pay.run(self.db, owed), Outcome("failed", "19.90"))
 
     def test_rolled_back(self):
         with self.in_test():

@@ -63,6 +63,6 @@ export function makeApp(express, library, everywhere = false) {
   app.get("/orders", everywhere ? [] : keyed, (_, response) =>
     response.json([]),
   );
-  app.post("/orders", everywhere ? [] : keyed, handler);
+  app.post("/orders", keyed, keyed, handler);
   return app;
 }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { after, beforeEach, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import express from "express";
+import { Effect } from "pg-idemkey";
 import { idempotent } from "pg-idemkey/express";
 import { resetLedger } from "pg-idemkey/testing";
 import { post } from "./client.js";
@@ -162,5 +163,28 @@ test("a handler that never answers gives its key back once the client has left",
     wait: true,
   });
   assert.equal((await post(retry)).status, 201);
+  assert.deepEqual(await items(), []);
+});
+
+test("the route's own error handler runs after the rollback", async () => {
+  const fail = () => pool.query(INSERT).then(() => pool.query("SELECT 1 / 0"));
+  const explain = (error, _, response, next) =>
+    items().then((rows) => response.status(422).json([error.code, rows]), next);
+  for (const app of Array(2).fill(serve([fail, explain]))) {
+    const { status, content, headers } = await post(app);
+    assert.deepEqual(
+      [status, content, headers.get("Idempotent-Replayed")],
+      [422, '["22012",[]]', null],
+    );
+  }
+});
+
+test("an effect cannot be enqueued after the answer", async () => {
+  const app = serve(async (_, response) => {
+    await pool.query(INSERT);
+    response.end();
+    await new Effect("mail", {}).enqueue(pool, 1);
+  });
+  assert.match((await post(app)).content, /before the response/);
   assert.deepEqual(await items(), []);
 });

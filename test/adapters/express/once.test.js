@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, beforeEach, describe, test } from "node:test";
 import express from "express";
-import { Effect, once, sqlstate } from "pg-idemkey";
+import { Effect, Failed, once, sqlstate } from "pg-idemkey";
 import { resetLedger, rolledBack } from "pg-idemkey/testing";
 import { makeApp } from "./app.js";
 import { chargeWith } from "./charge.js";
@@ -78,7 +78,9 @@ for (const [name, connect] of Object.entries(libraries)) {
         await assert.rejects(mail.enqueue(db, 1), /pass its transaction/);
         await assert.rejects(mail.drain(tx), /inside a transaction/);
         await assert.rejects(mail.drain(db), /inside a transaction/);
-        return mail.enqueue(tx, { to: "é" });
+        const first = await mail.enqueue(tx, { to: "é" });
+        await assert.rejects(mail.enqueue(tx, { to: "é" }), /second mail/);
+        return first;
       });
       assert.deepEqual(await mail.run(db, owed), {
         state: "succeeded",
@@ -100,6 +102,13 @@ for (const [name, connect] of Object.entries(libraries)) {
         result: null,
       });
       assert.equal((await mail.enqueue(db, 1, { key: 5 })).isNew, false);
+    });
+
+    test("a failure can be given as an Error", async () => {
+      const perform = () => Promise.reject(new Failed(new Error("declined")));
+      const pay = new Effect("pay", { perform });
+      const outcome = await pay.run(db, await pay.enqueue(db, 1, { key: 1 }));
+      assert.deepEqual(outcome, { state: "failed", result: "declined" });
     });
 
     test("rolledBack() runs requests and effects, and keeps nothing", async () => {

@@ -38,6 +38,8 @@ export type TransactionOf<Db> = Db extends {
 export const currentClaim = new AsyncLocalStorage<{
   key: string;
   scope: string;
+  /** The effects that have been given a key derived from this one */
+  derived: Set<string>;
 }>();
 
 // The call reads its key from the subquery, so the setting is made first.
@@ -93,7 +95,7 @@ export async function once<Db extends Database, Result>(
     if (replayed) return { result: fromJson(saved) as Result, replayed };
 
     const result = toJson(
-      await currentClaim.run({ key, scope }, async () =>
+      await currentClaim.run({ key, scope, derived: new Set() }, async () =>
         work(tx as TransactionOf<Db>),
       ),
     );

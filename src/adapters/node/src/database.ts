@@ -148,6 +148,8 @@ export function sqlstate(error: unknown): string | undefined {
   );
 }
 
-export const toJson = (value: unknown) => JSON.stringify(value ?? null);
+/** An Error has no members that JSON would keep, so it becomes its message. */
+export const toJson = (value: unknown) =>
+  JSON.stringify(value instanceof Error ? value.message : (value ?? null));
 export const fromJson = (text: string | null): unknown =>
   JSON.parse(text ?? "null");

@@ -136,8 +136,22 @@ export class Effect<
     options: { key?: Name; scope?: Name; runAt?: Date } = {},
   ): Promise<Owed<Request>> {
     const claim = currentClaim.getStore();
-    if (claim === undefined && options.key === undefined)
-      throw new TypeError("outside a keyed request, enqueue() needs a key");
+    const http = currentRequest.getStore();
+    if (http?.answered)
+      throw new Error(
+        "enqueue() must come before the response, to commit with the request",
+      );
+    if (claim && !http && !isTransaction(db))
+      throw new TypeError("inside once(), pass its transaction to enqueue()");
+    if (options.key === undefined) {
+      if (claim === undefined)
+        throw new TypeError("outside a keyed request, enqueue() needs a key");
+      if (claim.derived.has(this.operation))
+        throw new TypeError(
+          `a second ${this.operation} of one request needs a key`,
+        );
+      claim.derived.add(this.operation);
+    }
 
     const send = (tx: Database) =>
       row<Omit<Owed<Request>, "request">>(
@@ -150,10 +164,8 @@ export class Effect<
         claim?.key ?? null,
         asText(options.scope ?? claim?.scope),
       );
-    if (isTransaction(db)) return { ...(await send(db)), request };
-    if (claim !== undefined && currentRequest.getStore() === undefined)
-      throw new TypeError("inside once(), pass its transaction to enqueue()");
-    return { ...(await transaction(db, send)), request };
+    const owed = await (isTransaction(db) ? send(db) : transaction(db, send));
+    return { ...owed, request };
   }
 
   /** After the commit, makes an attempt at once if the effect is due. */

@@ -51,6 +51,9 @@ const SAVED_HEADERS = [
   "location",
 ];
 
+/** The requests that have met this middleware, which may be mounted more than once */
+const keyed = new WeakSet<Request>();
+
 /** Rolls back the transaction of a handler that has answered with a 5xx. */
 class ServerError extends Error {}
 
@@ -254,7 +257,9 @@ export function idempotent(db: Database, options: Options): RequestHandler {
     );
 
   return (request, response, next) => {
-    if (SAFE_METHODS.includes(request.method)) next();
-    else new Exchange(pool, options, request, response, next).run().catch(next);
+    if (SAFE_METHODS.includes(request.method) || keyed.has(request))
+      return next();
+    keyed.add(request);
+    new Exchange(pool, options, request, response, next).run().catch(next);
   };
 }

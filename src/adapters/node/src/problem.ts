@@ -49,8 +49,8 @@ export function problem(error: unknown): Problem | undefined {
 
 /**
  * Is a handler's error one to answer with a problem document?  A code such as 22P02
- * would be about the handler's own SQL, and not about the key.
+ * would be about the handler's own SQL, and IK005 about a write that escaped the claim.
  */
 export function isOurs(error: unknown): boolean {
-  return /^(IK|40|55P03)/.test(sqlstate(error) ?? "");
+  return /^(IK(?!005)|40|55P03)/.test(sqlstate(error) ?? "");
 }

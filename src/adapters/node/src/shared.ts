@@ -131,7 +131,9 @@ export class SharedTransaction {
   /** Work that others did under the savepoint must not vanish without their knowing. */
   async #rollBack(own: Savepoint) {
     if (own.mixed)
-      this.#fail("a rollback undid another statement of the request");
+      this.#fail(
+        "a rollback undid another statement of the request: run its transactions one at a time",
+      );
     await this.client.query(`ROLLBACK TO ${own.name}`);
     await this.#release(own);
   }

@@ -8,7 +8,10 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from datetime import date
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 from weakref import WeakSet
 
 # The connections that are inside testing.rolled_back()
@@ -160,6 +163,19 @@ def database(db: Any) -> Database:
         "expected a synchronous connection of psycopg 3, SQLAlchemy or Django,"
         f" or a SQLAlchemy session, not {type(db).__name__}"
     )
+
+
+def to_json(value: Any) -> str:
+    """Writes amounts, ids, times and errors as strings."""
+
+    def as_string(other: object) -> str:
+        if isinstance(other, date):
+            return other.isoformat()
+        if isinstance(other, Decimal | UUID | BaseException):
+            return str(other)
+        raise TypeError(f"{type(other).__name__} cannot be saved as JSON")
+
+    return json.dumps(value, default=as_string)
 
 
 def from_json(text: str | None) -> Any:

@@ -1,14 +1,13 @@
 """Running a transaction once for each key."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from ._database import database, from_json
+from ._database import database, from_json, to_json
 
 Name = str | int | UUID
 
@@ -29,6 +28,8 @@ class Claim:
     scope: str
     replayed: bool
     result: Any
+    # The effects that have been given a key derived from this one
+    _derived: set[str] = field(default_factory=set, repr=False)
 
 
 current_claim: ContextVar[Claim | None] = ContextVar("current_claim", default=None)
@@ -70,7 +71,7 @@ def once(
     connection = database(db)
     with connection.transaction():
         [(claimed, saved, replayed)] = connection.rows(
-            sql, as_text(key), nowait, operation, json.dumps(request), tenant
+            sql, as_text(key), nowait, operation, to_json(request), tenant
         )
         claim = Claim(claimed, tenant, replayed, from_json(saved))
         outer = current_claim.set(claim)
@@ -79,4 +80,4 @@ def once(
         finally:
             current_claim.reset(outer)
         if not replayed:
-            connection.rows(COMPLETE, claimed, json.dumps(claim.result), tenant)
+            connection.rows(COMPLETE, claimed, to_json(claim.result), tenant)

@@ -24,6 +24,7 @@ __all__ = ["idempotent"]
 
 View = TypeVar("View", bound=Callable[..., Any])
 
+KEYED = "pg_idemkey.keyed"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 SAVED_HEADERS = (
@@ -94,8 +95,10 @@ def idempotent(
 
         @wraps(view)
         def keyed_view(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-            if request.method in SAFE_METHODS:
+            # One decorated method may call another, as partial_update() calls update().
+            if request.method in SAFE_METHODS or request.META.get(KEYED):
                 return view(request, *args, **kwargs)
+            request.META[KEYED] = True
             return respond(request, lambda: view(request, *args, **kwargs))
 
         return cast(View, keyed_view)
@@ -128,7 +131,10 @@ def content_of(request: HttpRequest) -> Any:
 
 
 def with_all_values(data: Any) -> Any:
-    return dict(data.lists()) if isinstance(data, MultiValueDict) else data
+    """A form's CSRF token changes each time that the form is rendered."""
+    if not isinstance(data, MultiValueDict):
+        return data
+    return {name: each for name, each in data.lists() if name != "csrfmiddlewaretoken"}
 
 
 def digest(content: Any) -> str:

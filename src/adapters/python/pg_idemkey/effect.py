@@ -1,6 +1,5 @@
 """Effects outside the database: enqueueing them, and the worker that runs them."""
 
-import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from datetime import datetime
 from threading import Event
 from typing import Any, Literal
 
-from ._database import Database, database, from_json, sqlstate
+from ._database import Database, database, from_json, sqlstate, to_json
 from .claim import Name, as_text, current_claim
 
 log = logging.getLogger("pg_idemkey")
@@ -118,14 +117,23 @@ class Effect:
         if run_at is not None and run_at.utcoffset() is None:
             raise ValueError("run_at must have a time zone")
         claim = current_claim.get()
-        if claim is None and key is None:
-            raise ValueError("outside a keyed request, enqueue() needs a key")
+        if key is None:
+            if claim is None:
+                raise ValueError(
+                    "call enqueue() before the keyed request commits,"
+                    " or outside one give it a key"
+                )
+            if self.operation in claim._derived:
+                raise ValueError(
+                    f"a second {self.operation} of one request needs a key"
+                )
+            claim._derived.add(self.operation)
         if claim is not None and scope is None:
             scope = claim.scope
 
         [(owed_key, owed_scope, is_new)] = database(db).rows(
             ENQUEUE,
-            *(self.operation, json.dumps(request), run_at),
+            *(self.operation, to_json(request), run_at),
             *(as_text(key), claim and claim.key, self.operation),
             as_text(scope),
         )
@@ -135,7 +143,7 @@ class Effect:
         """After the commit, makes an attempt at once if the effect is due."""
         connection, key, scope = database(db), owed.key, owed.scope
         [(action, number, downstream_key)] = self._lease(
-            connection, START, key, json.dumps(owed.request), scope
+            connection, START, key, to_json(owed.request), scope
         )
         if action == "run":
             attempt = Attempt(key, scope, owed.request, number, downstream_key)
@@ -184,7 +192,7 @@ class Effect:
         with connection.transaction():
             for request, downstream_key, is_first in connection.rows(
                 RESOLVE,
-                *(attempt, outcome, json.dumps(result), note),
+                *(attempt, outcome, to_json(result), note),
                 *(self.operation, as_text(key), as_text(scope)),
             ):
                 if is_first and (follow_up := follow_ups.get(outcome)):
@@ -222,7 +230,7 @@ class Effect:
             with connection.transaction():
                 [(is_first,)] = connection.rows(
                     sql,
-                    *(attempt.key, attempt.number, json.dumps(value), attempt.scope),
+                    *(attempt.key, attempt.number, to_json(value), attempt.scope),
                     *more,
                 )
                 if is_first and follow_up:

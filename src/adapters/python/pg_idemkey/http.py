@@ -41,6 +41,8 @@ def problem(error: BaseException) -> dict[str, Any] | None:
 def is_ours(error: BaseException) -> bool:
     """Is a handler's error one to answer with a problem document?
 
-    A code such as 22P02 would be about the handler's own SQL, and not about the key.
+    A code such as 22P02 would be about the handler's own SQL, and IK005 about a write
+    that escaped the claim.
     """
-    return sqlstate(error).startswith(("IK", "40", "55P03"))
+    code = sqlstate(error)
+    return code != "IK005" and code.startswith(("IK", "40", "55P03"))

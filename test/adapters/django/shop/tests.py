@@ -1,6 +1,7 @@
 """The test helpers, in Django's own kinds of test"""
 
 import unittest
+import uuid
 
 from django.db import DatabaseError, connection, transaction
 from django.test import TestCase, TransactionTestCase
@@ -14,7 +15,8 @@ from .models import Order, charge
 class Requests:
     def post(self, then=""):
         headers = {"Idempotency-Key": "k", "X-User": "7", "X-Then": then}
-        return self.client.post("/orders", {"item": "tea"}, headers=headers)
+        form = {"item": "tea", "csrfmiddlewaretoken": uuid.uuid4()}
+        return self.client.post("/orders", form, headers=headers)
 
     def test_a_key_is_new_in_each_test(self):
         self.assertNotIn("Idempotent-Replayed", self.post())

@@ -60,6 +60,7 @@ def place_order(request, item, json_response):
 
 
 @keyed
+@keyed
 def orders(request):
     if request.method == "GET":
         return JsonResponse([], safe=False)

@@ -9,7 +9,8 @@ ActiveSupport::TestCase.include(PgIdemkey::TestHelper)
 # These pass in a transactional test and in any other.
 module Requests
   def order(then_do = '')
-    post '/orders', headers: { 'Idempotency-Key' => 'k', 'X-User' => '7', 'X-Then' => then_do }
+    post '/orders', params: { authenticity_token: SecureRandom.hex },
+                    headers: { 'Idempotency-Key' => 'k', 'X-User' => '7', 'X-Then' => then_do }
     response.headers['Idempotent-Replayed']
   end
 
@@ -33,6 +34,10 @@ module Requests
     assert_raises(RuntimeError) { Order.transaction { Order::CHARGE.drain } }
     assert_equal [1, [1]], [Order::CHARGE.drain, Order.pluck(:paid)]
     assert_guarded
+  end
+
+  def test_a_throw_to_warden_rolls_back
+    assert_equal [{ scope: :user }, 0], [catch(:warden) { order 'warden' }, Order.count]
   end
 
   def test_an_effect_runs_after_commit
@@ -75,7 +80,12 @@ class ModelTest < ActiveSupport::TestCase
     mail = PgIdemkey::Effect.new('mail') { flunk }
     assert_equal 'queued', mail.run(mail.enqueue(1, key: 5, run_at: 1.hour.from_now)).state
     assert_not mail.enqueue(1, key: 5).is_new
+  end
+
+  def test_an_effect_needs_a_key_of_its_own
+    mail = PgIdemkey::Effect.new('mail') { flunk }
     assert_raises(ArgumentError) { mail.enqueue(1) }
+    assert_raises(ArgumentError) { once { 2.times { mail.enqueue(1) } } }
   end
 
   def test_the_query_cache_does_not_repeat_a_call

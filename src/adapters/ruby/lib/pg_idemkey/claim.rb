@@ -32,8 +32,17 @@ module PgIdemkey
 
     def initialize(database, scope)
       @database = database
+      @derived = []
       @scope = Claim.text(scope)
       raise MissingScope, 'the scope must not be empty' if @scope.to_s.empty?
+    end
+
+    # Returns the key from which an effect's key is derived.  Each effect can have only one such.
+    def parent_key_for(operation)
+      raise ArgumentError, "a second #{operation} of one request needs a key" if @derived.include?(operation)
+
+      @derived << operation
+      key
     end
 
     def run(operation, key, request, wait:, from_header:, &work)

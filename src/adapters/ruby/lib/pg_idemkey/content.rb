@@ -8,7 +8,8 @@ module PgIdemkey
   module Content
     # Returns the body, without what a client may change when it encodes it again.
     def self.of(request)
-      return request.request_parameters if request.form_data?
+      # A form's CSRF token changes each time that the form is rendered.
+      return request.request_parameters.except('authenticity_token') if request.form_data?
       return request.raw_post unless request.media_type&.end_with?('json')
 
       JSON.parse(request.raw_post.to_s, decimal_class: BigDecimal)

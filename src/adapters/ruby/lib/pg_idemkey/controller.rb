@@ -16,11 +16,12 @@ module PgIdemkey
     def idempotent(scope:, operation: 'http', headers: [], identity: nil, wait: false, model: nil, **filter)
       options = Exchange::Options.new(scope, operation, headers, identity, wait, model)
       around_action(**filter) do |controller, action|
-        if SAFE_METHODS.include?(controller.request.request_method)
-          action.call
-        else
-          Exchange.new(controller, options).run(action)
-        end
+        request = controller.request
+        # A controller and its parent may both have declared this.
+        next action.call if SAFE_METHODS.include?(request.request_method) || request.env['pg_idemkey.keyed']
+
+        request.env['pg_idemkey.keyed'] = true
+        Exchange.new(controller, options).run(action)
       end
     end
   end

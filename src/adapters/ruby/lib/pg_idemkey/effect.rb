@@ -54,10 +54,7 @@ module PgIdemkey
     # Records in the current transaction that the effect is owed.  Under a claim, the scope is
     # by default the claim's, and the key is derived from the claim's key and this operation.
     def enqueue(request, key: nil, scope: Claim.current&.scope, run_at: nil)
-      parent = Claim.current&.key
-      raise ArgumentError, 'outside a keyed request, enqueue needs a key' unless key || parent
-
-      values = [request.to_json, run_at&.iso8601(6), Claim.text(key), parent, Claim.text(scope)]
+      values = [request.to_json, run_at&.iso8601(6), Claim.text(key), (parent_key unless key), Claim.text(scope)]
       key, scope, is_new = database.transaction { database.row(ENQUEUE, @operation, *values) }
       Owed.new(key, scope, request, is_new)
     end
@@ -101,6 +98,11 @@ module PgIdemkey
     end
 
     private
+
+    def parent_key
+      Claim.current&.parent_key_for(@operation) or
+        raise ArgumentError, 'call enqueue before the keyed request commits, or outside one give it a key'
+    end
 
     def database = Database.new(@model || ActiveRecord::Base)
 

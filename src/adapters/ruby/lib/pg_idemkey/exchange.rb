@@ -10,11 +10,14 @@ module PgIdemkey
     # Rolls back the transaction of an action that has answered with a 5xx.
     class ServerError < StandardError; end
 
+    # Carries Devise's "throw :warden" out of the transaction, which a throw would try to commit.
+    class Unauthenticated < StandardError; end
+
     SAVED_HEADERS = %w[Content-Disposition Content-Encoding Content-Language Content-Type ETag Location].freeze
 
     # The codes of an action's errors that get a problem document.  One such as 22P02 would
-    # be about the action's own SQL, and not about the key.
-    OURS = /\A(?:IK|40|55P03)/
+    # be about the action's own SQL, and IK005 about a write that escaped the claim.
+    OURS = /\A(?:IK(?!005)|40|55P03)/
 
     def initialize(controller, options)
       raise ArgumentError, 'a live stream would answer before the commit' if controller.is_a?(ActionController::Live)
@@ -28,6 +31,8 @@ module PgIdemkey
     def run(action)
       saved = claim(evaluate(@options.scope), description) { run_action(action) }
       replay(saved.result) if saved.replayed
+    rescue Unauthenticated
+      throw :warden, @thrown
     rescue StandardError => e
       answer_error(e)
     end
@@ -51,8 +56,8 @@ module PgIdemkey
 
     def run_action(action)
       @stage = :action
-      action.call
-      @stage = :commit
+      @thrown = catch(:warden) { action.call.then { @stage = :commit } }
+      raise Unauthenticated unless @stage == :commit
       raise ServerError if @response.status >= 500
 
       saved_form

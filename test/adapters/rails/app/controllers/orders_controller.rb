@@ -4,6 +4,7 @@ class OrdersController < ActionController::Base
   BYTES = (0..255).to_a.pack('C*')
 
   idempotent except: :forgetful, scope: :owner, headers: ['X-Chosen']
+  idempotent only: :create, scope: -> { owner }
 
   rescue_from(ActiveRecord::RecordNotFound) { head :not_found }
 
@@ -44,6 +45,7 @@ class OrdersController < ActionController::Base
   end
 
   def then_pause = Order.connection.execute('SELECT pause(1)')
+  def then_warden = throw(:warden, scope: :user)
   def then_throw = raise('a bug')
   def then_fail = Order.connection.execute("SELECT fail('#{@argument}')")
   def then_charge = Order::CHARGE.enqueue({ order: @order.id, item: @order.item })
