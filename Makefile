@@ -105,7 +105,17 @@ SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/
 	src/guard/guard.sql src/guard/guard_children.sql \
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
 
+# The portable edition takes some of those parts too.
+portable = $(patsubst %,src/portable/%.sql,$(1))
+PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
+	$(patsubst %,src/ledger/%.sql,ledger policy namespace merge restore outbox views health) \
+	$(call portable,record trust refusal once guard claim status target value insert statement execute) \
+	$(call portable,advance effect operate) \
+	src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql $(call portable,end)
+
 script:
+	@awk -v version=$(EXTVERSION) -f src/portable/script.awk src/ledger/defaults.h src/ledger/record.h \
+		src/outside/states.c $(PORTABLE_PARTS) > $(OUT)/sql/portable/install.sql
 	@awk -f src/install/script.awk src/ledger/defaults.h $(SCRIPT_PARTS) > $(OUT)/sql/$(EXTENSION)--$(EXTVERSION).sql
 	@awk -f src/install/script.awk src/ledger/defaults.h $(SCRIPT_PARTS) src/install/update.sql \
 		> $(OUT)/sql/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql

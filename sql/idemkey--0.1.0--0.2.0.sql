@@ -309,7 +309,7 @@ AS $$
             WHERE datname = current_database() AND pid <> pg_backend_pid()
                 AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
                 AND (application_name = 'pg_restore'
-                    OR query ~ '^(COPY|INSERT INTO) "?idemkey"?[.]"?[a-z_]+"? ([(][^)]*[)] )?(FROM stdin|VALUES)'
+                    OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
                     AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
         THEN 'a dump is being restored'
         WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
@@ -372,6 +372,13 @@ CREATE FUNCTION idemkey.take(
     AS 'MODULE_PATHNAME', 'idemkey_take';
 COMMENT ON FUNCTION idemkey.take IS
     'lease the enqueued effects that are due';
+
+CREATE OR REPLACE FUNCTION idemkey.pack(jsonb) RETURNS bytea
+    LANGUAGE c STABLE
+    AS 'MODULE_PATHNAME', 'idemkey_pack';
+
+COMMENT ON FUNCTION idemkey.pack IS
+    'internal: a result as it is stored';
 
 CREATE OR REPLACE VIEW idemkey.needs_attention AS
     SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
@@ -486,7 +493,7 @@ BEGIN
     PERFORM idemkey.check_owner(target);
     FOR guard IN
         SELECT tgname FROM pg_trigger
-        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(_update|_delete)?$'
+        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(|_update|_delete)$'
     LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', guard, target);
     END LOOP;
@@ -500,7 +507,7 @@ BEGIN
     PERFORM idemkey.check_owner(t.tgrelid)
     FROM pg_event_trigger_ddl_commands() AS c
     JOIN pg_trigger AS t ON (t.tableoid, t.oid) = (c.classid, c.objid)
-    WHERE t.tgname ~ '^idemkey_guard(_update|_delete)?$';
+    WHERE t.tgname ~ '^idemkey_guard(|_update|_delete)$';
 END
 $$;
 
@@ -534,14 +541,15 @@ AS $$
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
             ELSE 'operator' END,
         CASE relkind WHEN 'r' THEN 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE'
-            WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
+            WHEN 'S' THEN 'SELECT, UPDATE' WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
         coalesce(relacl, proacl), coalesce(relowner, proowner), d.xmin = e.xmin
     FROM pg_extension AS e
     JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+        AND extname = 'idemkey'
     CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
     LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
     LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
-    WHERE extname = 'idemkey' AND coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
+    WHERE coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
 $$;
 COMMENT ON FUNCTION idemkey.list_members IS
     'internal: the functions, tables and views, and whether this version added each';

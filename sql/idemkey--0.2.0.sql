@@ -274,7 +274,6 @@ CREATE FUNCTION idemkey.fingerprint(request jsonb) RETURNS bytea
     AS 'MODULE_PATHNAME', 'idemkey_fingerprint';
 COMMENT ON FUNCTION idemkey.fingerprint(request jsonb) IS
     'the digest by which requests are compared';
-
 -- The ledger.  It stores names and no OIDs, so it means the same after a
 -- restore.  The columns are ordered so that none needs padding.  The key leads
 -- the index, since it alone settles nearly every comparison.
@@ -283,7 +282,7 @@ CREATE TABLE idemkey.ledger (
     created_at timestamptz NOT NULL,
     expires_at timestamptz NOT NULL,
     state "char" NOT NULL,
-    key idemkey NOT NULL,
+    key @extschema@.idemkey NOT NULL,
     scope text COLLATE "C" NOT NULL,
     operation text COLLATE "C" NOT NULL,
     role text COLLATE "C" NOT NULL,
@@ -304,7 +303,7 @@ CREATE TABLE idemkey.progress (
     failed boolean NOT NULL,
     resolved boolean NOT NULL,
     downstream_key uuid NOT NULL,
-    key idemkey NOT NULL,
+    key @extschema@.idemkey NOT NULL,
     scope text COLLATE "C" NOT NULL,
     context jsonb,
     last_error jsonb,
@@ -334,7 +333,7 @@ CREATE TABLE idemkey.audit (
     action text NOT NULL,
     operation text COLLATE "C",
     scope text COLLATE "C",
-    key idemkey,
+    key @extschema@.idemkey,
     attempt integer,
     outcome text,
     note text
@@ -1082,7 +1081,7 @@ AS $$
             WHERE datname = current_database() AND pid <> pg_backend_pid()
                 AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
                 AND (application_name = 'pg_restore'
-                    OR query ~ '^(COPY|INSERT INTO) "?idemkey"?[.]"?[a-z_]+"? ([(][^)]*[)] )?(FROM stdin|VALUES)'
+                    OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
                     AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
         THEN 'a dump is being restored'
         WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
@@ -1162,6 +1161,12 @@ CREATE FUNCTION idemkey.unpack(bytea) RETURNS jsonb
     AS 'MODULE_PATHNAME', 'idemkey_unpack';
 COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
+
+CREATE FUNCTION idemkey.pack(jsonb) RETURNS bytea
+    LANGUAGE c STABLE
+    AS 'MODULE_PATHNAME', 'idemkey_pack';
+COMMENT ON FUNCTION idemkey.pack IS
+    'internal: a result as it is stored';
 
 CREATE VIEW idemkey.records AS
     SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
@@ -1352,7 +1357,7 @@ BEGIN
     PERFORM idemkey.check_owner(target);
     FOR guard IN
         SELECT tgname FROM pg_trigger
-        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(_update|_delete)?$'
+        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(|_update|_delete)$'
     LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', guard, target);
     END LOOP;
@@ -1376,7 +1381,7 @@ BEGIN
     PERFORM idemkey.check_owner(t.tgrelid)
     FROM pg_event_trigger_ddl_commands() AS c
     JOIN pg_trigger AS t ON (t.tableoid, t.oid) = (c.classid, c.objid)
-    WHERE t.tgname ~ '^idemkey_guard(_update|_delete)?$';
+    WHERE t.tgname ~ '^idemkey_guard(|_update|_delete)$';
 END
 $$;
 COMMENT ON FUNCTION idemkey.keep_guards IS
@@ -1831,14 +1836,15 @@ AS $$
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
             ELSE 'operator' END,
         CASE relkind WHEN 'r' THEN 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE'
-            WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
+            WHEN 'S' THEN 'SELECT, UPDATE' WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
         coalesce(relacl, proacl), coalesce(relowner, proowner), d.xmin = e.xmin
     FROM pg_extension AS e
     JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+        AND extname = 'idemkey'
     CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
     LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
     LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
-    WHERE extname = 'idemkey' AND coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
+    WHERE coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
 $$;
 COMMENT ON FUNCTION idemkey.list_members IS
     'internal: the functions, tables and views, and whether this version added each';

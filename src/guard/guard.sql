@@ -2,6 +2,7 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+--@ extension
 CREATE FUNCTION idemkey.unkeyed() RETURNS boolean
     LANGUAGE c VOLATILE
     AS 'MODULE_PATHNAME', 'idemkey_unkeyed';
@@ -13,6 +14,7 @@ CREATE FUNCTION idemkey.guard() RETURNS trigger
     AS 'MODULE_PATHNAME', 'idemkey_guard';
 COMMENT ON FUNCTION idemkey.guard IS
     'internal: the trigger of a protected table';
+--@ end
 
 CREATE FUNCTION idemkey.check_owner(target regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -74,7 +76,7 @@ BEGIN
     PERFORM idemkey.check_owner(target);
     FOR guard IN
         SELECT tgname FROM pg_trigger
-        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(_update|_delete)?$'
+        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(|_update|_delete)$'
     LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', guard, target);
     END LOOP;
@@ -83,6 +85,7 @@ $$;
 COMMENT ON FUNCTION idemkey.unprotect IS
     'remove the guard of a table, if it has one';
 
+--@ extension
 CREATE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
     LANGUAGE c VOLATILE
     AS 'MODULE_PATHNAME', 'idemkey_allow_unkeyed';
@@ -98,7 +101,7 @@ BEGIN
     PERFORM idemkey.check_owner(t.tgrelid)
     FROM pg_event_trigger_ddl_commands() AS c
     JOIN pg_trigger AS t ON (t.tableoid, t.oid) = (c.classid, c.objid)
-    WHERE t.tgname ~ '^idemkey_guard(_update|_delete)?$';
+    WHERE t.tgname ~ '^idemkey_guard(|_update|_delete)$';
 END
 $$;
 COMMENT ON FUNCTION idemkey.keep_guards IS
@@ -108,6 +111,7 @@ CREATE EVENT TRIGGER idemkey_keep_guards ON ddl_command_end WHEN TAG IN ('CREATE
     EXECUTE FUNCTION idemkey.keep_guards();
 COMMENT ON EVENT TRIGGER idemkey_keep_guards IS
     'let only the owner of a table replace its guard';
+--@ end
 
 -- tgargs has a zero byte after each argument.  The masks are TRIGGER_TYPE_*.
 CREATE VIEW idemkey.protected_tables AS

@@ -2,11 +2,13 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+--@ extension
 CREATE FUNCTION idemkey.guard_children() RETURNS trigger
     LANGUAGE c
     AS 'MODULE_PATHNAME', 'idemkey_guard_children';
 COMMENT ON FUNCTION idemkey.guard_children IS
     'internal: the statement trigger of a protected table';
+--@ end
 
 -- We create these triggers even if the table has no children, since it may get some.
 CREATE FUNCTION idemkey.protect_children(target regclass, commands text[]) RETURNS void

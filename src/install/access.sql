@@ -28,14 +28,21 @@ AS $$
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
             ELSE 'operator' END,
         CASE relkind WHEN 'r' THEN 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE'
-            WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
+            WHEN 'S' THEN 'SELECT, UPDATE' WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
+--@ extension
         coalesce(relacl, proacl), coalesce(relowner, proowner), d.xmin = e.xmin
     FROM pg_extension AS e
     JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+        AND extname = 'idemkey'
+--@ portable
+        coalesce(relacl, proacl), coalesce(relowner, proowner), NULL::boolean
+    FROM pg_namespace AS n
+    JOIN pg_depend AS d ON (d.refclassid, d.refobjid) = (n.tableoid, n.oid) AND nspname = 'idemkey'
+--@ end
     CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
     LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
     LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
-    WHERE extname = 'idemkey' AND coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
+    WHERE coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
 $$;
 COMMENT ON FUNCTION idemkey.list_members IS
     'internal: the functions, tables and views, and whether this version added each';

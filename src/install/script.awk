@@ -4,12 +4,18 @@
 #
 #   --@ include FILE     the whole part
 #   --@ replace NAME     that function's or view's definition, as CREATE OR REPLACE
+#
+# A part that both editions share has what only one of them needs between
+# "--@ extension" or "--@ portable" and "--@ end".
 
 FILENAME ~ /\.h$/ {
 	if ($2 ~ /^DEFAULT_/)
 		defaults["@" $2 "@"] = substr($0, length($1 $2) + 3)
 	next
 }
+
+FILENAME !~ /update\.sql$/ && $1 == "--@" { edition = $2; next }
+edition == "portable" { next }
 
 FILENAME ~ /update\.sql$/ {
 	if ($1 == "--@" && !($3 in text))

@@ -29,6 +29,11 @@ ALTER TABLE idemkey.shape DROP CONSTRAINT shape_pkey;
 
 --@ include src/outside/queue.sql
 
+--@ replace idemkey.pack
+
+COMMENT ON FUNCTION idemkey.pack IS
+    'internal: a result as it is stored';
+
 --@ replace idemkey.needs_attention
 
 COMMENT ON VIEW idemkey.needs_attention IS

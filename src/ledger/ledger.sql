@@ -1,3 +1,4 @@
+--@ extension
 -- The ledger.  It stores names and no OIDs, so it means the same after a
 -- restore.  The columns are ordered so that none needs padding.  The key leads
 -- the index, since it alone settles nearly every comparison.
@@ -6,7 +7,7 @@ CREATE TABLE idemkey.ledger (
     created_at timestamptz NOT NULL,
     expires_at timestamptz NOT NULL,
     state "char" NOT NULL,
-    key idemkey NOT NULL,
+    key @extschema@.idemkey NOT NULL,
     scope text COLLATE "C" NOT NULL,
     operation text COLLATE "C" NOT NULL,
     role text COLLATE "C" NOT NULL,
@@ -19,6 +20,7 @@ CREATE TABLE idemkey.ledger (
 COMMENT ON TABLE idemkey.ledger IS
     'internal: one record for each key that has been used';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.ledger', '');
+--@ end
 
 CREATE TABLE idemkey.progress (
     deadline timestamptz NOT NULL,
@@ -27,7 +29,7 @@ CREATE TABLE idemkey.progress (
     failed boolean NOT NULL,
     resolved boolean NOT NULL,
     downstream_key uuid NOT NULL,
-    key idemkey NOT NULL,
+    key @extschema@.idemkey NOT NULL,
     scope text COLLATE "C" NOT NULL,
     context jsonb,
     last_error jsonb,
@@ -41,6 +43,7 @@ COMMENT ON TABLE idemkey.progress IS
     'internal: the rest of the record of each effect outside the database';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.progress', '');
 
+--@ extension
 -- merge.sql adds its index.
 CREATE TABLE idemkey.shape (
     id bigint NOT NULL,
@@ -49,6 +52,7 @@ CREATE TABLE idemkey.shape (
 COMMENT ON TABLE idemkey.shape IS
     'internal: the column names that saved results share';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.shape', '');
+--@ end
 
 CREATE TABLE idemkey.audit (
     recorded_at timestamptz NOT NULL,
@@ -57,7 +61,7 @@ CREATE TABLE idemkey.audit (
     action text NOT NULL,
     operation text COLLATE "C",
     scope text COLLATE "C",
-    key idemkey,
+    key @extschema@.idemkey,
     attempt integer,
     outcome text,
     note text
@@ -67,8 +71,10 @@ COMMENT ON TABLE idemkey.audit IS
     'who overrode a safeguard, resolved an effect or released a key, when and why';
 SELECT pg_catalog.pg_extension_config_dump('idemkey.audit', '');
 
+--@ extension
 CREATE PROCEDURE idemkey.purge()
     LANGUAGE c
     AS 'MODULE_PATHNAME', 'idemkey_purge';
 COMMENT ON PROCEDURE idemkey.purge IS
     'turn expired records into tombstones, and remove expired tombstones';
+--@ end

@@ -60,6 +60,7 @@ ALTER TABLE idemkey.namespace ENABLE ALWAYS TRIGGER merge;
 ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER merge;
 ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER merge;
 
+--@ extension
 -- Shapes need no merging, since their table allows duplicates.
 CREATE INDEX shape_id ON idemkey.shape (id);
 COMMENT ON INDEX idemkey.shape_id IS
@@ -71,3 +72,4 @@ CREATE TRIGGER changed AFTER UPDATE OR DELETE ON idemkey.shape
 COMMENT ON TRIGGER changed ON idemkey.shape IS
     'internal: keeps the copy in each session current';
 ALTER TABLE idemkey.shape ENABLE ALWAYS TRIGGER changed;
+--@ end

@@ -11,11 +11,13 @@ COMMENT ON TABLE idemkey.namespace IS
     'internal: the name that set_namespace() was given';
 SELECT pg_extension_config_dump('idemkey.namespace', '');
 
+--@ extension
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idemkey.namespace
     FOR EACH ROW EXECUTE FUNCTION idemkey.policy_changed();
 COMMENT ON TRIGGER changed ON idemkey.namespace IS
     'internal: keeps the copy in each session current';
 ALTER TABLE idemkey.namespace ENABLE ALWAYS TRIGGER changed;
+--@ end
 
 CREATE FUNCTION idemkey.set_namespace(name text) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp

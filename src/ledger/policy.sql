@@ -28,6 +28,7 @@ COMMENT ON TABLE idemkey.revoked_prefixes IS
     'the families of keys that are refused';
 SELECT pg_extension_config_dump('idemkey.revoked_prefixes', '');
 
+--@ extension
 CREATE FUNCTION idemkey.policy_changed() RETURNS trigger
     LANGUAGE c
     AS 'MODULE_PATHNAME', 'idemkey_policy_changed';
@@ -45,6 +46,7 @@ COMMENT ON TRIGGER changed ON idemkey.revoked_prefixes IS
     'internal: keeps the copy in each session current';
 ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER changed;
 ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER changed;
+--@ end
 
 -- The built-in defaults come from src/ledger/defaults.h.
 CREATE VIEW idemkey.policies AS
@@ -66,11 +68,13 @@ CREATE VIEW idemkey.policies AS
 COMMENT ON VIEW idemkey.policies IS
     'the settings in force for each operation that has any, and for all others as *';
 
+--@ extension
 CREATE FUNCTION idemkey.operation_name(operation text) RETURNS text
     LANGUAGE c IMMUTABLE PARALLEL SAFE
     AS 'MODULE_PATHNAME', 'idemkey_operation_name';
 COMMENT ON FUNCTION idemkey.operation_name IS
     'internal: the name of an operation, without needless quotes';
+--@ end
 
 CREATE FUNCTION idemkey.lock_policy(operation text) RETURNS boolean
     LANGUAGE sql SET search_path = pg_catalog, pg_temp

@@ -25,6 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "key/fingerprint.h"
+#include "key/json.h"
 #include "ledger/packed.h"
 #include "ledger/progress.h"
 #include "ledger/record.h"
@@ -33,6 +34,7 @@
 
 PG_FUNCTION_INFO_V1(idemkey_state_name);
 PG_FUNCTION_INFO_V1(idemkey_unpack);
+PG_FUNCTION_INFO_V1(idemkey_pack);
 
 /*
  * Begin a scan for one scope and key, in a table that has those as its primary
@@ -273,4 +275,12 @@ idemkey_unpack(PG_FUNCTION_ARGS)
 	if (result == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_JSONB_P(result);
+}
+
+/* pack() lets import.sql store the results that the portable edition saved. */
+Datum
+idemkey_pack(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BYTEA_P(result_pack(
+		PG_ARGISNULL(0) ? NULL : json_within_limits(PG_GETARG_DATUM(0), "result"), 0));
 }

@@ -2,6 +2,7 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+--@ extension
 -- This table is not dumped, so a restored database starts without a row in it.
 CREATE TABLE idemkey.first_write (
     written_at timestamptz NOT NULL
@@ -9,6 +10,7 @@ CREATE TABLE idemkey.first_write (
 ALTER TABLE idemkey.first_write REPLICA IDENTITY FULL;
 COMMENT ON TABLE idemkey.first_write IS
     'internal: has a row once this database has written a record of its own';
+--@ end
 
 -- psql is briefly idle between two tables of a plain dump, so we also count a session
 -- that was loading one just now.  The last test needs no session, and so also detects
@@ -26,7 +28,7 @@ AS $$
             WHERE datname = current_database() AND pid <> pg_backend_pid()
                 AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
                 AND (application_name = 'pg_restore'
-                    OR query ~ '^(COPY|INSERT INTO) "?idemkey"?[.]"?[a-z_]+"? ([(][^)]*[)] )?(FROM stdin|VALUES)'
+                    OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
                     AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
         THEN 'a dump is being restored'
         WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)

@@ -2,6 +2,7 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+--@ extension
 CREATE FUNCTION idemkey.state_name(state "char", deadline timestamptz DEFAULT 'infinity')
 RETURNS text
     LANGUAGE c STABLE STRICT PARALLEL SAFE
@@ -14,6 +15,13 @@ CREATE FUNCTION idemkey.unpack(bytea) RETURNS jsonb
     AS 'MODULE_PATHNAME', 'idemkey_unpack';
 COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
+
+CREATE FUNCTION idemkey.pack(jsonb) RETURNS bytea
+    LANGUAGE c STABLE
+    AS 'MODULE_PATHNAME', 'idemkey_pack';
+COMMENT ON FUNCTION idemkey.pack IS
+    'internal: a result as it is stored';
+--@ end
 
 CREATE VIEW idemkey.records AS
     SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
@@ -43,6 +51,7 @@ CREATE VIEW idemkey.needs_attention AS
 COMMENT ON VIEW idemkey.needs_attention IS
     'the effects that are unknown, dead, or overdue for an attempt';
 
+--@ extension
 CREATE FUNCTION idemkey.list_stats()
 RETURNS TABLE (
     operation text,
@@ -66,6 +75,7 @@ CREATE FUNCTION idemkey.reset_stats() RETURNS void
     AS 'MODULE_PATHNAME', 'idemkey_reset_stats';
 COMMENT ON FUNCTION idemkey.reset_stats IS
     'clear this database''s rows of the view stats';
+--@ end
 
 -- Group the records of one request into runs, in which each follows the last "within".
 -- The first 17 bytes of a fingerprint are its version and its digest.

@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
-from cluster import BINDIR, PATIENCE_SECONDS, wait_until
+from cluster import BINDIR, IS_PORTABLE, PATIENCE_SECONDS, PORTABLE, wait_until
 
 # A copy of this folder, with the packages installed
 APPS = Path(os.environ["IDEMKEY_APPS"])
@@ -76,11 +76,12 @@ class Shop:
             "CHARGES": str(self.charges),
             "DJANGO_SETTINGS_MODULE": "shop.settings",
             "RAILS_ENV": "production",
+            "INSTALL_SCRIPT": str(PORTABLE / "install.sql") if IS_PORTABLE else "",
         }
         cluster.connect().execute(f"CREATE DATABASE {self.database} OWNER shop")
         self.sql = cluster.connect(self.database, "shop")
         self.rival = cluster.connect(self.database, "shop")
-        self.sql.execute("CREATE EXTENSION idemkey")
+        self.sql.install()
         self.sql.execute((APPS / "schema.sql").read_text())
 
     def reset(self):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from cluster import IS_PORTABLE
 from shop import APPS, PYTHON, Shop
 
 RBS_CHECKS = {
@@ -34,6 +35,8 @@ def test_suite(cluster, name):
 
 @pytest.mark.parametrize("form", ["ruby", "sql"])
 def test_rails_schema_dump(cluster, form, tmp_path):
+    if IS_PORTABLE and form == "ruby":
+        pytest.skip("schema.rb cannot hold the portable edition")
     shop = Shop(cluster, "rails", form)
     shop.sql.execute(
         """

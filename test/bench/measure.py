@@ -16,6 +16,7 @@ import psycopg
 from workloads import Scenario, Way
 
 SCHEMA = Path(__file__).with_name("peers.sql")
+PORTABLE = Path(__file__).parents[2] / "sql/portable/install.sql"
 
 COUNTERS = """
     SELECT (SELECT count(*) FROM {table}),
@@ -82,7 +83,8 @@ def set_synchronous_commit(database: str, value: str) -> None:
 def template_for(way: Way, scenario: Scenario) -> Iterator[str]:
     """Yields a database in the state that every round starts from."""
     with new_database("template0") as database:
-        execute(database, "CREATE EXTENSION idemkey;" + SCHEMA.read_text() + way.setup)
+        install = PORTABLE.read_text() if way.portable else "CREATE EXTENSION idemkey;"
+        execute(database, install + SCHEMA.read_text() + way.setup)
         if scenario.preloaded:
             set_synchronous_commit(database, "off")
             pgbench(

@@ -14,6 +14,7 @@ class Way:
     orders: int = 1  # placed by each run of the script
     setup: str = ""  # SQL to run once the tables exist
     retry_percent: int | None = None  # instead of the scenario's
+    portable: bool = False  # in that edition, rather than the extension
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,9 @@ CLAIM = Way(
     """,
 )
 
+PORTABLE_INSERT = replace(KEYED_INSERT, name="portable insert", portable=True)
+PORTABLE_CLAIM = replace(CLAIM, name="portable claim", portable=True)
+
 BATCH_SIZE = 1000
 
 BATCH = Way(
@@ -139,6 +143,12 @@ SCENARIOS = [
     Scenario("32-synchronous", PEERS, BASELINES, clients=32, synchronous_commit="on"),
     Scenario(
         "functions", (PLAIN, KEYED_INSERT, PROTECTED, EXECUTE, CLAIM), (KEYED_INSERT,)
+    ),
+    Scenario(
+        "editions",
+        (PLPGSQL_LEDGER, KEYED_INSERT, PORTABLE_INSERT)
+        + (APPLICATION_LEDGER, CLAIM, PORTABLE_CLAIM),
+        (PLPGSQL_LEDGER, APPLICATION_LEDGER),
     ),
     Scenario(
         "standby",

@@ -26,6 +26,8 @@ def start_shop(start_cluster):
     def start(*files, **settings):
         cluster = start_cluster(**settings)
         with cluster.connect() as session:
+            if "schema.sql" in files:
+                session.install()
             for file in "roles.sql", *files:
                 session.execute((HERE / file).read_text())
         return cluster

@@ -1,5 +1,3 @@
-CREATE EXTENSION idemkey;
-
 -- Nothing here stops an order's number from being there twice.
 CREATE TABLE orders (
     id uuid PRIMARY KEY DEFAULT gen_random_uuid(),

@@ -14,6 +14,9 @@ import psycopg
 BINDIR = Path(os.environ["IDEMKEY_BINDIR"])
 CLUSTERS = Path(os.environ["IDEMKEY_CLUSTERS"])
 
+PORTABLE = Path(__file__).parents[2] / "sql" / "portable"
+IS_PORTABLE = os.environ.get("IDEMKEY_EDITION") == "portable"
+
 PATIENCE_SECONDS = 120
 
 
@@ -43,6 +46,20 @@ class Session(psycopg.Connection):
 
     def value(self, query, *parameters):
         return self.row(query, *parameters)[0]
+
+    def install(self, portable=IS_PORTABLE):
+        """Installs an edition.  A superuser has a plain role install the portable one."""
+        if not portable:
+            self.execute("CREATE EXTENSION idemkey")
+            return
+        with self.transaction():
+            if self.value("SHOW is_superuser") == "on":
+                self.execute(
+                    f"""CREATE ROLE installer;
+                    ALTER DATABASE {self.info.dbname} OWNER TO installer;
+                    SET LOCAL ROLE installer"""
+                )
+            self.execute((PORTABLE / "install.sql").read_text())
 
 
 class Cluster:

@@ -18,7 +18,7 @@ teardown
 {
 	DROP TABLE orders;
 	DROP FUNCTION place;
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session s1

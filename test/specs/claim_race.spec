@@ -2,7 +2,7 @@
 
 teardown
 {
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session s1

@@ -16,7 +16,7 @@ teardown
 {
 	DROP TABLE accounts;
 	DROP FUNCTION credit;
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session s1

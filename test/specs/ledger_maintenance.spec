@@ -9,7 +9,7 @@ setup
 teardown
 {
 	DROP TABLE orders;
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session s1
@@ -22,12 +22,12 @@ step rows { SELECT * FROM orders ORDER BY id; }
 
 session s2
 step s2_reindex { REINDEX TABLE CONCURRENTLY idemkey.ledger; }
-step s2_reindex_shape { REINDEX TABLE CONCURRENTLY idemkey.shape; }
-step s2_vacuum_full { VACUUM FULL idemkey.ledger, idemkey.shape; }
+step s2_reindex_progress { REINDEX TABLE CONCURRENTLY idemkey.progress; }
+step s2_vacuum_full { VACUUM FULL idemkey.ledger; }
 step s2_a { SELECT * FROM idemkey.insert('orders', 'a', jsonb_build_object('item', 'tea')); }
 step s2_b { SELECT * FROM idemkey.insert('orders', 'b', jsonb_build_object('item', 'coffee')); }
 
-permutation s1_a s2_reindex s2_reindex_shape s1_a s1_b s2_a s2_b rows
+permutation s1_a s2_reindex s2_reindex_progress s1_a s1_b s2_a s2_b rows
 permutation s1_a s2_vacuum_full s1_a s1_b s2_a s2_b rows
 
 # Both wait for a writer, and keep the records that it adds meanwhile.

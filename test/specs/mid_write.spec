@@ -21,7 +21,7 @@ teardown
 {
 	DROP TABLE orders;
 	DROP FUNCTION pass_gate;
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session gate

@@ -11,7 +11,7 @@ teardown
 	DROP TABLE orders;
 	DELETE FROM idemkey.policy;
 	DELETE FROM idemkey.revoked_prefixes;
-	TRUNCATE idemkey.ledger, idemkey.shape, idemkey.audit;
+	TRUNCATE idemkey.ledger, idemkey.audit;
 }
 
 session s1

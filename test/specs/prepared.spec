@@ -12,7 +12,7 @@ setup
 teardown
 {
 	DROP TABLE orders;
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session s1

@@ -14,7 +14,7 @@ teardown
 {
 	DROP TABLE orders;
 	DELETE FROM idemkey.policy;
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session s1

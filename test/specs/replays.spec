@@ -9,7 +9,7 @@ setup
 teardown
 {
 	DROP TABLE orders;
-	TRUNCATE idemkey.ledger, idemkey.shape;
+	TRUNCATE idemkey.ledger;
 }
 
 session gate

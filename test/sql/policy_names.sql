@@ -40,4 +40,4 @@ SELECT operation, retention FROM idemkey.policies ORDER BY 1;
 DROP VIEW shop.latest;
 DROP TABLE attic.paid;
 DROP SCHEMA shop, attic;
-TRUNCATE idemkey.policy;
+TRUNCATE idemkey.ledger, idemkey.policy;

@@ -6,9 +6,11 @@ SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
 SELECT plan(83);
+\i test/sql/include/edition.sql
 
 SELECT has_schema('idemkey');
 SELECT has_type('public', 'idemkey', 'the type is in the install schema');
+\if :is_extension
 SELECT set_eq(
     $$SELECT oprname::text FROM pg_operator
       WHERE oprleft = 'idemkey'::regtype AND oprright = oprleft
@@ -25,6 +27,9 @@ SELECT set_eq(
       WHERE 'idemkey'::regtype IN (castsource, casttarget) AND castcontext = 'i'$$,
     ARRAY['text to idemkey', 'character varying to idemkey'],
     'only the casts from text and varchar are implicit');
+\else
+SELECT skip('the type is a domain', 3);
+\endif
 
 CREATE TEMP TABLE api (name name, keyed boolean, arguments text, result text);
 INSERT INTO api VALUES
@@ -108,6 +113,7 @@ CREATE TEMP VIEW members AS
     WHERE deptype = 'e' AND refclassid = 'pg_extension'::regclass
         AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idemkey');
 
+\if :is_extension
 SELECT set_has('SELECT type FROM members',
     $$VALUES ('schema'), ('type'), ('table'), ('function'), ('operator'), ('cast'),
         ('operator class'), ('operator family')$$,
@@ -129,6 +135,9 @@ SELECT is_empty(
 SELECT is_empty(
     $$SELECT identity FROM members WHERE type IN ('function', 'table') AND schema <> 'idemkey'$$,
     'functions and tables are in the schema idemkey');
+\else
+SELECT skip('there is no extension', 4);
+\endif
 
 CREATE TABLE tap_orders (id int GENERATED ALWAYS AS IDENTITY, item text);
 SELECT results_eq(

@@ -6,6 +6,7 @@ SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
 SELECT plan(127);
+\i test/sql/include/edition.sql
 \i test/sql/include/run_as.sql
 
 CREATE ROLE regress_shop;
@@ -133,7 +134,7 @@ GRANT ALL ON papers, all_papers, filed TO regress_clerk;
 SELECT is(run_as('clerk', run('old', 'TABLE papers')), 'false', 'a key from before row security');
 ALTER TABLE papers ENABLE ROW LEVEL SECURITY;
 ALTER TABLE folders ENABLE ROW LEVEL SECURITY;
-SELECT is(run_as('clerk', query), 'IK004 keyed read of table "papers" needs a scope', name)
+SELECT is(pg_temp.unscoped(run_as('clerk', query), 'read of'), 'IK004 keyed read of table "papers" needs a scope', name)
 FROM (VALUES ('does not replay', run('old', 'TABLE papers')),
     ('even if its statement no longer fits', run('old', 'SELECT gone FROM papers')),
     ('a subquery is refused', run('r', 'SELECT EXISTS (TABLE papers)')),
@@ -171,7 +172,7 @@ SELECT is(run_as('app', put('x')), 'false', 'the application writes under the on
 SELECT is(run_as('app', start('y')), 'run true', 'and starts the other');
 SELECT is(run_as('operator', release('x', 'cancelled')), 'false', 'a repeat does not free it again');
 SELECT results_eq(
-    $$SELECT concat_ws(' | ', role, key, attempt, outcome, note) FROM idemkey.audit
+    $$SELECT concat_ws(' | ', role, key, attempt, outcome, note) COLLATE "default" FROM idemkey.audit
       WHERE action = 'release' ORDER BY key$$,
     ARRAY['regress_operator | x | was cancelled, by role regress_squatter | not ours',
         'regress_operator | y | 1 | was pending, by role regress_squatter | not ours'],

@@ -6,6 +6,7 @@ SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
 SELECT plan(52);
+\i test/sql/include/edition.sql
 
 CREATE ROLE regress_alice;
 CREATE ROLE regress_mallory;
@@ -66,7 +67,7 @@ BEGIN
         FROM pg_proc
         WHERE pronamespace IN ('pg_catalog'::regnamespace, 'idemkey'::regnamespace)
             AND strpos(ours || ' to_jsonb( jsonb_populate_record(', proname || '(') > 0
-            AND oidvectortypes(proargtypes) !~ 'internal|cstring'
+            AND oidvectortypes(proargtypes) !~ 'internal|cstring|idemkey[.]caller'
         GROUP BY 1, 2
     LOOP
         EXECUTE format(trap, real.proname, real.arguments, 'text');
@@ -95,7 +96,8 @@ SELECT is(hostile('alice', 'SELECT pg_catalog.count(*) FROM pg_class'), '(0)', '
 SELECT nextval('evil.sprung') AS sprung \gset
 
 \echo # Whoever calls under that path gets the real thing
-SELECT matches(hostile(who, 'SELECT * FROM idemkey.' || call), answer, who || ': ' || split_part(call, '(', 1))
+SELECT CASE WHEN NOT :'is_extension' AND call ~ '^(lint|check_replay)' THEN skip('only in the extension')
+    ELSE matches(hostile(who, 'SELECT * FROM idemkey.' || call), answer, who || ': ' || split_part(call, '(', 1)) END
 FROM (VALUES
     ('alice', $$insert('shared', 'a', '{"item": "tea"}')$$, 'secret.*,f\)$'),
     ('alice', $$insert('shared', 'a', '{"item": "tea"}')$$, 'secret.*,t\)$'),

@@ -19,11 +19,10 @@ CREATE ROLE regress_operator;
 CREATE ROLE regress_super SUPERUSER;
 
 -- A new installation, under default privileges that are wrong both ways.
-DROP EXTENSION idemkey CASCADE;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO regress_app;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO regress_app;
 ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC;
-CREATE EXTENSION idemkey SCHEMA public;
+\i test/sql/include/reinstall.sql
 ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO PUBLIC;
 
 CREATE FUNCTION perform(statement text) RETURNS text LANGUAGE plpgsql
@@ -54,7 +53,8 @@ INSERT INTO closed VALUES
 SELECT is(try_as('app', statement), '42501', 'closed: ' || statement) FROM closed;
 SELECT is(perform(format('GRANT %s TO regress_operator', privilege)) || try_as('operator', statement),
     'donedone', 'granted: ' || statement) FROM closed;
-SELECT is(try_as('app', statement), '42501', 'closed: ' || statement)
+SELECT CASE WHEN NOT :'is_extension' AND statement ~ 'stats' THEN skip('only in the extension')
+    ELSE is(try_as('app', statement), '42501', 'closed: ' || statement) END
 FROM unnest(ARRAY['TABLE idemkey.stats', 'SELECT idemkey.list_stats()', 'SELECT idemkey.reset_stats()',
     'TABLE idemkey.policy', 'TABLE idemkey.progress',
     $$SELECT idemkey.record_override('a', 'b', 'c')$$]) AS statement;
@@ -83,7 +83,8 @@ SELECT is(try_as('owner', $$SELECT idemkey.protect('orders', exempt_roles => ARR
     'done', 'and needs no more than that');
 SELECT results_eq('SELECT exempt_roles[1] COLLATE "default" FROM idemkey.protected_tables',
     ARRAY['regress_é, "etl"'], 'the names of roles stay as they are');
-SELECT is(try_as('app', statement), '42501', 'not for others: ' || statement)
+SELECT CASE WHEN NOT :'is_extension' AND statement ~ '^CREATE' THEN skip('it takes an event trigger')
+    ELSE is(try_as('app', statement), '42501', 'not for others: ' || statement) END
 FROM unnest(ARRAY[
     $$SELECT idemkey.protect('orders', 'off')$$,
     $$SELECT idemkey.unprotect('orders')$$,
@@ -103,7 +104,8 @@ SELECT is(try_as('app', statement), outcome, outcome || ' under row security: ' 
 FROM (VALUES
     ($$SELECT idemkey.execute('op', 'e', 'UPDATE orders SET item = NULL')$$, 'IK004'),
     ($$SELECT idemkey.insert_many('orders', '[{"key": "m", "request": {}}]')$$, 'IK004'),
-    ($$SELECT idemkey.claim('op', 'c', '{}'); INSERT INTO orders DEFAULT VALUES$$, 'IK004'),
+    ($$SELECT idemkey.claim('op', 'c', '{}'); INSERT INTO orders DEFAULT VALUES$$,
+        CASE WHEN :'is_extension' THEN 'IK004' ELSE '42501' END),
     ($$SELECT idemkey.execute('op', 'e', 'TABLE orders')$$, 'IK004'),
     ($$SELECT idemkey.claim('op', 'c', '{}', 'acme'); INSERT INTO orders DEFAULT VALUES$$, 'done')
 ) AS v (statement, outcome);

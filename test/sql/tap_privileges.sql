@@ -19,10 +19,9 @@ GRANT USAGE ON SCHEMA tap TO PUBLIC;
 SET LOCAL search_path = tap, public;
 
 -- A new installation, under default privileges that open every new table.
-DROP EXTENSION idemkey CASCADE;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC;
 ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO regress_bob WITH GRANT OPTION;
-CREATE EXTENSION idemkey SCHEMA public;
+\i test/sql/include/reinstall.sql
 CREATE TABLE control ();
 ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM PUBLIC, regress_bob;
 
@@ -53,15 +52,14 @@ SELECT is_empty(
     'they opened none of the extension''s tables');
 SELECT is(run_as(who, 'TABLE idemkey.' || name), '42501 permission denied for table ' || name,
     format('%s cannot read idemkey.%s', who, name))
-FROM (VALUES ('alice', 'ledger'), ('alice', 'shape'), ('bob', 'ledger'), ('bob', 'shape')) AS t (who, name);
+FROM (VALUES ('alice', 'ledger'), ('alice', 'outbox'), ('bob', 'ledger'), ('bob', 'outbox')) AS t (who, name);
 
 -- The rest runs on an ordinary installation.
-DROP EXTENSION idemkey;
-CREATE EXTENSION idemkey SCHEMA public;
+\i test/sql/include/reinstall.sql
 SELECT ok(NOT has_table_privilege('public', name,
         'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER'),
     name || ' is closed to PUBLIC')
-FROM unnest(ARRAY['idemkey.ledger', 'idemkey.shape']) AS name;
+FROM unnest(ARRAY['idemkey.ledger', 'idemkey.outbox']) AS name;
 
 \echo # The role check
 SET ROLE regress_owner;
@@ -201,12 +199,13 @@ RESET idemkey.scope;
 
 CREATE TABLE routes (target text, route text);
 INSERT INTO routes VALUES ('notes', 'directly'), ('notes_view', 'through a view'), ('inbox', 'through a trigger');
-SELECT is(run_as('alice', put(target, target, :'tea')), needs_scope('notes'), 'an empty scope is refused ' || route)
+SELECT is(pg_temp.unscoped(run_as('alice', put(target, target, :'tea')), 'write to'), needs_scope('notes'),
+    'an empty scope is refused ' || route)
 FROM routes;
 SELECT is_empty($$SELECT FROM routes, idemkey.status(target)$$, 'those keys stay free');
 SELECT is(run_as('alice', put(target, target, :'tea', 'a', '{item}')), :'tea' || ' false', 'a scope passes ' || route)
 FROM routes;
-SELECT is(run_as('alice', put(target, target, :'tea', NULL, '{item}')), needs_scope('notes'),
+SELECT is(pg_temp.unscoped(run_as('alice', put(target, target, :'tea', NULL, '{item}')), 'write to'), needs_scope('notes'),
     'with the statement cached, it is still refused ' || route)
 FROM routes;
 SET ROLE regress_alice;

@@ -7,6 +7,7 @@
 #   IDEMKEY_BUILD_DIR  where builds are kept (default: .build in the checkout)
 #   IDEMKEY_IN_PLACE   if 1, install into that PostgreSQL instead of a copy of
 #                      it; for throwaway installations that cannot be moved
+#   IDEMKEY_EDITION    if "portable", the adapters and faults test that edition
 #   IDEMKEY_SANITIZE   if set, build with AddressSanitizer and UBSan
 #   IDEMKEY_SERVERS    where the PostgreSQL versions from conda-forge are kept
 #   TMPDIR             where the scratch directory goes

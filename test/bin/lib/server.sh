@@ -46,3 +46,13 @@ stop_servers() {
 		as_server_user "$bindir/pg_ctl" stop --pgdata="${pid_file%/*}" --mode=immediate &>/dev/null || true
 	done
 }
+
+# install_portable DATABASE: makes the database, and has its owner install the portable edition.
+install_portable() {
+	"$bindir/psql" -Xqd postgres -v ON_ERROR_STOP=1 <<-END
+		SELECT 'CREATE ROLE database_owner LOGIN' WHERE to_regrole('database_owner') IS NULL \\gexec
+		CREATE DATABASE $1 OWNER database_owner;
+	END
+	"$bindir/psql" -Xqd "$1" -U database_owner -v ON_ERROR_STOP=1 -f "$root/sql/portable/install.sql" ||
+		die "could not install the portable edition"
+}

@@ -50,6 +50,11 @@ install_in_place() {
 	quietly make -C "$tree" install
 }
 
+# staged_make GOAL: installs or uninstalls the extension in the PostgreSQL of $bindir.
+staged_make() {
+	quietly make -C "$tree" "$1" DESTDIR="${bindir%"$("$PG_CONFIG" --bindir)"}"
+}
+
 # Builds and installs the extension.  Sets $bindir to the programs that can see
 # it, and puts them first on the PATH.
 stage_extension() {
@@ -62,6 +67,7 @@ stage_extension() {
 		install_in_copy
 	fi
 	[[ ! -v IDEMKEY_SANITIZE ]] || sanitize_server
+	[[ ${IDEMKEY_EDITION:-} != portable ]] || staged_make uninstall
 	PATH=$bindir:$PATH
 }
 

@@ -35,7 +35,7 @@ without_chatter() {
 # Puts the tests beside the private build, where "make installcheck" finds them.
 copy_tests() {
 	local directory
-	for directory in test/sql test/specs expected; do
+	for directory in test/sql test/specs expected sql/portable; do
 		mkdir -p "$tree/$directory"
 		[[ ! -d $root/$directory ]] || cp -R "$root/$directory/." "$tree/$directory"
 	done
@@ -87,13 +87,66 @@ suite_regress() {
 	installcheck regress REGRESS test/sql .sql "$@"
 
 	# pg_regress would be content with a failure that is also in expected/.
-	if grep -E '^ *(not ok |# Looks like)' /dev/null "$tree"/expected/tap_*.out; then
+	if grep -E '^ *(not ok |# Looks like)' /dev/null "$tree"/expected/tap_*.out ||
+		grep '^> not ok ' /dev/null "$root"/expected/portable/*.diff; then
 		tally regress 0 1
 	fi
 }
 
 suite_isolation() {
 	installcheck isolation ISOLATION test/specs .spec "$@"
+}
+
+# portable_installcheck SUITE VARIABLE DIRECTORY SUFFIX [NAME...]: runs the same tests on the
+# portable edition, as installed by a database's owner on a server without the extension.
+# expected/portable/NAME.diff holds what may differ from expected/NAME.out.
+portable_installcheck() {
+	local suite=$1 variable=$2 directory=$3 suffix=$4 names=("${@:5}") name ok=0
+	local results=$build/results/portable
+
+	((${#names[@]} > 0)) || mapfile -t names < <(
+		find "$tree/$directory" -maxdepth 1 -name "*$suffix" -exec basename -s "$suffix" {} + |
+			LC_ALL=C sort | grep -Evx "$(grep -v '^#' "$root/expected/portable/skipped" | paste -sd '|')"
+	)
+	rm -rf "$tree/results"
+	start_server fsync=off max_prepared_transactions=10
+	install_portable contrib_regression
+	install_portable isolation_regression
+	make -s -C "$tree" installcheck REGRESS= ISOLATION= "$variable=${names[*]}" \
+		REGRESS_OPTS="--inputdir=test --outputdir=. --use-existing --dbname=contrib_regression" \
+		ISOLATION_OPTS="--inputdir=test --outputdir=. --use-existing" &>"$scratch/$suite.log" || true
+	stop_servers
+
+	mkdir -p "$results"
+	for name in "${names[@]}"; do
+		diff <(without_context "$root/expected/$name.out") <(without_context "$tree/results/$name.out") |
+			sed -E '/^[0-9]/d; /^---$/d' >"$results/$name.diff" || true
+		if diff -uN "$root/expected/portable/$name.diff" "$results/$name.diff"; then
+			echo "ok $name"
+			ok=$((ok + 1))
+		fi
+	done
+	tally "$suite" "$ok" $((${#names[@]} - ok))
+	((ok == ${#names[@]})) || echo "The actual differences are in $results"
+}
+
+# An error's context and position show the code that raised it, which differs between the editions.
+without_context() {
+	awk '/^LINE [0-9]+: / { getline; next }
+		/^(CONTEXT|QUERY):  / { skip = 1; next }
+		skip && /^(PL\/pgSQL|SQL (statement|function|expression)|item |while |request member |argument \$|[ \t]+[A-Z(])|"$/ { next }
+		{ skip = 0; print }' "$1"
+}
+
+suite_portable() {
+	local name regress=() specs=()
+	for name; do
+		if [[ -e $tree/test/specs/$name.spec ]]; then specs+=("$name"); else regress+=("$name"); fi
+	done
+	staged_make uninstall
+	(($# > 0 && ${#regress[@]} == 0)) || portable_installcheck portable REGRESS test/sql .sql "${regress[@]}"
+	(($# > 0 && ${#specs[@]} == 0)) || portable_installcheck portable ISOLATION test/specs .spec "${specs[@]}"
+	staged_make install
 }
 
 need_pytest() {
@@ -125,9 +178,9 @@ suite_server() {
 
 suite_script() {
 	local script
-	mkdir -p "$scratch"/{sql,docs/rules}
+	mkdir -p "$scratch"/{sql/portable,docs/rules}
 	make -s -C "$root" script OUT="$scratch"
-	for script in "$scratch"/{sql,docs/rules}/*; do
+	for script in "$scratch"/{sql,sql/portable,docs/rules}/*.*; do
 		script=${script#"$scratch"/}
 		if diff -u "$root/$script" "$scratch/$script"; then
 			echo "$script equals its parts."

@@ -1,0 +1,48 @@
+-- Removes the portable edition of idemkey, with its ledger.  Every key can then be applied again.
+--
+-- Nothing is dropped with CASCADE, so this fails if a guard, a column or anything else of the
+-- application's still depends on idemkey.
+DO $uninstall$
+DECLARE
+    old_path text := pg_catalog.current_setting('search_path');
+    command text;
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'idemkey') THEN
+        RAISE 'this database has the extension idemkey, and not the portable edition'
+            USING ERRCODE = 'wrong_object_type', HINT = 'Use DROP EXTENSION.';
+    END IF;
+
+    FOREACH command IN ARRAY CASE WHEN to_regproc('idemkey.portable_version') IS NULL THEN '{}' ELSE ARRAY(
+        WITH relations AS (SELECT * FROM pg_class WHERE relnamespace = to_regnamespace('idemkey')),
+        key_type AS (
+            SELECT atttypid::regtype::text AS name FROM pg_attribute
+            WHERE attrelid = to_regclass('idemkey.ledger') AND attname = 'key')
+        SELECT command_text FROM (
+            SELECT 1, 'DROP VIEW ' || string_agg(oid::regclass::text, ', ') FROM relations WHERE relkind = 'v'
+            UNION ALL
+            SELECT 2, format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
+            FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM relations) AND NOT tgisinternal
+            UNION ALL
+            SELECT 3, format('ALTER DOMAIN %s DROP CONSTRAINT is_key', name) FROM key_type
+            UNION ALL
+            SELECT 4, 'DROP OPERATOR ' || oid::regoperator FROM pg_operator WHERE oprnamespace = to_regnamespace('idemkey')
+            UNION ALL
+            SELECT 5, 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ', ')
+            FROM pg_proc WHERE pronamespace = to_regnamespace('idemkey')
+            UNION ALL
+            SELECT 6, 'DROP TABLE ' || string_agg(oid::regclass::text, ', ') FROM relations WHERE relkind = 'r'
+            UNION ALL
+            SELECT 7, 'DROP SEQUENCE ' || oid::regclass FROM relations WHERE relkind = 'S'
+            UNION ALL
+            SELECT 8, format('DROP TYPE idemkey.caller, %s, %s', (TABLE key_type), string_agg(oid::regclass::text, ', '))
+            FROM relations WHERE relkind = 'c'
+            UNION ALL
+            SELECT 9, 'DROP SCHEMA idemkey'
+        ) AS commands (step, command_text) ORDER BY step) END
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    PERFORM set_config('search_path', old_path, true);
+END
+$uninstall$;

@@ -1,0 +1,71 @@
+-- Installs or upgrades the portable edition of idemkey, version @VERSION@.
+-- "make script" joins this script from the *.sql files under src/.
+--
+-- It is one statement, so that it is atomic under any migration runner.  It has no
+-- question mark, and no colon before a word, since some runners read those as parameters.
+DO $install$
+DECLARE
+    old_path text := pg_catalog.current_setting('search_path');
+    old_role text := pg_catalog.current_setting('role');
+    type_schema name := coalesce(pg_catalog.current_schema(), 'idemkey');
+    home pg_catalog.pg_namespace;
+    installed text;
+    old_members text[] := '{}';
+    member record;
+    grantee oid;
+BEGIN
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Several instances of an application may run their migrations at once.
+PERFORM pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
+
+IF current_setting('server_version_num')::integer < 140000 THEN
+    RAISE 'idemkey needs PostgreSQL 14 or later' USING ERRCODE = 'feature_not_supported';
+ELSIF EXISTS (SELECT FROM pg_extension WHERE extname = 'idemkey') THEN
+    RAISE 'this database has the extension idemkey' USING ERRCODE = 'duplicate_object',
+        HINT = 'A database has one edition.  The manual says how to move to the portable one.';
+END IF;
+
+-- Whoever owns the schema could replace what our SECURITY DEFINER functions call.
+SELECT * INTO home FROM pg_namespace WHERE nspname = 'idemkey';
+IF NOT FOUND THEN
+    CREATE SCHEMA idemkey;
+ELSIF NOT pg_has_role(home.nspowner, 'USAGE') THEN
+    RAISE 'schema "idemkey" belongs to another role' USING ERRCODE = 'insufficient_privilege';
+ELSIF to_regproc('idemkey.portable_version') IS NOT NULL THEN
+    installed := (SELECT prosrc FROM pg_proc WHERE oid = to_regproc('idemkey.portable_version'));
+    installed := substring(installed FROM '[0-9.]+');
+ELSIF home.nspowner <> to_regrole(quote_ident(current_user))
+    OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid))
+THEN
+    RAISE 'schema "idemkey" already exists' USING ERRCODE = 'duplicate_schema',
+        HINT = 'It must be empty, and belong to the role that installs idemkey.';
+END IF;
+
+-- A schema with no privileges was restored from a dump that had none, so they are set again.
+IF string_to_array(installed, '.')::integer[] > string_to_array('@VERSION@', '.')::integer[]
+    OR installed = '@VERSION@' AND home.nspacl IS NOT NULL
+THEN
+    PERFORM set_config('search_path', old_path, true);
+    RETURN;
+END IF;
+
+-- Until the end of this script, the key type is in our own schema, where declarations can name it.
+IF installed IS NOT NULL THEN
+    IF home.nspowner <> to_regrole(quote_ident(current_user)) THEN
+        PERFORM set_config('role', pg_get_userbyid(home.nspowner), true);
+    END IF;
+    SELECT nspname INTO STRICT type_schema
+    FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
+    WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key';
+    EXECUTE format('ALTER DOMAIN %I.idemkey SET SCHEMA idemkey', type_schema);
+    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE home.nspacl IS NOT NULL);
+END IF;
+
+COMMENT ON SCHEMA idemkey IS 'keyed writes';
+
+CREATE FUNCTION idemkey.portable_version() RETURNS text
+    LANGUAGE sql IMMUTABLE AS $$ SELECT '@VERSION@' $$;
+COMMENT ON FUNCTION idemkey.portable_version IS
+    'internal: the version of the script that was last run';

@@ -1,0 +1,250 @@
+-- The functions for effects outside the database, and the outbox.
+
+CREATE FUNCTION idemkey.check_span(name text, span interval, may_be_zero boolean) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    ends timestamptz := idemkey.time_after(now(), span);
+BEGIN
+    IF NOT isfinite(ends) OR ends < now() OR ends = now() AND NOT may_be_zero THEN
+        RAISE '% must be finite and %', name, CASE WHEN may_be_zero THEN 'not negative' ELSE 'more than zero' END
+            USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_span IS
+    'internal: refuse a lease or a retry_after that makes no sense';
+
+-- SQL cannot ask whether it is in a transaction block.  A statement that came as one message
+-- is in one if its transaction is older than it.  With bound parameters, which give it a portal,
+-- the transaction is older in either case, so we let the call pass.
+CREATE FUNCTION idemkey.check_autocommit(name text, in_transaction boolean) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF in_transaction THEN
+        RETURN;
+    ELSIF current_query() ~* '^\s*(begin|start)\M' OR transaction_timestamp() < statement_timestamp()
+        AND NOT EXISTS (SELECT FROM pg_cursors WHERE statement = current_query())
+    THEN
+        RAISE 'idemkey.%() cannot run inside a transaction block', name USING ERRCODE = 'active_sql_transaction',
+            DETAIL = 'A rollback after the effect would leave no trace of it.',
+            HINT = 'Use autocommit, or pass in_transaction => true and act only after COMMIT.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_autocommit IS
+    'internal: refuse to grant a lease in a transaction block, where that can be seen';
+
+CREATE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
+    request jsonb, scope text) RETURNS idemkey.ledger
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    key := idemkey.key_of(key);
+    PERFORM idemkey.refuse_null('request') WHERE request IS NULL;
+    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, idemkey.fingerprint(request));
+
+    -- Purge may have removed a finished record just now.
+    RETURN (SELECT CASE WHEN r.state IS NULL OR r.state = 't' THEN idemkey.refuse('expired', $4)::idemkey.ledger ELSE r END
+        FROM idemkey.find_record($4, idemkey.scope_of($6)) AS r);
+END
+$$;
+COMMENT ON FUNCTION idemkey.admit_effect IS
+    'internal: the record or the placeholder for the request of an effect';
+
+CREATE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb, scope text,
+    lease interval, context jsonb, in_transaction boolean,
+    OUT action text, OUT state text, OUT attempt integer, OUT result jsonb, OUT retry_after interval, OUT downstream_key uuid)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context'),
+        idemkey.check_autocommit('start', in_transaction);
+    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope);
+    SELECT a.action, a.state, (progress).attempt, record.result,
+        CASE a.action WHEN 'wait' THEN make_interval(secs => extract(epoch FROM (progress).deadline - now)) END,
+        (progress).downstream_key
+    INTO action, state, attempt, result, retry_after, downstream_key
+    FROM idemkey.advance(record, 'START', NULL, lease, NULL, context) AS a;
+END
+$$;
+COMMENT ON FUNCTION idemkey.start_as IS
+    'internal: start(), with the privileges of the ledger''s owner';
+
+CREATE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
+    scope text, run_at timestamptz) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    IF NOT isfinite(run_at) THEN
+        RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope);
+    INSERT INTO idemkey.outbox
+    SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4
+    FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.enqueue_as IS
+    'internal: enqueue(), with the privileges of the ledger''s owner';
+
+-- Under REPEATABLE READ, locking a record that has changed since the snapshot raises 40001.
+CREATE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
+    in_transaction boolean)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_sort = off SET jit = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.take');
+    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
+    now timestamptz := clock_timestamp();
+    record idemkey.ledger;
+BEGIN
+    PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
+    PERFORM idemkey.check_span('lease', lease, false);
+    IF max_count < 1 THEN
+        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF current_setting('transaction_read_only')::boolean THEN
+        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+    PERFORM idemkey.check_autocommit('take', in_transaction);
+
+    FOR key, scope IN
+        SELECT due.key, due.scope FROM (
+            (SELECT * FROM idemkey.outbox AS o
+             WHERE o.operation = policy.operation AND NOT in_doubt AND due_at <= now ORDER BY due_at)
+            UNION ALL
+            (SELECT * FROM idemkey.outbox AS o
+             WHERE o.operation = policy.operation AND in_doubt AND due_at <= now AND policy.on_lapse = 'retry' ORDER BY due_at)
+        ) AS due ORDER BY due_at
+    LOOP
+        record := idemkey.find_record(key, scope, nowait => true);
+        CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
+            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)
+            AND (record.role = role OR idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL))) IS NOT TRUE;
+        SELECT o.request INTO request FROM idemkey.outbox AS o JOIN idemkey.progress USING (key, scope)
+        WHERE (o.key, o.scope) = (record.key, record.scope);
+        CONTINUE WHEN NOT FOUND;
+
+        SELECT (progress).attempt, (progress).downstream_key INTO attempt, downstream_key
+        FROM idemkey.advance(record, 'START', NULL, lease, NULL, NULL) WHERE action = 'run';
+        CONTINUE WHEN NOT FOUND;
+        RETURN NEXT;
+        max_count := max_count - 1;
+        EXIT WHEN max_count = 0;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_as IS
+    'internal: take(), with the privileges of the ledger''s owner';
+
+-- "entry" is extend, succeed, fail, abandon or resolve.
+CREATE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey.idemkey, attempt integer, scope text,
+    detail jsonb, span interval DEFAULT NULL, outcome text DEFAULT NULL, note text DEFAULT NULL,
+    OUT changed boolean, OUT deadline timestamptz)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller,
+        CASE WHEN entry IN ('extend', 'succeed', 'fail', 'abandon', 'resolve') THEN ('idemkey.' || entry)::regproc END);
+    event text := upper(CASE WHEN entry = 'resolve' THEN 'found_' || outcome
+        WHEN entry = 'fail' AND span IS NOT NULL THEN 'fail_for_now' ELSE entry END COLLATE "C");
+    record idemkey.ledger;
+BEGIN
+    IF entry = 'resolve' THEN
+        PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
+        PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
+            'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
+    END IF;
+    key := idemkey.key_of(key);
+    PERFORM idemkey.refuse_null('attempt') WHERE attempt IS NULL;
+    PERFORM idemkey.within_limits(detail, CASE WHEN entry IN ('fail', 'abandon') THEN 'error' ELSE 'result' END),
+        idemkey.check_span(CASE entry WHEN 'fail' THEN 'retry_after' ELSE 'lease' END, span, entry = 'fail');
+
+    PERFORM setval('idemkey.reliance', 1);
+    record := idemkey.find_record(key, idemkey.scope_of(scope));
+    IF record.state IS NULL THEN
+        PERFORM idemkey.refuse_transition(key, event, attempt, 'The key has not been started in this scope.');
+    END IF;
+    PERFORM idemkey.check_trust(role, record) WHERE entry <> 'resolve';
+    IF record.state = 't' THEN
+        PERFORM idemkey.refuse('expired', key);
+    ELSIF NOT idemkey.is_outside(record.state) THEN
+        PERFORM idemkey.refuse_transition(key, event, attempt, 'The key was not used for an outside effect.');
+    END IF;
+
+    SELECT a.changed, (progress).deadline INTO changed, deadline
+    FROM idemkey.advance(record, event, attempt, span, NULL, detail) AS a;
+    IF changed AND entry IN ('succeed', 'fail', 'resolve') THEN
+        PERFORM idemkey.set_keyed(record.key, record.scope);
+        PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note) WHERE entry = 'resolve';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.report_as IS
+    'internal: a report on an attempt, with the privileges of the ledger''s owner';
+
+CREATE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
+    lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)
+RETURNS TABLE (action text, state text, attempt integer, result jsonb, retry_after interval, downstream_key uuid)
+    LANGUAGE sql VOLATILE ROWS 1
+AS $$ SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, lease, context, in_transaction) $$;
+COMMENT ON FUNCTION idemkey.start IS
+    'ask whether to run an effect outside the database, and take a lease on it if so';
+
+CREATE FUNCTION idemkey.enqueue(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
+    run_at timestamptz DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, run_at) $$;
+COMMENT ON FUNCTION idemkey.enqueue IS
+    'record, with this transaction, that an effect outside the database is owed';
+
+CREATE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL,
+    in_transaction boolean DEFAULT false)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
+    LANGUAGE sql VOLATILE ROWS 10
+AS $$ SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction) $$;
+COMMENT ON FUNCTION idemkey.take IS
+    'lease the enqueued effects that are due';
+
+CREATE FUNCTION idemkey.extend(key idemkey.idemkey, attempt integer, lease interval DEFAULT NULL, scope text DEFAULT NULL)
+RETURNS timestamptz
+    LANGUAGE sql VOLATILE
+AS $$ SELECT deadline FROM idemkey.report_as(CURRENT_USER, 'extend', key, attempt, scope, NULL, lease) $$;
+COMMENT ON FUNCTION idemkey.extend IS
+    'renew the lease of an attempt, and give its new end';
+
+CREATE FUNCTION idemkey.succeed(key idemkey.idemkey, attempt integer, result jsonb DEFAULT NULL, scope text DEFAULT NULL)
+RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'succeed', key, attempt, scope, result) $$;
+COMMENT ON FUNCTION idemkey.succeed IS
+    'record that an effect happened, and save its result';
+
+CREATE FUNCTION idemkey.fail(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL,
+    retry_after interval DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'fail', key, attempt, scope, error, retry_after) $$;
+COMMENT ON FUNCTION idemkey.fail IS
+    'record that an effect did not happen, for good or for now';
+
+CREATE FUNCTION idemkey.abandon(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL)
+RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'abandon', key, attempt, scope, error) $$;
+COMMENT ON FUNCTION idemkey.abandon IS
+    'record that nobody knows whether an effect happened';
+
+CREATE FUNCTION idemkey.resolve(key idemkey.idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL,
+    note text DEFAULT NULL, scope text DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note) $$;
+COMMENT ON FUNCTION idemkey.resolve IS
+    'settle an unknown or dead effect, recording who did so and why';

@@ -1,0 +1,34 @@
+-- Each new member's privileges are set outright, because ALTER DEFAULT PRIVILEGES may have
+-- opened the ledger, or closed what a guard must be able to call.
+FOR member IN
+    SELECT * FROM idemkey.list_members() WHERE object <> ALL (old_members)
+    UNION ALL
+    SELECT 'SCHEMA idemkey', 'anyone', 'USAGE', nspacl, nspowner, true
+    FROM pg_namespace WHERE nspname = 'idemkey' AND old_members = '{}'
+    UNION ALL
+    SELECT 'TYPE idemkey.caller', 'owner', 'USAGE', typacl, typowner, true
+    FROM pg_type WHERE oid = 'idemkey.caller'::regtype
+LOOP
+    FOR grantee IN
+        SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
+        WHERE a.grantee NOT IN (member.owner, 0::oid)
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', member.object, grantee::regrole);
+    END LOOP;
+    EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', member.object);
+    IF member.audience IN ('anyone', 'application') THEN
+        EXECUTE format('GRANT %s ON %s TO PUBLIC', member.privileges, member.object);
+    END IF;
+END LOOP;
+
+IF old_members = '{}' THEN
+    GRANT USAGE ON DOMAIN idemkey.idemkey TO PUBLIC;
+    GRANT SELECT ON idemkey.health TO pg_monitor;
+END IF;
+
+EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);
+PERFORM set_config('search_path', old_path, true);
+PERFORM set_config('role', old_role, true) WHERE current_setting('role') <> old_role;
+
+END
+$install$;

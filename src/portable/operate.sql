@@ -1,0 +1,158 @@
+-- What operators do to records: forget(), release() and purge().
+
+CREATE FUNCTION idemkey.erase(record idemkey.ledger) RETURNS bigint
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF idemkey.has_result(record.state) THEN
+        PERFORM idemkey.retire(record,
+            idemkey.time_after(greatest(record.expires_at, clock_timestamp()), (idemkey.policy_of(record)).tombstone));
+        RETURN 1;
+    ELSIF idemkey.is_unsettled(record.state) THEN
+        RAISE WARNING 'skipping idempotency key "%", whose effect is not settled', record.key
+            USING HINT = 'Call idemkey.forget() again once it is.';
+    END IF;
+    RETURN 0;
+END
+$$;
+COMMENT ON FUNCTION idemkey.erase IS
+    'internal: replace a locked record by a tombstone if it has a result, and count it';
+
+CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
+    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
+    SELECT coalesce(sum(idemkey.erase(l)), 0)
+    FROM (SELECT l FROM idemkey.ledger AS l WHERE l.scope = $1 FOR NO KEY UPDATE) AS locked;
+$$;
+COMMENT ON FUNCTION idemkey.forget(text) IS
+    'erase the saved results of a scope, and leave tombstones';
+
+CREATE FUNCTION idemkey.lock_record(scope text, key idemkey.idemkey) RETURNS idemkey.ledger
+    LANGUAGE sql
+AS $$
+    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
+    SELECT idemkey.key_of($2), idemkey.scope_of($1);
+    SELECT * FROM idemkey.ledger AS l WHERE l.key = idemkey.key_of($2) AND l.scope = $1 FOR NO KEY UPDATE;
+$$;
+COMMENT ON FUNCTION idemkey.lock_record IS
+    'internal: lock the record that an operator has named';
+
+CREATE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
+    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$ SELECT idemkey.erase(idemkey.lock_record(scope, key)) $$;
+COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
+    'erase the saved result of a key, and leave a tombstone';
+
+CREATE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
+    LANGUAGE plpgsql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    record idemkey.ledger;
+    progress idemkey.progress;
+BEGIN
+    PERFORM idemkey.refuse_null(CASE WHEN role IS NULL THEN 'role' ELSE 'state' END) WHERE role IS NULL OR state IS NULL;
+    PERFORM idemkey.check_note(note);
+    record := idemkey.lock_record(scope, key);
+    SELECT * INTO progress FROM idemkey.progress AS p
+    WHERE (p.key, p.scope) = (record.key, record.scope) AND idemkey.is_outside(record.state);
+
+    IF (record.role = role AND idemkey.state_name(record.state, coalesce(progress.deadline, 'infinity')) = state
+        AND (record.state <> 'c' OR record.written_in <> pg_current_xact_id())) IS NOT TRUE
+    THEN
+        RETURN false;
+    END IF;
+    PERFORM idemkey.retire(record, NULL),
+        idemkey.audit_record('release', record, progress.attempt, format('was %s, by role %s', state, role), note);
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION idemkey.release IS
+    'free a key that the wrong role has taken, recording who did so and why';
+
+-- Purge a megabyte of the ledger from the block "start", and return where to go on, or null.
+-- A placeholder can be committed only by calling reserve() directly, and is purged too.
+CREATE FUNCTION idemkey.purge_as(caller idemkey.caller, start bigint, began timestamptz) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.purge');
+    block_size integer := current_setting('block_size');
+    finish bigint := start + 1048576 / block_size;
+    record idemkey.ledger;
+    policy idemkey.policy;
+    until timestamptz;
+    sign text;
+BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE 'cannot execute idemkey.purge() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+    began := least(began, clock_timestamp());
+
+    FOR record IN
+        SELECT * FROM idemkey.ledger AS l
+        WHERE ctid >= format('(%s,0)', start)::tid AND ctid < format('(%s,0)', finish)::tid AND expires_at <= began
+            AND NOT idemkey.is_unsettled(state)
+            AND (state <> 'c' OR written_in IS DISTINCT FROM pg_current_xact_id_if_assigned())
+            AND (NOT idemkey.is_outside(state)
+                OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) OFFSET 0))
+        FOR UPDATE SKIP LOCKED
+    LOOP
+        -- We look for a restore after the scan has its snapshot, as ledger/purge.c explains.
+        IF sign IS NULL THEN
+            PERFORM pg_stat_clear_snapshot();
+            sign := idemkey.restore_sign();
+        END IF;
+        IF sign <> '' THEN
+            RAISE WARNING 'idemkey is not purging, because %', sign;
+            RETURN NULL;
+        ELSIF policy.operation IS DISTINCT FROM record.operation THEN
+            policy := idemkey.policy_of(record);
+        END IF;
+        until := CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, policy.tombstone) END;
+        PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
+    END LOOP;
+    RETURN CASE WHEN finish < pg_relation_size('idemkey.ledger') / block_size THEN finish END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.purge_as IS
+    'internal: purge one batch, with the privileges of the ledger''s owner';
+
+CREATE FUNCTION idemkey.commit_error() RETURNS text
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    COMMIT;
+EXCEPTION WHEN invalid_transaction_termination THEN
+    RETURN SQLERRM;
+END
+$$;
+COMMENT ON FUNCTION idemkey.commit_error IS
+    'internal: the server''s message for a COMMIT where none is allowed';
+
+-- A procedure that commits can be neither SECURITY DEFINER nor have a SET clause.  COMMIT fails
+-- in any block that catches errors, but with another message if it could otherwise succeed.
+CREATE PROCEDURE idemkey.purge()
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    began pg_catalog.timestamptz := pg_catalog.clock_timestamp();
+    block pg_catalog.int8 := 0;
+    may_commit pg_catalog.bool;
+BEGIN
+    BEGIN
+        COMMIT;
+    EXCEPTION WHEN invalid_transaction_termination THEN
+        may_commit := SQLERRM OPERATOR(pg_catalog.<>) idemkey.commit_error();
+    END;
+    LOOP
+        block := idemkey.purge_as(CURRENT_USER, block, began);
+        EXIT WHEN block IS NULL;
+        IF may_commit THEN
+            COMMIT;
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON PROCEDURE idemkey.purge IS
+    'turn expired records into tombstones, and remove expired tombstones';

@@ -1,0 +1,112 @@
+-- Reading and changing records.  These functions run as their caller, so they work only
+-- inside our SECURITY DEFINER functions.
+
+-- This is the view "policies" for one operation, in a form that is quick to run.
+CREATE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    policy idemkey.policy := ROW(name, @DEFAULT_RETENTION@, @DEFAULT_TOMBSTONE@, '{}', false, '', 'wait',
+        @DEFAULT_LEASE@, @DEFAULT_MAX_ATTEMPTS@, 'reconcile', '', false);
+    layer idemkey.policy;
+BEGIN
+    FOR layer IN
+        SELECT * FROM idemkey.policy AS p WHERE p.operation = '*'
+        UNION ALL
+        SELECT * FROM idemkey.policy AS p WHERE p.operation = name
+    LOOP
+        policy := ROW(name, coalesce(layer.retention, policy.retention),
+            coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
+            coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
+            coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
+            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false);
+    END LOOP;
+    RETURN policy;
+END
+$$;
+COMMENT ON FUNCTION idemkey.policy_for IS
+    'internal: the settings in force for an operation';
+
+CREATE FUNCTION idemkey.policy_of(record idemkey.ledger) RETURNS idemkey.policy
+    LANGUAGE sql STABLE
+    RETURN idemkey.policy_for(idemkey.operation_name(coalesce(nullif(record.operation, ''), '*')));
+COMMENT ON FUNCTION idemkey.policy_of IS
+    'internal: the settings in force for a record';
+
+CREATE FUNCTION idemkey.is_revoked(key text) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM idemkey.revoked_prefixes
+        WHERE prefix BETWEEN left(key, 1) AND key AND starts_with(key, prefix));
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_revoked IS
+    'internal: whether a key starts with a revoked prefix';
+
+-- A finished record is read without a lock, so that replays never queue.  If the key has
+-- no record, every field of the result is null.
+CREATE FUNCTION idemkey.find_record(key text, scope text, nowait boolean DEFAULT false) RETURNS idemkey.ledger
+    LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
+    IF idemkey.is_unsettled(record.state) IS NOT TRUE THEN
+        RETURN record;
+    ELSIF nowait THEN
+        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
+        FOR NO KEY UPDATE SKIP LOCKED;
+        record.state := coalesce(record.state, '!');
+    ELSE
+        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
+        FOR NO KEY UPDATE;
+    END IF;
+    RETURN record;
+END
+$$;
+COMMENT ON FUNCTION idemkey.find_record IS
+    'internal: read a record, and lock it if it is unsettled; the state is ! if nowait found it locked';
+
+CREATE FUNCTION idemkey.delete_progress(key text, scope text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    DELETE FROM idemkey.progress AS p WHERE (p.key, p.scope) = ($1, $2);
+    DELETE FROM idemkey.outbox AS o WHERE (o.key, o.scope) = ($1, $2);
+END
+$$;
+COMMENT ON FUNCTION idemkey.delete_progress IS
+    'internal: delete the rows that an effect has besides its record';
+
+CREATE FUNCTION idemkey.retire(record idemkey.ledger, until timestamptz) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF idemkey.is_outside(record.state) THEN
+        PERFORM idemkey.delete_progress(record.key, record.scope);
+    END IF;
+    IF until IS NULL THEN
+        DELETE FROM idemkey.ledger WHERE (key, scope) = (record.key, record.scope);
+    ELSE
+        UPDATE idemkey.ledger SET state = 't', result = NULL, expires_at = until
+        WHERE (key, scope) = (record.key, record.scope);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.retire IS
+    'internal: make a locked record a tombstone until the given time, or with null delete it';
+
+CREATE FUNCTION idemkey.audit_record(action text, record idemkey.ledger, attempt integer, outcome text, note text)
+RETURNS void
+    LANGUAGE sql
+AS $$
+    INSERT INTO idemkey.audit
+    VALUES (clock_timestamp(), session_user, coalesce(nullif(current_setting('role'), 'none'), session_user),
+        $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5)
+$$;
+COMMENT ON FUNCTION idemkey.audit_record IS
+    'internal: add a row about one record to idemkey.audit';

@@ -1,0 +1,158 @@
+-- Knowing who the caller is, and whose records it may use.  README.md argues the first,
+-- and once/trust.c has the rules for the second.
+
+IF to_regtype('idemkey.caller') IS NULL THEN
+    CREATE DOMAIN idemkey.caller AS name CHECK (VALUE = CURRENT_USER);
+    CREATE TYPE idemkey.needs AS (tables oid[], privileges text[], request jsonb, names_its_work boolean);
+END IF;
+COMMENT ON DOMAIN idemkey.caller IS
+    'internal: the name of a role, which only that role can supply';
+COMMENT ON TYPE idemkey.needs IS
+    'internal: the privileges that a call needs, each on a table, and for an insert on the request''s columns';
+
+-- The SECURITY DEFINER functions are open to all, so each must check that its caller
+-- could have come through the public function.
+CREATE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF has_function_privilege(caller, entry, 'EXECUTE') THEN
+        RETURN caller;
+    END IF;
+    RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege';
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_access IS
+    'internal: return the caller if it may call a function, or raise an error';
+
+CREATE FUNCTION idemkey.acts_as(role name, other text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN coalesce(pg_has_role(role, to_regrole(quote_ident(other)), 'USAGE'),
+        (SELECT rolsuper FROM pg_roles WHERE rolname = role));
+COMMENT ON FUNCTION idemkey.acts_as IS
+    'internal: whether a role has the privileges of another; of a dropped one, only a superuser does';
+
+CREATE FUNCTION idemkey.shared_role_of(record idemkey.ledger) RETURNS name
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    shared text := (idemkey.policy_of(record)).shared_with;
+BEGIN
+    IF to_regrole(quote_ident(nullif(shared, ''))) IS NULL THEN
+        RETURN NULL;
+    END IF;
+    RETURN CASE WHEN CASE
+        WHEN record.shared_with = shared THEN record.in_shared_role
+        WHEN to_regrole(quote_ident(record.role)) IS NOT NULL THEN idemkey.acts_as(record.role, shared)
+        ELSE coalesce(record.shared_with, '') = '' OR record.in_shared_role END THEN shared END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.shared_role_of IS
+    'internal: the policy''s shared_with role, if the record''s writer was a member of it';
+
+CREATE FUNCTION idemkey.may_read(caller name, record idemkey.ledger) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN idemkey.acts_as(caller, record.role)
+        OR coalesce(pg_has_role(caller, idemkey.shared_role_of(record), 'USAGE'), false);
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_read IS
+    'internal: whether a role may see a record';
+
+-- For a column that no longer exists, we accept the privilege on any other column.
+CREATE FUNCTION idemkey.has_privilege_on_members(role name, target oid, privilege text, object jsonb)
+RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF has_table_privilege(role, target, privilege) OR jsonb_typeof(object) IS DISTINCT FROM 'object' THEN
+        RETURN true;
+    END IF;
+    RETURN NOT EXISTS (
+        SELECT FROM jsonb_object_keys(object) AS member
+        LEFT JOIN pg_attribute ON attrelid = target AND attname::text = member COLLATE "C" AND NOT attisdropped
+        WHERE NOT coalesce(has_column_privilege(role, target, attnum, privilege),
+            has_any_column_privilege(role, target, privilege)));
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_privilege_on_members IS
+    'internal: whether a role has a privilege on each column that a JSON object names';
+
+CREATE FUNCTION idemkey.has_any_privilege(role name, target oid, privileges text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN has_table_privilege(role, target, privileges)
+        OR privileges <> 'DELETE' AND has_any_column_privilege(role, target, replace(privileges, ', DELETE', ''));
+COMMENT ON FUNCTION idemkey.has_any_privilege IS
+    'internal: whether a role has one of the privileges on a table, or on any of its columns';
+
+CREATE FUNCTION idemkey.is_granted(role name, needs idemkey.needs) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    FOR i IN 1 .. coalesce(cardinality(needs.tables), 0) LOOP
+        IF NOT (idemkey.has_any_privilege(role, needs.tables[i], needs.privileges[i])
+            AND idemkey.has_privilege_on_members(role, needs.tables[i], needs.privileges[i], needs.request))
+        THEN
+            RETURN false;
+        END IF;
+    END LOOP;
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_granted IS
+    'internal: whether a role has the privileges that a call needs';
+
+CREATE FUNCTION idemkey.may_write_any_table(role name) RETURNS boolean
+    LANGUAGE sql STABLE SET enable_seqscan = on
+    RETURN EXISTS (
+        SELECT FROM pg_class AS c
+        WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
+            AND relnamespace <> to_regnamespace('idemkey')
+            AND idemkey.has_any_privilege(role, c.oid, 'INSERT, UPDATE, DELETE')
+            AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')));
+COMMENT ON FUNCTION idemkey.may_write_any_table IS
+    'internal: whether a role can write to any of the application''s tables or views';
+
+CREATE FUNCTION idemkey.may_believe(caller name, record idemkey.ledger, needs idemkey.needs) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    shared name := idemkey.shared_role_of(record);
+BEGIN
+    IF to_regrole(quote_ident(record.role)) IS NULL OR record.state = 'x' THEN
+        RETURN true;
+    ELSIF NOT idemkey.is_granted(record.role, needs) AND (shared IS NULL OR NOT idemkey.is_granted(shared, needs)) THEN
+        RETURN false;
+    END IF;
+    RETURN needs.names_its_work IS TRUE OR shared IS NOT NULL
+        OR (SELECT rolsuper FROM pg_roles WHERE rolname = caller)
+        OR idemkey.may_write_any_table(record.role) OR NOT idemkey.may_write_any_table(caller);
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_believe IS
+    'internal: whether another role that wrote a record could have made this call';
+
+CREATE FUNCTION idemkey.check_trust(caller name, record idemkey.ledger, needs idemkey.needs DEFAULT NULL,
+    relies boolean DEFAULT true) RETURNS void
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    fault text;
+BEGIN
+    IF record.role = caller THEN
+        RETURN;
+    ELSIF NOT idemkey.may_read(caller, record) THEN
+        fault := 'It was used by another role.';
+    ELSIF relies AND NOT idemkey.may_believe(caller, record, needs) THEN
+        fault := 'It was used by a role that could not have made this call.';
+    ELSE
+        RETURN;
+    END IF;
+    RAISE 'permission denied for idempotency key "%"', record.key
+        USING ERRCODE = 'insufficient_privilege', DETAIL = fault;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_trust IS
+    'internal: raise an error unless a role may see a record and, if it relies on it, believe it';

@@ -1,0 +1,218 @@
+"""Installing, upgrading and removing the portable edition, and attacks on it.
+
+What its functions do is tested by the suites that both editions share.
+"""
+
+import itertools
+import re
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+import orders
+from cluster import PORTABLE
+
+INSTALL = (PORTABLE / "install.sql").read_text()
+UNINSTALL = (PORTABLE / "uninstall.sql").read_text()
+
+
+@pytest.fixture
+def server(start_cluster):
+    cluster = start_cluster()
+    admin = cluster.connect()
+    admin.execute("CREATE ROLE owner LOGIN; CREATE ROLE anon; CREATE ROLE service")
+    admin.execute("CREATE ROLE authenticator LOGIN NOINHERIT IN ROLE anon, service")
+    admin.execute("CREATE DATABASE shop OWNER owner")
+    return cluster
+
+
+@pytest.fixture
+def owner(server):
+    session = server.connect("shop", "owner")
+    session.execute("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO anon")
+    session.execute("ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO anon")
+    session.execute(INSTALL)
+    orders.create_table(session)
+    return session
+
+
+def dump(server):
+    return re.sub(r"restrict \w+", "", server.run("pg_dump", "shop"))
+
+
+def sqlstate(session, statement, *parameters):
+    with pytest.raises(psycopg.Error) as error:
+        session.execute(statement, parameters or None)
+    return error.value.sqlstate
+
+
+@pytest.mark.parametrize("script", PORTABLE.glob("*.sql"), ids=lambda path: path.name)
+def test_no_runner_sees_a_parameter(script):
+    assert re.findall(r"\?|(?<![:\w\\]):\w|^\\|\$\{", script.read_text(), re.M) == []
+
+
+def test_a_second_run_changes_nothing(server, owner):
+    owner.execute("SET search_path = public, pg_catalog")
+    with owner.transaction():
+        owner.execute(INSTALL, prepare=True)
+        assert owner.value("SELECT pg_current_xact_id_if_assigned()") is None
+        assert owner.value("SHOW search_path") == "public, pg_catalog"
+
+
+def test_a_later_script_upgrades_in_place(server, owner):
+    first = orders.place(owner, "k")
+    owner.execute("SELECT idemkey.set_access('public', 'none')")
+    owner.execute("SELECT idemkey.protect('orders'); CREATE TABLE seen (key idemkey)")
+    before, version = dump(server), owner.value("SELECT idemkey.portable_version()")
+    later = INSTALL.replace(f"'{version}'", "'99.0.0'").replace("retry must", "retry has")
+
+    server.connect("shop").execute(later)
+    owner.execute(INSTALL)
+
+    after = dump(server).replace("'99.0.0'", f"'{version}'")
+    assert after == before.replace("retry must", "retry has") != before
+    assert orders.place(owner, "k") == orders.replay_of(first)
+
+
+def test_a_database_has_one_edition(server, owner):
+    assert sqlstate(owner, "CREATE EXTENSION idemkey") == "42P06"
+    other = server.connect()
+    other.install(portable=False)
+    assert (sqlstate(other, INSTALL), sqlstate(other, UNINSTALL)) == ("42710", "42809")
+
+
+def test_a_planted_schema_is_refused(server):
+    server.connect("shop").execute("CREATE SCHEMA idemkey AUTHORIZATION anon")
+    assert sqlstate(server.connect("shop", "owner"), INSTALL) == "42501"
+    assert sqlstate(server.connect("shop"), INSTALL) == "42P06"
+
+
+def test_uninstall(server):
+    empty, session = dump(server), server.connect("shop", "owner")
+    session.execute(INSTALL)
+    for user in "(key idemkey)", "(); SELECT idemkey.protect('mine')":
+        session.execute(f"CREATE TABLE mine {user}")
+        assert sqlstate(session, UNINSTALL) == "2BP01"
+        session.execute("DROP TABLE mine")
+    session.execute(UNINSTALL)
+    session.execute(UNINSTALL)
+    assert dump(server) == empty
+
+
+def test_a_restore_without_privileges(server, owner):
+    first = orders.place(owner, "k")
+    server.connect().execute("CREATE DATABASE copy OWNER owner")
+    script = server.run("pg_dump", "--no-privileges", "--username=owner", "shop")
+    server.run("psql", "-vON_ERROR_STOP=1", "--username=owner", "copy", input=script)
+
+    copy = server.connect("copy", "owner")
+    assert orders.place(copy, "k") == orders.replay_of(first)
+    copy.execute(INSTALL)
+    stranger = server.connect("copy", "authenticator", role="anon")
+    assert stranger.value("SELECT cancelled FROM idemkey.cancel('other')")
+    assert sqlstate(stranger, "SELECT idemkey.forget('')") == "42501"
+
+
+def test_constraints_can_be_checked_during_a_claim(owner):
+    with owner.transaction():
+        owner.execute("SELECT idemkey.claim('op', 'a', '1'), idemkey.claim('op', 'b', '1')")
+        for _ in range(2):
+            owner.execute("SET CONSTRAINTS ALL IMMEDIATE")
+        owner.execute("SELECT idemkey.complete('a', '1'), idemkey.complete('b', '1')")
+    immediate = "SET CONSTRAINTS ALL IMMEDIATE; SELECT idemkey.claim('op', 'c', '1')"
+    assert sqlstate(owner, immediate) == "IK007"
+
+
+def test_settings_do_not_lift_a_guard(server, owner):
+    owner.execute("SELECT idemkey.protect('orders')")
+    stranger = server.connect("shop", "authenticator", role="anon")
+    with stranger.transaction():
+        stranger.execute("SELECT idemkey.complete('k', '1') FROM idemkey.claim('op', 'k', '1')")
+        keyed = stranger.value("SHOW idemkey_state.keyed")
+    stranger.execute("SELECT set_config('idemkey_state.keyed', %s, false)", [keyed])
+    assert sqlstate(stranger, "INSERT INTO orders (item) VALUES ('tea')") == "IK005"
+
+
+def test_a_caller_cannot_be_forged_or_kept(server, owner):
+    owner.execute("CREATE SCHEMA open; GRANT ALL ON SCHEMA open TO anon")
+    stranger = server.connect("shop", "authenticator", role="anon")
+    for attempt in [
+        "SELECT idemkey.status_as('service', 'k', '')",
+        "SELECT idemkey.status_as(('{service}'::idemkey.caller[])[1], 'k', '')",
+        """SELECT * FROM jsonb_to_record('{"c": "service"}') AS r (c idemkey.caller)""",
+    ]:
+        assert sqlstate(stranger, attempt) == "23514"
+    assert sqlstate(stranger, "SELECT idemkey.status_as(NULL, 'k', '')") == "42501"
+    for kept in "TABLE open.t AS SELECT 'anon'::idemkey.caller", "DOMAIN open.d idemkey.caller":
+        assert sqlstate(stranger, f"CREATE {kept}") == "42501"
+
+
+# For each type of argument, values that aim at the other role's records
+GUESSES = {
+    "idemkey.caller": ["'anon'", "NULL"],
+    "idemkey": ["'done'", "'owed'"],
+    "text": ["''", "'op'", "'done'"],
+    "integer": ["1"],
+    "bigint": ["0"],
+    "boolean": ["true", "false"],
+    "jsonb": ["'1'"],
+    "bytea": ["idemkey.fingerprint('1')"],
+    "timestamp with time zone": ["'infinity'"],
+    "regclass": ["'orders'"],
+}
+ENTRIES = "claim start enqueue succeed fail abandon extend resolve insert".split()
+
+
+def calls_of_every_function(session):
+    for name, types, names in session.execute(
+        """SELECT oid::regproc::text, proargtypes::regtype[]::text[], proargnames
+        FROM pg_proc WHERE pronamespace = 'idemkey'::regnamespace AND prokind = 'f'"""
+    ).fetchall():
+        choices = []
+        for kind, argument in zip(types, names or itertools.repeat("")):
+            values = {
+                "entry": [f"'{entry}'" for entry in ENTRIES],
+                "scope": ["''"],
+                "operation": ["'op'"],
+                "outcome": ["'failed'"],
+                "note": ["'mine'"],
+            }.get(argument, GUESSES.get(kind, ["NULL"]))
+            choices.append([f"({value})::{kind}" for value in values])
+        for arguments in itertools.product(*choices):
+            yield f"SELECT {name}({', '.join(arguments)})::text"
+
+
+def test_no_function_or_table_opens_another_roles_record(server, owner):
+    service = server.connect("shop", "authenticator", role="service")
+    service.execute(
+        """SELECT idemkey.complete('done', '"secret"') FROM idemkey.claim('op', 'done', '1');
+        SELECT idemkey.enqueue('op', 'owed', '"secret"')"""
+    )
+    service.execute("SELECT idemkey.start('op', 'owed', '\"secret\"', context => '\"secret\"')")
+    service.execute("SELECT idemkey.fail('owed', 1, '\"secret\"', retry_after => '0')")
+    tables = "ledger", "progress", "outbox", "policy", "revoked_prefixes", "audit"
+    before = [owner.execute(f"SELECT t::text FROM idemkey.{name} t").fetchall() for name in tables]
+
+    stranger, answered = server.connect("shop", "authenticator", role="anon"), 0
+    for call in calls_of_every_function(owner):
+        with suppress(psycopg.Error):
+            answer = stranger.execute(call).fetchall()
+            answered += 1
+            assert "secret" not in str(answer), call
+
+    assert answered > 50
+    assert [owner.execute(f"SELECT t::text FROM idemkey.{name} t").fetchall() for name in tables] == before
+    assert not owner.value(
+        """SELECT bool_or(has_table_privilege('anon', oid, 'SELECT, INSERT, UPDATE, DELETE'))
+        FROM pg_class WHERE relnamespace = 'idemkey'::regnamespace AND relkind IN ('r', 'v', 'S')"""
+    )
+
+
+def test_closed_functions_have_no_back_door(server, owner):
+    owner.execute("SELECT idemkey.set_access('public', 'none')")
+    stranger = server.connect("shop", "authenticator", role="anon")
+    for call in calls_of_every_function(owner):
+        with suppress(psycopg.Error):
+            stranger.execute(call)
+    assert owner.value("SELECT count(*) FROM idemkey.ledger") == 0
