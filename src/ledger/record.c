@@ -282,5 +282,7 @@ Datum
 idemkey_pack(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BYTEA_P(result_pack(
-		PG_ARGISNULL(0) ? NULL : json_within_limits(PG_GETARG_DATUM(0), "result"), 0));
+		PG_ARGISNULL(0) ? NULL
+						: json_within_limits(PG_GETARG_DATUM(0), "result"),
+		0));
 }

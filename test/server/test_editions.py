@@ -41,9 +41,15 @@ SCALARS = [None, True, 0, 1, 1.0, 9, -0.5, 1e40, "", "1", "é", "it's"]
 
 def random_json(dice, depth=2):
     kind = dice.randrange(4 if depth else 2)
-    values = [random_json(dice, depth - 1) for _ in range(dice.randrange(3) * (kind > 1))]
+    values = [
+        random_json(dice, depth - 1) for _ in range(dice.randrange(3) * (kind > 1))
+    ]
     if kind > 1:
-        return values if kind == 2 else dict(zip(dice.sample(["é", "ab", "b", ""], 2), values))
+        return (
+            values
+            if kind == 2
+            else dict(zip(dice.sample(["é", "ab", "b", ""], 2), values))
+        )
     return dice.choice(SCALARS)
 
 
@@ -53,7 +59,12 @@ def random_call(dice, number):
     own = random.Random(f"{SEED} {slot}") if dice.random() < 0.9 else dice
     uuid = f"{slot:08x}-abcd-4000-8000-00000000000a"
     key = dice.choice([uuid, uuid.upper()]) if slot % 2 else f"k-{slot}"
-    row = {"n": own.choice([1, 2.0, 9, "x"]), "doc": random_json(own), "price": 1.255, "tags": ["a"]}
+    row = {
+        "n": own.choice([1, 2.0, 9, "x"]),
+        "doc": random_json(own),
+        "price": 1.255,
+        "tags": ["a"],
+    }
     row = json.dumps(dict(own.sample(sorted(row.items()), own.randrange(4))))
     values = {
         "key": key,
@@ -69,10 +80,17 @@ def random_call(dice, number):
     }
     writes = [
         ["* FROM insert('things', {key}, {row}, {scope})"],
-        ["key::text, result, replayed, error FROM insert_many('things', {items}, {scope}, {flag})"],
+        [
+            "key::text, result, replayed, error FROM insert_many('things', {items}, {scope}, {flag})"
+        ],
         ["* FROM execute('op', {key}, {sql}, {args}, {scope})"],
-        ["*, CASE WHEN NOT replayed THEN complete({key}, {json}, {scope}) END FROM claim('op', {key}, {json}, {scope})"],
-        2 * ["action, state, attempt, result, downstream_key FROM start('op', {key}, {json}, {scope}, '1 day')"]
+        [
+            "*, CASE WHEN NOT replayed THEN complete({key}, {json}, {scope}) END FROM claim('op', {key}, {json}, {scope})"
+        ],
+        2
+        * [
+            "action, state, attempt, result, downstream_key FROM start('op', {key}, {json}, {scope}, '1 day')"
+        ]
         + [
             "enqueue('op', {key}, {json}, {scope})",
             "scope, key::text, request, attempt, downstream_key FROM take('op', 2, '1 day')",
@@ -89,7 +107,9 @@ def random_call(dice, number):
         "fingerprint({json}), derive({key}, {json})::text, from_header({key})::text",
         "set_policy('op', max_attempts => {attempt}, on_lapse => CASE WHEN {flag} THEN 'retry' ELSE 'reconcile' END)",
     ]
-    call = dice.choice(others if dice.random() < 0.15 else own.choices(writes, [2, 1, 3, 1, 5])[0])
+    call = dice.choice(
+        others if dice.random() < 0.15 else own.choices(writes, [2, 1, 3, 1, 5])[0]
+    )
     query = "SELECT " + call.format(**{name: f"%({name})s" for name in values})
     return dice.choices(["owner", "app"], [15, 1])[0], query, values
 
@@ -111,7 +131,7 @@ def records(session):
             "key::text, scope, state, attempt, context, last_error, downstream_key FROM needs_attention",
             "* FROM policies",
             "target::text, mode, commands FROM protected_tables",
-            "key::text, pg_typeof(key)::text FROM \"Order\"",
+            'key::text, pg_typeof(key)::text FROM "Order"',
         ]
         for row in session.execute(f"SELECT {query}")
     }
@@ -140,7 +160,7 @@ def compare(dice, numbers, first, second):
         call = random_call(dice, number)
         answers.append(answer(first, *call))
         assert answer(second, *call) == answers[-1], call
-    print(*sorted(records(first) ^ records(second)), sep='\n')
+    print(*sorted(records(first) ^ records(second)), sep="\n")
     assert records(first) == records(second)
     return answers
 
@@ -157,10 +177,14 @@ def test_random_calls(server):
 
 def test_moving_there_and_back(server):
     """A database that moves must go on answering as one that does not."""
-    dice, scripts = random.Random(SEED), {p.stem: p.read_text() for p in PORTABLE.glob("*.sql")}
+    dice, scripts = random.Random(SEED), {
+        p.stem: p.read_text() for p in PORTABLE.glob("*.sql")
+    }
     still, moving = database(server, "still", False), database(server, "moving", False)
     for session in still, moving:
-        session.execute("SELECT set_access('public', 'none'), set_access('app', 'application')")
+        session.execute(
+            "SELECT set_access('public', 'none'), set_access('app', 'application')"
+        )
     changes = [
         "DROP EXTENSION idemkey;" + scripts["install"],
         scripts["uninstall"] + "CREATE EXTENSION idemkey;",
@@ -171,6 +195,8 @@ def test_moving_there_and_back(server):
         with moving.transaction():
             moving.execute(scripts["export"] + change + scripts["import"])
         assert records(moving) == records(still)
-        may_claim = "SELECT has_function_privilege('public', 'claim'::regproc, 'EXECUTE')"
+        may_claim = (
+            "SELECT has_function_privilege('public', 'claim'::regproc, 'EXECUTE')"
+        )
         assert not moving.value(may_claim)
         compare(dice, range(800), still, moving)

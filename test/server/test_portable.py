@@ -65,7 +65,9 @@ def test_a_later_script_upgrades_in_place(server, owner):
     owner.execute("SELECT idemkey.set_access('public', 'none')")
     owner.execute("SELECT idemkey.protect('orders'); CREATE TABLE seen (key idemkey)")
     before, version = dump(server), owner.value("SELECT idemkey.portable_version()")
-    later = INSTALL.replace(f"'{version}'", "'99.0.0'").replace("retry must", "retry has")
+    later = INSTALL.replace(f"'{version}'", "'99.0.0'").replace(
+        "retry must", "retry has"
+    )
 
     server.connect("shop").execute(later)
     owner.execute(INSTALL)
@@ -116,7 +118,9 @@ def test_a_restore_without_privileges(server, owner):
 
 def test_constraints_can_be_checked_during_a_claim(owner):
     with owner.transaction():
-        owner.execute("SELECT idemkey.claim('op', 'a', '1'), idemkey.claim('op', 'b', '1')")
+        owner.execute(
+            "SELECT idemkey.claim('op', 'a', '1'), idemkey.claim('op', 'b', '1')"
+        )
         for _ in range(2):
             owner.execute("SET CONSTRAINTS ALL IMMEDIATE")
         owner.execute("SELECT idemkey.complete('a', '1'), idemkey.complete('b', '1')")
@@ -128,7 +132,9 @@ def test_settings_do_not_lift_a_guard(server, owner):
     owner.execute("SELECT idemkey.protect('orders')")
     stranger = server.connect("shop", "authenticator", role="anon")
     with stranger.transaction():
-        stranger.execute("SELECT idemkey.complete('k', '1') FROM idemkey.claim('op', 'k', '1')")
+        stranger.execute(
+            "SELECT idemkey.complete('k', '1') FROM idemkey.claim('op', 'k', '1')"
+        )
         keyed = stranger.value("SHOW idemkey_state.keyed")
     stranger.execute("SELECT set_config('idemkey_state.keyed', %s, false)", [keyed])
     assert sqlstate(stranger, "INSERT INTO orders (item) VALUES ('tea')") == "IK005"
@@ -144,7 +150,10 @@ def test_a_caller_cannot_be_forged_or_kept(server, owner):
     ]:
         assert sqlstate(stranger, attempt) == "23514"
     assert sqlstate(stranger, "SELECT idemkey.status_as(NULL, 'k', '')") == "42501"
-    for kept in "TABLE open.t AS SELECT 'anon'::idemkey.caller", "DOMAIN open.d idemkey.caller":
+    for kept in (
+        "TABLE open.t AS SELECT 'anon'::idemkey.caller",
+        "DOMAIN open.d idemkey.caller",
+    ):
         assert sqlstate(stranger, f"CREATE {kept}") == "42501"
 
 
@@ -189,10 +198,15 @@ def test_no_function_or_table_opens_another_roles_record(server, owner):
         """SELECT idemkey.complete('done', '"secret"') FROM idemkey.claim('op', 'done', '1');
         SELECT idemkey.enqueue('op', 'owed', '"secret"')"""
     )
-    service.execute("SELECT idemkey.start('op', 'owed', '\"secret\"', context => '\"secret\"')")
+    service.execute(
+        "SELECT idemkey.start('op', 'owed', '\"secret\"', context => '\"secret\"')"
+    )
     service.execute("SELECT idemkey.fail('owed', 1, '\"secret\"', retry_after => '0')")
     tables = "ledger", "progress", "outbox", "policy", "revoked_prefixes", "audit"
-    before = [owner.execute(f"SELECT t::text FROM idemkey.{name} t").fetchall() for name in tables]
+    before = [
+        owner.execute(f"SELECT t::text FROM idemkey.{name} t").fetchall()
+        for name in tables
+    ]
 
     stranger, answered = server.connect("shop", "authenticator", role="anon"), 0
     for call in calls_of_every_function(owner):
@@ -202,7 +216,10 @@ def test_no_function_or_table_opens_another_roles_record(server, owner):
             assert "secret" not in str(answer), call
 
     assert answered > 50
-    assert [owner.execute(f"SELECT t::text FROM idemkey.{name} t").fetchall() for name in tables] == before
+    assert [
+        owner.execute(f"SELECT t::text FROM idemkey.{name} t").fetchall()
+        for name in tables
+    ] == before
     assert not owner.value(
         """SELECT bool_or(has_table_privilege('anon', oid, 'SELECT, INSERT, UPDATE, DELETE'))
         FROM pg_class WHERE relnamespace = 'idemkey'::regnamespace AND relkind IN ('r', 'v', 'S')"""

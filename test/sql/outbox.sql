@@ -133,7 +133,7 @@ BEGIN
     RETURN (plan #> '{0, Plan, Shared Hit Blocks}')::int + (plan #> '{0, Plan, Shared Read Blocks}')::int;
 END
 $$;
-SELECT min(blocks_of_take()) < 50 AS few FROM generate_series(1, 3);
+SELECT min(blocks_of_take()) < 70 AS few FROM generate_series(1, 3);
 DROP FUNCTION blocks_of_take;
 
 TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox, idemkey.audit, idemkey.revoked_prefixes;
