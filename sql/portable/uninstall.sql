@@ -11,6 +11,9 @@ BEGIN
     IF EXISTS (SELECT FROM pg_extension WHERE extname = 'idemkey') THEN
         RAISE 'this database has the extension idemkey, and not the portable edition'
             USING ERRCODE = 'wrong_object_type', HINT = 'Use DROP EXTENSION.';
+    ELSIF EXISTS (SELECT FROM pg_trigger WHERE tgfoid = to_regproc('idemkey.guard')) THEN
+        RAISE 'some tables are still protected' USING ERRCODE = 'dependent_objects_still_exist',
+            HINT = 'Call idemkey.unprotect() for each row of idemkey.protected_tables.';
     END IF;
 
     FOREACH command IN ARRAY CASE WHEN to_regproc('idemkey.portable_version') IS NULL THEN '{}' ELSE ARRAY(

@@ -50,9 +50,9 @@ COMMENT ON FUNCTION idemkey.tokens IS
     'internal: the tokens of a statement, with its white space and comments';
 
 -- Unquoted words are put in lower case.  The parts of a dotted name, and the characters of
--- an operator, are joined.
+-- an operator, are joined.  Every string is put in plain quotes.
 CREATE FUNCTION idemkey.words(tokens text[]) RETURNS text[]
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     words text[] COLLATE "C" := '{}';
@@ -61,6 +61,12 @@ DECLARE
     token text COLLATE "C";
 BEGIN
     FOREACH token IN ARRAY tokens LOOP
+        IF token ~ '^([eE]''|[$][^0-9].*[$]$)' THEN
+            EXECUTE 'SELECT ' || token INTO token;
+            token := '''' || replace(token, '''', '''''') || '''';
+        ELSIF previous = '&' AND word = '&' AND words[cardinality(words)] = 'u' AND token ~ '^["'']' THEN
+            RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
+        END IF;
         IF token !~ '^(\s|--|/\*)' THEN
             IF word ~ '[.]$' OR token = '.' OR previous || token ~ '^[-+*/<>=~!@#%^&|`\u003f]{2}$' THEN
                 word := word || CASE WHEN token ~ '^"' THEN token ELSE lower(token) END;
@@ -160,11 +166,18 @@ BEGIN
             CONTINUE;
         ELSIF word ~ '^[-+*/<>=~!@#%^&|`\u003f]+$' THEN
             kind := 'operator';
+            name := replace(word, '!=', '<>');
+        ELSIF word IN ('like', 'ilike', 'similar', 'in', 'nullif') OR word = 'distinct' AND next = 'from' THEN
+            kind := 'operator';
+            name := CASE word WHEN 'like' THEN '~~' WHEN 'ilike' THEN '~~*' WHEN 'similar' THEN '~' ELSE '=' END;
+            name := CASE WHEN previous <> 'not' OR word IN ('nullif', 'distinct') THEN name
+                WHEN word = 'in' THEN '<>' ELSE '!' || name END;
         ELSIF word ~ '^''' THEN
             name := replace(substr(word, 2, length(word) - 2), '''''', '''');
-            kind := CASE WHEN next = '::' AND words[i + 2] = 'regclass' THEN 'relation'
-                WHEN previous = '(' AND next IN (',', ')') THEN 'argument of ' || words[i - 2] END;
-        ELSIF word ~ '^("|[^\u0001-@[-^`{-\u007f])' AND word !~ '^[eE]''' THEN
+            kind := CASE WHEN next IN ('::', 'as') AND words[i + 2] IN ('regclass', 'pg_catalog.regclass')
+                    OR previous = 'regclass' THEN 'relation'
+                WHEN previous = '(' AND next IN (',', ')') THEN 'argument of ' || regexp_replace(words[i - 2], '^.*[.]|"', '', 'g') END;
+        ELSIF word ~ '^("|[^\u0001-@[-^`{-\u007f])' THEN
             privilege := expects;
             kind := CASE WHEN expects IS NOT NULL AND (next <> '(' OR expects <> 'SELECT') THEN 'table'
                 WHEN previous = '::' OR previous = 'as' AND clause[depth] = 'cast' OR next ~ '^''' THEN 'type'
@@ -201,7 +214,7 @@ BEGIN
                 ELSE lower(part[1] COLLATE "C") END)
             FROM regexp_matches(m.name, '(("[^"]*")+|[^".]+)', 'g') AS part) AS parsed (parts)
     ), functions AS (
-        SELECT DISTINCT ON (name, proargtypes) name, schema, p.oid, prolang, proargtypes[0] AS first_type
+        SELECT DISTINCT ON (name, proargtypes) name, schema, p.oid, prolang
         FROM named JOIN pg_proc AS p ON proname = name JOIN spaces ON spaces.oid = pronamespace
         WHERE kind = 'function' AND qualifier IS NULL AND schema <> 'pg_temp' ORDER BY name, proargtypes, rank
     ), operators AS (
@@ -222,7 +235,9 @@ BEGIN
                 ELSE relnamespace = coalesce(to_regnamespace(quote_ident(qualifier)), pg_my_temp_schema()) END
             ORDER BY rank LIMIT 1) AS found
         WHERE kind = 'table' OR qualifier IS NULL AND (kind = 'relation'
-            OR kind IN (SELECT 'argument of ' || name FROM functions WHERE first_type = 'regclass'::regtype))
+            OR EXISTS (
+                SELECT FROM pg_proc WHERE proname = substring(kind FROM '^argument of (.*)')::name
+                    AND proargtypes[0] = 'regclass'::regtype))
     )
     SELECT 'table', schema, name::text, oid, privilege FROM relations WHERE kind = 'table'
     UNION ALL
@@ -230,7 +245,7 @@ BEGIN
         SELECT 'relation', schema, name FROM relations WHERE kind <> 'table'
         UNION ALL
         SELECT kind, schema, name
-        FROM (SELECT 'function' AS kind, name, schema, oid, prolang FROM functions
+        FROM (SELECT 'function' AS kind, * FROM functions
             UNION ALL SELECT 'operator', * FROM operators) AS routines
         WHERE oid >= 16384 AND schema <> 'idemkey' AND prolang <> (SELECT oid FROM pg_language WHERE lanname = 'c')
         UNION ALL

@@ -18,6 +18,7 @@ CALLS = int(os.environ.get("IDEMKEY_CALLS", 2500))
 SCHEMA = """
     CREATE TYPE mood AS ENUM ('calm');
     CREATE SEQUENCE invoice;
+    CREATE OPERATOR ~~ (LEFTARG = int, RIGHTARG = int, FUNCTION = int4eq);
     CREATE FUNCTION twice(numeric) RETURNS numeric RETURN 2 * $1;
     CREATE TABLE things (id serial, n int CHECK (n < 9), price numeric(6, 2), doc jsonb, tags text[]);
     CREATE TABLE "Order" (id int, key idemkey UNIQUE);
@@ -27,6 +28,12 @@ SCHEMA = """
     SELECT idemkey.protect('things'), idemkey.set_namespace('shöp');
 """
 STATEMENTS = [
+    "SELECT pg_catalog.nextval('invoice') > $1 AS a WHERE 'a' LIKE 'a'",
+    "SELECT nextval(CAST('invoice' AS regclass)) > $1 AS a WHERE 'a' NOT LIKE 'b'",
+    "SELECT nextval(E'invoic\\145') > $1 AS a",
+    "SELECT nextval($q$invoice$q$) > $1 AS a",
+    "VALUES ($1::int, 2), (3, 4)",
+    'SELECT id AS a, key AS b FROM "Order" WHERE $1 > 0',
     "INSERT INTO things (n) VALUES ($1) RETURNING n, price",
     "UPDATE things t SET price = twice($1) FROM public.things u WHERE u.id = 1 AND t.id = u.id",
     'SELECT $1, \'calm\'::mood, count(*) AS n FROM "Order" JOIN things USING (id), "Order" o',

@@ -5,6 +5,7 @@
 # The third column makes the names long enough to be worth a shape.
 setup
 {
+	TRUNCATE idemkey.shape;
 	CREATE TABLE orders (id int GENERATED ALWAYS AS IDENTITY, item text, quantity int DEFAULT 1);
 }
 

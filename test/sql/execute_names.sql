@@ -57,6 +57,10 @@ SELECT * FROM idemkey.execute('op', 'k-5',
 SELECT * FROM idemkey.execute('op', 'k-5', 'SELECT 1, 1, NULL');
 SELECT * FROM idemkey.execute('op', 'k-5', 'SELECT * FROM purse AS a JOIN purse AS b ON a.id = b.id');
 
+-- A column has the name that the statement gives it, even if the plan passes its row on as it is.
+SELECT result FROM idemkey.execute('op', 'k-6', 'SELECT id AS a, balance AS b FROM purse');
+SELECT result FROM idemkey.execute('op', 'k-7', 'VALUES (1, 2), (3, 4)');
+
 -- Arrays and wide rows are rendered, saved and replayed as to_jsonb() gives them.
 CREATE DOMAIN numbers AS int[];
 CREATE TABLE expressions (expression text);

@@ -267,9 +267,9 @@ check_same_value(TupleTableSlot *row, const OutputColumn *a,
  * without duplicate names.  Returns how many there are.
  */
 static int
-list_columns(TupleTableSlot *row, OutputColumn *columns, int *pinned_level)
+list_columns(TupleTableSlot *row, TupleDesc descriptor, OutputColumn *columns,
+			 int *pinned_level)
 {
-	TupleDesc descriptor = row->tts_tupleDescriptor;
 	int count = 0;
 
 	for (int i = 0; i < descriptor->natts; i++)
@@ -290,21 +290,20 @@ list_columns(TupleTableSlot *row, OutputColumn *columns, int *pinned_level)
 }
 
 /*
- * Convert a row to a jsonb object with a member for each column.  This leaks
- * memory, so call it in a short-lived context.
+ * Convert a row to a jsonb object with a member for each column of
+ * "descriptor".  This leaks memory, so call it in a short-lived context.
  */
 Jsonb *
-render_row(TupleTableSlot *row)
+render_row(TupleTableSlot *row, TupleDesc descriptor)
 {
-	OutputColumn *columns =
-		palloc(row->tts_tupleDescriptor->natts * sizeof(OutputColumn));
+	OutputColumn *columns = palloc(descriptor->natts * sizeof(OutputColumn));
 	JsonWriter document = json_begin(makeStringInfo());
 	JsonWriter object;
 	int pinned_level = 0; /* 0 until pin_settings() is called */
 	int count;
 
 	slot_getallattrs(row);
-	count = list_columns(row, columns, &pinned_level);
+	count = list_columns(row, descriptor, columns, &pinned_level);
 	object = json_open(&document, JB_FOBJECT, count);
 	for (int i = 0; i < count; i++)
 		json_write(&object, columns[i].name);

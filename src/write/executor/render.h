@@ -8,6 +8,6 @@
 #include "executor/tuptable.h"
 #include "utils/jsonb.h"
 
-extern Jsonb *render_row(TupleTableSlot *row);
+extern Jsonb *render_row(TupleTableSlot *row, TupleDesc descriptor);
 
 #endif /* IDEMKEY_EXECUTOR_RENDER_H */

@@ -24,6 +24,7 @@
 typedef struct Collector
 {
 	DestReceiver receiver;
+	TupleDesc columns;	   /* the result's; a row's own may have other names */
 	MemoryContext scratch; /* reset after each row */
 	RunResult outcome;
 } Collector;
@@ -71,7 +72,7 @@ collect_row(TupleTableSlot *slot, DestReceiver *receiver)
 	Collector *collector = (Collector *) receiver;
 	JsonList *rows = &collector->outcome.rows;
 	MemoryContext executor = MemoryContextSwitchTo(collector->scratch);
-	Jsonb *row = render_row(slot);
+	Jsonb *row = render_row(slot, collector->columns);
 
 	json_check_size(rows->data.len + VARSIZE(row), "result");
 	(void) json_list_add(rows, row);
@@ -139,6 +140,7 @@ run_query(PlannedStmt *planned, const char *sql, ParamListInfo bound,
 						receiver, bound, NULL, 0);
 
 	ExecutorStart(query, 0);
+	collector->columns = query->tupDesc;
 	check_targets(query->estate->es_opened_result_relations);
 	ExecutorRun(query, ForwardScanDirection, 0);
 	if (planned->canSetTag)
