@@ -48,7 +48,7 @@ class Session(psycopg.Connection):
         return self.row(query, *parameters)[0]
 
     def install(self, portable=IS_PORTABLE):
-        """Installs an edition.  A superuser has a plain role install the portable one."""
+        """Installs an edition.  The portable one is installed by a plain role."""
         if not portable:
             self.execute("CREATE EXTENSION idemkey")
             return

@@ -20,7 +20,8 @@ SCHEMA = """
     CREATE SEQUENCE invoice;
     CREATE OPERATOR ~~ (LEFTARG = int, RIGHTARG = int, FUNCTION = int4eq);
     CREATE FUNCTION twice(numeric) RETURNS numeric RETURN 2 * $1;
-    CREATE TABLE things (id serial, n int CHECK (n < 9), price numeric(6, 2), doc jsonb, tags text[]);
+    CREATE TABLE things (id serial, n int CHECK (n < 9), price numeric(6, 2),
+        doc jsonb, tags text[]);
     CREATE TABLE "Order" (id int, key idemkey UNIQUE);
     INSERT INTO "Order" VALUES (1, 'k');
     GRANT ALL ON ALL TABLES IN SCHEMA public TO PUBLIC;
@@ -35,13 +36,19 @@ STATEMENTS = [
     "VALUES ($1::int, 2), (3, 4)",
     'SELECT id AS a, key AS b FROM "Order" WHERE $1 > 0',
     "INSERT INTO things (n) VALUES ($1) RETURNING n, price",
-    "UPDATE things t SET price = twice($1) FROM public.things u WHERE u.id = 1 AND t.id = u.id",
-    'SELECT $1, \'calm\'::mood, count(*) AS n FROM "Order" JOIN things USING (id), "Order" o',
-    "WITH x AS (DELETE FROM things WHERE n = $1 + 5 RETURNING id) SELECT count(*) FROM x -- things",
-    "SELECT nextval('invoice') > $1 AS a, $$ FROM things $1 $$ AS b /* FROM /* a */ things */",
-    "SELECT extract(year FROM date '2030-01-01') + $1 AS y FROM ONLY things WHERE id = 1 FOR UPDATE OF things",
+    "UPDATE things t SET price = twice($1) FROM public.things u WHERE u.id = 1 AND"
+    " t.id = u.id",
+    "SELECT $1, 'calm'::mood, count(*) AS n FROM \"Order\" JOIN things USING (id),"
+    ' "Order" o',
+    "WITH x AS (DELETE FROM things WHERE n = $1 + 5 RETURNING id) SELECT count(*)"
+    " FROM x -- things",
+    "SELECT nextval('invoice') > $1 AS a, $$ FROM things $1 $$ AS b /* FROM /* a */"
+    " things */",
+    "SELECT extract(year FROM date '2030-01-01') + $1 AS y FROM ONLY things WHERE id"
+    " = 1 FOR UPDATE OF things",
     'DELETE FROM things USING "Order" AS o WHERE n IS NOT DISTINCT FROM $1 + 100',
-    "SELECT CAST('calm' AS mood), E'\\' FROM things' AS e FROM (SELECT $1::int FROM things LIMIT 1) AS s",
+    "SELECT CAST('calm' AS mood), E'\\' FROM things' AS e FROM (SELECT $1::int FROM"
+    " things LIMIT 1) AS s",
 ]
 SCALARS = [None, True, 0, 1, 1.0, 9, -0.5, 1e40, "", "1", "é", "it's"]
 
@@ -77,7 +84,8 @@ def random_call(dice, number):
         "key": key,
         "scope": own.choice(["", "acme", "é"]),
         "row": row,
-        "items": f'[{{"key": "{key}", "request": {row}}}, {{"key": "b-{slot}", "request": {{}}}}]',
+        "items": f'[{{"key": "{key}", "request": {row}}},'
+        f' {{"key": "b-{slot}", "request": {{}}}}]',
         "json": json.dumps(random_json(own)),
         "sql": own.choice(STATEMENTS),
         "args": json.dumps([own.choice([1, 2, 9])]),
@@ -88,21 +96,26 @@ def random_call(dice, number):
     writes = [
         ["* FROM insert('things', {key}, {row}, {scope})"],
         [
-            "key::text, result, replayed, error FROM insert_many('things', {items}, {scope}, {flag})"
+            "key::text, result, replayed, error FROM insert_many('things', {items},"
+            " {scope}, {flag})"
         ],
         ["* FROM execute('op', {key}, {sql}, {args}, {scope})"],
         [
-            "*, CASE WHEN NOT replayed THEN complete({key}, {json}, {scope}) END FROM claim('op', {key}, {json}, {scope})"
+            "*, CASE WHEN NOT replayed THEN complete({key}, {json}, {scope}) END"
+            " FROM claim('op', {key}, {json}, {scope})"
         ],
         2
         * [
-            "action, state, attempt, result, downstream_key FROM start('op', {key}, {json}, {scope}, '1 day')"
+            "action, state, attempt, result, downstream_key FROM start('op', {key},"
+            " {json}, {scope}, '1 day')"
         ]
         + [
             "enqueue('op', {key}, {json}, {scope})",
-            "scope, key::text, request, attempt, downstream_key FROM take('op', 2, '1 day')",
+            "scope, key::text, request, attempt, downstream_key FROM take('op', 2,"
+            " '1 day')",
             "succeed({key}, {attempt}, {json}, {scope})",
-            "fail({key}, {attempt}, {json}, {scope}, CASE WHEN {flag} THEN interval '0' END)",
+            "fail({key}, {attempt}, {json}, {scope}, CASE WHEN {flag} THEN interval"
+            " '0' END)",
             "abandon({key}, {attempt}, {json}, {scope})",
             "resolve({key}, {attempt}, {outcome}, {json}, 'found', {scope})",
         ],
@@ -112,7 +125,8 @@ def random_call(dice, number):
         "* FROM cancel({key}, {scope})",
         "forget({scope}, {key})",
         "fingerprint({json}), derive({key}, {json})::text, from_header({key})::text",
-        "set_policy('op', max_attempts => {attempt}, on_lapse => CASE WHEN {flag} THEN 'retry' ELSE 'reconcile' END)",
+        "set_policy('op', max_attempts => {attempt}, on_lapse => CASE WHEN {flag}"
+        " THEN 'retry' ELSE 'reconcile' END)",
     ]
     call = dice.choice(
         others if dice.random() < 0.15 else own.choices(writes, [2, 1, 3, 1, 5])[0]
@@ -134,8 +148,10 @@ def records(session):
     return {
         repr(row)
         for query in [
-            "key::text, scope, state, operation, role, substr(fingerprint, 1, 17), unpack(result) FROM ledger",
-            "key::text, scope, state, attempt, context, last_error, downstream_key FROM needs_attention",
+            "key::text, scope, state, operation, role, substr(fingerprint, 1, 17),"
+            " unpack(result) FROM ledger",
+            "key::text, scope, state, attempt, context, last_error, downstream_key"
+            " FROM needs_attention",
             "* FROM policies",
             "target::text, mode, commands FROM protected_tables",
             'key::text, pg_typeof(key)::text FROM "Order"',

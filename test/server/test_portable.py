@@ -195,7 +195,8 @@ def calls_of_every_function(session):
 def test_no_function_or_table_opens_another_roles_record(server, owner):
     service = server.connect("shop", "authenticator", role="service")
     service.execute(
-        """SELECT idemkey.complete('done', '"secret"') FROM idemkey.claim('op', 'done', '1');
+        """SELECT idemkey.complete('done', '"secret"')
+        FROM idemkey.claim('op', 'done', '1');
         SELECT idemkey.enqueue('op', 'owed', '"secret"')"""
     )
     service.execute(
@@ -221,8 +222,10 @@ def test_no_function_or_table_opens_another_roles_record(server, owner):
         for name in tables
     ] == before
     assert not owner.value(
-        """SELECT bool_or(has_table_privilege('anon', oid, 'SELECT, INSERT, UPDATE, DELETE'))
-        FROM pg_class WHERE relnamespace = 'idemkey'::regnamespace AND relkind IN ('r', 'v', 'S')"""
+        """SELECT bool_or(
+            has_table_privilege('anon', oid, 'SELECT, INSERT, UPDATE, DELETE'))
+        FROM pg_class WHERE relnamespace = 'idemkey'::regnamespace
+            AND relkind IN ('r', 'v', 'S')"""
     )
 
 

@@ -30,6 +30,7 @@ step s2_enqueue { SELECT idemkey.enqueue('charge', 'c', '1'); }
 step s2_start { SELECT action, attempt FROM idemkey.start('charge', 'a', '1'); }
 step s2_cancel { SELECT cancelled FROM idemkey.cancel('a'); }
 step s2_nowait { SET LOCAL idemkey.nowait = on; SELECT idemkey.enqueue('charge', 'c', '1'); }
+step s2_done { }
 step s2_commit { COMMIT; }
 
 # A worker passes over what another has, and gets it if the other rolls back.
@@ -53,4 +54,4 @@ permutation begin take s2_cancel commit
 # Only one of two is the first to enqueue.  Under idemkey.nowait the second is refused.
 permutation begin enqueue s2_enqueue commit
 permutation begin enqueue s2_enqueue rollback
-permutation begin enqueue s2_nowait commit s2_nowait
+permutation begin enqueue s2_nowait(*) s2_done commit s2_nowait

@@ -30,14 +30,16 @@ step s2_read { SELECT count(*) FROM orders; }
 step s2_unkeyed { INSERT INTO orders DEFAULT VALUES; }
 step s2_insert { SELECT * FROM idemkey.insert('orders', 'k', jsonb_build_object()); }
 step s2_shorten { SELECT idemkey.set_policy('public.orders', retention => '1 s'); }
+step s2_done { }
 step s2_commit { COMMIT; }
 
 # From warn to enforce, neither waits for a reader nor makes one wait.
 permutation s2_unkeyed s2_begin s2_read s1_enforce s2_commit s2_unkeyed
 permutation s1_begin s1_enforce s2_read s1_commit s2_unkeyed
 
-# on_busy = 'error' refuses a duplicate in flight, and no other.
-permutation s1_impatient s1_begin s1_insert s2_insert s1_commit s2_insert
+# on_busy = 'error' refuses a duplicate in flight, and no other.  The portable
+# edition waits for a millisecond, so (*) reports a wait whether or not the tester sees one.
+permutation s1_impatient s1_begin s1_insert s2_insert(*) s2_done s1_commit s2_insert
 
 # A session that has cached the policies sees a change once it commits.
 permutation s2_insert s1_begin s1_revoke s2_insert s1_commit s2_insert

@@ -76,7 +76,7 @@ SELECT opcname, amvalidate(oid) FROM pg_opclass WHERE opcintype = 'idemkey'::reg
 -- Soft errors, where the server has them.
 DO $$
 BEGIN
-    IF current_setting('server_version_num')::int >= 160000 THEN
+    IF current_setting('server_version_num')::int >= 160000 AND to_regproc('idemkey.key_in') IS NOT NULL THEN
         ASSERT pg_input_is_valid('a', 'idemkey');
         ASSERT (pg_input_error_info(' a', 'idemkey')).sql_error_code = '22P02';
         ASSERT (pg_input_error_info(repeat('a', 256), 'idemkey')).sql_error_code = '22001';
