@@ -2960,14 +2960,19 @@ CREATE OR REPLACE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry tex
     request jsonb, scope text) RETURNS idemkey.ledger
     LANGUAGE plpgsql
 AS $$
+DECLARE
+    record idemkey.ledger;
 BEGIN
     key := idemkey.key_of(key);
     PERFORM idemkey.refuse_null('request') WHERE request IS NULL;
     PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, idemkey.fingerprint(request));
 
     -- Purge may have removed a finished record just now.
-    RETURN (SELECT CASE WHEN r.state IS NULL OR r.state = 't' THEN idemkey.refuse('expired', $4)::idemkey.ledger ELSE r END
-        FROM idemkey.find_record($4, idemkey.scope_of($6)) AS r);
+    record := idemkey.find_record(key, idemkey.scope_of(scope));
+    IF record.state IS NULL OR record.state = 't' THEN
+        PERFORM idemkey.refuse('expired', key);
+    END IF;
+    RETURN record;
 END
 $$;
 COMMENT ON FUNCTION idemkey.admit_effect IS
@@ -2976,7 +2981,7 @@ COMMENT ON FUNCTION idemkey.admit_effect IS
 CREATE OR REPLACE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb, scope text,
     lease interval, context jsonb, in_transaction boolean,
     OUT action text, OUT state text, OUT attempt integer, OUT result jsonb, OUT retry_after interval, OUT downstream_key uuid)
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
     record idemkey.ledger;
@@ -2996,7 +3001,7 @@ COMMENT ON FUNCTION idemkey.start_as IS
 
 CREATE OR REPLACE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
     scope text, run_at timestamptz) RETURNS boolean
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
     record idemkey.ledger;
@@ -3018,7 +3023,8 @@ COMMENT ON FUNCTION idemkey.enqueue_as IS
 CREATE OR REPLACE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
     in_transaction boolean)
 RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_sort = off SET jit = off
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+    SET enable_sort = off
 AS $$
 #variable_conflict use_variable
 DECLARE
@@ -3069,7 +3075,7 @@ COMMENT ON FUNCTION idemkey.take_as IS
 CREATE OR REPLACE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey.idemkey, attempt integer, scope text,
     detail jsonb, span interval DEFAULT NULL, outcome text DEFAULT NULL, note text DEFAULT NULL,
     OUT changed boolean, OUT deadline timestamptz)
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
     role name := idemkey.check_access(caller,

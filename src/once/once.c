@@ -114,10 +114,9 @@ await_other_use(Turn *turn, TransactionId rival)
 
 /*
  * Should this call fail instead of waiting (idemkey.nowait, or the policy
- * on_busy = 'error')?  Only if
- * another write of the key is in flight.  If a committed record exists and no
- * transaction is changing it, the key lock's holder is about to release the
- * lock, so we wait in any case.
+ * on_busy = 'error')?  Only if another write of the key is in flight.  If a
+ * committed record exists and no transaction is changing it, the key lock's
+ * holder is about to release the lock, so we wait in any case.
  */
 static bool
 refuses_to_wait(const Turn *turn, TransactionId rival)

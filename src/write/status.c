@@ -4,8 +4,8 @@
  *
  * Both serve a client whose call timed out.  status() only reads the record.
  * cancel() waits for any call in flight and, if the key is still unused or its
- * effect only queued,
- * records it as cancelled so that a late request cannot be applied.
+ * effect only queued, records it as cancelled so that a late request cannot be
+ * applied.
  */
 #include "postgres.h"
 

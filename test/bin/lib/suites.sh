@@ -3,22 +3,25 @@
 # and reports through tally.
 
 passed=0
-failed=0
+failed=()
 
-# tally SUITE PASSED FAILED
+
+# tally SUITE PASSED [FAILED_NAME...]
 tally() {
+	local suite=$1 name
 	passed=$((passed + $2))
-	failed=$((failed + $3))
-	if (($2 + $3 == 0)); then
-		echo "The $1 suite ran no test."
-		failed=$((failed + 1))
-	fi
+	(($2 > 0 || $# > 2)) || set -- "$suite" 0 "it ran no test"
+	for name in "${@:3}"; do
+		failed+=("$suite: $name")
+	done
 }
 
-# Ends the command.
+# Ends the command.  The failures come last, where a long log is read first.
 report_totals() {
-	printf '\n%d passed, %d failed\n' "$passed" "$failed"
-	exit $((failed > 0))
+	echo
+	((${#failed[@]} == 0)) || printf 'FAILED %s\n' "${failed[@]}"
+	printf '%d passed, %d failed\n' "$passed" "${#failed[@]}"
+	exit $((${#failed[@]} > 0))
 }
 
 count_lines() {
@@ -47,19 +50,12 @@ keep_results() {
 	cp "$tree"/results/*.out "$server_log" "$build/results"
 }
 
-# installcheck SUITE VARIABLE DIRECTORY SUFFIX [NAME...]: runs the tests that
-# the makefile lists in VARIABLE, on a server of their own.
-installcheck() {
-	local suite=$1 variable=$2 directory=$3 suffix=$4 names=("${@:5}") name ok
-	local log=$scratch/$suite.log
-
-	if ((${#names[@]} == 0)); then
+# choose_tests DIRECTORY SUFFIX [NAME...]: sets $names to those given, or to all.
+choose_tests() {
+	local directory=$1 suffix=$2 name
+	names=("${@:3}")
+	((${#names[@]} > 0)) ||
 		mapfile -t names < <(find "$tree/$directory" -maxdepth 1 -name "*$suffix" -exec basename -s "$suffix" {} + | LC_ALL=C sort)
-	fi
-	if ((${#names[@]} == 0)); then
-		tally "$suite" 0 0
-		return
-	fi
 	for name in "${names[@]}"; do
 		[[ -e $tree/$directory/$name$suffix ]] || die "there is no test $directory/$name$suffix"
 		[[ ! -e $tree/test/sql/$name.sql || ! -e $tree/test/specs/$name.spec ]] ||
@@ -67,17 +63,32 @@ installcheck() {
 		# Without this, pg_regress gives up at a new test instead of showing it.
 		touch "$tree/expected/$name.out"
 	done
+}
 
+# An automatic ANALYZE would hold a snapshot, and so change what a test's VACUUM removes.
+start_regression_server() {
 	rm -rf "$tree/results" "$tree/regression.diffs"
-	start_server fsync=off max_prepared_transactions=10
+	start_server fsync=off max_prepared_transactions=10 autovacuum=off
+}
+
+# installcheck SUITE VARIABLE DIRECTORY SUFFIX [NAME...]: runs the tests that
+# the makefile lists in VARIABLE, on a server of their own.
+installcheck() {
+	local suite=$1 variable=$2 names name wrong=()
+	local log=$scratch/$suite.log
+
+	choose_tests "${@:3}"
+	start_regression_server
 	make -s -C "$tree" installcheck REGRESS= ISOLATION= "$variable=${names[*]}" 2>&1 |
 		tee "$log" | without_chatter || true
 	stop_servers
 	keep_results
 
-	ok=$(count_lines '^ok |\.\.\. ok ' "$log")
-	tally "$suite" "$ok" $((${#names[@]} - ok))
-	if ((ok < ${#names[@]})); then
+	for name in "${names[@]}"; do
+		grep -Eq "^ok .* $name |^test $name +\.\.\. ok " "$log" || wrong+=("$name")
+	done
+	tally "$suite" $((${#names[@]} - ${#wrong[@]})) "${wrong[@]}"
+	if ((${#wrong[@]} > 0)); then
 		[[ ! -e $tree/regression.diffs ]] || sed "s,$tree/,,g" "$tree/regression.diffs"
 		echo "The actual outputs and the server's log are in $build/results"
 	fi
@@ -89,7 +100,7 @@ suite_regress() {
 	# pg_regress would be content with a failure that is also in expected/.
 	if grep -E '^ *(not ok |# Looks like)' /dev/null "$tree"/expected/tap_*.out ||
 		grep '^> not ok ' /dev/null "$root"/expected/portable/*.diff; then
-		tally regress 0 1
+		tally regress 0 "an expected file has a pgTAP failure"
 	fi
 }
 
@@ -101,15 +112,14 @@ suite_isolation() {
 # portable edition, as installed by a database's owner on a server without the extension.
 # expected/portable/NAME.diff holds what may differ from expected/NAME.out.
 portable_installcheck() {
-	local suite=$1 variable=$2 directory=$3 suffix=$4 names=("${@:5}") name ok=0
+	local suite=$1 variable=$2 names name wrong=()
 	local results=$build/results/portable
 
-	((${#names[@]} > 0)) || mapfile -t names < <(
-		find "$tree/$directory" -maxdepth 1 -name "*$suffix" -exec basename -s "$suffix" {} + |
-			LC_ALL=C sort | grep -Evx "$(grep -v '^#' "$root/expected/portable/skipped" | paste -sd '|')"
+	choose_tests "${@:3}"
+	(($# > 4)) || mapfile -t names < <(
+		printf '%s\n' "${names[@]}" | grep -Evx "$(grep -v '^#' "$root/expected/portable/skipped" | paste -sd '|')"
 	)
-	rm -rf "$tree/results"
-	start_server fsync=off max_prepared_transactions=10
+	start_regression_server
 	install_portable contrib_regression
 	install_portable isolation_regression
 	make -s -C "$tree" installcheck REGRESS= ISOLATION= "$variable=${names[*]}" \
@@ -123,11 +133,12 @@ portable_installcheck() {
 			sed -E '/^[0-9]/d; /^---$/d' >"$results/$name.diff" || true
 		if diff -uN "$root/expected/portable/$name.diff" "$results/$name.diff"; then
 			echo "ok $name"
-			ok=$((ok + 1))
+		else
+			wrong+=("$name")
 		fi
 	done
-	tally "$suite" "$ok" $((${#names[@]} - ok))
-	((ok == ${#names[@]})) || echo "The actual differences are in $results"
+	tally "$suite" $((${#names[@]} - ${#wrong[@]})) "${wrong[@]}"
+	((${#wrong[@]} == 0)) || echo "The actual differences are in $results"
 }
 
 # An error's context and position show the code that raised it, which differs between the editions.
@@ -156,16 +167,16 @@ need_pytest() {
 
 # run_pytest SUITE ARGUMENT...: runs the tests in test/SUITE.
 run_pytest() {
-	local log=$scratch/$1.log status=0 failures
+	local log=$scratch/$1.log status=0 wrong
 
 	make_clusters_directory
 	IDEMKEY_BINDIR=$bindir IDEMKEY_CLUSTERS=$clusters IDEMKEY_TREE=$tree \
 		"$python" -m pytest -v --no-header -p no:cacheprovider --basetemp="$scratch/pytest" \
 		"$root/test/$1" "${@:2}" | tee "$log" || status=$?
 
-	failures=$(count_lines '^(FAILED|ERROR) ' "$log")
-	((status == 0 || failures > 0)) || failures=1
-	tally "$1" "$(count_lines '\] PASSED | PASSED +\[' "$log")" "$failures"
+	mapfile -t wrong < <(sed -En 's/^(FAILED|ERROR) //p' "$log")
+	((status == 0 || ${#wrong[@]} > 0)) || wrong=("pytest exited with $status")
+	tally "$1" "$(count_lines '\] PASSED | PASSED +\[' "$log")" "${wrong[@]}"
 }
 
 # A name selects the tests that have it in their own name or their file's.
@@ -184,10 +195,10 @@ suite_script() {
 		script=${script#"$scratch"/}
 		if diff -u "$root/$script" "$scratch/$script"; then
 			echo "$script equals its parts."
-			tally script 1 0
+			tally script 1
 		else
 			echo "$script differs from its parts: run \"make script\"."
-			tally script 0 1
+			tally script 0 "$script"
 		fi
 	done
 }

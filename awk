@@ -1,0 +1,1 @@
+/tmp/aw/gawk/bin/awk
