@@ -4,7 +4,7 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).c
 PG_CONFIG ?= pg_config
 
 # These goals set themselves up, so they must not need PGXS to be there yet.
-HARNESS_GOALS = demo test adapters examples faults versions bench dist deb distcheck
+HARNESS_GOALS = demo test adapters runners examples faults versions bench dist deb distcheck
 
 ifneq ($(filter-out $(HARNESS_GOALS) script style format,$(or $(MAKECMDGOALS),all)),)
 
@@ -20,7 +20,8 @@ PG_CPPFLAGS = -Isrc -MMD -MP
 
 # The command shares the tables of rules and of layouts with the library.
 COMMAND = src/cli/$(EXTENSION)
-COMMAND_SOURCES = $(call sources_in,src/cli) src/lint/report/rule_table.c src/lint/source/runners.c
+COMMAND_SOURCES = $(call sources_in,src/cli) src/lint/report/rule_table.c \
+	$(patsubst %,src/lint/source/%.c,runners paths markers)
 COMMAND_OBJS = $(COMMAND_SOURCES:.c=.client.o)
 
 DEPENDENCIES = $(OBJS:.o=.d) $(LINT_OBJS:.o=.d) $(COMMAND_OBJS:.o=.d)

@@ -185,11 +185,37 @@ typedef bool TU_UpdateIndexes;
 #define sets_expression(command) ((command)->subtype == AT_SetExpression)
 #endif
 
+#if PG_VERSION_NUM < 150000
+#define has_equal_nulls(statement) false
+#define index_has_equal_nulls(row) false
+#else
+#define has_equal_nulls(statement) ((statement)->nulls_not_distinct)
+#define index_has_equal_nulls(row) ((row)->indnullsnotdistinct)
+#endif
+
 #if PG_VERSION_NUM < 180000
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define NOT_NULL_HAS_NAME false
+#define says_not_enforced(clause) false
+#define constraint_row_is_enforced(row) true
+#define sets_enforcement(command, wanted) false
+#define altered_constraint(command) (((Constraint *) (command)->def)->conname)
 #define is_virtual_column(clause) false
 #define has_returning(statement) ((statement)->returningList != NIL)
 #else
+#define NOT_NULL_HAS_NAME true
 #define has_returning(statement) ((statement)->returningClause != NULL)
+#define says_not_enforced(clause)                                              \
+	((clause)->contype == CONSTR_ATTR_NOT_ENFORCED ||                          \
+	 (((clause)->contype == CONSTR_CHECK ||                                    \
+	   (clause)->contype == CONSTR_FOREIGN) &&                                 \
+	  !(clause)->is_enforced))
+#define constraint_row_is_enforced(row) ((row)->conenforced)
+#define sets_enforcement(command, wanted)                                      \
+	(((ATAlterConstraint *) (command)->def)->alterEnforceability &&            \
+	 ((ATAlterConstraint *) (command)->def)->is_enforced == (wanted))
+#define altered_constraint(command)                                            \
+	(((ATAlterConstraint *) (command)->def)->conname)
 #define is_virtual_column(clause)                                              \
 	((clause)->generated_kind == ATTRIBUTE_GENERATED_VIRTUAL)
 #endif

@@ -54,9 +54,9 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 		appendStringInfoString(out, ",\"edited\":true");
 	if (file->transaction && !options->transaction_is_set)
 		appendStringInfo(out, ",\"transaction\":\"%s\"", file->transaction);
-
-	/* With --db, an edited file's effect is in the catalog, so send no text. */
+	if (file->runner)
+		appendStringInfo(out, ",\"runner\":\"%s\"", file->runner->name);
 	appendStringInfoString(out, ",\"script\":");
-	append_json(out, file->edited && options->db ? "" : file->text);
+	append_json(out, file->script ? file->script : file->text);
 	appendStringInfoChar(out, '}');
 }

@@ -18,10 +18,12 @@
  * standard input or a pipe, that is the working directory.
  */
 static const char *
-starting_folder(const char *argument)
+starting_folder(const char *argument, const char *stdin_path)
 {
 	struct stat status;
 
+	if (strcmp(argument, "-") == 0 && stdin_path != NULL)
+		return path_folder(path_absolute(stdin_path));
 	if (strcmp(argument, "-") == 0 || strncmp(argument, "/dev/fd/", 8) == 0 ||
 		strcmp(argument, "/dev/stdin") == 0)
 		return path_absolute(".");
@@ -46,9 +48,9 @@ is_strangers(const struct stat *file, const char *folder)
 }
 
 const char *
-config_find(const char *argument)
+config_find(const char *argument, const char *stdin_path)
 {
-	for (const char *folder = starting_folder(argument);;
+	for (const char *folder = starting_folder(argument, stdin_path);;
 		 folder = path_folder(folder))
 	{
 		const char *path = path_join(folder, CONFIG_NAME);

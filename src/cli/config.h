@@ -10,7 +10,7 @@
 /*
  * Return the absolute path of the configuration for a PATH argument, or NULL.
  */
-extern const char *config_find(const char *argument);
+extern const char *config_find(const char *argument, const char *stdin_path);
 
 /* Read a configuration, and respell its keys as the flags are spelled. */
 extern Json *config_read(const char *path);

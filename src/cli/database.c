@@ -9,6 +9,7 @@
 
 #include "cli/base/message.h"
 #include "cli/database.h"
+#include "cli/live_schema.h"
 #include "cli/scratch/server.h"
 
 #define UNDEFINED_SCHEMA "3F000"
@@ -17,6 +18,7 @@
 #define INTERNAL_ERRORS "XX"
 
 static PGcancel *volatile cancel;
+static bool is_scratch; /* is the open connection to the scratch server? */
 
 /*
  * Signal handler.  Cancel our query before exiting, or the user's server would
@@ -46,6 +48,7 @@ connect_to(const char *conninfo)
 	if (PQstatus(connection) != CONNECTION_OK)
 		fail("could not connect to the database: %s",
 			 PQerrorMessage(connection));
+	PQsetNoticeProcessor(connection, ignore_notice, NULL);
 	cancel = PQgetCancel(connection);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
@@ -61,22 +64,63 @@ ignore_notice(void *arg, const char *message)
 {
 }
 
-PGconn *
-database_open(const Flags *options)
+/*
+ * Can this role run this release's linter in the database?  Another release's
+ * may not know our options.
+ */
+static bool
+has_linter(PGconn *connection)
 {
-	PGconn *connection = options->db ? connect_to(options->db)
-									 : scratch_start(options->pg_config);
+	PGresult *result = PQexec(
+		connection,
+		"SELECT FROM pg_catalog.pg_extension, pg_catalog.pg_proc p"
+		" JOIN pg_catalog.pg_namespace n ON n.oid = pronamespace"
+		" WHERE extname = 'idemkey' AND extversion = '" IDEMKEY_VERSION "'"
+		" AND nspname = 'idemkey' AND proname = 'lint_files'"
+		" AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')"
+		" AND pg_catalog.has_function_privilege(p.oid, 'EXECUTE')");
+	bool found = PQntuples(result) > 0;
+
+	PQclear(result);
+	return found;
+}
+
+static void
+disconnect(PGconn *connection)
+{
+	cancel = NULL;
+	PQfinish(connection);
+}
+
+PGconn *
+database_open(const Flags *options, char **schema)
+{
+	PGconn *connection = options->db ? connect_to(options->db) : NULL;
+	int major = PQserverVersion(connection) / 10000;
+
+	if (connection != NULL && !has_linter(connection))
+	{
+		*schema = live_schema_read(connection);
+		disconnect(connection);
+		connection = NULL;
+	}
+	is_scratch = connection == NULL;
+	if (is_scratch)
+		connection = scratch_start(options->pg_config);
+	if (options->db && PQserverVersion(connection) / 10000 != major)
+		warn("the database is PostgreSQL %d, but the files are read as by "
+			 "PostgreSQL %d; --pg-config can name another installation",
+			 major, PQserverVersion(connection) / 10000);
 
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
 	return connection;
 }
 
 void
-database_close(PGconn *connection, const Flags *options)
+database_close(PGconn *connection)
 {
-	cancel = NULL;
-	PQfinish(connection);
-	if (options->db == NULL)
+	disconnect(connection);
+	if (is_scratch)
 		scratch_stop();
 }
 
@@ -124,20 +168,15 @@ lacks_linter(const PGresult *result)
 }
 
 void
-database_fail(PGconn *connection, const Flags *options, const PGresult *result)
+database_fail(PGconn *connection, const PGresult *result)
 {
-	if (options->db == NULL &&
+	if (is_scratch &&
 		(lacks_linter(result) || result_has_state(result, SYSTEM_ERRORS) ||
 		 result_has_state(result, INTERNAL_ERRORS)))
 		scratch_distrust();
 
-	if (options->db && lacks_linter(result))
-		fail("extension \"idemkey\" is not installed in database \"%s\"\n"
-			 "Run CREATE EXTENSION idemkey there, or give a dump of its schema "
-			 "to --schema instead.",
-			 PQdb(connection));
 	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) == NULL)
-		fail("lost the %s: %s", options->db ? "database" : "scratch server",
+		fail("lost the %s: %s", is_scratch ? "scratch server" : "database",
 			 PQerrorMessage(connection));
 	fail("%s", with_line(database_message(result), result, PG_DIAG_CONTEXT));
 }

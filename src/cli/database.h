@@ -11,11 +11,15 @@
 #include "cli/options.h"
 #include "compat.h"
 
-extern PGconn *database_open(const Flags *options);
-extern void database_close(PGconn *connection, const Flags *options);
+/*
+ * Connect to a server that has the linter.  If the database of --db has none,
+ * that is the scratch server, and *schema is set to the database's schema.
+ */
+extern PGconn *database_open(const Flags *options, char **schema);
+extern void database_close(PGconn *connection);
 
 /* Report a failed query, and exit.  "result" may be NULL. */
-pg_noreturn extern void database_fail(PGconn *connection, const Flags *options,
+pg_noreturn extern void database_fail(PGconn *connection,
 									  const PGresult *result);
 
 /* The message, and then any detail and hint on lines of their own */

@@ -7,6 +7,7 @@
 #include "cli/base/message.h"
 #include "cli/commands.h"
 #include "cli/database.h"
+#include "cli/history/history.h"
 #include "cli/linter.h"
 #include "cli/project.h"
 
@@ -28,18 +29,39 @@ receive_finding(const ReportedFinding *finding, void *arg)
 	report_finding(&run->report, finding);
 }
 
+/* Return a series that begins with a database's schema, if that is given. */
+static Array
+after_schema(char *schema, const Array *series)
+{
+	MigrationFile *file = migration_file(NULL, "<database>");
+	Array whole = {0};
+
+	file->role = FILE_HISTORY;
+	file->deploy = -1;
+	file->text = schema;
+	if (schema != NULL)
+		array_append(&whole, file);
+	for (int i = 0; i < series->count; i++)
+		array_append(&whole, series->items[i]);
+	return whole;
+}
+
 static void
 lint_project(LintRun *run, const Project *project)
 {
 	const Flags *options = &project->options;
-	PGconn *connection = database_open(options);
+	char *schema = NULL;
+	PGconn *connection = database_open(options, &schema);
 
 	linter_check_options(connection, options);
 	run->fail_on = options->fail_on;
 	for (int i = 0; i < project->all_series.count; i++)
-		linter_run(connection, options, project->all_series.items[i],
-				   receive_finding, run);
-	database_close(connection, options);
+	{
+		Array series = after_schema(schema, project->all_series.items[i]);
+
+		linter_run(connection, options, &series, receive_finding, run);
+	}
+	database_close(connection);
 }
 
 int

@@ -58,7 +58,7 @@ refusal(PGconn *connection, const Flags *options)
 	if (result_has_state(result, INVALID_PARAMETER_VALUE))
 		return result;
 	if (PQresultStatus(result) != PGRES_TUPLES_OK)
-		database_fail(connection, options, result);
+		database_fail(connection, result);
 	PQclear(result);
 	return NULL;
 }
@@ -129,7 +129,7 @@ send_files(PGconn *connection, const Flags *options, LintCall *call)
 	if (!PQsendQueryParams(connection, query, lengthof(values), NULL, values,
 						   NULL, NULL, 0) ||
 		!PQsetSingleRowMode(connection))
-		database_fail(connection, options, NULL);
+		database_fail(connection, NULL);
 	pg_free(files.data);
 }
 
@@ -197,7 +197,7 @@ linter_run(PGconn *connection, const Flags *options, const Array *series,
 				receive(&finding, arg);
 		}
 		else if (PQresultStatus(result) != PGRES_TUPLES_OK)
-			database_fail(connection, options, result);
+			database_fail(connection, result);
 		PQclear(result);
 	}
 }

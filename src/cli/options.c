@@ -29,6 +29,7 @@ static const struct option flag_table[] = {
 	{flag, required_argument, NULL, commands},
 #include "lint/engine/options.def"
 #undef OPTION
+	{STDIN_FLAG, required_argument, NULL, COMMAND_LINT},
 	{"help", no_argument, NULL, 'h'},
 	{NULL},
 };
@@ -42,28 +43,51 @@ container(Json *object, const char *key, JsonKind kind)
 }
 
 static void
+check_rule(const char *name, const char *flag)
+{
+	if (rules_named(name) == 0)
+		fail("unrecognized rule \"%s\" in --%s\n"
+			 "\"idemkey explain\" lists the rules.",
+			 name, flag);
+}
+
+static void
 add_exclusions(Json *rules, const char *list)
 {
 	for (char *name = strtok(pg_strdup(list), ", "); name;
 		 name = strtok(NULL, ", "))
 	{
-		if (rules_named(name) == 0)
-			fail("unrecognized rule \"%s\" in --exclude\n"
-				 "\"idemkey explain\" lists the rules.",
-				 name);
+		check_rule(name, "exclude");
 		array_append(&rules->children, json_make(JSON_STRING, name));
 	}
 }
 
-static void
-add_variable(Json *variables, const char *assignment)
+/* Set a member from "key=value", and return it.  "usage" is for an error. */
+static const Json *
+add_assignment(Json *object, const char *assignment, const char *usage)
 {
 	const char *equals = strchr(assignment, '=');
 
 	if (equals == NULL || equals == assignment)
-		fail("--var must be NAME=VALUE, not \"%s\"", assignment);
-	json_set(variables, pnstrdup(assignment, equals - assignment),
-			 json_make(JSON_STRING, equals + 1));
+		fail("--%s must be %s, not \"%s\"", object->key, usage, assignment);
+	return json_set(object, pnstrdup(assignment, equals - assignment),
+					json_make(JSON_STRING, equals + 1));
+}
+
+static void
+add_severities(Json *severities, const char *list)
+{
+	for (char *each = strtok(pg_strdup(list), ", "); each;
+		 each = strtok(NULL, ", "))
+	{
+		const Json *member = add_assignment(severities, each, "RULE=SEVERITY");
+		Severity severity;
+
+		check_rule(member->key, "severity");
+		if (!severity_named(member->text, &severity))
+			fail("--severity must be low, medium, high or critical, not \"%s\"",
+				 member->text);
+	}
 }
 
 static void
@@ -76,7 +100,10 @@ add_flag(Json *flags, const char *name, const char *value)
 	if (strcmp(name, "exclude") == 0)
 		add_exclusions(container(flags, name, JSON_ARRAY), value);
 	else if (strcmp(name, "var") == 0)
-		add_variable(container(flags, name, JSON_OBJECT), value);
+		add_assignment(container(flags, name, JSON_OBJECT), value,
+					   "NAME=VALUE");
+	else if (strcmp(name, "severity") == 0)
+		add_severities(container(flags, name, JSON_OBJECT), value);
 	else
 		json_set(flags, name, json_make(JSON_STRING, value));
 }
@@ -117,8 +144,8 @@ options_read_flags(Command command, int argc, char **argv)
 }
 
 /*
- * Apply a flag over the configuration.  --var replaces only the variables that
- * it names; any other flag replaces the whole option.
+ * Apply a flag over the configuration.  --var and --severity replace only what
+ * they name; any other flag replaces the whole option.
  */
 static void
 overlay_flag(Json *options, Json *flag)
@@ -207,7 +234,7 @@ format_option(const Json *options)
 
 	if (format == NULL)
 		fail(
-			"%s must be text, gcc, json, sarif, github or markdown, not \"%s\"",
+			"%s must be text, gcc, json, sarif, github, gitlab or markdown, not \"%s\"",
 			label(json_get(options, "format")), name);
 	return format;
 }
@@ -242,6 +269,33 @@ timeout_option(const Json *options)
 	return (int) seconds;
 }
 
+/* Return the runner's option, or NULL. */
+static const Runner *
+runner_option(const Json *options)
+{
+	const char *name = string_option(options, "runner");
+	StringInfoData names;
+
+	if (name == NULL || runner_named(name) != NULL)
+		return name ? runner_named(name) : NULL;
+	initStringInfo(&names);
+	for (const Runner *runner = runners; runner->name; runner++)
+		appendStringInfo(&names, "%s, ", runner->name);
+	fail("%s must be one of %snot \"%s\"", label(json_get(options, "runner")),
+		 names.data, name);
+}
+
+/* A version may be given as a number. */
+static const char *
+version_option(const Json *options, const char *key)
+{
+	const Json *option = json_get(options, key);
+
+	if (option != NULL && option->kind == JSON_LITERAL)
+		return option->text;
+	return string_option(options, key);
+}
+
 Flags
 options_merge(Command command, const char *config, const Json *flags)
 {
@@ -251,7 +305,8 @@ options_merge(Command command, const char *config, const Json *flags)
 	options.json = config ? config_read(config) : json_make(JSON_OBJECT, NULL);
 	options.folder = config ? path_folder(config) : NULL;
 	for (int i = 0; i < flags->children.count; i++)
-		overlay_flag(options.json, flags->children.items[i]);
+		if (flags->children.items[i] != json_get(flags, STDIN_FLAG))
+			overlay_flag(options.json, flags->children.items[i]);
 	if (json_get(flags, "transaction"))
 		overlay_transaction(options.json, json_get(flags, "transaction"));
 
@@ -265,6 +320,9 @@ options_merge(Command command, const char *config, const Json *flags)
 	json_set(options.json, "db", json_make(JSON_NULL, "null"));
 
 	options.since = string_option(options.json, "since");
+	options.start_after = version_option(options.json, "start-after");
+	options.runner = runner_option(options.json);
+	options.stdin_path = string_option(flags, STDIN_FLAG);
 	options.schema = path_option(&options, "schema", false);
 	options.timeout = timeout_option(options.json);
 	options.pg_config = path_option(&options, "pg-config", true);

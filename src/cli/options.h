@@ -8,6 +8,10 @@
 
 #include "cli/base/json.h"
 #include "cli/report/format.h"
+#include "lint/source/runners.h"
+
+/* This flag is about one run, so it is no key of the configuration. */
+#define STDIN_FLAG "stdin-filepath"
 
 typedef enum Command
 {
@@ -20,10 +24,13 @@ typedef struct Flags
 	/* These are NULL unless given. */
 	const char *db;
 	const char *since;
+	const char *start_after;
+	const char *stdin_path;
 	const char *schema;
 	const char *seed;
 	const char *pg_config;
 	const char *folder; /* the configuration's folder */
+	const Runner *runner;
 
 	const Format *format;
 	Severity fail_on;

@@ -37,9 +37,10 @@ static bool
 arrange_project(Project *project, bool skip_others)
 {
 	const Flags *options = &project->options;
-	Past past = {options->since, options->schema, options->db != NULL,
-				 options->seed};
-	Array histories = find_histories(&project->paths, skip_others);
+	Past past = {options->since, options->start_after, options->schema,
+				 options->db != NULL, options->seed};
+	Search search = {options->stdin_path, options->runner, skip_others};
+	Array histories = find_histories(&project->paths, &search);
 
 	project->all_series = arrange_deploys(&histories, &past);
 	for (int i = 0; i < project->all_series.count; i++)
@@ -48,23 +49,41 @@ arrange_project(Project *project, bool skip_others)
 	return histories.count > 0;
 }
 
+/* List the paths of a command line.  --stdin-filepath implies "-". */
+static Array
+list_paths(int argc, char **argv, bool reads_input)
+{
+	Array paths = {0};
+
+	for (int i = optind; i < argc; i++)
+		if (!reads_input || strcmp(argv[i], "-") != 0)
+			array_append(&paths, argv[i]);
+	if (reads_input)
+		array_append(&paths, "-");
+	if (paths.count == 0)
+		fail("no path was given\n" TRY_HELP);
+	return paths;
+}
+
 Array
 projects_read(Command command, int argc, char **argv)
 {
 	const Json *flags = options_read_flags(command, argc, argv);
+	const Json *input = json_get(flags, STDIN_FLAG);
+	Array paths = list_paths(argc, argv, input != NULL);
 	Array projects = {0};
 	bool found = false;
 
-	for (int i = optind; i < argc; i++)
-		array_append(
-			&project_for(&projects, command, config_find(argv[i]), flags)
-				 ->paths,
-			argv[i]);
-	if (projects.count == 0)
-		fail("no path was given\n" TRY_HELP);
+	for (int i = 0; i < paths.count; i++)
+	{
+		const char *config =
+			config_find(paths.items[i], input ? input->text : NULL);
 
+		array_append(&project_for(&projects, command, config, flags)->paths,
+					 paths.items[i]);
+	}
 	for (int i = 0; i < projects.count; i++)
-		found |= arrange_project(projects.items[i], argc - optind > 1);
+		found |= arrange_project(projects.items[i], paths.count > 1);
 	if (!found)
 		fail("found no SQL file to %s", argv[0]);
 	return projects;

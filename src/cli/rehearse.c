@@ -8,7 +8,7 @@
 #include "cli/base/progress.h"
 #include "cli/commands.h"
 #include "cli/database.h"
-#include "cli/history/deploys.h"
+#include "cli/history/history.h"
 #include "cli/linter.h"
 #include "cli/project.h"
 #include "cli/rehearsal/stage.h"
@@ -42,7 +42,9 @@ load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *series,
 		const MigrationFile *file = series->items[i];
 		const SentScript *down = NULL;
 
-		if (file->role == FILE_DOWN)
+		if (file->layout.is_code && file->role != FILE_DOWN)
+			warn("\"%s\" is not SQL, so what it does is left out", file->name);
+		if (file->layout.is_code || file->role == FILE_DOWN)
 			continue;
 		if (file->role == FILE_LINT && file->reported)
 			down =
@@ -203,7 +205,7 @@ rehearse_project(const Project *project, Array *outcomes)
 	{
 		Rehearsal rehearsal = {options, outcomes,
 							   .best_seeding = &best_seeding};
-		PGconn *connection = database_open(options);
+		PGconn *connection = database_open(options, NULL);
 
 		linter_check_options(connection, options);
 		load_scripts(&rehearsal, connection, project->all_series.items[i],

@@ -90,9 +90,11 @@ def test_a_name_alone_takes_the_rest_from_the_environment(project, cluster, db):
     assert project.rules("--db=postgres", "-", stdin=WIDEN) == []
 
 
-def test_missing_extension(project, start_cluster):
-    message = project.error(conninfo(start_cluster()), "-", stdin=RENAME)
-    assert 'extension "idemkey" is not installed in database "postgres"' in message
+def test_out_of_order(project, db):
+    project.write({"1_a.up.sql": NARROW, "3_c.up.sql": CREATE})
+    project.commit()
+    project.write({"2_b.up.sql": WIDEN})
+    assert project.rules(db, "--since=HEAD", ".") == ["out-of-order"]
 
 
 def test_unreachable(project, cluster):

@@ -49,6 +49,7 @@ def report(project, name, *flags):
         ("text", "No findings in 1 file.\n"),
         ("gcc", ""),
         ("github", ""),
+        ("gitlab", "[]\n"),
         ("json", "[]\n"),
         ("markdown", "**Verdict: safe to deploy.** No findings in 1 file.\n"),
     ],
@@ -58,7 +59,7 @@ def test_no_findings(project, name, output):
     assert report(project, name) == output
 
 
-@pytest.mark.parametrize("name", ["text", "gcc", "json", "sarif", "github", "markdown"])
+@pytest.mark.parametrize("name", "text gcc json sarif github gitlab markdown".split())
 def test_no_control_character_gets_through(odd, name):
     output = report(odd, name)
     assert "rename-column" in output
@@ -144,7 +145,7 @@ def test_json(odd):
     columns = "file line col rule hazard severity effort phase message fix"
     assert list(row) == columns.split()
     assert (row["file"], row["line"], row["col"]) == (ODD_FILE, 1, 1)
-    assert ODD_COLUMN in row["fix"]
+    assert ODD_COLUMN in row["message"]
 
 
 def test_sarif(mixed, odd):
@@ -169,6 +170,65 @@ def test_sarif(mixed, odd):
 def test_sarif_without_findings(project):
     project.write({"1.sql": CREATE})
     assert json.loads(report(project, "sarif"))["runs"][0]["results"] == []
+
+
+def test_sarif_doubles_braces(project):
+    project.write({"1.sql": 'DROP TABLE "{0}";'})
+    (result,) = json.loads(report(project, "sarif", "--exclude=locking"))["runs"][0][
+        "results"
+    ]
+    assert '"{{0}}"' in result["message"]["text"]
+
+
+def test_gitlab(mixed, odd):
+    levels = {"low": "info", "medium": "minor", "high": "major", "critical": "critical"}
+    issues = json.loads(report(mixed, "gitlab"))
+    fingerprints = [issue.pop("fingerprint") for issue in issues]
+    assert issues == [
+        {
+            "description": row["message"],
+            "check_name": row["rule"],
+            "severity": levels[row["severity"]],
+            "location": {"path": row["file"], "lines": {"begin": row["line"]}},
+        }
+        for row in mixed.rows(".")
+    ]
+    assert len(set(fingerprints)) == len(issues)
+
+    # However the path is given, and whatever other files there are
+    mixed.write({"0.sql": "DROP TABLE old;"})
+    later = json.loads(mixed.lint("--format=gitlab", mixed.root).stdout)
+    assert set(fingerprints) < {issue["fingerprint"] for issue in later}
+
+
+def drops(count, name="t"):
+    return "".join(f'DROP TABLE "{name}{n}";\n' for n in range(count))
+
+
+def test_text_shortens_a_rule_that_repeats(project):
+    project.write({"1.sql": drops(20), "2.sql": drops(1, "u")})
+    output = report(project, "text", "--exclude=locking")
+    assert (output.count("[drop-table]"), output.count("Instead:")) == (21, 4)
+
+
+def test_github_keeps_the_ten_worst_of_a_level(project):
+    project.write({"1.sql": drops(12, "##[error]"), "2.sql": DOUBLING})
+    *lines, last = report(project, "github", "--exclude=locking").splitlines()
+    annotations = [line for line in lines if line.startswith("::error ")]
+    others = [line for line in lines if line not in annotations]
+    assert len(annotations) == 10 and "repeated-update" in annotations[-1]
+    assert sorted(line.split(":")[1] for line in others) == ["10", "11", "12"]
+    assert "##[" not in "".join(others)
+    assert last.startswith("3 more findings were left out")
+
+
+def test_markdown_stays_within_a_job_summary(project):
+    project.write({"1.sql": drops(3000), "2.sql": DOUBLING})
+    output = report(project, "markdown", "--exclude=locking")
+    left_out = int(re.search(r"\*\*(\d+) more findings were left out", output)[1])
+    assert 0.95 < len(output.encode()) / 2**20 < 1
+    assert output.count("\n### ") == 3001 - left_out
+    assert "### critical: repeated-update" in output
 
 
 def test_github(mixed, odd):

@@ -190,35 +190,3 @@ def test_add_a_foreign_key(app, deploy):
     assert app.value(
         "SELECT convalidated FROM pg_constraint WHERE conname = 'account_team_id_fkey'"
     )
-
-
-@pytest.mark.parametrize("keyed", [True, False])
-@pytest.mark.parametrize(
-    "rule, statement, done",
-    [
-        (
-            "rename-column",
-            'ALTER TABLE account RENAME note TO "a$$b"',
-            "'note ' || id = \"a$$b\"",
-        ),
-        (
-            "change-type",
-            "ALTER TABLE account ALTER balance TYPE text",
-            "balance_new = id::text",
-        ),
-        (
-            "unbatched-backfill",
-            "UPDATE account a SET note = $$x$$ WHERE city IS NULL OR id < 0 -- why",
-            "(note = 'x') = (city IS NULL)",
-        ),
-    ],
-)
-def test_proposed_fix_runs(app, deploy, keyed, rule, statement, done):
-    """The linter's own short forms of the recipes reach every row."""
-    if not keyed:
-        app.execute("ALTER TABLE account DROP CONSTRAINT account_pkey")
-    fix = app.value("SELECT fix FROM idemkey.lint(%s) WHERE rule = %s", statement, rule)
-
-    for script in re.split(r"^(?=-- deploy \d+:)", fix, flags=re.M):
-        deploy(script)
-    assert count(app, done) == ROWS

@@ -11,7 +11,9 @@ $$;
 
 -- The columns.  The phase is the statement's own.
 \pset tuples_only off
-SELECT * FROM idemkey.lint(E'SELECT ''é''; oops', 'a.sql');
+SELECT file, line, col, rule, hazard, severity, effort, phase,
+    replace(message, split_part(current_setting('server_version'), '.', 1), 'N') AS message, fix
+FROM idemkey.lint(E'SELECT ''é''; oops', 'a.sql');
 SELECT file IS NULL AS unnamed, line, col, rule, hazard, severity, effort, phase
 FROM idemkey.lint(E'\n  ALTER TABLE nowhere DROP c', NULL, NULL);
 SELECT * FROM idemkey.lint_rules WHERE rule = 'drop-not-null';
@@ -143,6 +145,11 @@ SELECT pg_temp.refusal('[]', options::jsonb) FROM unnest(ARRAY[
     '{"exclude": [1]}',
     '{"exclude": {}}',
     '{"transaction": "maybe"}',
+    '{"runner": "make"}',
+    '{"severity": {"drop-colum": "low"}}',
+    '{"severity": {"drop-column": "mild"}}',
+    '{"small_tables": ["a.b.c"]}',
+    '{"small_rows": "1e3"}',
     '{"var": ["a=b"]}',
     '{"var": {"a": {}}}',
     '{"files": []}',

@@ -3,7 +3,7 @@
 \i test/sql/include/body.sql
 
 CREATE FUNCTION pg_temp.read(script text) RETURNS SETOF text LANGUAGE sql AS $$
-    SELECT format('%s:%s %s', line, col, CASE hazard WHEN 'invalid' THEN message ELSE rule END)
+    SELECT format('%s:%s %s', line, col, CASE hazard WHEN 'invalid' THEN unversioned(message) ELSE rule END)
     FROM idemkey.lint(script)
     WHERE rule IN ('drop-table', 'data-loss', 'repeated-update') OR hazard = 'invalid'
 $$;

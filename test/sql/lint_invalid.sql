@@ -25,6 +25,20 @@ SELECT lint(:'schema', 'oops', options => '{"exclude": ["syntax-error", "invalid
 SELECT lint(:'schema', 'oops', options => '{"files": {"*": {"ignore": ["syntax-error"]}}}');
 SELECT lint(:'schema', E'-- idemkey: ignore syntax-error, drop-table\noops', show => 'message');
 
+-- not-analysed, for commands that the model does not know
+SELECT lint(:'schema', 'CREATE PUBLICATION p FOR TABLE account', show => 'message');
+SELECT cases(:'schema', about => 'invalid', cases => $cases$
+not-analysed | CREATE EVENT TRIGGER e ON ddl_command_end EXECUTE FUNCTION f()
+not-analysed | ALTER EXTENSION postgis UPDATE
+not-analysed | ALTER TYPE address DROP ATTRIBUTE street
+not-analysed | ALTER TABLE ALL IN TABLESPACE a SET TABLESPACE b
+not-analysed | REASSIGN OWNED BY a TO b
+not-analysed | EXECUTE prepared
+-            | GRANT SELECT ON account TO PUBLIC
+-            | COMMENT ON TABLE account IS 'text'
+-            | EXPLAIN DELETE FROM account
+$cases$);
+
 -- concurrently-in-transaction
 SELECT lint(:'schema', E'-- +goose Up\nCREATE INDEX CONCURRENTLY "By Plan" ON account (plan);', show => 'message fix');
 SELECT lint(:'schema', 'SELECT 1; VACUUM account', '1_a.up.sql', show => 'message fix');
@@ -139,12 +153,14 @@ $cases$);
 
 -- transaction-control, under a runner that wraps the file
 SELECT lint(:'schema', E'-- +goose Up\nSELECT 1;\nCOMMIT;\nSELECT 2;', show => 'message fix');
+SELECT lint(:'schema', E'-- migrate:up\nBEGIN;\nSELECT 1;\nCOMMIT;', show => 'message');
 SELECT lint(:'schema', E'-- migrate:up\nSELECT 1;\nROLLBACK;', show => 'message');
 SELECT lint(:'schema', E'-- migrate:up\nDO $$ BEGIN COMMIT; END $$;', show => 'message');
 SELECT cases(:'schema', about => 'invalid', name => '1_a/up.sql', cases => $cases$
 transaction-control:1 | BEGIN; SELECT 1; END;
                       | BEGIN; SELECT 2; END;
-transaction-control   | COMMIT; CREATE INDEX CONCURRENTLY i ON account (plan); BEGIN
+-- diesel sends one query, which is a block again after the COMMIT.
+transaction-control concurrently-in-transaction | COMMIT; CREATE INDEX CONCURRENTLY i ON account (plan); BEGIN
 transaction-control   | SELECT 1; COMMIT AND CHAIN; SELECT 2
 transaction-control   | BEGIN; SELECT 1; ROLLBACK
 transaction-control   | SELECT 1; PREPARE TRANSACTION 'x'

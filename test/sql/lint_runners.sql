@@ -34,6 +34,12 @@ FROM (VALUES
     ('1_a.sql', ' -- no-transaction'),
     ('0000_a.sql', '--> statement-breakpoint'),
     ('a.sql', '--liquibase formatted sql'),
+    ('1_a.sql', '-- atlas:nolint'),
+    ('1_a.sql', E'-- atlas:txmode none\n'),
+    ('1_a.sql', '-- atlas:txmode none'),
+    ('1_a.sql', '---- tern: disable-tx ----'),
+    ('1_a.sql', '-- Up Migration'),
+    ('supabase/migrations/1_a.sql', ''),
     ('1_a.sql', '-- idemkey: no-transaction')
 ) AS files (name, header);
 
@@ -135,7 +141,50 @@ CREATE INDEX CONCURRENTLY i ON t (c);
 DROP TABLE a;
 -- migrate:down$f$);
 
--- A fix that needs the transaction off says how to tell the runner.
-SELECT rule, fix LIKE '%+goose NO TRANSACTION%' AS names_the_marker
-FROM idemkey.lint(E'-- +goose Up\nCREATE INDEX i ON t (a);\nUPDATE u SET a = 1;\nALTER TABLE v RENAME a TO b;')
-WHERE rule IN ('blocking-index', 'unbatched-backfill', 'rename-column');
+-- Markers that end what the runner runs
+SELECT marker, pg_temp.read('1_a.sql', E'-- Up Migration\nSELECT 1;\n' || marker || E'\nDROP TABLE a;')
+FROM unnest(ARRAY['-- Down Migration', '---- create above / drop below ----']) AS marker;
+SELECT pg_temp.read('1_a.sql', E'-- migrate:up\nSELECT 1;\n  -- migrate:down\nDROP TABLE a;');
+SELECT pg_temp.read('a.sql', $f$--liquibase formatted sql
+--changeset ann:1
+--ignoreLines:start
+not SQL;
+--ignoreLines:end
+--ignoreLines:1
+nor this;
+DROP TABLE a;$f$);
+
+-- Whether the files of a deploy share a transaction
+SELECT runner, coalesce(string_agg(rule || ': ' || fix, ' ') FILTER (WHERE severity <> 'low'), 'nothing')
+FROM unnest(ARRAY['Drizzle', 'node-pg-migrate', 'dbmate']) AS runner
+    LEFT JOIN idemkey.lint_files($$[
+        {"name": "0.sql", "role": "history", "script": "CREATE TYPE e AS ENUM (); CREATE TABLE t (c e)"},
+        {"name": "1.sql", "deploy": 1, "script": "ALTER TYPE e ADD VALUE 'x'"},
+        {"name": "2.sql", "deploy": 1, "script": "ALTER TABLE t ALTER c SET DEFAULT 'x'"}]$$,
+        jsonb_build_object('runner', runner)) ON true
+GROUP BY runner ORDER BY runner;
+
+-- A new file below a deployed version, under runners that mind and one that does not
+SELECT runner, line, rule, message
+FROM unnest(ARRAY['golang-migrate', 'Flyway', 'dbmate']) AS runner,
+    idemkey.lint_files($$[
+        {"name": "a/3_c.sql", "role": "history", "script": ""},
+        {"name": "a/2_b.sql", "script": ""},
+        {"name": "b/2_b.sql", "script": ""},
+        {"name": "a/4_d.sql", "script": ""}]$$, jsonb_build_object('runner', runner));
+SELECT line || ' ' || rule FROM idemkey.lint_files('[
+    {"name": "V3__c.sql", "role": "history", "script": ""}, {"name": "V2__b.sql", "script": ""}]');
+
+-- A migration in code
+SELECT lint('', 'package migrations', '002_fill.go', show => 'message');
+
+-- A fix has the runner's own markers, and as many files as the runner needs.
+SELECT E'\n' || runner || E'\n' || lint
+FROM unnest(ARRAY['goose', 'dbmate', 'sqlx', 'diesel', 'golang-migrate', 'Flyway', 'Liquibase',
+        'sql-migrate', 'Atlas', 'tern', 'Supabase', 'Prisma', 'Prisma-7.4', 'Drizzle', 'Sqitch']) AS runner,
+    LATERAL (SELECT string_agg(lint, E'\n') FROM lint('CREATE TABLE t (a int)', 'CREATE INDEX i ON t (a)',
+        options => jsonb_build_object('runner', runner), show => 'fix')) AS shown (lint);
+SELECT lint('CREATE TABLE t (id int PRIMARY KEY, a int)', E'-- +goose Up\nUPDATE t SET a = 1;', show => 'fix');
+SELECT lint('CREATE TABLE t (a int); CREATE INDEX i ON t (a)',
+    E'-- migrate:up transaction:false\nDROP INDEX CONCURRENTLY i;\nCREATE INDEX CONCURRENTLY i ON t (a);',
+    show => 'message fix');

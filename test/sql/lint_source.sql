@@ -6,7 +6,7 @@ CREATE FUNCTION pg_temp.read(script text, options jsonb DEFAULT '{}') RETURNS SE
 LANGUAGE sql AS $$
     SELECT format('%s:%s %s', line, col, CASE rule
         WHEN 'drop-table' THEN 'drop ' || substring(fix FROM '(?i)DROP TABLE (?:IF EXISTS )?([^;]*)')
-        WHEN 'syntax-error' THEN message
+        WHEN 'syntax-error' THEN unversioned(message)
         ELSE rule END)
     FROM idemkey.lint(script, NULL, options)
     WHERE rule = 'drop-table' OR hazard = 'invalid'

@@ -58,10 +58,18 @@ check_encoding(const char *bytes, int length, const char *name)
 }
 
 char *
+without_mark(char *text)
+{
+	size_t length = strlen(BYTE_ORDER_MARK);
+
+	return strncmp(text, BYTE_ORDER_MARK, length) == 0 ? text + length : text;
+}
+
+char *
 read_text(const char *path, const char *name)
 {
 	FILE *stream = path ? fopen(path, PG_BINARY_R) : stdin;
-	int mark = strlen(BYTE_ORDER_MARK);
+
 	StringInfoData text;
 
 	if (stream == NULL)
@@ -76,9 +84,7 @@ read_text(const char *path, const char *name)
 	if (text.len > MAX_MIGRATION_MB * MEGABYTE)
 		fail("%s: file is larger than %d MB", name, MAX_MIGRATION_MB);
 	check_encoding(text.data, text.len, name);
-	if (strncmp(text.data, BYTE_ORDER_MARK, mark) == 0)
-		memmove(text.data, text.data + mark, text.len - mark + 1);
-	return text.data;
+	return without_mark(text.data);
 }
 
 static const char *

@@ -18,6 +18,9 @@ extern void read_stream(FILE *stream, StringInfo out, int limit);
  */
 extern char *read_text(const char *path, const char *name);
 
+/* Skip any byte order mark. */
+extern char *without_mark(char *text);
+
 /*
  * Make a path absolute, without "."  or "..".  Symbolic links are kept if
  * possible.

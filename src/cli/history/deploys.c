@@ -13,12 +13,17 @@
 #include "postgres_fe.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
+#include "cli/history/changesets.h"
 #include "cli/history/deploys.h"
+#include "cli/history/dump.h"
 #include "cli/history/git.h"
 #include "cli/history/sidecar.h"
+#include "cli/history/sqitch.h"
 
 /* A series is sent as one jsonb value, which can hold at most 256 MB. */
 #define MAX_SERIES_MEGABYTES 240
@@ -38,10 +43,23 @@ add(Array *files, MigrationFile *file, FileRole role)
 	array_append(files, file);
 }
 
+/*
+ * Add a deployed file.  With --db its effect is in the catalog, so the linter
+ * gets only its name.
+ */
+static void
+add_deployed(Array *files, MigrationFile *file, const Past *past)
+{
+	if (past->in_database)
+		file->script = "";
+	add(files, file, FILE_HISTORY);
+}
+
 /* Without --since: take every file up to the last one that was asked for. */
 static void
-draft_whole(Draft *draft, const Array *files, const Past *past)
+draft_whole(Draft *draft, const History *history, const Past *past)
 {
+	const Array *files = &history->files;
 	int count = files->count;
 
 	while (count > 0 && !((MigrationFile *) files->items[count - 1])->asked_for)
@@ -50,11 +68,39 @@ draft_whole(Draft *draft, const Array *files, const Past *past)
 	{
 		MigrationFile *file = files->items[i];
 
-		if (file->asked_for)
+		if (file->asked_for && !file->before_start)
 			add(&draft->later, file, FILE_LINT);
 		else if (!past->in_database)
 			add(&draft->later, file, FILE_HISTORY);
 	}
+}
+
+/*
+ * If an edited file is a Liquibase changelog, add it twice: as the revision had
+ * it, and with only the changesets that are still to run.
+ */
+static bool
+draft_changelog(Draft *draft, MigrationFile *file, const Revision *revision,
+				const Past *past)
+{
+	MigrationFile *deployed;
+	char *old_text;
+
+	if (file->layout.is_code)
+		return false;
+	if (file->text == NULL)
+		file->text = read_text(file->path, file->name);
+	if (!is_changelog(file->text) ||
+		(old_text = revision_text(revision, file->path)) == NULL)
+		return false;
+
+	deployed = migration_file(file->path, file->name);
+	deployed->text = valid_utf8(old_text);
+	deployed->era = file->era;
+	add_deployed(&draft->earlier, deployed, past);
+	file->script = pending_changesets(file->text, old_text, &file->edited);
+	add(&draft->later, file, FILE_LINT);
+	return true;
 }
 
 /*
@@ -64,39 +110,98 @@ draft_whole(Draft *draft, const Array *files, const Past *past)
  */
 static void
 draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
-				  const Past *past)
+				  const Revision *revision, const Past *past)
 {
-	if (standing == STANDING_NEW ||
+	if (standing == STANDING_EDITED &&
+		draft_changelog(draft, file, revision, past))
+		return;
+	if ((standing == STANDING_NEW && !file->before_start) ||
 		(standing == STANDING_EDITED && file->layout.version == NULL))
 	{
 		add(&draft->later, file, FILE_LINT);
 		return;
 	}
 	file->edited = standing == STANDING_EDITED && file->asked_for;
-	if (file->edited || !past->in_database)
-		add(&draft->earlier, file, FILE_HISTORY);
+	add_deployed(&draft->earlier, file, past);
+}
+
+/* Return the nearest folder that exists, since a buffer's own may not. */
+static const char *
+existing_folder(const char *folder)
+{
+	while (access(folder, F_OK) != 0)
+		folder = path_folder(folder);
+	return folder;
 }
 
 static void
 draft_since(Draft *draft, const History *history, const Past *past)
 {
 	Revision *shared =
-		history->folder ? revision_open(past->since, history->folder) : NULL;
+		history->folder
+			? revision_open(past->since, existing_folder(history->folder))
+			: NULL;
+	const Standing *planned =
+		history->plan ? sqitch_standings(shared, history) : NULL;
 
 	for (int i = 0; i < history->files.count; i++)
 	{
 		MigrationFile *file = history->files.items[i];
 		Revision *revision = shared;
+		Standing standing = STANDING_NEW;
 
 		if (revision == NULL && file->path != NULL)
-			revision = revision_open(past->since, path_folder(file->path));
-		draft_by_standing(draft, file,
-						  file->path ? revision_standing(revision, file)
-									 : STANDING_NEW,
-						  past);
+			revision = revision_open(past->since,
+									 existing_folder(path_folder(file->path)));
+		if (revision != NULL)
+			standing = planned ? planned[i] : revision_standing(revision, file);
+		draft_by_standing(draft, file, standing, revision, past);
 	}
 	if (shared)
 		revision_warn_of_missing(shared);
+}
+
+/*
+ * Return the position in a Sqitch plan of the last change of this name.  The
+ * files' versions are their positions.
+ */
+static MigrationPath
+start_in_plan(const History *history, const char *name)
+{
+	for (int i = history->files.count - 1; i >= 0; i--)
+	{
+		const MigrationFile *file = history->files.items[i];
+
+		if (strcmp(file->change, name) == 0)
+			return file->layout;
+	}
+	fail("--start-after names no change of \"%s\": \"%s\"",
+		 path_shown(history->plan), name);
+}
+
+/* Mark the files up to a version, which may be given as a file's name. */
+static void
+mark_start(const History *history, const char *version)
+{
+	MigrationPath start = history->plan
+							  ? start_in_plan(history, version)
+							  : runner_classify(psprintf("%s.sql", version));
+
+	for (int i = 0; i < history->files.count; i++)
+	{
+		MigrationFile *file = history->files.items[i];
+
+		if (file->layout.version == NULL)
+			continue;
+		if (start.version == NULL)
+			fail(
+				"--start-after must be a version, such as 42 or 20240131120000, "
+				"not \"%s\"",
+				version);
+		start.runner = file->layout.runner;
+		file->before_start =
+			runner_compare_versions(&file->layout, &start) <= 0;
+	}
 }
 
 static bool
@@ -173,6 +278,11 @@ read_files(const Array *series)
 	{
 		MigrationFile *file = series->items[i];
 
+		/* The linter does not read code, but says that it has not. */
+		if (file->layout.is_code)
+			file->script = "";
+		if (file->script != NULL && !file->reported)
+			continue;
 		if (file->text == NULL)
 			file->text = read_text(file->path, file->name);
 		file->transaction = sidecar_transaction(file);
@@ -203,19 +313,6 @@ finish_series(Array *all_series, const Draft *draft, int era,
 	}
 }
 
-MigrationFile *
-read_single_file(const char *path, const char *name_of_input)
-{
-	MigrationFile *file;
-
-	if (strcmp(path, "-") == 0)
-		file = migration_file(NULL, name_of_input);
-	else
-		file = migration_file(path_absolute(path), path);
-	file->text = read_text(file->path, file->name);
-	return file;
-}
-
 static int
 last_era(const History *history)
 {
@@ -227,8 +324,7 @@ last_era(const History *history)
 Array
 arrange_deploys(const Array *histories, const Past *past)
 {
-	MigrationFile *schema =
-		past->schema ? read_single_file(past->schema, "<schema>") : NULL;
+	MigrationFile *schema = past->schema ? read_dump(past->schema) : NULL;
 	Array all_series = {0};
 	Draft draft = {0};
 
@@ -236,10 +332,12 @@ arrange_deploys(const Array *histories, const Past *past)
 	{
 		const History *history = histories->items[i];
 
+		if (past->start_after)
+			mark_start(history, past->start_after);
 		if (past->since)
 			draft_since(&draft, history, past);
 		else
-			draft_whole(&draft, &history->files, past);
+			draft_whole(&draft, history, past);
 
 		/* Files that go to one database share its schema. */
 		if (past->in_database)

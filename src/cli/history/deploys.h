@@ -11,10 +11,11 @@
 /* What is known of the schema, beyond the histories' own files */
 typedef struct Past
 {
-	const char *since;	/* the deployed revision, or NULL */
-	const char *schema; /* the path of a dump, or NULL */
-	bool in_database;	/* --db was given, so earlier files are not needed */
-	const char *seed;	/* the path of sample data, or NULL */
+	const char *since;		 /* the deployed revision, or NULL */
+	const char *start_after; /* the last version to take as deployed, or NULL */
+	const char *schema;		 /* the path of a dump, or NULL */
+	bool in_database; /* --db was given, so earlier files are not needed */
+	const char *seed; /* the path of sample data, or NULL */
 } Past;
 
 /*
@@ -23,13 +24,6 @@ typedef struct Past
  * Series do not share a schema.
  */
 extern Array arrange_deploys(const Array *histories, const Past *past);
-
-/*
- * Read a file that is in no history.  For "-", read standard input, and call it
- * name_of_input.
- */
-extern MigrationFile *read_single_file(const char *path,
-									   const char *name_of_input);
 
 extern int series_count_reported(const Array *series);
 

@@ -1,6 +1,6 @@
 /*
  * folder.c
- *		Listing the SQL files below a folder.
+ *		Listing the SQL files below a folder, and the migrations in code.
  */
 #include "postgres_fe.h"
 
@@ -11,6 +11,7 @@
 #include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/history/folder.h"
+#include "lint/source/runners.h"
 
 /* A folder being listed.  The system's limit on paths bounds the recursion. */
 typedef struct Level
@@ -56,12 +57,11 @@ static void
 list_entry(const Level *parent, const char *name, Reach reach, Array *found)
 {
 	Level entry = {parent, path_join(parent->path, name)};
-	bool is_sql = has_extension(name, ".sql");
 
 	/* List a dangling link too, so that reading it reports the error. */
 	if (stat(entry.path, &entry.status) != 0 || S_ISREG(entry.status.st_mode))
 	{
-		if (is_sql)
+		if (has_extension(name, ".sql") || runner_classify(entry.path).is_code)
 			array_append(found, psprintf("%s%s", parent->prefix, name));
 	}
 	else if (S_ISDIR(entry.status.st_mode) &&

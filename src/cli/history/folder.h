@@ -1,6 +1,6 @@
 /*
  * folder.h
- *		Listing the SQL files below a folder.
+ *		Listing the SQL files below a folder, and the migrations in code.
  */
 #ifndef IDEMKEY_CLI_FOLDER_H
 #define IDEMKEY_CLI_FOLDER_H
@@ -13,7 +13,7 @@ typedef enum Reach
 	REACH_ALL
 } Reach;
 
-/* List the SQL files' paths relative to the folder, sorted. */
+/* List the files' paths relative to the folder, sorted. */
 extern Array folder_list(const char *folder, Reach reach);
 
 extern bool has_extension(const char *path, const char *extension);

@@ -29,6 +29,7 @@ typedef struct ChangedFile
 struct Revision
 {
 	const char *name;
+	const char *commit; /* NULL in an empty repository */
 	const char *folder;
 	const char *top;	/* the root of the work tree */
 	const char *prefix; /* from there to the folder; empty or ends with "/" */
@@ -139,17 +140,15 @@ revision_open(const char *name, const char *folder)
 	Revision *revision = pg_malloc0(sizeof(Revision));
 	const char *top[] = {"rev-parse", "--show-toplevel", NULL};
 	const char *prefix[] = {"rev-parse", "--show-prefix", NULL};
-	const char *commit;
-
 	revision->name = name;
 	revision->folder = folder;
 	revision->top = chomp(git(folder, top));
 	revision->prefix = chomp(git(folder, prefix));
-	commit = resolve(revision);
-	if (commit != NULL)
+	revision->commit = resolve(revision);
+	if (revision->commit != NULL)
 	{
-		read_paths(revision, commit);
-		read_changes(revision, commit);
+		read_paths(revision, revision->commit);
+		read_changes(revision, revision->commit);
 	}
 	return revision;
 }
@@ -171,6 +170,38 @@ is_same_migration(const MigrationPath *old, const MigrationPath *newer)
 		   runner_compare_versions(old, newer) == 0;
 }
 
+/* Return a file's text as a checkout would have it, or NULL if it is absent. */
+static char *
+text_at(const Revision *revision, const char *path)
+{
+	const char *arguments[] = {"cat-file", "--filters",
+							   psprintf("%s:%s", revision->commit, path), NULL};
+	ProgramOutput output = try_git(revision->top, arguments);
+
+	return output.succeeded ? without_mark(output.text.data) : NULL;
+}
+
+/* Turn an absolute path in the folder, or beside it, into one from the top. */
+static char *
+path_from_top(const Revision *revision, const char *path)
+{
+	const char *below = path_below(revision->folder, path);
+	if (below != path)
+		return psprintf("%s%s", revision->prefix, below);
+	return path_join(
+			   path_folder(psprintf("/%.*s", (int) strlen(revision->prefix) - 1,
+									revision->prefix)),
+			   path_name(path)) +
+		   1;
+}
+
+char *
+revision_text(const Revision *revision, const char *path)
+{
+	return revision->commit ? text_at(revision, path_from_top(revision, path))
+							: NULL;
+}
+
 static Standing
 compare_contents(const Revision *revision, const ChangedFile *change,
 				 const char *path)
@@ -182,11 +213,18 @@ compare_contents(const Revision *revision, const ChangedFile *change,
 	return STANDING_EDITED;
 }
 
+static Standing
+compare_buffer(const Revision *revision, const char *old_path, const char *text)
+{
+	const char *old = text_at(revision, old_path);
+
+	return old && strcmp(old, text) == 0 ? STANDING_DEPLOYED : STANDING_EDITED;
+}
+
 Standing
 revision_standing(Revision *revision, const MigrationFile *file)
 {
-	const char *path = psprintf("%s%s", revision->prefix,
-								path_below(revision->folder, file->path));
+	const char *path = path_from_top(revision, file->path);
 	MigrationPath layout = runner_classify(path);
 	bool existed = array_search(&revision->paths, path, pg_qsort_strcmp);
 
@@ -199,10 +237,16 @@ revision_standing(Revision *revision, const MigrationFile *file)
 				: change->gone && is_same_migration(&change->layout, &layout))
 		{
 			change->gone = false;
-			return compare_contents(revision, change, path);
+			return file->is_buffer
+					   ? compare_buffer(revision, change->layout.path,
+										file->text)
+					   : compare_contents(revision, change, path);
 		}
 	}
-	return existed ? STANDING_DEPLOYED : STANDING_NEW;
+	if (!existed)
+		return STANDING_NEW;
+	return file->is_buffer ? compare_buffer(revision, path, file->text)
+						   : STANDING_DEPLOYED;
 }
 
 static bool

@@ -22,6 +22,9 @@ extern Revision *revision_open(const char *name, const char *folder);
 extern Standing revision_standing(Revision *revision,
 								  const MigrationFile *file);
 
+/* The revision's text of a file in the folder or beside it, or NULL */
+extern char *revision_text(const Revision *revision, const char *path);
+
 /* Call this after revision_standing() for every file of the folder. */
 extern void revision_warn_of_missing(const Revision *revision);
 

@@ -11,14 +11,17 @@
 #include "postgres_fe.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/string.h"
 
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
+#include "cli/history/detect.h"
 #include "cli/history/folder.h"
 #include "cli/history/history.h"
+#include "cli/history/sqitch.h"
 
 #define STDIN_NAME "<stdin>"
 
@@ -36,6 +39,19 @@ migration_file(const char *path, const char *name)
 	file->path = path;
 	file->name = valid_utf8(name);
 	file->layout = runner_classify(spelling);
+	return file;
+}
+
+MigrationFile *
+read_single_file(const char *path, const char *name_of_input)
+{
+	MigrationFile *file;
+
+	if (strcmp(path, "-") == 0)
+		file = migration_file(NULL, name_of_input);
+	else
+		file = migration_file(path_absolute(path), path);
+	file->text = read_text(file->path, file->name);
 	return file;
 }
 
@@ -92,11 +108,18 @@ history_of(Array *histories, const char *folder)
 static void
 ask_for(Array *histories, MigrationFile *file, bool by_name)
 {
-	bool listed = by_name && file->layout.role == PATH_OTHER;
-	const char *folder = listed ? NULL : history_folder(file);
+	const char *plan = file->path ? sqitch_plan_of(file->path) : NULL;
+	History *history;
 
+	if (plan != NULL)
+		history = history_of(histories, sqitch_folder(plan));
+	else if (by_name && file->layout.role == PATH_OTHER)
+		history = history_of(histories, NULL);
+	else
+		history = history_of(histories, history_folder(file));
+	history->plan = plan;
 	file->asked_for = true;
-	array_append(&history_of(histories, folder)->files, file);
+	array_append(&history->files, file);
 }
 
 static void
@@ -104,18 +127,34 @@ ask_for_folder(Array *histories, const char *typed)
 {
 	const char *folder = path_absolute(typed);
 	Array found = folder_list(folder, REACH_ALL);
+	bool has_sql = false;
 
-	if (found.count == 0)
-		warn("there is no SQL file in \"%s\"", typed);
 	for (int i = 0; i < found.count; i++)
 	{
 		const char *below = found.items[i];
 		const char *name =
 			strcmp(typed, ".") == 0 ? below : path_join(typed, below);
+		MigrationFile *file = migration_file(path_join(folder, below), name);
 
-		ask_for(histories, migration_file(path_join(folder, below), name),
-				false);
+		has_sql |= !file->layout.is_code;
+		ask_for(histories, file, false);
 	}
+	if (!has_sql)
+		warn("there is no SQL file in \"%s\"", typed);
+}
+
+/* An editor's buffer takes the place of its file, which need not be saved. */
+static MigrationFile *
+input_file(const char *typed)
+{
+	MigrationFile *file;
+
+	if (typed == NULL)
+		return migration_file(NULL, STDIN_NAME);
+	file = migration_file(path_absolute(typed), typed);
+	file->text = read_text(NULL, file->name);
+	file->is_buffer = true;
+	return file;
 }
 
 static bool
@@ -126,21 +165,22 @@ is_other_kind(const char *path)
 		if (has_extension(path, sql_extensions[i]))
 			return false;
 	}
-	return strchr(path_name(path), '.') != NULL;
+	return strchr(path_name(path), '.') != NULL &&
+		   !runner_classify(path_absolute(path)).is_code;
 }
 
 static void
-ask_for_path(Array *histories, const char *typed, bool skip_others)
+ask_for_path(Array *histories, const char *typed, const Search *search)
 {
 	struct stat status;
 
 	if (strcmp(typed, "-") == 0)
-		ask_for(histories, migration_file(NULL, STDIN_NAME), true);
+		ask_for(histories, input_file(search->stdin_path), true);
 	else if (stat(typed, &status) != 0)
 		fail("could not open \"%s\": %m", typed);
 	else if (S_ISDIR(status.st_mode))
 		ask_for_folder(histories, typed);
-	else if (skip_others && is_other_kind(typed))
+	else if (search->skip_others && is_other_kind(typed))
 		warn("skipping \"%s\", which is not named as a SQL file", typed);
 	else
 		ask_for(histories, migration_file(path_absolute(typed), typed), true);
@@ -149,10 +189,12 @@ ask_for_path(Array *histories, const char *typed, bool skip_others)
 static void
 add_neighbours(History *history)
 {
-	Array found = folder_list(history->folder, is_flyway_root(history->folder)
-												   ? REACH_ALL
-												   : REACH_HISTORY);
+	Reach reach = is_flyway_root(history->folder) ? REACH_ALL : REACH_HISTORY;
+	Array found = {0};
 
+	/* The folder of an unsaved buffer may not exist yet. */
+	if (access(history->folder, F_OK) == 0)
+		found = folder_list(history->folder, reach);
 	for (int i = 0; i < found.count; i++)
 	{
 		const char *path = path_join(history->folder, found.items[i]);
@@ -165,7 +207,8 @@ add_neighbours(History *history)
 }
 
 /*
- * Sort in running order.  Of duplicates, the one that was asked for is first.
+ * Sort in running order.  Of duplicates a buffer is first, and then one that
+ * was asked for.
  */
 static int
 compare_files(const void *a, const void *b)
@@ -176,6 +219,8 @@ compare_files(const void *a, const void *b)
 
 	if (order == 0)
 		order = strcmp(first->path, second->path);
+	if (order == 0)
+		order = second->is_buffer - first->is_buffer;
 	return order != 0 ? order : second->asked_for - first->asked_for;
 }
 
@@ -248,6 +293,7 @@ warn_of_shared_versions(const Array *files)
 
 		if ((a->asked_for || b->asked_for) && a->layout.version &&
 			b->layout.version && a->layout.role == b->layout.role &&
+			!a->layout.is_code && !b->layout.is_code &&
 			runner_compare_versions(&a->layout, &b->layout) == 0)
 			warn("\"%s\" and \"%s\" have the same version, and are read in "
 				 "that order",
@@ -267,8 +313,24 @@ number_eras(const Array *files)
 	}
 }
 
+/* Sort a folder's files as their runner does.  "runner" may be NULL. */
 static void
-complete_history(History *history)
+sort_for_runner(History *history, const Runner *runner)
+{
+	array_sort(&history->files, compare_files);
+	if (runner == NULL && (runner = detect_runner(history)) == NULL)
+		return;
+	for (int i = 0; i < history->files.count; i++)
+	{
+		MigrationFile *file = history->files.items[i];
+
+		file->runner = file->layout.runner = runner;
+	}
+	array_sort(&history->files, compare_files);
+}
+
+static void
+complete_history(History *history, const Runner *runner)
 {
 	Array forward = {0};
 	Array downs = {0};
@@ -276,7 +338,7 @@ complete_history(History *history)
 	if (history->folder)
 	{
 		add_neighbours(history);
-		array_sort(&history->files, compare_files);
+		sort_for_runner(history, runner);
 	}
 	for (int i = 0; i < history->files.count; i++)
 	{
@@ -291,14 +353,34 @@ complete_history(History *history)
 	history->files = forward;
 }
 
+/* Code with no SQL beside it is no history, but perhaps a page named 404.js. */
+static bool
+is_only_code(const History *history)
+{
+	for (int i = 0; i < history->files.count; i++)
+		if (!((MigrationFile *) history->files.items[i])->layout.is_code)
+			return false;
+	return history->files.count > 0;
+}
+
 Array
-find_histories(const Array *paths, bool skip_others)
+find_histories(const Array *paths, const Search *search)
 {
 	Array histories = {0};
+	Array kept = {0};
 
 	for (int i = 0; i < paths->count; i++)
-		ask_for_path(&histories, paths->items[i], skip_others);
+		ask_for_path(&histories, paths->items[i], search);
 	for (int i = 0; i < histories.count; i++)
-		complete_history(histories.items[i]);
-	return histories;
+	{
+		History *history = histories.items[i];
+
+		if (history->plan != NULL)
+			sqitch_complete(history);
+		else
+			complete_history(history, search->runner);
+		if (!is_only_code(history))
+			array_append(&kept, history);
+	}
+	return kept;
 }

@@ -13,33 +13,52 @@ typedef struct MigrationFile
 	const char *path; /* absolute; NULL for standard input */
 	const char *name; /* for reports: as it was typed, and valid UTF-8 */
 	MigrationPath layout;
+	const Runner *runner; /* of its folder, if its name does not show it */
+	const char *change;	  /* its name in a Sqitch plan, or NULL */
+	bool is_buffer; /* is its text from standard input, and not the disk? */
 	bool asked_for;
 	struct MigrationFile *down; /* the file that undoes it, or NULL */
 	int era;					/* number of baselines so far; see deploys.c */
 
 	/* Set by arrange_deploys() */
+	bool before_start; /* is it among those that --start-after passes over? */
 	FileRole role;
 	int deploy;
 	bool edited;   /* changed since it was deployed? */
 	bool reported; /* are its findings wanted? */
 	char *text;
+	const char *script; /* what the linter gets, if that is not all the text */
 	const char *transaction; /* "on" or "off" if its sidecar says, or NULL */
 } MigrationFile;
 
 typedef struct History
 {
 	const char *folder; /* NULL for files that were listed by name */
+	const char *plan;	/* the path of Sqitch's plan, or NULL */
 	Array files;		/* the forward MigrationFiles, in the order they run */
 } History;
+
+/* How find_histories() reads its paths */
+typedef struct Search
+{
+	const char *stdin_path; /* the file that "-" stands for; may be NULL */
+	const Runner *runner;	/* NULL to find each folder's own */
+
+	/* Leave out files whose extension is not SQL's, as from a shell's "*"? */
+	bool skip_others;
+} Search;
 
 extern MigrationFile *migration_file(const char *path, const char *name);
 extern const char *history_folder(const MigrationFile *file);
 
 /*
- * Return an Array of History.  "-" is standard input.  With skip_others we
- * leave out files whose extension is not SQL's, which a shell's "*" may have
- * matched.
+ * Read a file that is in no history.  For "-", read standard input, and call it
+ * name_of_input.
  */
-extern Array find_histories(const Array *paths, bool skip_others);
+extern MigrationFile *read_single_file(const char *path,
+									   const char *name_of_input);
+
+/* Return an Array of History.  "-" is standard input. */
+extern Array find_histories(const Array *paths, const Search *search);
 
 #endif /* IDEMKEY_CLI_HISTORY_H */

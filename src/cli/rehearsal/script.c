@@ -46,7 +46,7 @@ script_load(PGconn *connection, const Flags *options, const MigrationFile *file,
 	result = PQexecParams(connection, query, lengthof(values), NULL, values,
 						  NULL, NULL, 0);
 	if (PQresultStatus(result) != PGRES_TUPLES_OK)
-		database_fail(connection, options, result);
+		database_fail(connection, result);
 	pg_free(files.data);
 
 	*script =

@@ -8,9 +8,9 @@
 
 #include "cli/report/format.h"
 
-static const Format *const formats[] = {&text_format,	&gcc_format,
-										&json_format,	&sarif_format,
-										&github_format, &markdown_format};
+static const Format *const formats[] = {
+	&text_format,	&gcc_format,	&json_format,	 &sarif_format,
+	&github_format, &gitlab_format, &markdown_format};
 
 const Format *
 format_named(const char *name)

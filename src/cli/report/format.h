@@ -53,6 +53,7 @@ typedef struct Format
 
 extern const Format gcc_format;
 extern const Format github_format;
+extern const Format gitlab_format;
 extern const Format json_format;
 extern const Format markdown_format;
 extern const Format sarif_format;

@@ -1,49 +1,127 @@
 /*
  * github.c
  *		The format for GitHub Actions: workflow commands that annotate a diff.
+ *
+ * GitHub keeps a step's first ten annotations of each level, and drops the rest
+ * in silence.  We choose the most severe, and list the others in the log.
  */
 #include "postgres_fe.h"
+
+#include "lib/stringinfo.h"
 
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/report/format.h"
 
+#define MOST_ANNOTATIONS 10
+
 /* The characters that must be escaped in a message, and in a property */
 #define MESSAGE_SPECIALS "%\n"
 #define PROPERTY_SPECIALS MESSAGE_SPECIALS ":,"
 
+/* A finding, in both of the forms in which it may be printed */
+typedef struct Candidate
+{
+	Severity severity;
+	int rank; /* how many of its severity came before it */
+	char *annotation;
+	char *log_line;
+} Candidate;
+
+/* The first of each severity.  High ones share a level with critical ones. */
+static Candidate candidates[SEVERITY_COUNT * MOST_ANNOTATIONS];
+static int candidate_count;
+
 static void
-print_encoded(const char *text, const char *specials)
+append_encoded(StringInfo out, const char *text, const char *specials)
 {
 	char *lines = visible_lines(text);
 
 	for (const char *p = lines; *p != '\0'; p++)
 	{
 		if (strchr(specials, *p))
-			printf("%%%02X", *p);
+			appendStringInfo(out, "%%%02X", *p);
 		else
-			putchar(*p);
+			appendStringInfoChar(out, *p);
 	}
 	pg_free(lines);
+}
+
+static char *
+annotation(const ReportedFinding *finding)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	appendStringInfo(&out, "::%s file=",
+					 finding->severity == SEVERITY_LOW
+						 ? "notice"
+						 : severity_level(finding->severity));
+	append_encoded(&out, path_undotted(finding->file), PROPERTY_SPECIALS);
+	appendStringInfo(&out, ",line=%d,col=%d,title=", finding->line,
+					 finding->column);
+	append_encoded(&out, finding->rule, PROPERTY_SPECIALS);
+	appendStringInfoString(&out, "::");
+	append_encoded(&out, finding->message, MESSAGE_SPECIALS);
+	if (finding->fix)
+	{
+		append_encoded(&out, "\n\nInstead:\n", MESSAGE_SPECIALS);
+		append_encoded(&out, finding->fix, MESSAGE_SPECIALS);
+	}
+	return out.data;
+}
+
+/* The runner takes "##[" anywhere in a line for a command, so we break it. */
+static char *
+log_line(const ReportedFinding *finding)
+{
+	char *raw =
+		psprintf("%s at %s:%d:%d: %s [%s]", severity_name(finding->severity),
+				 finding->file, finding->line, finding->column,
+				 finding->message, finding->rule);
+	char *line = visible(raw);
+
+	for (char *p = line; (p = strstr(p, "##[")) != NULL;)
+		p[1] = ' ';
+	pg_free(raw);
+	return line;
 }
 
 static void
 github_finding(const Report *report, const ReportedFinding *finding)
 {
-	printf("::%s file=", finding->severity == SEVERITY_LOW
-							 ? "notice"
-							 : severity_level(finding->severity));
-	print_encoded(path_undotted(finding->file), PROPERTY_SPECIALS);
-	printf(",line=%d,col=%d,title=", finding->line, finding->column);
-	print_encoded(finding->rule, PROPERTY_SPECIALS);
-	fputs("::", stdout);
-	print_encoded(finding->message, MESSAGE_SPECIALS);
-	if (finding->fix)
+	int rank = report->counts[finding->severity];
+	char *line = log_line(finding);
+
+	if (rank < MOST_ANNOTATIONS)
 	{
-		print_encoded("\n\nInstead:\n", MESSAGE_SPECIALS);
-		print_encoded(finding->fix, MESSAGE_SPECIALS);
+		candidates[candidate_count++] =
+			(Candidate){finding->severity, rank, annotation(finding), line};
+		return;
 	}
-	putchar('\n');
+	puts(line);
+	pg_free(line);
 }
 
-const Format github_format = {.name = "github", .finding = github_finding};
+static void
+github_end(const Report *report)
+{
+	int room_for_high = MOST_ANNOTATIONS - report->counts[SEVERITY_CRITICAL];
+	int left_out = report->count;
+
+	for (int i = 0; i < candidate_count; i++)
+	{
+		const Candidate *candidate = &candidates[i];
+		bool fits = candidate->severity != SEVERITY_HIGH ||
+					candidate->rank < room_for_high;
+
+		puts(fits ? candidate->annotation : candidate->log_line);
+		left_out -= fits;
+	}
+	if (left_out > 0)
+		printf("%d more finding%s left out of the annotations, since GitHub "
+			   "shows %d of each level. This log lists them all.\n",
+			   left_out, left_out == 1 ? " was" : "s were", MOST_ANNOTATIONS);
+}
+
+const Format github_format = {"github", NULL, github_finding, github_end};

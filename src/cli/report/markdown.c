@@ -2,30 +2,71 @@
  * markdown.c
  *		The format for a review: a verdict, the findings, and a backlog.
  *
- * Findings arrive in file order but are shown by severity, so we write each to
- * a temporary file for its severity, and print those at the end.
+ * Findings arrive in file order but are shown by severity, so we print them at
+ * the end.  GitHub refuses a job summary of more than 1 MiB, so we leave out
+ *the least severe findings if we must, and say so.
  */
 #include "postgres_fe.h"
 
 #include <ctype.h>
 
 #include "cli/base/escape.h"
+#include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/report/outcome.h"
 
-/* An item of the backlog */
+/* What findings or trials may take.  The rest is for headings and the verdict.
+ */
+#define ROOM (MEGABYTE - 4096)
+
+/* A finding, as it is written in full and in the backlog */
 typedef struct Task
 {
-	const char *file;
-	char *rule;
-	int line;
+	char *section;
+	char *item;
 	int order; /* its position among the findings */
 	Severity severity;
 	char effort;
 } Task;
 
-static FILE *sections[SEVERITY_COUNT];
-static Array tasks;
+/* Text that is written to memory */
+typedef struct Passage
+{
+	FILE *out;
+	char *text;
+	size_t length;
+} Passage;
+
+/* We keep only as many Tasks of each severity as could fit. */
+static Array tasks[SEVERITY_COUNT];
+static size_t used[SEVERITY_COUNT];
+
+static FILE *
+passage_begin(Passage *passage)
+{
+	passage->out = open_memstream(&passage->text, &passage->length);
+	if (passage->out == NULL)
+		fail("out of memory");
+	return passage->out;
+}
+
+static char *
+passage_end(Passage *passage)
+{
+	if (fclose(passage->out) != 0)
+		fail("out of memory");
+	return passage->text;
+}
+
+/* Count this many more bytes, unless there is no room for them. */
+static bool
+take_room(size_t *taken, size_t length)
+{
+	if (*taken + length > ROOM)
+		return false;
+	*taken += length;
+	return true;
+}
 
 /*
  * Must this character be escaped?  An underscore within a word need not be,
@@ -157,34 +198,61 @@ write_finding(FILE *out, const ReportedFinding *finding)
 	}
 }
 
-static void
-markdown_finding(const Report *report, const ReportedFinding *finding)
+static size_t
+task_length(const Task *task)
 {
-	FILE **section = &sections[finding->severity];
-	Task *task = pg_malloc(sizeof(Task));
-
-	if (*section == NULL && (*section = tmpfile()) == NULL)
-		fail("could not create a temporary file: %m");
-	write_finding(*section, finding);
-
-	*task = (Task){finding->file, pg_strdup(finding->rule), finding->line,
-				   report->count, finding->severity,		finding->effort[0]};
-	array_append(&tasks, task);
+	return strlen(task->section) + strlen("99999. ") + strlen(task->item);
 }
 
 static void
-print_section(FILE *section)
+markdown_finding(const Report *report, const ReportedFinding *finding)
 {
-	char buffer[65536];
-	bool sound = !ferror(section) && fseek(section, 0, SEEK_SET) == 0;
+	Task *task = pg_malloc(sizeof(Task));
+	Passage section;
+	Passage item;
 
-	while (sound && !feof(section))
+	write_finding(passage_begin(&section), finding);
+	fprintf(passage_begin(&item), "Fix %s at ", finding->rule);
+	write_place(item.out, finding->file, finding->line);
+	fprintf(item.out, " (%s, effort %c)\n", severity_name(finding->severity),
+			finding->effort[0]);
+
+	*task = (Task){passage_end(&section), passage_end(&item), report->count,
+				   finding->severity, finding->effort[0]};
+	if (take_room(&used[task->severity], task_length(task)))
+		array_append(&tasks[task->severity], task);
+	else
 	{
-		fwrite(buffer, 1, fread(buffer, 1, sizeof(buffer), section), stdout);
-		sound = !ferror(section);
+		free(task->section);
+		free(task->item);
+		pg_free(task);
 	}
-	if (!sound)
-		fail("could not use a temporary file: %m");
+}
+
+/* Return the Tasks that fit, the most severe first. */
+static Array
+choose_tasks(void)
+{
+	Array chosen = {0};
+	size_t taken = 0;
+
+	for (int severity = SEVERITY_COUNT - 1; severity >= 0; severity--)
+		for (int i = 0; i < tasks[severity].count; i++)
+		{
+			if (!take_room(&taken, task_length(tasks[severity].items[i])))
+				return chosen;
+			array_append(&chosen, tasks[severity].items[i]);
+		}
+	return chosen;
+}
+
+static void
+print_left_out(int count, const char *noun)
+{
+	if (count > 0)
+		printf("\n**%d more %s%s left out**, to keep this report under 1 MiB. "
+			   "`--format text` lists them all.\n",
+			   count, noun, count == 1 ? " was" : "s were");
 }
 
 /* Rank a task: the most severe first, and among those the least effort. */
@@ -208,19 +276,12 @@ compare_tasks(const void *a, const void *b)
 }
 
 static void
-print_backlog(void)
+print_backlog(Array *chosen)
 {
 	puts("\n## Backlog\n");
-	array_sort(&tasks, compare_tasks);
-	for (int i = 0; i < tasks.count; i++)
-	{
-		const Task *task = tasks.items[i];
-
-		printf("%d. Fix %s at ", i + 1, task->rule);
-		write_place(stdout, task->file, task->line);
-		printf(" (%s, effort %c)\n", severity_name(task->severity),
-			   task->effort);
-	}
+	array_sort(chosen, compare_tasks);
+	for (int i = 0; i < chosen->count; i++)
+		printf("%d. %s", i + 1, ((Task *) chosen->items[i])->item);
 }
 
 static const char *
@@ -236,61 +297,90 @@ verdict(const Report *report)
 static void
 markdown_end(const Report *report)
 {
+	Array chosen = choose_tasks();
+
 	if (report->count > 0)
 		puts("# Migration review\n");
 	printf("**Verdict: %s.** %s.\n", verdict(report), report_summary(report));
-	if (report->count == 0)
+	print_left_out(report->count - chosen.count, "finding");
+	if (chosen.count == 0)
 		return;
 
 	puts("\n## Findings");
-	for (int severity = SEVERITY_COUNT - 1; severity >= 0; severity--)
-	{
-		if (sections[severity])
-			print_section(sections[severity]);
-	}
-	print_backlog();
+	for (int i = 0; i < chosen.count; i++)
+		fputs(((Task *) chosen.items[i])->section, stdout);
+	print_backlog(&chosen);
 }
 
 static void
-print_problem(const Outcome *outcome)
+write_problem(FILE *out, const Outcome *outcome)
 {
 	const Rule *rule = &verdicts[outcome->verdict];
 
-	printf("\n## %s: ", rule->name);
-	write_code(stdout, outcome->file);
-	printf("\n\n%s %s\n\n", rule->harm, rule->advice);
-	write_block(stdout, "text",
+	fprintf(out, "\n## %s: ", rule->name);
+	write_code(out, outcome->file);
+	fprintf(out, "\n\n%s %s\n\n", rule->harm, rule->advice);
+	write_block(out, "text",
 				psprintf("%s: %s", outcome->trial, outcome->detail));
+}
+
+static void
+write_trial(FILE *out, const Outcome *outcome, bool is_first)
+{
+	if (is_first)
+	{
+		fputs("\n- ", out);
+		write_code(out, outcome->file);
+	}
+	fprintf(out, "%s %s %s", is_first ? ":" : ",", outcome->trial,
+			verdicts[outcome->verdict].name);
+}
+
+/* End a passage, and print it if there is room.  Returns whether there was. */
+static bool
+print_passage(Passage *passage, size_t *taken)
+{
+	char *text = passage_end(passage);
+	bool fits = take_room(taken, passage->length);
+
+	if (fits)
+		fputs(text, stdout);
+	free(text);
+	return fits;
 }
 
 static void
 markdown_rehearsal(const Array *outcomes)
 {
+	Passage passage;
+	size_t taken = 0;
+	int left_out = 0;
+	int shown = 0;
+
 	printf("# Migration rehearsal\n\n**Verdict: %s.** %s.\n",
 		   rehearsal_has_failed(outcomes) ? "not safe to deploy"
 										  : "no trial failed",
 		   rehearsal_summary(outcomes));
 	for (int i = 0; i < outcomes->count; i++)
 	{
-		if (is_problem(outcomes->items[i]))
-			print_problem(outcomes->items[i]);
+		if (!is_problem(outcomes->items[i]))
+			continue;
+		write_problem(passage_begin(&passage), outcomes->items[i]);
+		left_out += !print_passage(&passage, &taken);
 	}
+	print_left_out(left_out, "problem");
 
 	if (outcomes->count > 0)
 		fputs("\n## All trials\n", stdout);
-	for (int i = 0; i < outcomes->count; i++)
+	for (; shown < outcomes->count; shown++)
 	{
-		const Outcome *outcome = outcomes->items[i];
-
-		if (begins_file(outcomes, i))
-		{
-			fputs("\n- ", stdout);
-			write_code(stdout, outcome->file);
-		}
-		printf("%s %s %s", begins_file(outcomes, i) ? ":" : ",", outcome->trial,
-			   verdicts[outcome->verdict].name);
+		write_trial(passage_begin(&passage), outcomes->items[shown],
+					begins_file(outcomes, shown));
+		if (!print_passage(&passage, &taken))
+			break;
 	}
 	putchar('\n');
+	print_left_out(outcomes->count - shown, "trial");
 }
 
 const Format markdown_format = {"markdown", NULL, markdown_finding,

@@ -10,12 +10,23 @@
 #include "cli/base/file.h"
 #include "cli/report/format.h"
 
+/* SARIF reads "{0}" in a message as a placeholder, so braces are doubled. */
 static void
 print_message(const char *key, const char *text)
 {
+	StringInfoData doubled;
+
+	initStringInfo(&doubled);
+	for (; *text != '\0'; text++)
+	{
+		if (*text == '{' || *text == '}')
+			appendStringInfoChar(&doubled, *text);
+		appendStringInfoChar(&doubled, *text);
+	}
 	printf(", \"%s\": {\"text\": ", key);
-	print_json(text);
+	print_json(doubled.data);
 	putchar('}');
+	pg_free(doubled.data);
 }
 
 static void

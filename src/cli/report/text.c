@@ -21,7 +21,12 @@ static const char *const severity_colours[] = {
 	[SEVERITY_CRITICAL] = "\033[1;35m",
 };
 
+/* After this many findings of one rule in a file, the others get one line. */
+#define MOST_IN_FULL 3
+
 static bool in_colour;
+static int shortened;	 /* findings that got one line */
+static bool after_short; /* was the last finding one of those? */
 
 static const char *
 paint(const char *colour)
@@ -85,12 +90,34 @@ print_fix(const char *fix)
 	pg_free(lines);
 }
 
+/* Count a finding among those of its rule in its file. */
+static int
+count_in_file(const Rule *rule, const char *file)
+{
+	static const char *last_file;
+	static int counts[RULE_COUNT];
+
+	if (file != last_file)
+		memset(counts, 0, sizeof(counts));
+	last_file = file;
+	return ++counts[rule - lint_rules];
+}
+
 static void
 text_finding(const Report *report, const ReportedFinding *finding)
 {
 	const Rule *rule = rule_named(finding->rule);
+	bool is_short = rule && rule != &lint_rules[RULE_SYNTAX_ERROR] &&
+					count_in_file(rule, finding->file) > MOST_IN_FULL;
 
+	if (after_short && !is_short)
+		putchar('\n');
+	after_short = is_short;
+	shortened += is_short;
 	print_heading(finding);
+	if (is_short)
+		return;
+
 	print_source(finding);
 	if (rule)
 		printf("  %sHarm:%s %s\n", paint(BOLD), paint(PLAIN), rule->harm);
@@ -102,6 +129,12 @@ text_finding(const Report *report, const ReportedFinding *finding)
 static void
 text_end(const Report *report)
 {
+	if (after_short)
+		putchar('\n');
+	if (shortened > 0)
+		printf("Only a rule's first %d findings in a file show their fixes. "
+			   "--format markdown shows all.\n",
+			   MOST_IN_FULL);
 	printf("%s.\n", report_summary(report));
 }
 

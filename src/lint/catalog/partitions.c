@@ -42,10 +42,6 @@ read_index_parent(Catalog *catalog, const Form_pg_inherits row)
 					 (TableIndex *) parent);
 }
 
-/*
- * Read a row of pg_inherits.  A partitioned table holds no rows itself, so we
- * add each partition's size to its ancestors.
- */
 void
 read_inherits(Catalog *catalog)
 {
@@ -54,17 +50,9 @@ read_inherits(Catalog *catalog)
 	Table *parent = table_with_oid(catalog, row->inhparent);
 
 	if (child == NULL || parent == NULL)
-	{
 		read_index_parent(catalog, row);
-		return;
-	}
-	table_inherit(catalog->model, child, parent);
-	for (; child->bytes >= 0 && parent != NULL && parent->partitioned;
-		 parent = parent->parent)
-	{
-		parent->rows = (parent->bytes >= 0 ? parent->rows : 0) + child->rows;
-		parent->bytes = Max(parent->bytes, 0) + child->bytes;
-	}
+	else
+		table_inherit(catalog->model, child, parent);
 }
 
 static Term *

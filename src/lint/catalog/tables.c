@@ -83,13 +83,7 @@ read_class(Catalog *catalog)
 		OidIsValid(row->reltablespace)
 			? model_string(model, get_tablespace_name(row->reltablespace))
 			: "pg_default";
-	if (row->reltuples >= 0 && kind != OBJECT_VIEW)
-	{
-		table->rows = row->reltuples;
-		table->bytes = table->partitioned
-						   ? -1
-						   : (int64) (BlockNumber) row->relpages * BLCKSZ;
-	}
+	table_set_size(table, row->reltuples, (BlockNumber) row->relpages);
 }
 
 void
@@ -110,6 +104,7 @@ read_attribute(Catalog *catalog)
 	column->not_null = row->attnotnull;
 	column->identity = row->attidentity != '\0';
 	column->generated = row->attgenerated != '\0';
+	column->is_virtual = row->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
 	catalog_enter(catalog, RelationRelationId, row->attrelid, row->attnum,
 				  column);
 }
@@ -199,6 +194,7 @@ read_index(Catalog *catalog)
 	index->method = model_string(
 		model, get_am_name(((Form_pg_class) GETSTRUCT(class))->relam));
 	index->unique = row->indisunique;
+	index->nulls_not_distinct = index_has_equal_nulls(row);
 	index->valid = row->indisvalid;
 	index->columns = columns_numbered(catalog, row->indrelid,
 									  row->indkey.values, row->indnkeyatts);
@@ -280,6 +276,7 @@ read_constraint(Catalog *catalog)
 					owner, NameStr(row->conname));
 	constraint->type = type;
 	constraint->valid = row->convalidated;
+	constraint->unenforced = !constraint_row_is_enforced(row);
 	constraint->columns =
 		constraint_columns(catalog, row->conrelid, Anum_pg_constraint_conkey);
 	constraint->check = term_keep(

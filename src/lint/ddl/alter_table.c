@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "commands/defrem.h"
 #include "commands/tablecmds.h"
 
 #include "lint/ddl/alter_table.h"
@@ -14,6 +15,7 @@
 #include "lint/ddl/session.h"
 #include "lint/model/link.h"
 #include "lint/model/lookup.h"
+#include "lint/model/state.h"
 
 /* The server runs subcommands not in the order written, but in these passes. */
 typedef enum Pass
@@ -53,11 +55,44 @@ pass_of(const AlterTableCmd *command)
 	}
 }
 
+static bool
+has_named_not_null(const Column *column)
+{
+	foreach_object (TableConstraint, constraint, column->object.users,
+					OBJECT_TABCONSTRAINT)
+		if (constraint->type == CONSTR_NOTNULL)
+			return true;
+	return false;
+}
+
+/*
+ * Find the column whose NOT NULL has this name.  PostgreSQL 18 makes each one a
+ * constraint, but the model has those only if a statement named them.
+ */
+static Column *
+column_required_by(const Table *table, const char *name)
+{
+	foreach_object (Column, column, table->object.parts, OBJECT_COLUMN)
+		if (column->not_null && !has_named_not_null(column) &&
+			strcmp(name, makeObjectName(table->object.name, column->object.name,
+										"not_null")) == 0)
+			return column;
+	return NULL;
+}
+
 static void
 drop_part(Model *model, Table *table, ObjectType kind, AlterTableCmd *command)
 {
 	List *family = table_family(table, true);
+	Column *required;
 
+	if (NOT_NULL_HAS_NAME && kind == OBJECT_TABCONSTRAINT &&
+		object_find(model, kind, &table->object, command->name) == NULL &&
+		(required = column_required_by(table, command->name)) != NULL)
+	{
+		column_release(model, required, command);
+		return;
+	}
 	if (command->missing_ok &&
 		name_is_gone(model, kind, &table->object, command->name))
 		return;
@@ -146,6 +181,9 @@ apply_command(Model *model, Table *table, AlterTableCmd *command, bool only)
 			break;
 		case AT_ValidateConstraint:
 			apply_validate(model, table, command);
+			break;
+		case AT_AlterConstraint:
+			apply_alter_constraint(model, table, command);
 			break;
 		case AT_DropConstraint:
 			drop_part(model, table, OBJECT_TABCONSTRAINT, command);
@@ -261,12 +299,17 @@ apply_alter_table(Model *model, AlterTableStmt *statement)
 	QualifiedName name = name_of_relation(statement->relation);
 	Object *object;
 
-	if (statement->objtype == OBJECT_TYPE ||
-		(statement->missing_ok &&
-		 known_absent(model, statement->objtype, name)))
+	if (statement->objtype == OBJECT_TYPE)
+	{
+		model->step->unknown = "ALTER TYPE of a composite type";
+		return;
+	}
+	if (statement->missing_ok && known_absent(model, statement->objtype, name))
 		return;
 
 	object = ensure_object(model, statement->objtype, name);
+	if (statement->missing_ok)
+		doubt_existence(model, object);
 	if (object->kind == OBJECT_INDEX)
 		alter_index(model, (TableIndex *) object, statement->cmds);
 	else if (kind_is_table(object->kind))

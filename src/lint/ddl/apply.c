@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "commands/defrem.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 
 #include "lint/ddl/alter_table.h"
 #include "lint/ddl/apply.h"
@@ -122,6 +124,62 @@ forbidden_in_block(Node *tree)
 	}
 }
 
+/*
+ * Is it a command that does not affect the model, and that no rule need see?
+ * Any other that we do not apply is reported as not analysed.
+ */
+static bool
+is_routine_command(const Node *tree)
+{
+	switch (nodeTag(tree))
+	{
+		case T_AlterDefaultPrivilegesStmt:
+		case T_AlterOwnerStmt:
+		case T_AlterRoleSetStmt:
+		case T_AlterRoleStmt:
+		case T_AlterStatsStmt:
+		case T_CheckPointStmt:
+		case T_ClosePortalStmt:
+		case T_CommentStmt:
+		case T_ConstraintsSetStmt:
+		case T_CreateRoleStmt:
+		case T_CreateStatsStmt:
+		case T_DeallocateStmt:
+		case T_DoStmt:
+		case T_FetchStmt:
+		case T_GrantRoleStmt:
+		case T_GrantStmt:
+		case T_NotifyStmt:
+		case T_PrepareStmt:
+		case T_VariableShowStmt:
+			return true;
+		default:
+			return false;
+	}
+}
+
+static void
+apply_other(Model *model, Node *tree)
+{
+	model->step->outside_block = forbidden_in_block(tree);
+	if (model->step->outside_block == NULL && !is_routine_command(tree))
+		model->step->unknown = CreateCommandName(tree);
+}
+
+/* EXPLAIN runs its statement only with ANALYZE. */
+static void
+apply_explain(Model *model, ExplainStmt *statement)
+{
+	bool runs = false;
+
+	foreach_ptr (DefElem, option, statement->options)
+		if (strcmp(option->defname, "analyze") == 0 &&
+			(option->arg == NULL || !parse_bool(defGetString(option), &runs)))
+			runs = true;
+	if (runs)
+		apply_statement(model, statement->query);
+}
+
 static void
 apply_statement(Model *model, Node *tree)
 {
@@ -135,6 +193,7 @@ apply_statement(Model *model, Node *tree)
 
 	switch (nodeTag(tree))
 	{
+		APPLY(AlterDatabaseSetStmt, apply_database_set);
 		APPLY(AlterDomainStmt, apply_alter_domain);
 		APPLY(AlterEnumStmt, apply_alter_enum);
 		APPLY(AlterFunctionStmt, apply_alter_routine);
@@ -152,6 +211,7 @@ apply_statement(Model *model, Node *tree)
 		APPLY(CreateTrigStmt, apply_create_trigger);
 		APPLY(DefineStmt, apply_definition);
 		APPLY(DropStmt, apply_drop);
+		APPLY(ExplainStmt, apply_explain);
 		APPLY(IndexStmt, apply_create_index);
 		APPLY(LockStmt, apply_lock);
 		APPLY(RefreshMatViewStmt, apply_refresh);
@@ -194,6 +254,9 @@ apply_statement(Model *model, Node *tree)
 			create_global(model, OBJECT_EXTENSION, extension->extname, tree,
 						  extension->if_not_exists);
 			break;
+		case T_DeclareCursorStmt:
+			query_run(model, ((DeclareCursorStmt *) tree)->query);
+			break;
 		case T_CallStmt:
 			query_run(model, (Node *) ((CallStmt *) tree)->funccall);
 			break;
@@ -201,7 +264,7 @@ apply_statement(Model *model, Node *tree)
 			if (written_relation(tree) != NULL)
 				query_run(model, tree);
 			else
-				model->step->outside_block = forbidden_in_block(tree);
+				apply_other(model, tree);
 	}
 #undef APPLY
 }

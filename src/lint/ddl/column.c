@@ -53,6 +53,7 @@ column_copy(Model *model, Table *table, const Column *source, bool with_default)
 	{
 		column_set_default(model, column, source->default_value);
 		column->generated = source->generated;
+		column->is_virtual = source->is_virtual;
 		column->identity = source->identity;
 	}
 	return column;
@@ -96,6 +97,7 @@ column_define(Model *model, Table *table, ColumnDef *definition, bool if_clause)
 {
 	Column *column = find_column(model, table, definition->colname);
 	TypeName *serial = serial_base(definition->typeName);
+	Constraint *generated = find_clause(definition, CONSTR_GENERATED);
 
 	if (column == NULL || table->parent == NULL)
 		column = note_creation(model, OBJECT_COLUMN, &table->object,
@@ -108,7 +110,8 @@ column_define(Model *model, Table *table, ColumnDef *definition, bool if_clause)
 						   definition->collClause));
 
 	column->identity |= find_clause(definition, CONSTR_IDENTITY) != NULL;
-	column->generated |= find_clause(definition, CONSTR_GENERATED) != NULL;
+	column->generated |= generated != NULL;
+	column->is_virtual |= generated != NULL && is_virtual_column(generated);
 	column->not_null |= serial != NULL || column->identity ||
 						find_clause(definition, CONSTR_NOTNULL) != NULL ||
 						find_clause(definition, CONSTR_PRIMARY) != NULL;
@@ -132,9 +135,23 @@ column_constrain(Model *model, Column *column, ColumnDef *definition, Rows rows)
 			clause->contype == CONSTR_GENERATED)
 			column_set_default(model, column,
 							   term_from_raw(model, table, clause->raw_expr));
-		else if (clause->contype != CONSTR_NOTNULL)
-			constraint_add(model, table, clause, column, rows);
+		else if (clause->contype != CONSTR_NOTNULL ||
+				 (NOT_NULL_HAS_NAME && clause->conname != NULL))
+			constraint_add(model, table, clause, definition, rows);
 	}
+}
+
+/*
+ * Record that a virtual column gets new values.  They are not stored, so the
+ * rows are read only to see that NOT NULL holds.
+ */
+static void
+note_virtual_values(Model *model, Column *column, Node *node)
+{
+	if (column->not_null)
+		note_work(model,
+				  (Work){WORK_VALIDATION, CAUSE_NOT_NULL,
+						 object_table(&column->object), &column->object, node});
 }
 
 /*
@@ -148,15 +165,15 @@ note_new_values(Model *model, Column *column, ColumnDef *definition,
 {
 	Work work = {WORK_REWRITE, .table = object_table(&column->object),
 				 .subject = &column->object, .node = (Node *) definition};
-	Constraint *generated = find_clause(definition, CONSTR_GENERATED);
 	const char *unknown = NULL;
 
-	if (generated != NULL)
+	if (column->is_virtual)
 	{
-		if (is_virtual_column(generated))
-			return;
-		work.cause = CAUSE_GENERATED_COLUMN;
+		note_virtual_values(model, column, (Node *) definition);
+		return;
 	}
+	if (column->generated)
+		work.cause = CAUSE_GENERATED_COLUMN;
 	else if (column->identity ||
 			 (value != NULL &&
 			  term_volatility(model, value, &unknown) == PROVOLATILE_VOLATILE))
@@ -322,6 +339,9 @@ apply_set_expression(Model *model, Column *column, AlterTableCmd *command)
 
 	column_set_default(model, column,
 					   term_from_raw(model, table, command->def));
-	note_work(model, (Work){WORK_REWRITE, CAUSE_GENERATED_COLUMN, table,
-							&column->object, (Node *) command});
+	if (column->is_virtual)
+		note_virtual_values(model, column, (Node *) command);
+	else
+		note_work(model, (Work){WORK_REWRITE, CAUSE_GENERATED_COLUMN, table,
+								&column->object, (Node *) command});
 }

@@ -166,8 +166,9 @@ apply_retype(Model *model, Column *column, AlterTableCmd *command)
 	ColumnType given;
 	bool relabelled = relabels_column(model, column, definition->raw_default,
 									  &given, &work.assumption);
-	bool rewritten =
-		!relabelled || !conversion_is_free(model, given, new, &work.assumption);
+	bool rewritten = !column->is_virtual &&
+					 (!relabelled ||
+					  !conversion_is_free(model, given, new, &work.assumption));
 
 	note_change(model, CHANGE_RETYPE, column, command)->old_type = old;
 	if (rewritten)

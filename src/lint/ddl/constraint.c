@@ -26,6 +26,7 @@ typedef struct AddedConstraint
 	Constraint *definition;
 	List *names; /* Strings: the names of its columns */
 	Rows rows;
+	bool unenforced;
 } AddedConstraint;
 
 static List *
@@ -63,8 +64,10 @@ create_constraint(const AddedConstraint *addition, const char *name)
 	((Change *) llast(addition->model->step->changes))->unnamed =
 		unnamed && stands_alone;
 	constraint->type = definition->contype;
+	constraint->unenforced = addition->unenforced;
 	constraint->valid =
-		!definition->skip_validation || addition->rows == ROWS_NONE;
+		!addition->unenforced &&
+		(!definition->skip_validation || addition->rows == ROWS_NONE);
 	return constraint;
 }
 
@@ -197,6 +200,7 @@ add_key_with_new_index(const AddedConstraint *addition)
 	constraint->index = object_make(addition->model, OBJECT_INDEX,
 									&addition->table->object, name);
 	constraint->index->unique = definition->contype != CONSTR_EXCLUSION;
+	constraint->index->nulls_not_distinct = has_equal_nulls(definition);
 	index_define(addition->model, constraint->index, definition->access_method,
 				 keys, included, definition->where_clause);
 
@@ -312,21 +316,46 @@ add_not_null(const AddedConstraint *addition)
 }
 
 /*
+ * Is a clause of a column's definition NOT ENFORCED?  The parser gives that,
+ * like DEFERRABLE, as a further clause.
+ */
+static bool
+clause_is_unenforced(const ColumnDef *column, const Constraint *clause)
+{
+	const Constraint *subject = NULL;
+
+	foreach_ptr (const Constraint, each, column->constraints)
+	{
+		if (each->contype < CONSTR_ATTR_DEFERRABLE)
+			subject = each;
+		else if (subject == clause && says_not_enforced(each))
+			return true;
+	}
+	return false;
+}
+
+/*
  * Add any kind of constraint.  If it is a clause of a column's definition,
- * "column" is that column; otherwise it is NULL.
+ * "column" is that definition; otherwise it is NULL.
  */
 void
 constraint_add(Model *model, Table *table, Constraint *definition,
-			   Column *column, Rows rows)
+			   const ColumnDef *column, Rows rows)
 {
-	AddedConstraint addition = {model, table, definition,
+	AddedConstraint addition = {model,
+								table,
+								definition,
 								definition->contype == CONSTR_FOREIGN
 									? definition->fk_attrs
 									: definition->keys,
-								rows};
+								rows,
+								says_not_enforced(definition)};
 
 	if (column != NULL)
-		addition.names = list_make1(makeString(pstrdup(column->object.name)));
+	{
+		addition.names = list_make1(makeString(column->colname));
+		addition.unenforced = clause_is_unenforced(column, definition);
+	}
 	if (definition->conname != NULL &&
 		creation_skipped(model,
 						 object_find(model, OBJECT_TABCONSTRAINT,
@@ -382,4 +411,30 @@ apply_validate(Model *model, Table *table, AlterTableCmd *command)
 		if (inherited != NULL)
 			inherited->valid = true;
 	}
+}
+
+/* ALTER CONSTRAINT.  Enforcing a foreign key validates it. */
+void
+apply_alter_constraint(Model *model, Table *table, AlterTableCmd *command)
+{
+	bool enforces = sets_enforcement(command, true);
+	TableConstraint *constraint;
+
+	if (!enforces && !sets_enforcement(command, false))
+		return;
+	constraint = ensure_part(model, OBJECT_TABCONSTRAINT, &table->object,
+							 altered_constraint(command));
+	if (constraint->unenforced != enforces && !constraint->object.assumed)
+		return;
+
+	constraint->unenforced = !enforces;
+	constraint->valid = enforces;
+	if (constraint->referenced != NULL)
+		lock_family(model, constraint->referenced,
+					enforces ? ShareRowExclusiveLock : AccessExclusiveLock);
+	note_change(model, enforces ? CHANGE_VALIDATE : CHANGE_UNENFORCE,
+				constraint, command);
+	if (enforces)
+		note_work(model, (Work){WORK_VALIDATION, CAUSE_FOREIGN_KEY, table,
+								&constraint->object, (Node *) command});
 }

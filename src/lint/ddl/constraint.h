@@ -20,7 +20,9 @@ typedef enum Rows
 extern void constraint_copy(Model *model, Table *table,
 							const TableConstraint *source);
 extern void constraint_add(Model *model, Table *table, Constraint *definition,
-						   Column *column, Rows rows);
+						   const ColumnDef *column, Rows rows);
+extern void apply_alter_constraint(Model *model, Table *table,
+								   AlterTableCmd *command);
 extern void apply_validate(Model *model, Table *table, AlterTableCmd *command);
 
 #endif /* IDEMKEY_DDL_CONSTRAINT_H */

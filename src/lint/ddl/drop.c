@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "tcop/utility.h"
 
 #include "lint/ddl/column.h"
 #include "lint/ddl/drop.h"
@@ -115,12 +116,30 @@ owner_is_dropped(const Object *object)
 		   object->owner->dropped;
 }
 
+/*
+ * Note that a statement names an object with IF EXISTS.  In the first file of a
+ * history, one that the model lacks is only a leftover of an earlier try.  We
+ * call it new, since no old code can be using it.
+ */
+void
+doubt_existence(Model *model, Object *object)
+{
+	if (model->starts_empty && object->assumed && object->kind != OBJECT_COLUMN)
+		object->deploy = model->deploy;
+}
+
 static Change *
 note_drop(Drop *drop, Object *object, void *node, bool missing_ok)
 {
 	Change *change = note_change(drop->model, CHANGE_DROP, object, node);
 
 	note_conflict(drop->model, change, missing_ok);
+	if (missing_ok)
+		doubt_existence(drop->model, object);
+	if (object->kind == OBJECT_COLUMN)
+		foreach_object (Object, user, object->users, OBJECT_ANY)
+			if (goes_along(user, object))
+				change->along = lappend(change->along, user);
 	drop->cascaded = NIL;
 	remove_with_dependents(drop, object);
 	change->cascade = drop->cascade;
@@ -234,6 +253,7 @@ ensure_named(Model *model, ObjectType kind, Node *name, bool missing_ok)
 		case OBJECT_EXTENSION:
 			return ensure_in_owner(model, kind, NULL, strVal(name), missing_ok);
 		default:
+			model->step->unknown = CreateCommandName(model->step->source->tree);
 			return NULL;
 	}
 }

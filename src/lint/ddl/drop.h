@@ -7,6 +7,7 @@
 
 #include "lint/model/model.h"
 
+extern void doubt_existence(Model *model, Object *object);
 extern void drop_quietly(Model *model, Object *object);
 extern void drop_object(Model *model, Object *object, void *node,
 						DropBehavior behavior, bool missing_ok);

@@ -108,6 +108,17 @@ index_constraint(Model *model, const TableIndex *index)
 	return constraint != NULL && constraint->index == index ? constraint : NULL;
 }
 
+/* Return the word that one of an index's expressions adds to its name. */
+static const char *
+expression_word(const TableIndex *index, int position)
+{
+	const Term *term = position < list_length(index->terms)
+						   ? list_nth(index->terms, position)
+						   : NULL;
+
+	return term && term->kind == TERM_CALL && term->text ? term->text : "expr";
+}
+
 /* Give a table an index like another's, with its constraint if it has one. */
 TableIndex *
 index_copy(Model *model, Table *table, const TableIndex *source)
@@ -119,6 +130,7 @@ index_copy(Model *model, Table *table, const TableIndex *source)
 													  : "excl";
 	List *columns = NIL;
 	List *words = NIL;
+	int expressions = 0;
 	TableIndex *index;
 	Object header;
 
@@ -127,8 +139,11 @@ index_copy(Model *model, Table *table, const TableIndex *source)
 		Object *column = counterpart(model, table, object);
 
 		columns = model_append(model, columns, column);
-		words = lappend(words, column != NULL ? unconstify(char *, column->name)
-											  : "expr");
+		words = lappend(
+			words,
+			unconstify(char *, column != NULL
+								   ? column->name
+								   : expression_word(source, expressions++)));
 	}
 
 	index = object_make(model, OBJECT_INDEX, &table->object,
@@ -273,6 +288,7 @@ apply_create_index(Model *model, IndexStmt *statement)
 	((Change *) llast(model->step->changes))->unnamed =
 		statement->idxname == NULL;
 	index->unique = statement->unique;
+	index->nulls_not_distinct = has_equal_nulls(statement);
 	index_define(model, index, statement->accessMethod, statement->indexParams,
 				 statement->indexIncludingParams, statement->whereClause);
 

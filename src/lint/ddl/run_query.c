@@ -14,6 +14,7 @@
 #include "lint/model/lookup.h"
 #include "lint/model/routine_lookup.h"
 #include "lint/model/state.h"
+#include "lint/model/term.h"
 
 typedef struct RunWalk
 {
@@ -70,12 +71,24 @@ nulls_deleted(Model *model, const Table *table, const Node *condition)
 	}
 }
 
+/*
+ * Is the statement in a loop that can take it through a whole table, however
+ * few rows it touches each time?
+ */
+static bool
+loops_over_table(const Model *model)
+{
+	Looping loop = model->step->source->loop;
+
+	return loop == LOOP_OPEN || (loop == LOOP_ROWS && model->block_scanned);
+}
+
 static void
 note_write(Model *model, ChangeKind kind, const FromItem *target,
 		   Node *statement, const List *assignments)
 {
 	note_change(model, kind, target->table, statement)->whole_table =
-		kind != CHANGE_INSERT && !target->few;
+		kind != CHANGE_INSERT && (!target->few || loops_over_table(model));
 	fill_columns(model, target->table, assignments);
 }
 
@@ -158,13 +171,44 @@ note_scans(RunWalk *walk, QueryLevel *level, Node *query)
 		return;
 
 	level_find_few(level, true);
+	if (!IsA(query, SelectStmt) && loops_over_table(walk->model))
+		((FromItem *) linitial(level->items))->few = false;
 	foreach_ptr (FromItem, source, level->items)
 		if (source->table != NULL && !source->few)
 			note_scan(walk, source->table);
 }
 
+/* Return the value that follows a key among a call's arguments, or NULL. */
+static const char *
+paired_argument(const FuncCall *call, const char *key)
+{
+	for (int i = 0; i + 1 < list_length(call->args); i += 2)
+	{
+		const char *name = constant_text(list_nth(call->args, i));
+
+		if (name != NULL && strcmp(name, key) == 0)
+			return constant_text(list_nth(call->args, i + 1));
+	}
+	return NULL;
+}
+
+/* Take a table's size from a dump's call of pg_restore_relation_stats(). */
+static void
+apply_statistics(Model *model, const FuncCall *call)
+{
+	QualifiedName name = {paired_argument(call, "schemaname"),
+						  paired_argument(call, "relname")};
+	const char *rows = paired_argument(call, "reltuples");
+	const char *pages = paired_argument(call, "relpages");
+	Table *table = name.name ? search_for(model, OBJECT_TABLE, name) : NULL;
+
+	if (table != NULL && kind_is_table(table->object.kind) && rows && pages)
+		table_set_size(table, strtod(rows, NULL),
+					   (BlockNumber) strtol(pages, NULL, 10));
+}
+
 /*
- * Apply a function call.  We know setval() and set_config().  In a user's
+ * Apply a function call.  We know a few built-in functions.  In a user's
  * function we look only for UPDATEs, since a backfill is often a function.
  */
 static void
@@ -178,6 +222,8 @@ apply_call(Model *model, FuncCall *call)
 		apply_setval(model, call);
 	else if (strcmp(name, "set_config") == 0 && list_length(call->args) == 3)
 		apply_set_config(model, call);
+	else if (strcmp(name, "pg_restore_relation_stats") == 0)
+		apply_statistics(model, call);
 
 	foreach_ptr (UpdateStmt, update,
 				 routine != NULL ? routine_trees(model, routine) : NIL)

@@ -51,9 +51,8 @@ accept_backfill(Model *model, const List *names)
 		column->unfilled = false;
 }
 
-/* Begin a file, in a session of its own. */
-const LintSession *
-session_begin(Model *model, const Script *script)
+static void
+start_session(Model *model, const Script *script)
 {
 	Object *temporary = schema_named(model, "pg_temp");
 
@@ -65,10 +64,24 @@ session_begin(Model *model, const Script *script)
 	start_transaction(model);
 	model->session.in_block = script->atomic;
 	model->ended = true;
+}
+
+/*
+ * Begin a file.  It has a session of its own, unless its runner goes on in the
+ * transaction of the file before.
+ */
+void
+session_begin(Model *model, const Script *script, bool starts_empty)
+{
+	if (model->script == NULL || model->script->runner != script->runner ||
+		!script->runner->shares_transaction || !model->session.in_block ||
+		!script->atomic)
+		start_session(model, script);
+	model->script = script;
+	model->starts_empty = starts_empty;
 
 	foreach_ptr (List, names, script->backfilled)
 		accept_backfill(model, names);
-	return &model->session;
 }
 
 void
@@ -87,6 +100,10 @@ session_end_step(Model *model)
 	bool in_do = source->nested || (source->kind == SOURCE_STATEMENT &&
 									IsA(source->tree, DoStmt));
 
+	model->block_scanned &= source->nested;
+	foreach_ptr (const Work, work, model->step->work)
+		model->block_scanned |=
+			source->nested && !object_is_new(model, &work->table->object);
 	model->in_lone_do = in_do && !model->session.in_block;
 	model->step->commits |= !in_do && !model->session.in_block;
 	model->ended = model->step->commits;
@@ -110,7 +127,8 @@ apply_transaction(Model *model, const TransactionStmt *statement)
 		case TRANS_STMT_PREPARE:
 			model->step->commits = true;
 			if (!model->step->source->nested)
-				model->session.in_block = statement->chain;
+				model->session.in_block =
+					statement->chain || model->step->source->in_one_query;
 			break;
 		default:
 			break;
@@ -123,7 +141,7 @@ lock_table(Model *model, Table *table, LOCKMODE mode)
 {
 	TableLock *lock = palloc(sizeof(TableLock));
 
-	*lock = (TableLock){table, mode, model->step->source->place};
+	*lock = (TableLock){table, mode, model->script, model->step->source->place};
 	model->step->locks = lappend(model->step->locks, lock);
 	if (!lock_stops_writers(mode) || object_is_new(model, &table->object))
 		return;
@@ -201,16 +219,21 @@ set(Model *model, const char *name, const char *value, bool local)
 	publish_settings(model);
 }
 
-void
-apply_set(Model *model, const VariableSetStmt *statement)
+static bool
+sets_path(const VariableSetStmt *statement)
 {
-	bool is_path = statement->name != NULL &&
-				   pg_strcasecmp(statement->name, "search_path") == 0;
+	return statement->name != NULL &&
+		   pg_strcasecmp(statement->name, "search_path") == 0;
+}
+
+/* Return the value of a SET as text, or NULL if it resets the setting. */
+static const char *
+value_of(const VariableSetStmt *statement)
+{
 	StringInfoData value;
 
-	if (statement->kind == VAR_SET_MULTI || statement->kind == VAR_SET_CURRENT)
-		return;
-
+	if (statement->kind != VAR_SET_VALUE)
+		return NULL;
 	initStringInfo(&value);
 	foreach_ptr (Node, raw, statement->args)
 	{
@@ -218,11 +241,27 @@ apply_set(Model *model, const VariableSetStmt *statement)
 
 		if (word != NULL && word[0] != '\0')
 			appendStringInfo(&value, "%s%s", value.len > 0 ? "," : "",
-							 is_path ? quote_identifier(word) : word);
+							 sets_path(statement) ? quote_identifier(word)
+												  : word);
 	}
-	set(model, statement->name,
-		statement->kind == VAR_SET_VALUE ? value.data : NULL,
-		statement->is_local);
+	return value.data;
+}
+
+void
+apply_set(Model *model, const VariableSetStmt *statement)
+{
+	if (statement->kind != VAR_SET_MULTI && statement->kind != VAR_SET_CURRENT)
+		set(model, statement->name, value_of(statement), statement->is_local);
+}
+
+/* ALTER DATABASE ... SET search_path holds for the sessions of later files. */
+void
+apply_database_set(Model *model, const AlterDatabaseSetStmt *statement)
+{
+	const char *value = value_of(statement->setstmt);
+
+	if (sets_path(statement->setstmt) && value != NULL)
+		model->default_path = parse_search_path(model, value);
 }
 
 /* set_config(name, value, is_local) */

@@ -92,6 +92,17 @@ visit_statement(const SourceStatement *source, void *arg)
 	loop->line = 0;
 }
 
+/*
+ * Is this the file that builds the schema in an empty database?  A folder may
+ * hold only the later migrations, so it must also create a table.
+ */
+static bool
+starts_history(const LintFile *file, const Script *script)
+{
+	return script->creates_table && file->path.version != NULL &&
+		   (file->position == 0 || file->path.role == PATH_BASELINE);
+}
+
 static Migration *
 read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 {
@@ -107,13 +118,15 @@ read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 	migration->position = file->position;
 	migration->linted = file->role == FILE_LINT;
 	migration->has_recovery =
-		file->has_down_file || script->has_down || script->recovery != NULL;
+		file->has_down_file || script->recovery != NULL ||
+		(migration->linted && script_can_undo(script, false));
 	migration->edited = file->edited;
+	migration->newer = file->newer;
 
 	CALL_CHECKS(loop, begin_file, &loop->deploy);
 	if (file->role != FILE_DOWN)
 	{
-		session_begin(loop->deploy.model, script);
+		session_begin(loop->deploy.model, script, starts_history(file, script));
 		script_read(script, visit_statement, loop);
 	}
 	if (migration->linted)
@@ -129,7 +142,8 @@ lint_deploy(MemoryContext run, Model *model, const List *files,
 {
 	DeployLoop loop = {.deploy = {.model = model,
 								  .context = CurrentMemoryContext,
-								  .arena = {CurrentMemoryContext}},
+								  .arena = {CurrentMemoryContext},
+								  .small = &options->small},
 					   .run = run};
 	List *migrations = NIL;
 
@@ -142,7 +156,7 @@ lint_deploy(MemoryContext run, Model *model, const List *files,
 	CALL_CHECKS(&loop, end_deploy, &loop.deploy);
 
 	findings_suppress(&loop.deploy, migrations, options->excluded);
-	findings_end(&loop.deploy, visit, arg);
+	findings_end(&loop.deploy, options->severities, visit, arg);
 }
 
 /* Lint the deploys in order, and call visit() for each finding. */

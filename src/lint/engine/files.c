@@ -70,9 +70,12 @@ read_property(LintFile *file, const Field *field)
 		file->transaction = options_read_transaction(field);
 		file->has_transaction = true;
 	}
+	else if (field_is(field, "runner"))
+		file->runner = options_read_runner(field);
 	else if (!field_is(field, "name") && !field_is(field, "script"))
-		field_unknown(field,
-					  "name, script, deploy, role, transaction and edited");
+		field_unknown(
+			field,
+			"name, script, deploy, role, runner, transaction and edited");
 }
 
 static LintFile *
@@ -109,7 +112,9 @@ file_open(const LintFile *file, const Options *options, Script *script,
 					   .length = file->length,
 					   .transaction = file->has_transaction ? file->transaction
 															: own.transaction,
-					   .variables = options->variables};
+					   .variables = options->variables,
+					   .given_runner = options->runner,
+					   .folder_runner = file->runner};
 	script_open(script);
 
 	if (own.phase != PHASE_NONE)
@@ -121,20 +126,20 @@ file_open(const LintFile *file, const Options *options, Script *script,
 }
 
 static bool
-file_is_empty(const LintFile *file, const Options *options)
+file_can_undo(const LintFile *file, const Options *options)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "lint down file", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Script script;
 	RuleSet ignored;
-	bool empty;
+	bool can_undo;
 
 	file_open(file, options, &script, &ignored);
-	empty = script_is_empty(&script) && !script.has_down;
+	can_undo = script_can_undo(&script, true);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	return empty;
+	return can_undo;
 }
 
 static LintFile *
@@ -224,6 +229,33 @@ group_deploys(const List *files)
 	return deploys;
 }
 
+/*
+ * Set "newer" in each file to be linted that comes after a deployed file of its
+ * folder with a higher version.  The deployed files of a folder are in order.
+ */
+static void
+find_late_files(const List *files)
+{
+	List *newest = NIL; /* the last deployed file of each folder */
+
+	foreach_ptr (LintFile, file, files)
+	{
+		LintFile *deployed = NULL;
+
+		CHECK_FOR_INTERRUPTS();
+		if (file->path.role != PATH_UP)
+			continue;
+		foreach_ptr (LintFile, each, newest)
+			if (paths_share_history(&each->path, &file->path))
+				deployed = each;
+		if (file->role == FILE_HISTORY)
+			newest = lappend(list_delete_ptr(newest, deployed), file);
+		else if (deployed != NULL &&
+				 runner_compare_versions(&file->path, &deployed->path) < 0)
+			file->newer = deployed->name;
+	}
+}
+
 List *
 files_read(Jsonb *jsonb, const Options *options)
 {
@@ -240,8 +272,9 @@ files_read(Jsonb *jsonb, const Options *options)
 	foreach_ptr (const LintFile, file, files)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (file->role == FILE_DOWN && !file_is_empty(file, options))
+		if (file->role == FILE_DOWN && file_can_undo(file, options))
 			pair_down_file(files, file);
 	}
+	find_late_files(files);
 	return group_deploys(files);
 }

@@ -17,10 +17,12 @@ typedef struct LintFile
 	bool edited;
 	bool has_transaction;
 	TransactionSetting transaction;
+	const Runner *runner; /* of its folder; may be NULL */
 
 	int position;
 	MigrationPath path;
 	bool has_down_file;
+	const char *newer; /* a deployed file that has a higher version, or NULL */
 } LintFile;
 
 /* Both give a List of deploys, each a List of LintFiles. */

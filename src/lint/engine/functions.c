@@ -10,6 +10,7 @@
 #include "argument.h"
 #include "lint/engine/deploy.h"
 #include "lint/engine/files.h"
+#include "lint/fix/runner_files.h"
 #include "lint/model/step_phase.h"
 
 PG_FUNCTION_INFO_V1(idemkey_lint);
@@ -40,11 +41,11 @@ add_text(Row *row, const char *value)
 }
 
 static void
-add_rule(Row *row, const Rule *rule)
+add_rule(Row *row, const Rule *rule, Severity severity)
 {
 	add_text(row, rule->name);
 	add_text(row, rule->hazard);
-	add_text(row, severity_names[rule->severity]);
+	add_text(row, severity_names[severity]);
 	add_text(row, rule->effort);
 }
 
@@ -59,15 +60,17 @@ static void
 return_finding(const FindingRow *finding, void *set)
 {
 	const Script *script = &finding->site->migration->script;
+	const char *fix =
+		fix_for_runner(finding->site, finding->rule - lint_rules, finding->fix);
 	Row row = {0};
 
 	add_text(&row, script->name);
 	add_integer(&row, finding->site->place.line);
 	add_integer(&row, finding->site->place.column);
-	add_rule(&row, finding->rule);
+	add_rule(&row, finding->rule, finding->severity);
 	add_text(&row, phase_names[finding->site->phase]);
 	add_text(&row, script_restore_placeholders(script, finding->message));
-	add_text(&row, script_restore_placeholders(script, finding->fix));
+	add_text(&row, script_restore_placeholders(script, fix));
 	return_row(set, &row);
 }
 
@@ -110,7 +113,7 @@ idemkey_list_lint_rules(PG_FUNCTION_ARGS)
 	{
 		Row row = {0};
 
-		add_rule(&row, rule);
+		add_rule(&row, rule, rule->severity);
 		add_text(&row, rule->summary);
 		add_text(&row, rule->harm);
 		add_text(&row, rule->advice);

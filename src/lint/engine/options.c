@@ -31,24 +31,72 @@ options_read_transaction(const Field *field)
 						"\"auto\", \"on\", \"off\" or a boolean");
 }
 
+const Runner *
+options_read_runner(const Field *field)
+{
+	const Runner *named = runner_named(field_string(field));
+	List *names = NIL;
+
+	if (named != NULL)
+		return named;
+	for (const Runner *runner = runners; runner->name; runner++)
+		names = lappend(names, unconstify(char *, runner->name));
+	field_invalid(field, psprintf("one of %s", join_strings(names, ", ")));
+}
+
+static RuleSet
+find_rules(const char *name, const Field *field)
+{
+	RuleSet named = rules_named(name);
+
+	if (named == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unrecognized rule \"%s\" in %s", name, field->path),
+				errhint("The view idemkey.lint_rules lists the rules and "
+						"their hazards."));
+	return named;
+}
+
 static RuleSet
 read_rules(const Field *field)
 {
 	RuleSet rules = 0;
 
 	foreach_ptr (Field, each, field_names(field))
-	{
-		const char *name = field_string(each);
-		RuleSet named = rules_named(name);
-
-		if (named == 0)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("unrecognized rule \"%s\" in %s", name, field->path),
-					errhint("The view idemkey.lint_rules lists the rules and "
-							"their hazards."));
-		rules |= named;
-	}
+		rules |= find_rules(field_string(each), field);
 	return rules;
+}
+
+/* A rule's own entry overrides that of its hazard, in whatever order they are.
+ */
+static void
+read_severities(Severity *severities, const Field *field)
+{
+	RuleSet settled = RULE_BIT(RULE_SYNTAX_ERROR);
+
+	foreach_ptr (const Field, member, field_members(field))
+	{
+		RuleSet named = find_rules(member->key, field);
+		Severity severity =
+			field_choice(member, severity_names, lengthof(severity_names),
+						 "\"low\", \"medium\", \"high\" or \"critical\"");
+
+		for (RuleId rule = 0; rule < RULE_COUNT; rule++)
+			if (named & ~settled & RULE_BIT(rule))
+				severities[rule] = severity;
+		if (rule_named(member->key) != NULL)
+			settled |= named;
+	}
+}
+
+static double
+read_row_count(const Field *field)
+{
+	const char *digits = field_scalar(field);
+
+	if (digits[0] == '\0' || digits[strspn(digits, "0123456789")] != '\0')
+		field_invalid(field, "a whole number");
+	return strtod(digits, NULL);
 }
 
 static List *
@@ -66,29 +114,27 @@ read_variables(const Field *field)
 	return variables;
 }
 
+/*
+ * Read names such as "table.column", which may have a schema in front.  "parts"
+ * is their length without it.  Each becomes a List of Strings.
+ */
 static List *
-read_column_name(const Field *field)
-{
-	List *parts;
-	List *name = NIL;
-	ListCell *cell;
-
-	if (!SplitIdentifierString(field_string(field), '.', &parts) ||
-		list_length(parts) < 2 || list_length(parts) > 3)
-		field_invalid(field, "of the form \"table.column\"");
-
-	foreach (cell, parts)
-		name = lappend(name, makeString(lfirst(cell)));
-	return name;
-}
-
-static List *
-read_column_names(const Field *field)
+read_dotted_names(const List *fields, int parts, const char *expected)
 {
 	List *names = NIL;
 
-	foreach_ptr (Field, each, field_elements(field))
-		names = lappend(names, read_column_name(each));
+	foreach_ptr (const Field, field, fields)
+	{
+		List *words;
+		List *name = NIL;
+
+		if (!SplitIdentifierString(field_string(field), '.', &words) ||
+			list_length(words) < parts || list_length(words) > parts + 1)
+			field_invalid(field, expected);
+		foreach_ptr (char, word, words)
+			name = lappend(name, makeString(word));
+		names = lappend(names, name);
+	}
 	return names;
 }
 
@@ -114,7 +160,8 @@ read_file_option(FileOptions *options, const Field *field)
 	else if (field_is(field, "recovery"))
 		options->recovery = read_recovery(field);
 	else if (field_is(field, "backfilled"))
-		options->backfilled = read_column_names(field);
+		options->backfilled = read_dotted_names(field_elements(field), 2,
+												"of the form \"table.column\"");
 	else if (field_is(field, "transaction"))
 	{
 		options->transaction = options_read_transaction(field);
@@ -170,6 +217,15 @@ read_option(Options *options, const Field *field)
 		options->transaction = options_read_transaction(field);
 	else if (field_is(field, "exclude"))
 		options->excluded = read_rules(field);
+	else if (field_is(field, "runner"))
+		options->runner = options_read_runner(field);
+	else if (field_is(field, "severity"))
+		read_severities(options->severities, field);
+	else if (field_is(field, "small_tables"))
+		options->small.names =
+			read_dotted_names(field_names(field), 1, "the name of a table");
+	else if (field_is(field, "small_rows"))
+		options->small.rows = read_row_count(field);
 	else if (field_is(field, "files"))
 	{
 		foreach_ptr (Field, each, field_members(field))
@@ -185,6 +241,8 @@ options_read(Jsonb *jsonb)
 {
 	Options options = {.transaction = TRANSACTION_AUTO};
 
+	for (RuleId rule = 0; rule < RULE_COUNT; rule++)
+		options.severities[rule] = lint_rules[rule].severity;
 	if (jsonb == NULL)
 		return options;
 

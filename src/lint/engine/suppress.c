@@ -5,7 +5,8 @@
  * A finding is hidden if a more specific one is at the same site, or if the
  * user has ignored or excluded its rule.  An ignored finding still hides the
  * less specific ones, so that silencing it does not bring out another about the
- * same thing.
+ * same thing.  Of the findings that are left, those with one cause are folded
+ * into the first.
  */
 #include "postgres.h"
 
@@ -29,6 +30,7 @@
 static const RuleSet also_hides[RULE_COUNT] = {
 	[RULE_SWAPPED_MAPPING] =
 		RULE_BIT(RULE_RENAME_OBJECT) | RULE_BIT(RULE_REPEATED_UPDATE),
+	[RULE_CONCURRENTLY_IN_TRANSACTION] = RULE_BIT(RULE_WORK_UNDER_LOCK),
 	[RULE_DROP_COLUMN] = RULE_BIT(RULE_NO_RECOVERY_PATH),
 	[RULE_DROP_TABLE] = RULE_BIT(RULE_NO_RECOVERY_PATH),
 	[RULE_DROP_OBJECT] = RULE_BIT(RULE_NO_RECOVERY_PATH),
@@ -96,6 +98,37 @@ suppress_at_site(Site *site, RuleSet excluded)
 			quiet |= RULE_BIT(finding->rule);
 	}
 	return fired;
+}
+
+/* Fold each finding into an earlier one of the same rule and cause. */
+static void
+fold_by_cause(const List *sites)
+{
+	Finding *first[RULE_COUNT] = {NULL};
+	const Migration *migration = NULL;
+
+	foreach_ptr (const Site, site, sites)
+	{
+		if (site->migration != migration)
+			memset(first, 0, sizeof(first));
+		migration = site->migration;
+
+		foreach_ptr (Finding, finding, site->findings)
+		{
+			Finding *earlier = first[finding->rule];
+
+			if (!finding->shown || finding->cause == 0)
+				continue;
+			finding->shown = earlier == NULL ||
+							 earlier->cause != finding->cause ||
+							 earlier->on_small_table > finding->on_small_table;
+			if (finding->shown)
+				first[finding->rule] = finding;
+			else
+				earlier->more_lines =
+					lappend_int(earlier->more_lines, site->place.line);
+		}
+	}
 }
 
 static Finding *
@@ -182,6 +215,7 @@ findings_suppress(Deploy *deploy, List *migrations, RuleSet excluded)
 		fired[site->migration->position - first] |=
 			suppress_at_site(site, excluded);
 	}
+	fold_by_cause(deploy->sites);
 
 	foreach_ptr (const Migration, migration, migrations)
 	{

@@ -9,9 +9,13 @@
 
 #include "lint/source/script.h"
 
+#define FIX_DEPLOY "-- deploy "
+#define FIX_NO_TRANSACTION "-- idemkey: no-transaction"
+
 /*
  * A fix is the SQL of one deploy, or of several that each begin with a line "--
- * deploy N: title".  fix_comment() is safe for any identifier.
+ * deploy N: title".  runner_files.c adapts it to the runner afterwards.
+ * fix_comment() is safe for any identifier.
  */
 typedef struct Fix
 {
@@ -26,7 +30,12 @@ extern void fix_comment(Fix *fix, const char *format, ...)
 	pg_attribute_printf(2, 3);
 extern void fix_sql(Fix *fix, const char *format, ...)
 	pg_attribute_printf(2, 3);
-extern void fix_no_transaction(Fix *fix, const Script *script);
+extern void fix_no_transaction(Fix *fix);
+extern const char *fix_prepare_build(Fix *fix, const Script *script,
+									 const char *index, bool if_not_exists);
+extern const char *fix_as_advice(const char *preface, const char *fix);
+extern const char *fix_as_quotation(const char *preface, const char *lines);
+extern const char *later_transaction(const Script *script);
 extern const char *dollar_quote(const char *body, const char *tag);
 
 #endif /* IDEMKEY_FIX_FIX_H */

@@ -11,9 +11,11 @@
 #include "utils/builtins.h"
 
 #include "lint/fix/nonblocking.h"
+#include "lint/fix/replace_column.h"
 #include "lint/fix/rollout.h"
 #include "lint/model/describe.h"
 #include "lint/model/lookup.h"
+#include "lint/model/unique_keys.h"
 
 static void
 advise_on_copy(Rollout *rollout, const Table *table)
@@ -124,6 +126,11 @@ rollout_slow_command(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 				"Drop each foreign key that points at %s just before this, add it back NOT VALID just after, and validate it in a later deploy.",
 				table_sql(table));
 			break;
+		case AT_AlterConstraint:
+			rollout_advice(
+				rollout,
+				"Add the key again under a new name, NOT VALID.  Validate it in a later deploy, and then drop this one.");
+			break;
 		case AT_SetNotNull:
 			rollout_not_null(rollout, table, cmd->name);
 			break;
@@ -161,6 +168,12 @@ rollout_alter_table(Rollout *rollout, const AlterTableStmt *statement,
 		return;
 	}
 
+	if (!statement->relation->inh && table->children != NIL)
+		rollout_advice(
+			rollout,
+			"Add ONLY to the steps that must leave the children of %s alone.",
+			table_sql(table));
+
 	foreach_ptr (AlterTableCmd, cmd, statement->cmds)
 	{
 		Snippet command = snippet_before(rest, snippet_find(rest, ","));
@@ -197,11 +210,16 @@ rollout_reindex(Rollout *rollout)
 static void
 rollout_refresh(Rollout *rollout, const Table *view)
 {
-	rollout_comment(
-		rollout, STAGE_PREPARE,
-		"This needs %s to be populated, and to have a unique index on "
-		"plain columns.",
-		table_sql(view));
+	bool has_key = false;
+
+	foreach_ptr (const TableIndex, index, table_unique_indexes(view))
+		has_key |= index->valid && !index->partial && !index->has_expressions;
+	if (!has_key)
+		rollout_advice(rollout,
+					   "That needs a unique index on plain columns of %s.",
+					   table_sql(view));
+	rollout_comment(rollout, STAGE_PREPARE,
+					"This fails unless %s is populated.", table_sql(view));
 	rollout_concurrently(rollout, STAGE_PREPARE,
 						 snippet_find(rollout->statement, "view") + 1);
 }
@@ -253,6 +271,16 @@ blocking_fix(const Deploy *deploy, const Work *work)
 	Node *tree = rollout->step->source->tree;
 	CreateStmt *create = (CreateStmt *) tree;
 
+	if (work->cause == CAUSE_TYPE_CHANGE && work->kind == WORK_REWRITE)
+	{
+		const Column *column = (Column *) work->subject;
+		const char *conversion = retype_conversion(rollout->step, column);
+
+		if (conversion != NULL)
+			return recipe_retype_column(rollout->model, rollout->script, column,
+										conversion);
+	}
+
 	if (IsA(tree, AlterTableStmt))
 		rollout_alter_table(rollout, (AlterTableStmt *) tree, work);
 	else if (IsA(tree, IndexStmt))
@@ -276,33 +304,31 @@ blocking_fix(const Deploy *deploy, const Work *work)
 
 /* Return the fix for work that blocks only because a lock is already held. */
 const char *
-held_lock_fix(const Step *step, const Work *work, const TableLock *lock)
+held_lock_fix(const Deploy *deploy, const Work *work, const TableLock *lock)
 {
+	const Script *script = &deploy->migration->script;
+	const SourceStatement *source = deploy->step->source;
+	const char *taker = describe_line(deploy, lock->script, lock->place.line);
 	Fix fix = fix_begin();
-	const char *locked = table_sql(lock->table);
 
-	if (lock->place.line == step->source->place.line &&
-		lock->place.column == step->source->place.column)
+	if (lock->script == script && lock->place.line == source->place.line &&
+		lock->place.column == source->place.column)
 	{
 		fix_comment(&fix,
 					"Do this before %s is filled, or add any foreign key "
-					"NOT VALID and validate it in a later migration.",
-					table_sql(work->table));
+					"NOT VALID and validate it in a later %s.",
+					table_sql(work->table), later_transaction(script));
 		return fix.text.data;
 	}
 
-	fix_comment(&fix,
-				"Move this to a later migration, so that line %d has "
-				"committed and released %s.",
-				lock->place.line, locked);
-	if (work->cause == CAUSE_VALIDATE && work->subject != NULL)
-		fix_sql(&fix, "ALTER TABLE %s VALIDATE CONSTRAINT %s;",
-				object_sql_name(work->subject->owner),
-				quote_identifier(work->subject->name));
-	else
-		fix_comment(&fix,
-					"If it does not depend on line %d, it can go before "
-					"that line instead.",
-					lock->place.line);
+	fix_comment(
+		&fix,
+		"Move this to a later %s, so that %s has committed and released %s.",
+		later_transaction(script), taker, table_sql(lock->table));
+	if (work->cause != CAUSE_VALIDATE)
+		fix_comment(
+			&fix,
+			"If it does not depend on %s, it can go before that line instead.",
+			taker);
 	return fix.text.data;
 }

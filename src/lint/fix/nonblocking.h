@@ -8,7 +8,7 @@
 #include "lint/report/check.h"
 
 extern const char *blocking_fix(const Deploy *deploy, const Work *work);
-extern const char *held_lock_fix(const Step *step, const Work *work,
+extern const char *held_lock_fix(const Deploy *deploy, const Work *work,
 								 const TableLock *lock);
 
 #endif /* IDEMKEY_FIX_NONBLOCKING_H */

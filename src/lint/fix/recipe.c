@@ -13,10 +13,6 @@
 #include "lint/fix/recipe.h"
 #include "lint/model/describe.h"
 #include "lint/model/old_code.h"
-#include "lint/model/type.h"
-#include "lint/model/unique_keys.h"
-
-#define BATCH_ROWS 1000
 
 /* Return the keyword for an object's kind, as it follows ALTER or DROP. */
 const char *
@@ -58,55 +54,6 @@ recipe_drop(Fix *fix, const List *objects)
 	}
 }
 
-/* Return the table's primary key column, or NULL unless there is just one. */
-static const Object *
-batch_key(const Table *table)
-{
-	const TableConstraint *key = table_primary_key(table);
-
-	return key != NULL && list_length(key->columns) == 1
-			   ? linitial(key->columns)
-			   : NULL;
-}
-
-/*
- * Write a migrate file that runs an UPDATE in batches.  We append a WHERE to
- * "update", or an AND if it has_where.  The keys are read only once, so the
- * loop ends whatever the UPDATE sets, and the keys can be of any type.
- */
-void
-recipe_batches(Fix *fix, const Script *script, const Table *table,
-			   const char *alias, const char *update, bool has_where)
-{
-	const Object *key = batch_key(table);
-	const char *key_name = key != NULL ? quote_identifier(key->name) : "ctid";
-	const char *body = psprintf(
-		"DECLARE\n"
-		"    batch_keys record;\n"
-		"BEGIN\n"
-		"    FOR batch_keys IN\n"
-		"        SELECT array_agg(k) AS list\n"
-		"        FROM (SELECT %s AS k, row_number() OVER (ORDER BY %s) AS n FROM %s) AS keys\n"
-		"        GROUP BY n / %d\n"
-		"    LOOP\n"
-		"        %s\n"
-		"        %s %s.%s = ANY (batch_keys.list);\n"
-		"        COMMIT;\n"
-		"    END LOOP;\n"
-		"END",
-		key_name, key_name, object_sql_name(&table->object), BATCH_ROWS, update,
-		has_where ? "AND" : "WHERE", quote_identifier(alias), key_name);
-	const char *quote = dollar_quote(body, "batch");
-
-	fix_comment(fix, "idemkey: phase migrate");
-	fix_no_transaction(fix, script);
-	if (key == NULL)
-		fix_comment(
-			fix,
-			"Use a unique column in place of ctid if there is one: a row that is updated meanwhile moves, and is missed.");
-	fix_sql(fix, "DO %s\n%s %s;", quote, body, quote);
-}
-
 /*
  * Write the two deploys that make a column NOT NULL without blocking writers.
  */
@@ -136,45 +83,29 @@ recipe_not_null(Fix *fix, const Column *column)
 	fix_sql(fix, "ALTER TABLE %s DROP CONSTRAINT %s;", table, check);
 }
 
-/*
- * Write the three deploys that move a column's data to a new column, of the
- * type that the model now has for it.  "convert" adds a cast to the backfill.
- */
-void
-recipe_replace_column(Fix *fix, const Script *script, const Column *column,
-					  const char *old_name, const char *new_name, bool convert)
+static bool
+only_sets_not_null(const Step *step)
 {
-	Object old = column->object;
-	const char *table = object_sql_name(old.owner);
-	const char *from = quote_identifier(old_name);
-	const char *to = quote_identifier(new_name);
-	bool typed = column->type.name != NULL;
-	const char *type = typed ? type_sql(type_base(column->type)) : "text";
+	const AlterTableStmt *alter = (AlterTableStmt *) step->source->tree;
 
-	fix_deploy(fix, "add %s, then deploy code that writes both columns", to);
-	fix_comment(fix, "idemkey: phase expand");
-	if (!typed)
-		fix_comment(fix, "Use the type of %s in place of text.", from);
-	else if (!types_equal(column->type, type_base(column->type)))
-		fix_comment(fix, "A column of domain %s might rewrite the table.",
-					type_sql(column->type));
-	fix_sql(fix, "ALTER TABLE %s ADD COLUMN %s %s;", table, to, type);
+	return IsA(alter, AlterTableStmt) && list_length(alter->cmds) == 1 &&
+		   linitial_node(AlterTableCmd, alter->cmds)->subtype == AT_SetNotNull;
+}
 
-	fix_deploy(fix, "copy the old rows, then deploy code that uses only %s",
-			   to);
-	fix_comment(
-		fix,
-		"Before that code, move any default, NOT NULL, constraints, indexes and views from %s to %s.",
-		from, to);
-	if (convert)
-		fix_comment(fix, "A USING expression goes in place of the cast.");
-	recipe_batches(
-		fix, script, (Table *) old.owner, old.owner->name,
-		psprintf("UPDATE %s SET %s = %s", table, to,
-				 convert ? psprintf("CAST(%s AS %s)", from, type) : from),
-		false);
+/*
+ * Return the fix for a step that forbids nulls too early.  recipe_not_null()
+ * can replace SET NOT NULL, but not a check or a key.  "step" may be NULL.
+ */
+const char *
+recipe_require(const char *preface, const Column *column, const Step *step)
+{
+	Fix fix = fix_begin();
 
-	fix_deploy(fix, "once no running code uses %s", from);
-	old.name = old_name;
-	recipe_drop(fix, list_make1(&old));
+	fix_comment(&fix, "%s", preface);
+	if (step != NULL && only_sets_not_null(step))
+		recipe_not_null(&fix, column);
+	else
+		fix_comment(&fix, "Then forbid nulls in %s in a later contract file.",
+					full_sql_name(&column->object));
+	return fix.text.data;
 }

@@ -6,17 +6,13 @@
 #define IDEMKEY_FIX_RECIPE_H
 
 #include "lint/fix/fix.h"
-#include "lint/model/model.h"
+#include "lint/model/step.h"
 
 extern const char *recipe_keyword(const Object *object);
 extern void recipe_recovery(Fix *fix, const char *lost);
 extern void recipe_drop(Fix *fix, const List *objects);
-extern void recipe_batches(Fix *fix, const Script *script, const Table *table,
-						   const char *alias, const char *update,
-						   bool has_where);
 extern void recipe_not_null(Fix *fix, const Column *column);
-extern void recipe_replace_column(Fix *fix, const Script *script,
-								  const Column *column, const char *old_name,
-								  const char *new_name, bool convert);
+extern const char *recipe_require(const char *preface, const Column *column,
+								  const Step *step);
 
 #endif /* IDEMKEY_FIX_RECIPE_H */

@@ -13,12 +13,6 @@
 
 #include "lint/fix/fix.h"
 #include "lint/fix/repeatable.h"
-#include "lint/model/describe.h"
-#include "lint/model/lookup.h"
-#include "lint/model/term.h"
-#include "lint/model/type.h"
-#include "lint/query/clause.h"
-#include "lint/query/dml.h"
 
 #define MARKER_TABLE "applied_change"
 
@@ -50,14 +44,6 @@ terminated(const char *text)
 					strstr(last_line ? last_line : text, "--") ? "\n" : "");
 }
 
-static void
-add_block(Fix *fix, const char *body)
-{
-	const char *quote = dollar_quote(body, "once");
-
-	fix_sql(fix, "DO %s\nBEGIN\n%s\nEND %s;", quote, body, quote);
-}
-
 /* Make any statement run only once, by inserting a marker row with it. */
 static const char *
 once_by_marker(const Deploy *deploy, const Change *change)
@@ -69,6 +55,16 @@ once_by_marker(const Deploy *deploy, const Change *change)
 	const char *marker = psprintf(
 		"%s-%08x", change->object->name,
 		hash_bytes((const unsigned char *) identity, strlen(identity)));
+	const char *body = psprintf(
+		"#variable_conflict use_column\n"
+		"BEGIN\n"
+		"    INSERT INTO " MARKER_TABLE " VALUES (%s) ON CONFLICT DO NOTHING;\n"
+		"    IF FOUND THEN\n"
+		"        %s\n"
+		"    END IF;\n"
+		"END",
+		quote_literal_cstr(marker), terminated(source->text));
+	const char *quote = dollar_quote(body, "once");
 	Fix fix = fix_begin();
 
 	fix_sql(&fix, "CREATE TABLE IF NOT EXISTS " MARKER_TABLE
@@ -76,73 +72,23 @@ once_by_marker(const Deploy *deploy, const Change *change)
 	if (change->kind == CHANGE_UPDATE && change->whole_table)
 		fix_comment(&fix, "idemkey: ignore unbatched-backfill -- batches would "
 						  "need a mark in each row");
-	add_block(&fix,
-			  psprintf("    INSERT INTO " MARKER_TABLE " VALUES (%s) "
-					   "ON CONFLICT DO NOTHING;\n"
-					   "    IF FOUND THEN\n        %s\n    END IF;",
-					   quote_literal_cstr(marker), terminated(source->text)));
+	fix_sql(&fix, "DO %s\n%s %s;", quote, body, quote);
 	return fix.text.data;
-}
-
-const char *
-fix_repeated_update(const Deploy *deploy, const Change *change)
-{
-	return fits_in_block(deploy->step->source) ? once_by_marker(deploy, change)
-											   : NULL;
 }
 
 /*
- * Build a condition that matches the first row of an INSERT ... VALUES.
- * Returns NULL unless every value is a constant that can be compared.
+ * Return the fix for an update or insert that would be repeated, or NULL.  A
+ * test for an insert's own rows would not do: the table may rightly have some
+ * rows like them already.
  */
-static const char *
-first_row_test(const Deploy *deploy, const Table *table, InsertStmt *insert)
-{
-	StringInfoData test;
-
-	initStringInfo(&test);
-	foreach_ptr (Assignment, assignment, insert_first_row(table, insert))
-	{
-		const char *constant = constant_text(assignment->value);
-		Column *column = find_column(deploy->model, table, assignment->column);
-
-		/* A test of only some columns could match a different row. */
-		if (constant == NULL ||
-			(column && word_among(type_base(column->type).name,
-								  "json xml point polygon")))
-			return NULL;
-		appendStringInfo(&test, "%s%s = %s", test.len > 0 ? " AND " : "",
-						 quote_identifier(assignment->column),
-						 quote_literal_cstr(constant));
-	}
-	return test.len > 0 ? test.data : NULL;
-}
-
 const char *
-fix_repeated_insert(const Deploy *deploy, const Change *change)
+fix_repeated_write(const Deploy *deploy, const Change *change)
 {
-	const SourceStatement *source = deploy->step->source;
-	const char *test = NULL;
-	Fix fix = fix_begin();
-
 	if (IsA(change->node, CopyStmt))
 		return "-- COPY into a temporary table, and insert from there with "
 			   "WHERE NOT EXISTS.";
-	if (!fits_in_block(source))
-		return NULL;
-
-	if (change->node == source->tree && IsA(change->node, InsertStmt))
-		test = first_row_test(deploy, (Table *) change->object,
-							  (InsertStmt *) change->node);
-	if (test == NULL)
-		return once_by_marker(deploy, change);
-
-	add_block(&fix,
-			  psprintf("    IF NOT EXISTS (SELECT FROM %s WHERE %s) THEN\n"
-					   "        %s\n    END IF;",
-					   object_sql_name(change->object), test,
-					   terminated(source->text)));
-	return fix.text.data;
+	return fits_in_block(deploy->step->source) ? once_by_marker(deploy, change)
+											   : NULL;
 }
 
 static const char *
@@ -152,41 +98,25 @@ spliced(const char *text, int location, const char *words)
 		psprintf("%.*s%s%s", location, text, words, text + location));
 }
 
-/* Add the CREATE INDEX again, with "words" and "name" between INDEX and ON. */
-static void
-add_index(Fix *fix, const SourceStatement *source, const char *words,
-		  const char *name)
-{
-	IndexStmt *index = (IndexStmt *) source->tree;
-
-	fix_sql(fix, "CREATE %sINDEX %s%s ON %s%s", index->unique ? "UNIQUE " : "",
-			words, quote_identifier(name), index->relation->inh ? "" : "ONLY ",
-			terminated(source->text + index->relation->location));
-}
-
-/*
- * Build an index concurrently, first dropping the invalid index that a failed
- * build would have left.
- */
-static const char *
-concurrent_build(const Deploy *deploy, const char *name)
+/* Write the step's CREATE INDEX as a concurrent build that can be run again. */
+const char *
+fix_index_build(const Deploy *deploy, const char *name)
 {
 	const SourceStatement *source = deploy->step->source;
-	const char *schema = ((IndexStmt *) source->tree)->relation->schemaname;
+	const IndexStmt *index = (IndexStmt *) source->tree;
+	const char *words;
 	Fix fix = fix_begin();
 
-	fix_no_transaction(&fix, &deploy->migration->script);
-	fix_sql(&fix, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
-			quote_qualified_identifier(schema, name));
-	add_index(&fix, source, "CONCURRENTLY ", name);
+	fix_no_transaction(&fix);
+	words = fix_prepare_build(
+		&fix, &deploy->migration->script,
+		quote_qualified_identifier(index->relation->schemaname, name),
+		index->if_not_exists);
+	fix_sql(&fix, "CREATE %sINDEX %s %s ON %s%s",
+			index->unique ? "UNIQUE " : "", words, quote_identifier(name),
+			index->relation->inh ? "" : "ONLY ",
+			terminated(source->text + index->relation->location));
 	return fix.text.data;
-}
-
-const char *
-fix_index_build(const Deploy *deploy)
-{
-	return concurrent_build(
-		deploy, ((IndexStmt *) deploy->step->source->tree)->idxname);
 }
 
 static const char *
@@ -198,7 +128,7 @@ repeatable_index(const Deploy *deploy, const Object *index)
 
 	if (((IndexStmt *) source->tree)->concurrent ||
 		(!object_is_new(deploy->model, &table->object) && !table->partitioned))
-		return concurrent_build(deploy, index->name);
+		return fix_index_build(deploy, index->name);
 	if (!object_is_new(deploy->model, &table->object))
 		return NULL;
 

@@ -7,11 +7,9 @@
 
 #include "lint/report/check.h"
 
-extern const char *fix_repeated_update(const Deploy *deploy,
-									   const Change *change);
-extern const char *fix_repeated_insert(const Deploy *deploy,
-									   const Change *change);
-extern const char *fix_index_build(const Deploy *deploy);
+extern const char *fix_repeated_write(const Deploy *deploy,
+									  const Change *change);
+extern const char *fix_index_build(const Deploy *deploy, const char *name);
 extern const char *fix_unnamed(const Deploy *deploy, const Change *change);
 extern const char *fix_name_conflict(const Deploy *deploy,
 									 const Change *change);

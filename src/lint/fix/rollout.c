@@ -8,10 +8,7 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
-
 #include "lint/fix/rollout.h"
-#include "lint/model/describe.h"
 
 /* Consecutive stages share a deploy, unless one of them is marked "alone". */
 static const struct
@@ -77,12 +74,16 @@ rollout_text(const Rollout *rollout)
 		if (deploys > 1 && begins_deploy(rollout, stage))
 			fix_deploy(&fix, "%s", stages[stage].title);
 		if (stage == STAGE_BUILD)
-			fix_no_transaction(&fix, rollout->script);
+			fix_no_transaction(&fix);
 		fix_sql(&fix, "%s", rollout->stages[stage].text.data);
 	}
-	if (rollout->advice.text.len > 0)
-		fix_sql(&fix, "%s", rollout->advice.text.data);
-	return fix.text.data;
+	if (rollout->advice.text.len == 0)
+		return fix.text.data;
+	if (deploys == 0)
+		return rollout->advice.text.data;
+	fix_sql(&fix, "%s", rollout->advice.text.data);
+	return fix_as_advice("These steps are only a part of the change.",
+						 fix.text.data);
 }
 
 bool
@@ -121,21 +122,4 @@ rollout_created(const Rollout *rollout, const Node *node, ObjectType kind)
 			change->object->kind == kind)
 			return change->object;
 	return NULL;
-}
-
-const char *
-table_sql(const Table *table)
-{
-	return object_sql_name(&table->object);
-}
-
-/* Quote a name, qualified by the table's schema if the table's own name is. */
-const char *
-name_beside(const Table *table, const char *name)
-{
-	const char *qualified = table_sql(table);
-	size_t prefix =
-		strlen(qualified) - strlen(quote_identifier(table->object.name));
-
-	return psprintf("%.*s%s", (int) prefix, qualified, quote_identifier(name));
 }

@@ -7,6 +7,7 @@
 
 #include "lint/fix/fix.h"
 #include "lint/fix/snippet.h"
+#include "lint/model/describe.h"
 #include "lint/report/check.h"
 
 /* The stages, in the order in which they run */
@@ -32,7 +33,7 @@ typedef struct Rollout
 	Fix stages[STAGE_COUNT];
 	List *required;	   /* Columns already made NOT NULL */
 	List *assignments; /* the SET list of the backfill */
-	Fix advice;		   /* comments that follow the last deploy */
+	Fix advice; /* what the SQL leaves undone; if any, all becomes advice */
 } Rollout;
 
 /* A constraint that the statement adds */
@@ -60,8 +61,6 @@ extern const Work *rollout_command_work(const Rollout *rollout,
 										const AlterTableCmd *cmd);
 extern Object *rollout_created(const Rollout *rollout, const Node *node,
 							   ObjectType kind);
-extern const char *table_sql(const Table *table);
-extern const char *name_beside(const Table *table, const char *name);
 
 /* rollout_index.c */
 extern void rollout_index(Rollout *rollout, const IndexStmt *statement,

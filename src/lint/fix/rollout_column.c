@@ -1,6 +1,6 @@
 /*
  * rollout_column.c
- *		Adding a column, or changing its type, without a rewrite.
+ *		Adding a column without a rewrite, and advice on changing its type.
  *
  * A backfill gives existing rows the values that the rewrite would have, and
  * the column's constraints are added after that.
@@ -10,12 +10,12 @@
 #include "commands/defrem.h"
 #include "utils/builtins.h"
 
-#include "lint/fix/recipe.h"
+#include "lint/fix/batches.h"
+#include "lint/fix/replace_column.h"
 #include "lint/fix/rollout.h"
 #include "lint/model/describe.h"
 #include "lint/model/lookup.h"
 #include "lint/model/type.h"
-#include "lint/model/unique_keys.h"
 #include "lint/report/strings.h"
 
 /* The column of an ADD COLUMN */
@@ -40,22 +40,22 @@ backfill(Rollout *rollout, const char *column, const char *value)
 void
 rollout_backfill(Rollout *rollout, const Table *table)
 {
-	const TableConstraint *key = table_primary_key(table);
-	Table before = *table;
+	const char *obstacle;
+	const char *update;
 
 	if (rollout->assignments == NIL)
 		return;
-
-	/*
-	 * We cannot batch by a new primary key, which is not yet filled or built.
-	 */
-	if (key != NULL && object_is_new(rollout->model, &key->object))
-		before.object.parts = NIL;
-	recipe_batches(&rollout->stages[STAGE_BACKFILL], rollout->script, &before,
-				   table->object.name,
-				   psprintf("UPDATE %s SET %s", table_sql(table),
-							join_strings(rollout->assignments, ", ")),
-				   false);
+	obstacle = backfill_obstacle(rollout->model, rollout->script, table);
+	update = psprintf("UPDATE %s SET %s", table_sql(table),
+					  join_strings(rollout->assignments, ", "));
+	if (obstacle == NULL)
+		fix_batches(&rollout->stages[STAGE_BACKFILL], table, table->object.name,
+					update, false);
+	else
+	{
+		rollout_sql(rollout, STAGE_BACKFILL, "%s WHERE ...;", update);
+		rollout_advice(rollout, "%s", obstacle);
+	}
 }
 
 /* The parser gives DEFERRABLE and the like as constraints of their own. */
@@ -157,49 +157,23 @@ rollout_numbering(Rollout *rollout, const NewColumn *added)
 									 added->definition->colname, "seq"));
 
 	if (added->column->identity)
-		rollout_comment(rollout, STAGE_PREPARE,
-						"This stands in for the identity: give it the same "
-						"options.");
-	rollout_sql(rollout, STAGE_PREPARE, "CREATE SEQUENCE %s OWNED BY %s.%s;",
-				sequence, table_sql(added->table), added->name);
+		rollout_advice(rollout,
+					   "Last, drop the default and the sequence, add the "
+					   "identity to %s, and set it past the highest value.",
+					   added->name);
+	rollout_sql(rollout, STAGE_PREPARE,
+				"CREATE SEQUENCE %s AS %s OWNED BY %s.%s;", sequence,
+				type_sql(added->column->type), table_sql(added->table),
+				added->name);
 	default_then_backfill(
 		rollout, added, psprintf("nextval(%s)", quote_literal_cstr(sequence)));
-}
-
-/*
- * Replace a generated column by a trigger, since a plain column cannot be made
- * a generated one afterwards.
- */
-static void
-rollout_generation(Rollout *rollout, const NewColumn *added,
-				   const Constraint *generated)
-{
-	const char *table = table_sql(added->table);
-	const char *value = snippet_sql(
-		snippet_in_parentheses(clause_at(added, generated->location)));
-	const char *name = makeObjectName(added->table->object.name,
-									  added->definition->colname, "compute");
-	const char *body = psprintf(
-		"BEGIN NEW.%s := (SELECT %s FROM (SELECT NEW.*) AS %s); "
-		"RETURN NEW; END",
-		added->name, value, quote_identifier(added->table->object.name));
-
-	rollout_sql(
-		rollout, STAGE_PREPARE,
-		"CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql\n    AS %s;",
-		name_beside(added->table, name), quote_literal_cstr(body));
-	rollout_sql(rollout, STAGE_PREPARE,
-				"CREATE TRIGGER %s BEFORE INSERT OR UPDATE ON %s\n"
-				"    FOR EACH ROW EXECUTE FUNCTION %s();",
-				quote_identifier(name), table, name_beside(added->table, name));
-	backfill(rollout, added->name, value);
 }
 
 /* Add the column.  Returns true if every row will get a value for it. */
 static bool
 rollout_values(Rollout *rollout, const NewColumn *added)
 {
-	const Constraint *generated = find_constraint(added, CONSTR_GENERATED);
+
 	const char *given = default_expression(added);
 	const char *add =
 		psprintf("ALTER TABLE %s ADD COLUMN %s %s", table_sql(added->table),
@@ -209,22 +183,24 @@ rollout_values(Rollout *rollout, const NewColumn *added)
 
 	if (added->rewrite != NULL &&
 		!types_equal(added->column->type, type_base(added->column->type)))
-		rollout_comment(
-			rollout, STAGE_PREPARE,
-			"This is the base type of domain %s.  Give the column the "
-			"domain's default, and its constraints as NOT VALID checks.",
+		rollout_advice(
+			rollout,
+			"Only a rewrite can add a column of domain %s, so this uses its base "
+			"type.  Give the column the domain's default, and its constraints as "
+			"checks.",
 			type_sql(added->column->type));
 
-	if (generated != NULL && added->rewrite == NULL)
-		rollout_sql(rollout, STAGE_PREPARE, "%s %s;", add,
-					snippet_sql(clause_at(added, generated->location)));
-	else if (given != NULL && !is_volatile)
+	if (given != NULL && !is_volatile)
 		rollout_sql(rollout, STAGE_PREPARE, "%s DEFAULT %s;", add, given);
 	else
 	{
 		rollout_sql(rollout, STAGE_PREPARE, "%s;", add);
-		if (generated != NULL)
-			rollout_generation(rollout, added, generated);
+		if (added->column->generated)
+			rollout_advice(
+				rollout,
+				"Only a rewrite can add a stored generated column.  Keep %s "
+				"current with a trigger, and fill the old rows in batches.",
+				added->name);
 		else if (given != NULL)
 			default_then_backfill(rollout, added, given);
 		else if (is_numbered(added))
@@ -259,6 +235,15 @@ rollout_new_column(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 	if (added.column == NULL ||
 		(work == NULL && !(added.column->not_null && added.column->unfilled)))
 		return false;
+
+	if (added.column->is_virtual)
+	{
+		rollout_advice(
+			rollout,
+			"Add %s without its constraints.  Then add each NOT VALID, and validate it in a later deploy.",
+			added.name);
+		return true;
+	}
 
 	/* If we replaced a domain by its base type, its default is lost too. */
 	if (!rollout_values(rollout, &added) && !added.column->unfilled)
@@ -314,40 +299,21 @@ advise_on_dependents(Rollout *rollout, const Table *table,
 				   table_sql(table), snippet_sql(command));
 }
 
+/*
+ * Advise on a change of type.  A rewrite comes here only if the statement does
+ * more besides, so that the whole recipe cannot replace it.
+ */
 void
 rollout_type_change(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 					Snippet command)
 {
 	const Column *column = find_column(rollout->model, table, cmd->name);
-	Snippet using = snippet_after(command, "using");
-	const char *old = quote_identifier(cmd->name);
-	const char *name = quote_identifier(makeObjectName(cmd->name, NULL, "new"));
-	int start = snippet_position(
-		command, castNode(ColumnDef, cmd->def)->typeName->location);
-	const char *type = snippet_sql(snippet_from(
-		snippet_before(command, snippet_find(command, "using")), start));
 
 	if (column == NULL ||
 		rollout_command_work(rollout, cmd)->kind != WORK_REWRITE)
-	{
 		advise_on_dependents(rollout, table, cmd, command);
-		return;
-	}
-
-	if (!types_equal(column->type, type_base(column->type)))
-	{
-		rollout_comment(rollout, STAGE_PREPARE,
-						"This is the base type of domain %s.", type);
-		type = type_sql(type_base(column->type));
-	}
-	rollout_sql(rollout, STAGE_PREPARE, "ALTER TABLE %s ADD COLUMN %s %s;",
-				table_sql(table), name, type);
-	rollout_comment(rollout, STAGE_PREPARE,
-					"Then deploy code that writes both %s and %s.", old, name);
-	backfill(rollout, name, using.count > 0 ? snippet_sql(using) : old);
-	rollout_advice(rollout,
-				   "Then move any default, NOT NULL, constraints, indexes and "
-				   "views from %s to %s, and deploy code that uses only %s.",
-				   old, name, name);
-	rollout_advice(rollout, "Last, drop %s in a contract file.", old);
+	else
+		fix_sql(&rollout->advice, "%s",
+				recipe_retype_column(rollout->model, rollout->script, column,
+									 NULL));
 }

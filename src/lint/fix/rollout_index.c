@@ -17,6 +17,7 @@ typedef struct IndexShape
 {
 	const char *create;		/* CREATE [UNIQUE] INDEX */
 	const char *definition; /* what follows the table's name */
+	bool if_not_exists;
 
 	/* These are set only for the index of a constraint */
 	const char *key_type; /* UNIQUE or PRIMARY KEY */
@@ -24,18 +25,16 @@ typedef struct IndexShape
 	const char *timing;
 } IndexShape;
 
-/*
- * Build an index concurrently, first dropping the invalid index that a failed
- * build would have left.
- */
 static void
 build_concurrently(Rollout *rollout, const Table *table, const char *name,
 				   const IndexShape *shape)
 {
-	rollout_sql(rollout, STAGE_BUILD, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
-				name_beside(table, name));
-	rollout_sql(rollout, STAGE_BUILD, "%s CONCURRENTLY %s ON %s %s;",
-				shape->create, quote_identifier(name), table_sql(table),
+	const char *words =
+		fix_prepare_build(&rollout->stages[STAGE_BUILD], rollout->script,
+						  name_beside(table, name), shape->if_not_exists);
+
+	rollout_sql(rollout, STAGE_BUILD, "%s %s %s ON %s %s;", shape->create,
+				words, quote_identifier(name), table_sql(table),
 				shape->definition);
 }
 
@@ -74,23 +73,46 @@ declare_on_parent(Rollout *rollout, const Table *table, const char *name,
 					shape->definition);
 }
 
+/* Find the index that a partition has, or is given, for its parent's index. */
+static const Object *
+partition_index(const Table *partition, const char *parent_name)
+{
+	foreach_object (TableIndex, index, partition->object.parts, OBJECT_INDEX)
+		if (index->parent &&
+			strcmp(index->parent->object.name, parent_name) == 0)
+			return &index->object;
+	return NULL;
+}
+
+/*
+ * Build an index on a table and its partitions, under the names that the server
+ * would choose.  A partition's index from an earlier deploy is only attached.
+ */
 static void
 build_tree(Rollout *rollout, const Table *table, const char *name,
-		   const char *root_name, const IndexShape *shape)
+		   const IndexShape *shape)
 {
 	check_stack_depth();
 
 	if (table->partitioned)
 	{
+		if (table->children == NIL)
+			rollout_advice(
+				rollout,
+				"Then build the index concurrently on each partition of %s, and attach it.",
+				table_sql(table));
 		declare_on_parent(rollout, table, name, shape);
 		foreach_object (Table, child, table->children, OBJECT_TABLE)
 		{
-			char *part = makeObjectName(child->object.name, root_name, "part");
+			const Object *part = partition_index(child, name);
 
-			build_tree(rollout, child, part, root_name, shape);
-			rollout_sql(rollout, STAGE_FINISH,
-						"ALTER INDEX %s ATTACH PARTITION %s;",
-						name_beside(table, name), name_beside(child, part));
+			if (part == NULL)
+				continue;
+			if (object_is_new(rollout->model, part))
+				build_tree(rollout, child, part->name, shape);
+			rollout_sql(
+				rollout, STAGE_FINISH, "ALTER INDEX %s ATTACH PARTITION %s;",
+				name_beside(table, name), name_beside(child, part->name));
 		}
 	}
 	else if (shape->key_type != NULL)
@@ -110,9 +132,10 @@ rollout_index(Rollout *rollout, const IndexStmt *statement, const Work *work)
 	IndexShape shape = {
 		.create = statement->unique ? "CREATE UNIQUE INDEX" : "CREATE INDEX",
 		.definition = snippet_sql(snippet_from(rollout->statement, end)),
+		.if_not_exists = statement->if_not_exists,
 	};
 
-	build_tree(rollout, table, name, name, &shape);
+	build_tree(rollout, table, name, &shape);
 }
 
 static const char *
@@ -232,5 +255,5 @@ rollout_key(Rollout *rollout, const NewConstraint *key)
 	}
 	if (primary && key->column == NULL)
 		require_columns(rollout, key->table, columns);
-	build_tree(rollout, key->table, key->name, key->name, &shape);
+	build_tree(rollout, key->table, key->name, &shape);
 }

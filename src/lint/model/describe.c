@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "lint/model/describe.h"
+#include "lint/model/lookup.h"
 
 /* Return the noun for an object's kind, which is also the keyword in DROP. */
 const char *
@@ -92,4 +93,39 @@ object_describe(const Object *object)
 		return psprintf("%s %s on %s", object_noun(object),
 						object_sql_name(object), object_sql_name(owner));
 	return psprintf("%s %s", object_noun(object), object_sql_name(object));
+}
+
+/* Describe a table, with its size if that is known. */
+const char *
+table_describe_sized(const Table *table)
+{
+	const char *name = object_describe(&table->object);
+	TableSize size = table_size(table);
+	const char *bytes = "";
+
+	if (!size.is_known)
+		return name;
+	if (size.bytes > 0)
+		bytes =
+			psprintf(", %s", TextDatumGetCString(DirectFunctionCall1(
+								 pg_size_pretty, Int64GetDatum(size.bytes))));
+	return psprintf("%s (about %.0f row%s%s)", name, size.rows,
+					size.rows == 1 ? "" : "s", bytes);
+}
+
+const char *
+table_sql(const Table *table)
+{
+	return object_sql_name(&table->object);
+}
+
+/* Quote a name, qualified by the table's schema if the table's own name is. */
+const char *
+name_beside(const Table *table, const char *name)
+{
+	const char *qualified = table_sql(table);
+	size_t prefix =
+		strlen(qualified) - strlen(quote_identifier(table->object.name));
+
+	return psprintf("%.*s%s", (int) prefix, qualified, quote_identifier(name));
 }

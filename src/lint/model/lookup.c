@@ -290,6 +290,25 @@ table_family(Table *table, bool with_descendants)
 	return family;
 }
 
+/* Add up the sizes of a table and its descendants, as far as they are known. */
+TableSize
+table_size(const Table *table)
+{
+	TableSize size = {.is_complete = true};
+
+	foreach_ptr (const Table, member,
+				 table_family(unconstify(Table *, table), true))
+	{
+		if (member->partitioned)
+			continue;
+		size.is_complete &= member->rows >= 0;
+		size.is_known |= member->rows >= 0;
+		size.rows += Max(member->rows, 0);
+		size.bytes += Max(member->bytes, 0);
+	}
+	return size;
+}
+
 /* Was the name dropped or renamed, so that IF EXISTS will find nothing? */
 bool
 known_absent(Model *model, ObjectType kind, QualifiedName name)

@@ -7,6 +7,15 @@
 
 #include "lint/model/model.h"
 
+/* The planner's estimate of a table, with its partitions or children */
+typedef struct TableSize
+{
+	bool is_known;	  /* has any of them been counted? */
+	bool is_complete; /* have all? */
+	double rows;
+	int64 bytes;
+} TableSize;
+
 typedef struct QualifiedName
 {
 	const char *schema; /* may be NULL */
@@ -34,6 +43,7 @@ extern const char *choose_name(Model *model, ObjectType kind, Object *owner,
 							   const List *words, const char *label);
 extern bool table_is_system(const Table *table);
 extern List *table_family(Table *table, bool with_descendants);
+extern TableSize table_size(const Table *table);
 extern bool known_absent(Model *model, ObjectType kind, QualifiedName name);
 
 #endif /* IDEMKEY_MODEL_LOOKUP_H */

@@ -36,6 +36,7 @@ void
 model_begin_deploy(Model *model)
 {
 	model->deploy++;
+	model->script = NULL;
 }
 
 /* Was the object created in this deploy, so that old code cannot know of it? */
@@ -372,4 +373,14 @@ object_use_nothing(Object *user)
 	foreach_object (Object, used, user->uses, OBJECT_ANY)
 		used->users = arena_remove(used->users, user);
 	user->uses = NIL;
+}
+
+/* Take a table's size from pg_class, where negative rows mean "not counted". */
+void
+table_set_size(Table *table, double rows, BlockNumber pages)
+{
+	if (rows < 0 || table->object.kind == OBJECT_VIEW)
+		return;
+	table->rows = rows;
+	table->bytes = (int64) pages * BLCKSZ;
 }

@@ -15,6 +15,7 @@
 #define IDEMKEY_MODEL_MODEL_H
 
 #include "nodes/parsenodes.h"
+#include "storage/block.h"
 
 #include "compat.h"
 
@@ -94,6 +95,7 @@ typedef struct Column
 	bool not_null;
 	bool identity;
 	bool generated;
+	bool is_virtual; /* generated, and not stored */
 
 	/*
 	 * Was it added to an existing table with no value, and not written since?
@@ -108,6 +110,7 @@ typedef struct TableIndex
 	bool valid;
 	bool partial;
 	bool has_expressions;
+	bool nulls_not_distinct;
 	bool own_collation; /* a key column has a COLLATE clause */
 	const char *method;
 	List *columns; /* the key Columns, with NULL for an expression */
@@ -124,6 +127,7 @@ typedef struct TableConstraint
 	Object object;
 	ConstrType type; /* CHECK, NOTNULL, PRIMARY, UNIQUE, EXCLUSION, FOREIGN */
 	bool valid;
+	bool unenforced;
 	char on_delete; /* FKCONSTR_ACTION_* */
 	char on_update;
 	List *columns; /* the key, or the columns that a check names */
@@ -194,6 +198,7 @@ extern List *model_triggers(const Model *model);
 extern List *model_append(Model *model, List *list, void *item);
 extern const char *model_string(Model *model, const char *string);
 extern void *next_object(const List *objects, ObjectType kind, int *position);
+extern void table_set_size(Table *table, double rows, BlockNumber pages);
 extern Table *object_table(const Object *object);
 extern const Object *name_container(ObjectType kind, const Object *owner);
 extern void *object_find(Model *model, ObjectType kind, const Object *container,

@@ -27,12 +27,15 @@ struct Model
 	List *triggers;
 
 	LintSession session;
+	const Script *script; /* the deploy's latest file, or NULL */
+	bool starts_empty;	  /* does that file start from an empty database? */
 	List *default_path;
 	Settings settings;
-	Settings lasting; /* the settings once the transaction ends */
-	bool ended;		  /* did the last step end its transaction? */
-	bool in_lone_do;  /* was it part of a DO outside a block? */
-	Step *step;		  /* the step of the statement being applied */
+	Settings lasting;	/* the settings once the transaction ends */
+	bool ended;			/* did the last step end its transaction? */
+	bool in_lone_do;	/* was it part of a DO outside a block? */
+	bool block_scanned; /* has the current DO block read a whole table? */
+	Step *step;			/* the step of the statement being applied */
 };
 
 #endif /* IDEMKEY_MODEL_STATE_H */

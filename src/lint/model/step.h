@@ -26,8 +26,9 @@ typedef enum ChangeKind
 	CHANGE_SET_DEFAULT,
 	CHANGE_DROP_DEFAULT, /* or identity; omitted if known to have neither */
 
-	/* Of a constraint that was not valid, or is assumed */
-	CHANGE_VALIDATE,
+	/* Of a constraint */
+	CHANGE_VALIDATE, /* one that was not valid, or is assumed */
+	CHANGE_UNENFORCE,
 
 	/* Of an enum */
 	CHANGE_ADD_LABEL,
@@ -78,13 +79,15 @@ typedef struct Change
 	 */
 	bool cascade;
 	List *cascaded;
+	List *along; /* DROP of a column: the indexes and constraints that go too */
 } Change;
 
 typedef struct TableLock
 {
 	Table *table;
 	LOCKMODE mode;
-	Place place; /* where the statement that took the lock is */
+	const Script *script; /* these two: the statement that took the lock */
+	Place place;
 } TableLock;
 
 typedef enum WorkKind
@@ -130,7 +133,7 @@ typedef struct Work
 
 /*
  * The state of the database session that would run the migration.  Each file
- * starts a new session.
+ * starts a new session, unless its runner gives a deploy one transaction.
  */
 typedef struct LintSession
 {
@@ -167,6 +170,9 @@ typedef struct Step
 
 	/* The command's name, if it cannot run in a transaction block */
 	const char *outside_block;
+
+	/* The command's name, if the model does not know what it does */
+	const char *unknown;
 
 	/*
 	 * Whether a transaction starts with this step, and whether one ends with

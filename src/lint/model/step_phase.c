@@ -46,6 +46,7 @@ change_phase(const Model *model, const Change *change)
 		case CHANGE_RENAME:
 		case CHANGE_SET_NOT_NULL:
 		case CHANGE_DROP_DEFAULT:
+		case CHANGE_UNENFORCE:
 		case CHANGE_RENAME_LABEL:
 		case CHANGE_TRUNCATE:
 		case CHANGE_DETACH:

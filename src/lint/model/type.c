@@ -196,3 +196,17 @@ type_sql(ColumnType type)
 		name = object_sql_name(&type.user->object);
 	return type.array ? psprintf("%s[]", name) : name;
 }
+
+/*
+ * Does ADD COLUMN with type_sql() give exactly this type, without a rewrite? We
+ * do not know how an extension's type writes its modifiers.
+ */
+bool
+type_can_be_added(ColumnType type)
+{
+	if (type.name == NULL || type.collation != NULL ||
+		type_is_constrained(type))
+		return false;
+	return OidIsValid(type.builtin) || type.user->is_enum ||
+		   type.user->object.kind == OBJECT_DOMAIN;
+}

@@ -15,6 +15,7 @@ extern ColumnType type_base(ColumnType type);
 extern bool type_is_constrained(ColumnType type);
 extern Term *type_default(ColumnType type);
 extern bool types_equal(ColumnType a, ColumnType b);
+extern bool type_can_be_added(ColumnType type);
 extern const char *type_sql(ColumnType type);
 
 #endif /* IDEMKEY_MODEL_TYPE_H */

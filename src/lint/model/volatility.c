@@ -26,6 +26,27 @@
 /* We treat calls nested deeper than this as recursion, which is not inlined. */
 #define MAX_INLINING 4
 
+/* The functions of uuid-ossp and pgcrypto that migrations use to make keys */
+static const struct
+{
+	const char *name;
+	char volatility;
+} contrib_functions[] = {
+	{"digest", PROVOLATILE_IMMUTABLE},
+	{"gen_random_bytes", PROVOLATILE_VOLATILE},
+	{"hmac", PROVOLATILE_IMMUTABLE},
+	{"uuid_generate_v1", PROVOLATILE_VOLATILE},
+	{"uuid_generate_v1mc", PROVOLATILE_VOLATILE},
+	{"uuid_generate_v3", PROVOLATILE_IMMUTABLE},
+	{"uuid_generate_v4", PROVOLATILE_VOLATILE},
+	{"uuid_generate_v5", PROVOLATILE_IMMUTABLE},
+	{"uuid_nil", PROVOLATILE_IMMUTABLE},
+	{"uuid_ns_dns", PROVOLATILE_IMMUTABLE},
+	{"uuid_ns_oid", PROVOLATILE_IMMUTABLE},
+	{"uuid_ns_url", PROVOLATILE_IMMUTABLE},
+	{"uuid_ns_x500", PROVOLATILE_IMMUTABLE},
+};
+
 /*
  * Return the highest volatility among the built-in functions that a call may
  * mean, or zero if it means none.
@@ -123,6 +144,9 @@ call_volatility(Model *model, const Term *call, int depth, const char **unknown)
 		return call->volatility;
 	if (routine == NULL || routine->object.assumed)
 	{
+		for (int i = 0; i < lengthof(contrib_functions); i++)
+			if (strcmp(call->text, contrib_functions[i].name) == 0)
+				return contrib_functions[i].volatility;
 		*unknown = call->text;
 		return PROVOLATILE_VOLATILE;
 	}

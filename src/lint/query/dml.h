@@ -76,7 +76,7 @@ typedef enum InsertRerun
 /* insert.c */
 extern InsertRerun insert_second_run(Model *model, const Step *step,
 									 const Change *change, const char **reason);
-extern List *insert_first_row(const Table *table, const InsertStmt *insert);
+
 extern List *tables_tested_for_absence(Node *query, List *ctes);
 
 /* delete.c */

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_proc.h"
+#include "miscadmin.h"
 
 #include "lint/model/resolver.h"
 #include "lint/model/term.h"
@@ -103,31 +104,66 @@ takes_maximum(const Insertion *insertion, Node *value)
 }
 
 static Supply
-value_supply(const Insertion *insertion, Node *value)
+value_supply(const Insertion *insertion, Node *value, Supply of_null)
 {
 	if (constant_text(value))
 		return insertion->certain ? SUPPLY_CONSTANT : SUPPLY_REPEATS;
-	if (clause_is_null(value) || clause_reads_clock(value) ||
-		takes_maximum(insertion, value) ||
+	if (clause_is_null(value))
+		return of_null;
+	if (clause_reads_clock(value) || takes_maximum(insertion, value) ||
 		expression_volatility(insertion->model, value) == PROVOLATILE_VOLATILE)
 		return SUPPLY_DIFFERS;
 	return SUPPLY_REPEATS;
 }
 
-static Supply
-column_supply(const Insertion *insertion, List *row, const Column *column)
+/* Is the column under coalesce(), CASE, IS NULL or the like? */
+static bool
+replaces_null(const Term *term, const Column *column)
 {
+	check_stack_depth();
+	if (term->kind == TERM_OTHER || term->kind == TERM_IS_NULL)
+		return list_member_ptr(term_objects(term, OBJECT_COLUMN, NIL), column);
+	foreach_ptr (const Term, argument, term->arguments)
+		if (replaces_null(argument, column))
+			return true;
+	return false;
+}
+
+/*
+ * Does a null in this column make a key differ from every other?  Not if the
+ * index treats nulls as equal, or has an expression that may replace them.
+ */
+static Supply
+null_supply(const TableIndex *index, const Column *column)
+{
+	if (index->nulls_not_distinct)
+		return SUPPLY_REPEATS;
+	if (list_member_ptr(index->columns, column))
+		return SUPPLY_DIFFERS;
+	for (int i = 0; i < list_length(index->terms) - index->partial; i++)
+		if (replaces_null(list_nth(index->terms, i), column))
+			return SUPPLY_REPEATS;
+	return SUPPLY_DIFFERS;
+}
+
+static Supply
+column_supply(const Insertion *insertion, List *row, const TableIndex *index,
+			  const Column *column)
+{
+	Supply of_null = null_supply(index, column);
 	Node *value = row_value(insertion, row, column->object.name);
 	ListCell *cell;
 
 	if (value && !IsA(value, SetToDefault))
-		return value_supply(insertion, value);
+		return value_supply(insertion, value, of_null);
 
 	foreach (cell, insertion->columns)
 		if (insertion->rows == NIL &&
 			strcmp(lfirst(cell), column->object.name) == 0)
 			return SUPPLY_REPEATS;
 
+	if (column->default_value == NULL && !column->identity)
+		return of_null;
 	return column->generated || (column->default_value &&
 								 column->default_value->kind == TERM_CONSTANT)
 			   ? SUPPLY_REPEATS
@@ -142,7 +178,7 @@ row_supply(const Insertion *insertion, List *row, const TableIndex *index)
 
 	foreach_ptr (Column, column, index_key_columns(index))
 	{
-		Supply one = column_supply(insertion, row, column);
+		Supply one = column_supply(insertion, row, index, column);
 
 		supply = Min(supply, one);
 	}
@@ -347,28 +383,4 @@ insert_second_run(Model *model, const Step *step, const Change *change,
 	insertion.certain = gives_a_row((SelectStmt *) insert->selectStmt);
 	return keys_second_run(&insertion, insert->onConflictClause != NULL,
 						   reason);
-}
-
-/* Return the first row of an INSERT ... VALUES as Assignments, or NIL. */
-List *
-insert_first_row(const Table *table, const InsertStmt *insert)
-{
-	SelectStmt *select = (SelectStmt *) insert->selectStmt;
-	List *assignments = NIL;
-	ListCell *name;
-	ListCell *value;
-
-	if (select == NULL || select->valuesLists == NIL ||
-		(insert->cols == NIL && table->object.assumed))
-		return NIL;
-
-	forboth (name, target_columns(table, insert->cols), value,
-			 linitial(select->valuesLists))
-	{
-		Assignment *assignment = palloc(sizeof(Assignment));
-
-		*assignment = (Assignment){lfirst(name), lfirst(value)};
-		assignments = lappend(assignments, assignment);
-	}
-	return assignments;
 }

@@ -9,8 +9,8 @@
  * list such writes as LaterWrites, and the check asks at commit whether any
  * happened.  We do not check that the write is of the right rows.
  *
- * Tables are identified by their unqualified names, since the model need not
- * know those that are only read.
+ * Tables are identified by schema and name, since the model need not know those
+ * that are only read.
  */
 #include "postgres.h"
 
@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "lint/model/lookup.h"
 #include "lint/model/resolver.h"
 #include "lint/query/clause.h"
 #include "lint/query/later_writes.h"
@@ -57,21 +58,37 @@ typedef struct LaterWrite
 typedef struct WriteSearch
 {
 	Writes *writes;
-	MemoryContext context;
+	Deploy *deploy;
 	List *later_writes;
 } WriteSearch;
 
 static TableWrites *
-table_writes(WriteSearch *search, const char *name)
+table_writes(WriteSearch *search, const Object *table)
 {
-	return memo_enter(&search->writes->tables, search->context, NULL, name,
-					  sizeof(TableWrites));
+	return memo_enter(&search->writes->tables, search->deploy->context,
+					  table->owner, table->name, sizeof(TableWrites));
+}
+
+/* Return the table that a query names, or else a stand-in with its name. */
+static const Object *
+table_named(const WriteSearch *search, const RangeVar *range)
+{
+	Model *model = search->deploy->model;
+	Object *table = (Object *) find_table(model, range);
+
+	if (table == NULL)
+	{
+		table = palloc0(sizeof(Object));
+		table->owner = schema_for(model, name_of_relation(range));
+		table->name = range->relname;
+	}
+	return table;
 }
 
 static ColumnWrites *
-column_writes(WriteSearch *search, const char *table, const char *name)
+column_writes(WriteSearch *search, const Object *table, const char *name)
 {
-	return memo_enter(&search->writes->columns, search->context,
+	return memo_enter(&search->writes->columns, search->deploy->context,
 					  table_writes(search, table), name, sizeof(ColumnWrites));
 }
 
@@ -81,8 +98,8 @@ value_writes(WriteSearch *search, const Update *update, const char *value)
 	Assignment *assignment = linitial(update->assignments);
 
 	return memo_enter(
-		&search->writes->values, search->context,
-		column_writes(search, update->table->object.name, assignment->column),
+		&search->writes->values, search->deploy->context,
+		column_writes(search, &update->table->object, assignment->column),
 		value, sizeof(ValueWrites));
 }
 
@@ -122,14 +139,14 @@ note_update(WriteSearch *search, const Update *update, bool of_all_rows)
 		ValueWrites *from = value_writes(search, update, move->from);
 
 		from->vacated = search->writes->step;
-		from->went = MemoryContextStrdup(search->context, move->to);
+		from->went = MemoryContextStrdup(search->deploy->context, move->to);
 		value_writes(search, update, move->to)->filled = true;
 	}
 
 	foreach_ptr (Assignment, assignment, update->assignments)
 	{
-		ColumnWrites *column = column_writes(search, update->table->object.name,
-											 assignment->column);
+		ColumnWrites *column =
+			column_writes(search, &update->table->object, assignment->column);
 
 		column->written = search->writes->step;
 		column->reset |= of_all_rows && !update_reads(update, assignment->value,
@@ -149,7 +166,7 @@ record_change(WriteSearch *search, Deploy *deploy, const Change *change)
 		return;
 	}
 
-	table = table_writes(search, change->object->name);
+	table = table_writes(search, change->object);
 	table->written = step;
 	if (change->kind == CHANGE_DELETE || change->kind == CHANGE_TRUNCATE)
 		table->cleared = step;
@@ -176,7 +193,7 @@ remember_query(Writes *writes, Deploy *deploy, Node *query)
 void
 writes_end_step(Writes *writes, Deploy *deploy)
 {
-	WriteSearch search = {writes, deploy->context};
+	WriteSearch search = {writes, deploy};
 	const SourceStatement *source = deploy->step->source;
 	Node *tree = source->tree;
 
@@ -193,7 +210,8 @@ writes_end_step(Writes *writes, Deploy *deploy)
 bool
 table_was_cleared(const Writes *writes, const Table *table)
 {
-	TableWrites *found = memo_find(writes->tables, NULL, table->object.name);
+	TableWrites *found =
+		memo_find(writes->tables, table->object.owner, table->object.name);
 
 	return found && found->cleared > 0;
 }
@@ -201,7 +219,8 @@ table_was_cleared(const Writes *writes, const Table *table)
 bool
 column_was_reset(const Writes *writes, const Table *table, const char *column)
 {
-	void *level = memo_find(writes->tables, NULL, table->object.name);
+	void *level =
+		memo_find(writes->tables, table->object.owner, table->object.name);
 	ColumnWrites *found = memo_find(writes->columns, level, column);
 
 	return found && found->reset;
@@ -210,7 +229,7 @@ column_was_reset(const Writes *writes, const Table *table, const char *column)
 static void
 watch_for_write(WriteSearch *search, const int *last, int since)
 {
-	MemoryContext caller = MemoryContextSwitchTo(search->context);
+	MemoryContext caller = MemoryContextSwitchTo(search->deploy->context);
 	LaterWrite *later_write = palloc(sizeof(LaterWrite));
 
 	*later_write = (LaterWrite){last, since};
@@ -223,22 +242,24 @@ watch_for_write(WriteSearch *search, const int *last, int since)
  * wait for any DDL.
  */
 static void
-await_writes(WriteSearch *search, List *ranges, const char *except, int since)
+await_writes(WriteSearch *search, List *ranges, const Object *except, int since)
 {
 	foreach_ptr (RangeVar, range, ranges)
 	{
 		if (strncmp(range->relname, "pg_", 3) == 0 ||
 			word_among(range->schemaname, "information_schema"))
 			watch_for_write(search, &search->writes->definition_step, since);
-		else if (except == NULL || strcmp(range->relname, except) != 0)
+		else if (table_named(search, range) != except)
 			watch_for_write(
-				search, &table_writes(search, range->relname)->written, since);
+				search,
+				&table_writes(search, table_named(search, range))->written,
+				since);
 	}
 }
 
 /* Wait for an update of any column of the table that the tests name. */
 static void
-await_updates(WriteSearch *search, const char *table, Node *tests, int since)
+await_updates(WriteSearch *search, const Object *table, Node *tests, int since)
 {
 	foreach_ptr (Node, node, clause_collect(tests, T_ColumnRef))
 	{
@@ -266,11 +287,12 @@ await_consumption(WriteSearch *search, const Table *target, Node *query,
 
 	foreach (cell, clause_collect(query, T_RangeVar))
 	{
-		const char *name = lfirst_node(RangeVar, cell)->relname;
+		const Object *table = table_named(search, lfirst(cell));
 
-		if (strcmp(name, target->object.name) != 0)
-			watch_for_write(search, &table_writes(search, name)->cleared, next);
-		await_updates(search, name, (Node *) tests, next);
+		if (table != &target->object)
+			watch_for_write(search, &table_writes(search, table)->cleared,
+							next);
+		await_updates(search, table, (Node *) tests, next);
 	}
 }
 
@@ -297,13 +319,13 @@ deciding_trees(const Writes *writes, const SourceStatement *source)
 
 	for (int i = 0; i < Min(writes->queries, RECENT_QUERIES); i++)
 		if (by_variable ||
-			(source->in_loop && IsA(writes->recent[i], SelectStmt)))
+			(source->loop != LOOP_NONE && IsA(writes->recent[i], SelectStmt)))
 			trees = lappend(trees, writes->recent[i]);
 	return trees;
 }
 
 static void
-await_conditions(WriteSearch *search, Node *trees, const char *except)
+await_conditions(WriteSearch *search, Node *trees, const Object *except)
 {
 	int since = search->writes->block_step;
 
@@ -323,7 +345,7 @@ insert_later_writes(Writes *writes, Deploy *deploy, const Table *table,
 					Node *query)
 {
 	const SourceStatement *source = deploy->step->source;
-	WriteSearch search = {writes, deploy->context};
+	WriteSearch search = {writes, deploy};
 	List *ctes = query_ctes(source->tree);
 
 	await_writes(&search, tables_tested_for_absence(query, ctes), NULL,
@@ -340,8 +362,8 @@ insert_later_writes(Writes *writes, Deploy *deploy, const Table *table,
 List *
 update_later_writes(Writes *writes, Deploy *deploy, const Update *update)
 {
-	WriteSearch search = {writes, deploy->context};
-	const char *table = update->table->object.name;
+	WriteSearch search = {writes, deploy};
+	const Object *table = &update->table->object;
 	Node *query = (Node *) list_make2(update->where, update->sources);
 	Node *deciders = (Node *) deciding_trees(writes, deploy->step->source);
 
@@ -353,7 +375,7 @@ update_later_writes(Writes *writes, Deploy *deploy, const Update *update)
 	await_updates(&search, table, update->where, writes->step + 1);
 
 	await_conditions(&search, deciders, table);
-	if (clause_reads_table(deciders, table))
+	if (clause_reads_table(deciders, table->name))
 		await_updates(&search, table, deciders, writes->block_step);
 	return search.later_writes;
 }
@@ -368,7 +390,7 @@ const char *
 update_refills(Writes *writes, Deploy *deploy, const Update *update,
 			   List **later_writes)
 {
-	WriteSearch search = {writes, deploy->context};
+	WriteSearch search = {writes, deploy};
 	const Move *move = sole_move(update);
 	ValueWrites *to = move ? value_writes(&search, update, move->to) : NULL;
 

@@ -133,6 +133,34 @@ rounds(const Update *update, const char *column, A_Expr *outer)
 			   clause_number(outer->rexpr);
 }
 
+/*
+ * Does an expression first remove what is then added to it, as in rtrim(path,
+ * '/') || '/'?  "at_end" says whether the addition is appended or prepended.
+ */
+static bool
+removes_first(Node *own, Node *added, bool at_end)
+{
+	const char *name = clause_function(own);
+	const char *text = constant_text(added);
+	List *arguments = name ? ((FuncCall *) clause_bare(own))->args : NIL;
+	const char *removed =
+		list_length(arguments) > 1 ? constant_text(lsecond(arguments)) : " ";
+
+	if (word_among(name, "array_remove"))
+		return true;
+	if (text == NULL || removed == NULL)
+		return false;
+	if (word_among(name, at_end ? "rtrim btrim" : "ltrim btrim"))
+		return text[strspn(text, removed)] == '\0';
+	if (!word_among(name, "replace regexp_replace") ||
+		list_length(arguments) < 3 ||
+		!constants_equal(constant_text(lthird(arguments)), ""))
+		return false;
+	if (word_among(name, "replace"))
+		return strcmp(removed, text) == 0;
+	return strchr(removed, at_end ? '$' : '^') && strstr(removed, text);
+}
+
 static bool
 operator_compounds(const Update *update, const char *column, A_Expr *value)
 {
@@ -147,7 +175,8 @@ operator_compounds(const Update *update, const char *column, A_Expr *value)
 	if (on_left && rounds(update, column, value))
 		return false;
 	if (word_among(op, "||"))
-		changes = appends(update, column, own, other);
+		changes = appends(update, column, own, other) &&
+				  !removes_first(own, other, on_left);
 	else if (word_among(op, "+"))
 		changes = other && number != 0;
 	else if (word_among(op, "-"))

@@ -17,6 +17,7 @@ typedef struct Migration
 	bool has_recovery; /* a down file or section, or a recovery comment */
 	bool linted;	   /* false if we only report that it was edited */
 	bool edited;	   /* it has changed since it was deployed */
+	const char *newer; /* a deployed file with a higher version, or NULL */
 	int position;	   /* its index among all the files */
 	RuleSet ignored;   /* rules turned off by options or by ignore-file */
 } Migration;
@@ -29,9 +30,17 @@ typedef struct Site
 	const Migration *migration;
 	Place place;
 	Phase phase;
+	bool conditional; /* is it in a DO block, or under psql's \if? */
 	List *ignores;
 	List *findings;
 } Site;
+
+/* The tables that the user says are small */
+typedef struct SmallTables
+{
+	List *names; /* each a List of Strings */
+	double rows; /* and any that is known to have fewer rows than this */
+} SmallTables;
 
 /* The deploy that is being linted */
 typedef struct Deploy
@@ -39,6 +48,7 @@ typedef struct Deploy
 	Model *model;
 	MemoryContext context; /* lasts until the deploy ends */
 	Arena arena;		   /* in that context */
+	const SmallTables *small;
 	const Migration *migration;
 	const Step *step; /* NULL outside a check's "step" */
 	Site *site;		  /* that step's site, or NULL until current_site() */
@@ -49,8 +59,15 @@ typedef struct Deploy
 typedef struct Finding
 {
 	RuleId rule;
-	bool withdrawn; /* a check sets this to take the finding back */
-	bool shown;		/* decided once the deploy has ended */
+
+	/* A check may set these. */
+	bool withdrawn;		 /* takes the finding back */
+	bool on_small_table; /* makes it low */
+	int cause; /* a file's findings with the same rule and cause are one */
+
+	/* These are decided once the deploy has ended. */
+	bool shown;
+	List *more_lines; /* of the findings that were folded into this one */
 } Finding;
 
 /*
@@ -80,5 +97,8 @@ extern Site *current_site(Deploy *deploy);
 extern Site *site_at(Deploy *deploy, const Migration *migration, Place place);
 extern Finding *report(Deploy *deploy, Site *site, RuleId rule, const char *fix,
 					   const char *message, ...) pg_attribute_printf(5, 6);
+extern const char *describe_line(const Deploy *deploy, const Script *script,
+								 int line);
+extern bool table_is_small(const Deploy *deploy, const Table *table);
 
 #endif /* IDEMKEY_REPORT_CHECK_H */

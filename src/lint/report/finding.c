@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/tuplesort.h"
 
+#include "lint/model/lookup.h"
 #include "lint/model/step_phase.h"
 #include "lint/report/finding.h"
 #include "lint/report/strings.h"
@@ -35,6 +36,9 @@ enum
 };
 
 #define TEXT_KEYS TEXT_SITE
+
+/* A message lists this many more lines with its cause, and counts the rest. */
+#define MOST_LINES 8
 
 typedef struct FindingTexts
 {
@@ -110,6 +114,7 @@ current_site(Deploy *deploy)
 		return deploy->site;
 
 	deploy->site = site_at(deploy, deploy->migration, source->place);
+	deploy->site->conditional = source->nested || source->conditions != NIL;
 	if (source->kind == SOURCE_STATEMENT)
 		deploy->site->phase = step_phase(deploy->model, deploy->step);
 
@@ -167,8 +172,72 @@ report(Deploy *deploy, Site *site, RuleId rule, const char *fix,
 	return finding;
 }
 
+/* Name a line for a message, with its file unless that is the current one. */
+const char *
+describe_line(const Deploy *deploy, const Script *script, int line)
+{
+	if (script == &deploy->migration->script)
+		return psprintf("line %d", line);
+	return psprintf("line %d of %s", line,
+					script->name ? script->name : "an earlier file");
+}
+
+static bool
+is_named_small(const Deploy *deploy, const Object *table)
+{
+	foreach_ptr (const List, parts, deploy->small->names)
+	{
+		QualifiedName name = name_of_list(parts);
+
+		if (strcmp(name.name, table->name) == 0 &&
+			(name.schema == NULL ||
+			 strcmp(name.schema, table->owner->name) == 0))
+			return true;
+	}
+	return false;
+}
+
+/* Has the user said that the table is small, by its name or its size? */
+bool
+table_is_small(const Deploy *deploy, const Table *table)
+{
+	TableSize size;
+
+	for (const Table *named = table; named != NULL; named = named->parent)
+		if (is_named_small(deploy, &named->object))
+			return true;
+	if (deploy->small->rows == 0)
+		return false;
+	size = table_size(table);
+	return size.is_known && size.is_complete && size.rows < deploy->small->rows;
+}
+
+static const char *
+with_more_lines(const char *message, const List *lines)
+{
+	int count = list_length(lines);
+	StringInfoData text;
+
+	if (count == 0)
+		return message;
+	initStringInfo(&text);
+	appendStringInfo(&text, "%s The same goes for line%s", message,
+					 count == 1 ? "" : "s");
+	for (int i = 0; i < Min(count, MOST_LINES); i++)
+		appendStringInfo(&text, "%s %d",
+						 i == 0			  ? ""
+						 : i == count - 1 ? " and"
+										  : ",",
+						 list_nth_int(lines, i));
+	if (count > MOST_LINES)
+		appendStringInfo(&text, " and %d more", count - MOST_LINES);
+	appendStringInfoChar(&text, '.');
+	return text.data;
+}
+
 static void
-visit_if_shown(const Datum *values, FindingVisitor visit, void *arg)
+visit_if_shown(const Datum *values, const Severity *severities,
+			   FindingVisitor visit, void *arg)
 {
 	const Finding *finding =
 		(Finding *) (intptr_t) DatumGetInt64(values[TEXT_FINDING]);
@@ -178,7 +247,10 @@ visit_if_shown(const Datum *values, FindingVisitor visit, void *arg)
 		FindingRow row = {
 			.site = (Site *) (intptr_t) DatumGetInt64(values[TEXT_SITE]),
 			.rule = &lint_rules[finding->rule],
-			.message = TextDatumGetCString(values[TEXT_MESSAGE]),
+			.severity = finding->on_small_table ? SEVERITY_LOW
+												: severities[finding->rule],
+			.message = with_more_lines(
+				TextDatumGetCString(values[TEXT_MESSAGE]), finding->more_lines),
 			.fix = TextDatumGetCString(values[TEXT_FIX])};
 
 		visit(&row, arg);
@@ -187,10 +259,11 @@ visit_if_shown(const Datum *values, FindingVisitor visit, void *arg)
 
 /*
  * Call visit() for each finding that findings_suppress() chose to show, in
- * order of file and position.
+ * order of file and position.  "severities" has one for each rule.
  */
 void
-findings_end(Deploy *deploy, FindingVisitor visit, void *arg)
+findings_end(Deploy *deploy, const Severity *severities, FindingVisitor visit,
+			 void *arg)
 {
 	FindingTexts *texts = deploy->texts;
 	MemoryContext caller = MemoryContextSwitchTo(texts->scratch);
@@ -200,7 +273,7 @@ findings_end(Deploy *deploy, FindingVisitor visit, void *arg)
 	{
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(texts->slot);
-		visit_if_shown(texts->slot->tts_values, visit, arg);
+		visit_if_shown(texts->slot->tts_values, severities, visit, arg);
 		MemoryContextReset(texts->scratch);
 	}
 	MemoryContextSwitchTo(caller);

@@ -12,6 +12,7 @@ typedef struct FindingRow
 {
 	const Site *site;
 	const Rule *rule;
+	Severity severity;
 	const char *message;
 	const char *fix;
 } FindingRow;
@@ -19,6 +20,7 @@ typedef struct FindingRow
 typedef void (*FindingVisitor)(const FindingRow *row, void *arg);
 
 extern void findings_begin(Deploy *deploy);
-extern void findings_end(Deploy *deploy, FindingVisitor visit, void *arg);
+extern void findings_end(Deploy *deploy, const Severity *severities,
+						 FindingVisitor visit, void *arg);
 
 #endif /* IDEMKEY_REPORT_FINDING_H */

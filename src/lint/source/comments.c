@@ -243,6 +243,7 @@ read_comment(Directive *directive, bool down)
 
 	error = palloc0(sizeof(SourceStatement));
 	error->kind = SOURCE_ERROR;
+	error->in_directive = true;
 	error->place = directive_place(directive);
 	error->text = "";
 	error->message = psprintf("invalid \"idemkey:\" comment: %s", problem);

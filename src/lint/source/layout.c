@@ -1,109 +1,14 @@
 /*
  * layout.c
- *		Identifying a file's runner, and dividing the file at its markers.
- *
- * Runners find their markers line by line, without regard to quotes.  We do the
- * same, so that an unclosed quote cannot hide the start of a down section.
+ *		Dividing a file into the sections that its runner runs.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
 #include "lint/source/layout.h"
-#include "lint/source/lexer.h"
-
-/* Something that looks like a comment, and so may be a marker */
-typedef struct Candidate
-{
-	int start;
-	int words; /* offset after the comment's opening characters */
-	bool begins_line;
-} Candidate;
-
-/* Find the first Candidate at or after the offset. */
-static bool
-next_candidate(const Text *text, int offset, Candidate *candidate)
-{
-	const char *data = text->data;
-
-	CHECK_FOR_INTERRUPTS();
-	for (int i = offset; i + 1 < text->length; i++)
-		if ((data[i] == '-' && data[i + 1] == '-') ||
-			(data[i] == '/' && data[i + 1] == '*'))
-		{
-			int before = i;
-
-			while (before > 0 && is_blank(data[before - 1]))
-				before--;
-			*candidate = (Candidate){
-				i, i + 2, before == 0 || is_newline(data[before - 1])};
-			return true;
-		}
-	return false;
-}
-
-/* If the words are at this offset, return the offset after them; else 0. */
-static int
-match_words(const Text *text, int offset, const char *words)
-{
-	for (bool spaces = true; *words; words++)
-	{
-		while (spaces && offset < text->length && is_blank(text->data[offset]))
-			offset++;
-		spaces = *words == ' ';
-		if (!spaces &&
-			(offset == text->length || pg_ascii_tolower(text->data[offset++]) !=
-										   pg_ascii_tolower(*words)))
-			return 0;
-	}
-	return offset < text->length && is_name_char(text->data[offset]) ? 0
-																	 : offset;
-}
-
-/*
- * Return the runner's marker that a Candidate is, or NULL.  Sets *end to the
- * offset after the marker's words.
- */
-static const Marker *
-find_marker(const Runner *runner, const Text *text, const Candidate *candidate,
-			int *end)
-{
-	bool block = text->data[candidate->start] == '/';
-
-	for (const Marker *marker = runner->markers; marker->words; marker++)
-		if ((candidate->begins_line || marker->kind == MARKER_BREAKPOINT) &&
-			(!block || marker->kind == MARKER_ROLLBACK) &&
-			(!marker->first_line || candidate->start == 0) &&
-			(*end = match_words(text, candidate->words, marker->words)) != 0)
-			return marker;
-	return NULL;
-}
-
-/*
- * Identify the runner.  Markers take priority over the name, since many runners
- * name files alike.  pg_dump's header is the exception, because a dump is often
- * pasted into a runner's file.
- */
-static const Runner *
-identify(const char *name, const Text *text)
-{
-	const Runner *named = name ? runner_classify(name).runner : plain_runner;
-	const Runner *marked = plain_runner;
-	Candidate candidate = {0};
-	int end;
-
-	while (next_candidate(text, candidate.words, &candidate))
-		for (const Runner *runner = runners; runner < marked; runner++)
-		{
-			const Marker *marker = find_marker(runner, text, &candidate, &end);
-
-			if (marker && marker->identifies)
-				marked = runner;
-		}
-	return marked->transaction == RUNNER_ASSUMED && named != plain_runner
-			   ? named
-			   : marked;
-}
+#include "lint/source/markers.h"
+#include "lint/source/split.h"
 
 /* Find the word that starts with "key", and return the rest of it, or NULL. */
 static char *
@@ -173,24 +78,24 @@ begin_section(Layout *layout, Section *section, const char *options)
 
 /*
  * Record the SQL of a rollback comment, from "start" to the end of the comment,
- * and move the Candidate past it.
+ * and move the scan past it.
  */
 static void
 add_rollback(Layout *layout, Section *section, const Text *text,
-			 Candidate *candidate, int start)
+			 MarkerScan *scan, int start)
 {
 	Span *span = palloc(sizeof(Span));
 	Lexer sql;
 
-	*span = (Span){start, candidate->words};
-	if (text->data[candidate->start] == '/')
+	*span = (Span){start, scan->offset};
+	if (text->data[scan->start] == '/')
 	{
 		span->end = start;
 		while (span->end < text->length - 1 &&
 			   memcmp(text->data + span->end, "*/", 2) != 0)
 			span->end++;
 	}
-	candidate->words = span->end;
+	scan->offset = span->end;
 
 	sql = lexer_over(text, *span);
 	if (lexer_peek(&sql).kind == TOKEN_END || lexer_starts_with(sql, "empty") ||
@@ -207,6 +112,8 @@ apply_marker(Layout *layout, Section *section, MarkerKind kind,
 {
 	section->begins = false;
 	section->rollback = NIL;
+	section->one_query =
+		layout->runner->one_query || kind == MARKER_STATEMENT_BEGIN;
 	if (kind == MARKER_DOWN)
 	{
 		section->down = true;
@@ -234,40 +141,94 @@ add_section(Layout *layout, const Section *section, int end)
 	layout->sections = lappend(layout->sections, copy);
 }
 
-Layout
-layout_read(const char *name, const Text *text)
+/*
+ * Move the scan past the lines that Liquibase's ignoreLines leaves out: a
+ * number of them, or with ":start" those up to the next such marker.
+ */
+static void
+skip_ignored(MarkerScan *scan, const Runner *runner, const char *options)
 {
-	Layout layout = {identify(name, text)};
-	Section section = {0};
-	Candidate candidate = {0};
+	const char *value = options + strspn(options, ": \t");
+	const Marker *marker;
 
-	while (layout.runner->markers[0].words &&
-		   next_candidate(text, candidate.words, &candidate))
+	for (long lines = strtol(value, NULL, 10);
+		 lines > 0 && scan->offset < scan->length; lines--)
 	{
-		int end;
-		const Marker *marker =
-			find_marker(layout.runner, text, &candidate, &end);
+		if (scan->offset + 1 < scan->length &&
+			memcmp(scan->data + scan->offset, "\r\n", 2) == 0)
+			scan->offset++;
+		scan->offset = line_end(scan->data, scan->offset + 1, scan->length);
+	}
+	if (pg_strncasecmp(value, "start", strlen("start")) != 0)
+		return;
+	do
+		marker = marker_next(scan, runner);
+	while (marker != NULL && marker->kind != MARKER_IGNORE);
+	scan->offset = marker ? line_end(scan->data, scan->offset, scan->length)
+						  : scan->length;
+}
+
+/* Give each statement that the runner runs apart a section of its own. */
+static void
+set_statements_apart(Layout *layout, const Text *text)
+{
+	Section section = *(Section *) linitial(layout->sections);
+	Splitter splitter = {lexer_over(text, section.span), true};
+	Piece piece;
+
+	Assert(list_length(layout->sections) == 1);
+	layout->sections = NIL;
+	while ((piece = split_next(&splitter)).kind != PIECE_END)
+	{
+		if (!lexer_starts_with_any(lexer_over(text, piece.span),
+								   layout->runner->apart))
+			continue;
+		add_section(layout, &section, piece.lead);
+		section = (Section){{piece.lead}, .begins = true};
+		add_section(layout, &section, piece.stop);
+		section.span.start = piece.stop;
+	}
+	add_section(layout, &section, text->length);
+}
+
+Layout
+layout_read(const Runner *runner, const Text *text)
+{
+	Layout layout = {runner};
+	Section section = {.one_query = runner->one_query};
+	MarkerScan scan = {text->data, text->length};
+	const Marker *marker;
+
+	while ((marker = marker_next(&scan, runner)) != NULL)
+	{
+		int words_end = scan.offset;
 		char *options;
 
-		if (!marker || marker->kind == MARKER_HEADER)
+		CHECK_FOR_INTERRUPTS();
+		if (marker->kind == MARKER_HEADER)
 			continue;
-		candidate.words = marker->kind == MARKER_BREAKPOINT
-							  ? end
-							  : line_end(text->data, end, text->length);
-		options = pnstrdup(text->data + end, candidate.words - end);
+		if (marker->kind != MARKER_BREAKPOINT)
+			scan.offset = line_end(text->data, words_end, text->length);
+		options = pnstrdup(text->data + words_end, scan.offset - words_end);
 
 		if (marker->kind == MARKER_NO_TRANSACTION)
 			layout.no_transaction = true;
+		else if (marker->kind == MARKER_BARE_SECTION)
+			section.no_transaction = true;
 		else if (marker->kind == MARKER_ROLLBACK)
-			add_rollback(&layout, &section, text, &candidate, end);
+			add_rollback(&layout, &section, text, &scan, words_end);
 		else
 		{
-			add_section(&layout, &section, candidate.start);
+			add_section(&layout, &section, scan.start);
 			apply_marker(&layout, &section, marker->kind, options);
-			section.span.start = candidate.words;
+			if (marker->kind == MARKER_IGNORE)
+				skip_ignored(&scan, runner, options);
+			section.span.start = scan.offset;
 		}
 		pfree(options);
 	}
 	add_section(&layout, &section, text->length);
+	if (runner->apart != NULL)
+		set_statements_apart(&layout, text);
 	return layout;
 }

@@ -1,6 +1,6 @@
 /*
  * layout.h
- *		Identifying a file's runner, and dividing the file at its markers.
+ *		Dividing a file into the sections that its runner runs.
  */
 #ifndef IDEMKEY_LAYOUT_H
 #define IDEMKEY_LAYOUT_H
@@ -18,6 +18,8 @@ typedef struct Section
 	bool skipped;		   /* the runner does not run it on PostgreSQL */
 	bool begins;		   /* the runner starts a new transaction here */
 	bool no_transaction;   /* the runner uses no transaction here */
+	bool one_query;		   /* the runner sends all of it as one query */
+	int count;			   /* of its statements; set by script_open() */
 	const char *delimiter; /* an extra statement terminator, or NULL */
 	bool is_recorded;	   /* the runner records it as applied by itself */
 	List *rollback;		   /* Spans of Liquibase's rollback comments */
@@ -31,6 +33,6 @@ typedef struct Layout
 	bool has_rollback;
 } Layout;
 
-extern Layout layout_read(const char *name, const Text *text);
+extern Layout layout_read(const Runner *runner, const Text *text);
 
 #endif /* IDEMKEY_LAYOUT_H */

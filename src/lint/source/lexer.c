@@ -261,3 +261,13 @@ token_name(Token token)
 		appendStringInfoChar(&name, *p);
 	return name.data;
 }
+
+/* "phrases" is NULL, or ends with NULL. */
+bool
+lexer_starts_with_any(Lexer lexer, const char *const *phrases)
+{
+	for (; phrases && *phrases; phrases++)
+		if (lexer_starts_with(lexer, *phrases))
+			return true;
+	return false;
+}

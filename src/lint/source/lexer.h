@@ -5,6 +5,7 @@
 #ifndef IDEMKEY_LEXER_H
 #define IDEMKEY_LEXER_H
 
+#include "lint/source/characters.h"
 #include "lint/source/text.h"
 
 typedef enum TokenKind
@@ -41,6 +42,7 @@ extern Token lexer_peek(const Lexer *lexer);
 
 /* "words" is a list in lower case, separated by single spaces. */
 extern bool lexer_starts_with(Lexer lexer, const char *words);
+extern bool lexer_starts_with_any(Lexer lexer, const char *const *phrases);
 extern bool token_is_any(Token token, const char *words);
 
 extern char *token_name(Token token);
@@ -50,37 +52,6 @@ static inline Lexer
 lexer_over(const Text *text, Span span)
 {
 	return (Lexer){text->data, span.start, span.end};
-}
-
-static inline bool
-is_newline(char c)
-{
-	return c == '\n' || c == '\r';
-}
-
-static inline bool
-is_blank(char c)
-{
-	return c == ' ' || c == '\t' || c == '\f' || c == '\v';
-}
-
-static inline bool
-is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
-static inline bool
-is_name_start(char c)
-{
-	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
-		   IS_HIGHBIT_SET(c);
-}
-
-static inline bool
-is_name_char(char c)
-{
-	return is_name_start(c) || is_digit(c);
 }
 
 static inline bool

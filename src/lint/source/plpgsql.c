@@ -23,6 +23,8 @@
 /* Most exits from one statement that become conditions on those after it */
 #define MAX_EXITS 8
 
+#define SHORT_RANGE_BOUNDS "0 1 2 3 4 5 6 7 8 9 10"
+
 /* A RETURN, EXIT or CONTINUE, and the branch that reaches it */
 typedef struct Exit
 {
@@ -116,15 +118,15 @@ push_branch(Parser *parser, BranchKind kind, Fragment *test)
 
 /* Begin a Compound, whose head is the current statement as read so far. */
 static Compound *
-open_compound(Parser *parser, bool is_loop)
+open_compound(Parser *parser, Looping loop)
 {
 	Compound *compound = palloc0(sizeof(Compound));
 
 	end_extent(parser, parser->statement);
 	compound->parent = parser->compound;
 	compound->head = *parser->statement;
-	compound->is_loop =
-		is_loop || (compound->parent && compound->parent->is_loop);
+	compound->loop =
+		compound->parent ? Max(loop, compound->parent->loop) : loop;
 	parser->outline.compounds = lappend(parser->outline.compounds, compound);
 	return parser->compound = compound;
 }
@@ -295,7 +297,7 @@ parse_block(Parser *parser, const char *label)
 
 	if (!declares)
 		expect(parser, "begin");
-	block = open_compound(parser, false);
+	block = open_compound(parser, LOOP_NONE);
 	while (declares && !at(parser, "begin") && cursor_has_more(&parser->cursor))
 		if (!accept_word(parser, "declare"))
 			parse_declaration(parser);
@@ -304,7 +306,7 @@ parse_block(Parser *parser, const char *label)
 	begin_statement(parser);
 	if (declares)
 		expect(parser, "begin");
-	tried = open_compound(parser, false);
+	tried = open_compound(parser, LOOP_NONE);
 	parse_statements(parser);
 	parser->compound = block;
 
@@ -349,7 +351,7 @@ parse_if(Parser *parser)
 {
 	Fragment *test = parse_test(parser);
 
-	open_compound(parser, false);
+	open_compound(parser, LOOP_NONE);
 	parse_branch(parser, test);
 	while (accept_word(parser, "elsif elseif"))
 		parse_branch(parser, parse_test(parser));
@@ -364,7 +366,7 @@ parse_case(Parser *parser)
 	if (!at(parser, "when"))
 		push_branch(parser, BRANCH_TRUE,
 					take(parser, FRAGMENT_EXPRESSION, "when"));
-	open_compound(parser, false);
+	open_compound(parser, LOOP_NONE);
 	expect(parser, "when");
 	do
 		parse_branch(parser, parse_test(parser));
@@ -377,7 +379,7 @@ parse_case(Parser *parser)
 /*
  * Parse the head of a FOR loop, over a range of integers, a cursor or a query.
  */
-static void
+static Looping
 parse_for(Parser *parser)
 {
 	Cursor ahead;
@@ -390,18 +392,23 @@ parse_for(Parser *parser)
 
 	if (token_is(ahead.token, ".."))
 	{
+		bool is_short = at(parser, SHORT_RANGE_BOUNDS);
+
 		take(parser, FRAGMENT_EXPRESSION, "..");
 		expect(parser, "..");
+		is_short &= at(parser, SHORT_RANGE_BOUNDS);
 		take(parser, FRAGMENT_EXPRESSION, "by loop");
 		if (accept_word(parser, "by"))
 			take(parser, FRAGMENT_EXPRESSION, "loop");
+		return is_short ? LOOP_FEW : LOOP_OPEN;
 	}
-	else if (!at(parser, "( select values execute") &&
-			 token_is_any(lexer_peek(&parser->cursor.lexer), "( loop"))
+	if (!at(parser, "( select values execute") &&
+		token_is_any(lexer_peek(&parser->cursor.lexer), "( loop"))
 		push_branch(parser, BRANCH_ROWS,
 					take(parser, FRAGMENT_EXPRESSION, "loop"));
 	else
 		push_branch(parser, BRANCH_ROWS, parse_query(parser, "loop"));
+	return LOOP_ROWS;
 }
 
 static void
@@ -419,17 +426,21 @@ static void
 parse_loop(Parser *parser, const char *label)
 {
 	int kept = list_length(parser->exits);
+	Looping loop = LOOP_OPEN;
 	ListCell *cell;
 
 	if (accept_word(parser, "while"))
 		push_branch(parser, BRANCH_TRUE,
 					take(parser, FRAGMENT_EXPRESSION, "loop"));
 	else if (accept_word(parser, "for"))
-		parse_for(parser);
+		loop = parse_for(parser);
 	else if (accept_word(parser, "foreach"))
+	{
 		parse_foreach(parser);
+		loop = LOOP_FEW;
+	}
 	expect(parser, "loop");
-	open_compound(parser, true);
+	open_compound(parser, loop);
 	parse_statements(parser);
 	close_compound(parser, "loop", label);
 

@@ -21,7 +21,7 @@ typedef struct Compound
 	struct Compound *parent;
 	Extent head;
 	Extent tail;
-	bool is_loop;  /* is it a loop, or inside one? */
+	Looping loop;  /* of it and the loops around it */
 	List *handled; /* error conditions that its handlers catch */
 
 	/* Filled in by statement.c, including what the parents contribute */

@@ -2,8 +2,8 @@
  * runners.h
  *		How each migration runner names, marks and runs its files.
  *
- * The command links runners.c too, so this file and that one may use nothing
- * from the server but c.h.
+ * The command links runners.c and paths.c too, so they and this file may use
+ * nothing from the server but c.h.
  */
 #ifndef IDEMKEY_RUNNERS_H
 #define IDEMKEY_RUNNERS_H
@@ -45,30 +45,70 @@ typedef enum MarkerKind
 	MARKER_STATEMENT_BEGIN,
 	MARKER_STATEMENT_END,
 	MARKER_BREAKPOINT,
-	MARKER_NO_TRANSACTION,
+	MARKER_NO_TRANSACTION, /* for the whole file */
+	MARKER_BARE_SECTION,   /* the same, for the section that it is in */
 	MARKER_CHANGESET,
-	MARKER_ROLLBACK /* the rest of the comment undoes the changeset */
+	MARKER_ROLLBACK, /* the rest of the comment undoes the changeset */
+	MARKER_IGNORE	 /* the runner leaves out the lines that follow */
 } MarkerKind;
 
-/*
- * A marker is a "--" comment that means something to a runner.  It is matched
- * by its first words, in any case and with any spacing.
- */
+/* How sure a marker makes us of a file's runner */
+typedef enum Evidence
+{
+	EVIDENCE_NONE,
+	EVIDENCE_WEAK,	/* other files have such a line too, so their names win */
+	EVIDENCE_STRONG /* no other runner's file would have it */
+} Evidence;
+
+/* Where a runner looks for a marker */
+typedef enum MarkerPlace
+{
+	PLACE_LINE,		  /* first on a line, in any case, with any spacing */
+	PLACE_MARGIN,	  /* the same, but not indented, and in the same case */
+	PLACE_FIRST_LINE, /* the same, at the start of the file */
+	PLACE_HEADER,	  /* in the opening comments, if a blank line ends them */
+	PLACE_ANYWHERE
+} MarkerPlace;
+
+/* A "--" comment that means something to a runner, known by its first words */
 typedef struct Marker
 {
 	const char *words;
 	MarkerKind kind;
-	bool identifies; /* no other runner's file would have it */
-	bool first_line; /* it is a marker only on the first line */
+	Evidence evidence;
+	MarkerPlace place;
 } Marker;
 
+/* The transaction that a runner gives a file unless it is told otherwise */
 typedef enum RunnerTransaction
 {
-	RUNNER_ASSUMED,	  /* not known, and taken to be one transaction */
-	RUNNER_ONE_QUERY, /* one simple query: atomic, but with no BEGIN */
-	RUNNER_WRAPS,	  /* between its own BEGIN and COMMIT */
-	RUNNER_DETECTS	  /* wraps, unless it sees a statement in "detected" */
+	RUNNER_ASSUMED,	 /* not known, and taken to be one */
+	RUNNER_NONE,	 /* but see Runner.one_query */
+	RUNNER_IMPLICIT, /* a pipeline, which is a block if it has two statements */
+	RUNNER_WRAPS	 /* it sends BEGIN and COMMIT */
 } RunnerTransaction;
+
+typedef enum FileOrder
+{
+	ORDER_NUMBERS, /* by version, part by part */
+	ORDER_DIGITS,  /* by version, as text without its separators */
+	ORDER_NAMES	   /* by the whole name, as text */
+} FileOrder;
+
+/* What a runner needs in a file, for writing fixes.  Any field may be NULL. */
+typedef struct FileForm
+{
+	const char *begin;
+	const char *bare;		 /* begins a file that has no transaction */
+	const char *bare_advice; /* what such a file needs outside its text */
+	const char *separator;	 /* goes between two statements */
+	const char *end;
+
+	/* For a statement that has semicolons in its body */
+	const char *before_body;
+	const char *after_body;
+	const char *body_option; /* goes on the last line of "begin" or "bare" */
+} FileForm;
 
 /*
  * A sidecar is a file of "key = value" lines beside a migration, in which one
@@ -87,18 +127,37 @@ typedef struct Sidecar
 typedef struct Runner
 {
 	const char *name;
+
+	/* How its files are recognized and sorted */
 	NamePattern names[RUNNER_MAX_NAMES]; /* ends with a NULL pattern */
-	Sidecar sidecar;
+	const char *folder;					 /* how its folder's path ends */
+	const char *sign; /* a file that only this runner's folder has */
 	Marker markers[RUNNER_MAX_MARKERS]; /* ends with NULL words */
+	FileOrder order;
+	bool keeps_order; /* it will not run a file older than one that it has */
+
+	/* How it runs them */
 	RunnerTransaction transaction;
 	bool transaction_per_section; /* each up marker or changeset begins one */
-	bool versions_are_text;		  /* compare digit by digit, not as numbers? */
-	/* first words of commands; see RUNNER_DETECTS */
-	const char *const *detected;
-	/* marker option that turns the transaction off */
-	const char *transaction_option;
-	/* how to turn the transaction off, for messages */
-	const char *no_transaction;
+	bool refuses_commit; /* it fails if the file has ended its transaction */
+	bool shares_transaction; /* all pending files run in the same one */
+
+	/*
+	 * Does it send a section as one simple query?  Several statements are then
+	 * a transaction block, even with the runner's own transaction off.
+	 */
+	bool one_query;
+
+	/* The first words of commands; each list ends with NULL */
+	const char *const *detected; /* their file runs with no transaction */
+	const char *const *apart;	 /* they run between two transactions */
+	bool refuses_mixed; /* a file may not have detected commands and others */
+
+	/* These turn the transaction off, as does MARKER_NO_TRANSACTION. */
+	Sidecar sidecar;
+	const char *transaction_option; /* an option of a marker */
+
+	FileForm form;
 } Runner;
 
 /* Ends with a NULL name */
@@ -106,6 +165,9 @@ extern const Runner runners[];
 
 /* The runner of a file that neither its name nor a marker identifies */
 extern const Runner *const plain_runner;
+
+/* The name is matched in any case.  NULL if there is no such runner. */
+extern const Runner *runner_named(const char *name);
 
 /*
  * What a file's path tells us.  Its markers may still indicate another runner.
@@ -116,6 +178,7 @@ typedef struct MigrationPath
 	const Runner *runner; /* never NULL */
 	PathRole role;
 	bool own_folder;	 /* is each migration a folder, as in Prisma? */
+	bool is_code;		 /* named as a migration, but in Go or the like? */
 	int history_length;	 /* length of the migrations folder's path and "/" */
 	const char *version; /* within path; NULL if it has none */
 	int version_length;
@@ -133,6 +196,11 @@ extern int runner_compare_paths(const MigrationPath *a, const MigrationPath *b);
 extern int runner_compare_versions(const MigrationPath *a,
 								   const MigrationPath *b);
 
+/* Compare two versions as numbers, part by part. */
+extern int compare_version_numbers(const char *a, int a_length, const char *b,
+								   int b_length);
+
+extern bool paths_share_history(const MigrationPath *a, const MigrationPath *b);
 extern bool runner_undoes(const MigrationPath *down, const MigrationPath *up);
 
 #endif /* IDEMKEY_RUNNERS_H */

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "lint/source/conditions.h"
+#include "lint/source/markers.h"
 #include "lint/source/psql.h"
 #include "lint/source/state.h"
 #include "lint/source/statement.h"
@@ -30,15 +31,6 @@ typedef struct ReadState
 	bool begins;  /* a new section starts with the next statement */
 } ReadState;
 
-static bool
-runner_detects(const Runner *runner, Lexer statement)
-{
-	for (const char *const *words = runner->detected; words && *words; words++)
-		if (lexer_starts_with(statement, *words))
-			return true;
-	return false;
-}
-
 /* Is the piece a statement?  A psql command is one only if it runs SQL. */
 static bool
 is_statement(const Text *text, Piece piece)
@@ -52,9 +44,41 @@ is_statement(const Text *text, Piece piece)
 		   (token_is(command.name, "copy") || psql_hidden_sql(&command));
 }
 
+/* Is it a SET of anything but a timeout or the level of messages? */
+static bool
+is_meaningful_setting(Lexer statement)
+{
+	Token token = lexer_next(&statement);
+
+	if (!token_is(token, "set"))
+		return false;
+	do
+		token = lexer_next(&statement);
+	while (token_is_any(token, "local session"));
+	return !token_is_any(token,
+						 "lock_timeout statement_timeout client_min_messages");
+}
+
+static void
+survey_statement(Script *script, const Section *section, Piece piece)
+{
+	ScriptState *state = script->state;
+	Lexer statement = lexer_over(state->text, piece.span);
+
+	if (state->count++ == 0)
+		state->first = section;
+	script->creates_table |= lexer_starts_with(statement, "create table");
+	script->has_settings |= is_meaningful_setting(statement);
+	if (lexer_starts_with_any(statement, script->runner->detected) &&
+		state->detected++ == 0)
+		script->mixed_line =
+			places_find(state->comments.places, state->text, piece.span.start)
+				.line;
+}
+
 /* The first pass over a section: read its directives, and count statements. */
 static void
-survey_section(Script *script, const Section *section)
+survey_section(Script *script, Section *section)
 {
 	ScriptState *state = script->state;
 	Splitter splitter = section_split(state->text, section);
@@ -72,34 +96,30 @@ survey_section(Script *script, const Section *section)
 
 		if (!is_statement(state->text, piece))
 			continue;
+		section->count++;
 		if (section->down)
 			script->has_down = true;
-		else if (state->count++ == 0)
-			state->first = section;
-		state->detected |=
-			!section->down &&
-			runner_detects(script->runner, lexer_over(state->text, piece.span));
+		else
+			survey_statement(script, section, piece);
 	} while (piece.kind != PIECE_END);
 }
 
-bool
-section_is_atomic(const Script *script, const Section *section)
+/*
+ * Identify the runner.  Markers take priority over the folder and the name,
+ * since many runners name files alike.
+ */
+static const Runner *
+identify(const Script *script, const Text *text, const Runner *named)
 {
-	const ScriptState *state = script->state;
+	const Runner *runner = script->given_runner;
 
-	if (script->transaction != TRANSACTION_AUTO)
-		return script->transaction == TRANSACTION_ON;
-	if (section && section->down && script->runner->transaction_option)
-		return !section->no_transaction;
-	if (state->comments.no_transaction || state->layout.no_transaction ||
-		state->detected || (section && section->no_transaction))
-		return false;
-
-	/*
-	 * A simple query is an implicit transaction block only if it has several
-	 * statements.
-	 */
-	return script->runner->transaction != RUNNER_ONE_QUERY || state->count != 1;
+	if (runner == NULL)
+		runner = runner_of_markers(text->data, text->length, EVIDENCE_STRONG);
+	if (runner == NULL)
+		runner = script->folder_runner;
+	if (runner == NULL && named == plain_runner)
+		runner = runner_of_markers(text->data, text->length, EVIDENCE_WEAK);
+	return runner ? runner : named;
 }
 
 static const Text *
@@ -118,32 +138,29 @@ script_open(Script *script)
 {
 	ScriptState *state = palloc0(sizeof(ScriptState));
 	const Text *file = file_text(script);
-	RunnerTransaction custom;
+	MigrationPath path = runner_classify(script->name ? script->name : "");
 
 	script->state = state;
+	script->is_code = path.is_code;
 	state->variables = variables_create(script->variables);
-	state->text = placeholders_fill(state->variables, file);
-	state->layout = layout_read(script->name, state->text);
+	state->text = path.is_code ? text_of_file("", 0)
+							   : placeholders_fill(state->variables, file);
+	script->runner = identify(script, state->text, path.runner);
+	state->layout = layout_read(script->runner, state->text);
 	state->comments = (Comments){script, places_create(file)};
-	script->runner = state->layout.runner;
+	state->first = linitial(state->layout.sections);
 	script->has_down = state->layout.has_rollback;
 
 	foreach_ptr (Section, section, state->layout.sections)
 		if (!section->skipped)
 			survey_section(script, section);
 
-	custom = script->runner->transaction;
 	script->atomic = section_is_atomic(script, state->first);
-	script->wrapped =
-		script->atomic && (script->transaction == TRANSACTION_ON ||
-						   custom == RUNNER_WRAPS || custom == RUNNER_DETECTS);
-}
-
-/* Does the file have no forward statement? */
-bool
-script_is_empty(const Script *script)
-{
-	return script->state->count == 0;
+	script->wrapped = section_is_wrapped(script, state->first);
+	if (!script->runner->refuses_mixed || state->detected == state->count ||
+		script->transaction != TRANSACTION_AUTO ||
+		state->comments.no_transaction)
+		script->mixed_line = 0;
 }
 
 const char *
@@ -153,14 +170,18 @@ script_restore_placeholders(const Script *script, const char *text)
 }
 
 static void
-give_runner_command(const ReadState *progress, const char *command, int offset)
+give_runner_command(const ReadState *progress, const char *command,
+					const Section *section)
 {
 	const ScriptState *state = progress->script->state;
 	SourceStatement statement = {
-		.place = places_find(state->comments.places, state->text, offset),
+		.place = places_find(state->comments.places, state->text,
+							 section->span.start),
 		.tree = parse_string(command, RAW_PARSE_DEFAULT).tree,
 		.text = command,
 		.by_runner = true,
+		.in_one_query = strcmp(command, "BEGIN") == 0 &&
+						!section_is_wrapped(progress->script, section),
 	};
 
 	progress->reader.visit(&statement, progress->reader.arg);
@@ -173,10 +194,10 @@ static void
 change_transaction(ReadState *progress, const Section *section)
 {
 	if (progress->atomic)
-		give_runner_command(progress, "COMMIT", section->span.start);
+		give_runner_command(progress, "COMMIT", section);
 	progress->atomic = section_is_atomic(progress->script, section);
 	if (progress->atomic)
-		give_runner_command(progress, "BEGIN", section->span.start);
+		give_runner_command(progress, "BEGIN", section);
 	progress->begins = false;
 }
 
@@ -219,6 +240,8 @@ read_piece(ReadState *progress, const Section *section, Piece piece)
 			change_transaction(progress, section);
 		reader.inherited.ignores = comments_ignores(
 			&state->comments, NIL, state->text, progress->lead, extent, 0);
+		reader.inherited.in_one_query =
+			section_is_one_query(progress->script, section);
 		progress->started = true;
 
 		/* The comments before a query also apply to the \gexec that ends it. */
@@ -236,8 +259,10 @@ read_piece(ReadState *progress, const Section *section, Piece piece)
 		read_statement(&reader, text_slice(state->text, piece.span));
 }
 
-void
-script_read(Script *script, SourceVisitor visit, void *arg)
+/* Visit the statements of the forward sections, the down ones, or both. */
+static void
+read_sections(Script *script, bool forward, bool down, SourceVisitor visit,
+			  void *arg)
 {
 	ScriptState *state = script->state;
 	ReadState progress = {
@@ -249,11 +274,10 @@ script_read(Script *script, SourceVisitor visit, void *arg)
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "idemkey statement", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(scratch);
-	ListCell *cell;
 
-	foreach (cell, state->comments.errors)
+	foreach_ptr (SourceStatement, error, down ? NIL : state->comments.errors)
 	{
-		visit(lfirst(cell), arg);
+		visit(error, arg);
 		MemoryContextReset(scratch);
 	}
 
@@ -262,9 +286,9 @@ script_read(Script *script, SourceVisitor visit, void *arg)
 		Splitter splitter = section_split(state->text, section);
 		Piece piece;
 
-		if (section->down || section->skipped)
+		if (section->skipped || !(section->down ? down : forward))
 			continue;
-		progress.begins |= section->begins && progress.started;
+		progress.begins |= progress.started && section_begins(script, section);
 		while ((piece = split_next(&splitter)).kind != PIECE_END)
 		{
 			read_piece(&progress, section, piece);
@@ -273,4 +297,27 @@ script_read(Script *script, SourceVisitor visit, void *arg)
 	}
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(scratch);
+}
+
+void
+script_read(Script *script, SourceVisitor visit, void *arg)
+{
+	read_sections(script, true, false, visit, arg);
+}
+
+static void
+note_syntax_error(const SourceStatement *statement, void *found)
+{
+	*(bool *) found |= statement->kind == SOURCE_ERROR;
+}
+
+bool
+script_can_undo(Script *script, bool whole)
+{
+	bool has_error = false;
+
+	if (!script->has_down && (!whole || script->state->count == 0))
+		return false;
+	read_sections(script, whole, true, note_syntax_error, &has_error);
+	return !has_error;
 }

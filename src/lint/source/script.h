@@ -46,13 +46,22 @@ typedef struct Script
 	const char *text;
 	int length;
 	TransactionSetting transaction;
-	List *variables; /* DefElems with String values */
+	List *variables;			 /* DefElems with String values */
+	const Runner *given_runner;	 /* overrides the markers; may be NULL */
+	const Runner *folder_runner; /* overrides the name; may be NULL */
 
 	/* Set by script_open() */
 	const Runner *runner;
 	bool atomic;   /* do its statements start in one transaction? */
 	bool wrapped;  /* does the runner send BEGIN and COMMIT for it? */
 	bool has_down; /* it has a down section with a statement in it */
+	bool is_code;  /* it is a program, and not SQL */
+	bool creates_table;
+	bool has_settings; /* might a SET change what its statements mean? */
+
+	/* The line of a statement for which the runner refuses the file, or 0 */
+	int mixed_line;
+
 	Phase phase;
 	const char *recovery;
 	List *backfilled;	/* each a List of Strings: [schema,] table, column */
@@ -68,6 +77,15 @@ typedef enum SourceKind
 	SOURCE_ERROR,	  /* message says what is wrong */
 	SOURCE_OPAQUE	  /* cannot be analysed; message says why */
 } SourceKind;
+
+/* How often the loops around a statement may repeat it, from least to most */
+typedef enum Looping
+{
+	LOOP_NONE,
+	LOOP_FEW,  /* over an array, or a short range */
+	LOOP_ROWS, /* once for each row of a query */
+	LOOP_OPEN  /* any number of times */
+} Looping;
 
 /*
  * What script_read() passes to its visitor.
@@ -93,7 +111,14 @@ typedef struct SourceStatement
 	const char *message;
 	List *ignores;		   /* Ignores for it, or for a block around it */
 	List *truncated_names; /* C strings: identifiers that are too long */
-	bool by_runner;		   /* a BEGIN or COMMIT that is not in the file */
+	bool in_directive; /* an error in an "idemkey:" comment, and not in SQL */
+	bool by_runner;	   /* a BEGIN or COMMIT that is not in the file */
+
+	/*
+	 * Is it sent in one query with others?  The server then keeps a transaction
+	 * block open until the query ends, even after a COMMIT.
+	 */
+	bool in_one_query;
 
 	/*
 	 * Raw expressions that must all be true for the statement to run, from a DO
@@ -104,13 +129,18 @@ typedef struct SourceStatement
 	/* Only within a DO block */
 	bool nested;
 	List *handled; /* names or SQLSTATEs of the errors that are caught */
-	bool in_loop;
+	Looping loop;
 } SourceStatement;
 
 typedef void (*SourceVisitor)(const SourceStatement *statement, void *arg);
 
 extern void script_open(Script *script);
-extern bool script_is_empty(const Script *script);
+
+/*
+ * Can the script undo a migration?  It must have a statement, and no syntax
+ * error.  We look at its down sections, and with "whole" at the others too.
+ */
+extern bool script_can_undo(Script *script, bool whole);
 
 /*
  * Call visit() for each statement.  The statement, and whatever the visitor

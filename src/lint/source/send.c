@@ -128,9 +128,15 @@ send_statement(Sender *sender, const Section *section, Piece piece)
 	const Text *text =
 		piece.has_psql ? psql_expand(&sender->psql, sender->text, piece.span)
 					   : text_slice(sender->text, piece.span);
+	Lexer statement = lexer_over(text, text_span(text));
 
 	add_from_file(sender, section, piece.span.start,
 				  as_written(sender, text, 0, text->length));
+
+	/* The rest of a query is a block again after a COMMIT in it. */
+	if (section_is_one_query(sender->script, section) &&
+		token_is_any(lexer_peek(&statement), "commit end"))
+		add_from_file(sender, section, piece.span.start, "BEGIN");
 }
 
 static void
@@ -139,7 +145,7 @@ send_section(Sender *sender, const Section *section)
 	Splitter splitter = section_split(sender->text, section);
 	Piece piece;
 
-	sender->begins |= section->begins;
+	sender->begins |= section_begins(sender->script, section);
 	while ((piece = split_next(&splitter)).kind != PIECE_END)
 	{
 		CHECK_FOR_INTERRUPTS();

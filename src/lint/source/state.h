@@ -20,11 +20,14 @@ typedef struct ScriptState
 	/* These describe the forward statements */
 	int count;
 	const Section *first; /* the section of the first one */
-	bool detected;		  /* will one make the runner use no transaction? */
+	int detected;		  /* how many make the runner use no transaction */
 } ScriptState;
 
-/* Does the section run in one transaction?  "section" may be NULL. */
+/* How the runner runs a section */
+extern bool section_is_wrapped(const Script *script, const Section *section);
+extern bool section_is_one_query(const Script *script, const Section *section);
 extern bool section_is_atomic(const Script *script, const Section *section);
+extern bool section_begins(const Script *script, const Section *section);
 
 static inline Splitter
 section_split(const Text *text, const Section *section)

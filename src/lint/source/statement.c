@@ -201,7 +201,7 @@ reader_for_fragment(const Reader *reader, const Text *body,
 	inherited->ignores = ignores_of(reader, fragment->compound->ignores, body,
 									*fragment->statement);
 	inherited->handled = fragment->compound->all_handled;
-	inherited->in_loop |= fragment->compound->is_loop;
+	inherited->loop = Max(inherited->loop, fragment->compound->loop);
 	if (reader->mode == READ_TO_RUN && fragment->kind <= FRAGMENT_DYNAMIC)
 		inherited->conditions =
 			branch_conditions(inherited->conditions, body, fragment->branch);

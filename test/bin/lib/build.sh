@@ -58,7 +58,7 @@ build_extension() {
 			adapted_makefile >GNUmakefile.new
 			mv GNUmakefile.new GNUmakefile
 		fi
-		make -s -j"$(nproc)" >&2 || die "the build failed"
+		make -k -s -j"$(nproc)" >&2 || die "the build failed"
 		cp -aL . "$tree"
 	) 9>"$build/lock"
 }

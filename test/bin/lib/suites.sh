@@ -5,7 +5,6 @@
 passed=0
 failed=()
 
-
 # tally SUITE PASSED [FAILED_NAME...]
 tally() {
 	local suite=$1 name
@@ -185,6 +184,10 @@ suite_server() {
 	local names
 	printf -v names '%s or ' "$@"
 	run_pytest server --numprocesses=3 --dist=loadfile -k "${names% or }"
+}
+
+suite_generated() {
+	suite_server generated_migrations generated_fixes without_the_extension
 }
 
 suite_script() {

@@ -487,7 +487,52 @@ def inheritance(case):
     )
 
 
+def enforcement(case):
+    """Turns constraints on and off, which PostgreSQL 18 allows."""
+    two_tables(case)
+    state = case.pick("", " NOT VALID", " NOT ENFORCED", " NOT ENFORCED")
+    kind = case.pick(*["FOREIGN KEY (v) REFERENCES p"] * 2, "CHECK (v IS NOT NULL)")
+    case.given_or_run(f"ALTER TABLE t ADD CONSTRAINT k {kind}{state}")
+    case.run(
+        case.pick(
+            "ALTER TABLE t ALTER CONSTRAINT k ENFORCED",
+            "ALTER TABLE t ALTER CONSTRAINT k ENFORCED",
+            "ALTER TABLE t ALTER CONSTRAINT k NOT ENFORCED",
+            "ALTER TABLE t ALTER v SET NOT NULL",
+            "ALTER TABLE t ALTER v TYPE int",
+            "ALTER TABLE t ADD c int CHECK (c > 0) NOT ENFORCED",
+            "ALTER TABLE t ADD c int DEFAULT 1 REFERENCES p NOT ENFORCED",
+        )
+    )
+
+
+def virtual_columns(case):
+    """Adds and changes generated columns, which from PostgreSQL 18 may be virtual."""
+    case.table("t")
+    kind = case.pick("VIRTUAL", "VIRTUAL", "", "STORED")
+    rule = case.pick("", "", " NOT NULL", " CHECK (c > 0)")
+    add = f"ALTER TABLE t ADD c int GENERATED ALWAYS AS (v * 2) {kind}{rule}"
+    if case.chance(0.4):
+        case.run(add)
+        return
+    case.given(add)
+    change = case.pick("TYPE bigint", "SET EXPRESSION AS (v * 3)", "SET NOT NULL")
+    case.run(f"ALTER TABLE t ALTER c {change}")
+
+
+def named_not_null(case):
+    """Drops NOT NULL by its name, as PostgreSQL 18 allows, and sets it again."""
+    name = case.pick("t_v_not_null", "present")
+    given = case.pick("", "CONSTRAINT present ")
+    case.table("t", f"id int PRIMARY KEY, v int {given}NOT NULL")
+    case.given_or_run(f"ALTER TABLE t DROP CONSTRAINT IF EXISTS {name}")
+    case.run("ALTER TABLE t ALTER v SET NOT NULL")
+
+
 FAMILIES = {
+    enforcement: 3,
+    virtual_columns: 3,
+    named_not_null: 1,
     constraints: 6,
     storage: 5,
     materialized_view: 1,

@@ -68,6 +68,6 @@ END
 $$;
 
 CREATE FUNCTION pg_temp.lint_error(body text) RETURNS text
-RETURN (SELECT string_agg(format('%s:%s %s', line, col - CASE line WHEN 1 THEN 80 ELSE 0 END, message), ' ')
+RETURN (SELECT string_agg(format('%s:%s %s', line, col - CASE line WHEN 1 THEN 80 ELSE 0 END, lint_test.unversioned(message)), ' ')
     FROM idemkey.lint(pg_temp.definition(body)) WHERE rule = 'syntax-error');
 \set ECHO all

@@ -43,6 +43,12 @@ LANGUAGE sql AS $$
     SELECT array_remove(regexp_split_to_array(list, '[\s,]+'), '')
 $$;
 
+-- A syntax error names the server's version, and the tests run on several.
+CREATE OR REPLACE FUNCTION lint_test.unversioned(message text) RETURNS text
+LANGUAGE sql AS $$
+    SELECT replace(message, ', as parsed by PostgreSQL ' || current_setting('server_version_num')::int / 10000, '')
+$$;
+
 -- The findings of a migration, with line numbers that run on across its deploys
 CREATE OR REPLACE FUNCTION lint_test.findings(schema text, migration text, name text, options jsonb)
 RETURNS TABLE (line int, col int, rule text, hazard text, severity text, phase text, message text, fix text)
@@ -56,7 +62,7 @@ DECLARE
     file text;
 BEGIN
     FOREACH part IN ARRAY regexp_split_to_array(migration, '(?n)^(?=-- deploy (?!1:)\d+:)') LOOP
-        file := CASE lines WHEN 0 THEN '' ELSE lines || '/' END || coalesce(name, 'migration.sql');
+        file := CASE lines WHEN 0 THEN '' ELSE 'after' || lines || '/' END || coalesce(name, 'migration.sql');
         files := files || jsonb_build_object('name', file, 'script', part);
         offsets := offsets || jsonb_build_object(file, lines);
         lines := lines + length(part) - length(replace(part, E'\n', ''));
@@ -64,7 +70,7 @@ BEGIN
 
     RETURN QUERY
         SELECT f.line + (offsets ->> f.file)::int, f.col, f.rule, f.hazard, f.severity,
-            f.phase, f.message, f.fix
+            f.phase, lint_test.unversioned(f.message), f.fix
         FROM idemkey.lint_files(files, options) AS f;
 END
 $$;
@@ -76,10 +82,10 @@ RETURNS boolean LANGUAGE sql AS $$
             OR ARRAY[rule, hazard] && lint_test.words(concat(about, ' ', show)))
 $$;
 
-CREATE OR REPLACE FUNCTION lint_test.fix_faults(schema text, rule text, fix text, options jsonb)
+CREATE OR REPLACE FUNCTION lint_test.fix_faults(schema text, rule text, fix text, name text, options jsonb)
 RETURNS SETOF text LANGUAGE sql AS $$
     SELECT format(E'!!! UNSAFE FIX for %s: %s at its line %s: %s\n%s', $2, f.rule, f.line, f.message, $3)
-    FROM lint_test.findings(schema, coalesce(fix, ''), NULL,
+    FROM lint_test.findings(schema, coalesce(fix, ''), name,
         options - 'transaction' - 'exclude' - 'files') AS f
     WHERE f.severity <> 'low'
 $$;
@@ -102,7 +108,7 @@ BEGIN
         IF 'fix' = ANY (shown) THEN
             RETURN NEXT regexp_replace(rtrim(f.fix, E'\n'), '^(?=.)', '    ', 'gn');
         END IF;
-        RETURN QUERY SELECT lint_test.fix_faults(schema, f.rule, f.fix, options);
+        RETURN QUERY SELECT lint_test.fix_faults(schema, f.rule, f.fix, name, options);
     END LOOP;
     IF NOT FOUND THEN
         RETURN NEXT 'no findings';
@@ -141,7 +147,7 @@ BEGIN
         LOOP
             got := got || concat(f.rule,
                 CASE WHEN c.expected[cardinality(got) + 1] LIKE '%:%' THEN ':' || f.line END);
-            RETURN QUERY SELECT lint_test.fix_faults(schema, f.rule, f.fix, options);
+            RETURN QUERY SELECT lint_test.fix_faults(schema, f.rule, f.fix, name, options);
         END LOOP;
 
         total := total + 1;

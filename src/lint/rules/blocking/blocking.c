@@ -7,7 +7,8 @@
  * statement itself has locked is reported by its kind: a rewrite, an index
  * build or a validation.  Any other Work is harmless by itself.  We report it,
  * as work-under-lock, only if the transaction holds a blocking lock on some
- * table while it runs.
+ * table while it runs.  All such Work in a transaction has the one cause, and
+ * so makes one finding.
  */
 #include "postgres.h"
 
@@ -18,7 +19,6 @@
 #include "lint/model/describe.h"
 #include "lint/model/lock_names.h"
 #include "lint/model/lookup.h"
-#include "lint/report/strings.h"
 #include "lint/rules/checks.h"
 
 static const RuleId rule_of_kind[] = {
@@ -71,10 +71,12 @@ typedef struct Stall
 	RuleId rule;
 	const Work *work;
 	const TableLock *lock;
+	bool is_small; /* is the Work's table small? */
 } Stall;
 
 typedef struct BlockingState
 {
+	int transaction;	/* counts them, as the cause of findings */
 	int harmless_locks; /* how many session locks are known to be harmless */
 } BlockingState;
 
@@ -110,43 +112,58 @@ own_lock(Model *model, const Step *step, const Table *table)
 	return NULL;
 }
 
-/* Find the heaviest Work on a table that the step has itself locked. */
+/*
+ * Find the heaviest Work on a table that the step has itself locked.  Any on a
+ * table that may be large comes before that on a small one.
+ */
 static Stall
-own_stall(Model *model, const Step *step)
+own_stall(const Deploy *deploy, const Step *step)
 {
-	Stall worst = {RULE_WORK_UNDER_LOCK};
+	Stall worst = {RULE_WORK_UNDER_LOCK, .is_small = true};
 
 	foreach_ptr (const Work, work, step->work)
 	{
-		RuleId rule = rule_of_kind[work->kind];
-		const TableLock *lock;
+		Stall stall = {rule_of_kind[work->kind], work};
 
-		if (rule >= worst.rule || object_is_new(model, &work->table->object))
+		if (stall.rule == RULE_WORK_UNDER_LOCK ||
+			object_is_new(deploy->model, &work->table->object))
 			continue;
-		lock = own_lock(model, step, work->table);
-		if (lock != NULL)
-			worst = (Stall){rule, work, lock};
+		stall.is_small = table_is_small(deploy, work->table);
+		if (stall.is_small == worst.is_small ? stall.rule >= worst.rule
+											 : stall.is_small)
+			continue;
+		stall.lock = own_lock(deploy->model, step, work->table);
+		if (stall.lock != NULL)
+			worst = stall;
 	}
 	return worst;
 }
 
 /*
  * Find Work on a table that may be large: an existing table if possible, or
- * else a new one that was filled from another.
+ * else a new one that was filled from another.  Failing those, take a small
+ * one.
  */
 static const Work *
-long_work(Model *model, const Step *step)
+long_work(const Deploy *deploy, const Step *step)
 {
 	const Work *on_copy = NULL;
+	const Work *on_small = NULL;
 
 	foreach_ptr (const Work, work, step->work)
 	{
-		if (!object_is_new(model, &work->table->object))
+		if (work->table->object.kind == OBJECT_VIEW &&
+			work->table->object.uses != NIL)
+			continue;
+		if (object_is_new(deploy->model, &work->table->object))
+			on_copy =
+				on_copy == NULL && work->table->held_rows ? work : on_copy;
+		else if (!table_is_small(deploy, work->table))
 			return work;
-		if (on_copy == NULL && work->table->held_rows)
-			on_copy = work;
+		else if (on_small == NULL)
+			on_small = work;
 	}
-	return on_copy;
+	return on_copy != NULL ? on_copy : on_small;
 }
 
 /* Find a harmful lock that the transaction holds, on this table if possible. */
@@ -179,24 +196,8 @@ append_cause(StringInfo message, const Work *work)
 									   : fallback);
 }
 
-static void
-append_size(StringInfo message, const Table *table)
-{
-	List *facts = NIL;
-
-	if (table->rows >= 0)
-		facts = lappend(facts, psprintf("%.0f row%s", table->rows,
-										table->rows == 1 ? "" : "s"));
-	if (table->bytes > 0)
-		facts =
-			lappend(facts, TextDatumGetCString(DirectFunctionCall1(
-							   pg_size_pretty, Int64GetDatum(table->bytes))));
-	if (facts != NIL)
-		appendStringInfo(message, " (about %s)", join_strings(facts, ", "));
-}
-
 static const char *
-stall_message(const Stall *stall)
+stall_message(const Deploy *deploy, const Stall *stall)
 {
 	const Work *work = stall->work;
 	const TableLock *lock = stall->lock;
@@ -208,14 +209,14 @@ stall_message(const Stall *stall)
 						 object_describe(work->subject));
 	else
 		appendStringInfo(message, " %s ", verb_of_kind[work->kind]);
-	appendStringInfoString(message, object_describe(&work->table->object));
-	append_size(message, work->table);
+	appendStringInfoString(message, table_describe_sized(work->table));
 
 	appendStringInfo(message, ". Meanwhile the %s lock on %s",
 					 lock_mode_name(lock->mode),
 					 object_describe(&lock->table->object));
 	if (stall->rule == RULE_WORK_UNDER_LOCK)
-		appendStringInfo(message, ", held since line %d,", lock->place.line);
+		appendStringInfo(message, ", held since %s,",
+						 describe_line(deploy, lock->script, lock->place.line));
 	appendStringInfo(message, " stops its %s.",
 					 lock->mode == AccessExclusiveLock ? "readers and writers"
 													   : "writers");
@@ -230,28 +231,33 @@ static void
 check_step(Deploy *deploy, const Step *step, void *arg)
 {
 	BlockingState *state = arg;
-	Stall stall = own_stall(deploy->model, step);
+	Stall stall = own_stall(deploy, step);
 	const char *fix;
+	Finding *finding;
 
 	if (step->begins)
-		state->harmless_locks = 0;
+		*state = (BlockingState){state->transaction + 1};
 
 	if (stall.lock != NULL)
 		fix = blocking_fix(deploy, stall.work);
 	else
 	{
-		stall.work = long_work(deploy->model, step);
+		stall.work = long_work(deploy, step);
 		if (stall.work == NULL)
 			return;
 		stall.lock = held_lock(deploy->model, state, step->session->locks,
 							   stall.work->table);
 		if (stall.lock == NULL)
 			return;
-		fix = held_lock_fix(step, stall.work, stall.lock);
+		stall.is_small = table_is_small(deploy, stall.work->table);
+		fix = held_lock_fix(deploy, stall.work, stall.lock);
 	}
 
-	report(deploy, current_site(deploy), stall.rule, fix, "%s",
-		   stall_message(&stall));
+	finding = report(deploy, current_site(deploy), stall.rule, fix, "%s",
+					 stall_message(deploy, &stall));
+	finding->on_small_table = stall.is_small;
+	if (stall.rule == RULE_WORK_UNDER_LOCK)
+		finding->cause = state->transaction;
 }
 
 const Check blocking_check = {sizeof(BlockingState), check_step};

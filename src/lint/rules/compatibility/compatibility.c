@@ -11,13 +11,13 @@
  */
 #include "postgres.h"
 
-#include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "lint/ddl/user_type.h"
 #include "lint/fix/recipe.h"
+#include "lint/fix/replace_column.h"
 #include "lint/model/describe.h"
 #include "lint/model/old_code.h"
 #include "lint/model/type.h"
@@ -30,6 +30,7 @@ typedef struct ColumnHistory
 	Column *column;
 	Site *retyped;
 	ColumnType old_type;
+	const char *conversion; /* see retype_conversion() */
 	Site *lost_default;
 	Site *lost_not_null;
 	Site *checked; /* added "check", which is NOT VALID and forbids nulls */
@@ -67,6 +68,16 @@ history_of(Deploy *deploy, CompatibilityState *state, Object *column)
 	return history;
 }
 
+/* Can we write the step again from the column's name and type alone? */
+static bool
+adds_only_this(const Step *step, const Column *column)
+{
+	const AlterTableStmt *alter = (AlterTableStmt *) step->source->tree;
+
+	return list_length(step->changes) == 1 && IsA(alter, AlterTableStmt) &&
+		   list_length(alter->cmds) == 1 && type_can_be_added(column->type);
+}
+
 /*
  * Report a new NOT NULL column with no default.  Adding it fails at once if the
  * table has rows, so we need not wait for the end of the deploy.
@@ -76,15 +87,18 @@ report_required_addition(Deploy *deploy, const Column *column)
 {
 	Fix fix = fix_begin();
 
-	fix_comment(&fix, "Give the column a default.  If no value suits:");
-	fix_deploy(&fix, "allow nulls, deploy code that sets the column, and "
-					 "backfill it");
-	fix_comment(&fix, "idemkey: phase expand");
-	fix_sql(&fix, "ALTER TABLE %s ADD COLUMN %s %s;",
-			object_sql_name(column->object.owner),
-			quote_identifier(column->object.name),
-			type_sql(type_base(column->type)));
-	recipe_not_null(&fix, column);
+	fix_comment(
+		&fix,
+		"Give the column a default.  If no value suits, allow nulls at first.");
+	if (adds_only_this(deploy->step, column))
+	{
+		fix_deploy(&fix, "add it, deploy code that sets it, and backfill it");
+		fix_comment(&fix, "idemkey: phase expand");
+		fix_sql(&fix, "ALTER TABLE %s ADD COLUMN %s %s;",
+				object_sql_name(column->object.owner),
+				quote_identifier(column->object.name), type_sql(column->type));
+		recipe_not_null(&fix, column);
+	}
 	report(
 		deploy, current_site(deploy), RULE_REQUIRED_COLUMN, fix.text.data,
 		"New column %s allows no nulls and has no default. Adding it fails if the table has rows; if it has none, inserts from old code fail.",
@@ -101,8 +115,8 @@ report_renamed_label(Deploy *deploy, CompatibilityState *state,
 	const char *to = quote_literal_cstr(change->label);
 	Fix fix = fix_begin();
 
-	fix_comment(&fix, "idemkey: phase expand");
-	fix_sql(&fix, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s;", type, to);
+	fix_comment(&fix, "Add %s beside %s, with ALTER TYPE %s ADD VALUE.", to,
+				from, type);
 	fix_comment(
 		&fix,
 		"Deploy code that reads both labels, then code that writes %s.  Then update the rows that hold %s in batches, and leave that label unused.",
@@ -153,9 +167,14 @@ static void
 note_retype(Deploy *deploy, CompatibilityState *state, const Change *change)
 {
 	ColumnHistory *history = history_of(deploy, state, change->object);
+	const char *conversion;
 
+	history->conversion = NULL;
 	if (history->retyped != NULL)
 		return;
+	conversion = retype_conversion(deploy->step, history->column);
+	if (conversion != NULL)
+		history->conversion = arena_string(&deploy->arena, conversion);
 	history->retyped = current_site(deploy);
 	history->old_type = change->old_type;
 }
@@ -217,20 +236,17 @@ type_was_replaced(Deploy *deploy, const RemovedNames *removed_names,
 
 static void
 judge_type(Deploy *deploy, const RemovedNames *removed_names, Site *site,
-		   const Column *column, ColumnType old_type)
+		   const Column *column, ColumnType old_type, const char *conversion)
 {
 	const char *harm = retype_harm(old_type, column->type);
-	const char *name = column->object.name;
-	Fix fix;
 
 	if (harm == NULL ||
 		type_was_replaced(deploy, removed_names, old_type, column->type))
 		return;
 
-	fix = fix_begin();
-	recipe_replace_column(&fix, &site->migration->script, column, name,
-						  makeObjectName(name, NULL, "new"), true);
-	report(deploy, site, RULE_CHANGE_TYPE, fix.text.data,
+	report(deploy, site, RULE_CHANGE_TYPE,
+		   recipe_retype_column(deploy->model, &site->migration->script, column,
+								conversion),
 		   "Column %s changes %sto %s. %s", full_sql_name(&column->object),
 		   old_type.name ? psprintf("from %s ", type_sql(old_type)) : "",
 		   type_sql(column->type), harm);
@@ -240,22 +256,14 @@ static void
 judge_default(Deploy *deploy, Site *site, const Column *column)
 {
 	bool unknown = column->object.assumed && !column->not_null;
-	Fix fix;
 
 	if ((unknown ? column_fills_itself(column) : !column_is_required(column)) ||
 		trigger_may_fill(deploy->model, column))
 		return;
 
-	fix = fix_begin();
-	fix_comment(
-		&fix,
-		"Keep the default until all running code sets the column.  Then, in a later deploy:");
-	fix_comment(&fix, "idemkey: phase contract");
-	fix_sql(&fix, "ALTER TABLE %s ALTER COLUMN %s DROP DEFAULT;",
-			object_sql_name(column->object.owner),
-			quote_identifier(column->object.name));
 	report(
-		deploy, site, RULE_REQUIRED_COLUMN, fix.text.data,
+		deploy, site, RULE_REQUIRED_COLUMN,
+		"-- Keep the default until all running code sets the column.  Then drop it in a later contract file.",
 		"Column %s %s and loses its default, so inserts from old code that leave it out fail.",
 		full_sql_name(&column->object),
 		unknown ? "is not known to allow nulls" : "allows no nulls");
@@ -265,18 +273,15 @@ static void
 judge_check(Deploy *deploy, Site *site, const Column *column,
 			const Object *check)
 {
-	Fix fix;
-
 	if (check->dropped || column_fills_itself(column) ||
 		trigger_may_fill(deploy->model, column))
 		return;
 
-	fix = fix_begin();
-	fix_comment(&fix, "Leave the constraint out of the deploy that adds the "
-					  "column.");
-	recipe_not_null(&fix, column);
 	report(
-		deploy, site, RULE_REQUIRED_COLUMN, fix.text.data,
+		deploy, site, RULE_REQUIRED_COLUMN,
+		recipe_require(
+			"Leave the constraint out of the deploy that adds the column.",
+			column, NULL),
 		"Constraint %s allows no nulls in new column %s, which has no default. NOT VALID spares only the old rows, so inserts from old code fail.",
 		quote_identifier(check->name), full_sql_name(&column->object));
 }
@@ -291,7 +296,7 @@ judge_column(Deploy *deploy, const RemovedNames *removed_names,
 		return;
 	if (history->retyped != NULL)
 		judge_type(deploy, removed_names, history->retyped, column,
-				   history->old_type);
+				   history->old_type, history->conversion);
 	if (history->lost_default != NULL && history->lost_not_null == NULL)
 		judge_default(deploy, history->lost_default, column);
 	if (history->checked != NULL)
@@ -321,7 +326,8 @@ judge_replacement(Deploy *deploy, const RemovedNames *removed_names,
 	newer = (Column *) removed_name_successor(removed_names, deploy->model,
 											  removed);
 	if (newer != NULL && newer != old && newer->type.name != NULL)
-		judge_type(deploy, removed_names, removed->site, newer, old->type);
+		judge_type(deploy, removed_names, removed->site, newer, old->type,
+				   NULL);
 }
 
 static void

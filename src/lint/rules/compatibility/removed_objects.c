@@ -10,6 +10,7 @@
 
 #include "lint/ddl/user_type.h"
 #include "lint/fix/recipe.h"
+#include "lint/fix/replace_column.h"
 #include "lint/model/describe.h"
 #include "lint/model/old_code.h"
 #include "lint/rules/compatibility/compatibility.h"
@@ -58,6 +59,16 @@ in_contract(const RemovedName *removed)
 	return removed->site->migration->script.phase == PHASE_CONTRACT;
 }
 
+/* Say what the statement calls an object, if the deploy has renamed it. */
+static const char *
+new_name(const RemovedName *removed, const Object *as_found)
+{
+	if (strcmp(removed->object->name, as_found->name) == 0)
+		return "";
+	return psprintf(", under its new name %s",
+					quote_identifier(removed->object->name));
+}
+
 /* Report the drops of one statement as one finding. */
 static void
 report_drops(Deploy *deploy, const List *removed_names)
@@ -78,8 +89,10 @@ report_drops(Deploy *deploy, const List *removed_names)
 
 	report(
 		deploy, first->site, rule, fix.text.data,
-		"This drops %s. Code that is still running fails where it uses %s%s.",
-		removed_names_describe(removed_names), several ? "them" : "it",
+		"This drops %s%s. Code that is still running fails where it uses %s%s.",
+		removed_names_describe(removed_names),
+		several ? "" : new_name(first, linitial(objects)),
+		several ? "them" : "it",
 		rule == RULE_DROP_OBJECT ? "" : ", and the data is gone");
 }
 
@@ -116,19 +129,17 @@ propose_view(Fix *fix, const Object *old, const Object *relation)
 }
 
 static const char *
-propose_rename(const RemovedName *removed)
+propose_rename(Model *model, const RemovedName *removed)
 {
 	const Object *object = removed->object;
 	Object *old = removed_name_as_found(removed);
 	Fix fix = fix_begin();
 
-	if (object->kind == OBJECT_COLUMN && object->owner->kind == OBJECT_TABLE &&
-		!((const Column *) object)->generated)
-		recipe_replace_column(&fix, &removed->site->migration->script,
-							  (const Column *) object, old->name, object->name,
-							  false);
-	else if (object->kind != OBJECT_COLUMN &&
-			 (const Object *) object_table(object) == object)
+	if (object->kind == OBJECT_COLUMN && object->owner->kind == OBJECT_TABLE)
+		return recipe_rename_column(model, &removed->site->migration->script,
+									(const Column *) object, old->name);
+	if (object->kind != OBJECT_COLUMN &&
+		(const Object *) object_table(object) == object)
 		propose_view(&fix, old, object);
 	else
 		fix_comment(
@@ -143,7 +154,7 @@ report_rename(Deploy *deploy, RemovedName *removed)
 {
 	report(
 		deploy, removed->site, rule_for(removed->object),
-		propose_rename(removed),
+		propose_rename(deploy->model, removed),
 		"This %s %s to %s. Old code fails from then on, and new code fails until then.",
 		removed->owner == removed->object->owner ? "renames" : "moves",
 		removed_names_describe(list_make1(removed)),

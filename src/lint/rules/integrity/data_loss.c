@@ -7,9 +7,9 @@
 #include <math.h>
 
 #include "commands/defrem.h"
-#include "utils/builtins.h"
 
 #include "lint/model/describe.h"
+#include "lint/model/lookup.h"
 #include "lint/model/term.h"
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
@@ -30,7 +30,9 @@ check_emptying(Deploy *deploy, const Change *change)
 		   "This removes every row of %s%s, including those written since the "
 		   "migration was.",
 		   object_sql_name(change->object),
-		   table->rows > 0 ? psprintf(" (about %.0f)", table->rows) : "");
+		   table_size(table).rows > 0
+			   ? psprintf(" (about %.0f)", table_size(table).rows)
+			   : "");
 }
 
 /* Return the number after RESTART WITH, or NULL. */
@@ -52,22 +54,13 @@ restart_value(Node *node)
 	return NULL;
 }
 
+/* The model does not know which way a sequence counts, so this is advice. */
 static const char *
-fix_restart(const Object *object, const char *value)
+fix_restart(const char *value)
 {
-	const char *sequence;
-
 	if (value == NULL || strtod(value, NULL) <= 1)
 		return "-- Leave the sequence as it is: a gap in the ids does no harm.";
-
-	if (object->kind == OBJECT_COLUMN)
-		sequence = psprintf("pg_get_serial_sequence(%s, %s)",
-							quote_literal_cstr(object_sql_name(object->owner)),
-							quote_literal_cstr(object->name));
-	else
-		sequence = quote_literal_cstr(object_sql_name(object));
-	return psprintf("SELECT setval(%s, greatest(%s, nextval(%s)));", sequence,
-					value, sequence);
+	return "-- Move it only forward: call setval() with the greater of this value and its nextval().";
 }
 
 static void
@@ -86,16 +79,42 @@ check_restart(Deploy *deploy, const Change *change)
 	}
 
 	report(deploy, current_site(deploy), RULE_SEQUENCE_RESTART,
-		   fix_restart(change->object, value),
+		   fix_restart(value),
 		   "This sets %s%s to %s, wherever it has got to. The ids that it has "
 		   "given out since then are given out again.",
 		   change->object->kind == OBJECT_COLUMN ? "the sequence of " : "",
 		   object_describe(change->object), value ? value : "its start");
 }
 
+/* The model knows neither owners nor databases, and cannot list what is lost.
+ */
+static void
+check_wholesale_drop(Deploy *deploy, const Node *tree)
+{
+	if (IsA(tree, DropOwnedStmt))
+		report(
+			deploy, current_site(deploy), RULE_DATA_LOSS,
+			"-- Use REASSIGN OWNED first, so that this only revokes privileges.",
+			"This drops every table and other object that the role owns.");
+	else if (IsA(tree, DropdbStmt))
+		report(
+			deploy, current_site(deploy), RULE_DATA_LOSS,
+			"-- If that is meant, say why in a comment that ignores data-loss.",
+			"This drops a whole database.");
+}
+
 static void
 data_loss_step(Deploy *deploy, const Step *step, void *state)
 {
+	bool *has_reassigned = state;
+	const Node *tree = step->source->tree;
+
+	if (step->source->kind != SOURCE_STATEMENT)
+		return;
+	*has_reassigned |= IsA(tree, ReassignOwnedStmt);
+	if (!*has_reassigned || !IsA(tree, DropOwnedStmt))
+		check_wholesale_drop(deploy, tree);
+
 	foreach_ptr (Change, change, step->changes)
 	{
 		if (object_is_new(deploy->model, change->object))
@@ -107,4 +126,4 @@ data_loss_step(Deploy *deploy, const Step *step, void *state)
 	}
 }
 
-const Check data_loss_check = {.step = data_loss_step};
+const Check data_loss_check = {sizeof(bool), data_loss_step};

@@ -192,7 +192,8 @@ judge_cascade(Deploy *deploy, const Cascade *cascade)
 		report(deploy, cascade->site, RULE_DROP_CASCADE,
 			   cascade->truncates ? NULL : fix_drop(cascade),
 			   "Along with %s, CASCADE %s %s.", object, verb, listing(lost));
-	else if (cascade->object->assumed)
+	else if (cascade->object->assumed &&
+			 !object_is_new(deploy->model, cascade->object))
 		report(deploy, cascade->site, RULE_DROP_CASCADE,
 			   "-- Leave CASCADE out. The server then refuses, and lists what "
 			   "depends on it.",

@@ -1,7 +1,7 @@
 /*
  * dropped_key.c
  *		drop-constraint and changed-cascade: unique, primary and foreign keys
- *		that a deploy drops.
+ *		that a deploy drops, drops with a column, or stops enforcing.
  *
  * We compare a dropped key with the keys that its table has when the deploy
  * ends, so it does not matter when the replacement was created, or under what
@@ -14,6 +14,7 @@
 
 #include "lint/fix/fix.h"
 #include "lint/model/describe.h"
+#include "lint/model/lookup.h"
 #include "lint/model/unique_keys.h"
 #include "lint/query/clause.h"
 #include "lint/report/memo.h"
@@ -86,6 +87,9 @@ is_key(const Object *object)
 		return named_as_key(object) || (object->kind == OBJECT_TABCONSTRAINT &&
 										object->owner->assumed &&
 										!name_has(object, "check chk ck null"));
+	if (object->kind == OBJECT_TABCONSTRAINT &&
+		((const TableConstraint *) object)->unenforced)
+		return false;
 	type = key_type(object);
 	return type == CONSTR_PRIMARY || type == CONSTR_UNIQUE ||
 		   type == CONSTR_FOREIGN;
@@ -152,8 +156,14 @@ dropped_key_step(Deploy *deploy, const Step *step, void *state)
 	{
 		Object *object = change->object;
 
-		if (change->kind == CHANGE_DROP && is_key(object) &&
-			!is_precaution(change) && !object_is_new(deploy->model, object))
+		foreach_ptr (const Object, other, change->along)
+			if (is_key(other) && !object_is_new(deploy->model, other))
+				note_drop(deploy, keys, other);
+
+		if (((change->kind == CHANGE_DROP && is_key(object) &&
+			  !is_precaution(change)) ||
+			 change->kind == CHANGE_UNENFORCE) &&
+			!object_is_new(deploy->model, object))
 			note_drop(deploy, keys, object);
 		else if ((change->kind == CHANGE_CREATE ||
 				  change->kind == CHANGE_RENAME) &&
@@ -170,6 +180,26 @@ any_dropped(List *objects)
 		if (object && object->dropped)
 			return true;
 	return false;
+}
+
+/*
+ * Replace each dropped column by the one that has its name now.  Returns NIL if
+ * one is gone for good, since the key then has nothing left to keep.
+ */
+static List *
+current_columns(Model *model, const List *columns)
+{
+	List *current = NIL;
+
+	foreach_ptr (Object, column, columns)
+	{
+		if (column->dropped)
+			column = find_namesake(model, column, column->owner, column->name);
+		if (column == NULL)
+			return NIL;
+		current = lappend(current, column);
+	}
+	return current;
 }
 
 static bool
@@ -190,7 +220,8 @@ report_drop(Deploy *deploy, const DroppedKey *key, const char *harm)
 	fix_comment(&fix, "If nothing relies on it any more, say why in a comment "
 					  "that ignores drop-constraint.");
 	report(deploy, key->site, RULE_DROP_CONSTRAINT, fix.text.data,
-		   "This drops %s, and nothing replaces it. %s",
+		   "This %s %s, and nothing replaces it. %s",
+		   key->object->dropped ? "drops" : "stops enforcing",
 		   object_describe(key->object), harm);
 }
 
@@ -301,26 +332,6 @@ same_action(char a, char b)
 	return strcmp(action_words(a, true), action_words(b, true)) == 0;
 }
 
-static const char *
-fix_action(const TableConstraint *old)
-{
-	const char *name = quote_identifier(old->object.name);
-	const char *referenced = column_names(old->referenced_columns);
-	Fix fix = fix_begin();
-
-	fix_comment(&fix, "If the code expects the new action, say so in a comment "
-					  "that ignores changed-cascade.");
-	fix_sql(&fix, "ALTER TABLE %s DROP CONSTRAINT %s,",
-			object_sql_name(old->object.owner), name);
-	fix_sql(&fix, "    ADD CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s%s",
-			name, column_names(old->columns),
-			object_sql_name(&old->referenced->object),
-			referenced[0] ? psprintf(" (%s)", referenced) : "");
-	fix_sql(&fix, "    ON DELETE %s ON UPDATE %s NOT VALID;",
-			action_sql(old->on_delete), action_sql(old->on_update));
-	return fix.text.data;
-}
-
 static void
 report_action(Deploy *deploy, Site *site, const TableConstraint *old,
 			  const TableConstraint *newer)
@@ -329,15 +340,18 @@ report_action(Deploy *deploy, Site *site, const TableConstraint *old,
 	char before = on_delete ? old->on_delete : old->on_update;
 	char after = on_delete ? newer->on_delete : newer->on_update;
 
-	report(deploy, site, RULE_CHANGED_CASCADE, fix_action(old),
-		   "The foreign key on %s (%s) changes from ON %s %s to %s. %s of %s "
-		   "now %s.",
-		   object_sql_name(old->object.owner), column_names(old->columns),
-		   on_delete ? "DELETE" : "UPDATE", action_sql(before),
-		   action_sql(after),
-		   on_delete ? "Deleting a row" : "Changing the key of a row",
-		   object_sql_name(&newer->referenced->object),
-		   action_words(after, on_delete));
+	report(
+		deploy, site, RULE_CHANGED_CASCADE,
+		psprintf(
+			"-- Keep ON %s %s.  If the code expects the new action, say so in a comment that ignores changed-cascade.",
+			on_delete ? "DELETE" : "UPDATE", action_sql(before)),
+		"The foreign key on %s (%s) changes from ON %s %s to %s. %s of %s "
+		"now %s.",
+		object_sql_name(old->object.owner), column_names(old->columns),
+		on_delete ? "DELETE" : "UPDATE", action_sql(before), action_sql(after),
+		on_delete ? "Deleting a row" : "Changing the key of a row",
+		object_sql_name(&newer->referenced->object),
+		action_words(after, on_delete));
 }
 
 /*
@@ -345,12 +359,13 @@ report_action(Deploy *deploy, Site *site, const TableConstraint *old,
  * It may reference a different table only if it has no further columns.
  */
 static bool
-replaces_foreign(const TableConstraint *newer, const TableConstraint *old)
+replaces_foreign(const TableConstraint *newer, const DroppedKey *key)
 {
-	return newer->type == CONSTR_FOREIGN &&
-		   is_subset(old->columns, newer->columns) &&
-		   (newer->referenced == old->referenced ||
-			is_subset(newer->columns, old->columns));
+	return newer->type == CONSTR_FOREIGN && !newer->unenforced &&
+		   is_subset(key->columns, newer->columns) &&
+		   (newer->referenced ==
+				((const TableConstraint *) key->object)->referenced ||
+			is_subset(newer->columns, key->columns));
 }
 
 static void
@@ -360,13 +375,14 @@ judge_foreign(Deploy *deploy, const Keys *keys, const DroppedKey *key)
 	const TableConstraint *changed = NULL;
 	Site *site;
 
-	if (old->referenced->object.dropped || any_dropped(old->referenced_columns))
+	if (old->referenced == NULL || old->referenced->object.dropped ||
+		any_dropped(old->referenced_columns))
 		return;
 
 	foreach_object (TableConstraint, other, old->object.owner->parts,
 					OBJECT_TABCONSTRAINT)
 	{
-		if (!replaces_foreign(other, old))
+		if (!replaces_foreign(other, key))
 			continue;
 		if (same_action(old->on_delete, other->on_delete) &&
 			same_action(old->on_update, other->on_update))
@@ -391,7 +407,10 @@ dropped_key_end_deploy(Deploy *deploy, void *state)
 
 	foreach_ptr (DroppedKey, key, keys->dropped)
 	{
-		if (key->object->owner->dropped || any_dropped(key->columns))
+		bool had_columns = key->columns != NIL;
+
+		key->columns = current_columns(deploy->model, key->columns);
+		if (key->object->owner->dropped || (had_columns && key->columns == NIL))
 			continue;
 		if (key->object->assumed)
 			judge_assumed(deploy, keys, key);

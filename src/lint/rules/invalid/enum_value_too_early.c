@@ -21,6 +21,7 @@ typedef struct NewLabel
 {
 	char label[NAMEDATALEN]; /* the hash key */
 	const Object *type;
+	const Script *script; /* these two: the statement that added it */
 	int line;
 	struct NewLabel *next; /* the same label of another type */
 } NewLabel;
@@ -66,6 +67,7 @@ remember_label(Deploy *deploy, LabelState *state, const Change *change)
 		*next = *entry;
 	}
 	entry->type = change->object;
+	entry->script = &deploy->migration->script;
 	entry->line = deploy->step->source->place.line;
 	entry->next = next;
 }
@@ -128,17 +130,18 @@ check_uses(Deploy *deploy, const Step *step, HTAB *uncommitted)
 	label = quote_literal_cstr(search.found->label);
 	type = object_sql_name(search.found->type);
 	fix = fix_begin();
-	fix_comment(&fix, "End the file with this, and use the label in the next.");
-	fix_sql(&fix, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s;", type, label);
-	report(deploy, current_site(deploy), RULE_ENUM_VALUE_TOO_EARLY,
-		   fix.text.data,
-		   "Line %d adds the label %s to type %s in the same transaction, so "
-		   "this fails with \"unsafe use of new value\".%s",
-		   search.found->line, label, type,
-		   search.unknown_column
-			   ? psprintf(" That assumes column %s is of that type.",
-						  quote_identifier(search.unknown_column))
-			   : "");
+	fix_comment(&fix, "Use the label in a later %s.",
+				later_transaction(&deploy->migration->script));
+	report(
+		deploy, current_site(deploy), RULE_ENUM_VALUE_TOO_EARLY, fix.text.data,
+		"The label %s is added to type %s in the same transaction, at %s, so "
+		"this fails with \"unsafe use of new value\".%s",
+		label, type,
+		describe_line(deploy, search.found->script, search.found->line),
+		search.unknown_column
+			? psprintf(" That assumes column %s is of that type.",
+					   quote_identifier(search.unknown_column))
+			: "");
 }
 
 static bool
@@ -164,12 +167,4 @@ early_label_step(Deploy *deploy, const Step *step, void *arg)
 			remember_label(deploy, state, change);
 }
 
-static void
-early_label_end_file(Deploy *deploy, void *state)
-{
-	forget_labels(state);
-}
-
-const Check enum_value_too_early_check = {.state_size = sizeof(LabelState),
-										  .step = early_label_step,
-										  .end_file = early_label_end_file};
+const Check enum_value_too_early_check = {sizeof(LabelState), early_label_step};

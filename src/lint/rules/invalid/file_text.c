@@ -1,7 +1,7 @@
 /*
  * file_text.c
  *		Faults in a file's text that do not depend on the schema: syntax-error,
- *		not-analysed, long-identifier and edited-migration.
+ *		not-analysed, long-identifier, edited-migration and out-of-order.
  */
 #include "postgres.h"
 
@@ -10,17 +10,37 @@
 #include "lint/fix/fix.h"
 #include "lint/rules/checks.h"
 
-static void
-report_if_edited(Deploy *deploy, void *state)
+static Site *
+top_of_file(Deploy *deploy)
 {
-	if (deploy->migration->edited)
+	return site_at(deploy, deploy->migration, (Place){1, 1});
+}
+
+static void
+check_file(Deploy *deploy, void *state)
+{
+	const Migration *migration = deploy->migration;
+	const Runner *runner = migration->script.runner;
+
+	if (migration->edited)
 		report(
-			deploy, site_at(deploy, deploy->migration, (Place){1, 1}),
-			RULE_EDITED_MIGRATION,
+			deploy, top_of_file(deploy), RULE_EDITED_MIGRATION,
 			"-- Restore this file as it was deployed, and put the change in a "
 			"new one.",
 			"This file has changed since it was deployed. A database that has "
 			"run it will not run it again.");
+	if (!migration->linted)
+		return;
+	if (migration->newer != NULL && runner->keeps_order)
+		report(
+			deploy, top_of_file(deploy), RULE_OUT_OF_ORDER, NULL,
+			"%s is deployed, and has a higher version. By default, %s does not run a file that comes late.",
+			migration->newer, runner->name);
+	if (migration->script.is_code)
+		report(
+			deploy, top_of_file(deploy), RULE_NOT_ANALYSED,
+			"-- Review it, and ignore not-analysed for it under \"files\" in the configuration.",
+			"No rule has checked this: the migration is a program, and not SQL. Later files are checked without what it does to the schema.");
 }
 
 static void
@@ -44,16 +64,24 @@ invalid_step(Deploy *deploy, const Step *step, void *state)
 	if (source->kind == SOURCE_ERROR)
 		report(deploy, current_site(deploy), RULE_SYNTAX_ERROR,
 			   "-- Correct it. This rule cannot be ignored or excluded.",
-			   "%c%s.", pg_ascii_toupper(source->message[0]),
-			   source->message + 1);
+			   "%c%s%s.", pg_ascii_toupper(source->message[0]),
+			   source->message + 1,
+			   source->in_directive
+				   ? ""
+				   : ", as parsed by PostgreSQL " PG_MAJORVERSION);
 	else if (source->kind == SOURCE_OPAQUE)
 		report(deploy, current_site(deploy), RULE_NOT_ANALYSED,
 			   "-- Write the statement out, or review it and add the comment "
 			   "\"idemkey: ignore not-analysed\".",
 			   "No rule has checked this: %s.", source->message);
+	else if (step->unknown != NULL)
+		report(
+			deploy, current_site(deploy), RULE_NOT_ANALYSED,
+			"-- Review it, and add the comment \"idemkey: ignore not-analysed\".",
+			"No rule has checked this: the linter does not know what %s does.",
+			step->unknown);
 	else if (source->truncated_names != NIL)
 		report_long_name(deploy, linitial(source->truncated_names));
 }
 
-const Check file_text_check = {.begin_file = report_if_edited,
-							   .step = invalid_step};
+const Check file_text_check = {.begin_file = check_file, .step = invalid_step};

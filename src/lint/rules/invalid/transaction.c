@@ -6,6 +6,9 @@
 #include "postgres.h"
 
 #include "lint/fix/fix.h"
+#include "lint/fix/repeatable.h"
+#include "lint/fix/runner_files.h"
+#include "lint/fix/snippet.h"
 #include "lint/model/describe.h"
 #include "lint/rules/checks.h"
 
@@ -16,6 +19,7 @@ typedef struct TransactionState
 {
 	bool started;
 	bool wrapped;  /* will the runner commit this part? */
+	bool ended;	   /* has the file itself ended the runner's transaction? */
 	bool in_block; /* was a block open before this statement? */
 	Site *begin;   /* the file's own BEGIN, while it is open */
 	Site *commit;  /* a COMMIT of the runner's block, not yet reported */
@@ -59,13 +63,15 @@ outside_block_fix(const Deploy *deploy, const Step *step)
 		return fix.text.data;
 	}
 
-	fix_comment(&fix, "Give the statement a file of its own.");
-	fix_no_transaction(&fix, &deploy->migration->script);
+	fix_comment(&fix, "Give the statement a file of its own%s.",
+				has_other_hazard(step) ? ", with no transaction" : "");
 	if (index != NULL)
-		fix_sql(&fix, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
-				object_sql_name(index));
-	if (!has_other_hazard(step))
-		fix_sql(&fix, "%s;", step->source->text);
+		fix_sql(&fix, "%s", fix_index_build(deploy, index->name));
+	else if (!has_other_hazard(step))
+	{
+		fix_no_transaction(&fix);
+		fix_sql(&fix, "%s;", snippet_sql(snippet_of(step->source->text)));
+	}
 	return fix.text.data;
 }
 
@@ -80,7 +86,7 @@ block_cause(const Deploy *deploy, const TransactionState *state)
 	if (script->runner->transaction == RUNNER_ASSUMED ||
 		script->transaction == TRANSACTION_ON)
 		return "this file is taken to run in one";
-	if (state->wrapped)
+	if (state->wrapped && !state->ended)
 		return psprintf("%s runs this file in one", script->runner->name);
 	return psprintf("%s sends this file's statements together, which makes one",
 					script->runner->name);
@@ -90,6 +96,8 @@ static void
 check_outside_block(Deploy *deploy, const Step *step,
 					const TransactionState *state)
 {
+	const Script *script = &deploy->migration->script;
+
 	if (step->source->nested)
 		report(deploy, current_site(deploy), RULE_CONCURRENTLY_IN_TRANSACTION,
 			   outside_block_fix(deploy, step),
@@ -99,17 +107,33 @@ check_outside_block(Deploy *deploy, const Step *step,
 			   outside_block_fix(deploy, step),
 			   "%s cannot run inside a transaction block, and %s.",
 			   step->outside_block, block_cause(deploy, state));
+	else if (step->source->place.line == script->mixed_line)
+		report(
+			deploy, current_site(deploy), RULE_CONCURRENTLY_IN_TRANSACTION,
+			outside_block_fix(deploy, step),
+			"%s cannot run inside a transaction block, and %s refuses a file that mixes such a statement with others.",
+			step->outside_block, script->runner->name);
 }
 
 static const char *
 own_transactions_fix(const Deploy *deploy)
 {
+	const Runner *runner = deploy->migration->script.runner;
+	const char *marker = runner->form.bare;
 	Fix fix = fix_begin();
 
-	fix_comment(&fix, "Remove it, or split the file here. A file that must end "
-					  "transactions itself needs this at its top.");
-	fix_no_transaction(&fix, &deploy->migration->script);
-	return fix.text.data;
+	fix_comment(&fix, "Remove it, or split the file here.");
+	if (!runner_can_go_bare(runner))
+		return fix.text.data;
+	fix_comment(
+		&fix,
+		"A file that ends transactions itself must run without the runner's%s.",
+		runner->one_query ? ", and have only one statement" : "");
+	if (runner->form.bare_advice != NULL)
+		fix_comment(&fix, "%s", runner->form.bare_advice);
+	return psprintf("%s\n%s", fix.text.data,
+					fix_as_quotation("Begin it with:",
+									 marker ? marker : FIX_NO_TRANSACTION));
 }
 
 static void
@@ -136,8 +160,9 @@ static void
 check_end(Deploy *deploy, const Step *step, TransactionState *state,
 		  const TransactionStmt *end)
 {
+	const Runner *runner = deploy->migration->script.runner;
 	bool commits = end->kind == TRANS_STMT_COMMIT;
-	bool runners = state->wrapped && state->in_block;
+	bool runners = state->wrapped && state->in_block && !state->ended;
 
 	if (step->source->nested)
 	{
@@ -145,13 +170,21 @@ check_end(Deploy *deploy, const Step *step, TransactionState *state,
 		return;
 	}
 
-	if (runners && commits)
+	if (runners && commits && !end->chain && runner->refuses_commit)
+		report(
+			deploy, current_site(deploy), RULE_TRANSACTION_CONTROL,
+			own_transactions_fix(deploy),
+			"This COMMIT ends the runner's transaction, so %s then fails with "
+			"\"unexpected transaction status idle\".",
+			runner->name);
+	else if (runners && commits)
 		state->commit = current_site(deploy);
 	else if (runners)
 		report(deploy, current_site(deploy), RULE_TRANSACTION_CONTROL,
 			   own_transactions_fix(deploy),
 			   "This ends the runner's transaction without committing it, so "
 			   "the file can be recorded as applied when part of it was not.");
+	state->ended = true;
 	if (!end->chain)
 		state->begin = NULL;
 }
@@ -230,7 +263,8 @@ transaction_step(Deploy *deploy, const Step *step, void *arg)
 	if (source->by_runner)
 	{
 		end_part(deploy, state);
-		begin_part(state, step->session->in_block, step->session->in_block);
+		begin_part(state, step->session->in_block && !source->in_one_query,
+				   step->session->in_block);
 		return;
 	}
 	if (source->kind != SOURCE_STATEMENT)

@@ -34,42 +34,38 @@ could_drop_concurrently(const Deploy *deploy, const Change *change)
 		   !table->partitioned;
 }
 
-static void
-add_concurrent_drop(Fix *fix, const TableIndex *index)
-{
-	const char *sql = psprintf("DROP INDEX CONCURRENTLY IF EXISTS %s;",
-							   object_sql_name(&index->object));
-
-	if (index->unique)
-		fix_comment(fix, "Once another index enforces its key: %s", sql);
-	else
-		fix_sql(fix, "%s", sql);
-}
-
 static bool
 check_drop_index(Deploy *deploy, const Step *step, const DropStmt *drop)
 {
 	const Object *first = NULL;
+	const char *proviso = NULL;
 	Fix fix;
 
 	if (drop->removeType != OBJECT_INDEX || drop->concurrent)
 		return false;
 
 	fix = fix_begin();
-	fix_no_transaction(&fix, &deploy->migration->script);
+	fix_no_transaction(&fix);
 	foreach_ptr (const Change, change, step->changes)
 	{
 		/* CONCURRENTLY does not take CASCADE. */
 		if (change->cascaded != NIL || !could_drop_concurrently(deploy, change))
+		{
+			proviso = "Drop the statement's other indexes as they are, and:";
 			continue;
+		}
+		if (((TableIndex *) change->object)->unique && proviso == NULL)
+			proviso = "Once another index enforces the same key:";
 		first = first ? first : change->object;
-		add_concurrent_drop(&fix, (TableIndex *) change->object);
+		fix_sql(&fix, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
+				object_sql_name(change->object));
 	}
 	if (first == NULL)
 		return false;
 
 	report(deploy, current_site(deploy), RULE_PREFER_CONCURRENTLY,
-		   fix.text.data, "Dropping %s locks %s against readers and writers.",
+		   proviso ? fix_as_advice(proviso, fix.text.data) : fix.text.data,
+		   "Dropping %s locks %s against readers and writers.",
 		   object_describe(first),
 		   first->assumed ? "its table" : object_describe(first->owner));
 	return true;
@@ -109,14 +105,17 @@ check_detach(Deploy *deploy, const AlterTableStmt *alter)
 		return false;
 
 	fix = fix_begin();
-	fix_no_transaction(&fix, &deploy->migration->script);
+	fix_no_transaction(&fix);
 	fix_sql(&fix, "ALTER TABLE %s DETACH PARTITION %s CONCURRENTLY;",
 			object_sql_name(&parent->object),
 			object_sql_name(&partition->object));
-	report(deploy, current_site(deploy), RULE_PREFER_CONCURRENTLY,
-		   fix.text.data, "Detaching %s locks %s against readers and writers.",
-		   object_describe(&partition->object),
-		   object_describe(&parent->object));
+	report(
+		deploy, current_site(deploy), RULE_PREFER_CONCURRENTLY,
+		fix_as_advice(
+			"This also gives the table a check of its old bounds, which you may then drop:",
+			fix.text.data),
+		"Detaching %s locks %s against readers and writers.",
+		object_describe(&partition->object), object_describe(&parent->object));
 	return true;
 }
 

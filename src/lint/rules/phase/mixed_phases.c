@@ -144,12 +144,7 @@ is_backfill(const Deploy *deploy, const Change *change)
 static const char *
 describe_place(const Deploy *deploy, const Backfill *backfill)
 {
-	const char *file = backfill->migration->script.name;
-
-	if (backfill->migration == deploy->migration)
-		return psprintf("line %d", backfill->line);
-	return psprintf("line %d of %s", backfill->line,
-					file != NULL ? file : "an earlier file");
+	return describe_line(deploy, &backfill->migration->script, backfill->line);
 }
 
 /* Return the Backfill that has read a table or a column, or NULL. */
@@ -188,7 +183,8 @@ check_drop(Deploy *deploy, const MixedState *state, Object *object)
 	report(
 		deploy, current_site(deploy), RULE_MIXED_PHASES, fix.text.data,
 		"This drops %s in the deploy that fills %s from it, at %s. Old and new code never both have what they need, and the copy cannot be checked before its source is gone.",
-		object_describe(object), target, describe_place(deploy, backfill));
+		object_describe(object), target, describe_place(deploy, backfill))
+		->cause = backfill->line;
 }
 
 /*
@@ -208,12 +204,9 @@ already_required(const Model *model, const Column *column)
 static Finding *
 report_required(Deploy *deploy, const Column *column, const char *reliance)
 {
-	Fix fix = fix_begin();
-
-	fix_comment(&fix, "Allow nulls in this deploy.  After it:");
-	recipe_not_null(&fix, column);
 	return report(
-		deploy, current_site(deploy), RULE_MIXED_PHASES, fix.text.data,
+		deploy, current_site(deploy), RULE_MIXED_PHASES,
+		recipe_require("Allow nulls in this deploy.", column, deploy->step),
 		"This forbids nulls in %s in the deploy that %s. Old code is still running, and its writes that leave the column null fail.",
 		object_describe(&column->object), reliance);
 }

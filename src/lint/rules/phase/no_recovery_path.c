@@ -24,9 +24,10 @@ report_loss(Deploy *deploy, Site *site, const Object *object, const char *loss)
 	fix_comment(&fix, "Write a down migration, or add to the file a comment "
 					  "such as:");
 	recipe_recovery(&fix, full_sql_name(object));
-	report(deploy, site, RULE_NO_RECOVERY_PATH, fix.text.data,
-		   "%s, and the file has no down migration and no recovery comment.",
-		   loss);
+	report(
+		deploy, site, RULE_NO_RECOVERY_PATH, fix.text.data,
+		"%s, and the file has neither a valid down migration nor a recovery comment.",
+		loss);
 }
 
 static void

@@ -12,6 +12,8 @@
 #include "utils/builtins.h"
 
 #include "lint/fix/repeatable.h"
+#include "lint/model/resolver.h"
+#include "lint/query/clause.h"
 #include "lint/report/memo.h"
 #include "lint/rules/checks.h"
 
@@ -24,7 +26,8 @@ typedef struct IndexNote
 typedef struct Builds
 {
 	Memo *notes;		  /* by name */
-	bool checks_validity; /* has the file tested indisvalid itself? */
+	bool read_validity;	  /* has the current DO block read indisvalid? */
+	bool checks_validity; /* has a block acted on that? */
 } Builds;
 
 static IndexNote *
@@ -47,11 +50,36 @@ check_build(Deploy *deploy, Builds *builds, const IndexStmt *index)
 
 	note->finding = report(
 		deploy, current_site(deploy), RULE_INVALID_INDEX_KEPT,
-		fix_index_build(deploy),
+		fix_index_build(deploy, index->idxname),
 		"If the build fails, index %s stays behind, invalid. The next run finds "
 		"the name and reports success, but no query uses the index%s.",
 		quote_identifier(index->idxname),
 		index->unique ? " and it may not stop duplicates" : "");
+}
+
+static bool
+reads_validity(Node *tree)
+{
+	foreach_ptr (Node, reference, clause_collect(tree, T_ColumnRef))
+		if (word_among(clause_column(reference), "indisvalid"))
+			return true;
+	return false;
+}
+
+/*
+ * Look for a DO block that finds invalid indexes, and then runs dynamic SQL,
+ * which we take to drop them.  A plain DROP INDEX is seen by its name.
+ */
+static void
+watch_block(Builds *builds, const SourceStatement *source)
+{
+	if (!source->nested)
+		builds->read_validity = false;
+	else if (source->kind == SOURCE_OPAQUE)
+		builds->checks_validity |= builds->read_validity ||
+								   reads_validity((Node *) source->conditions);
+	else if (source->kind == SOURCE_STATEMENT && is_query(source->tree))
+		builds->read_validity |= reads_validity(source->tree);
 }
 
 static void
@@ -61,13 +89,13 @@ invalid_index_step(Deploy *deploy, const Step *step, void *state)
 	Node *tree = step->source->tree;
 	ListCell *cell;
 
+	watch_block(builds, step->source);
 	if (step->source->kind != SOURCE_STATEMENT)
 		return;
 
 	if (IsA(tree, IndexStmt))
 		check_build(deploy, builds, (IndexStmt *) tree);
-	else if (IsA(tree, DoStmt) && strstr(step->source->text, "indisvalid"))
-		builds->checks_validity = true;
+
 	else if (IsA(tree, DropStmt) &&
 			 ((DropStmt *) tree)->removeType == OBJECT_INDEX)
 	{
@@ -80,6 +108,7 @@ invalid_index_step(Deploy *deploy, const Step *step, void *state)
 		IndexNote *note =
 			note_of(deploy, builds, ((ReindexStmt *) tree)->relation->relname);
 
+		note->mended = true;
 		if (note->finding)
 			note->finding->withdrawn = true;
 	}

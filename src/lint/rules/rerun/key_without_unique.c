@@ -5,13 +5,16 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
 
 #include "lint/fix/fix.h"
 #include "lint/model/describe.h"
+#include "lint/model/term.h"
 #include "lint/model/type.h"
 #include "lint/model/unique_keys.h"
+#include "lint/model/volatility.h"
 #include "lint/query/clause.h"
 #include "lint/report/memo.h"
 #include "lint/rules/checks.h"
@@ -73,14 +76,44 @@ key_column_step(Deploy *deploy, const Step *step, void *state)
 }
 
 /*
- * Is the column in a unique index?  We also accept a foreign key, which makes
+ * Does the server give the column a new value in each insert?  A function that
+ * we do not know may well return the tenant.
+ */
+static bool
+differs_on_retry(Model *model, const Column *column)
+{
+	const char *unknown;
+
+	if (column->default_value == NULL || column->generated)
+		return column->identity;
+	if (term_volatility(model, column->default_value, &unknown) ==
+		PROVOLATILE_VOLATILE)
+		return unknown == NULL;
+	return column->default_value->kind != TERM_CONSTANT &&
+		   word_among(type_base(column->type).name, "timestamp timestamptz");
+}
+
+/* Would a retry's row have the same entry in the index as the first row? */
+static bool
+stops_retries(Model *model, const TableIndex *index, const Column *key)
+{
+	List *columns = index_key_columns(index);
+
+	foreach_ptr (const Column, column, columns)
+		if (column != key && differs_on_retry(model, column))
+			return false;
+	return list_member_ptr(columns, key);
+}
+
+/*
+ * Does a unique index stop a retry?  We also accept a foreign key, which makes
  * it a reference to a key that is kept unique elsewhere.
  */
 static bool
-is_constrained(const Table *table, const Column *column)
+is_constrained(Model *model, const Table *table, const Column *column)
 {
 	foreach_ptr (TableIndex, index, table_unique_indexes(table))
-		if (list_member_ptr(index_key_columns(index), column))
+		if (stops_retries(model, index, column))
 			return true;
 
 	foreach_object (TableConstraint, constraint, table->object.parts,
@@ -102,22 +135,23 @@ fix_key(const Deploy *deploy, const KeyColumn *key, const Table *table)
 
 	if (table->partitioned || object_is_new(deploy->model, &table->object))
 	{
-		fix_comment(&fix, "Add this to the definition of %s, with %s:", name,
-					table->partitioned ? "the columns of its partition key"
-									   : "the tenant's column if there is one");
-		fix_comment(&fix, "UNIQUE (%s)", column);
+		fix_comment(
+			&fix,
+			"Add UNIQUE (%s) to the definition of %s, with the tenant's column if there is one.",
+			column, name);
+		if (table->partitioned)
+			fix_comment(
+				&fix,
+				"A key must include the partition key.  If a retry would differ in that, keep the keys in a table of their own.");
 		return fix.text.data;
 	}
 
-	fix_no_transaction(&fix, &key->site->migration->script);
-	fix_sql(&fix, "ALTER TABLE %s ADD COLUMN IF NOT EXISTS %s %s;", name,
-			column, type_sql(key->column->type));
-	fix_sql(
-		&fix, "DROP INDEX CONCURRENTLY IF EXISTS %s;",
-		quote_qualified_identifier(strcmp(table->object.owner->name, "public")
-									   ? table->object.owner->name
-									   : NULL,
-								   index));
+	fix_comment(
+		&fix,
+		"Add this file to the deploy, with the tenant's column if there is one.");
+	fix_no_transaction(&fix);
+	fix_prepare_build(&fix, &key->site->migration->script,
+					  name_beside(table, index), false);
 	fix_sql(&fix, "CREATE UNIQUE INDEX CONCURRENTLY %s ON %s (%s);",
 			quote_identifier(index), name, column);
 	return fix.text.data;
@@ -133,13 +167,13 @@ key_column_end_deploy(Deploy *deploy, void *state)
 		if (key->column->object.dropped || table == NULL ||
 			table->object.kind != OBJECT_TABLE || table->parent ||
 			table->persistence == RELPERSISTENCE_TEMP ||
-			is_constrained(table, key->column))
+			is_constrained(deploy->model, table, key->column))
 			continue;
 
 		report(
 			deploy, key->site, RULE_KEY_WITHOUT_UNIQUE,
 			fix_key(deploy, key, table),
-			"No unique index covers %s by the end of the deploy. Two "
+			"No unique index stops a repeat of %s by the end of the deploy. Two "
 			"concurrent retries both find their key unused, and both insert.",
 			object_describe(&key->column->object));
 	}

@@ -136,7 +136,7 @@ check_update(Deploy *deploy, Rerun *rerun, const Change *change,
 	add_repeat(deploy, rerun, column ? column : change->object,
 			   update_later_writes(&rerun->writes, deploy, update),
 			   report(deploy, current_site(deploy), RULE_REPEATED_UPDATE,
-					  fix_repeated_update(deploy, change),
+					  fix_repeated_write(deploy, change),
 					  "A second run of this update of %s %s. Nothing in the "
 					  "statement tells the rows that are done from the others.",
 					  object_sql_name(change->object), harm));
@@ -178,7 +178,7 @@ check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 
 	outcome = insert_second_run(deploy->model, deploy->step, change, &reason);
 	if (outcome == INSERT_FAILS && source->conditions == NIL &&
-		source->handled == NIL && !source->in_loop)
+		source->handled == NIL && source->loop == LOOP_NONE)
 		add_failure(deploy, rerun, change, NULL);
 	else if (outcome == INSERT_DOUBLES)
 		add_repeat(
@@ -187,7 +187,7 @@ check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 								IsA(insert, InsertStmt) ? insert->selectStmt
 														: NULL),
 			report(deploy, current_site(deploy), RULE_REPEATED_INSERT,
-				   fix_repeated_insert(deploy, change),
+				   fix_repeated_write(deploy, change),
 				   "A second run inserts the same rows into %s again. %s",
 				   object_sql_name(change->object), reason));
 }
@@ -380,8 +380,9 @@ rerun_step(Deploy *deploy, const Step *step, void *state)
 {
 	Rerun *rerun = state;
 
-	/* The runner records each part that it commits, so treat it as a file. */
-	if (step->source->by_runner)
+	/* If the runner records each part that it commits, treat that as a file. */
+	if (step->source->by_runner &&
+		deploy->migration->script.runner->transaction_per_section)
 		rerun_end_file(deploy, rerun);
 	else if (step->begins)
 		end_transaction(rerun);

@@ -1,0 +1,13 @@
+/*
+ * dump.h
+ *		Reading the file given to --schema.
+ */
+#ifndef IDEMKEY_CLI_DUMP_H
+#define IDEMKEY_CLI_DUMP_H
+
+#include "cli/history/history.h"
+
+/* "-" is standard input. */
+extern MigrationFile *read_dump(const char *path);
+
+#endif /* IDEMKEY_CLI_DUMP_H */

@@ -1,0 +1,22 @@
+/*
+ * sqitch.h
+ *		Sqitch's projects, in which a plan gives the order of the scripts.
+ */
+#ifndef IDEMKEY_CLI_SQITCH_H
+#define IDEMKEY_CLI_SQITCH_H
+
+#include "cli/history/git.h"
+
+/* The path of the plan that a script belongs to, or NULL */
+extern const char *sqitch_plan_of(const char *path);
+
+/* The folder of a plan's deploy scripts */
+extern const char *sqitch_folder(const char *plan);
+
+/* Replace a history's files, which were asked for, with those of its plan. */
+extern void sqitch_complete(History *history);
+
+/* Return a Standing for each of the history's files. */
+extern Standing *sqitch_standings(Revision *revision, const History *history);
+
+#endif /* IDEMKEY_CLI_SQITCH_H */
