@@ -47,7 +47,9 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 
 	appendStringInfoString(out, "{\"name\":");
 	append_json(out, name);
-	appendStringInfo(out, ",\"role\":\"%s\"", roles[file->role]);
+	/* The linter reports no syntax error in history, and we want a schema's. */
+	appendStringInfo(out, ",\"role\":\"%s\"",
+					 roles[file->is_schema ? FILE_LINT : file->role]);
 	if (file->role != FILE_DOWN)
 		appendStringInfo(out, ",\"deploy\":%d", file->deploy);
 	if (file->edited)

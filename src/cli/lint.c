@@ -37,6 +37,7 @@ after_schema(char *schema, const Array *series)
 	Array whole = {0};
 
 	file->role = FILE_HISTORY;
+	file->is_schema = true;
 	file->deploy = -1;
 	file->text = schema;
 	if (schema != NULL)

@@ -144,11 +144,27 @@ file_named(LintCall *call, const char *name)
 	{
 		const MigrationFile *file = call->series->items[call->file];
 
-		if (file->reported && strcmp(call->names.items[call->file], name) == 0)
+		if ((file->reported || file->is_schema) &&
+			strcmp(call->names.items[call->file], name) == 0)
 			return file;
 		call->file = (call->file + 1) % call->series->count;
 	}
 	return NULL;
+}
+
+/* Warn of the first syntax error in a schema, which several series may share.
+ */
+static void
+warn_of_syntax(const MigrationFile *schema, const PGresult *row)
+{
+	static bool warned;
+
+	if (warned || strcmp(PQgetvalue(row, 0, COLUMN_RULE),
+						 lint_rules[RULE_SYNTAX_ERROR].name) != 0)
+		return;
+	warned = true;
+	warn("%s:%s: part of the schema could not be read. %s", schema->name,
+		 PQgetvalue(row, 0, COLUMN_LINE), PQgetvalue(row, 0, COLUMN_MESSAGE));
 }
 
 /* Convert a row.  Returns false if its file's findings were not asked for. */
@@ -158,7 +174,9 @@ read_finding(LintCall *call, const PGresult *row, ReportedFinding *finding)
 	const MigrationFile *file =
 		file_named(call, PQgetvalue(row, 0, COLUMN_FILE));
 
-	if (file == NULL)
+	if (file != NULL && file->is_schema)
+		warn_of_syntax(file, row);
+	if (file == NULL || file->is_schema)
 		return false;
 	*finding = (ReportedFinding){
 		.file = file->name,

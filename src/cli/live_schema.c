@@ -169,6 +169,18 @@ static const char *const queries[] = {
 	"  ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')')"
 	" FROM pg_policy WHERE polrelid IN " TABLES " ORDER BY oid",
 
+	"SELECT format('ALTER TABLE %s FORCE ROW LEVEL SECURITY', oid::regclass)"
+	" FROM pg_class WHERE oid IN " TABLES
+	" AND relforcerowsecurity ORDER BY oid",
+
+	/* The model keeps only that a column has some such thing. */
+	"SELECT format('COMMENT ON COLUMN %s.%I IS %L', attrelid::regclass, attname, attnum)"
+	" FROM pg_attribute WHERE attrelid IN " TABLES " AND NOT attisdropped"
+	"  AND (attacl IS NOT NULL OR attoptions IS NOT NULL OR (attrelid, attnum) IN ("
+	"    SELECT objoid, objsubid FROM pg_description UNION"
+	"    SELECT refobjid, refobjsubid FROM pg_depend WHERE classid IN"
+	"      ('pg_statistic_ext'::regclass, 'pg_publication_rel'::regclass)))",
+
 	/* This is how pg_dump gives sizes, from PostgreSQL 18 on. */
 	"SELECT format('SELECT pg_restore_relation_stats(''schemaname'', %L,"
 	" ''relname'', %L, ''relpages'', %L, ''reltuples'', %L)',"

@@ -324,6 +324,8 @@ options_merge(Command command, const char *config, const Json *flags)
 	options.runner = runner_option(options.json);
 	options.stdin_path = string_option(flags, STDIN_FLAG);
 	options.schema = path_option(&options, "schema", false);
+	if (json_get(flags, "small-rows") && !options.db && !options.schema)
+		warn("--small-rows has no effect without --db");
 	options.timeout = timeout_option(options.json);
 	options.pg_config = path_option(&options, "pg-config", true);
 	options.format = format_option(options.json);

@@ -25,6 +25,15 @@ def test_start_after_with_since(project):
     assert "must be a version" in project.error("--start-after=latest", ".")
 
 
+def test_start_after_hides_no_late_file(project):
+    project.write({"1_a.up.sql": CREATE, "3_c.up.sql": RENAME})
+    project.commit()
+    project.write({"2_b.up.sql": DROP})
+    found = project.rules("--since=HEAD", "--start-after=3", ".")
+    assert found == ["drop-column", "out-of-order"]
+    assert "past the last version" in project.lint("--start-after=30", ".").stderr
+
+
 def test_severity_of_a_rule(project):
     def severities(*flags):
         rows = project.rows("--exclude=locking", *flags, "2.sql")
@@ -95,6 +104,13 @@ def test_dump_that_is_cut_short(project):
     project.write({"schema.sql": "-- PostgreSQL database dump\n" + NARROW})
     done = project.lint("--schema=schema.sql", "-", stdin=WIDEN)
     assert "may be cut short" in done.stderr
+
+
+def test_dump_that_does_not_parse(project):
+    project.write({"schema.sql": NARROW + "CREATE TABLE t (a int"})
+    done = project.lint("--schema=schema.sql", "-", stdin=WIDEN)
+    assert done.returncode == 0 and "in 1 file" in done.stdout
+    assert "schema.sql:2: part of the schema could not be read" in done.stderr
 
 
 def test_syntax_error_names_the_version(project):

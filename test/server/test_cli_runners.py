@@ -98,7 +98,7 @@ def test_sqitch_rework(project, folder):
     assert project.findings("--since=HEAD", ".", cwd=folder) == []
     write({"deploy/account.sql": DROP})
     assert project.rules("--since=HEAD", folder) == ["edited-migration"]
-    assert project.rules("--start-after=account", folder) == []
+    assert project.rules("--start-after=account", folder) == ["drop-column"]
 
 
 def changelog(**changesets):

@@ -33,6 +33,17 @@ SCHEMA = """
         AS 'BEGIN NEW.writes := NEW.writes + 1; RETURN NEW; END';
     CREATE FUNCTION highest() RETURNS int LANGUAGE sql AS 'SELECT max(pos) FROM crate';
     CREATE VIEW placed AS SELECT id, pos FROM crate;
+    CREATE TABLE hidden (id int PRIMARY KEY, v int);
+    ALTER TABLE hidden ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+    CREATE TABLE lapsed (id int PRIMARY KEY, v int);
+    ALTER TABLE lapsed ADD CHECK (id > 100) NOT VALID;
+    CREATE TABLE extra (id int PRIMARY KEY, told int, granted int, counted int);
+    COMMENT ON COLUMN extra.told IS 'text';
+    GRANT SELECT (granted) ON extra TO PUBLIC;
+    CREATE STATISTICS both_of ON id, counted FROM extra;
+    CREATE TYPE span AS (low int, high int);
+    CREATE TABLE nested (id int PRIMARY KEY, v span);
+    INSERT INTO nested VALUES (1, ROW(1, NULL));
     CREATE TABLE log (id int, day int) PARTITION BY RANGE (day);
     CREATE TABLE log_1 PARTITION OF log FOR VALUES FROM (0) TO (10);
 
@@ -68,6 +79,7 @@ WITH_SQL = [
     "ALTER TABLE crate ALTER packed TYPE timestamptz",
     "ALTER TABLE crate ALTER size TYPE text",
     "ALTER TABLE crate ALTER town SET NOT NULL",
+    "ALTER TABLE nested ALTER v SET NOT NULL",
     "ALTER TABLE crate ADD number bigserial",
     "ALTER TABLE crate ADD token uuid NOT NULL DEFAULT gen_random_uuid() UNIQUE",
     "ALTER TABLE crate ADD CHECK (weight > 0)",
@@ -100,6 +112,13 @@ WITH_ADVICE = [
     "ALTER TABLE depot ALTER code TYPE varchar(9)",
     "ALTER TABLE watched ALTER v TYPE bigint",
     "ALTER TABLE heap ALTER v TYPE bigint",
+    "ALTER TABLE hidden ALTER v TYPE bigint",
+    "ALTER TABLE lapsed RENAME v TO w",
+    "ALTER TABLE extra RENAME told TO w",
+    "ALTER TABLE extra RENAME granted TO w",
+    "ALTER TABLE extra RENAME counted TO w",
+    "ALTER TABLE IF EXISTS absent ADD CHECK (v > 0)",
+    "CREATE INDEX crate_depot ON heap (v)",
     "DO $$ BEGIN IF false THEN CREATE INDEX i ON crate (pos); END IF; END $$",
 ]
 

@@ -72,3 +72,27 @@ def test_every_rule_is_documented_and_tested(session):
         # A line that lint() prints, or a row that cases() has checked
         fired = rf"^\d+(:\d+)? {rule.rule}\b|^[\w:, -]*\b{rule.rule}\b[\w:, -]*\|"
         assert re.search(fired, outputs, re.M), rule.rule
+
+
+SYNTAX_OF_18 = {
+    "ALTER TABLE t ALTER CONSTRAINT k NOT ENFORCED": ["drop-constraint"],
+    "ALTER TABLE t ADD CHECK (v > 0) NOT ENFORCED": [],
+    "ALTER TABLE t ADD c int GENERATED ALWAYS AS (v) VIRTUAL": [],
+    "ALTER TABLE t ADD c int GENERATED ALWAYS AS (v) VIRTUAL NOT NULL": [
+        "constraint-scan"
+    ],
+}
+
+
+def test_newest_syntax(session):
+    major = session.info.server_version // 10000
+    session.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, v int CONSTRAINT k REFERENCES t)"
+    )
+    query = "SELECT rule, message FROM idemkey.lint(%s) WHERE severity <> 'low'"
+    for statement, rules in SYNTAX_OF_18.items():
+        found = session.execute(query, [statement]).fetchall()
+        if major >= 18:
+            assert [finding.rule for finding in found] == rules, statement
+        else:
+            assert found[0].message.endswith(f"as parsed by PostgreSQL {major}.")

@@ -134,41 +134,66 @@ existing_folder(const char *folder)
 	return folder;
 }
 
+static Standing
+standing_of(const MigrationFile *file, Revision *shared, const Past *past)
+{
+	if (file->path == NULL)
+		return STANDING_NEW;
+	if (shared == NULL)
+		shared = revision_open(past->since,
+							   existing_folder(path_folder(file->path)));
+	return revision_standing(shared, file);
+}
+
+/*
+ * A new file that comes before a deployed one is late, as from an old branch.
+ * --start-after must not hide it.
+ */
 static void
 draft_since(Draft *draft, const History *history, const Past *past)
 {
+	const Array *files = &history->files;
 	Revision *shared =
 		history->folder
 			? revision_open(past->since, existing_folder(history->folder))
 			: NULL;
-	const Standing *planned =
-		history->plan ? sqitch_standings(shared, history) : NULL;
+	Standing *standings = history->plan
+							  ? sqitch_standings(shared, history)
+							  : pg_malloc(files->count * sizeof(Standing));
+	int last_deployed = -1;
 
-	for (int i = 0; i < history->files.count; i++)
+	for (int i = 0; i < files->count; i++)
 	{
-		MigrationFile *file = history->files.items[i];
-		Revision *revision = shared;
-		Standing standing = STANDING_NEW;
+		const MigrationFile *file = files->items[i];
 
-		if (revision == NULL && file->path != NULL)
+		if (history->plan == NULL)
+			standings[i] = standing_of(file, shared, past);
+		if (standings[i] != STANDING_NEW && file->layout.version != NULL)
+			last_deployed = i;
+	}
+	for (int i = 0; i < files->count; i++)
+	{
+		MigrationFile *file = files->items[i];
+		Revision *revision = shared;
+
+		if (revision == NULL && standings[i] == STANDING_EDITED)
 			revision = revision_open(past->since,
 									 existing_folder(path_folder(file->path)));
-		if (revision != NULL)
-			standing = planned ? planned[i] : revision_standing(revision, file);
-		draft_by_standing(draft, file, standing, revision, past);
+		file->before_start &= i > last_deployed;
+		draft_by_standing(draft, file, standings[i], revision, past);
 	}
 	if (shared)
 		revision_warn_of_missing(shared);
 }
 
 /*
- * Return the position in a Sqitch plan of the last change of this name.  The
+ * Return the position in a Sqitch plan of the first change of this name.  The
  * files' versions are their positions.
  */
 static MigrationPath
 start_in_plan(const History *history, const char *name)
 {
-	for (int i = history->files.count - 1; i >= 0; i--)
+	for (int i = 0; i < history->files.count; i++)
 	{
 		const MigrationFile *file = history->files.items[i];
 
@@ -186,6 +211,7 @@ mark_start(const History *history, const char *version)
 	MigrationPath start = history->plan
 							  ? start_in_plan(history, version)
 							  : runner_classify(psprintf("%s.sql", version));
+	int order = 0;
 
 	for (int i = 0; i < history->files.count; i++)
 	{
@@ -194,14 +220,17 @@ mark_start(const History *history, const char *version)
 		if (file->layout.version == NULL)
 			continue;
 		if (start.version == NULL)
-			fail(
-				"--start-after must be a version, such as 42 or 20240131120000, "
-				"not \"%s\"",
-				version);
+			fail("--start-after must be a version, such as 42 or "
+				 "20240131120000, not \"%s\"",
+				 version);
 		start.runner = file->layout.runner;
-		file->before_start =
-			runner_compare_versions(&file->layout, &start) <= 0;
+		order = runner_compare_versions(&file->layout, &start);
+		file->before_start = order <= 0;
 	}
+	if (order < 0 && history->folder != NULL)
+		warn(
+			"--start-after %s is past the last version in \"%s\", so new files may be passed over too",
+			version, path_shown(history->folder));
 }
 
 static bool

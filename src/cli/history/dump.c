@@ -49,5 +49,6 @@ read_dump(const char *path)
 	if (header != NULL && header < first && !strstr(header, DUMP_TRAILER))
 		warn("\"%s\" lacks pg_dump's last lines, so it may be cut short",
 			 file->name);
+	file->is_schema = true;
 	return file;
 }

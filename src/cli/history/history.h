@@ -16,6 +16,8 @@ typedef struct MigrationFile
 	const Runner *runner; /* of its folder, if its name does not show it */
 	const char *change;	  /* its name in a Sqitch plan, or NULL */
 	bool is_buffer; /* is its text from standard input, and not the disk? */
+	bool
+		is_schema; /* does it stand for what was there before the migrations? */
 	bool asked_for;
 	struct MigrationFile *down; /* the file that undoes it, or NULL */
 	int era;					/* number of baselines so far; see deploys.c */

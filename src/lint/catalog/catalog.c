@@ -19,6 +19,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_description.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
@@ -27,7 +28,9 @@
 #include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_policy.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_publication_rel.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -286,6 +289,23 @@ read_sql_body(Catalog *catalog)
 				(Node *) linitial_node(TargetEntry, query->targetList)->expr));
 }
 
+static void
+note_extra(Object *object)
+{
+	if (object != NULL && object->kind == OBJECT_COLUMN)
+		((Column *) object)->has_extras = true;
+}
+
+static void
+read_description(Catalog *catalog)
+{
+	Form_pg_description row = (Form_pg_description) GETSTRUCT(catalog->tuple);
+
+	if (row->objsubid > 0)
+		note_extra(
+			catalog_object(catalog, row->classoid, row->objoid, row->objsubid));
+}
+
 /*
  * Read a row of pg_depend.  A dependency on the object's schema or table is
  * skipped, since Object.owner already records it.
@@ -299,6 +319,9 @@ read_depend(Catalog *catalog)
 	Object *used = catalog_object(catalog, row->refclassid, row->refobjid,
 								  row->refobjsubid);
 
+	if (row->classid == StatisticExtRelationId ||
+		row->classid == PublicationRelRelationId)
+		note_extra(used);
 	if (user == NULL || used == NULL || used == user->owner ||
 		used->kind == OBJECT_SCHEMA)
 		return;
@@ -389,6 +412,7 @@ catalog_read(Model *model)
 		{PolicyRelationId, read_policy},
 		{RewriteRelationId, read_rewrite},
 		{DependRelationId, read_depend},
+		{DescriptionRelationId, read_description},
 	};
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "idemkey catalog reader", ALLOCSET_DEFAULT_SIZES);

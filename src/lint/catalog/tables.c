@@ -75,6 +75,7 @@ read_class(Catalog *catalog)
 		return;
 
 	table->persistence = row->relpersistence;
+	table->forces_policies = row->relforcerowsecurity;
 	table->partitioned = row->relkind == RELKIND_PARTITIONED_TABLE;
 	table->access_method = OidIsValid(row->relam)
 							   ? model_string(model, get_am_name(row->relam))
@@ -102,6 +103,9 @@ read_attribute(Catalog *catalog)
 	column->type =
 		catalog_type(catalog, row->atttypid, row->atttypmod, row->attcollation);
 	column->not_null = row->attnotnull;
+	column->has_extras =
+		catalog_value(catalog, Anum_pg_attribute_attacl) != 0 ||
+		catalog_value(catalog, Anum_pg_attribute_attoptions) != 0;
 	column->identity = row->attidentity != '\0';
 	column->generated = row->attgenerated != '\0';
 	column->is_virtual = row->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;

@@ -9,6 +9,7 @@
 
 #include "lint/ddl/alter_table.h"
 #include "lint/ddl/column.h"
+#include "lint/ddl/column_extras.h"
 #include "lint/ddl/column_type.h"
 #include "lint/ddl/drop.h"
 #include "lint/ddl/partition.h"
@@ -212,6 +213,16 @@ apply_command(Model *model, Table *table, AlterTableCmd *command, bool only)
 			table_disinherit(
 				table, ensure_table(model, castNode(RangeVar, command->def)));
 			break;
+		case AT_ForceRowSecurity:
+		case AT_NoForceRowSecurity:
+			table->forces_policies = command->subtype == AT_ForceRowSecurity;
+			break;
+		case AT_SetStatistics:
+		case AT_SetOptions:
+		case AT_SetStorage:
+		case AT_SetCompression:
+			column_note_extra(model, table, command->name);
+			break;
 		case AT_DisableTrig:
 		case AT_DisableTrigAll:
 		case AT_DisableTrigUser:
@@ -310,6 +321,7 @@ apply_alter_table(Model *model, AlterTableStmt *statement)
 	object = ensure_object(model, statement->objtype, name);
 	if (statement->missing_ok)
 		doubt_existence(model, object);
+	model->step->may_be_absent = statement->missing_ok && object->assumed;
 	if (object->kind == OBJECT_INDEX)
 		alter_index(model, (TableIndex *) object, statement->cmds);
 	else if (kind_is_table(object->kind))

@@ -10,6 +10,7 @@
 
 #include "lint/ddl/alter_table.h"
 #include "lint/ddl/apply.h"
+#include "lint/ddl/column_extras.h"
 #include "lint/ddl/create.h"
 #include "lint/ddl/drop.h"
 #include "lint/ddl/index.h"
@@ -140,15 +141,12 @@ is_routine_command(const Node *tree)
 		case T_AlterStatsStmt:
 		case T_CheckPointStmt:
 		case T_ClosePortalStmt:
-		case T_CommentStmt:
 		case T_ConstraintsSetStmt:
 		case T_CreateRoleStmt:
-		case T_CreateStatsStmt:
 		case T_DeallocateStmt:
 		case T_DoStmt:
 		case T_FetchStmt:
 		case T_GrantRoleStmt:
-		case T_GrantStmt:
 		case T_NotifyStmt:
 		case T_PrepareStmt:
 		case T_VariableShowStmt:
@@ -202,16 +200,19 @@ apply_statement(Model *model, Node *tree)
 		APPLY(AlterSeqStmt, apply_alter_sequence);
 		APPLY(AlterTableStmt, apply_alter_table);
 		APPLY(ClusterStmt, apply_cluster);
+		APPLY(CommentStmt, apply_comment);
 		APPLY(CopyStmt, apply_copy);
 		APPLY(CreateDomainStmt, apply_create_domain);
 		APPLY(CreateFunctionStmt, apply_create_routine);
 		APPLY(CreatePolicyStmt, apply_create_policy);
 		APPLY(CreateSchemaStmt, apply_create_schema);
 		APPLY(CreateSeqStmt, apply_create_sequence);
+		APPLY(CreateStatsStmt, apply_create_statistics);
 		APPLY(CreateTrigStmt, apply_create_trigger);
 		APPLY(DefineStmt, apply_definition);
 		APPLY(DropStmt, apply_drop);
 		APPLY(ExplainStmt, apply_explain);
+		APPLY(GrantStmt, apply_grant);
 		APPLY(IndexStmt, apply_create_index);
 		APPLY(LockStmt, apply_lock);
 		APPLY(RefreshMatViewStmt, apply_refresh);

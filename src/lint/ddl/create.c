@@ -39,6 +39,9 @@ note_creation(Model *model, ObjectType kind, Object *owner, const char *name,
 		object_find(model, kind, name_container(kind, owner), name);
 	Object *object;
 
+	if (existing != NULL && existing->kind == OBJECT_INDEX &&
+		!existing->assumed && ((TableIndex *) existing)->valid)
+		model->step->name_is_taken = true;
 	if (existing != NULL)
 		drop_quietly(model, existing);
 	object = object_make(model, kind, owner, name);

@@ -81,6 +81,17 @@ table_obstacle(const Model *model, const Script *script, const Table *table)
 const char *
 backfill_obstacle(const Model *model, const Script *script, const Table *table)
 {
+	foreach_object (TableConstraint, constraint, table->object.parts,
+					OBJECT_TABCONSTRAINT)
+		if (constraint->type == CONSTR_CHECK && !constraint->valid &&
+			!constraint->unenforced &&
+			!object_is_new(model, &constraint->object))
+			return psprintf(
+				"Filling a row fails if it breaks %s, which is not validated.",
+				object_describe(&constraint->object));
+	if (table->forces_policies)
+		return psprintf("Row security would hide rows of %s from the batches.",
+						object_sql_name(&table->object));
 	if (has_update_hook(table, true))
 		return psprintf("Filling the rows of %s fires its triggers or rules.",
 						object_sql_name(&table->object));

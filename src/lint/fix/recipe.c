@@ -13,6 +13,7 @@
 #include "lint/fix/recipe.h"
 #include "lint/model/describe.h"
 #include "lint/model/old_code.h"
+#include "lint/model/type.h"
 
 /* Return the keyword for an object's kind, as it follows ALTER or DROP. */
 const char *
@@ -55,6 +56,21 @@ recipe_drop(Fix *fix, const List *objects)
 }
 
 /*
+ * Return the condition that NOT NULL enforces.  For a composite value, IS NOT
+ * NULL would test each field.
+ */
+const char *
+not_null_test(const Column *column)
+{
+	ColumnType type = type_base(column->type);
+
+	return psprintf("%s IS %s NULL", quote_identifier(column->object.name),
+					type.user && !type.user->is_enum && !type.array
+						? "DISTINCT FROM"
+						: "NOT");
+}
+
+/*
  * Write the two deploys that make a column NOT NULL without blocking writers.
  */
 void
@@ -70,10 +86,8 @@ recipe_not_null(Fix *fix, const Column *column)
 			   "once all running code sets %s, and the old rows are filled",
 			   name);
 	fix_comment(fix, "idemkey: phase contract");
-	fix_sql(
-		fix,
-		"ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s IS NOT NULL) NOT VALID;",
-		table, check, name);
+	fix_sql(fix, "ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s) NOT VALID;",
+			table, check, not_null_test(column));
 
 	fix_deploy(fix, "check the old rows while writes go on");
 	fix_comment(fix, "idemkey: phase contract");

@@ -50,6 +50,9 @@ attachments(const Column *column)
 		if (!list_member_ptr(column->object.users, trigger))
 			found = lappend(
 				found, psprintf("any use in %s", object_describe(trigger)));
+	if (column->has_extras)
+		found = lappend(
+			found, "its comment, grants, statistics or place in a publication");
 	if (column->generated)
 		found = lappend(found, "its expression");
 	else if (column->identity)
@@ -95,7 +98,7 @@ add_copy(Fix *fix, const Column *copy)
 	const char *name = quote_identifier(copy->object.name);
 
 	fix_comment(fix, "idemkey: phase expand");
-	fix_comment(fix, "Give it any comment and column privileges too.");
+
 	fix_sql(fix, "ALTER TABLE %s ADD COLUMN %s %s;", table, name,
 			type_sql(copy->type));
 	if (copy->default_value != NULL)

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "lint/fix/recipe.h"
 #include "lint/fix/rollout.h"
 #include "lint/model/lookup.h"
 
@@ -70,7 +71,7 @@ rollout_not_null(Rollout *rollout, const Table *table, const char *name)
 		rollout_own_backfill(rollout, table, quoted);
 	rollout_proof(rollout, table,
 				  makeObjectName(table->object.name, name, "present"),
-				  psprintf("%s IS NOT NULL", quoted));
+				  not_null_test(column));
 	rollout_sql(rollout, STAGE_FINISH,
 				"ALTER TABLE %s ALTER COLUMN %s SET NOT NULL;",
 				table_sql(table), quoted);

@@ -218,10 +218,8 @@ fix_for_runner(const Site *site, RuleId rule, const char *fix)
 		return fix;
 
 	/* A timeout is added to the file, and replaces nothing. */
-	if (site->conditional && rule != RULE_LOCK_TIMEOUT)
-		return fix_as_advice(
-			"Take the statement out of its block, if it need not be there. Then:",
-			fix);
+	if (site->caveat != NULL && rule != RULE_LOCK_TIMEOUT)
+		return fix_as_advice(site->caveat, fix);
 	if (any_bare && !runner_can_go_bare(runner))
 		return fix_as_advice(
 			psprintf("%s runs every file in a transaction, so run each step "

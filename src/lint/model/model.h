@@ -73,6 +73,7 @@ typedef struct Table
 	bool is_default_partition;
 	bool held_rows;		  /* was it filled from another table? */
 	bool truncated;		  /* truncated in this transaction, still empty? */
+	bool forces_policies; /* row security binds its owner too */
 	bool more_columns;	  /* it may have columns that the model lacks */
 	struct Table *parent; /* its partitioned or inheritance parent */
 	List *children;
@@ -96,6 +97,9 @@ typedef struct Column
 	bool identity;
 	bool generated;
 	bool is_virtual; /* generated, and not stored */
+
+	/* Has it a comment, grants, settings, statistics or a publication? */
+	bool has_extras;
 
 	/*
 	 * Was it added to an existing table with no value, and not written since?

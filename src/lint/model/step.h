@@ -172,6 +172,8 @@ typedef struct Step
 	const char *outside_block;
 
 	/* The command's name, if the model does not know what it does */
+	bool may_be_absent; /* IF EXISTS, of a table that the model lacked */
+	bool name_is_taken; /* does an index that it creates exist already? */
 	const char *unknown;
 
 	/*

@@ -30,7 +30,7 @@ typedef struct Site
 	const Migration *migration;
 	Place place;
 	Phase phase;
-	bool conditional; /* is it in a DO block, or under psql's \if? */
+	const char *caveat; /* why no SQL can take its place as it is, or NULL */
 	List *ignores;
 	List *findings;
 } Site;

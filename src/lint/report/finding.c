@@ -103,6 +103,17 @@ site_at(Deploy *deploy, const Migration *migration, Place place)
 	return site;
 }
 
+/* Say what the user must do before any fix for the step applies, or NULL. */
+static const char *
+caveat_of(const Step *step)
+{
+	if (step->source->nested || step->source->conditions != NIL)
+		return "Take the statement out of its block, if it need not be there. Then:";
+	if (step->name_is_taken)
+		return "An index of this name exists, so the statement fails. With a free name:";
+	return step->may_be_absent ? "If the table exists:" : NULL;
+}
+
 /* The site of the statement that is being checked */
 Site *
 current_site(Deploy *deploy)
@@ -114,7 +125,7 @@ current_site(Deploy *deploy)
 		return deploy->site;
 
 	deploy->site = site_at(deploy, deploy->migration, source->place);
-	deploy->site->conditional = source->nested || source->conditions != NIL;
+	deploy->site->caveat = caveat_of(deploy->step);
 	if (source->kind == SOURCE_STATEMENT)
 		deploy->site->phase = step_phase(deploy->model, deploy->step);
 

@@ -187,7 +187,7 @@ suite_server() {
 }
 
 suite_generated() {
-	suite_server generated_migrations generated_fixes without_the_extension
+	suite_server generated_migrations generated_fixes without_the_extension newest_syntax
 }
 
 suite_script() {
