@@ -1,1 +1,0 @@
-/tmp/aw/gawk/bin/awk
