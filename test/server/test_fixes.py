@@ -23,7 +23,8 @@ SCHEMA = """
     CREATE TABLE depot (id int PRIMARY KEY, code text NOT NULL UNIQUE, rate numeric);
     CREATE TABLE crate (
         id int PRIMARY KEY, depot_id int REFERENCES depot, pos int, note text,
-        label varchar(20) NOT NULL DEFAULT 'none', weight int NOT NULL, serial text UNIQUE,
+        label varchar(20) NOT NULL DEFAULT 'none', weight int NOT NULL,
+        serial text UNIQUE,
         size size, "Odd $$ name" text, packed timestamp, town text COLLATE "C");
     CREATE INDEX crate_depot ON crate (depot_id);
     CREATE TABLE pair (a int, b int, v int, PRIMARY KEY (a, b));

@@ -20,17 +20,17 @@
 #define PROPERTY_SPECIALS MESSAGE_SPECIALS ":,"
 
 /* A finding, in both of the forms in which it may be printed */
-typedef struct Candidate
+typedef struct Annotation
 {
 	Severity severity;
 	int rank; /* how many of its severity came before it */
-	char *annotation;
+	char *command;
 	char *log_line;
-} Candidate;
+} Annotation;
 
 /* The first of each severity.  High ones share a level with critical ones. */
-static Candidate candidates[SEVERITY_COUNT * MOST_ANNOTATIONS];
-static int candidate_count;
+static Annotation annotations[SEVERITY_COUNT * MOST_ANNOTATIONS];
+static int annotation_count;
 
 static void
 append_encoded(StringInfo out, const char *text, const char *specials)
@@ -95,8 +95,8 @@ github_finding(const Report *report, const ReportedFinding *finding)
 
 	if (rank < MOST_ANNOTATIONS)
 	{
-		candidates[candidate_count++] =
-			(Candidate){finding->severity, rank, annotation(finding), line};
+		annotations[annotation_count++] =
+			(Annotation){finding->severity, rank, annotation(finding), line};
 		return;
 	}
 	puts(line);
@@ -109,13 +109,13 @@ github_end(const Report *report)
 	int room_for_high = MOST_ANNOTATIONS - report->counts[SEVERITY_CRITICAL];
 	int left_out = report->count;
 
-	for (int i = 0; i < candidate_count; i++)
+	for (int i = 0; i < annotation_count; i++)
 	{
-		const Candidate *candidate = &candidates[i];
-		bool fits = candidate->severity != SEVERITY_HIGH ||
-					candidate->rank < room_for_high;
+		const Annotation *each = &annotations[i];
+		bool fits =
+			each->severity != SEVERITY_HIGH || each->rank < room_for_high;
 
-		puts(fits ? candidate->annotation : candidate->log_line);
+		puts(fits ? each->command : each->log_line);
 		left_out -= fits;
 	}
 	if (left_out > 0)

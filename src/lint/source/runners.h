@@ -134,10 +134,10 @@ typedef struct Runner
 	const char *sign; /* a file that only this runner's folder has */
 	Marker markers[RUNNER_MAX_MARKERS]; /* ends with NULL words */
 	FileOrder order;
-	bool keeps_order; /* it will not run a file older than one that it has */
 
 	/* How it runs them */
 	RunnerTransaction transaction;
+	bool keeps_order; /* it will not run a file older than one that it has */
 	bool transaction_per_section; /* each up marker or changeset begins one */
 	bool refuses_commit; /* it fails if the file has ended its transaction */
 	bool shares_transaction; /* all pending files run in the same one */
@@ -147,11 +147,11 @@ typedef struct Runner
 	 * a transaction block, even with the runner's own transaction off.
 	 */
 	bool one_query;
+	bool refuses_mixed; /* a file may not have "detected" commands and others */
 
 	/* The first words of commands; each list ends with NULL */
 	const char *const *detected; /* their file runs with no transaction */
 	const char *const *apart;	 /* they run between two transactions */
-	bool refuses_mixed; /* a file may not have detected commands and others */
 
 	/* These turn the transaction off, as does MARKER_NO_TRANSACTION. */
 	Sidecar sidecar;

@@ -26,6 +26,7 @@ npm_in() {
 stage_adapters() {
 	local adapter
 	adapters=$scratch/adapters
+	# shellcheck disable=SC2034 # it is for the caller
 	adapters_python=$(provide_environment adapters python python=3.12 pip python-build hatchling mypy \
 		'psycopg>=3.1' psycopg2 'sqlalchemy>=2' 'django>=5.2' djangorestframework 'gunicorn>=25.1')
 	for adapter in node python ruby; do

@@ -72,7 +72,7 @@ def snapshot(session):
 def differences(wanted, twin, got):
     """What "got" has wrong.  Values that differ in the twin are random, and pass."""
     return sorted(
-        f"{'lacks' if key not in got else 'has' if key not in wanted else 'changes'} {key}"
+        ("lacks " if key not in got else "changes " if key in wanted else "has ") + key
         for key in wanted.keys() | got.keys()
         if key not in wanted or key not in got or wanted[key] == twin[key] != got[key]
     )
