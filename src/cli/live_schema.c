@@ -176,7 +176,7 @@ static const char *const queries[] = {
 	/* The model keeps only that a column has some such thing. */
 	"SELECT format('COMMENT ON COLUMN %s.%I IS %L', attrelid::regclass, attname, attnum)"
 	" FROM pg_attribute WHERE attrelid IN " TABLES " AND NOT attisdropped"
-	"  AND (attacl IS NOT NULL OR attoptions IS NOT NULL OR (attrelid, attnum) IN ("
+	"  AND (attacl IS NOT NULL OR attoptions::text ~ 'n_distinct' OR (attrelid, attnum) IN ("
 	"    SELECT objoid, objsubid FROM pg_description UNION"
 	"    SELECT refobjid, refobjsubid FROM pg_depend WHERE classid IN"
 	"      ('pg_statistic_ext'::regclass, 'pg_publication_rel'::regclass)))",

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/reloptions.h"
 #include "access/transam.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_class.h"
@@ -87,6 +88,17 @@ read_class(Catalog *catalog)
 	table_set_size(table, row->reltuples, (BlockNumber) row->relpages);
 }
 
+/* Has a user set a column's options?  Some builds of the server add their own.
+ */
+static bool
+has_user_options(Datum options)
+{
+	foreach_ptr (const DefElem, option, untransformRelOptions(options))
+		if (strncmp(option->defname, "n_distinct", strlen("n_distinct")) == 0)
+			return true;
+	return false;
+}
+
 void
 read_attribute(Catalog *catalog)
 {
@@ -105,7 +117,7 @@ read_attribute(Catalog *catalog)
 	column->not_null = row->attnotnull;
 	column->has_extras =
 		catalog_value(catalog, Anum_pg_attribute_attacl) != 0 ||
-		catalog_value(catalog, Anum_pg_attribute_attoptions) != 0;
+		has_user_options(catalog_value(catalog, Anum_pg_attribute_attoptions));
 	column->identity = row->attidentity != '\0';
 	column->generated = row->attgenerated != '\0';
 	column->is_virtual = row->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
