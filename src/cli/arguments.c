@@ -8,16 +8,6 @@
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 
-char *
-options_text(const Flags *options)
-{
-	StringInfoData text;
-
-	initStringInfo(&text);
-	json_write(&text, options->json);
-	return text.data;
-}
-
 /*
  * Return the name under which we send a file to the server.  The server matches
  * the configuration's patterns against it, and finds the runner from it, so it
@@ -58,6 +48,11 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 		appendStringInfo(out, ",\"transaction\":\"%s\"", file->transaction);
 	if (file->runner)
 		appendStringInfo(out, ",\"runner\":\"%s\"", file->runner->name);
+	if (file->observed)
+	{
+		appendStringInfoString(out, ",\"observed\":");
+		json_write(out, file->observed);
+	}
 	appendStringInfoString(out, ",\"script\":");
 	append_json(out, file->script ? file->script : file->text);
 	appendStringInfoChar(out, '}');

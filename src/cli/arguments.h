@@ -8,7 +8,6 @@
 #include "cli/history/history.h"
 #include "cli/options.h"
 
-extern char *options_text(const Flags *options);
 extern char *server_name(const MigrationFile *file, const Flags *options);
 
 /* One element of the array of files */

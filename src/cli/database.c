@@ -156,6 +156,25 @@ database_message(const PGresult *result)
 	return with_line(message, result, PG_DIAG_MESSAGE_HINT);
 }
 
+PGresult *
+database_query(PGconn *connection, const char *query, const char *const *values)
+{
+	int count = 0;
+	PGresult *result;
+
+	while (values != NULL && values[count] != NULL)
+		count++;
+	result = count == 0 ? PQexec(connection, query)
+						: PQexecParams(connection, query, count, NULL, values,
+									   NULL, NULL, 0);
+
+	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL)
+		fail("%s", database_message(result));
+	if (PQresultStatus(result) == PGRES_FATAL_ERROR)
+		fail("lost the scratch server: %s", PQerrorMessage(connection));
+	return result;
+}
+
 static bool
 lacks_linter(const PGresult *result)
 {

@@ -18,6 +18,10 @@
 extern PGconn *database_open(const Flags *options, char **schema);
 extern void database_close(PGconn *connection);
 
+/* Run a query that must succeed.  "values" is NULL, or ends with NULL. */
+extern PGresult *database_query(PGconn *connection, const char *query,
+								const char *const *values);
+
 /* Report a failed query, and exit.  "result" may be NULL. */
 pg_noreturn extern void database_fail(PGconn *connection,
 									  const PGresult *result);

@@ -66,19 +66,26 @@ lint_project(LintRun *run, const Project *project)
 }
 
 int
-lint_main(int argc, char **argv)
+lint_projects(const Array *projects)
 {
-	Array projects = projects_read(COMMAND_LINT, argc, argv);
-	LintRun run = {{((Project *) projects.items[0])->options.format, lint_rules,
-					RULE_COUNT}};
+	LintRun run = {{((Project *) projects->items[0])->options.format,
+					lint_rules, RULE_COUNT}};
 
-	for (int i = 0; i < projects.count; i++)
+	for (int i = 0; i < projects->count; i++)
 	{
-		const Project *project = projects.items[i];
+		const Project *project = projects->items[i];
 
 		run.report.file_count += project->file_count;
 		lint_project(&run, project);
 	}
 	report_end(&run.report);
 	return run.failed ? EXIT_FINDINGS : EXIT_SUCCESS;
+}
+
+int
+lint_main(int argc, char **argv)
+{
+	Array projects = projects_read(COMMAND_LINT, argc, argv);
+
+	return lint_projects(&projects);
 }

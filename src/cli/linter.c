@@ -51,7 +51,7 @@ typedef struct LintCall
 static PGresult *
 refusal(PGconn *connection, const Flags *options)
 {
-	const char *values[] = {"[]", options_text(options)};
+	const char *values[] = {"[]", json_text(options->json)};
 	PGresult *result = PQexecParams(connection, query, lengthof(values), NULL,
 									values, NULL, NULL, 0);
 
@@ -109,7 +109,7 @@ linter_check_options(PGconn *connection, const Flags *options)
 static void
 send_files(PGconn *connection, const Flags *options, LintCall *call)
 {
-	const char *values[] = {NULL, options_text(options)};
+	const char *values[] = {NULL, json_text(options->json)};
 	StringInfoData files;
 
 	initStringInfo(&files);

@@ -48,6 +48,8 @@ main(int argc, char **argv)
 		show_help();
 	if (is_one_of(argv[1], "--version", "-V"))
 		show_version();
+	if (strcmp(argv[1], "check") == 0)
+		finish(check_main(argc - 1, argv + 1));
 	if (strcmp(argv[1], "lint") == 0)
 		finish(lint_main(argc - 1, argv + 1));
 	if (strcmp(argv[1], "rehearse") == 0)

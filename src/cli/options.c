@@ -18,7 +18,9 @@
 #include "cli/options.h"
 #include "cli/usage.h"
 
-#define ANY_COMMAND (COMMAND_LINT | COMMAND_REHEARSE)
+#define LINTING (COMMAND_LINT | COMMAND_CHECK)
+#define RUNNING (COMMAND_REHEARSE | COMMAND_CHECK)
+#define ANY_COMMAND (LINTING | RUNNING)
 #define DEFAULT_TIMEOUT 30
 
 /*
@@ -29,7 +31,7 @@ static const struct option flag_table[] = {
 	{flag, required_argument, NULL, commands},
 #include "lint/engine/options.def"
 #undef OPTION
-	{STDIN_FLAG, required_argument, NULL, COMMAND_LINT},
+	{STDIN_FLAG, required_argument, NULL, LINTING},
 	{"help", no_argument, NULL, 'h'},
 	{NULL},
 };
@@ -97,6 +99,9 @@ add_flag(Json *flags, const char *name, const char *value)
 		strcmp(value, "on") != 0 && strcmp(value, "off") != 0)
 		fail("--transaction must be auto, on or off, not \"%s\"", value);
 
+	if (strcmp(name, "queries") == 0 && json_get(flags, name) != NULL)
+		fail("--queries takes one file, so join them");
+
 	if (strcmp(name, "exclude") == 0)
 		add_exclusions(container(flags, name, JSON_ARRAY), value);
 	else if (strcmp(name, "var") == 0)
@@ -128,7 +133,7 @@ options_read_flags(Command command, int argc, char **argv)
 	opterr = 0;
 	while ((flag = getopt_long(argc, argv, ":h", flag_table, &index)) != -1)
 	{
-		if (flag == command || flag == ANY_COMMAND)
+		if (flag <= ANY_COMMAND && (flag & command))
 			add_flag(flags, flag_table[index].name, optarg);
 		else if (flag < ANY_COMMAND)
 			refuse_flag(argv[0], flag_table[index].name);
@@ -315,6 +320,8 @@ options_merge(Command command, const char *config, const Json *flags)
 		options.db = string_option(options.json, "db");
 	else
 		options.seed = path_option(&options, "seed", false);
+	if (command == COMMAND_CHECK)
+		options.queries = path_option(&options, "queries", false);
 
 	/* The options go to the server, which could log a password in "db". */
 	json_set(options.json, "db", json_make(JSON_NULL, "null"));

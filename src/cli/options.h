@@ -16,7 +16,8 @@
 typedef enum Command
 {
 	COMMAND_LINT = 1,
-	COMMAND_REHEARSE = 2
+	COMMAND_REHEARSE = 2,
+	COMMAND_CHECK = 4
 } Command;
 
 typedef struct Flags
@@ -28,6 +29,7 @@ typedef struct Flags
 	const char *stdin_path;
 	const char *schema;
 	const char *seed;
+	const char *queries;
 	const char *pg_config;
 	const char *folder; /* the configuration's folder */
 	const Runner *runner;

@@ -37,8 +37,8 @@ static bool
 arrange_project(Project *project, bool skip_others)
 {
 	const Flags *options = &project->options;
-	Past past = {options->since, options->start_after, options->schema,
-				 options->db != NULL, options->seed};
+	Past past = {options->since,	  options->start_after, options->schema,
+				 options->db != NULL, options->seed,		options->queries};
 	Search search = {options->stdin_path, options->runner, skip_others};
 	Array histories = find_histories(&project->paths, &search);
 

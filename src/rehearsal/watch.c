@@ -28,6 +28,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "rehearsal/fence.h"
 #include "rehearsal/full_scans.h"
 #include "rehearsal/tables.h"
 
@@ -193,6 +194,7 @@ _PG_init(void)
 							"Internal: ends a rehearsal's session at a commit.",
 							NULL, &fatal_commit, NOT_REHEARSING, NOT_REHEARSING,
 							INT_MAX, PGC_SU_BACKEND, hidden, NULL, NULL, NULL);
+	fence_init();
 	if (fatal_commit == NOT_REHEARSING)
 		return;
 

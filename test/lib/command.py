@@ -18,6 +18,14 @@ WIDEN = "ALTER TABLE tag ALTER label TYPE varchar(20);\n"
 
 CONCURRENT_INDEX = "CREATE INDEX CONCURRENTLY by_name ON account (name);\n"
 
+OBSERVED_RULES = {
+    "applies-twice",
+    "breaks-old-code",
+    "crash-unsafe",
+    "fails-on-some-rows",
+    "fails-to-apply",
+    "not-exercised",
+}
 BAD_VERDICTS = {"fails", "double-applies", "stuck", "diverges"}
 
 
@@ -62,6 +70,24 @@ class Project:
         rows = json.loads(done.stdout)
         assert done.returncode == any(row["verdict"] in BAD_VERDICTS for row in rows)
         return rows
+
+    def check(self, *arguments):
+        """The findings of a check, whose exit status must agree with them."""
+        done = self.run("check", "--format=json", *arguments)
+        assert done.returncode in (0, 1), done.stderr
+        rows = json.loads(done.stdout)
+        assert done.returncode == any(row["severity"] != "low" for row in rows)
+        self.warnings = done.stderr
+        return rows
+
+    def observed(self, schema, migration, *flags):
+        """The rule, line and message of what only running one file can show."""
+        self.write({"schema.sql": schema, "m/1_a.sql": migration})
+        return [
+            (row["rule"], row["line"], row["message"])
+            for row in self.check("--schema=schema.sql", *flags, "m")
+            if row["rule"] in OBSERVED_RULES
+        ]
 
     def findings(self, *arguments, **keywords):
         """The file and rule of each finding above low."""

@@ -54,9 +54,7 @@ def test_tables_past_the_limit_are_refused(project):
 
 
 def test_failure_ends_the_history(project):
-    project.write(
-        {"m/1_a.sql": "SELECT 1;\nCREATE EXTENSION nowhere;", "m/2_b.sql": ""}
-    )
+    project.write({"m/1_a.sql": "SELECT 1;\nSELECT nowhere();", "m/2_b.sql": ""})
     done = project.run("rehearse", "--format=json", "m")
     (row,) = json.loads(done.stdout)
 
@@ -155,7 +153,7 @@ def test_real_dump_with_its_rows_and_roles(project, cluster):
         {
             "dump.sql": "\ufeff" + cluster.run("pg_dump").replace("\n", "\r\n"),
             "a.sql": "GRANT CONNECT ON DATABASE shop TO auditor; SET ROLE migrator;"
-            + check("(SELECT note = E'é\\t${x} {{y}}\\n\\\\.' FROM t)")
+            + check("E'é\\t${x} {{y}}\\n\\\\.' IN (SELECT note FROM t)")
             + "SELECT idemkey.execute('op', 'once', 'UPDATE t SET n = n + 1');",
         }
     )
@@ -233,7 +231,7 @@ def test_text_report(project):
         "  once   applies",
         "           line 2: scans public.t (ROW EXCLUSIVE)",
         "  again  double-applies",
-        "           public.t: 1 row added, 1 removed",
+        "           public.t: 5 rows added, 5 removed",
         '             - {"n": 2, "id": 1, "note": null}',
         '             + {"n": 3, "id": 1, "note": null}',
         "  crash  recovers",
@@ -252,7 +250,7 @@ def test_other_reports(project):
     (run,) = json.loads(sarif)["runs"]
     (result,) = run["results"]
 
-    assert gcc.startswith("m/2_add.sql:2:1: error: again: public.t: 1 row added")
+    assert gcc.startswith("m/2_add.sql:2:1: error: again: public.t: 5 rows added")
     assert github.startswith("::error file=m/2_add.sql,line=2,col=1,title=double-app")
     assert len(gcc.splitlines()) == len(github.splitlines()) == 1
     assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == "double-applies"

@@ -25,6 +25,20 @@ array_append(Array *array, const void *item)
 	array->items[array->count++] = (void *) item;
 }
 
+/* Append a string unless the array has an equal one.  Returns true if it did.
+ */
+static inline bool
+array_add_string(Array *array, const char *string)
+{
+	for (int i = 0; i < array->count; i++)
+	{
+		if (strcmp(array->items[i], string) == 0)
+			return false;
+	}
+	array_append(array, string);
+	return true;
+}
+
 /* compare() receives pointers to two items, as from qsort(). */
 static inline void
 array_sort(Array *array, int (*compare)(const void *, const void *))

@@ -1,6 +1,6 @@
 /*
  * escape.c
- *		Escaping users' text for a terminal and for JSON.
+ *		Escaping users' text for a terminal, for JSON and for SQL.
  */
 #include "postgres_fe.h"
 
@@ -156,4 +156,23 @@ print_json(const char *text)
 	append_json(&out, text);
 	fputs(out.data, stdout);
 	pg_free(out.data);
+}
+
+char *
+quoted_name(const char *name)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	appendStringInfoChar(&out, '"');
+	for (const char *p = name; *p != '\0'; p++)
+		appendBinaryStringInfo(&out, *p == '"' ? "\"\"" : p, *p == '"' ? 2 : 1);
+	appendStringInfoChar(&out, '"');
+	return out.data;
+}
+
+char *
+quoted_literal(const char *text)
+{
+	return psprintf("E'%s'", escape_single_quotes_ascii(text));
 }

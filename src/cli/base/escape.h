@@ -1,6 +1,6 @@
 /*
  * escape.h
- *		Escaping users' text for a terminal and for JSON.
+ *		Escaping users' text for a terminal, for JSON and for SQL.
  */
 #ifndef IDEMKEY_CLI_ESCAPE_H
 #define IDEMKEY_CLI_ESCAPE_H
@@ -22,6 +22,10 @@ extern char *visible_lines(const char *text);
 
 /* Return a copy in which each byte that is not UTF-8 is written as \xNN. */
 extern char *valid_utf8(const char *text);
+
+/* Quote a name, or a string, for SQL. */
+extern char *quoted_name(const char *name);
+extern char *quoted_literal(const char *text);
 
 /* A JSON string, or null.  The text must be UTF-8. */
 extern void append_json(StringInfo out, const char *text);

@@ -216,3 +216,13 @@ json_write(StringInfo out, const Json *json)
 	else
 		appendStringInfoString(out, json->text);
 }
+
+char *
+json_text(const Json *json)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	json_write(&text, json);
+	return text.data;
+}

@@ -38,5 +38,6 @@ extern Json *json_get(const Json *object, const char *key);
 extern Json *json_set(Json *object, const char *key, Json *value);
 
 extern void json_write(StringInfo out, const Json *json);
+extern char *json_text(const Json *json);
 
 #endif /* IDEMKEY_CLI_JSON_H */

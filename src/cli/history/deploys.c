@@ -269,10 +269,12 @@ append_files(Array *series, const Array *files, int era, bool together,
 	{
 		MigrationFile *file = files->items[i];
 
-		/* The dump and the seed may be kept among the migrations. */
+		/* The dump, the seed and the queries may be kept among the migrations.
+		 */
 		if (!is_in_series(file, era, past) ||
 			is_same_file(file->path, past->schema) ||
-			is_same_file(file->path, past->seed))
+			is_same_file(file->path, past->seed) ||
+			is_same_file(file->path, past->queries))
 			continue;
 		file->deploy = together ? first : series->count;
 		array_append(series, file);

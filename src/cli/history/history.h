@@ -6,6 +6,7 @@
 #define IDEMKEY_CLI_HISTORY_H
 
 #include "cli/base/array.h"
+#include "cli/base/json.h"
 #include "lint/source/runners.h"
 
 typedef struct MigrationFile
@@ -31,6 +32,8 @@ typedef struct MigrationFile
 	char *text;
 	const char *script; /* what the linter gets, if that is not all the text */
 	const char *transaction; /* "on" or "off" if its sidecar says, or NULL */
+
+	Json *observed; /* what its trials have shown; NULL if it had none */
 } MigrationFile;
 
 typedef struct History

@@ -9,8 +9,9 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/observe.h"
+#include "cli/rehearsal/states.h"
 #include "cli/rehearsal/trial.h"
-#include "cli/scratch/copies.h"
 
 /* A loop may commit thousands of times.  We try only its first and last few. */
 #define ENDS_TRIED 3
@@ -27,13 +28,13 @@ static void
 crash_and_rerun(Crash *crash)
 {
 	const SentScript *script = crash->trials->up;
-	ScriptRun cut = run_script(script, 0, crash->commit + 1);
+	ScriptRun cut = trials_run(crash->trials, script, 0, crash->commit + 1);
 	int first = Min(cut.reached, script->count - 1);
 
 	while (first > 0 && !script->statements[first].resumes)
 		first--;
 	run_free(&cut);
-	crash->rerun = run_script(script, first, 0);
+	crash->rerun = trials_run(crash->trials, script, first, 0);
 }
 
 static void
@@ -41,7 +42,7 @@ repeat_crash(void *arg)
 {
 	Crash twin = *(Crash *) arg;
 
-	copies_restore(twin.trials->before);
+	states_copy(STATE_BEFORE, STATE_SPARE);
 	image_shift_sequences();
 	crash_and_rerun(&twin);
 	run_free(&twin.rerun);
@@ -49,21 +50,45 @@ repeat_crash(void *arg)
 
 /* Try one crash.  Returns a description of what went wrong, or NULL. */
 static char *
-try_crash(Crash *crash, Verdict *verdict)
+try_crash(Crash *crash)
 {
-	const Image *clean = trials_clean_image(crash->trials);
-	char *harm;
+	const Image *expected = trials_image_after(crash->trials);
+	Array differences;
 
-	copies_restore(crash->trials->before);
+	states_copy(STATE_BEFORE, STATE_SPARE);
 	crash_and_rerun(crash);
-	*verdict = crash->rerun.error ? VERDICT_STUCK : VERDICT_DIVERGES;
-	if (crash->rerun.error != NULL)
-		harm = psprintf("the re-run fails at %s", run_failure(&crash->rerun));
-	else if ((harm = image_compare(clean, image_take(true), repeat_crash,
-								   crash)) != NULL)
-		harm = psprintf("the re-run ends unlike a clean run:\n%s", harm);
 	run_free(&crash->rerun);
-	return harm;
+	if (crash->rerun.error != NULL)
+		return psprintf("the re-run fails at %s", run_failure(&crash->rerun));
+
+	differences = image_compare(expected, trials_take_image(crash->trials),
+								repeat_crash, crash);
+	return differences.count == 0
+			   ? NULL
+			   : psprintf("the re-run ends unlike a clean run:\n%s",
+						  differences_describe(&differences));
+}
+
+/*
+ * Blame the statement at which the re-run fails, or else those that were
+ * committed.  A command such as CREATE INDEX CONCURRENTLY has no safer form, so
+ * what a crash within it leaves is only evidence for a rule that predicts it.
+ */
+static void
+observe_crash(const Crash *crash, bool within, const char *detail)
+{
+	const SentScript *script = crash->trials->up;
+	const SentStatement *crashed = &script->statements[crash->statement];
+	bool in_command = within && !statement_begins(crashed, "do call");
+	Blame blame = blame_line(script->file, crash->rerun.error
+											   ? run_error_line(&crash->rerun)
+											   : crashed->line);
+
+	for (int i = 0;
+		 crash->rerun.error == NULL && !in_command && i < crash->statement; i++)
+		blame_add_line(&blame, script->statements[i].line);
+	observe(blame, in_command ? OBSERVED_INTERRUPTED : OBSERVED_CRASH,
+			psprintf("After %s", detail));
 }
 
 /* Try one crash, and report it unless an earlier one did the same harm. */
@@ -73,20 +98,17 @@ judge_crash(Crash *crash, Array *harms)
 	Trials *trials = crash->trials;
 	int line = trials->up->statements[crash->statement].line;
 	bool within = crash->commit < trials->once.seen[crash->statement].commits;
-	Verdict verdict;
-	char *harm = try_crash(crash, &verdict);
+	char *harm = try_crash(crash);
+	const char *detail;
 
-	for (int i = 0; harm != NULL && i < harms->count; i++)
-	{
-		if (strcmp(harms->items[i], harm) == 0)
-			return;
-	}
-	if (harm == NULL)
+	if (harm == NULL || !array_add_string(harms, harm))
 		return;
-	array_append(harms, harm);
-	trials_report(trials, "crash", verdict, line,
-				  psprintf("after a crash %s line %d, %s",
-						   within ? "within" : "that follows", line, harm));
+	detail = psprintf("a crash %s line %d, %s",
+					  within ? "within" : "that follows", line, harm);
+	trials_report(trials, "crash",
+				  crash->rerun.error ? VERDICT_STUCK : VERDICT_DIVERGES, line,
+				  psprintf("after %s", detail));
+	observe_crash(crash, within, detail);
 }
 
 void
@@ -95,9 +117,10 @@ try_crashes(Trials *trials)
 	const ScriptRun *once = &trials->once;
 	Crash crash = {trials, .commit = 1};
 	Array harms = {0};
+	bool can_crash = script_may_commit_twice(trials->up);
 	int tried = 0;
 
-	for (; crash.statement < once->reached; crash.statement++)
+	for (; can_crash && crash.statement < once->reached; crash.statement++)
 	{
 		int first = crash.commit;
 		int last = Min(once->seen[crash.statement].commits, once->commits - 1);

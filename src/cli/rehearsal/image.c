@@ -13,21 +13,33 @@
 
 #include "lib/stringinfo.h"
 
+#include "cli/database.h"
 #include "cli/rehearsal/image.h"
+#include "cli/rehearsal/sql/sql.h"
 #include "cli/rehearsal/stage.h"
 
 #define SCHEMA 0
 #define ROWS 1
 
-#define MAX_LISTED 10
+#define MOST_LISTED 10
+
 #define USECS_PER_SECOND 1000000L
 
-/* Both queries return a description, and whether the change could be noise. */
+/* The columns of changed_rows.sql, and of objects_query */
+enum
+{
+	CHANGE_TEXT,
+	CHANGE_MAY_BE_NOISE,
+	CHANGE_DEED,
+	CHANGE_NAME,
+	CHANGE_KEYWORD,
+	CHANGE_COLUMNS
+};
+
 static const char objects_query[] =
-	"SELECT *, false FROM pg_temp.changed_objects($1, $2)";
-static const char rows_query[] =
-	"SELECT summary, least(rows_added, rows_removed) > 0"
-	" FROM pg_temp.changed_rows($1, $2, nullif($3::jsonb, 'null'))";
+	"SELECT text, false, 'changed the schema: ' || text,"
+	" btrim(substring(text FROM '([^ .]+) (?:is |differs)'), '\"'), substring(text FROM '^\\w+'), NULL"
+	" FROM pg_temp.changed_objects($1, $2) AS text";
 
 static const char shift_query[] =
 	"SELECT nextval(seqrelid) FROM pg_sequence"
@@ -38,19 +50,49 @@ static PGresult *
 inspect(const char *query, const char *const *values)
 {
 	PGconn *inspector = stage_inspector();
-	PGresult *result = stage_query(inspector, query, values);
+	PGresult *result = database_query(inspector, query, values);
 
-	PQfinish(inspector);
+	states_disconnect(inspector);
 	return result;
 }
 
 Image *
-image_take(bool with_rows)
+image_take(bool with_schema, bool with_rows)
 {
-	return inspect(with_rows
-					   ? "SELECT pg_temp.schema_image(), pg_temp.rows_image()"
-					   : "SELECT pg_temp.schema_image(), '{}'",
+	return inspect(psprintf("SELECT %s, %s",
+							with_schema ? "pg_temp.schema_image()" : "'{}'",
+							with_rows ? "pg_temp.rows_image()" : "'{}'"),
 				   NULL);
+}
+
+static PGresult *
+digest_and_roll_back(PGconn *session)
+{
+	PGresult *digest;
+
+	stage_lend_functions(session);
+	digest = database_query(
+		session,
+		"SELECT sha256(jsonb_send(jsonb_build_array(pg_temp.schema_image(), pg_temp.rows_image())))",
+		NULL);
+	PQclear(database_query(session, "ROLLBACK", NULL));
+	return digest;
+}
+
+bool
+image_differs_from_committed(PGconn *session)
+{
+	PGresult *changed = digest_and_roll_back(session);
+	PGresult *committed;
+	bool differs;
+
+	PQclear(database_query(session, "BEGIN", NULL));
+	committed = digest_and_roll_back(session);
+	differs =
+		strcmp(PQgetvalue(changed, 0, 0), PQgetvalue(committed, 0, 0)) != 0;
+	PQclear(changed);
+	PQclear(committed);
+	return differs;
 }
 
 void
@@ -72,7 +114,7 @@ changes(int part, const Image *expected, const Image *actual, const Image *twin)
 		return NULL;
 	if (part == ROWS)
 		values[2] = twin ? PQgetvalue(twin, 0, ROWS) : "null";
-	return inspect(part == ROWS ? rows_query : objects_query, values);
+	return inspect(part == ROWS ? changed_rows_sql : objects_query, values);
 }
 
 static bool
@@ -80,7 +122,7 @@ may_be_noise(const PGresult *found)
 {
 	for (int i = 0; i < PQntuples(found); i++)
 	{
-		if (*PQgetvalue(found, i, 1) == 't')
+		if (*PQgetvalue(found, i, CHANGE_MAY_BE_NOISE) == 't')
 			return true;
 	}
 	return false;
@@ -106,7 +148,7 @@ changed_rows(const Image *expected, const Image *actual, Repeat repeat,
 		if (twins > 0)
 			pg_usleep(USECS_PER_SECOND);
 		repeat(trial);
-		twin = image_take(true);
+		twin = image_take(false, true);
 		PQclear(found);
 		found = changes(ROWS, expected, actual, twin);
 		PQclear(twin);
@@ -115,24 +157,51 @@ changed_rows(const Image *expected, const Image *actual, Repeat repeat,
 }
 
 static void
-append_changes(StringInfo out, PGresult *found)
+append_changes(Array *differences, PGresult *found, bool of_rows)
 {
-	for (int i = 0; i < Min(PQntuples(found), MAX_LISTED); i++)
-		appendStringInfo(out, "\n%s", PQgetvalue(found, i, 0));
-	if (PQntuples(found) > MAX_LISTED)
-		appendStringInfo(out, "\nand %d more", PQntuples(found) - MAX_LISTED);
+	for (int i = 0; i < PQntuples(found); i++)
+	{
+		Difference *difference = pg_malloc(sizeof(Difference));
+
+		*difference =
+			(Difference){pg_strdup(PQgetvalue(found, i, CHANGE_TEXT)),
+						 pg_strdup(PQgetvalue(found, i, CHANGE_DEED)), of_rows,
+						 pg_strdup(PQgetvalue(found, i, CHANGE_NAME)),
+						 pg_strdup(PQgetvalue(found, i, CHANGE_KEYWORD))};
+		for (char *name =
+				 strtok(pg_strdup(PQgetvalue(found, i, CHANGE_COLUMNS)), "\n");
+			 name; name = strtok(NULL, "\n"))
+			array_append(&difference->columns, name);
+		array_append(differences, difference);
+	}
 	PQclear(found);
 }
 
-char *
+Array
 image_compare(const Image *expected, Image *actual, Repeat repeat, void *trial)
+{
+	Array differences = {0};
+
+	append_changes(&differences, changes(SCHEMA, expected, actual, NULL),
+				   false);
+	if (repeat != NULL)
+		append_changes(&differences,
+					   changed_rows(expected, actual, repeat, trial), true);
+	PQclear(actual);
+	return differences;
+}
+
+char *
+differences_describe(const Array *differences)
 {
 	StringInfoData text;
 
 	initStringInfo(&text);
-	append_changes(&text, changes(SCHEMA, expected, actual, NULL));
-	if (repeat != NULL)
-		append_changes(&text, changed_rows(expected, actual, repeat, trial));
-	PQclear(actual);
+	for (int i = 0; i < Min(differences->count, MOST_LISTED); i++)
+		appendStringInfo(&text, "\n%s",
+						 ((Difference *) differences->items[i])->text);
+	if (differences->count > MOST_LISTED)
+		appendStringInfo(&text, "\nand %d more",
+						 differences->count - MOST_LISTED);
 	return text.len > 0 ? text.data + 1 : NULL;
 }

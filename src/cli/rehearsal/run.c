@@ -10,13 +10,17 @@
 #include "common/string.h"
 
 #include "cli/base/escape.h"
+#include "cli/base/message.h"
 #include "cli/database.h"
 #include "cli/rehearsal/run.h"
 #include "cli/rehearsal/stage.h"
 #include "cli/scratch/child.h"
-#include "cli/scratch/copies.h"
 
 #define OBSERVE "SHOW idemkey_lint.observed"
+
+/* With these, src/rehearsal/watch.c and fence.c end a session. */
+#define CRASH_SHUTDOWN "57P02"
+#define DATABASE_DROPPED "57P04"
 
 static int time_limit;
 static volatile sig_atomic_t timed_out;
@@ -42,18 +46,6 @@ run_set_time_limit(int seconds)
 	sigaction(SIGALRM, &action, NULL);
 }
 
-static char *
-error_of(PGconn *session, const PGresult *result)
-{
-	char *message;
-
-	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL)
-		return valid_utf8(database_message(result));
-	message = valid_utf8(PQerrorMessage(session));
-	message[strcspn(message, "\n")] = '\0';
-	return message;
-}
-
 static void
 exchange_data(PGconn *session, ExecStatusType status, const char *data)
 {
@@ -70,15 +62,15 @@ exchange_data(PGconn *session, ExecStatusType status, const char *data)
 }
 
 /* Run a statement, discarding its rows.  Returns its error, or NULL. */
-static char *
+static ServerError *
 send_statement(PGconn *session, const SentStatement *statement,
 			   Observation *seen)
 {
-	char *error = NULL;
+	ServerError *error = NULL;
 	PGresult *result;
 
 	if (!PQsendQuery(session, statement->text))
-		return error_of(session, NULL);
+		return error_read(session, NULL);
 	PQsetSingleRowMode(session);
 	while ((result = PQgetResult(session)) != NULL)
 	{
@@ -86,7 +78,7 @@ send_statement(PGconn *session, const SentStatement *statement,
 
 		exchange_data(session, status, statement->data);
 		if (status == PGRES_FATAL_ERROR && error == NULL)
-			error = error_of(session, result);
+			error = error_read(session, result);
 
 		/* SELECT f(id) FROM t may be a data change that found no rows. */
 		seen->found_none |= status == PGRES_TUPLES_OK &&
@@ -98,7 +90,7 @@ send_statement(PGconn *session, const SentStatement *statement,
 
 /* Read the report of src/rehearsal/watch.c.  False if the session has ended. */
 static bool
-observe(PGconn *session, Observation *seen)
+read_report(PGconn *session, Observation *seen)
 {
 	PGresult *result = PQexec(session, OBSERVE);
 	bool answered = PQresultStatus(result) == PGRES_TUPLES_OK;
@@ -117,27 +109,28 @@ observe(PGconn *session, Observation *seen)
 }
 
 static void
-run_statement(ScriptRun *run, PGconn *session)
+run_statement(ScriptRun *run, PGconn *session, bool watched)
 {
 	const SentStatement *statement = &run->script->statements[run->reached];
 	Observation seen = {0};
 
 	if (statement->unsendable != NULL)
 	{
-		run->error = pg_strdup(statement->unsendable);
+		run->error = error_of_text(statement->unsendable);
 		return;
 	}
 	alarm(time_limit);
-	run->error = send_statement(session, statement, &seen);
-	if (run->error == NULL && !observe(session, &seen))
-		run->error = error_of(session, NULL);
+	if (statement->left_out == NULL)
+		run->error = send_statement(session, statement, &seen);
+	if (run->error == NULL && watched && !read_report(session, &seen))
+		run->error = error_read(session, NULL);
 	alarm(0);
 
 	run->timed_out = timed_out;
 	if (run->timed_out)
-		run->error = psprintf(
+		run->error = error_of_text(psprintf(
 			"still running at the time limit of %d s, which --timeout sets",
-			time_limit);
+			time_limit));
 	if (run->error != NULL)
 		return;
 
@@ -157,48 +150,113 @@ count_last_commits(ScriptRun *run, PGconn *session)
 	Observation seen = {0};
 
 	PQclear(PQexec(session, "ROLLBACK"));
-	if (observe(session, &seen))
+	if (read_report(session, &seen))
 		run->commits = seen.commits;
 	pg_free(seen.work);
+}
+
+static ScriptRun
+begin_run(const SentScript *script, int first)
+{
+	return (ScriptRun){script, pg_malloc0(script->count * sizeof(Observation)),
+					   first, first};
+}
+
+static void
+run_statements(ScriptRun *run, PGconn *session, bool watched)
+{
+	timed_out = false;
+	while (run->error == NULL && run->reached < run->script->count)
+		run_statement(run, session, watched);
+	if (run->error == NULL && run->kept < run->reached)
+		run->error = error_of_text(
+			"the file leaves a transaction open, whose work is lost");
+	if (run->error != NULL)
+		count_last_commits(run, session);
+}
+
+static void
+end_run(const ScriptRun *run, PGconn *session)
+{
+	states_disconnect(session);
+	if (run->timed_out)
+		child_wait();
+}
+
+ScriptRun
+run_without_reports(const SentScript *script)
+{
+	PGconn *session = stage_session(0);
+	ScriptRun run = begin_run(script, 0);
+
+	run_statements(&run, session, false);
+	end_run(&run, session);
+	return run;
 }
 
 ScriptRun
 run_script(const SentScript *script, int first, int fatal_commit)
 {
 	PGconn *session = stage_session(fatal_commit);
-	ScriptRun run = {script, pg_malloc0(script->count * sizeof(Observation)),
-					 first, first};
+	ScriptRun run = begin_run(script, first);
 
 	/* The first SHOW makes the session list the tables to watch. */
-	PQclear(stage_query(session, OBSERVE, NULL));
-	timed_out = false;
-	while (run.error == NULL && run.reached < script->count)
-		run_statement(&run, session);
+	PQclear(database_query(session, OBSERVE, NULL));
+	run_statements(&run, session, true);
+	end_run(&run, session);
+	return run;
+}
 
-	if (run.error == NULL && run.kept < run.reached)
-		run.error =
-			pg_strdup("the file leaves a transaction open, whose work is lost");
-	if (run.error != NULL)
-		count_last_commits(&run, session);
-	PQfinish(session);
+ScriptRun
+run_with_remedy(const SentScript *script, Remedy remedy)
+{
+	PGconn *session = stage_session(UNWATCHED);
+	ScriptRun run = begin_run(script, 0);
+
+	run_statements(&run, session, false);
+	while (run.error != NULL && PQstatus(session) == CONNECTION_OK &&
+		   remedy(&run))
+	{
+		run.error = NULL;
+		run.reached = run.kept;
+		run_statements(&run, session, false);
+	}
+	end_run(&run, session);
+	return run;
+}
+
+ScriptRun
+run_uncommitted(const SentScript *script, PGconn *session)
+{
+	ScriptRun run = begin_run(script, 0);
+
+	timed_out = false;
+	PQclear(database_query(session, "BEGIN", NULL));
+	while (run.error == NULL && run.reached < script->count &&
+		   !statement_begins(&script->statements[run.reached], "commit"))
+		run_statement(&run, session, false);
 	if (run.timed_out)
 		child_wait();
 	return run;
 }
 
-ScriptRun
-run_with_provisions(const SentScript *script, int state)
+void
+run_known_good(const Array *scripts)
 {
-	for (;;)
-	{
-		ScriptRun run;
+	PGconn *session = stage_session(UNWATCHED);
 
-		copies_restore(state);
-		run = run_script(script, 0, 0);
-		if (run.error == NULL || !stage_provide(run.error, state))
-			return run;
+	for (int i = 0; i < scripts->count; i++)
+	{
+		ScriptRun run = begin_run(scripts->items[i], 0);
+
+		run_statements(&run, session, false);
+		if (run.error != NULL)
+			fail("%s fails in a new database, at %s", run.script->file->name,
+				 run_failure(&run));
+		PQclear(database_query(session, "DISCARD ALL", NULL));
 		run_free(&run);
 	}
+	states_disconnect(session);
 }
 
 void
@@ -209,15 +267,32 @@ run_free(ScriptRun *run)
 	pg_free(run->seen);
 }
 
+bool
+run_was_cut(const ScriptRun *run)
+{
+	return error_is(run->error, CRASH_SHUTDOWN) && !run->timed_out;
+}
+
+bool
+run_needs_cluster(const ScriptRun *run)
+{
+	return error_is(run->error, DATABASE_DROPPED) && !states_are_clusters();
+}
+
+SentStatement *
+run_failed_statement(const ScriptRun *run)
+{
+	return &run->script->statements[Min(run->reached, run->script->count - 1)];
+}
+
 int
 run_error_line(const ScriptRun *run)
 {
-	return run->script->statements[Min(run->reached, run->script->count - 1)]
-		.line;
+	return run_failed_statement(run)->line;
 }
 
 char *
 run_failure(const ScriptRun *run)
 {
-	return psprintf("line %d: %s", run_error_line(run), run->error);
+	return psprintf("line %d: %s", run_error_line(run), run->error->text);
 }

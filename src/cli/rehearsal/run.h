@@ -6,6 +6,7 @@
 #define IDEMKEY_CLI_RUN_H
 
 #include "cli/rehearsal/script.h"
+#include "cli/rehearsal/server_error.h"
 
 /* What one statement did.  It is all zero if the statement did not complete. */
 typedef struct Observation
@@ -19,13 +20,16 @@ typedef struct Observation
 typedef struct ScriptRun
 {
 	const SentScript *script;
-	Observation *seen; /* for each statement */
-	int reached;	   /* number of statements that succeeded */
-	int kept;		   /* number of those that were committed */
-	char *error;	   /* NULL if it ran to the end */
-	bool timed_out;	   /* if so, the server has been stopped */
+	Observation *seen;	/* for each statement */
+	int reached;		/* number of statements that succeeded */
+	int kept;			/* number of those that were committed */
+	ServerError *error; /* NULL if it ran to the end */
+	bool timed_out;		/* if so, the server has been stopped */
 	int commits;
 } ScriptRun;
+
+/* Removes the cause of a run's error, if it can, and says whether it has. */
+typedef bool (*Remedy)(const ScriptRun *run);
 
 extern void run_set_time_limit(int seconds);
 
@@ -33,11 +37,29 @@ extern void run_set_time_limit(int seconds);
 extern ScriptRun run_script(const SentScript *script, int first,
 							int fatal_commit);
 
-/* Run from a saved state, calling stage_provide() and retrying as needed. */
-extern ScriptRun run_with_provisions(const SentScript *script, int state);
+/* Run it all, but do not ask what each statement did. */
+extern ScriptRun run_without_reports(const SentScript *script);
+
+/* Run unwatched.  After a remedy, go on from the last commit. */
+extern ScriptRun run_with_remedy(const SentScript *script, Remedy remedy);
+
+/*
+ * Run a script of one transaction in an open session, unwatched, and leave out
+ * its COMMIT.  The caller must roll back.
+ */
+extern ScriptRun run_uncommitted(const SentScript *script, PGconn *session);
+
+/* Run SentScripts that are known to work, in one session that is reset between.
+ */
+extern void run_known_good(const Array *scripts);
 extern void run_free(ScriptRun *run);
 
+/* Was it stopped at its fatal commit, or as it went to change the cluster? */
+extern bool run_was_cut(const ScriptRun *run);
+extern bool run_needs_cluster(const ScriptRun *run);
+
 /* These describe the statement that failed. */
+extern SentStatement *run_failed_statement(const ScriptRun *run);
 extern int run_error_line(const ScriptRun *run);
 extern char *run_failure(const ScriptRun *run);
 

@@ -1,11 +1,16 @@
 /*
  * stage.h
  *		The stage: the database in which migrations are rehearsed.
+ *
+ * Each session is on the selected state.  End it with states_disconnect().
  */
 #ifndef IDEMKEY_CLI_STAGE_H
 #define IDEMKEY_CLI_STAGE_H
 
-#include "libpq-fe.h"
+#include "cli/rehearsal/states.h"
+
+/* For stage_session(): do not watch it, and let it change the whole cluster. */
+#define UNWATCHED (-1)
 
 /*
  * Set up an empty stage.  Pass scratch_start()'s connection, which is closed.
@@ -13,26 +18,27 @@
 extern void stage_begin(PGconn *connection);
 
 /*
- * Open a session for a migration.  If fatal_commit is not 0, the session is
+ * Open a session for a migration.  If fatal_commit is above 0, the session is
  * terminated just before that commit.
  */
 extern PGconn *stage_session(int fatal_commit);
 
+/*
+ * Return the session for statements that we make up, with a client's settings.
+ * It is kept open, since a new session takes long to load the catalogs.
+ */
+extern PGconn *stage_client(void);
+
+/* Call this once a dump of the schema is loaded. */
+extern void stage_finish_dump(void);
+
+/* Open a session in which to create stand-ins. */
+extern PGconn *stage_administrator(void);
+
+/* Give a session the comparison functions, until its transaction ends. */
+extern void stage_lend_functions(PGconn *session);
+
 /* Open a session for ourselves, with the comparison functions in pg_temp. */
 extern PGconn *stage_inspector(void);
-
-/* Run a query that must succeed.  "values" is NULL, or ends with NULL. */
-extern PGresult *stage_query(PGconn *inspector, const char *query,
-							 const char *const *values);
-
-/*
- * If the error says that a role or a database does not exist, restore a saved
- * state, create that role or rename the database, save the state again, and
- * return true.
- */
-extern bool stage_provide(const char *error, int state);
-
-/* The database's name, which stage_provide() may change */
-extern const char *stage_database;
 
 #endif /* IDEMKEY_CLI_STAGE_H */

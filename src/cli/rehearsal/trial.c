@@ -1,11 +1,12 @@
 /*
  * trial.c
- *		Running a migration once, then again, and then its down migration.
+ *		Running a migration once, and what its other trials have in common.
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/observe.h"
+#include "cli/rehearsal/states.h"
 #include "cli/rehearsal/trial.h"
-#include "cli/scratch/copies.h"
 
 #define UNEXERCISED "touches no row, so it is not exercised"
 
@@ -16,28 +17,58 @@ trials_report(Trials *trials, const char *trial, Verdict verdict, int line,
 	Outcome *outcome = pg_malloc(sizeof(Outcome));
 
 	*outcome = (Outcome){trials->up->file->name, trial, verdict, line, detail};
-	array_append(trials->outcomes, outcome);
+	array_append(&trials->outcomes, outcome);
 }
 
-/* Return the image after one clean run.  This may restore that state. */
+/* Run a script in the selected state. */
+ScriptRun
+trials_run(Trials *trials, const SentScript *script, int first,
+		   int fatal_commit)
+{
+	ScriptRun run = run_script(script, first, fatal_commit);
+
+	trials->needs_cluster |= run_needs_cluster(&run);
+	return run;
+}
+
+/* Take an image to compare runs by.  Plain DML is not taken to change the
+ * schema. */
+Image *
+trials_take_image(const Trials *trials)
+{
+	bool with_schema = false;
+
+	for (int i = 0; i < trials->up->count; i++)
+		with_schema |=
+			!statement_begins(&trials->up->statements[i],
+							  "begin commit delete insert update with");
+	return image_take(with_schema, true);
+}
+
+/* Return the image after one clean run.  This may select STATE_WORK. */
 const Image *
-trials_clean_image(Trials *trials)
+trials_image_after(Trials *trials)
 {
-	if (trials->clean == NULL)
+	if (trials->after == NULL)
 	{
-		copies_restore(trials->after);
-		trials->clean = image_take(true);
+		states_select(STATE_WORK);
+		trials->after = trials_take_image(trials);
 	}
-	return trials->clean;
+	return trials->after;
 }
 
-static bool
-is_unexercised(const ScriptRun *run, int index)
+/* Say why a statement's trials show nothing, or return NULL. */
+static const char *
+why_unexercised(const ScriptRun *run, int index)
 {
+	const SentStatement *statement = &run->script->statements[index];
 	const Observation *seen = &run->seen[index];
 
-	return seen->found_none ||
-		   (run->script->statements[index].changes_data && !seen->changed_rows);
+	if (statement->left_out != NULL)
+		return *statement->left_out ? statement->left_out : NULL;
+	return seen->found_none || (statement->changes_data && !seen->changed_rows)
+			   ? UNEXERCISED
+			   : NULL;
 }
 
 /* The notes on a run's statements, and the line of the first */
@@ -47,9 +78,12 @@ typedef struct Notes
 	int line;
 } Notes;
 
+/* The note may be NULL. */
 static void
 add_note(Notes *notes, const SentStatement *statement, const char *note)
 {
+	if (note == NULL)
+		return;
 	if (notes->line == 0)
 	{
 		initStringInfo(&notes->text);
@@ -70,8 +104,8 @@ trials_report_unexercised(Trials *trials, const char *trial, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		if (is_unexercised(&trials->once, i))
-			add_note(&notes, &trials->up->statements[i], UNEXERCISED);
+		add_note(&notes, &trials->up->statements[i],
+				 why_unexercised(&trials->once, i));
 	}
 	if (notes.line > 0)
 		trials_report(trials, trial, VERDICT_NOT_EXERCISED, notes.line,
@@ -79,155 +113,62 @@ trials_report_unexercised(Trials *trials, const char *trial, int count)
 	return notes.line > 0;
 }
 
-bool
+void
 try_once(Trials *trials)
 {
-	ScriptRun *run = &trials->once;
-	Notes notes = {0};
+	if (script_may_commit_twice(trials->up))
+		states_copy(STATE_WORK, STATE_BEFORE);
+	states_select(STATE_WORK);
+	if (trials->down->count > 0 && !trials->is_check)
+		trials->before = image_take(true, false);
 
-	*run = run_with_provisions(trials->up, trials->before);
-	if (run->error != NULL)
-	{
-		trials_report(trials, "once", VERDICT_FAILS, run_error_line(run),
-					  run_failure(run));
-		return false;
-	}
-	copies_save(trials->after);
+	/* What simple DDL does is only shown by "rehearse". */
+	trials->once = trials->is_check && script_is_simple(trials->up)
+					   ? run_without_reports(trials->up)
+					   : run_script(trials->up, 0, 0);
+	trials->needs_cluster = run_needs_cluster(&trials->once);
+}
+
+static void
+report_once(Trials *trials)
+{
+	const ScriptRun *run = &trials->once;
+	Notes notes = {0};
 
 	for (int i = 0; i < run->reached; i++)
 	{
-		if (run->seen[i].work != NULL)
-			add_note(&notes, &trials->up->statements[i], run->seen[i].work);
-		if (is_unexercised(run, i))
-			add_note(&notes, &trials->up->statements[i], UNEXERCISED);
+		add_note(&notes, &trials->up->statements[i], run->seen[i].work);
+		add_note(&notes, &trials->up->statements[i], why_unexercised(run, i));
 	}
 	trials_report(trials, "once", VERDICT_APPLIES, notes.line,
 				  notes.line > 0 ? notes.text.data : "");
-	return true;
-}
-
-static void
-repeat_second_run(void *arg)
-{
-	const Trials *trials = arg;
-	ScriptRun run;
-
-	copies_restore(trials->after);
-	image_shift_sequences();
-	run = run_script(trials->up, 0, 0);
-	run_free(&run);
-}
-
-/*
- * Describe what a second run changed, or return NULL.  If it committed nothing,
- * as most do, we need not compare.
- */
-static char *
-changes_of(Trials *trials, const ScriptRun *again)
-{
-	Image *actual;
-
-	if (again->commits == 0)
-		return NULL;
-	actual = image_take(true);
-	return image_compare(trials_clean_image(trials), actual, repeat_second_run,
-						 trials);
-}
-
-/*
- * Return the line of the one statement that changed rows, or 0 if not just one.
- */
-static int
-line_to_blame(const ScriptRun *again)
-{
-	int line = 0;
-
-	for (int i = 0; i < again->kept; i++)
-	{
-		if (again->seen[i].changed_rows && line > 0)
-			return 0;
-		if (again->seen[i].changed_rows)
-			line = again->script->statements[i].line;
-	}
-	return line;
-}
-
-/*
- * Count a statement as exercised if it found rows in either run.  A DELETE may
- * find them only in the second.
- */
-static void
-credit_second_run(ScriptRun *once, const ScriptRun *again)
-{
-	for (int i = 0; i < again->reached; i++)
-	{
-		once->seen[i].changed_rows |= again->seen[i].changed_rows;
-		once->seen[i].found_none &= again->seen[i].found_none;
-	}
-}
-
-static void
-report_harmless(Trials *trials, const ScriptRun *again)
-{
-	if (trials_report_unexercised(trials, "again", again->kept))
-		return;
-	if (again->error != NULL)
-		trials_report(trials, "again", VERDICT_ABORTS, run_error_line(again),
-					  run_failure(again));
-	else
-		trials_report(trials, "again", VERDICT_NO_OP, 0, "");
 }
 
 void
-try_again(Trials *trials)
+try_the_rest(Trials *trials)
 {
-	ScriptRun again;
-	const char *changes;
+	observe_begin(trials->up->file);
+	report_once(trials);
+	try_again(trials);
+	try_crashes(trials);
+	try_down(trials);
 
-	copies_restore(trials->after);
-	again = run_script(trials->up, 0, 0);
-	credit_second_run(&trials->once, &again);
+	for (int i = 0; i < trials->once.reached; i++)
+	{
+		const char *why = why_unexercised(&trials->once, i);
 
-	if (again.timed_out)
-		trials_report(trials, "again", VERDICT_STUCK, run_error_line(&again),
-					  run_failure(&again));
-	else if ((changes = changes_of(trials, &again)) == NULL)
-		report_harmless(trials, &again);
-	else
-		trials_report(trials, "again", VERDICT_DOUBLE_APPLIES,
-					  line_to_blame(&again),
-					  again.error ? psprintf("%s\nand then it aborts at %s",
-											 changes, run_failure(&again))
-								  : changes);
-	run_free(&again);
+		if (why != NULL)
+			observe(
+				blame_line(trials->up->file, trials->up->statements[i].line),
+				OBSERVED_UNTRIED, psprintf("This statement %s", why));
+	}
 }
 
 void
-try_down(Trials *trials)
+trials_free(Trials *trials)
 {
-	const MigrationFile *file = trials->down->file;
-	Image *before;
-	ScriptRun run;
-	const char *changes;
-
-	if (trials->down->count == 0)
-		return;
-	copies_restore(trials->before);
-	before = image_take(false);
-	copies_restore(trials->after);
-	run = run_script(trials->down, 0, 0);
-
-	if (run.error != NULL && file == trials->up->file)
-		trials_report(trials, "down", VERDICT_FAILS, run_error_line(&run),
-					  run_failure(&run));
-	else if (run.error != NULL)
-		trials_report(trials, "down", VERDICT_FAILS, 0,
-					  psprintf("%s, %s", file->name, run_failure(&run)));
-	else if ((changes = image_compare(before, image_take(false), NULL, NULL)) !=
-			 NULL)
-		trials_report(trials, "down", VERDICT_DIFFERS, 0, changes);
-	else
-		trials_report(trials, "down", VERDICT_RESTORES, 0, "");
-	run_free(&run);
-	PQclear(before);
+	run_free(&trials->once);
+	PQclear(trials->before);
+	PQclear(trials->after);
+	trials->before = trials->after = NULL;
 }

@@ -13,27 +13,41 @@ typedef struct Trials
 {
 	const SentScript *up;
 	const SentScript *down; /* may have no statements */
-	Array *outcomes;		/* the trials append to this */
+	bool is_check; /* is it for "check", which lets a down file differ? */
+	bool has_made_up_rows;
+	Array outcomes;
 
-	/* The saved states before the migration, and after it has run once */
-	int before;
-	int after;
+	/*
+	 * Set if a trial went to change roles or settings.  The trials must then
+	 * start again, in copies of the cluster.
+	 */
+	bool needs_cluster;
 
 	ScriptRun once;
-	Image *clean; /* image of "after"; NULL until it is needed */
+	Image *before; /* of the schema, if try_down() will need it */
+	Image *after;  /* NULL until it is needed */
 } Trials;
 
-/* Call these in order, and the last three only if try_once() returns true. */
-extern bool try_once(Trials *trials);
+/*
+ * Run the migration in STATE_WORK.  If that sets no once.error, call
+ * try_the_rest(), which commits nothing more there.
+ */
+extern void try_once(Trials *trials);
+extern void try_the_rest(Trials *trials);
+extern void trials_free(Trials *trials);
+
+extern void trials_report(Trials *trials, const char *trial, Verdict verdict,
+						  int line, const char *detail);
+
+/* Shared by the trials' files */
 extern void try_again(Trials *trials);
 extern void try_crashes(Trials *trials);
 extern void try_down(Trials *trials);
-
-/* Shared by trial.c and crash.c */
-extern void trials_report(Trials *trials, const char *trial, Verdict verdict,
-						  int line, const char *detail);
+extern ScriptRun trials_run(Trials *trials, const SentScript *script, int first,
+							int fatal_commit);
 extern bool trials_report_unexercised(Trials *trials, const char *trial,
 									  int count);
-extern const Image *trials_clean_image(Trials *trials);
+extern Image *trials_take_image(const Trials *trials);
+extern const Image *trials_image_after(Trials *trials);
 
 #endif /* IDEMKEY_CLI_TRIAL_H */

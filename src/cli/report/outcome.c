@@ -37,6 +37,11 @@ const Rule verdicts[VERDICT_COUNT] = {
 							   "A data change touched no row",
 							   "The trial shows nothing about it.",
 							   "Give rows that it matches to `--seed`."},
+	[VERDICT_FAILS_ON_SOME_ROWS] =
+		{"fails-on-some-rows", "invalid", SEVERITY_LOW, "S",
+		 "The migration fails on some made-up values",
+		 "It fails in the same way if the real data has such values.",
+		 "Check that the real data has no such values, or correct them first."},
 	[VERDICT_APPLIES] = {"applies"},
 	[VERDICT_NO_OP] = {"no-op"},
 	[VERDICT_ABORTS] = {"aborts"},

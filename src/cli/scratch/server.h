@@ -21,7 +21,7 @@ extern PGconn *scratch_start(const char *pg_config);
  */
 extern PGconn *scratch_connect(const char *database, const char *options);
 
-/* These let copies.c run the server on another data directory. */
+/* These let a rehearsal run the server on another data directory. */
 extern const Slot *scratch_slot(void);
 extern void scratch_halt(int signal_number);
 extern void scratch_launch(const char *data);

@@ -17,6 +17,7 @@
 #include "lint/ddl/session.h"
 #include "lint/engine/deploy.h"
 #include "lint/engine/files.h"
+#include "lint/engine/observed.h"
 #include "lint/engine/suppress.h"
 #include "lint/rules/checks.h"
 
@@ -85,7 +86,13 @@ visit_statement(const SourceStatement *source, void *arg)
 	if (loop->deploy.migration->linted)
 	{
 		loop->deploy.step = step;
+		if (source->first_line > 0)
+			loop->deploy.statement_line = source->first_line;
 		CALL_CHECKS(loop, step, &loop->deploy, step);
+
+		/* An observation may point at any statement. */
+		if (loop->deploy.migration->observed != NIL && source->first_line > 0)
+			current_site(&loop->deploy);
 		loop->deploy.step = NULL;
 		loop->deploy.site = NULL;
 	}
@@ -122,6 +129,8 @@ read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 		(migration->linted && script_can_undo(script, false));
 	migration->edited = file->edited;
 	migration->newer = file->newer;
+	migration->was_run = file->was_run;
+	migration->observed = file->observed;
 
 	CALL_CHECKS(loop, begin_file, &loop->deploy);
 	if (file->role != FILE_DOWN)
@@ -154,6 +163,8 @@ lint_deploy(MemoryContext run, Model *model, const List *files,
 	foreach_ptr (LintFile, file, files)
 		migrations = lappend(migrations, read_file(&loop, file, options));
 	CALL_CHECKS(&loop, end_deploy, &loop.deploy);
+	foreach_ptr (const Migration, migration, migrations)
+		observed_report(&loop.deploy, migration);
 
 	findings_suppress(&loop.deploy, migrations, options->excluded);
 	findings_end(&loop.deploy, options->severities, visit, arg);

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "lint/engine/files.h"
+#include "lint/engine/observed.h"
 
 /* Make a LintFile.  Its default role comes from its name. */
 static LintFile *
@@ -72,6 +73,11 @@ read_property(LintFile *file, const Field *field)
 	}
 	else if (field_is(field, "runner"))
 		file->runner = options_read_runner(field);
+	else if (field_is(field, "observed"))
+	{
+		file->observed = observed_read(field);
+		file->was_run = true;
+	}
 	else if (!field_is(field, "name") && !field_is(field, "script"))
 		field_unknown(
 			field,

@@ -18,6 +18,8 @@ typedef struct LintFile
 	bool has_transaction;
 	TransactionSetting transaction;
 	const Runner *runner; /* of its folder; may be NULL */
+	bool was_run;
+	List *observed;
 
 	int position;
 	MigrationPath path;

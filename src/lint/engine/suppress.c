@@ -12,6 +12,7 @@
 
 #include "miscadmin.h"
 
+#include "lint/engine/observed.h"
 #include "lint/engine/suppress.h"
 
 /*
@@ -36,6 +37,10 @@ static const RuleSet also_hides[RULE_COUNT] = {
 	[RULE_DROP_OBJECT] = RULE_BIT(RULE_NO_RECOVERY_PATH),
 };
 
+/*
+ * An observation is a finding only if no check has said the same, so neither
+ * kind hides the other.
+ */
 static RuleSet
 rules_hidden_by(RuleId rule)
 {
@@ -46,7 +51,8 @@ rules_hidden_by(RuleId rule)
 		if (strcmp(lint_rules[later].hazard, lint_rules[rule].hazard) == 0)
 			hidden |= RULE_BIT(later);
 	}
-	return hidden;
+	return hidden &
+		   (RULE_BIT(rule) & OBSERVED_RULES ? OBSERVED_RULES : ~OBSERVED_RULES);
 }
 
 /*
@@ -183,6 +189,10 @@ report_stale_ignores(Deploy *deploy, const Migration *migration,
 					 RuleSet excluded)
 {
 	Bitmapset *exempt = exempt_lines(migration->script.ignores);
+
+	/* Only a run of the file can tell if these rules fire. */
+	if (!migration->was_run)
+		excluded |= OBSERVED_RULES;
 
 	if ((excluded | migration->ignored) & RULE_BIT(RULE_UNUSED_IGNORE))
 		return;

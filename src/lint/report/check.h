@@ -20,6 +20,10 @@ typedef struct Migration
 	const char *newer; /* a deployed file with a higher version, or NULL */
 	int position;	   /* its index among all the files */
 	RuleSet ignored;   /* rules turned off by options or by ignore-file */
+
+	/* What "idemkey check" saw when it ran the file; see engine/observed.c */
+	bool was_run;
+	List *observed;
 } Migration;
 
 /*
@@ -29,6 +33,8 @@ typedef struct Site
 {
 	const Migration *migration;
 	Place place;
+	int statement_line; /* where its statement, or the DO block around it,
+						   begins */
 	Phase phase;
 	const char *caveat; /* why no SQL can take its place as it is, or NULL */
 	List *ignores;
@@ -50,8 +56,9 @@ typedef struct Deploy
 	Arena arena;		   /* in that context */
 	const SmallTables *small;
 	const Migration *migration;
-	const Step *step; /* NULL outside a check's "step" */
-	Site *site;		  /* that step's site, or NULL until current_site() */
+	const Step *step;	/* NULL outside a check's "step" */
+	Site *site;			/* that step's site, or NULL until current_site() */
+	int statement_line; /* for that site */
 	List *sites;
 	struct FindingTexts *texts; /* private to finding.c */
 } Deploy;
@@ -68,6 +75,7 @@ typedef struct Finding
 	/* These are decided once the deploy has ended. */
 	bool shown;
 	List *more_lines; /* of the findings that were folded into this one */
+	List *evidence;	  /* C strings: sentences on what a run has shown */
 } Finding;
 
 /*

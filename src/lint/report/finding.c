@@ -40,6 +40,9 @@ enum
 /* A message lists this many more lines with its cause, and counts the rest. */
 #define MOST_LINES 8
 
+/* Likewise for its pieces of evidence */
+#define MOST_EVIDENCE 2
+
 typedef struct FindingTexts
 {
 	Tuplesortstate *sort;
@@ -125,6 +128,7 @@ current_site(Deploy *deploy)
 		return deploy->site;
 
 	deploy->site = site_at(deploy, deploy->migration, source->place);
+	deploy->site->statement_line = deploy->statement_line;
 	deploy->site->caveat = caveat_of(deploy->step);
 	if (source->kind == SOURCE_STATEMENT)
 		deploy->site->phase = step_phase(deploy->model, deploy->step);
@@ -246,6 +250,18 @@ with_more_lines(const char *message, const List *lines)
 	return text.data;
 }
 
+static const char *
+with_evidence(const char *message, const List *evidence)
+{
+	int left = list_length(evidence) - MOST_EVIDENCE;
+
+	for (int i = 0; i < Min(list_length(evidence), MOST_EVIDENCE); i++)
+		message = psprintf("%s %s", message, (char *) list_nth(evidence, i));
+	return left > 0 ? psprintf("%s There %s %d more.", message,
+							   left == 1 ? "is" : "are", left)
+					: message;
+}
+
 static void
 visit_if_shown(const Datum *values, const Severity *severities,
 			   FindingVisitor visit, void *arg)
@@ -260,8 +276,10 @@ visit_if_shown(const Datum *values, const Severity *severities,
 			.rule = &lint_rules[finding->rule],
 			.severity = finding->on_small_table ? SEVERITY_LOW
 												: severities[finding->rule],
-			.message = with_more_lines(
-				TextDatumGetCString(values[TEXT_MESSAGE]), finding->more_lines),
+			.message = with_evidence(
+				with_more_lines(TextDatumGetCString(values[TEXT_MESSAGE]),
+								finding->more_lines),
+				finding->evidence),
 			.fix = TextDatumGetCString(values[TEXT_FIX])};
 
 		visit(&row, arg);

@@ -105,8 +105,9 @@ typedef enum Looping
 typedef struct SourceStatement
 {
 	SourceKind kind;
-	Place place;	  /* of its first token, or of the error */
-	Node *tree;		  /* a raw parse tree, without the RawStmt */
+	Place place;	/* of its first token, or of the error */
+	int first_line; /* 0 unless it is one of the file's top-level statements */
+	Node *tree;		/* a raw parse tree, without the RawStmt */
 	const char *text; /* the tree's locations refer to this */
 	const char *message;
 	List *ignores;		   /* Ignores for it, or for a block around it */

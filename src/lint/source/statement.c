@@ -29,6 +29,10 @@ report(const Reader *reader, const Text *text, Parsed parsed)
 		return;
 
 	statement.kind = parsed.kind;
+	if (reader->level == 0)
+		statement.first_line = places_find(reader->comments->places, text,
+										   parsed.tree ? parsed.offset : 0)
+								   .line;
 	statement.place =
 		places_find(reader->comments->places, text, parsed.offset);
 	statement.tree = parsed.tree;

@@ -187,7 +187,8 @@ suite_server() {
 }
 
 suite_generated() {
-	suite_server generated_migrations generated_fixes without_the_extension newest_syntax
+	suite_server generated_migrations generated_fixes without_the_extension newest_syntax \
+		every_constraint extension_that_is_not query_is_reported roles_and_settings
 }
 
 suite_script() {

@@ -1,0 +1,280 @@
+/*
+ * rows.c
+ *		Asking for made-up rows, and for fewer when a migration fails on them.
+ *
+ * The server makes the rows, in src/rehearsal/rows.
+ */
+#include "postgres_fe.h"
+
+#include "cli/base/escape.h"
+#include "cli/database.h"
+#include "cli/rehearsal/rows.h"
+#include "cli/rehearsal/sql/sql.h"
+#include "rehearsal/rows/filling.h"
+
+/* One transaction makes all the rows, and can hold only so many locks. */
+#define MOST_OBJECTS "1000"
+
+#define DUPLICATES "21000 23505 23P01"
+
+/* The columns of touched.sql */
+enum
+{
+	TOUCHED_OID,
+	TOUCHED_NAME,
+	TOUCHED_QUALIFIED_NAME,
+	TOUCHED_KIND,
+	TOUCHED_IS_AFFECTED,
+	TOUCHED_IS_CUT_SHORT
+};
+
+typedef struct FilledTable
+{
+	const char *name;
+	const char *qualified_name;
+	Oid relid; /* it differs between attempts */
+	Filling filling;
+	bool has_rows;
+} FilledTable;
+
+static const Unfilled too_many = {"",
+								  "The deploy may touch more than " MOST_OBJECTS
+								  " objects, and only that many were tried"};
+
+/* Triggers must not fire.  The catalogs have no statistics to plan joins by. */
+static const char prepare_commands[] =
+	"BEGIN; SET LOCAL session_replication_role = replica; SET LOCAL enable_nestloop = off;"
+	"SELECT pg_current_xact_id()::xid";
+
+static const char fill_query[] =
+	"SELECT * FROM pg_temp.fill($1, $2, ARRAY(SELECT jsonb_array_elements_text($3)),"
+	" ARRAY(SELECT jsonb_array_elements_text($4)), $5)";
+
+static char *
+json_of_strings(const Array *strings)
+{
+	Json *list = json_make(JSON_ARRAY, NULL);
+
+	for (int i = 0; i < strings->count; i++)
+		array_append(&list->children,
+					 json_make(JSON_STRING, strings->items[i]));
+	return json_text(list);
+}
+
+static char *
+list_statements(const Array *scripts)
+{
+	Array texts = {0};
+
+	for (int i = 0; i < scripts->count; i++)
+	{
+		const SentScript *script = scripts->items[i];
+
+		for (int index = 0; index < script->count; index++)
+		{
+			if (script->statements[index].text != NULL)
+				array_append(&texts, script->statements[index].text);
+		}
+	}
+	return json_of_strings(&texts);
+}
+
+static FilledTable *
+table_named(MadeUpRows *rows, const char *qualified_name, const char *name)
+{
+	FilledTable *table;
+
+	for (int i = 0; i < rows->tables.count; i++)
+	{
+		table = rows->tables.items[i];
+		if (strcmp(table->qualified_name, qualified_name) == 0)
+			return table;
+	}
+	table = pg_malloc0(sizeof(FilledTable));
+	table->name = pg_strdup(name);
+	table->qualified_name = pg_strdup(qualified_name);
+	array_append(&rows->tables, table);
+	return table;
+}
+
+/* Append to a list with commas between, which is still to be put in brackets.
+ */
+static void
+append_item(StringInfo list, const char *item)
+{
+	appendStringInfo(list, "%s%s", list->len > 0 ? "," : "", item);
+}
+
+static void
+note_filled(MadeUpRows *rows, const PGresult *filled, int row)
+{
+	Oid relid = atooid(PQgetvalue(filled, row, 0));
+
+	for (int i = 0; i < rows->tables.count; i++)
+	{
+		FilledTable *table = rows->tables.items[i];
+
+		if (table->relid != relid)
+			continue;
+		table->has_rows = *PQgetvalue(filled, row, 1) == 't';
+		rows->any |= table->has_rows;
+		if (!PQgetisnull(filled, row, 2))
+		{
+			Unfilled *unfilled = pg_malloc(sizeof(Unfilled));
+
+			*unfilled = (Unfilled){table->name,
+								   psprintf("Table %s could not be filled: %s",
+											table->qualified_name,
+											PQgetvalue(filled, row, 2))};
+			array_append(&rows->unfilled, unfilled);
+		}
+	}
+}
+
+static void
+fill(MadeUpRows *rows, PGconn *session, const char *const *arguments)
+{
+	PGresult *filled;
+	StringInfoData examples;
+
+	filled = database_query(session, fill_query, arguments);
+	initStringInfo(&examples);
+	for (int row = 0; row < PQntuples(filled); row++)
+	{
+		note_filled(rows, filled, row);
+		if (!PQgetisnull(filled, row, 3))
+			append_item(&examples, PQgetvalue(filled, row, 3));
+	}
+	rows->examples = psprintf("[%s]", examples.data);
+	PQclear(filled);
+}
+
+void
+rows_make(MadeUpRows *rows, PGconn *session)
+{
+	char *statements = list_statements(rows->scripts);
+	StringInfoData affected;
+	StringInfoData relids;
+	StringInfoData fillings;
+	PGresult *touched;
+
+	rows->any = false;
+	rows->unfilled = (Array){0};
+	initStringInfo(&affected);
+	initStringInfo(&relids);
+	initStringInfo(&fillings);
+	rows->transaction =
+		PQgetvalue(database_query(session, prepare_commands, NULL), 0, 0);
+	touched = database_query(session, touched_sql,
+							 (const char *[]){statements, MOST_OBJECTS, NULL});
+	if (PQntuples(touched) > 0 &&
+		*PQgetvalue(touched, 0, TOUCHED_IS_CUT_SHORT) == 't')
+		array_append(&rows->unfilled, &too_many);
+
+	for (int row = 0; row < PQntuples(touched); row++)
+	{
+		const char *oid = PQgetvalue(touched, row, TOUCHED_OID);
+		const char *kind = PQgetvalue(touched, row, TOUCHED_KIND);
+		FilledTable *table;
+
+		if (*PQgetvalue(touched, row, TOUCHED_IS_AFFECTED) == 't')
+			append_item(&affected, oid);
+		rows->has_functions |= strcmp(kind, "function") == 0;
+		if (strcmp(kind, "table") != 0)
+			continue;
+		table =
+			table_named(rows, PQgetvalue(touched, row, TOUCHED_QUALIFIED_NAME),
+						PQgetvalue(touched, row, TOUCHED_NAME));
+		table->relid = atooid(oid);
+		append_item(&relids, oid);
+		append_item(&fillings,
+					psprintf("%d", rows->none ? FILLING_NONE : table->filling));
+	}
+	rows->affected = affected.len > 0 ? psprintf("{%s}", affected.data) : NULL;
+	if (PQntuples(touched) > 0)
+		fill(rows, session,
+			 (const char *[]){psprintf("{%s}", relids.data),
+							  psprintf("{%s}", fillings.data), statements,
+							  json_of_strings(&rows->not_null),
+							  psprintf("{%s}", affected.data), NULL});
+	PQclear(database_query(session, "COMMIT", NULL));
+	PQclear(touched);
+	pg_free(statements);
+}
+
+void
+rows_remove(const MadeUpRows *rows, PGconn *session)
+{
+	StringInfoData commands;
+
+	initStringInfo(&commands);
+	appendStringInfoString(&commands,
+						   "SET LOCAL session_replication_role = replica;");
+	for (int i = 0; i < rows->tables.count; i++)
+	{
+		const FilledTable *table = rows->tables.items[i];
+
+		if (table->has_rows)
+			appendStringInfo(
+				&commands, "DELETE FROM %s WHERE age(xmin) <= age('%s'::xid);",
+				table->qualified_name, rows->transaction);
+	}
+	PQclear(database_query(session, commands.data, NULL));
+}
+
+/* Choose a table's next filling.  We pass over those that would fail alike. */
+static Filling
+next_filling(Filling filling, const ScriptRun *run)
+{
+	const char *statement = run_failed_statement(run)->text;
+
+	if (error_is(run->error, DUPLICATES))
+		return filling + 1;
+
+	/* Every row has a null in a column that is just being added. */
+	if (error_is(run->error, NOT_NULL_VIOLATION) &&
+		text_mentions(statement, "add") && text_mentions(statement, "not null"))
+		return FILLING_NONE;
+	return Max(filling + 1, FILLING_TIDY);
+}
+
+/* Ask for no nulls in an error's column.  False if that cannot help. */
+static bool
+forbid_nulls(MadeUpRows *rows, const ScriptRun *run)
+{
+	return error_is(run->error, NOT_NULL_VIOLATION) &&
+		   next_filling(FILLING_VARIED, run) != FILLING_NONE &&
+		   array_add_string(&rows->not_null, run->error->column);
+}
+
+/* Reduce the tables that some text names, or all if it is NULL.  Any such? */
+static bool
+reduce_named(MadeUpRows *rows, const ScriptRun *run, const char *text)
+{
+	bool found = false;
+
+	for (int i = 0; i < rows->tables.count; i++)
+	{
+		FilledTable *table = rows->tables.items[i];
+
+		if (!table->has_rows ||
+			(text != NULL && !text_mentions(text, table->name)))
+			continue;
+		found = true;
+		table->filling = next_filling(table->filling, run);
+	}
+	return found;
+}
+
+void
+rows_reduce(MadeUpRows *rows, const ScriptRun *run)
+{
+	const ServerError *error = run->error;
+
+	if (!error_depends_on_values(error))
+		rows->none = true;
+	else if (!forbid_nulls(rows, run) &&
+			 !reduce_named(rows, run, error->table) &&
+			 !reduce_named(rows, run, run_failed_statement(run)->text))
+		reduce_named(rows, run, NULL);
+}

@@ -1,0 +1,199 @@
+/*
+ * series.c
+ *		Rehearsing each series of a project, from an empty database.
+ */
+#include "postgres_fe.h"
+
+#include "cli/base/message.h"
+#include "cli/database.h"
+#include "cli/linter.h"
+#include "cli/rehearsal/deploy.h"
+#include "cli/rehearsal/query_file.h"
+#include "cli/rehearsal/series.h"
+#include "cli/rehearsal/stage.h"
+#include "cli/rehearsal/stand_ins.h"
+#include "cli/scratch/server.h"
+
+typedef struct Seeding
+{
+	const SentScript *script; /* NULL once it is loaded */
+	ScriptRun best; /* the failed run that got furthest, in any series */
+} Seeding;
+
+/* Load the series' scripts.  Returns them all, the down scripts first. */
+static Array
+load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *series)
+{
+	const Flags *options = rehearsal->options;
+	Array all = {0};
+
+	for (int i = 0; i < series->count; i++)
+	{
+		MigrationFile *file = series->items[i];
+		const SentScript *down = NULL;
+
+		if (file->layout.is_code || file->role == FILE_DOWN)
+			continue;
+		if (file->role == FILE_LINT && file->reported)
+		{
+			down =
+				script_load(connection, options, file->down ? file->down : file,
+							file->down == NULL);
+			array_append(&all, down);
+		}
+		array_append(&rehearsal->ups,
+					 script_load(connection, options, file, false));
+		array_append(&rehearsal->downs, down);
+	}
+	for (int i = 0; i < rehearsal->ups.count; i++)
+		array_append(&all, rehearsal->ups.items[i]);
+	return all;
+}
+
+pg_noreturn static void
+fail_to_run(const ScriptRun *run, const char *what)
+{
+	stand_ins_report();
+	fail(
+		"could not %s: %s:%d: %s%s", what, run->script->file->name,
+		run_error_line(run), run->error->text,
+		run->script->file->is_schema
+			? "\nA dump must be of one database, from pg_dump without --create or --clean."
+			: "");
+}
+
+/* Apply the next file, which is not on trial. */
+static void
+apply_past(Rehearsal *rehearsal)
+{
+	ScriptRun run;
+
+	deploy_select_clean(rehearsal);
+	states_reset(false);
+	rehearsal->work_is_current = false;
+	deploy_show(rehearsal, rehearsal->done, "load");
+	run = run_with_remedy(rehearsal->ups.items[rehearsal->done++],
+						  stand_ins_get_past);
+	if (run.error != NULL)
+		fail_to_run(&run, "build the schema to rehearse on");
+	if (run.script->file->is_schema)
+		stage_finish_dump();
+	run_free(&run);
+}
+
+/*
+ * Try to load the seed.  It fails until its tables exist, so we try again after
+ * each deploy.  We work on a copy of the cluster, because a role that we
+ * provide for a failed attempt might be one that a later file creates.
+ */
+static void
+try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
+{
+	const char *database = states_database();
+	int stand_ins = stand_ins_count();
+	ScriptRun run;
+
+	if (seeding->script == NULL)
+		return;
+	deploy_select_clean(rehearsal);
+	states_reset(true);
+	rehearsal->work_is_current = false;
+	states_copy(STATE_CLEAN, STATE_SPARE);
+	run = run_with_remedy(seeding->script, stand_ins_provide);
+	if (run.error == NULL)
+	{
+		states_copy(STATE_SPARE, STATE_CLEAN);
+		seeding->script = NULL;
+	}
+	else if (run.timed_out || error_is(run.error, SYNTAX_ERROR))
+		fail_to_run(&run, "load the seed");
+	else
+	{
+		stand_ins_forget(stand_ins);
+		states_rename(database);
+		if (run.reached >= seeding->best.reached)
+			seeding->best = run;
+	}
+	states_reset(false);
+	run_free(&run);
+}
+
+/*
+ * Rehearse each deploy, stopping at a file that fails as a runner would.
+ * Returns false if one does.
+ */
+static bool
+rehearse_files(Rehearsal *rehearsal, Seeding *seeding)
+{
+	while (rehearsal->done < rehearsal->ups.count)
+	{
+		if (rehearsal->downs.items[rehearsal->done] == NULL)
+		{
+			apply_past(rehearsal);
+			continue;
+		}
+		try_to_seed(rehearsal, seeding);
+		rehearsal->awaits_seed = seeding->script != NULL;
+		if (!deploy_rehearse(rehearsal))
+		{
+			int left = rehearsal->ups.count - rehearsal->done;
+
+			if (left > 0)
+				warn("%d later file%s not rehearsed, because one before fails",
+					 left, left == 1 ? " was" : "s were");
+			return false;
+		}
+	}
+
+	try_to_seed(rehearsal, seeding);
+	return true;
+}
+
+/* The seed need fit only one of the series. */
+void
+rehearse_project(const Project *project, Command command, Array *outcomes)
+{
+	const Flags *options = &project->options;
+	MigrationFile *seed =
+		options->seed ? read_single_file(options->seed, "<seed>") : NULL;
+	MigrationFile *queries =
+		options->queries ? read_single_file(options->queries, "<queries>")
+						 : NULL;
+	Seeding seeding = {0};
+	bool seed_fits_none = project->all_series.count > 0;
+
+	run_set_time_limit(options->timeout);
+	for (int i = 0; i < project->all_series.count; i++)
+	{
+		const Array *series = project->all_series.items[i];
+		Rehearsal rehearsal = {options, command == COMMAND_CHECK,
+							   .outcomes = outcomes};
+		PGconn *connection = database_open(options, NULL);
+		Array scripts;
+
+		linter_check_options(connection, options);
+		scripts = load_scripts(&rehearsal, connection, series);
+		seeding.script =
+			seed ? script_load(connection, options, seed, false) : NULL;
+		if (queries != NULL)
+			rehearsal.queries = query_file_read(connection, options, queries);
+
+		stage_begin(connection);
+		stand_ins_begin(options, &scripts);
+		for (int n = 0; n < series->count; n++)
+		{
+			const MigrationFile *file = series->items[n];
+
+			if (file->layout.is_code && file->role != FILE_DOWN)
+				stand_ins_note_code(file);
+		}
+		seed_fits_none &=
+			rehearse_files(&rehearsal, &seeding) && seeding.script != NULL;
+		stand_ins_report();
+		states_end();
+		scratch_stop();
+	}
+	if (seed_fits_none)
+		fail_to_run(&seeding.best,
+					"load the seed before any migration, or after it");
+}

@@ -1,0 +1,23 @@
+/*
+ * observed.h
+ *		Turning what "idemkey check" has observed into findings.
+ */
+#ifndef IDEMKEY_ENGINE_OBSERVED_H
+#define IDEMKEY_ENGINE_OBSERVED_H
+
+#include "lint/engine/json_argument.h"
+#include "lint/report/check.h"
+
+/* The rules that only an observation can fire */
+#define OBSERVED_RULES                                                         \
+	(RULE_BIT(RULE_APPLIES_TWICE) | RULE_BIT(RULE_CRASH_UNSAFE) |              \
+	 RULE_BIT(RULE_NOT_EXERCISED) | RULE_BIT(RULE_BREAKS_OLD_CODE) |           \
+	 RULE_BIT(RULE_FAILS_TO_APPLY) | RULE_BIT(RULE_FAILS_ON_SOME_ROWS))
+
+/* Read a file's "observed".  Returns an opaque List for its Migration. */
+extern List *observed_read(const Field *field);
+
+/* Call this once the checks have finished with the deploy. */
+extern void observed_report(Deploy *deploy, const Migration *migration);
+
+#endif /* IDEMKEY_ENGINE_OBSERVED_H */
