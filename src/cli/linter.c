@@ -152,7 +152,8 @@ file_named(LintCall *call, const char *name)
 	return NULL;
 }
 
-/* Warn of the first syntax error in a schema, which several series may share.
+/*
+ * Warn of the first syntax error in a schema, which several series may share.
  */
 static void
 warn_of_syntax(const MigrationFile *schema, const PGresult *row)

@@ -25,7 +25,8 @@ array_append(Array *array, const void *item)
 	array->items[array->count++] = (void *) item;
 }
 
-/* Append a string unless the array has an equal one.  Returns true if it did.
+/*
+ * Append a string unless the array has an equal one.  Returns true if it did.
  */
 static inline bool
 array_add_string(Array *array, const char *string)

@@ -269,7 +269,8 @@ append_files(Array *series, const Array *files, int era, bool together,
 	{
 		MigrationFile *file = files->items[i];
 
-		/* The dump, the seed and the queries may be kept among the migrations.
+		/*
+		 * The dump, the seed and the queries may be kept among the migrations.
 		 */
 		if (!is_in_series(file, era, past) ||
 			is_same_file(file->path, past->schema) ||

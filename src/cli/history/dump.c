@@ -3,7 +3,7 @@
  *		Reading the file given to --schema.
  *
  * "pg_dump > FILE" makes the file even if it fails.  Without a schema the
- *linter finds less, so a failed dump would let a migration pass.
+ * linter finds less, so a failed dump would let a migration pass.
  */
 #include "postgres_fe.h"
 

@@ -5,7 +5,7 @@
  * A line of sqitch.plan names a change, or a tag if it begins with "@".  The
  * change NAME has the scripts deploy/NAME.sql and revert/NAME.sql.  A change
  * that is in the plan twice was reworked, and the earlier one's scripts are
- *then NAME@TAG.sql, for a tag between the two.
+ * then NAME@TAG.sql, for a tag between the two.
  */
 #include "postgres_fe.h"
 

@@ -9,30 +9,28 @@
  * so that later deploys do not depend on rows that we made up.
  *
  * Copying a database takes longer than most trials.  So a deploy that is only
- *DDL has its first attempt in the STATE_WORK that the last one left.
+ * DDL has its first attempt in the STATE_WORK that the last one left.
  */
 #include "postgres_fe.h"
 
 #include "cli/base/file.h"
 #include "cli/base/progress.h"
 #include "cli/rehearsal/deploy.h"
+#include "cli/rehearsal/error_names.h"
+#include "cli/rehearsal/leave_out.h"
 #include "cli/rehearsal/observe.h"
 #include "cli/rehearsal/old_code.h"
 #include "cli/rehearsal/placeholders.h"
 #include "cli/rehearsal/queries.h"
 #include "cli/rehearsal/sequences.h"
 #include "cli/rehearsal/stage.h"
-#include "cli/rehearsal/stand_ins.h"
 #include "cli/rehearsal/trial.h"
-
-#define CALLBACK "afterMigrate"
 
 /* How an attempt gets its STATE_WORK */
 typedef enum Start
 {
 	START_COPIED,  /* from STATE_CLEAN */
-	START_EMPTIED, /* the last attempt's, which committed nothing, less its rows
-					*/
+	START_EMPTIED, /* the last attempt's, less its rows */
 	START_REUSED   /* an earlier deploy's, with the rows that it had */
 } Start;
 
@@ -46,8 +44,7 @@ typedef struct DeployTrial
 	Start start; /* of the current attempt */
 	MadeUpRows rows;
 	Array unfilled; /* the Unfilled tables, before any rows were reduced */
-	Array
-		setbacks; /* the first failed ScriptRun of each statement, with rows */
+	Array setbacks; /* failed ScriptRuns that we got past, one a statement */
 	OldCode old_code;
 	Preparation *queries;
 } DeployTrial;
@@ -154,8 +151,7 @@ run_callbacks(const Rehearsal *rehearsal)
 		const char *name = path_name(script->file->name);
 		ScriptRun run;
 
-		if (strncmp(name, CALLBACK, strlen(CALLBACK)) != 0 ||
-			strstr(name, "Error") != NULL)
+		if (!begins_with(name, "afterMigrate") || strstr(name, "Error") != NULL)
 			continue;
 		if (!any)
 			states_copy(STATE_WORK, STATE_SPARE);
@@ -287,7 +283,7 @@ prepare_retry(DeployTrial *deploy, Trials *failed)
 		states_reset(true);
 		return true;
 	}
-	if (stand_ins_get_past(run) || (start != START_COPIED && !blames_values))
+	if (provide_or_leave_out(run) || (start != START_COPIED && !blames_values))
 		return true;
 
 	if (deploy->rows.any)
@@ -384,7 +380,7 @@ pass_over(const ScriptRun *run)
 {
 	SentStatement *statement = run_failed_statement(run);
 
-	if (stand_ins_get_past(run))
+	if (provide_or_leave_out(run))
 		return true;
 	if (!error_depends_on_values(run->error) ||
 		statement_begins(statement, "commit"))
@@ -410,7 +406,7 @@ apply_cleanly(DeployTrial *deploy)
 	{
 		ScriptRun run = run_with_remedy(
 			deploy->scripts.items[i],
-			lacks_real_rows(deploy) ? pass_over : stand_ins_get_past);
+			lacks_real_rows(deploy) ? pass_over : provide_or_leave_out);
 
 		if (run.error != NULL)
 		{
@@ -461,11 +457,11 @@ deploy_rehearse(Rehearsal *rehearsal)
 	old_code_free(&deploy.old_code);
 
 	report_rows(&deploy, failed ? &failed->once : NULL);
+	applied = failed ? (int) (failed - deploy.files) : deploy.scripts.count;
 	if (failed != NULL)
 		report_failure(failed, "once", &failed->once, "");
-	applied = failed				? (int) (failed - deploy.files)
-			  : must_apply(&deploy) ? apply_cleanly(&deploy)
-									: deploy.scripts.count;
+	else if (must_apply(&deploy))
+		applied = apply_cleanly(&deploy);
 
 	for (int i = 0; i < deploy.scripts.count; i++)
 	{

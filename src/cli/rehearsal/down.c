@@ -4,8 +4,8 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/leave_out.h"
 #include "cli/rehearsal/observe.h"
-#include "cli/rehearsal/stand_ins.h"
 #include "cli/rehearsal/states.h"
 #include "cli/rehearsal/trial.h"
 
@@ -42,7 +42,7 @@ report_failure(Trials *trials, const ScriptRun *run)
 			: psprintf("%s, %s", trials->down->file->name, run_failure(run));
 	int line = is_section ? run_error_line(run) : 0;
 
-	if (stand_ins_may_cause(run->error, run_failed_statement(run)->text))
+	if (stand_in_may_cause(run->error, run_failed_statement(run)->text))
 	{
 		trials_report(trials, "down", VERDICT_NOT_EXERCISED, line,
 					  psprintf("%s\nA stand-in may be the cause.", detail));

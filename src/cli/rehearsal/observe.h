@@ -48,7 +48,8 @@ extern Blame blame_by_names(const Array *scripts, const Array *names);
 /* Append each name that a message of the server's has in double quotes. */
 extern void append_quoted_names(Array *names, const char *message);
 
-/* Append the tables that a query reads or writes, as far as keywords show them.
+/*
+ * Append the tables that a query reads or writes, as far as keywords show them.
  */
 extern void append_table_names(Array *names, const char *text);
 

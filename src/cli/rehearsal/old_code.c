@@ -12,6 +12,8 @@
 #include "cli/base/escape.h"
 #include "cli/base/message.h"
 #include "cli/database.h"
+#include "cli/rehearsal/error_names.h"
+#include "cli/rehearsal/leave_out.h"
 #include "cli/rehearsal/observe.h"
 #include "cli/rehearsal/old_code.h"
 #include "cli/rehearsal/sequences.h"
@@ -25,7 +27,8 @@
 
 #define MISSING_NAMES "3F000 42703 42809 42883 42P01"
 
-/* Our fence, the time limit and a lack of resources say nothing of the deploy.
+/*
+ * Our fence, the time limit and a lack of resources say nothing of the deploy.
  */
 #define NO_EVIDENCE "38003 53 57"
 
@@ -47,8 +50,7 @@ typedef struct Retry
 	PGconn *session;
 	const OldCode *old;
 	const Array *scripts;
-	PGresult
-		*adapted; /* the statements as they would be now; NULL until needed */
+	PGresult *adapted; /* the statements as of now; NULL until needed */
 	int action;
 	bool is_adapted; /* is the action being tried in that form? */
 	bool sequence_lags;
@@ -93,7 +95,8 @@ write_statements(PGconn *session, const PGresult *actions)
 						  (const char *[]){PQgetvalue(actions, 0, 0), NULL});
 }
 
-/* An UPDATE that changes nothing is only for when the one before it is refused.
+/*
+ * An UPDATE that changes nothing is only for when the one before it is refused.
  */
 static bool
 is_needless(const OldCode *old, int action)
@@ -171,7 +174,7 @@ is_removal(Retry *retry, const ServerError *error)
 	if (error_is(error, MISSING_NAMES))
 		return strcmp(before(retry, ACTION_VERB), "CALL") == 0 ||
 			   (!retry->is_adapted && has_changed(retry));
-	return strncmp(error->message, "role \"", strlen("role \"")) == 0;
+	return begins_with(error->message, "role \"");
 }
 
 /* Did the deploy drop the action's object only by CASCADE? */
@@ -205,12 +208,11 @@ classify(Retry *retry, const ServerError *error)
 {
 	if (error_is(error, NO_EVIDENCE) || is_our_fault(retry, error))
 		return NULL;
-	if (stand_ins_left_out(before(retry, ACTION_NAME),
-						   is_removal(retry, error)))
+	if (was_left_out(before(retry, ACTION_NAME), is_removal(retry, error)))
 		return NULL;
 	if (is_removal(retry, error))
 		return is_cascaded(retry) ? OBSERVED_CASCADED : OBSERVED_REMOVED;
-	if (stand_ins_may_cause(error, before(retry, ACTION_STATEMENT)))
+	if (stand_in_may_cause(error, before(retry, ACTION_STATEMENT)))
 		return NULL;
 
 	if (error_is(error, NOT_NULL_VIOLATION) && *error->context == '\0' &&
@@ -218,7 +220,8 @@ classify(Retry *retry, const ServerError *error)
 		!text_mentions(now(retry, ACTION_COLUMNS), error->column))
 		return OBSERVED_REQUIRED;
 
-	/* A real client has its own settings, and rows that a policy lets it see.
+	/*
+	 * A real client has its own settings, and rows that a policy lets it see.
 	 */
 	if (strstr(error->message, "row-level security") != NULL)
 		return *now(retry, ACTION_HAS_POLICY) == 't' || *error->context != '\0'

@@ -3,7 +3,7 @@
  *		Standing in for a placeholder that was given no value.
  *
  * Any name will do for a schema or a role, so long as it is the same in every
- *file.  For other placeholders we cannot guess, and the statement fails.
+ * file.  For other placeholders we cannot guess, and the statement fails.
  */
 #include "postgres_fe.h"
 
@@ -90,7 +90,8 @@ placeholder_is_at_fault(const ScriptRun *run)
 		   first_placeholder(run_failed_statement(run)->text) != NULL;
 }
 
-/* Does a file use a placeholder as a schema, or as a role in GRANT or OWNER TO?
+/*
+ * Does a file use a placeholder as a schema, or as a role in GRANT or OWNER TO?
  */
 static bool
 names_schema_or_role(const char *text, const char *placeholder)

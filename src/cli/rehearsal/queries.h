@@ -12,13 +12,17 @@ typedef struct Preparation Preparation;
 
 extern Preparation *queries_prepare(PGconn *session, const Array *queries);
 
-/* Observe what a deploy's SentScripts have done to the queries.  Frees
- * "before". */
+/*
+ * Observe what a deploy's SentScripts have done to the queries.  Frees
+ * "before".
+ */
 extern void queries_retry(PGconn *session, const Array *queries,
 						  Preparation *before, const Array *scripts);
 
-/* Warn of those that could not be prepared even before, since they show
- * nothing. */
+/*
+ * Warn of those that could not be prepared even before, since they show
+ * nothing.
+ */
 extern void queries_warn(const Array *queries, const Preparation *before);
 
 #endif /* IDEMKEY_CLI_QUERIES_H */

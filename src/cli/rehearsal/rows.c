@@ -97,7 +97,8 @@ table_named(MadeUpRows *rows, const char *qualified_name, const char *name)
 	return table;
 }
 
-/* Append to a list with commas between, which is still to be put in brackets.
+/*
+ * Append to a list with commas between, which is still to be put in brackets.
  */
 static void
 append_item(StringInfo list, const char *item)

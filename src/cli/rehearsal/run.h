@@ -49,7 +49,8 @@ extern ScriptRun run_with_remedy(const SentScript *script, Remedy remedy);
  */
 extern ScriptRun run_uncommitted(const SentScript *script, PGconn *session);
 
-/* Run SentScripts that are known to work, in one session that is reset between.
+/*
+ * Run SentScripts that are known to work, in one session that is reset between.
  */
 extern void run_known_good(const Array *scripts);
 extern void run_free(ScriptRun *run);

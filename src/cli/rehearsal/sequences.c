@@ -12,8 +12,10 @@
 #include "cli/rehearsal/sequences.h"
 #include "cli/rehearsal/sql/sql.h"
 
-/* An id further than this above the sequence may be meant to stay out of its
- * way. */
+/*
+ * An id further than this above the sequence may be meant to stay out of its
+ * way.
+ */
 #define NEAR 900
 
 /* The columns of the queries that sequences.sql writes */

@@ -15,7 +15,8 @@
  */
 extern void sequences_catch_up(PGconn *session, const Array *scripts);
 
-/* Observe those that a deploy's SentScripts have left behind.  Are there any?
+/*
+ * Observe those that a deploy's SentScripts have left behind.  Are there any?
  */
 extern bool sequences_observe(PGconn *session, const Array *scripts);
 

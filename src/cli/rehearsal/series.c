@@ -8,6 +8,7 @@
 #include "cli/database.h"
 #include "cli/linter.h"
 #include "cli/rehearsal/deploy.h"
+#include "cli/rehearsal/leave_out.h"
 #include "cli/rehearsal/query_file.h"
 #include "cli/rehearsal/series.h"
 #include "cli/rehearsal/stage.h"
@@ -73,7 +74,7 @@ apply_past(Rehearsal *rehearsal)
 	rehearsal->work_is_current = false;
 	deploy_show(rehearsal, rehearsal->done, "load");
 	run = run_with_remedy(rehearsal->ups.items[rehearsal->done++],
-						  stand_ins_get_past);
+						  provide_or_leave_out);
 	if (run.error != NULL)
 		fail_to_run(&run, "build the schema to rehearse on");
 	if (run.script->file->is_schema)
@@ -90,7 +91,7 @@ static void
 try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
 {
 	const char *database = states_database();
-	int stand_ins = stand_ins_count();
+	int stand_in_count = stand_ins.count;
 	ScriptRun run;
 
 	if (seeding->script == NULL)
@@ -109,7 +110,7 @@ try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
 		fail_to_run(&run, "load the seed");
 	else
 	{
-		stand_ins_forget(stand_ins);
+		stand_ins.count = stand_in_count;
 		states_rename(database);
 		if (run.reached >= seeding->best.reached)
 			seeding->best = run;

@@ -41,7 +41,8 @@ static const char definitions_query[] =
 	" FROM pg_proc WHERE pronamespace = 'idemkey'::regnamespace AND proname IN"
 	"  ('rows_image', 'schema_image', 'changed_rows', 'changed_objects')";
 
-/* These are in src/rehearsal/rows.  Creating them must fire no event trigger.
+/*
+ * These are in src/rehearsal/rows.  Creating them must fire no event trigger.
  */
 static const char declarations[] =
 	"SET LOCAL session_replication_role = replica;"
@@ -82,7 +83,6 @@ stage_client(void)
 	if (states_kept() == NULL)
 	{
 		states_keep(states_connect(CLIENT_SETTINGS));
-
 		PQclear(database_query(states_kept(), declarations, NULL));
 	}
 	return states_kept();

@@ -7,6 +7,31 @@
 
 #include "cli/rehearsal/run.h"
 
+typedef enum StandInKind
+{
+	STAND_IN_ENTRY, /* from stand_ins.sql */
+	STAND_IN_ROLE,
+	STAND_IN_SCHEMA,
+	STAND_IN_TYPE,
+	STAND_IN_EXTENSION,
+	STAND_IN_CODE,		/* a migration that is not SQL */
+	STAND_IN_STATEMENT, /* one that is left out */
+	STAND_IN_FILE /* likewise, one of a file that is left out as a whole */
+} StandInKind;
+
+typedef struct StandIn
+{
+	StandInKind kind;
+	const char *names; /* for code or a statement, its text */
+	const char *warning;
+} StandIn;
+
+/*
+ * The StandIns of the series so far.  A caller that discards a state may cut
+ * the list back to what it was.
+ */
+extern Array stand_ins;
+
 /*
  * Start on a series, whose SentScripts are "scripts".  This provides what its
  * runner's databases begin with.
@@ -19,19 +44,9 @@ extern void stand_ins_note_code(const MigrationFile *file);
 /* A Remedy: create in the selected state what a run found missing. */
 extern bool stand_ins_provide(const ScriptRun *run);
 
-/* A Remedy: that, or else leave the statement out if a stand-in is at fault. */
-extern bool stand_ins_get_past(const ScriptRun *run);
-
-/* Might this statement fail only because a stand-in is not the real thing? */
-extern bool stand_ins_may_cause(const ServerError *error,
-								const char *statement);
-
-/* Might an object differ, or be gone, only because something was left out? */
-extern bool stand_ins_left_out(const char *name, bool is_gone);
-
-/* These let a caller forget the stand-ins of a state that it discards. */
-extern int stand_ins_count(void);
-extern void stand_ins_forget(int count);
+/* Add to the list, and return true.  The warning may be NULL. */
+extern bool stand_ins_note(StandInKind kind, const char *names,
+						   const char *warning);
 
 /* The commands by which the roles that were provided cease to be superusers */
 extern char *stand_ins_demotions(void);

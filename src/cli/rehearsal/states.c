@@ -3,9 +3,9 @@
  *		The copies of the database that a rehearsal works on.
  *
  * Usually each state is a database of one running cluster, copied as a
- *template. That leaves out what the databases share, such as roles.  So for a
- *migration that changes those, each state is a data directory, and we restart
- *the server to go from one to another.
+ * template.  That leaves out what the databases share, such as roles.  So for a
+ * migration that changes those, each state is a data directory, and we restart
+ * the server to go from one to another.
  */
 #include "postgres_fe.h"
 

@@ -27,8 +27,9 @@ extern void states_end(void);
 extern void states_reset(bool whole_cluster);
 extern bool states_are_clusters(void);
 
-/* Close all other connections before these two.  states_copy() selects the
- * copy. */
+/*
+ * Close all other connections before these two. states_copy() selects the copy.
+ */
 extern void states_copy(State from, State to);
 extern void states_select(State state);
 

@@ -31,8 +31,10 @@ trials_run(Trials *trials, const SentScript *script, int first,
 	return run;
 }
 
-/* Take an image to compare runs by.  Plain DML is not taken to change the
- * schema. */
+/*
+ * Take an image to compare runs by.  Plain DML is not taken to change the
+ * schema.
+ */
 Image *
 trials_take_image(const Trials *trials)
 {

@@ -4,7 +4,7 @@
  *
  * Findings arrive in file order but are shown by severity, so we print them at
  * the end.  GitHub refuses a job summary of more than 1 MiB, so we leave out
- *the least severe findings if we must, and say so.
+ * the least severe findings if we must, and say so.
  */
 #include "postgres_fe.h"
 
@@ -15,7 +15,8 @@
 #include "cli/base/message.h"
 #include "cli/report/outcome.h"
 
-/* What findings or trials may take.  The rest is for headings and the verdict.
+/*
+ * What findings or trials may take.  The rest is for headings and the verdict.
  */
 #define ROOM (MEGABYTE - 4096)
 

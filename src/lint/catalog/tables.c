@@ -88,7 +88,8 @@ read_class(Catalog *catalog)
 	table_set_size(table, row->reltuples, (BlockNumber) row->relpages);
 }
 
-/* Has a user set a column's options?  Some builds of the server add their own.
+/*
+ * Has a user set a column's options?  Some builds of the server add their own.
  */
 static bool
 has_user_options(Datum options)

@@ -181,8 +181,10 @@ observed_report(Deploy *deploy, const Migration *migration)
 		if (site->migration == migration)
 			sites = lappend(sites, site);
 
-	/* The order of the kinds decides which of a finding's sentences comes
-	 * first. */
+	/*
+	 * The order of the kinds decides which of a finding's sentences comes
+	 * first.
+	 */
 	for (int i = 0; i < lengthof(kinds); i++)
 		foreach_ptr (const Observed, observed, migration->observed)
 		{

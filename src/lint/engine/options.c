@@ -67,7 +67,8 @@ read_rules(const Field *field)
 	return rules;
 }
 
-/* A rule's own entry overrides that of its hazard, in whatever order they are.
+/*
+ * A rule's own entry overrides that of its hazard, in whatever order they are.
  */
 static void
 read_severities(Severity *severities, const Field *field)

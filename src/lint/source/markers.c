@@ -75,7 +75,8 @@ match_words(const MarkerScan *scan, int offset, const Marker *marker)
 	return offset < scan->length && is_name_char(data[offset]) ? 0 : offset;
 }
 
-/* Is the offset in the file's opening comments, and does a blank line follow?
+/*
+ * Is the offset in the file's opening comments, and does a blank line follow?
  */
 static bool
 is_in_header(const MarkerScan *scan, int offset)

@@ -6,15 +6,16 @@
  * extension:
  *
  *	fill(tables oid[], fillings int[], statements text[], not_null text[],
- *affected oid[]) RETURNS TABLE (relid oid, filled boolean, problem text,
- *examples text)
+ *		 affected oid[])
+ *	RETURNS TABLE (relid oid, filled boolean, problem text, examples text)
  *
  * "tables" must include the parents of all foreign keys, and triggers must be
- *off.  "not_null" names columns that are to have no nulls if that can be
- *helped. "problem" is null unless a table was to get rows and has none.
- * "examples" is given for the "affected" tables.  It is JSON, with a row that
- *old code could insert ("sample") and one that it could update or delete
- *("spare").
+ * off.  "not_null" names columns that are to have no nulls, if that can be
+ * helped.
+ *
+ * "problem" is null unless a table was to get rows and has none.  "examples" is
+ * given for the "affected" tables.  It is JSON, with a row that old code could
+ * insert ("sample"), and one that it could update or delete ("spare").
  */
 #include "postgres.h"
 
@@ -264,7 +265,8 @@ append_row(StringInfo json, const Sheet *sheet, const SheetRow *row)
 	appendStringInfoString(json, row ? "}" : "");
 }
 
-/* The rows are objects from attribute numbers to the values that are not null.
+/*
+ * The rows are objects from attribute numbers to the values that are not null.
  */
 static const char *
 describe_examples(const Filler *filler, Sheet *sheet)

@@ -19,11 +19,13 @@
 #include "lint/source/script.h"
 #include "rehearsal/rows/hints.h"
 
-/* A statement with more than this, such as a long VALUES list, gives no more.
+/*
+ * A statement with more than this, such as a long VALUES list, gives no more.
  */
 #define MOST_HINTS 200
 
-/* A value that meets a condition on these functions' results also does itself.
+/*
+ * A condition on the result of one of these is taken as one on its argument.
  */
 #define TRANSPARENT "lower upper btrim ltrim rtrim abs to_jsonb date"
 #define LENGTHS "length char_length character_length octet_length"

@@ -24,7 +24,8 @@
 	100 /* for a row that a statement needs, against a check */
 #define OTHER_ROW_ATTEMPTS 16
 
-/* Tidy rows have keys from here on, which a migration's own rows seldom have.
+/*
+ * Tidy rows have keys from here on, which a migration's own rows seldom have.
  */
 #define TIDY_KEYS 500
 

@@ -197,7 +197,8 @@ enum_value(Oid type, Wish wish)
 	return label;
 }
 
-/* Quote a part of an array, a range or a row.  JSON's escapes serve for those.
+/*
+ * Quote a part of an array, a range or a row.  JSON's escapes serve for those.
  */
 static const char *
 quoted(const char *text)
@@ -256,7 +257,8 @@ row_value(Oid type, Wish wish)
 	return psprintf("(%s)", text.data);
 }
 
-/* A scalar in JSON is a number unless a hint says, since any cast takes that.
+/*
+ * A scalar in JSON is a number unless a hint says, since any cast takes that.
  */
 static const char *
 json_scalar(Wish wish)

@@ -86,7 +86,8 @@ check_restart(Deploy *deploy, const Change *change)
 		   object_describe(change->object), value ? value : "its start");
 }
 
-/* The model knows neither owners nor databases, and cannot list what is lost.
+/*
+ * The model knows neither owners nor databases, and cannot list what is lost.
  */
 static void
 check_wholesale_drop(Deploy *deploy, const Node *tree)

@@ -1,0 +1,222 @@
+/*
+ * leave_out.c
+ *		Leaving out a statement that may fail only because of a stand-in.
+ *
+ * A stand-in has the names of the real thing, and little else.  We would rather
+ * say that a statement was not tried than blame it for that.
+ */
+#include "postgres_fe.h"
+
+#include "cli/rehearsal/error_names.h"
+#include "cli/rehearsal/leave_out.h"
+#include "cli/rehearsal/sql/sql.h"
+#include "cli/rehearsal/stand_ins.h"
+
+#define DUPLICATES "42710 42723 42P06 42P07"
+#define TYPE_MISMATCHES "42804 42846"
+
+/* The errors of an extension that the scratch server lacks, or cannot load */
+static const char *const extension_errors[] = {"is not available",
+											   "extension control file",
+											   "preload", "cron.database_name"};
+
+/* How the server begins an error about a kind of object that extensions add */
+static const char *const extension_objects[] = {
+	"access method ", "data type ", "language ",		  "operator class ",
+	"text search ",	  "type ",		"tablesample method "};
+
+/*
+ * Return the name of an extension that a statement could not create, or NULL.
+ */
+static char *
+missing_extension(const ServerError *error, const char *statement)
+{
+	bool is_missing = false;
+	bool is_next = false;
+
+	for (int i = 0; i < lengthof(extension_errors); i++)
+		is_missing |= strstr(error->text, extension_errors[i]) != NULL;
+	for (char *word = strtok(pg_strdup(statement), " \t\r\n\";'");
+		 is_missing && word; word = strtok(NULL, " \t\r\n\";'"))
+	{
+		if (is_next && !text_mentions("if not exists", word))
+			return word;
+		is_next |= pg_strcasecmp(word, "extension") == 0;
+	}
+	return NULL;
+}
+
+/* Is the error about a kind of object that a missing extension could have? */
+static bool
+suggests_extension(const ServerError *error, const char *extension,
+				   const char *name)
+{
+	for (int i = 0; i < lengthof(extension_objects); i++)
+	{
+		if (begins_with(error->message, extension_objects[i]))
+			return true;
+	}
+	if (name != NULL && strcmp(extension, "postgis") == 0 &&
+		is_listed(unqualified(name), "spatial_ref_sys geometry_columns"))
+		return true;
+	if (strstr(error->message, "configuration parameter \"") != NULL)
+		name = strchr(error->message, '"') + 1;
+	if (name != NULL && error_is(error, UNDEFINED_TABLE " " UNDEFINED_OBJECT))
+		return schema_of(name) != NULL &&
+			   (strstr(extension, schema_of(name)) != NULL ||
+				is_listed(schema_of(name), "hnsw ivfflat"));
+	return error_is(error, UNDEFINED_FUNCTION " " UNDEFINED_SCHEMA);
+}
+
+/* Does some text mention one of an entry's names? */
+static bool
+mentions_entry(const char *text, const char *names, bool tables_only)
+{
+	for (char *name = strtok(pg_strdup(names), " "); name;
+		 name = strtok(NULL, " "))
+	{
+		bool is_table =
+			strchr(name, '.') != NULL &&
+			strstr(stand_ins_sql, psprintf("FUNCTION %s(", name)) == NULL;
+
+		if ((is_table || !tables_only) &&
+			text_mentions(text, *name == '*' ? unqualified(name) : name))
+			return true;
+	}
+	return false;
+}
+
+static bool
+may_cause(const StandIn *stand_in, const ServerError *error,
+		  const char *statement)
+{
+	const char *name = missing_name(error);
+
+	switch (stand_in->kind)
+	{
+		case STAND_IN_ENTRY:
+			if (error_is(error, UNDEFINED_COLUMN " 42P10"))
+				return mentions_entry(statement, stand_in->names, true) ||
+					   mentions_entry(error->context, stand_in->names, true);
+			return (name != NULL || error_is(error, DUPLICATES)) &&
+				   mentions_entry(error->message, stand_in->names, false);
+		case STAND_IN_ROLE:
+		case STAND_IN_SCHEMA:
+			return error_is(error, DUPLICATES) &&
+				   text_mentions(error->message, stand_in->names);
+		case STAND_IN_TYPE:
+			return error_is(error, TYPE_MISMATCHES " " DUPLICATES) &&
+				   text_mentions(error->text, unqualified(stand_in->names));
+		case STAND_IN_EXTENSION:
+			return suggests_extension(error, stand_in->names, name);
+		case STAND_IN_CODE:
+		case STAND_IN_FILE:
+		case STAND_IN_STATEMENT:
+			return name != NULL &&
+				   text_mentions(stand_in->names, unqualified(name));
+	}
+	return false;
+}
+
+bool
+stand_in_may_cause(const ServerError *error, const char *statement)
+{
+	for (int i = 0; statement != NULL && i < stand_ins.count; i++)
+	{
+		if (may_cause(stand_ins.items[i], error, statement))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Does the text of some code, or of a statement that is left out, have a name?
+ */
+static bool
+any_mentions(StandInKind kind, const char *name)
+{
+	for (int i = 0; name != NULL && i < stand_ins.count; i++)
+	{
+		const StandIn *each = stand_ins.items[i];
+
+		if (each->kind == kind && text_mentions(each->names, unqualified(name)))
+			return true;
+	}
+	return false;
+}
+
+bool
+was_left_out(const char *name, bool is_gone)
+{
+	return any_mentions(STAND_IN_FILE, name) ||
+		   (is_gone && any_mentions(STAND_IN_STATEMENT, name));
+}
+
+/*
+ * Leave out the rest of a file that builds on a migration in code.  Such a file
+ * often swaps tables, and half of that would leave neither.
+ */
+static bool
+leave_out_rest(const ScriptRun *run)
+{
+	const char *why =
+		psprintf("needs a migration that is not SQL: %s", run->error->message);
+
+	for (int i = run->kept; i < run->script->count; i++)
+	{
+		SentStatement *statement = &run->script->statements[i];
+
+		if (statement->text != NULL &&
+			!statement_begins(statement, "begin commit"))
+		{
+			statement->left_out =
+				i == run->reached
+					? psprintf(
+						  "was left out with the rest of its file, since it %s",
+						  why)
+					: "";
+			stand_ins_note(STAND_IN_FILE, statement->text, NULL);
+		}
+	}
+	return stand_ins_note(
+		STAND_IN_FILE, "",
+		psprintf("%s was left out, since it %s", run->script->file->name, why));
+}
+
+bool
+provide_or_leave_out(const ScriptRun *run)
+{
+	SentStatement *statement = run_failed_statement(run);
+	const char *extension;
+
+	if (stand_ins_provide(run))
+		return true;
+	if (statement->text == NULL || statement->left_out != NULL)
+		return false;
+
+	if (any_mentions(STAND_IN_CODE, missing_name(run->error)))
+		return leave_out_rest(run);
+	if ((extension = missing_extension(run->error, statement->text)) != NULL)
+	{
+		statement->left_out = psprintf(
+			"was left out, since extension \"%s\" is not installed", extension);
+		stand_ins_note(
+			STAND_IN_EXTENSION, extension,
+			psprintf(
+				"extension \"%s\" is not installed, so what needs it was faked or left out",
+				extension));
+	}
+	else if (stand_in_may_cause(run->error, statement->text))
+		statement->left_out =
+			psprintf("was left out, since a stand-in may be why it fails: %s",
+					 run->error->message);
+	else
+		return false;
+	return stand_ins_note(STAND_IN_STATEMENT, statement->text,
+						  extension || run->script->file->reported ||
+								  error_is(run->error, DUPLICATES)
+							  ? NULL
+							  : psprintf("%s:%d: the statement %s",
+										 run->script->file->name,
+										 statement->line, statement->left_out));
+}
