@@ -4,7 +4,7 @@
  *
  * The table below is the only definition of the allowed transitions.  The first
  * row that matches the state, the event and the conditions is taken.  An event
- * with no matching row is refused. (cancel() is not an event: it closes a
+ * with no matching row is refused.  (cancel() is not an event: it closes a
  * queued effect's key just as it closes an unused one.)
  */
 #include "postgres.h"

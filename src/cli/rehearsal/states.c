@@ -48,9 +48,12 @@ static PGconn *kept;
 /* The socket of the last session that we closed, or -1 */
 static int closing = -1;
 
+/* All states are in the live cluster, unless they are clusters themselves. */
 static char *
 directory_of(State state)
 {
+	if (state == STATE_CLEAN)
+		return psprintf("%s/live", scratch_slot()->copies);
 	return psprintf("%s/%d", scratch_slot()->copies, state);
 }
 
