@@ -41,7 +41,7 @@ BREAKS = {
     "row security with no policy": (
         "",
         "ALTER TABLE member ENABLE ROW LEVEL SECURITY",
-        "violates row-level security",
+        "hides every row",
     ),
     "a trigger that the role may not run": (
         "",
@@ -65,6 +65,12 @@ BREAKS = {
         " AS 'SELECT sum(age) FROM member'; CREATE VIEW total AS SELECT ages();",
         CONTRACT + "ALTER TABLE member DROP age",
         "SELECT on public.total",
+    ),
+    "a label in a function": (
+        "CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE FUNCTION f() RETURNS mood"
+        " LANGUAGE plpgsql AS $$BEGIN RETURN 'ok'::mood; END$$;",
+        CONTRACT + "ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'",
+        'invalid input value for enum mood: "ok"',
     ),
     "a result column": (
         "CREATE FUNCTION f(day date) RETURNS TABLE (a int, b int)"

@@ -42,7 +42,7 @@ enum
 	ACTION_NAME,
 	ACTION_COLUMNS,
 	ACTION_IS_SAME_OBJECT,
-	ACTION_HAS_POLICY
+	ACTION_DENIES_ALL /* has its table row security, and no policy? */
 };
 
 typedef struct Retry
@@ -69,9 +69,13 @@ begin_trial(PGconn *session)
 		NULL));
 }
 
-/* Undo the last action, and run another.  Returns its error, or NULL. */
+/*
+ * Undo the last action, and run another.  Returns its error, or NULL.  Sets
+ * *found_rows if it returned any.
+ */
 static ServerError *
-try_action(PGconn *session, const PGresult *statements, int action)
+try_action(PGconn *session, const PGresult *statements, int action,
+		   bool *found_rows)
 {
 	char *commands = psprintf(
 		UNDO "; SET LOCAL statement_timeout = '1s'; SET LOCAL ROLE %s; %s",
@@ -82,6 +86,7 @@ try_action(PGconn *session, const PGresult *statements, int action)
 							 ? error_read(session, result)
 							 : NULL;
 
+	*found_rows = PQntuples(result) > 0;
 	PQclear(result);
 	pg_free(commands);
 	return error;
@@ -126,10 +131,12 @@ old_code_learn(PGconn *session, const MadeUpRows *rows)
 		(const char *[]){rows->affected, rows->examples, ANY_ROLE, NULL});
 	old.statements = write_statements(session, old.actions);
 	old.worked = pg_malloc(PQntuples(old.statements) * sizeof(bool));
+	old.found_rows = pg_malloc0(PQntuples(old.statements) * sizeof(bool));
 	for (int i = 0; i < PQntuples(old.statements); i++)
-		old.worked[i] = !PQgetisnull(old.statements, i, ACTION_STATEMENT) &&
-						!is_needless(&old, i) &&
-						try_action(session, old.statements, i) == NULL;
+		old.worked[i] =
+			!PQgetisnull(old.statements, i, ACTION_STATEMENT) &&
+			!is_needless(&old, i) &&
+			try_action(session, old.statements, i, &old.found_rows[i]) == NULL;
 	PQclear(database_query(session, "ROLLBACK", NULL));
 	return old;
 }
@@ -224,7 +231,7 @@ classify(Retry *retry, const ServerError *error)
 	 * A real client has its own settings, and rows that a policy lets it see.
 	 */
 	if (strstr(error->message, "row-level security") != NULL)
-		return *now(retry, ACTION_HAS_POLICY) == 't' || *error->context != '\0'
+		return *now(retry, ACTION_DENIES_ALL) != 't' || *error->context != '\0'
 				   ? OBSERVED_REJECTED
 				   : OBSERVED_BROKEN;
 	return error_depends_on_values(error) ? OBSERVED_REJECTED : OBSERVED_BROKEN;
@@ -307,10 +314,19 @@ retry_action(Retry *retry)
 {
 	const PGresult *statements =
 		retry->is_adapted ? retry->adapted : retry->old->statements;
+	bool found_rows;
 	const ServerError *error =
-		try_action(retry->session, statements, retry->action);
-	const char *kind = error ? classify(retry, error) : NULL;
+		try_action(retry->session, statements, retry->action, &found_rows);
+	const char *kind;
 
+	/* This is no error, but the client sees an empty table. */
+	if (error == NULL && !found_rows && retry->old->found_rows[retry->action] &&
+		strcmp(before(retry, ACTION_ROLE), PQuser(retry->session)) != 0 &&
+		*now(retry, ACTION_DENIES_ALL) == 't')
+		error = error_of_text(
+			"row-level security is on with no policy, and hides every row");
+
+	kind = error ? classify(retry, error) : NULL;
 	if (kind != NULL)
 		observe_error(retry, error, kind);
 	if (kind == NULL || retry->is_adapted || !has_changed(retry) ||
@@ -345,5 +361,6 @@ old_code_free(OldCode *old)
 	PQclear(old->actions);
 	PQclear(old->statements);
 	pg_free(old->worked);
+	pg_free(old->found_rows);
 	*old = (OldCode){0};
 }

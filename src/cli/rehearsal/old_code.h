@@ -14,6 +14,7 @@ typedef struct OldCode
 	PGresult *actions;
 	PGresult *statements; /* one row for each action */
 	bool *worked;
+	bool *found_rows;
 } OldCode;
 
 /* Both take stage_client()'s session, and change nothing but sequences. */

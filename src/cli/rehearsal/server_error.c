@@ -72,6 +72,9 @@ error_depends_on_values(const ServerError *error)
 {
 	const char *raise = strstr(error->context, " at RAISE");
 
+	/* The parser has refused a constant in a function's own text. */
+	if (*error->query != '\0' && strstr(error->context, " at EXECUTE") == NULL)
+		return false;
 	return error_is(error, "20 21 22 23 27 44 54000 P0") ||
 		   strstr(error->message, "unrecognized configuration parameter") !=
 			   NULL ||

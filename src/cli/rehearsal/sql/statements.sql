@@ -18,7 +18,8 @@ SELECT CASE WHEN verb = 'CALL' THEN call
         ELSE 'DELETE FROM ' || target || condition END,
     role, verb, schema, name, names,
     relid IS NOT DISTINCT FROM oid OR EXISTS (SELECT FROM pg_proc AS p WHERE p.oid = action.oid),
-    EXISTS (SELECT FROM pg_policy WHERE polrelid = relid)
+    EXISTS (SELECT FROM pg_class AS c WHERE c.oid = relid AND relrowsecurity
+        AND c.oid NOT IN (SELECT polrelid FROM pg_policy))
 FROM action, LATERAL (
     SELECT (pg_identify_object('pg_class'::regclass, relid, 0)).identity AS target,
         string_agg(quote_ident(current), ', ') FILTER (WHERE NOT is_key) AS names,
