@@ -91,6 +91,20 @@ def test_since_tries_only_what_is_new(project):
     }
 
 
+def test_deployed_files_each_get_a_session_as_new(project):
+    project.write(
+        {
+            "m/1_a.sql": "CREATE SCHEMA s; CREATE TEMP TABLE t ();",
+            "m/2_a.sql": "CREATE TEMP TABLE t ();",
+            "m/3_a.sql": "ALTER DATABASE postgres SET search_path = s;",
+            "m/4_a.sql": "CREATE TABLE u ();",
+            "m/5_a.sql": "ALTER TABLE s.u ADD n int;",
+        }
+    )
+    rows = project.outcomes("--start-after=4", "m")
+    assert trial(rows, "once") == {"m/5_a.sql": "applies"}
+
+
 def test_seed_waits_for_its_tables(project):
     project.write(
         {

@@ -406,7 +406,7 @@ apply_cleanly(DeployTrial *deploy)
 	{
 		ScriptRun run = run_with_remedy(
 			deploy->scripts.items[i],
-			lacks_real_rows(deploy) ? pass_over : provide_or_leave_out);
+			lacks_real_rows(deploy) ? pass_over : provide_or_leave_out, NULL);
 
 		if (run.error != NULL)
 		{

@@ -207,21 +207,50 @@ run_script(const SentScript *script, int first, int fatal_commit)
 	return run;
 }
 
-ScriptRun
-run_with_remedy(const SentScript *script, Remedy remedy)
+/*
+ * Is a session as good as new after a script and DISCARD ALL?  Not if it may
+ * have compiled a function, or if new sessions would get other settings.
+ */
+static bool
+leaves_session_clean(const SentScript *script)
 {
-	PGconn *session = stage_session(UNWATCHED);
+	for (int i = 0; i < script->count; i++)
+	{
+		const char *text = script->statements[i].text;
+
+		if (text_mentions(text, "function") ||
+			text_mentions(text, "procedure") ||
+			((text_mentions(text, "set") || text_mentions(text, "reset")) &&
+			 !text_mentions(text, "table")))
+			return false;
+	}
+	return script_is_simple(script);
+}
+
+ScriptRun
+run_with_remedy(const SentScript *script, Remedy remedy, PGconn **shared)
+{
+	PGconn *session = shared && *shared ? *shared : stage_session(UNWATCHED);
 	ScriptRun run = begin_run(script, 0);
+	bool is_kept;
 
 	run_statements(&run, session, false);
 	while (run.error != NULL && PQstatus(session) == CONNECTION_OK &&
-		   remedy(&run))
+		   remedy != NULL && remedy(&run))
 	{
 		run.error = NULL;
 		run.reached = run.kept;
 		run_statements(&run, session, false);
 	}
-	end_run(&run, session);
+
+	is_kept =
+		shared != NULL && run.error == NULL && leaves_session_clean(script);
+	if (is_kept)
+		PQclear(database_query(session, "DISCARD ALL", NULL));
+	else
+		end_run(&run, session);
+	if (shared != NULL)
+		*shared = is_kept ? session : NULL;
 	return run;
 }
 
@@ -243,20 +272,19 @@ run_uncommitted(const SentScript *script, PGconn *session)
 void
 run_known_good(const Array *scripts)
 {
-	PGconn *session = stage_session(UNWATCHED);
+	PGconn *session = NULL;
 
 	for (int i = 0; i < scripts->count; i++)
 	{
-		ScriptRun run = begin_run(scripts->items[i], 0);
+		ScriptRun run = run_with_remedy(scripts->items[i], NULL, &session);
 
-		run_statements(&run, session, false);
 		if (run.error != NULL)
 			fail("%s fails in a new database, at %s", run.script->file->name,
 				 run_failure(&run));
-		PQclear(database_query(session, "DISCARD ALL", NULL));
 		run_free(&run);
 	}
-	states_disconnect(session);
+	if (session != NULL)
+		states_disconnect(session);
 }
 
 void

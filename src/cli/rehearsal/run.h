@@ -40,8 +40,14 @@ extern ScriptRun run_script(const SentScript *script, int first,
 /* Run it all, but do not ask what each statement did. */
 extern ScriptRun run_without_reports(const SentScript *script);
 
-/* Run unwatched.  After a remedy, go on from the last commit. */
-extern ScriptRun run_with_remedy(const SentScript *script, Remedy remedy);
+/*
+ * Run unwatched.  After a remedy, which may be NULL, go on from the last
+ * commit. If "shared" is given, it passes a session on to the next call where
+ * that is safe.  It starts as NULL, and the caller closes what it has at the
+ * end.
+ */
+extern ScriptRun run_with_remedy(const SentScript *script, Remedy remedy,
+								 PGconn **shared);
 
 /*
  * Run a script of one transaction in an open session, unwatched, and leave out
@@ -49,9 +55,7 @@ extern ScriptRun run_with_remedy(const SentScript *script, Remedy remedy);
  */
 extern ScriptRun run_uncommitted(const SentScript *script, PGconn *session);
 
-/*
- * Run SentScripts that are known to work, in one session that is reset between.
- */
+/* Run SentScripts that are known to work. */
 extern void run_known_good(const Array *scripts);
 extern void run_free(ScriptRun *run);
 

@@ -63,23 +63,31 @@ fail_to_run(const ScriptRun *run, const char *what)
 			: "");
 }
 
-/* Apply the next file, which is not on trial. */
+/* Apply the next files that are not on trial. */
 static void
 apply_past(Rehearsal *rehearsal)
 {
-	ScriptRun run;
+	PGconn *session = NULL;
 
 	deploy_select_clean(rehearsal);
 	states_reset(false);
 	rehearsal->work_is_current = false;
-	deploy_show(rehearsal, rehearsal->done, "load");
-	run = run_with_remedy(rehearsal->ups.items[rehearsal->done++],
-						  provide_or_leave_out);
-	if (run.error != NULL)
-		fail_to_run(&run, "build the schema to rehearse on");
-	if (run.script->file->is_schema)
-		stage_finish_dump();
-	run_free(&run);
+	while (rehearsal->done < rehearsal->ups.count &&
+		   rehearsal->downs.items[rehearsal->done] == NULL)
+	{
+		ScriptRun run;
+
+		deploy_show(rehearsal, rehearsal->done, "load");
+		run = run_with_remedy(rehearsal->ups.items[rehearsal->done++],
+							  provide_or_leave_out, &session);
+		if (run.error != NULL)
+			fail_to_run(&run, "build the schema to rehearse on");
+		if (run.script->file->is_schema)
+			stage_finish_dump();
+		run_free(&run);
+	}
+	if (session != NULL)
+		states_disconnect(session);
 }
 
 /*
@@ -100,7 +108,7 @@ try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
 	states_reset(true);
 	rehearsal->work_is_current = false;
 	states_copy(STATE_CLEAN, STATE_SPARE);
-	run = run_with_remedy(seeding->script, stand_ins_provide);
+	run = run_with_remedy(seeding->script, stand_ins_provide, NULL);
 	if (run.error == NULL)
 	{
 		states_copy(STATE_SPARE, STATE_CLEAN);
