@@ -5,7 +5,6 @@
 #include "postgres_fe.h"
 
 #include "cli/base/message.h"
-#include "cli/base/progress.h"
 #include "cli/commands.h"
 #include "cli/rehearsal/series.h"
 #include "cli/report/outcome.h"
@@ -14,11 +13,8 @@ int
 rehearse_main(int argc, char **argv)
 {
 	Array projects = projects_read(COMMAND_REHEARSE, argc, argv);
-	Array outcomes = {0};
+	Array outcomes = rehearse_projects(&projects, COMMAND_REHEARSE);
 
-	for (int i = 0; i < projects.count; i++)
-		rehearse_project(projects.items[i], COMMAND_REHEARSE, &outcomes);
-	progress_clear();
 	report_rehearsal(((Project *) projects.items[0])->options.format,
 					 &outcomes);
 	return rehearsal_has_failed(&outcomes) ? EXIT_FINDINGS : EXIT_SUCCESS;

@@ -8,6 +8,7 @@
 #include "postgres_fe.h"
 
 #include "cli/base/message.h"
+#include "cli/rehearsal/error_names.h"
 #include "cli/rehearsal/placeholders.h"
 
 #define NAME_PREFIX "stand_in_"
@@ -25,7 +26,7 @@ placeholder_has_value(const Flags *options, const char *name)
 		if (value->kind == JSON_STRING && pg_strcasecmp(value->text, name) == 0)
 			return true;
 	}
-	return strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) == 0;
+	return begins_with(name, NAME_PREFIX);
 }
 
 /* Return the first placeholder in some SQL, as it is written, or NULL. */

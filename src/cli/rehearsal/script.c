@@ -116,26 +116,32 @@ scripts_mention(const Array *scripts, const char *name)
 	return false;
 }
 
+static bool
+is_only_ddl(const SentScript *script)
+{
+	for (int i = 0; i < script->count; i++)
+	{
+		const SentStatement *statement = &script->statements[i];
+
+		if (statement->changes_data ||
+			!statement_begins(
+				statement,
+				"alter begin comment commit create drop grant revoke set") ||
+			(text_mentions(statement->text, "table") &&
+			 text_mentions(statement->text, "select") &&
+			 !text_mentions(statement->text, "grant")))
+			return false;
+	}
+	return true;
+}
+
 bool
 scripts_are_only_ddl(const Array *scripts)
 {
 	for (int i = 0; i < scripts->count; i++)
 	{
-		const SentScript *script = scripts->items[i];
-
-		for (int index = 0; index < script->count; index++)
-		{
-			const SentStatement *statement = &script->statements[index];
-
-			if (statement->changes_data ||
-				!statement_begins(
-					statement,
-					"alter begin comment commit create drop grant revoke set") ||
-				(text_mentions(statement->text, "table") &&
-				 text_mentions(statement->text, "select") &&
-				 !text_mentions(statement->text, "grant")))
-				return false;
-		}
+		if (!is_only_ddl(scripts->items[i]))
+			return false;
 	}
 	return true;
 }
@@ -161,8 +167,5 @@ script_may_commit_twice(const SentScript *script)
 bool
 script_is_simple(const SentScript *script)
 {
-	void *items[] = {(void *) script};
-
-	return scripts_are_only_ddl(&(Array){items, 1}) &&
-		   !script_may_commit_twice(script);
+	return is_only_ddl(script) && !script_may_commit_twice(script);
 }

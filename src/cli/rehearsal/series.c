@@ -5,6 +5,7 @@
 #include "postgres_fe.h"
 
 #include "cli/base/message.h"
+#include "cli/base/progress.h"
 #include "cli/database.h"
 #include "cli/linter.h"
 #include "cli/rehearsal/deploy.h"
@@ -159,7 +160,7 @@ rehearse_files(Rehearsal *rehearsal, Seeding *seeding)
 }
 
 /* The seed need fit only one of the series. */
-void
+static void
 rehearse_project(const Project *project, Command command, Array *outcomes)
 {
 	const Flags *options = &project->options;
@@ -205,4 +206,15 @@ rehearse_project(const Project *project, Command command, Array *outcomes)
 	if (seed_fits_none)
 		fail_to_run(&seeding.best,
 					"load the seed before any migration, or after it");
+}
+
+Array
+rehearse_projects(const Array *projects, Command command)
+{
+	Array outcomes = {0};
+
+	for (int i = 0; i < projects->count; i++)
+		rehearse_project(projects->items[i], command, &outcomes);
+	progress_clear();
+	return outcomes;
 }

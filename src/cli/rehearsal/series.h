@@ -7,8 +7,7 @@
 
 #include "cli/project.h"
 
-/* Append the trials' Outcomes, and set "observed" in each file that had any. */
-extern void rehearse_project(const Project *project, Command command,
-							 Array *outcomes);
+/* Return the trials' Outcomes, and set "observed" in each file that had any. */
+extern Array rehearse_projects(const Array *projects, Command command);
 
 #endif /* IDEMKEY_CLI_SERIES_H */
