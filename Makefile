@@ -22,7 +22,7 @@ PG_CPPFLAGS = -Isrc -MMD -MP
 COMMAND = src/cli/$(EXTENSION)
 COMMAND_SOURCES = $(call sources_in,src/cli) src/lint/report/rule_table.c \
 	$(patsubst %,src/lint/source/%.c,runners paths markers)
-COMMAND_SQL = $(wildcard src/cli/rehearsal/sql/*.sql)
+COMMAND_SQL = $(wildcard src/cli/*/sql/*.sql)
 COMMAND_OBJS = $(COMMAND_SOURCES:.c=.client.o) $(COMMAND_SQL:.sql=.client.o)
 
 DEPENDENCIES = $(OBJS:.o=.d) $(LINT_OBJS:.o=.d) $(COMMAND_OBJS:.o=.d)
@@ -69,8 +69,8 @@ COMMAND_CPPFLAGS = -DFRONTEND -I$(includedir) -DIDEMKEY_VERSION='"$(EXTVERSION)"
 %.client.o: %.c $(EXTENSION).control
 	$(CC) $(CFLAGS) $(CPPFLAGS) $(COMMAND_CPPFLAGS) -c -o $@ $<
 
-%.client.o: %.sql src/cli/rehearsal/sql/embed.awk
-	awk -v name=$(notdir $*)_sql -f src/cli/rehearsal/sql/embed.awk $< | $(CC) $(CFLAGS) -c -o $@ -x c -
+%.client.o: %.sql src/cli/base/embed.awk
+	awk -v name=$(notdir $*)_sql -f src/cli/base/embed.awk $< | $(CC) $(CFLAGS) -c -o $@ -x c -
 
 # Debian keeps the static libraries in pkglibdir, and libdir may have another version's.
 $(COMMAND): $(COMMAND_OBJS)

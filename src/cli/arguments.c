@@ -48,6 +48,11 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 		appendStringInfo(out, ",\"transaction\":\"%s\"", file->transaction);
 	if (file->runner)
 		appendStringInfo(out, ",\"runner\":\"%s\"", file->runner->name);
+	if (file->recorded)
+	{
+		appendStringInfoString(out, ",\"recorded\":");
+		json_write(out, file->recorded);
+	}
 	if (file->observed)
 	{
 		appendStringInfoString(out, ",\"observed\":");

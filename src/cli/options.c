@@ -21,7 +21,10 @@
 #define LINTING (COMMAND_LINT | COMMAND_CHECK)
 #define RUNNING (COMMAND_REHEARSE | COMMAND_CHECK)
 #define ANY_COMMAND (LINTING | RUNNING)
+
+/* In seconds, for a statement and for the command of --run */
 #define DEFAULT_TIMEOUT 30
+#define DEFAULT_RUN_TIMEOUT 120
 
 /*
  * getopt_long() returns a flag's "val", which is the Commands that accept it.
@@ -257,14 +260,14 @@ severity_option(const Json *options)
 }
 
 static int
-timeout_option(const Json *options)
+timeout_option(const Json *options, int otherwise)
 {
 	const Json *option = json_get(options, "timeout");
 	char *end = "";
 	long seconds = 0;
 
 	if (option == NULL || option->kind == JSON_NULL)
-		return DEFAULT_TIMEOUT;
+		return otherwise;
 	if (option->text != NULL)
 		seconds = strtol(option->text, &end, 10);
 	if (seconds <= 0 || seconds > INT_MAX ||
@@ -323,8 +326,13 @@ options_merge(Command command, const char *config, const Json *flags)
 	if (command == COMMAND_CHECK)
 		options.queries = path_option(&options, "queries", false);
 
-	/* The options go to the server, which could log a password in "db". */
+	options.run = string_option(options.json, "run");
+	if (options.run != NULL && json_get(flags, "run") == NULL)
+		options.run_folder = options.folder;
+
+	/* The options go to the server, which could log a password in these. */
 	json_set(options.json, "db", json_make(JSON_NULL, "null"));
+	json_set(options.json, "run", json_make(JSON_NULL, "null"));
 
 	options.since = string_option(options.json, "since");
 	options.start_after = version_option(options.json, "start-after");
@@ -333,7 +341,8 @@ options_merge(Command command, const char *config, const Json *flags)
 	options.schema = path_option(&options, "schema", false);
 	if (json_get(flags, "small-rows") && !options.db && !options.schema)
 		warn("--small-rows has no effect without --db");
-	options.timeout = timeout_option(options.json);
+	options.timeout = timeout_option(options.json, DEFAULT_TIMEOUT);
+	options.run_timeout = timeout_option(options.json, DEFAULT_RUN_TIMEOUT);
 	options.pg_config = path_option(&options, "pg-config", true);
 	options.format = format_option(options.json);
 	options.fail_on = severity_option(options.json);

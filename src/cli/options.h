@@ -24,6 +24,8 @@ typedef struct Flags
 {
 	/* These are NULL unless given. */
 	const char *db;
+	const char *run;
+	const char *run_folder; /* NULL for the working directory */
 	const char *since;
 	const char *start_after;
 	const char *stdin_path;
@@ -36,7 +38,8 @@ typedef struct Flags
 
 	const Format *format;
 	Severity fail_on;
-	int timeout;			 /* in seconds */
+	int timeout;			 /* in seconds, for a statement */
+	int run_timeout; /* likewise, for the command of --run */
 	bool transaction_is_set; /* is it other than "auto"? */
 	Json *json;				 /* all options, for idemkey.lint_files() */
 } Flags;

@@ -12,6 +12,8 @@
 #include "cli/history/deploys.h"
 #include "cli/project.h"
 #include "cli/usage.h"
+#include "cli/history/dump.h"
+#include "cli/tool/tool.h"
 
 static Project *
 project_for(Array *projects, Command command, const char *config,
@@ -32,16 +34,33 @@ project_for(Array *projects, Command command, const char *config,
 	return project;
 }
 
+/* An editor's buffer cannot be run, so "-" is read as SQL whatever the options. */
+static bool
+runs_tool(const Project *project)
+{
+	for (int i = 0; i < project->paths.count; i++)
+	{
+		if (strcmp(project->paths.items[i], "-") != 0)
+			continue;
+		if (project->options.run && project->options.run_folder == NULL)
+			fail("--run takes folders and files, and not standard input");
+		return false;
+	}
+	return project->options.run != NULL;
+}
+
 /* Arrange a project's files.  Returns false if its paths hold no SQL file. */
 static bool
 arrange_project(Project *project, bool skip_others)
 {
 	const Flags *options = &project->options;
-	Past past = {options->since,	  options->start_after, options->schema,
-				 options->db != NULL, options->seed,		options->queries};
-	Search search = {options->stdin_path, options->runner, skip_others};
+	Search search = {options->stdin_path, options->runner, skip_others, runs_tool(project)};
 	Array histories = find_histories(&project->paths, &search);
+	Past past = {options->since, options->start_after, options->schema ? read_dump(options->schema) : NULL,
+				 options->db != NULL, options->seed, options->queries};
 
+	if (search.takes_all)
+		histories = tool_record(options, &histories, past.schema);
 	project->all_series = arrange_deploys(&histories, &past);
 	for (int i = 0; i < project->all_series.count; i++)
 		project->file_count +=
@@ -85,6 +104,6 @@ projects_read(Command command, int argc, char **argv)
 	for (int i = 0; i < projects.count; i++)
 		found |= arrange_project(projects.items[i], paths.count > 1);
 	if (!found)
-		fail("found no SQL file to %s", argv[0]);
+		fail("found no SQL file to %s\n" "For migrations in code, give --run the command that applies them.", argv[0]);
 	return projects;
 }

@@ -31,6 +31,7 @@
 #include "rehearsal/fence.h"
 #include "rehearsal/full_scans.h"
 #include "rehearsal/tables.h"
+#include "rehearsal/transcript/transcript.h"
 
 PG_MODULE_MAGIC;
 
@@ -195,6 +196,7 @@ _PG_init(void)
 							NULL, &fatal_commit, NOT_REHEARSING, NOT_REHEARSING,
 							INT_MAX, PGC_SU_BACKEND, hidden, NULL, NULL, NULL);
 	fence_init();
+	transcript_init();
 	if (fatal_commit == NOT_REHEARSING)
 		return;
 

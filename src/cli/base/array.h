@@ -25,17 +25,25 @@ array_append(Array *array, const void *item)
 	array->items[array->count++] = (void *) item;
 }
 
+static inline bool
+array_has_string(const Array *array, const char *string)
+{
+	for (int i = 0; i < array->count; i++)
+	{
+		if (strcmp(array->items[i], string) == 0)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Append a string unless the array has an equal one.  Returns true if it did.
  */
 static inline bool
 array_add_string(Array *array, const char *string)
 {
-	for (int i = 0; i < array->count; i++)
-	{
-		if (strcmp(array->items[i], string) == 0)
-			return false;
-	}
+	if (array_has_string(array, string))
+		return false;
 	array_append(array, string);
 	return true;
 }

@@ -13,14 +13,13 @@
 #include "postgres_fe.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
+
 
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/history/changesets.h"
 #include "cli/history/deploys.h"
-#include "cli/history/dump.h"
 #include "cli/history/git.h"
 #include "cli/history/sidecar.h"
 #include "cli/history/sqitch.h"
@@ -51,7 +50,10 @@ static void
 add_deployed(Array *files, MigrationFile *file, const Past *past)
 {
 	if (past->in_database)
-		file->script = "";
+{
+file->script = "";
+file->recorded = NULL;
+}
 	add(files, file, FILE_HISTORY);
 }
 
@@ -86,7 +88,7 @@ draft_changelog(Draft *draft, MigrationFile *file, const Revision *revision,
 	MigrationFile *deployed;
 	char *old_text;
 
-	if (file->layout.is_code)
+	if (file->layout.is_code || file->recorded)
 		return false;
 	if (file->text == NULL)
 		file->text = read_text(file->path, file->name);
@@ -103,20 +105,24 @@ draft_changelog(Draft *draft, MigrationFile *file, const Revision *revision,
 	return true;
 }
 
+/* Is a file run once, and never again when it changes? */
+static bool
+is_versioned(const MigrationFile *file)
+{
+	return file->layout.version != NULL ||
+		   (file->recorded && file->layout.role != PATH_REPEATABLE);
+}
+
 /*
  * With --since: place one file by its standing in the revision.  A new file is
  * linted even if it was not asked for, because it is part of the deploy.  An
  * edited file with no version counts as new, since runners run it again.
  */
 static void
-draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
-				  const Revision *revision, const Past *past)
+draft_by_standing(Draft *draft, MigrationFile *file, Standing standing, const Past *past)
 {
-	if (standing == STANDING_EDITED &&
-		draft_changelog(draft, file, revision, past))
-		return;
 	if ((standing == STANDING_NEW && !file->before_start) ||
-		(standing == STANDING_EDITED && file->layout.version == NULL))
+		(standing == STANDING_EDITED && !is_versioned(file)))
 	{
 		add(&draft->later, file, FILE_LINT);
 		return;
@@ -125,24 +131,19 @@ draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
 	add_deployed(&draft->earlier, file, past);
 }
 
-/* Return the nearest folder that exists, since a buffer's own may not. */
 static const char *
-existing_folder(const char *folder)
+folder_of(const History *history, const MigrationFile *file)
 {
-	while (access(folder, F_OK) != 0)
-		folder = path_folder(folder);
-	return folder;
+	return history->folder ? history->folder : history_folder(file);
 }
 
+/* With --run, what has no file is the tool's set-up, or another folder's. */
 static Standing
-standing_of(const MigrationFile *file, Revision *shared, const Past *past)
+standing_of(Revisions *revisions, const History *history, const MigrationFile *file)
 {
 	if (file->path == NULL)
-		return STANDING_NEW;
-	if (shared == NULL)
-		shared = revision_open(past->since,
-							   existing_folder(path_folder(file->path)));
-	return revision_standing(shared, file);
+		return file->recorded ? STANDING_DEPLOYED : STANDING_NEW;
+	return revision_standing(revision_of(revisions, folder_of(history, file)), file);
 }
 
 /*
@@ -153,13 +154,11 @@ static void
 draft_since(Draft *draft, const History *history, const Past *past)
 {
 	const Array *files = &history->files;
-	Revision *shared =
-		history->folder
-			? revision_open(past->since, existing_folder(history->folder))
-			: NULL;
-	Standing *standings = history->plan
-							  ? sqitch_standings(shared, history)
-							  : pg_malloc(files->count * sizeof(Standing));
+	Revisions revisions = {past->since};
+	Standing *standings =
+		history->plan
+			? sqitch_standings(revision_of(&revisions, history->folder), history)
+			: pg_malloc(files->count * sizeof(Standing));
 	int last_deployed = -1;
 
 	for (int i = 0; i < files->count; i++)
@@ -167,23 +166,21 @@ draft_since(Draft *draft, const History *history, const Past *past)
 		const MigrationFile *file = files->items[i];
 
 		if (history->plan == NULL)
-			standings[i] = standing_of(file, shared, past);
-		if (standings[i] != STANDING_NEW && file->layout.version != NULL)
+			standings[i] = standing_of(&revisions, history, file);
+		if (standings[i] != STANDING_NEW && file->layout.version != NULL && !file->recorded)
 			last_deployed = i;
 	}
 	for (int i = 0; i < files->count; i++)
 	{
 		MigrationFile *file = files->items[i];
-		Revision *revision = shared;
 
-		if (revision == NULL && standings[i] == STANDING_EDITED)
-			revision = revision_open(past->since,
-									 existing_folder(path_folder(file->path)));
 		file->before_start &= i > last_deployed;
-		draft_by_standing(draft, file, standings[i], revision, past);
+		if (standings[i] != STANDING_EDITED ||
+			!draft_changelog(draft, file, revision_of(&revisions, folder_of(history, file)), past))
+			draft_by_standing(draft, file, standings[i], past);
 	}
-	if (shared)
-		revision_warn_of_missing(shared);
+	if (history->folder != NULL)
+		revision_warn_of_missing(revision_of(&revisions, history->folder));
 }
 
 /*
@@ -202,6 +199,27 @@ start_in_plan(const History *history, const char *name)
 	}
 	fail("--start-after names no change of \"%s\": \"%s\"",
 		 path_shown(history->plan), name);
+}
+
+/*
+ * With --run, mark the files up to the last one that has this name, or that the
+ * tool noted as this.  Returns false if there is none.
+ */
+static bool
+mark_recorded_start(const History *history, const char *name)
+{
+	bool is_found = false;
+
+	for (int i = history->files.count - 1; i >= 0; i--)
+	{
+		MigrationFile *file = history->files.items[i];
+
+		is_found |= file->recorded && file->path &&
+					(strcmp(file->change, name) == 0 ||
+					 strcmp(path_name(file->path), name) == 0);
+		file->before_start = is_found;
+	}
+	return is_found;
 }
 
 /* Mark the files up to a version, which may be given as a file's name. */
@@ -273,7 +291,7 @@ append_files(Array *series, const Array *files, int era, bool together,
 		 * The dump, the seed and the queries may be kept among the migrations.
 		 */
 		if (!is_in_series(file, era, past) ||
-			is_same_file(file->path, past->schema) ||
+			(past->schema && is_same_file(file->path, past->schema->path)) ||
 			is_same_file(file->path, past->seed) ||
 			is_same_file(file->path, past->queries))
 			continue;
@@ -317,7 +335,8 @@ read_files(const Array *series)
 			continue;
 		if (file->text == NULL)
 			file->text = read_text(file->path, file->name);
-		file->transaction = sidecar_transaction(file);
+		if (file->recorded == NULL)
+file->transaction = sidecar_transaction(file);
 		size += strlen(file->text);
 		if (size > MAX_SERIES_MEGABYTES * MEGABYTE)
 			fail("%s: this file and those before it are larger than %d MB\n"
@@ -328,13 +347,12 @@ read_files(const Array *series)
 }
 
 static void
-finish_series(Array *all_series, const Draft *draft, int era,
-			  MigrationFile *schema, const Past *past)
+finish_series(Array *all_series, const Draft *draft, int era, const Past *past)
 {
 	Array *series = pg_malloc0(sizeof(Array));
 
-	if (schema)
-		add(series, schema, FILE_HISTORY);
+	if (past->schema)
+		add(series, past->schema, FILE_HISTORY);
 	append_files(series, &draft->earlier, era, false, past);
 	append_files(series, &draft->later, era, past->since || past->in_database,
 				 past);
@@ -356,7 +374,7 @@ last_era(const History *history)
 Array
 arrange_deploys(const Array *histories, const Past *past)
 {
-	MigrationFile *schema = past->schema ? read_dump(past->schema) : NULL;
+	
 	Array all_series = {0};
 	Draft draft = {0};
 
@@ -364,7 +382,8 @@ arrange_deploys(const Array *histories, const Past *past)
 	{
 		const History *history = histories->items[i];
 
-		if (past->start_after)
+		if (past->start_after && !mark_recorded_start(history, past->start_after))
+
 			mark_start(history, past->start_after);
 		if (past->since)
 			draft_since(&draft, history, past);
@@ -375,10 +394,10 @@ arrange_deploys(const Array *histories, const Past *past)
 		if (past->in_database)
 			continue;
 		for (int era = 0; era <= last_era(history); era++)
-			finish_series(&all_series, &draft, era, schema, past);
+			finish_series(&all_series, &draft, era, past);
 		draft = (Draft){0};
 	}
 	if (past->in_database)
-		finish_series(&all_series, &draft, 0, schema, past);
+		finish_series(&all_series, &draft, 0, past);
 	return all_series;
 }

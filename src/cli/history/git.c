@@ -10,6 +10,7 @@
 #include "postgres_fe.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/base/file.h"
 #include "cli/base/message.h"
@@ -134,7 +135,7 @@ read_changes(Revision *revision, const char *commit)
 	}
 }
 
-Revision *
+static Revision *
 revision_open(const char *name, const char *folder)
 {
 	Revision *revision = pg_malloc0(sizeof(Revision));
@@ -151,6 +152,23 @@ revision_open(const char *name, const char *folder)
 		read_changes(revision, revision->commit);
 	}
 	return revision;
+}
+
+Revision *
+revision_of(Revisions *revisions, const char *folder)
+{
+	Array *opened = &revisions->opened;
+
+	/* The folder of an editor's buffer may not exist yet. */
+	while (access(folder, F_OK) != 0)
+		folder = path_folder(folder);
+	for (int i = 0; i < opened->count; i++)
+	{
+		if (strcmp(((Revision *) opened->items[i])->folder, folder) == 0)
+			return opened->items[i];
+	}
+	array_append(opened, revision_open(revisions->name, folder));
+	return opened->items[opened->count - 1];
 }
 
 /*

@@ -16,8 +16,15 @@ typedef enum Standing
 
 typedef struct Revision Revision;
 
-/* Compare a folder, including its subfolders, with the named revision. */
-extern Revision *revision_open(const char *name, const char *folder);
+/* One revision, and its comparisons with the folders that were asked about */
+typedef struct Revisions
+{
+	const char *name;
+	Array opened;
+} Revisions;
+
+/* Compare a folder, including its subfolders, with the revision. */
+extern Revision *revision_of(Revisions *revisions, const char *folder);
 
 extern Standing revision_standing(Revision *revision,
 								  const MigrationFile *file);

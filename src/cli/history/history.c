@@ -25,7 +25,7 @@
 
 #define STDIN_NAME "<stdin>"
 
-static const char *const sql_extensions[] = {".sql", ".psql", ".pgsql", ".ddl"};
+
 
 MigrationFile *
 migration_file(const char *path, const char *name)
@@ -123,11 +123,11 @@ ask_for(Array *histories, MigrationFile *file, bool by_name)
 }
 
 static void
-ask_for_folder(Array *histories, const char *typed)
+ask_for_folder(Array *histories, const char *typed, const Search *search)
 {
 	const char *folder = path_absolute(typed);
-	Array found = folder_list(folder, REACH_ALL);
-	bool has_sql = false;
+	Array found = folder_list(folder, search->takes_all ? REACH_ANY_FILE : REACH_ALL);
+	bool has_sql = search->takes_all;
 
 	for (int i = 0; i < found.count; i++)
 	{
@@ -160,12 +160,7 @@ input_file(const char *typed)
 static bool
 is_other_kind(const char *path)
 {
-	for (int i = 0; i < lengthof(sql_extensions); i++)
-	{
-		if (has_extension(path, sql_extensions[i]))
-			return false;
-	}
-	return strchr(path_name(path), '.') != NULL &&
+	return !is_sql_name(path) && strchr(path_name(path), '.') != NULL &&
 		   !runner_classify(path_absolute(path)).is_code;
 }
 
@@ -179,17 +174,19 @@ ask_for_path(Array *histories, const char *typed, const Search *search)
 	else if (stat(typed, &status) != 0)
 		fail("could not open \"%s\": %m", typed);
 	else if (S_ISDIR(status.st_mode))
-		ask_for_folder(histories, typed);
-	else if (search->skip_others && is_other_kind(typed))
+		ask_for_folder(histories, typed, search);
+	else if (search->takes_all)
+ask_for(histories, migration_file(path_absolute(typed), typed), false);
+else if (search->skip_others && is_other_kind(typed))
 		warn("skipping \"%s\", which is not named as a SQL file", typed);
 	else
 		ask_for(histories, migration_file(path_absolute(typed), typed), true);
 }
 
 static void
-add_neighbours(History *history)
+add_neighbours(History *history, bool takes_all)
 {
-	Reach reach = is_flyway_root(history->folder) ? REACH_ALL : REACH_HISTORY;
+	Reach reach = takes_all ? REACH_ANY_FILE : is_flyway_root(history->folder) ? REACH_ALL : REACH_HISTORY;
 	Array found = {0};
 
 	/* The folder of an unsaved buffer may not exist yet. */
@@ -200,7 +197,7 @@ add_neighbours(History *history)
 		const char *path = path_join(history->folder, found.items[i]);
 		MigrationFile *file = migration_file(path, path_shown(path));
 
-		if (file->layout.role != PATH_OTHER &&
+		if ((takes_all || file->layout.role != PATH_OTHER) &&
 			strcmp(history_folder(file), history->folder) == 0)
 			array_append(&history->files, file);
 	}
@@ -330,15 +327,15 @@ sort_for_runner(History *history, const Runner *runner)
 }
 
 static void
-complete_history(History *history, const Runner *runner)
+complete_history(History *history, const Search *search)
 {
 	Array forward = {0};
 	Array downs = {0};
 
 	if (history->folder)
 	{
-		add_neighbours(history);
-		sort_for_runner(history, runner);
+		add_neighbours(history, search->takes_all);
+		sort_for_runner(history, search->runner);
 	}
 	for (int i = 0; i < history->files.count; i++)
 	{
@@ -348,9 +345,12 @@ complete_history(History *history, const Runner *runner)
 			array_append(is_down(file) ? &downs : &forward, file);
 	}
 	pair_down_files(&forward, &downs);
-	warn_of_shared_versions(&forward);
-	number_eras(&forward);
 	history->files = forward;
+
+/* With --run, the tool decides which files run, and in what order. */
+if (search->takes_all) return;
+warn_of_shared_versions(&forward);
+	number_eras(&forward);
 }
 
 /* Code with no SQL beside it is no history, but perhaps a page named 404.js. */
@@ -378,8 +378,8 @@ find_histories(const Array *paths, const Search *search)
 		if (history->plan != NULL)
 			sqitch_complete(history);
 		else
-			complete_history(history, search->runner);
-		if (!is_only_code(history))
+			complete_history(history, search);
+		if (search->takes_all || !is_only_code(history))
 			array_append(&kept, history);
 	}
 	return kept;

@@ -91,6 +91,23 @@ apply_past(Rehearsal *rehearsal)
 		states_disconnect(session);
 }
 
+void
+stage_with_schema(PGconn *connection, const Flags *options, MigrationFile *schema)
+{
+	Rehearsal *rehearsal = pg_malloc0(sizeof(Rehearsal));
+
+	if (schema != NULL)
+	{
+		array_append(&rehearsal->ups, script_load(connection, options, schema, false));
+		array_append(&rehearsal->downs, NULL);
+	}
+	run_set_time_limit(options->timeout);
+	stage_begin(connection);
+	stand_ins_begin(options, &rehearsal->ups);
+	if (schema != NULL)
+		apply_past(rehearsal);
+}
+
 /*
  * Try to load the seed.  It fails until its tables exist, so we try again after
  * each deploy.  We work on a copy of the cluster, because a role that we

@@ -276,6 +276,13 @@ states_are_clusters(void)
 }
 
 const char *
+states_hand_over(void)
+{
+	stop_server(SIGINT);
+	return directory_of(STATE_CLEAN);
+}
+
+const char *
 states_database(void)
 {
 	return database;

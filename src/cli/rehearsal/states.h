@@ -44,6 +44,9 @@ extern void states_disconnect(PGconn *connection);
 extern void states_keep(PGconn *connection);
 extern PGconn *states_kept(void);
 
+/* Stop the server, and return the data directory of STATE_CLEAN. */
+extern const char *states_hand_over(void);
+
 /* Every state has this name while it is selected. */
 extern const char *states_database(void);
 extern void states_rename(const char *name);

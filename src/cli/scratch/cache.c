@@ -14,6 +14,9 @@
 #include "cli/base/message.h"
 #include "cli/scratch/cache.h"
 
+static bool has_set_umask;
+mode_t callers_umask;
+
 mode_t
 cache_directory_mode(void)
 {
@@ -114,9 +117,13 @@ cache_directory(void)
 {
 	const char *path = getenv("IDEMKEY_CACHE_DIR");
 	const char *problem;
+	mode_t mask;
 
 	/* Make sure that the umask leaves the permissions that we ask for. */
-	umask(S_IWGRP | S_IWOTH);
+	mask = umask(S_IWGRP | S_IWOTH);
+	if (!has_set_umask)
+		callers_umask = mask;
+	has_set_umask = true;
 
 	/* If the user chose the directory, we trust its parents. */
 	if (path && path[0] != '\0')

@@ -15,4 +15,7 @@ extern const char *cache_directory(void);
  */
 extern mode_t cache_directory_mode(void);
 
+/* The umask that we had before cache_directory() set its own */
+extern mode_t callers_umask;
+
 #endif /* IDEMKEY_CLI_CACHE_H */

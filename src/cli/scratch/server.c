@@ -3,7 +3,7 @@
  *		A private PostgreSQL server that lasts no longer than the command.
  *
  * We start the postmaster as our own child.  That is quicker than pg_ctl, and
- * lets child.c stop it when we exit.  Its only socket is in its data directory.
+ * lets child.c stop it when we exit.  Its Unix socket is in its data directory.
  */
 #include "postgres_fe.h"
 
@@ -19,9 +19,9 @@
 #include "cli/scratch/installation.h"
 #include "cli/scratch/server.h"
 
-#define PORT "5432"
-#define SOCKET_NAME ".s.PGSQL." PORT
-#define SUPERUSER "postgres"
+/* With no TCP port, this only names the socket. */
+#define USUAL_PORT "5432"
+#define SOCKET_NAME ".s.PGSQL.%s"
 
 /* A server that has not answered in two minutes never will. */
 #define POLL_MICROSECONDS 2000
@@ -33,7 +33,7 @@ static const char *const settings[] = {
 	"--listen_addresses=",
 	"--unix_socket_directories=.",
 	"--unix_socket_permissions=0700",
-	("--port=" PORT),
+	
 
 	/* Start and stop quickly, with no more processes than it takes. */
 	"--fsync=off",
@@ -59,13 +59,9 @@ static const char *const settings[] = {
 static Installation installation;
 static Slot *slot;
 static const char *running; /* the data directory in use */
+static const char *port;
 
-/*
- * Remove the PG* variables from the environment, and return the old one.  They
- * are meant for the user's own databases, but libpq and the server would read
- * them.
- */
-static char **
+char **
 hide_pg_variables(void)
 {
 	char **before = environ;
@@ -113,11 +109,12 @@ create_cluster(void)
 }
 
 void
-scratch_launch(const char *data)
+scratch_launch_with(const char *data, const char *own_port, const char *const *own_settings)
 {
 	Array argv = {0};
 
 	running = data;
+	port = own_port;
 	if (!child_fork(slot->log))
 		return;
 
@@ -126,7 +123,7 @@ scratch_launch(const char *data)
 	 * Its process ID may have been reused, which would stop ours from starting.
 	 */
 	unlink(path_join(running, "postmaster.pid"));
-	unlink(path_join(running, SOCKET_NAME ".lock"));
+	unlink(path_join(running, psprintf(SOCKET_NAME ".lock", port)));
 
 	/* Discard any rehearsed ALTER SYSTEM, which could also stop it. */
 	unlink(path_join(running, "postgresql.auto.conf"));
@@ -140,9 +137,18 @@ scratch_launch(const char *data)
 	/* A rehearsal may create a whole schema in one transaction. */
 	if (running != slot->data)
 		array_append(&argv, "--max_locks_per_transaction=1024");
+	array_append(&argv, psprintf("--port=%s", port));
+	while (*own_settings != NULL)
+		array_append(&argv, *own_settings++);
 	array_append(&argv, NULL);
 	hide_pg_variables();
 	child_execute((const char *const *) argv.items);
+}
+
+void
+scratch_launch(const char *data)
+{
+	scratch_launch_with(data, USUAL_PORT, (const char *[]){NULL});
 }
 
 /*
@@ -157,7 +163,7 @@ socket_directory(int *descriptor)
 	struct sockaddr_un address;
 
 	*descriptor = -1;
-	if (strlen(running) + sizeof("/" SOCKET_NAME) <= sizeof(address.sun_path) &&
+	if (strlen(psprintf("%s/" SOCKET_NAME, running, port)) < sizeof(address.sun_path) &&
 		strchr(running, ',') == NULL)
 		return running;
 	if (access("/proc/self/fd", F_OK) != 0)
@@ -181,8 +187,7 @@ try_connect(const char *database, const char *options, bool *starting)
 
 	/* Give a password, though none is needed, so that ~/.pgpass is not read. */
 	const char *values[] = {socket_directory(&directory),
-							PORT,
-							SUPERUSER,
+							port, SUPERUSER,
 							"none",
 							database,
 							"UTF8",

@@ -9,6 +9,8 @@
 
 #include "cli/scratch/pool.h"
 
+#define SUPERUSER "postgres"
+
 /*
  * Returns a superuser's connection to a UTF8 database that has the extension
  * and nothing else.  The database is kept for later runs, so leave it as it is.
@@ -25,6 +27,16 @@ extern PGconn *scratch_connect(const char *database, const char *options);
 extern const Slot *scratch_slot(void);
 extern void scratch_halt(int signal_number);
 extern void scratch_launch(const char *data);
+
+/* The same, with further arguments for the postmaster, which end with NULL */
+extern void scratch_launch_with(const char *data, const char *port, const char *const *settings);
+
+/*
+ * Remove the PG* variables from the environment, and return the old one.  They
+ * are meant for the user's own databases, but libpq and the server would read
+ * them.
+ */
+extern char **hide_pg_variables(void);
 
 /* Make the next run create a new cluster. */
 extern void scratch_distrust(void);

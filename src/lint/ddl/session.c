@@ -66,6 +66,16 @@ start_session(Model *model, const Script *script)
 	model->ended = true;
 }
 
+static bool
+shares_transaction(const Script *before, const Script *script)
+{
+	if (script->is_recorded)
+		return script->first_transaction && before->last_transaction &&
+			   strcmp(script->first_transaction, before->last_transaction) == 0;
+	return before->runner == script->runner &&
+		   script->runner->shares_transaction;
+}
+
 /*
  * Begin a file.  It has a session of its own, unless its runner goes on in the
  * transaction of the file before.
@@ -73,8 +83,7 @@ start_session(Model *model, const Script *script)
 void
 session_begin(Model *model, const Script *script, bool starts_empty)
 {
-	if (model->script == NULL || model->script->runner != script->runner ||
-		!script->runner->shares_transaction || !model->session.in_block ||
+	if (model->script == NULL || !shares_transaction(model->script, script) || !model->session.in_block ||
 		!script->atomic)
 		start_session(model, script);
 	model->script = script;

@@ -106,7 +106,7 @@ visit_statement(const SourceStatement *source, void *arg)
 static bool
 starts_history(const LintFile *file, const Script *script)
 {
-	return script->creates_table && file->path.version != NULL &&
+	return script->creates_table && (file->path.version != NULL || file->is_recorded) &&
 		   (file->position == 0 || file->path.role == PATH_BASELINE);
 }
 

@@ -53,6 +53,31 @@ find_member(const List *members, const char *key)
 	return NULL;
 }
 
+static List *
+read_recorded(const Field *field)
+{
+	List *all = NIL;
+
+	foreach_ptr (const Field, element, field_elements(field))
+	{
+		Recorded *recorded = palloc0(sizeof(Recorded));
+
+		foreach_ptr (const Field, member, field_members(element))
+		{
+			if (field_is(member, "sql"))
+				recorded->sql = field_string(member);
+			else if (field_is(member, "transaction"))
+				recorded->transaction = field_string(member);
+			else if (field_is(member, "begun"))
+				recorded->begun = field_boolean(member);
+		}
+		if (recorded->sql == NULL || recorded->transaction == NULL)
+			field_invalid(element, "an object with sql and a transaction");
+		all = lappend(all, recorded);
+	}
+	return all;
+}
+
 static void
 read_property(LintFile *file, const Field *field)
 {
@@ -77,6 +102,11 @@ read_property(LintFile *file, const Field *field)
 	{
 		file->observed = observed_read(field);
 		file->was_run = true;
+	}
+	else if (field_is(field, "recorded"))
+	{
+		file->recorded = read_recorded(field);
+		file->is_recorded = true;
 	}
 	else if (!field_is(field, "name") && !field_is(field, "script"))
 		field_unknown(
@@ -120,7 +150,9 @@ file_open(const LintFile *file, const Options *options, Script *script,
 															: own.transaction,
 					   .variables = options->variables,
 					   .given_runner = options->runner,
-					   .folder_runner = file->runner};
+					   .folder_runner = file->runner,
+.is_recorded = file->is_recorded,
+.recorded = file->recorded};
 	script_open(script);
 
 	if (own.phase != PHASE_NONE)

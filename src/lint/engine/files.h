@@ -20,6 +20,8 @@ typedef struct LintFile
 	const Runner *runner; /* of its folder; may be NULL */
 	bool was_run;
 	List *observed;
+	bool is_recorded;
+	List *recorded;
 
 	int position;
 	MigrationPath path;

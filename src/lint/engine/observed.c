@@ -17,6 +17,8 @@
 /* For a kind that is only ever evidence for a prediction */
 #define NO_RULE RULE_COUNT
 
+#define MOST_STATEMENTS 3
+
 #define REPEATS                                                                \
 	(RULE_BIT(RULE_REPEATED_UPDATE) | RULE_BIT(RULE_REPEATED_INSERT) |         \
 	 RULE_BIT(RULE_SWAPPED_MAPPING))
@@ -143,6 +145,24 @@ add_evidence(const Site *site, RuleSet rules, const char *message)
 	return found;
 }
 
+/*
+ * One line of a program may send several statements, and an observation names
+ * only the line.  So the site that we blame shows the first few of them.
+ */
+static void
+show_whole_line(const List *sites, Site *blamed)
+{
+	int count = 1;
+
+	foreach_ptr (const Site, site, blamed->sent ? sites : NIL)
+	{
+		if (site != blamed && site->sent != NULL &&
+			site->place.line == blamed->place.line &&
+			++count <= MOST_STATEMENTS && !strstr(blamed->sent, site->sent))
+			blamed->sent = psprintf("%s %s", blamed->sent, site->sent);
+	}
+}
+
 /* If several statements may be the cause, we blame the last of them. */
 static void
 report_one(Deploy *deploy, const Migration *migration, const List *sites,
@@ -168,7 +188,8 @@ report_one(Deploy *deploy, const Migration *migration, const List *sites,
 		blamed =
 			site_at(deploy, migration,
 					(Place){Max(bms_next_member(observed->lines, -1), 1), 1});
-	if (!add_evidence(blamed, RULE_BIT(kind->rule), observed->message))
+	show_whole_line(sites, blamed);
+if (!add_evidence(blamed, RULE_BIT(kind->rule), observed->message))
 		report(deploy, blamed, kind->rule, NULL, "%s", observed->message);
 }
 

@@ -37,6 +37,7 @@ typedef struct Site
 						   begins */
 	Phase phase;
 	const char *caveat; /* why no SQL can take its place as it is, or NULL */
+	const char *sent; /* the start of its statement, if that was recorded */
 	List *ignores;
 	List *findings;
 } Site;

@@ -11,7 +11,9 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/tuplesort.h"
@@ -42,6 +44,9 @@ enum
 
 /* Likewise for its pieces of evidence */
 #define MOST_EVIDENCE 2
+
+/* Likewise for the bytes of a recorded statement */
+#define MOST_SENT 400
 
 typedef struct FindingTexts
 {
@@ -117,6 +122,26 @@ caveat_of(const Step *step)
 	return step->may_be_absent ? "If the table exists:" : NULL;
 }
 
+/* Return the start of a statement, as one line. */
+static char *
+start_of(const char *statement)
+{
+	const char *end =
+		statement + pg_mbcliplen(statement, strlen(statement), MOST_SENT);
+	StringInfoData line;
+
+	initStringInfo(&line);
+	for (const char *p = statement; p < end; p++)
+	{
+		if (!scanner_isspace(*p))
+			appendStringInfoChar(&line, *p);
+		else if (!scanner_isspace(p[1]))
+			appendStringInfoChar(&line, ' ');
+	}
+	appendStringInfoString(&line, *end != '\0' ? " ..." : ";");
+	return line.data;
+}
+
 /* The site of the statement that is being checked */
 Site *
 current_site(Deploy *deploy)
@@ -132,6 +157,9 @@ current_site(Deploy *deploy)
 	deploy->site->caveat = caveat_of(deploy->step);
 	if (source->kind == SOURCE_STATEMENT)
 		deploy->site->phase = step_phase(deploy->model, deploy->step);
+
+	if (deploy->migration->script.is_recorded && source->text[0] != '\0')
+		deploy->site->sent = arena_string(&deploy->arena, start_of(source->text));
 
 	caller = MemoryContextSwitchTo(deploy->context);
 	deploy->site->ignores = list_copy(source->ignores);
@@ -282,7 +310,9 @@ visit_if_shown(const Datum *values, const Severity *severities,
 				finding->evidence),
 			.fix = TextDatumGetCString(values[TEXT_FIX])};
 
-		visit(&row, arg);
+		if (row.site->sent != NULL)
+row.message = psprintf("%s The tool sent: %s", row.message, row.site->sent);
+visit(&row, arg);
 	}
 }
 

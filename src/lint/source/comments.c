@@ -300,6 +300,69 @@ comments_read(Comments *comments, const Text *text, Span span, bool down)
 	read_level(comments, text, span, down, 0);
 }
 
+/*
+ * Return where the comment starts whose first word is at "word", or -1 if no
+ * language's comment does.  A URL, or a name with a hyphen, is not one.
+ */
+static int
+comment_start(const char *data, int word)
+{
+	int start;
+	int end = word;
+
+	while (end > 0 && is_blank(data[end - 1]))
+		end--;
+	for (start = end; start > 0 && strchr("#/*-;%", data[start - 1]); start--)
+		;
+	if (start == end || (end - start == 1 && strchr("/-", data[start])) ||
+		(start > 0 && (data[start - 1] == ':' || is_name_char(data[start - 1]))))
+		return -1;
+	return start;
+}
+
+/* A SQL comment in a program is usually in a string, and ends with that. */
+static int
+comment_end(const Text *program, int start)
+{
+	const char *data = program->data;
+	const char *stops = data[start] == '-' ? "\r\n\\'\"`" : "\r\n";
+	int end = start;
+
+	while (end < program->length && !strchr(stops, data[end]) &&
+		   (end == start || strncmp(data + end, "*/", 2) != 0))
+		end++;
+	return end;
+}
+
+void
+comments_read_program(Comments *comments, const Text *program)
+{
+	Script *script = comments->script;
+	Text *text = text_derive(program);
+	int length = strlen(PREFIX);
+
+	/* Rewrite each directive as a SQL comment. */
+	for (int i = 0; i + length <= program->length; i++)
+	{
+		int start = pg_strncasecmp(program->data + i, PREFIX, length) == 0
+						? comment_start(program->data, i)
+						: -1;
+		int end;
+
+		if (start < 0)
+			continue;
+		end = comment_end(program, start);
+		text_append(text, "--", 2, start, RUN_REPLACED);
+		text_copy(text, i, end);
+		text_append(text, "\n", 1, end, RUN_REPLACED);
+		i = end;
+	}
+	comments_read(comments, text, text_span(text), false);
+
+	script->file_ignores = list_copy(script->ignores);
+	comments->local = NIL;
+}
+
 /* The index of the first comment at or after an offset in the file */
 static int
 first_from(List *local, int offset)

@@ -24,6 +24,12 @@ extern void comments_read(Comments *comments, const Text *text, Span span,
 						  bool down);
 
 /*
+ * Read the directives of a migration that is a program, in whichever language.
+ * We only guess which line sent a statement, so each "ignore" covers the file.
+ */
+extern void comments_read_program(Comments *comments, const Text *program);
+
+/*
  * Return a statement's own Ignores, followed by the inherited ones.  A comment
  * belongs to the statement if it is between "lead" and the end of "span", or at
  * the end of one of the statement's lines.  It must also have the statement's

@@ -124,7 +124,7 @@ apply_marker(Layout *layout, Section *section, MarkerKind kind,
 		begin_section(layout, section, options);
 	if (kind == MARKER_CHANGESET)
 	{
-		section->is_recorded = true;
+		section->resumes = true;
 		section->delimiter = plain_delimiter(option(options, "endDelimiter:"));
 		section->skipped = option(options, "ignore:true") ||
 						   !is_for_postgresql(option(options, "dbms:"));

@@ -7,6 +7,8 @@
 #include "lint/source/characters.h"
 #include "lint/source/runners.h"
 
+static const char *const sql_extensions[] = {".sql", ".psql", ".pgsql", ".ddl"};
+
 static const char *const code_extensions[] = {
 	".cjs", ".cs",	".ex",	".exs", ".go", ".groovy", ".java",	".js", ".kt",
 	".mjs", ".mts", ".php", ".py",	".rb", ".rs",	  ".scala", ".sh", ".ts"};
@@ -43,6 +45,17 @@ is_code_extension(const char *extension)
 {
 	for (int i = 0; i < lengthof(code_extensions); i++)
 		if (strcmp(extension, code_extensions[i]) == 0)
+			return true;
+	return false;
+}
+
+bool
+is_sql_name(const char *path)
+{
+	const char *extension = strrchr(path, '.');
+
+	for (int i = 0; extension != NULL && i < lengthof(sql_extensions); i++)
+		if (pg_strcasecmp(extension, sql_extensions[i]) == 0)
 			return true;
 	return false;
 }

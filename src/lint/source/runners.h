@@ -186,6 +186,9 @@ typedef struct MigrationPath
 
 extern MigrationPath runner_classify(const char *path);
 
+/* Does a path end with an extension that SQL files have? */
+extern bool is_sql_name(const char *path);
+
 /*
  * Order files as runners apply them: by version, with a baseline last among
  * those of its version; then repeatable files; then others.  Ties go by path.

@@ -16,6 +16,7 @@
 #include "lint/source/psql.h"
 #include "lint/source/state.h"
 #include "lint/source/statement.h"
+#include "lint/source/recorded.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -76,9 +77,9 @@ survey_statement(Script *script, const Section *section, Piece piece)
 				.line;
 }
 
-/* The first pass over a section: read its directives, and count statements. */
+/* The first pass over a section: count statements, and read any directives. */
 static void
-survey_section(Script *script, Section *section)
+survey_section(Script *script, Section *section, bool with_directives)
 {
 	ScriptState *state = script->state;
 	Splitter splitter = section_split(state->text, section);
@@ -92,7 +93,8 @@ survey_section(Script *script, Section *section)
 		sql.start = piece.lead;
 		sql.end = piece.kind == PIECE_STATEMENT ? splitter.lexer.offset
 												: piece.span.start;
-		comments_read(&state->comments, state->text, sql, section->down);
+		if (with_directives)
+comments_read(&state->comments, state->text, sql, section->down);
 
 		if (!is_statement(state->text, piece))
 			continue;
@@ -133,6 +135,25 @@ file_text(const Script *script)
 	return text_of_file(script->text + mark, script->length - mark);
 }
 
+/* Go over to the recorded statements, once the file's directives are read. */
+static void
+survey_recorded(Script *script, const Text *file)
+{
+	ScriptState *state = script->state;
+
+	if (script->is_code)
+		comments_read_program(&state->comments, file);
+	recorded_replace_sections(script, file);
+
+	script->transaction = TRANSACTION_AUTO;
+	state->count = 0;
+	state->first = linitial(state->layout.sections);
+	foreach_ptr (Section, section, state->layout.sections)
+		if (!section->down)
+			survey_section(script, section, false);
+	script->mixed_line = 0;
+}
+
 void
 script_open(Script *script)
 {
@@ -141,9 +162,9 @@ script_open(Script *script)
 	MigrationPath path = runner_classify(script->name ? script->name : "");
 
 	script->state = state;
-	script->is_code = path.is_code;
+	script->is_code = script->is_recorded ? !is_sql_name(path.path) : path.is_code;
 	state->variables = variables_create(script->variables);
-	state->text = path.is_code ? text_of_file("", 0)
+	state->text = script->is_code ? text_of_file("", 0)
 							   : placeholders_fill(state->variables, file);
 	script->runner = identify(script, state->text, path.runner);
 	state->layout = layout_read(script->runner, state->text);
@@ -153,7 +174,9 @@ script_open(Script *script)
 
 	foreach_ptr (Section, section, state->layout.sections)
 		if (!section->skipped)
-			survey_section(script, section);
+			survey_section(script, section, true);
+	if (script->is_recorded)
+		survey_recorded(script, file);
 
 	script->atomic = section_is_atomic(script, state->first);
 	script->wrapped = section_is_wrapped(script, state->first);

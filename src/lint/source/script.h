@@ -39,6 +39,14 @@ typedef enum TransactionSetting
 	TRANSACTION_OFF
 } TransactionSetting;
 
+/* A statement that a migration tool was seen to send */
+typedef struct Recorded
+{
+	const char *sql;
+	const char *transaction; /* the same for all statements of one */
+	bool begun;				 /* did a BEGIN come before it in that? */
+} Recorded;
+
 typedef struct Script
 {
 	/* Set by the caller, who zeroes the rest */
@@ -49,6 +57,8 @@ typedef struct Script
 	List *variables;			 /* DefElems with String values */
 	const Runner *given_runner;	 /* overrides the markers; may be NULL */
 	const Runner *folder_runner; /* overrides the name; may be NULL */
+	bool is_recorded; /* is "recorded" read in place of the file's statements? */
+	List *recorded;
 
 	/* Set by script_open() */
 	const Runner *runner;
@@ -61,6 +71,10 @@ typedef struct Script
 
 	/* The line of a statement for which the runner refuses the file, or 0 */
 	int mixed_line;
+
+	/* Those of its first and last Recorded statements, or NULL */
+	const char *first_transaction;
+	const char *last_transaction;
 
 	Phase phase;
 	const char *recovery;

@@ -68,7 +68,7 @@ add_from_file(Sender *sender, const Section *section, int offset,
 	if (sender->atomic)
 		add(sender, line, "BEGIN");
 	sent = add(sender, line, statement);
-	((Sent *) list_nth(sender->sent, first))->resumes = section->is_recorded;
+	((Sent *) list_nth(sender->sent, first))->resumes = section->resumes;
 	return sent;
 }
 

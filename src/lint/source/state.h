@@ -32,7 +32,7 @@ extern bool section_begins(const Script *script, const Section *section);
 static inline Splitter
 section_split(const Text *text, const Section *section)
 {
-	return (Splitter){lexer_over(text, section->span), true,
+	return (Splitter){lexer_over(text, section->span), !section->is_recorded,
 					  section->delimiter};
 }
 

@@ -26,6 +26,8 @@ has_runner_transaction(const Script *script, const Section *section)
 bool
 section_is_wrapped(const Script *script, const Section *section)
 {
+	if (section->is_recorded)
+		return !section->no_transaction;
 	if (script->transaction != TRANSACTION_AUTO)
 		return script->transaction == TRANSACTION_ON;
 	return script->runner->transaction == RUNNER_WRAPS &&

@@ -21,14 +21,21 @@ npm_in() {
 	(cd "$1" && quietly npm "${@:2}" --prefer-offline --no-audit) || die "\"npm $2\" failed in $1"
 }
 
+# Prints the path of a Python that has the frameworks.
+provide_python() {
+	local alembic
+	alembic=$(provide_environment adapters alembic python=3.12 pip python-build hatchling mypy 'psycopg>=3.1' \
+		psycopg2 'sqlalchemy>=2' alembic 'django>=5.2' djangorestframework 'gunicorn>=25.1') || exit
+	echo "${alembic%/*}/python"
+}
+
 # Sets $adapters to a copy of the adapters, with the Node package's tools, and
 # $adapters_python to a Python that has the frameworks.
 stage_adapters() {
 	local adapter
 	adapters=$scratch/adapters
 	# shellcheck disable=SC2034 # it is for the caller
-	adapters_python=$(provide_environment adapters python python=3.12 pip python-build hatchling mypy \
-		'psycopg>=3.1' psycopg2 'sqlalchemy>=2' 'django>=5.2' djangorestframework 'gunicorn>=25.1')
+	adapters_python=$(provide_python)
 	for adapter in node python ruby; do
 		copy_folder "$root/src/adapters/$adapter" "$adapters/$adapter"
 	done

@@ -36,7 +36,7 @@ check_file(Deploy *deploy, void *state)
 			deploy, top_of_file(deploy), RULE_OUT_OF_ORDER, NULL,
 			"%s is deployed, and has a higher version. By default, %s does not run a file that comes late.",
 			migration->newer, runner->name);
-	if (migration->script.is_code)
+	if (migration->script.is_code && !migration->script.is_recorded)
 		report(
 			deploy, top_of_file(deploy), RULE_NOT_ANALYSED,
 			"-- Review it, and ignore not-analysed for it under \"files\" in the configuration.",

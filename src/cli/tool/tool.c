@@ -1,0 +1,207 @@
+/*
+ * tool.c
+ *		--run: learning a history by watching the user's migration tool.
+ *
+ * The tool runs on a copy of the scratch cluster, which we then discard.  We
+ * read its transcript through the cached cluster, which no migration has
+ * changed.
+ */
+#include "postgres_fe.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/base/file.h"
+#include "cli/base/message.h"
+#include "cli/base/progress.h"
+#include "cli/database.h"
+#include "cli/linter.h"
+#include "cli/rehearsal/script.h"
+#include "cli/rehearsal/series.h"
+#include "cli/rehearsal/states.h"
+#include "cli/scratch/cache.h"
+#include "cli/scratch/server.h"
+#include "cli/tool/cut.h"
+#include "cli/tool/endpoint.h"
+#include "cli/tool/shell.h"
+#include "cli/tool/tool.h"
+
+typedef struct ToolRun
+{
+	const Flags *options;
+	Endpoint endpoint;
+	ShellResult result;
+} ToolRun;
+
+/* Give the command the caller's state, and the scratch server's address. */
+static void
+prepare_process(const void *arg)
+{
+	const ToolRun *run = arg;
+	const char *folder = run->options->run_folder;
+
+	close(scratch_slot()->lock);
+	close(scratch_slot()->log);
+	umask(callers_umask);
+	endpoint_export(&run->endpoint);
+	if (folder != NULL && chdir(folder) != 0)
+	{
+		fprintf(stderr, "could not enter \"%s\": %m\n", folder);
+		_exit(EXIT_FAILURE);
+	}
+}
+
+static void
+release_server(PGconn *connection)
+{
+	PQfinish(connection);
+	scratch_halt(SIGINT);
+	states_end();
+	scratch_stop();
+}
+
+pg_noreturn static void
+fail_with_output(const ToolRun *run, const char *problem, const char *hint)
+{
+	const char *output = run->result.output;
+
+	fail("the command of --run %s\n%s%s%s", problem, hint,
+		 *output != '\0' ? "Its output:\n" : "It had no output.", output);
+}
+
+static void
+check_result(const ToolRun *run, bool has_connected)
+{
+	const char *problem = NULL;
+
+	if (run->result.timed_out)
+		problem = psprintf("was still running at the time limit of %d s, which --timeout sets",
+						   run->options->run_timeout);
+	else if (run->result.status != 0)
+		problem = psprintf("failed with exit status %d", run->result.status);
+
+	if (!has_connected)
+		fail_with_output(
+			run,
+			psprintf("%s%snever connected to the scratch server", problem ? problem : "",
+					 problem ? ", and " : ""),
+			"It may have used its own database setting, and migrated that database. Make it read DATABASE_URL.\n");
+	if (problem != NULL)
+		fail_with_output(run, problem, "");
+}
+
+static Array
+all_files(const Array *histories)
+{
+	Array files = {0};
+
+	for (int i = 0; i < histories->count; i++)
+	{
+		const History *history = histories->items[i];
+
+		for (int n = 0; n < history->files.count; n++)
+		{
+			MigrationFile *file = history->files.items[n];
+
+			file->change = NULL;
+			array_append(&files, file);
+		}
+	}
+	return files;
+}
+
+static const char *
+extension_of(const MigrationFile *file)
+{
+	const char *dot = strrchr(path_name(file->path), '.');
+
+	return dot ? dot : "";
+}
+
+/*
+ * Read the files that the tool noted.  Of the others, warn of those that look
+ * like migrations, since nothing will check them.
+ */
+static void
+read_noted_files(const Array *files)
+{
+	Array extensions = {0};
+	Array missed = {0};
+
+	for (int i = 0; i < files->count; i++)
+	{
+		MigrationFile *file = files->items[i];
+
+		if (file->change == NULL)
+			continue;
+		file->text = read_text(file->path, file->name);
+		file->layout.is_code = false;
+		array_add_string(&extensions, extension_of(file));
+	}
+	for (int i = 0; i < files->count; i++)
+	{
+		const MigrationFile *file = files->items[i];
+		const char *name = path_name(file->path);
+
+		if (file->change == NULL && file->asked_for && array_has_string(&extensions, extension_of(file)) &&
+			strpbrk(name, "0123456789") != NULL && !text_mentions(name, "undo"))
+			array_append(&missed, file->name);
+	}
+	if (missed.count > 0)
+		warn("\"%s\"%s not checked, because the command of --run did not note %s as applied",
+			 (char *) missed.items[0],
+			 missed.count == 1 ? " is" : psprintf(" and %d more are", missed.count - 1),
+			 missed.count == 1 ? "it" : "them");
+}
+
+static bool
+has_work(const Transcript *transcript)
+{
+	for (int i = 0; i < transcript->statements.count; i++)
+	{
+		if (is_work(transcript->statements.items[i]))
+			return true;
+	}
+	return false;
+}
+
+Array
+tool_record(const Flags *options, const Array *candidates, MigrationFile *schema)
+{
+	History *history = pg_malloc0(sizeof(History));
+	Array files = all_files(candidates);
+	Array histories = {0};
+	ToolRun run = {options};
+	Transcript transcript;
+	PGconn *connection;
+
+	if (files.count == 0)
+		fail("found no file for the command of --run to apply");
+	connection = scratch_start(options->pg_config);
+	PQsetNoticeProcessor(connection, ignore_notice, NULL);
+	linter_check_options(connection, options);
+	stage_with_schema(connection, options, schema);
+
+	progress_show(1, 1, "run", options->run);
+	run.endpoint = endpoint_open();
+	run.result = shell_run(options->run, options->run_timeout, prepare_process, &run);
+	scratch_halt(SIGQUIT);
+	progress_clear();
+
+	scratch_launch(scratch_slot()->data);
+	connection = scratch_connect("postgres", NULL);
+	check_result(&run, transcript_exists(connection, run.endpoint.data));
+	transcript = transcript_read(connection, run.endpoint.data, &files);
+	release_server(connection);
+
+	if (transcript.version_table == NULL)
+		fail_with_output(&run, "noted none of the given files in any table",
+						 "Give the folders that it takes its migrations from.\n");
+	read_noted_files(&files);
+	history->files = cut_transcript(&transcript);
+	if (!has_work(&transcript))
+		fail_with_output(&run, "noted migrations as applied, but ran none", "");
+	array_append(&histories, history);
+	return histories;
+}
