@@ -79,11 +79,13 @@ tool_tables(const Transcript *transcript, int setup)
 	return tables;
 }
 
-int
-bookkeeping_mark(const Transcript *transcript)
+void
+bookkeeping_mark(Transcript *transcript)
 {
-	int setup = length_of_setup(transcript);
-	Array tables = tool_tables(transcript, setup);
+	Array tables;
+
+	transcript->setup = length_of_setup(transcript);
+	tables = tool_tables(transcript, transcript->setup);
 
 	for (int i = 0; i < transcript->statements.count; i++)
 	{
@@ -93,5 +95,5 @@ bookkeeping_mark(const Transcript *transcript)
 		for (int n = 0; n < statement->tables.count; n++)
 			statement->is_bookkeeping &= array_has_string(&tables, statement->tables.items[n]);
 	}
-	return setup;
+	
 }

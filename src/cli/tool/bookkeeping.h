@@ -8,9 +8,9 @@
 #include "cli/tool/transcript.h"
 
 /*
- * Set is_bookkeeping in each statement.  Returns how many statements at the
- * start are the tool's set-up.  The transcript must have a note.
+ * Set is_bookkeeping in each statement.  Also find the length of the
+ * set-up.  The transcript must have a note.
  */
-extern int bookkeeping_mark(const Transcript *transcript);
+extern void bookkeeping_mark(Transcript *transcript);
 
 #endif /* IDEMKEY_CLI_BOOKKEEPING_H */

@@ -9,7 +9,6 @@
 #include "postgres_fe.h"
 
 #include "cli/base/escape.h"
-#include "cli/tool/bookkeeping.h"
 #include "cli/tool/cut.h"
 
 #define DEFAULT_SEARCH_PATH "\"$user\", public"
@@ -183,7 +182,7 @@ Array
 cut_transcript(const Transcript *transcript)
 {
 	const Array *statements = &transcript->statements;
-	int setup = bookkeeping_mark(transcript);
+	int setup = transcript->setup;
 	bool notes_first = notes_come_first(statements, setup);
 	int start = setup;
 	int end = next_note(statements, start);

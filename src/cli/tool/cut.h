@@ -10,7 +10,8 @@
 /*
  * Return the MigrationFiles that were noted, in the order in which they ran,
  * each with its statements in "recorded".  Among them are files with no path,
- * for the tool's set-up and for other folders' migrations.
+ * for the tool's set-up and for other folders' migrations.  Call
+ * bookkeeping_mark() first.
  */
 extern Array cut_transcript(const Transcript *transcript);
 

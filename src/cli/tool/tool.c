@@ -26,6 +26,7 @@
 #include "cli/tool/endpoint.h"
 #include "cli/tool/shell.h"
 #include "cli/tool/tool.h"
+#include "cli/tool/bookkeeping.h"
 
 typedef struct ToolRun
 {
@@ -155,15 +156,24 @@ read_noted_files(const Array *files)
 			 missed.count == 1 ? "it" : "them");
 }
 
+/*
+ * Did the tool only mark migrations as applied?  A single one may have been
+ * taken for the set-up, if it creates the version table.
+ */
 static bool
-has_work(const Transcript *transcript)
+is_faked(const Transcript *transcript)
 {
-	for (int i = 0; i < transcript->statements.count; i++)
+	int files = 0;
+
+	for (int i = transcript->setup; i < transcript->statements.count; i++)
 	{
-		if (is_work(transcript->statements.items[i]))
-			return true;
+		const ToolStatement *statement = transcript->statements.items[i];
+
+		if (is_work(statement))
+			return false;
+		files += statement->notes_new_file;
 	}
-	return false;
+	return files > 1;
 }
 
 Array
@@ -199,9 +209,10 @@ tool_record(const Flags *options, const Array *candidates, MigrationFile *schema
 		fail_with_output(&run, "noted none of the given files in any table",
 						 "Give the folders that it takes its migrations from.\n");
 	read_noted_files(&files);
-	history->files = cut_transcript(&transcript);
-	if (!has_work(&transcript))
+	bookkeeping_mark(&transcript);
+	if (is_faked(&transcript))
 		fail_with_output(&run, "noted migrations as applied, but ran none", "");
-	array_append(&histories, history);
+	history->files = cut_transcript(&transcript);
+array_append(&histories, history);
 	return histories;
 }

@@ -32,6 +32,7 @@ typedef struct Transcript
 {
 	Array statements;
 	const char *version_table; /* NULL if no table names any of the files */
+int setup; /* how many statements at the start are the tool's set-up */
 } Transcript;
 
 /* Did any client connect to the server that has this data directory? */

@@ -3,6 +3,8 @@
 --
 -- We compare every value that was written to any table with every way of naming
 -- each file.  The column that names the most files, most surely, is the tool's.
+-- Sureness runs from 8, for a file's name or checksum, through its version and
+-- its title, down to 2, for a string that is quoted in its text.
 -- Entries are numbered as in entries.sql, and both they and the files from 0.
 WITH file AS MATERIALIZED (
     SELECT ordinality - 1 AS file, text, folders,
@@ -12,8 +14,8 @@ WITH file AS MATERIALIZED (
         string_to_array(lower(path), '/') AS parts,
         trim_array(parts, 1) AS folders,
         regexp_replace(parts[cardinality(parts)], '(\.up)?\.[a-z]+$', '') AS stem
-), name AS MATERIALIZED (
-    SELECT file, name, sureness, NULL::bigint AS occurrence
+), any_name AS (
+    SELECT file, name, sureness, count(*) OVER (PARTITION BY name, sureness) AS sharers
     FROM file, substring(stem FROM '^[vm]?(\d+(?:[._-]\d+(?![a-z\d]))*)') AS version,
         LATERAL (
             VALUES (stem, 8),
@@ -26,6 +28,9 @@ WITH file AS MATERIALIZED (
             UNION ALL
             SELECT DISTINCT lower(quoted[1]), 2 FROM regexp_matches(text, '["'']([\w.-]+)["'']', 'g') AS quoted
         ) AS way (name, sureness)
+), name AS MATERIALIZED (
+    -- A word that many files share names none of them.
+    SELECT file, name, sureness, NULL::bigint AS occurrence FROM any_name WHERE sureness = 8 OR sharers <= 20
     UNION ALL
     -- Files with the same checksum take its notes in turn.
     SELECT file, checksum, 8, row_number() OVER (PARTITION BY checksum ORDER BY file)
