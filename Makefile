@@ -4,7 +4,7 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).c
 PG_CONFIG ?= pg_config
 
 # These goals set themselves up, so they must not need PGXS to be there yet.
-HARNESS_GOALS = demo test adapters runners examples faults versions bench dist deb distcheck
+HARNESS_GOALS = demo test adapters runners examples faults versions bench dist deb bundle distcheck bundlecheck
 
 ifneq ($(filter-out $(HARNESS_GOALS) script style format,$(or $(MAKECMDGOALS),all)),)
 
