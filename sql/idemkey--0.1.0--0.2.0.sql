@@ -9,6 +9,38 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 ALTER TABLE idemkey.ledger ADD shared_with text COLLATE "C", ADD in_shared_role boolean;
 ALTER TABLE idemkey.shape DROP CONSTRAINT shape_pkey;
 
+CREATE OR REPLACE FUNCTION idemkey.rows_image(tables oid[] DEFAULT NULL) RETURNS jsonb
+    LANGUAGE plpgsql
+    SET search_path = pg_catalog, pg_temp SET TimeZone = 'GMT' SET extra_float_digits = 1
+AS $$
+DECLARE
+    max_megabytes constant integer := 64;
+    image jsonb := '{}';
+    listed record;
+    contents jsonb;
+BEGIN
+    FOR listed IN
+        SELECT o.identity, sum(pg_relation_size(c.oid)) OVER () AS total_size
+        FROM pg_class AS c, pg_identify_object(c.tableoid, c.oid, 0) AS o
+        WHERE c.oid >= 16384 AND (tables IS NULL OR c.oid = ANY (tables))
+            AND relkind IN ('r', 'm') AND relispopulated
+            AND NOT pg_is_other_temp_schema(relnamespace)
+            AND (o.schema <> 'idemkey' OR relname = 'ledger' AND has_table_privilege(c.oid, 'SELECT'))
+    LOOP
+        IF listed.total_size > max_megabytes * 1024 * 1024 THEN
+            RAISE 'tables to compare are larger than % MB', max_megabytes
+                USING ERRCODE = 'program_limit_exceeded', HINT = 'Test on a sample of the rows.';
+        END IF;
+        EXECUTE format('SELECT jsonb_agg(to_jsonb(t.*)) FROM ONLY %s AS t', listed.identity)
+        INTO contents;
+        IF contents IS NOT NULL THEN
+            image := image || jsonb_build_object(listed.identity, contents);
+        END IF;
+    END LOOP;
+    RETURN image;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -10,10 +10,10 @@
 #include "cli/base/message.h"
 #include "cli/config.h"
 #include "cli/history/deploys.h"
-#include "cli/project.h"
-#include "cli/usage.h"
 #include "cli/history/dump.h"
+#include "cli/project.h"
 #include "cli/tool/tool.h"
+#include "cli/usage.h"
 
 static Project *
 project_for(Array *projects, Command command, const char *config,
@@ -34,7 +34,8 @@ project_for(Array *projects, Command command, const char *config,
 	return project;
 }
 
-/* An editor's buffer cannot be run, so "-" is read as SQL whatever the options. */
+/* An editor's buffer cannot be run, so "-" is read as SQL whatever the options.
+ */
 static bool
 runs_tool(const Project *project)
 {
@@ -54,10 +55,15 @@ static bool
 arrange_project(Project *project, bool skip_others)
 {
 	const Flags *options = &project->options;
-	Search search = {options->stdin_path, options->runner, skip_others, runs_tool(project)};
+	Search search = {options->stdin_path, options->runner, skip_others,
+					 runs_tool(project)};
 	Array histories = find_histories(&project->paths, &search);
-	Past past = {options->since, options->start_after, options->schema ? read_dump(options->schema) : NULL,
-				 options->db != NULL, options->seed, options->queries};
+	Past past = {options->since,
+				 options->start_after,
+				 options->schema ? read_dump(options->schema) : NULL,
+				 options->db != NULL,
+				 options->seed,
+				 options->queries};
 
 	if (search.takes_all)
 		histories = tool_record(options, &histories, past.schema);
@@ -104,6 +110,9 @@ projects_read(Command command, int argc, char **argv)
 	for (int i = 0; i < projects.count; i++)
 		found |= arrange_project(projects.items[i], paths.count > 1);
 	if (!found)
-		fail("found no SQL file to %s\n" "For migrations in code, give --run the command that applies them.", argv[0]);
+		fail(
+			"found no SQL file to %s\n"
+			"For migrations in code, give --run the command that applies them.",
+			argv[0]);
 	return projects;
 }

@@ -9,6 +9,8 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 ALTER TABLE idemkey.ledger ADD shared_with text COLLATE "C", ADD in_shared_role boolean;
 ALTER TABLE idemkey.shape DROP CONSTRAINT shape_pkey;
 
+--@ replace idemkey.rows_image
+
 --@ replace idemkey.check_policy
 
 --@ replace idemkey.set_policy

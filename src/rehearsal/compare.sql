@@ -4,9 +4,10 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- GMT is the one time zone that a server without tzdata knows.
 CREATE FUNCTION idemkey.rows_image(tables oid[] DEFAULT NULL) RETURNS jsonb
     LANGUAGE plpgsql
-    SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET extra_float_digits = 1
+    SET search_path = pg_catalog, pg_temp SET TimeZone = 'GMT' SET extra_float_digits = 1
 AS $$
 DECLARE
     max_megabytes constant integer := 64;

@@ -71,6 +71,33 @@ def test_check_rehearses_a_deploy_and_heeds_a_comment(project, framework):
     )
 
 
+def test_a_django_app_is_known_by_its_label_and_not_its_folder(project):
+    files = DJANGO.files(2) | {
+        "shop/apps.py": "from django.apps import AppConfig\n"
+        "class Shop(AppConfig):\n    name = 'auth'\n    label = 'shop'\n"
+    }
+    files["settings.py"] = files["settings.py"].replace('["shop"]', '["auth"]')
+    files["shop/migrations/0001_initial.py"] += (
+        "    operations += [migrations.RunSQL('ALTER TABLE auth_user DROP email')]\n"
+        "    dependencies = [('auth', '__latest__')]\n"
+    )
+    del files["shop/migrations/0002_rename.py"]
+    project.write({p.replace("shop/", "auth/"): text for p, text in files.items()})
+    rows = project.rows("--run", DJANGO.command, "auth/migrations")
+    assert above_low(rows) == [("auth/migrations/0001_initial.py", "drop-column")]
+
+
+def test_a_new_migration_that_a_squash_hides_is_not_analysed(project):
+    project.write(DJANGO.files(1))
+    project.commit()
+    project.write(DJANGO.files(2))
+    squash = "squashmigrations shop 0002 --noinput"
+    command = f"{DJANGO.command.replace('migrate', squash)} && {DJANGO.command}"
+    project.lint("--run", command, DJANGO.folder)
+    rows = project.rows("--run", DJANGO.command, "--since=HEAD", DJANGO.folder)
+    assert [(r["file"], r["rule"]) for r in rows] == [(DJANGO.paths[1], "not-analysed")]
+
+
 def test_djangos_own_migrations_have_only_their_true_findings(project):
     root = subprocess.check_output(
         [PYTHON, "-c", "import django; print(django.__path__[0], end='')"], text=True

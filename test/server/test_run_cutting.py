@@ -265,13 +265,31 @@ def test_a_schema_is_loaded_before_the_tool_runs(project):
     assert (rows[0]["file"], rows[0]["verdict"]) == ("m/002_rename.sql", "applies")
 
 
-def test_a_file_that_was_not_run_gets_a_warning(project):
-    write_tool(project, FILES)
-    project.write({"m/005_late.sql": DROP, "m/README.md": "", "m/helper.sql": ""})
+def test_a_file_that_was_not_run_is_not_analysed(project):
+    write_program(project, {"m/1_a.py": ("", CREATE)})
+    project.write({"m/2_late.py": "", "m/README.md": "", "m/helper.py": ""})
     assert project.lint("--run", PSQL, "m").stderr.endswith(
-        '"m/005_late.sql" is not checked, because the command of --run did not'
+        '"m/2_late.py" is not checked, because the command of --run did not'
         " note it as applied\n"
     )
+    found = project.findings("--run", PSQL, "--severity=not-analysed=high", "m")
+    assert found == [("m/2_late.py", "not-analysed")]
+
+
+def test_a_sql_file_that_failed_and_was_noted_is_read(project):
+    style = f"\\set ON_ERROR_STOP off\nBEGIN; {RUN} COMMIT; {NOTE}"
+    files = {"m/001_a.sql": CREATE, "m/002_b.sql": DROP + "SELECT 1 / 0;"}
+    write_tool(project, files, style)
+    rules = {row["rule"] for row in project.check("--run", PSQL, "m")}
+    assert {"drop-column", "fails-to-apply"} <= rules
+
+
+def test_a_finding_is_on_the_source_and_not_a_compiled_copy(project):
+    write_program(project, {"m/1_a.js": ("", CREATE), "m/2_b.js": ("", DROP)})
+    copies = ["dist/m/{}.js", "dist/m/{}.d.ts", "m/{}.d.ts", "m/{}.js.map", "m/{}.ts"]
+    project.write({c.format(name): "" for c in copies for name in ("1_a", "2_b")})
+    rows = project.rows("--run", PSQL, "--exclude=locking", ".")
+    assert [(row["file"], row["rule"]) for row in rows] == [("m/2_b.ts", "drop-column")]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@
 
 #include <sys/stat.h>
 
-
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
@@ -50,10 +49,10 @@ static void
 add_deployed(Array *files, MigrationFile *file, const Past *past)
 {
 	if (past->in_database)
-{
-file->script = "";
-file->recorded = NULL;
-}
+	{
+		file->script = "";
+		file->recorded = NULL;
+	}
 	add(files, file, FILE_HISTORY);
 }
 
@@ -119,7 +118,8 @@ is_versioned(const MigrationFile *file)
  * edited file with no version counts as new, since runners run it again.
  */
 static void
-draft_by_standing(Draft *draft, MigrationFile *file, Standing standing, const Past *past)
+draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
+				  const Past *past)
 {
 	if ((standing == STANDING_NEW && !file->before_start) ||
 		(standing == STANDING_EDITED && !is_versioned(file)))
@@ -139,11 +139,13 @@ folder_of(const History *history, const MigrationFile *file)
 
 /* With --run, what has no file is the tool's set-up, or another folder's. */
 static Standing
-standing_of(Revisions *revisions, const History *history, const MigrationFile *file)
+standing_of(Revisions *revisions, const History *history,
+			const MigrationFile *file)
 {
 	if (file->path == NULL)
 		return file->recorded ? STANDING_DEPLOYED : STANDING_NEW;
-	return revision_standing(revision_of(revisions, folder_of(history, file)), file);
+	return revision_standing(revision_of(revisions, folder_of(history, file)),
+							 file);
 }
 
 /*
@@ -156,9 +158,9 @@ draft_since(Draft *draft, const History *history, const Past *past)
 	const Array *files = &history->files;
 	Revisions revisions = {past->since};
 	Standing *standings =
-		history->plan
-			? sqitch_standings(revision_of(&revisions, history->folder), history)
-			: pg_malloc(files->count * sizeof(Standing));
+		history->plan ? sqitch_standings(
+							revision_of(&revisions, history->folder), history)
+					  : pg_malloc(files->count * sizeof(Standing));
 	int last_deployed = -1;
 
 	for (int i = 0; i < files->count; i++)
@@ -167,7 +169,8 @@ draft_since(Draft *draft, const History *history, const Past *past)
 
 		if (history->plan == NULL)
 			standings[i] = standing_of(&revisions, history, file);
-		if (standings[i] != STANDING_NEW && file->layout.version != NULL && !file->recorded)
+		if (standings[i] != STANDING_NEW && file->layout.version != NULL &&
+			!file->recorded)
 			last_deployed = i;
 	}
 	for (int i = 0; i < files->count; i++)
@@ -176,7 +179,9 @@ draft_since(Draft *draft, const History *history, const Past *past)
 
 		file->before_start &= i > last_deployed;
 		if (standings[i] != STANDING_EDITED ||
-			!draft_changelog(draft, file, revision_of(&revisions, folder_of(history, file)), past))
+			!draft_changelog(draft, file,
+							 revision_of(&revisions, folder_of(history, file)),
+							 past))
 			draft_by_standing(draft, file, standings[i], past);
 	}
 	if (history->folder != NULL)
@@ -214,7 +219,7 @@ mark_recorded_start(const History *history, const char *name)
 	{
 		MigrationFile *file = history->files.items[i];
 
-		is_found |= file->recorded && file->path &&
+		is_found |= history->plan == NULL && file->change != NULL &&
 					(strcmp(file->change, name) == 0 ||
 					 strcmp(path_name(file->path), name) == 0);
 		file->before_start = is_found;
@@ -336,7 +341,7 @@ read_files(const Array *series)
 		if (file->text == NULL)
 			file->text = read_text(file->path, file->name);
 		if (file->recorded == NULL)
-file->transaction = sidecar_transaction(file);
+			file->transaction = sidecar_transaction(file);
 		size += strlen(file->text);
 		if (size > MAX_SERIES_MEGABYTES * MEGABYTE)
 			fail("%s: this file and those before it are larger than %d MB\n"
@@ -374,7 +379,7 @@ last_era(const History *history)
 Array
 arrange_deploys(const Array *histories, const Past *past)
 {
-	
+
 	Array all_series = {0};
 	Draft draft = {0};
 
@@ -382,7 +387,8 @@ arrange_deploys(const Array *histories, const Past *past)
 	{
 		const History *history = histories->items[i];
 
-		if (past->start_after && !mark_recorded_start(history, past->start_after))
+		if (past->start_after &&
+			!mark_recorded_start(history, past->start_after))
 
 			mark_start(history, past->start_after);
 		if (past->since)

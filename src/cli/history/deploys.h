@@ -13,7 +13,7 @@ typedef struct Past
 {
 	const char *since;		 /* the deployed revision, or NULL */
 	const char *start_after; /* the last version to take as deployed, or NULL */
-	MigrationFile *schema; /* a dump, or NULL */
+	MigrationFile *schema;	 /* a dump, or NULL */
 	bool in_database;	 /* --db was given, so earlier files are not needed */
 	const char *seed;	 /* the path of sample data, or NULL */
 	const char *queries; /* the path of the application's statements, or NULL */

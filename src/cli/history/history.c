@@ -25,8 +25,6 @@
 
 #define STDIN_NAME "<stdin>"
 
-
-
 MigrationFile *
 migration_file(const char *path, const char *name)
 {
@@ -126,7 +124,8 @@ static void
 ask_for_folder(Array *histories, const char *typed, const Search *search)
 {
 	const char *folder = path_absolute(typed);
-	Array found = folder_list(folder, search->takes_all ? REACH_ANY_FILE : REACH_ALL);
+	Array found =
+		folder_list(folder, search->takes_all ? REACH_ANY_FILE : REACH_ALL);
 	bool has_sql = search->takes_all;
 
 	for (int i = 0; i < found.count; i++)
@@ -176,8 +175,8 @@ ask_for_path(Array *histories, const char *typed, const Search *search)
 	else if (S_ISDIR(status.st_mode))
 		ask_for_folder(histories, typed, search);
 	else if (search->takes_all)
-ask_for(histories, migration_file(path_absolute(typed), typed), false);
-else if (search->skip_others && is_other_kind(typed))
+		ask_for(histories, migration_file(path_absolute(typed), typed), false);
+	else if (search->skip_others && is_other_kind(typed))
 		warn("skipping \"%s\", which is not named as a SQL file", typed);
 	else
 		ask_for(histories, migration_file(path_absolute(typed), typed), true);
@@ -186,7 +185,9 @@ else if (search->skip_others && is_other_kind(typed))
 static void
 add_neighbours(History *history, bool takes_all)
 {
-	Reach reach = takes_all ? REACH_ANY_FILE : is_flyway_root(history->folder) ? REACH_ALL : REACH_HISTORY;
+	Reach reach = takes_all							? REACH_ANY_FILE
+				  : is_flyway_root(history->folder) ? REACH_ALL
+													: REACH_HISTORY;
 	Array found = {0};
 
 	/* The folder of an unsaved buffer may not exist yet. */
@@ -347,9 +348,10 @@ complete_history(History *history, const Search *search)
 	pair_down_files(&forward, &downs);
 	history->files = forward;
 
-/* With --run, the tool decides which files run, and in what order. */
-if (search->takes_all) return;
-warn_of_shared_versions(&forward);
+	/* With --run, the tool decides which files run, and in what order. */
+	if (search->takes_all)
+		return;
+	warn_of_shared_versions(&forward);
 	number_eras(&forward);
 }
 

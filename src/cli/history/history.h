@@ -15,7 +15,8 @@ typedef struct MigrationFile
 	const char *name; /* for reports: as it was typed, and valid UTF-8 */
 	MigrationPath layout;
 	const Runner *runner; /* of its folder, if its name does not show it */
-	const char *change;	  /* its name in a Sqitch plan or, with --run, in the version table; or NULL */
+	const char *change;	  /* its name in a Sqitch plan or, with --run, in the
+							 version table; or NULL */
 	bool is_buffer; /* is its text from standard input, and not the disk? */
 	bool
 		is_schema; /* does it stand for what was there before the migrations? */
@@ -33,7 +34,12 @@ typedef struct MigrationFile
 	const char *script; /* what the linter gets, if that is not all the text */
 	const char *transaction; /* "on" or "off" if its sidecar says, or NULL */
 
-	Json *recorded; /* with --run, the statements that the tool sent for it */
+	/* With --run, the statements that the tool sent, or JSON null if it was not
+	 * run */
+	Json *recorded;
+	bool
+		has_work; /* is any of them more than a setting or a BEGIN or COMMIT? */
+
 	Json *observed; /* what its trials have shown; NULL if it had none */
 } MigrationFile;
 

@@ -92,13 +92,15 @@ apply_past(Rehearsal *rehearsal)
 }
 
 void
-stage_with_schema(PGconn *connection, const Flags *options, MigrationFile *schema)
+stage_with_schema(PGconn *connection, const Flags *options,
+				  MigrationFile *schema)
 {
 	Rehearsal *rehearsal = pg_malloc0(sizeof(Rehearsal));
 
 	if (schema != NULL)
 	{
-		array_append(&rehearsal->ups, script_load(connection, options, schema, false));
+		array_append(&rehearsal->ups,
+					 script_load(connection, options, schema, false));
 		array_append(&rehearsal->downs, NULL);
 	}
 	run_set_time_limit(options->timeout);

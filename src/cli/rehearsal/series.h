@@ -17,6 +17,7 @@ extern Array rehearse_projects(const Array *projects, Command command);
  * Set up a stage that has only a dump of the schema, or nothing if that is
  * NULL.  Pass scratch_start()'s connection, which is closed.
  */
-extern void stage_with_schema(PGconn *connection, const Flags *options, MigrationFile *schema);
+extern void stage_with_schema(PGconn *connection, const Flags *options,
+							  MigrationFile *schema);
 
 #endif /* IDEMKEY_CLI_SERIES_H */

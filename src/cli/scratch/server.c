@@ -33,7 +33,6 @@ static const char *const settings[] = {
 	"--listen_addresses=",
 	"--unix_socket_directories=.",
 	"--unix_socket_permissions=0700",
-	
 
 	/* Start and stop quickly, with no more processes than it takes. */
 	"--fsync=off",
@@ -109,7 +108,8 @@ create_cluster(void)
 }
 
 void
-scratch_launch_with(const char *data, const char *own_port, const char *const *own_settings)
+scratch_launch_with(const char *data, const char *own_port,
+					const char *const *own_settings)
 {
 	Array argv = {0};
 
@@ -163,7 +163,8 @@ socket_directory(int *descriptor)
 	struct sockaddr_un address;
 
 	*descriptor = -1;
-	if (strlen(psprintf("%s/" SOCKET_NAME, running, port)) < sizeof(address.sun_path) &&
+	if (strlen(psprintf("%s/" SOCKET_NAME, running, port)) <
+			sizeof(address.sun_path) &&
 		strchr(running, ',') == NULL)
 		return running;
 	if (access("/proc/self/fd", F_OK) != 0)
@@ -187,7 +188,8 @@ try_connect(const char *database, const char *options, bool *starting)
 
 	/* Give a password, though none is needed, so that ~/.pgpass is not read. */
 	const char *values[] = {socket_directory(&directory),
-							port, SUPERUSER,
+							port,
+							SUPERUSER,
 							"none",
 							database,
 							"UTF8",

@@ -29,7 +29,8 @@ extern void scratch_halt(int signal_number);
 extern void scratch_launch(const char *data);
 
 /* The same, with further arguments for the postmaster, which end with NULL */
-extern void scratch_launch_with(const char *data, const char *port, const char *const *settings);
+extern void scratch_launch_with(const char *data, const char *port,
+								const char *const *settings);
 
 /*
  * Remove the PG* variables from the environment, and return the old one.  They

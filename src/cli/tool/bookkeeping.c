@@ -46,7 +46,8 @@ is_applications(const Array *statements, int setup, const char *table)
 	{
 		const ToolStatement *statement = statements->items[i];
 
-		if ((is_of_kind(statement, "utility") && array_has_string(&statement->tables, table) &&
+		if ((is_of_kind(statement, "utility") &&
+			 array_has_string(&statement->tables, table) &&
 			 !text_mentions(statement->sql, "if not exists")) ||
 			(statement->notes_new_file &&
 			 text_mentions(statement->noted->text, strrchr(table, '.') + 1)))
@@ -91,9 +92,10 @@ bookkeeping_mark(Transcript *transcript)
 	{
 		ToolStatement *statement = transcript->statements.items[i];
 
-		statement->is_bookkeeping = statement->tables.count > 0 && !statement->does_more;
+		statement->is_bookkeeping =
+			statement->tables.count > 0 && !statement->does_more;
 		for (int n = 0; n < statement->tables.count; n++)
-			statement->is_bookkeeping &= array_has_string(&tables, statement->tables.items[n]);
+			statement->is_bookkeeping &=
+				array_has_string(&tables, statement->tables.items[n]);
 	}
-	
 }

@@ -75,7 +75,8 @@ notes_come_first(const Array *statements, int setup)
 
 		if (!note->notes_new_file)
 			continue;
-		votes += is_with(note, later) - is_with(note, work_beside(statements, setup, i, -1));
+		votes += is_with(note, later) -
+				 is_with(note, work_beside(statements, setup, i, -1));
 		ends_with_work = later != NULL;
 	}
 	if (votes != 0)
@@ -84,13 +85,15 @@ notes_come_first(const Array *statements, int setup)
 }
 
 static void
-add_recorded(MigrationFile *file, const char *sql, const char *transaction, bool begun)
+add_recorded(MigrationFile *file, const char *sql, const char *transaction,
+			 bool begun)
 {
 	Json *recorded = json_make(JSON_OBJECT, NULL);
 
 	json_set(recorded, "sql", json_make(JSON_STRING, sql));
 	json_set(recorded, "transaction", json_make(JSON_STRING, transaction));
-	json_set(recorded, "begun", json_make(JSON_LITERAL, begun ? "true" : "false"));
+	json_set(recorded, "begun",
+			 json_make(JSON_LITERAL, begun ? "true" : "false"));
 	array_append(&file->recorded->children, recorded);
 }
 
@@ -99,15 +102,19 @@ add_recorded(MigrationFile *file, const char *sql, const char *transaction, bool
  * with the settings that its first statement had.
  */
 static void
-add_settings(const Cutting *cutting, MigrationFile *file, const ToolStatement *first)
+add_settings(const Cutting *cutting, MigrationFile *file,
+			 const ToolStatement *first)
 {
 	if (strcmp(first->search_path, DEFAULT_SEARCH_PATH) != 0)
 		add_recorded(file,
-					 psprintf("SELECT set_config('search_path', %s, false)", quoted_literal(first->search_path)),
-					 first->begun ? first->transaction : "search_path", first->begun);
+					 psprintf("SELECT set_config('search_path', %s, false)",
+							  quoted_literal(first->search_path)),
+					 first->begun ? first->transaction : "search_path",
+					 first->begun);
 	if (strcmp(cutting->lock_timeout, "0") != 0)
-		add_recorded(file, psprintf("SET lock_timeout = %s", cutting->lock_timeout),
-					 first->begun ? first->transaction : "lock_timeout", first->begun);
+		add_recorded(
+			file, psprintf("SET lock_timeout = %s", cutting->lock_timeout),
+			first->begun ? first->transaction : "lock_timeout", first->begun);
 }
 
 /*
@@ -119,7 +126,8 @@ static MigrationFile *
 file_for(Cutting *cutting, MigrationFile *noted)
 {
 	Array *files = &cutting->files;
-	MigrationFile *last = files->count > 0 ? files->items[files->count - 1] : NULL;
+	MigrationFile *last =
+		files->count > 0 ? files->items[files->count - 1] : NULL;
 	bool is_other = noted == NULL || (noted->recorded != NULL && noted != last);
 
 	if (last != NULL && (is_other ? last->path == NULL : noted == last))
@@ -146,14 +154,17 @@ assign(Cutting *cutting, MigrationFile *noted, int start, int end)
 		const ToolStatement *statement = cutting->statements->items[i];
 
 		if (strcmp(statement->database, cutting->database) != 0 ||
-			(statement->is_bookkeeping && (noted || !is_of_kind(statement, "utility"))))
+			(statement->is_bookkeeping &&
+			 (noted || !is_of_kind(statement, "utility"))))
 			continue;
 		if (!has_settings && !is_of_kind(statement, "control"))
 		{
 			add_settings(cutting, file, statement);
 			has_settings = true;
 		}
-		add_recorded(file, statement->sql, statement->transaction, statement->begun);
+		file->has_work |= is_work(statement);
+		add_recorded(file, statement->sql, statement->transaction,
+					 statement->begun);
 	}
 }
 
@@ -186,14 +197,16 @@ cut_transcript(const Transcript *transcript)
 	bool notes_first = notes_come_first(statements, setup);
 	int start = setup;
 	int end = next_note(statements, start);
-	Cutting cutting = {statements, ((ToolStatement *) statements->items[end])->database,
-					   ((ToolStatement *) statements->items[setup])->lock_timeout};
+	Cutting cutting = {
+		statements, ((ToolStatement *) statements->items[end])->database,
+		((ToolStatement *) statements->items[setup])->lock_timeout};
 	MigrationFile *previous = NULL;
 
 	assign(&cutting, NULL, 0, setup);
 	for (; end < statements->count; end = next_note(statements, start))
 	{
-		MigrationFile *noted = ((ToolStatement *) statements->items[end])->noted;
+		MigrationFile *noted =
+			((ToolStatement *) statements->items[end])->noted;
 
 		/* The note itself may be a DO block that does the work too. */
 		assign(&cutting, notes_first ? previous : noted, start, end);
@@ -201,11 +214,13 @@ cut_transcript(const Transcript *transcript)
 		previous = noted;
 		start = end + 1;
 	}
-	if (notes_first && ((ToolStatement *) statements->items[start - 1])->notes_new_file)
+	if (notes_first &&
+		((ToolStatement *) statements->items[start - 1])->notes_new_file)
 		assign(&cutting, previous, start, end_of_last(statements, start));
 
 	/* No file of ours depends on the other folders' last migrations. */
-	if (((MigrationFile *) cutting.files.items[cutting.files.count - 1])->path == NULL)
+	if (((MigrationFile *) cutting.files.items[cutting.files.count - 1])
+			->path == NULL)
 		cutting.files.count--;
 	return cutting.files;
 }

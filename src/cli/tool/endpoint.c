@@ -29,7 +29,8 @@
 static const char secure_query[] =
 	"DO $$ BEGIN"
 	" PERFORM set_config('idemkey_lint.password', replace(gen_random_uuid()::text, '-', ''), false);"
-	" EXECUTE format('ALTER ROLE " SUPERUSER " PASSWORD %L', current_setting('idemkey_lint.password'));"
+	" EXECUTE format('ALTER ROLE " SUPERUSER
+	" PASSWORD %L', current_setting('idemkey_lint.password'));"
 	" EXECUTE format('COPY (VALUES (%L), (%L)) TO %L', 'local all all trust',"
 	"  'host all all " HOST "/32 scram-sha-256', current_setting('hba_file'));"
 	" END $$;"
@@ -101,7 +102,8 @@ endpoint_open(void)
 void
 endpoint_export(const Endpoint *endpoint)
 {
-	const char *place = psprintf(HOST ":%s/%s", endpoint->port, endpoint->database);
+	const char *place =
+		psprintf(HOST ":%s/%s", endpoint->port, endpoint->database);
 
 	hide_pg_variables();
 	setenv("PGHOST", HOST, true);
@@ -112,10 +114,12 @@ endpoint_export(const Endpoint *endpoint)
 
 	/* This is not in the URL, since some drivers refuse it there. */
 	setenv("PGSSLMODE", "disable", true);
-	setenv("DATABASE_URL",
-		   psprintf("postgresql://" SUPERUSER ":%s@%s", endpoint->password, place), true);
+	setenv(
+		"DATABASE_URL",
+		psprintf("postgresql://" SUPERUSER ":%s@%s", endpoint->password, place),
+		true);
 	setenv("JDBC_DATABASE_URL",
-		   psprintf("jdbc:postgresql://%s?user=" SUPERUSER "&password=%s", place,
-					endpoint->password),
+		   psprintf("jdbc:postgresql://%s?user=" SUPERUSER "&password=%s",
+					place, endpoint->password),
 		   true);
 }

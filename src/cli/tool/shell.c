@@ -24,10 +24,10 @@
 #include "cli/tool/shell.h"
 
 #define OUTPUT_BYTES_KEPT 6000
-#define CANNOT_RUN 127
 #define SIGNALLED 128
 
-static const int awaited_signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+static const int awaited_signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT,
+									  SIGTERM};
 
 pg_noreturn static void
 become_shell(const char *command)
@@ -42,7 +42,7 @@ become_shell(const char *command)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	execl("/bin/sh", "sh", "-c", command, (char *) NULL);
 	fprintf(stderr, "could not run the shell: %m\n");
-	_exit(CANNOT_RUN);
+	_exit(SHELL_CANNOT_RUN);
 }
 
 /* Kill one child of this process, and return false if it has none. */
@@ -77,7 +77,7 @@ supervise(const char *command, pid_t parent)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 #endif
 	if (getppid() != parent || (shell = fork()) < 0)
-		_exit(CANNOT_RUN);
+		_exit(SHELL_CANNOT_RUN);
 	if (shell == 0)
 		become_shell(command);
 
@@ -92,7 +92,8 @@ supervise(const char *command, pid_t parent)
 		continue;
 	if (received != SIGCHLD)
 		_exit(SIGNALLED + received);
-	_exit(WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status));
+	_exit(WIFEXITED(status) ? WEXITSTATUS(status)
+							: SIGNALLED + WTERMSIG(status));
 }
 
 static void
@@ -130,7 +131,8 @@ read_output(int source, int seconds, StringInfo kept)
 		if (INSTR_TIME_GET_DOUBLE(spent) >= seconds)
 			return false;
 		if (poll(&readable, 1, 100) > 0)
-			keep_end(kept, buffer, length = read(source, buffer, sizeof(buffer)));
+			keep_end(kept, buffer,
+					 length = read(source, buffer, sizeof(buffer)));
 	}
 	return true;
 }
@@ -172,7 +174,8 @@ shell_run(const char *command, int seconds, void (*prepare)(const void *arg),
 		kill(supervisor, SIGTERM);
 	waitpid(supervisor, &result.status, 0);
 	close(output[0]);
-	result.status = WIFEXITED(result.status) ? WEXITSTATUS(result.status) : SIGNALLED;
+	result.status =
+		WIFEXITED(result.status) ? WEXITSTATUS(result.status) : SIGNALLED;
 	result.output = kept.data;
 	return result;
 }

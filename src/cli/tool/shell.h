@@ -5,6 +5,9 @@
 #ifndef IDEMKEY_CLI_SHELL_H
 #define IDEMKEY_CLI_SHELL_H
 
+/* The status of a command that was not found */
+#define SHELL_CANNOT_RUN 127
+
 typedef struct ShellResult
 {
 	bool timed_out;

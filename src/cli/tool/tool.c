@@ -17,16 +17,16 @@
 #include "cli/base/progress.h"
 #include "cli/database.h"
 #include "cli/linter.h"
-#include "cli/rehearsal/script.h"
 #include "cli/rehearsal/series.h"
 #include "cli/rehearsal/states.h"
 #include "cli/scratch/cache.h"
 #include "cli/scratch/server.h"
+#include "cli/tool/bookkeeping.h"
 #include "cli/tool/cut.h"
 #include "cli/tool/endpoint.h"
 #include "cli/tool/shell.h"
 #include "cli/tool/tool.h"
-#include "cli/tool/bookkeeping.h"
+#include "cli/tool/unseen.h"
 
 typedef struct ToolRun
 {
@@ -77,16 +77,17 @@ check_result(const ToolRun *run, bool has_connected)
 	const char *problem = NULL;
 
 	if (run->result.timed_out)
-		problem = psprintf("was still running at the time limit of %d s, which --timeout sets",
-						   run->options->run_timeout);
+		problem = psprintf(
+			"was still running at the time limit of %d s, which --timeout sets",
+			run->options->run_timeout);
 	else if (run->result.status != 0)
 		problem = psprintf("failed with exit status %d", run->result.status);
 
-	if (!has_connected)
+	if (!has_connected && run->result.status != SHELL_CANNOT_RUN)
 		fail_with_output(
 			run,
-			psprintf("%s%snever connected to the scratch server", problem ? problem : "",
-					 problem ? ", and " : ""),
+			psprintf("%s%snever connected to the scratch server",
+					 problem ? problem : "", problem ? ", and " : ""),
 			"It may have used its own database setting, and migrated that database. Make it read DATABASE_URL.\n");
 	if (problem != NULL)
 		fail_with_output(run, problem, "");
@@ -112,48 +113,17 @@ all_files(const Array *histories)
 	return files;
 }
 
-static const char *
-extension_of(const MigrationFile *file)
-{
-	const char *dot = strrchr(path_name(file->path), '.');
-
-	return dot ? dot : "";
-}
-
-/*
- * Read the files that the tool noted.  Of the others, warn of those that look
- * like migrations, since nothing will check them.
- */
 static void
 read_noted_files(const Array *files)
 {
-	Array extensions = {0};
-	Array missed = {0};
-
 	for (int i = 0; i < files->count; i++)
 	{
 		MigrationFile *file = files->items[i];
 
-		if (file->change == NULL)
-			continue;
-		file->text = read_text(file->path, file->name);
 		file->layout.is_code = false;
-		array_add_string(&extensions, extension_of(file));
+		if (file->change != NULL)
+			file->text = read_text(file->path, file->name);
 	}
-	for (int i = 0; i < files->count; i++)
-	{
-		const MigrationFile *file = files->items[i];
-		const char *name = path_name(file->path);
-
-		if (file->change == NULL && file->asked_for && array_has_string(&extensions, extension_of(file)) &&
-			strpbrk(name, "0123456789") != NULL && !text_mentions(name, "undo"))
-			array_append(&missed, file->name);
-	}
-	if (missed.count > 0)
-		warn("\"%s\"%s not checked, because the command of --run did not note %s as applied",
-			 (char *) missed.items[0],
-			 missed.count == 1 ? " is" : psprintf(" and %d more are", missed.count - 1),
-			 missed.count == 1 ? "it" : "them");
 }
 
 /*
@@ -177,7 +147,8 @@ is_faked(const Transcript *transcript)
 }
 
 Array
-tool_record(const Flags *options, const Array *candidates, MigrationFile *schema)
+tool_record(const Flags *options, const Array *candidates,
+			MigrationFile *schema)
 {
 	History *history = pg_malloc0(sizeof(History));
 	Array files = all_files(candidates);
@@ -195,7 +166,8 @@ tool_record(const Flags *options, const Array *candidates, MigrationFile *schema
 
 	progress_show(1, 1, "run", options->run);
 	run.endpoint = endpoint_open();
-	run.result = shell_run(options->run, options->run_timeout, prepare_process, &run);
+	run.result =
+		shell_run(options->run, options->run_timeout, prepare_process, &run);
 	scratch_halt(SIGQUIT);
 	progress_clear();
 
@@ -206,13 +178,15 @@ tool_record(const Flags *options, const Array *candidates, MigrationFile *schema
 	release_server(connection);
 
 	if (transcript.version_table == NULL)
-		fail_with_output(&run, "noted none of the given files in any table",
-						 "Give the folders that it takes its migrations from.\n");
+		fail_with_output(
+			&run, "noted none of the given files in any table",
+			"Give the folders that it takes its migrations from.\n");
 	read_noted_files(&files);
 	bookkeeping_mark(&transcript);
 	if (is_faked(&transcript))
 		fail_with_output(&run, "noted migrations as applied, but ran none", "");
 	history->files = cut_transcript(&transcript);
-array_append(&histories, history);
+	unseen_account_for(&history->files, &files);
+	array_append(&histories, history);
 	return histories;
 }

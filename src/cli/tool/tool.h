@@ -13,6 +13,7 @@
  * NULL.  "candidates" are the Histories of all files in the user's paths.
  * Returns an Array of one History, of what the tool ran.
  */
-extern Array tool_record(const Flags *options, const Array *candidates, MigrationFile *schema);
+extern Array tool_record(const Flags *options, const Array *candidates,
+						 MigrationFile *schema);
 
 #endif /* IDEMKEY_CLI_TOOL_H */

@@ -11,6 +11,7 @@
 #include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/database.h"
+#include "cli/history/folder.h"
 #include "cli/tool/sql/sql.h"
 #include "cli/tool/transcript.h"
 #include "rehearsal/transcript/transcript.h"
@@ -24,7 +25,9 @@ transcript_exists(PGconn *connection, const char *data)
 	const char *values[] = {path_join(data, TRANSCRIPT_FILE), NULL};
 
 	return !PQgetisnull(
-		database_query(connection, "SELECT size FROM pg_stat_file($1, true)", values), 0, 0);
+		database_query(connection, "SELECT size FROM pg_stat_file($1, true)",
+					   values),
+		0, 0);
 }
 
 /* Convert a row of entries.sql.  Its strings point into the result. */
@@ -56,7 +59,8 @@ statement_at(const PGresult *result, int row)
 static void
 append_contents(StringInfo out, const char *path)
 {
-	int limit = is_sql_name(path) ? MAX_MIGRATION_MB * MEGABYTE : MAX_PROGRAM_BYTES;
+	int limit =
+		is_sql_name(path) ? MAX_MIGRATION_MB * MEGABYTE : MAX_PROGRAM_BYTES;
 	FILE *stream = fopen(path, PG_BINARY_R);
 	StringInfoData text;
 
@@ -67,7 +71,8 @@ append_contents(StringInfo out, const char *path)
 		fclose(stream);
 	}
 	append_json(out, stream != NULL && text.len <= limit &&
-							 pg_encoding_verifymbstr(PG_UTF8, text.data, text.len) == text.len
+							 pg_encoding_verifymbstr(PG_UTF8, text.data,
+													 text.len) == text.len
 						 ? text.data
 						 : NULL);
 	pg_free(text.data);
@@ -88,6 +93,15 @@ files_as_json(const Array *files)
 		append_json(&out, valid_utf8(file->path));
 		appendStringInfoString(&out, ",\"text\":");
 		append_contents(&out, file->path);
+
+		/* Django notes a migration under its app's label, which is set here. */
+		if (has_extension(file->path, ".py"))
+		{
+			appendStringInfoString(&out, ",\"app\":");
+			append_contents(
+				&out,
+				path_join(path_folder(path_folder(file->path)), "apps.py"));
+		}
 		appendStringInfoChar(&out, '}');
 	}
 	appendStringInfoChar(&out, ']');
@@ -104,9 +118,10 @@ add_note(ToolStatement *statement, MigrationFile *file, const char *value)
 	bool is_new = file != NULL && file->change == NULL;
 
 	if (is_new && statement->notes_new_file)
-		fail("the command of --run marked \"%s\" and \"%s\" as applied at once, so their statements cannot be told apart\n"
-			 "It must run each migration, and not load a saved schema. For Rails, set SCHEMA to a path that does not exist.",
-			 statement->noted->name, file->name);
+		fail(
+			"the command of --run marked \"%s\" and \"%s\" as applied at once, so their statements cannot be told apart\n"
+			"It must run each migration, and not load a saved schema. For Rails, set SCHEMA to a path that does not exist.",
+			statement->noted->name, file->name);
 	if (is_new)
 		file->change = value;
 	if (!statement->notes_new_file)
@@ -135,7 +150,8 @@ transcript_read(PGconn *connection, const char *data, const Array *files)
 	{
 		const char *file = result_text(notes, row, 1);
 
-		add_note(transcript.statements.items[strtoint(PQgetvalue(notes, row, 0), NULL, 10)],
+		add_note(transcript.statements
+					 .items[strtoint(PQgetvalue(notes, row, 0), NULL, 10)],
 				 file ? files->items[strtoint(file, NULL, 10)] : NULL,
 				 PQgetvalue(notes, row, 2));
 		if (file != NULL)

@@ -24,7 +24,7 @@ typedef struct ToolStatement
 
 	bool is_note;		  /* does it note a migration in the version table? */
 	MigrationFile *noted; /* that migration, unless it is another folder's */
-	bool notes_new_file; /* is this the first note of that file? */
+	bool notes_new_file;  /* is this the first note of that file? */
 	bool is_bookkeeping;  /* set by bookkeeping_mark() */
 } ToolStatement;
 
@@ -32,7 +32,7 @@ typedef struct Transcript
 {
 	Array statements;
 	const char *version_table; /* NULL if no table names any of the files */
-int setup; /* how many statements at the start are the tool's set-up */
+	int setup; /* how many statements at the start are the tool's set-up */
 } Transcript;
 
 /* Did any client connect to the server that has this data directory? */

@@ -83,8 +83,8 @@ shares_transaction(const Script *before, const Script *script)
 void
 session_begin(Model *model, const Script *script, bool starts_empty)
 {
-	if (model->script == NULL || !shares_transaction(model->script, script) || !model->session.in_block ||
-		!script->atomic)
+	if (model->script == NULL || !shares_transaction(model->script, script) ||
+		!model->session.in_block || !script->atomic)
 		start_session(model, script);
 	model->script = script;
 	model->starts_empty = starts_empty;

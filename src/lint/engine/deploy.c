@@ -106,7 +106,8 @@ visit_statement(const SourceStatement *source, void *arg)
 static bool
 starts_history(const LintFile *file, const Script *script)
 {
-	return script->creates_table && (file->path.version != NULL || file->is_recorded) &&
+	return script->creates_table &&
+		   (file->path.version != NULL || file->is_recorded) &&
 		   (file->position == 0 || file->path.role == PATH_BASELINE);
 }
 
@@ -129,6 +130,7 @@ read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 		(migration->linted && script_can_undo(script, false));
 	migration->edited = file->edited;
 	migration->newer = file->newer;
+	migration->is_unseen = file->is_unseen;
 	migration->was_run = file->was_run;
 	migration->observed = file->observed;
 

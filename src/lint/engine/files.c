@@ -105,7 +105,8 @@ read_property(LintFile *file, const Field *field)
 	}
 	else if (field_is(field, "recorded"))
 	{
-		file->recorded = read_recorded(field);
+		file->is_unseen = field->value.type == jbvNull;
+		file->recorded = file->is_unseen ? NIL : read_recorded(field);
 		file->is_recorded = true;
 	}
 	else if (!field_is(field, "name") && !field_is(field, "script"))
@@ -151,8 +152,8 @@ file_open(const LintFile *file, const Options *options, Script *script,
 					   .variables = options->variables,
 					   .given_runner = options->runner,
 					   .folder_runner = file->runner,
-.is_recorded = file->is_recorded,
-.recorded = file->recorded};
+					   .is_recorded = file->is_recorded,
+					   .recorded = file->recorded};
 	script_open(script);
 
 	if (own.phase != PHASE_NONE)

@@ -21,6 +21,7 @@ typedef struct LintFile
 	bool was_run;
 	List *observed;
 	bool is_recorded;
+	bool is_unseen; /* did the tool pass it over? */
 	List *recorded;
 
 	int position;

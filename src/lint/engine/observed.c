@@ -189,7 +189,7 @@ report_one(Deploy *deploy, const Migration *migration, const List *sites,
 			site_at(deploy, migration,
 					(Place){Max(bms_next_member(observed->lines, -1), 1), 1});
 	show_whole_line(sites, blamed);
-if (!add_evidence(blamed, RULE_BIT(kind->rule), observed->message))
+	if (!add_evidence(blamed, RULE_BIT(kind->rule), observed->message))
 		report(deploy, blamed, kind->rule, NULL, "%s", observed->message);
 }
 

@@ -22,6 +22,7 @@ typedef struct Migration
 	RuleSet ignored;   /* rules turned off by options or by ignore-file */
 
 	/* What "idemkey check" saw when it ran the file; see engine/observed.c */
+	bool is_unseen; /* under --run, did the tool pass it over? */
 	bool was_run;
 	List *observed;
 } Migration;
@@ -37,7 +38,7 @@ typedef struct Site
 						   begins */
 	Phase phase;
 	const char *caveat; /* why no SQL can take its place as it is, or NULL */
-	const char *sent; /* the start of its statement, if that was recorded */
+	const char *sent;	/* the start of its statement, if that was recorded */
 	List *ignores;
 	List *findings;
 } Site;

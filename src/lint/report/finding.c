@@ -159,7 +159,8 @@ current_site(Deploy *deploy)
 		deploy->site->phase = step_phase(deploy->model, deploy->step);
 
 	if (deploy->migration->script.is_recorded && source->text[0] != '\0')
-		deploy->site->sent = arena_string(&deploy->arena, start_of(source->text));
+		deploy->site->sent =
+			arena_string(&deploy->arena, start_of(source->text));
 
 	caller = MemoryContextSwitchTo(deploy->context);
 	deploy->site->ignores = list_copy(source->ignores);
@@ -311,8 +312,9 @@ visit_if_shown(const Datum *values, const Severity *severities,
 			.fix = TextDatumGetCString(values[TEXT_FIX])};
 
 		if (row.site->sent != NULL)
-row.message = psprintf("%s The tool sent: %s", row.message, row.site->sent);
-visit(&row, arg);
+			row.message =
+				psprintf("%s The tool sent: %s", row.message, row.site->sent);
+		visit(&row, arg);
 	}
 }
 

@@ -315,7 +315,8 @@ comment_start(const char *data, int word)
 	for (start = end; start > 0 && strchr("#/*-;%", data[start - 1]); start--)
 		;
 	if (start == end || (end - start == 1 && strchr("/-", data[start])) ||
-		(start > 0 && (data[start - 1] == ':' || is_name_char(data[start - 1]))))
+		(start > 0 &&
+		 (data[start - 1] == ':' || is_name_char(data[start - 1]))))
 		return -1;
 	return start;
 }

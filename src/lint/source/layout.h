@@ -22,8 +22,8 @@ typedef struct Section
 	int count;			   /* of its statements; set by script_open() */
 	const char *delimiter; /* an extra statement terminator, or NULL */
 	bool is_recorded; /* is it of statements that a tool was seen to send? */
-	bool resumes;	   /* after a crash, the runner goes on from here */
-	List *rollback;		   /* Spans of Liquibase's rollback comments */
+	bool resumes;	  /* after a crash, the runner goes on from here */
+	List *rollback;	  /* Spans of Liquibase's rollback comments */
 } Section;
 
 typedef struct Layout

@@ -83,9 +83,10 @@ compare_occurrences(const void *a, const void *b)
 static bool
 only_describes(const char *line, int length)
 {
-	static const char *const openings[] = {
-		"#",	  "//",		 "/*",			  "*",	  "--", "\"\"\"",
-		"class ", "import ", "export class ", "from "};
+	static const char *const openings[] = {"#",		 "//",		"/*",
+										   "*",		 "--",		"\"\"\"",
+										   "class ", "import ", "export class ",
+										   "from "};
 
 	for (int i = 0; i < lengthof(openings); i++)
 	{

@@ -150,7 +150,7 @@ begin_section(Placing *placing, const Recorded *first)
 
 	*section = (Section){{placing->text->length, placing->text->length},
 						 .begins = true,
-.is_recorded = true,
+						 .is_recorded = true,
 						 .no_transaction = !first->begun,
 						 .one_query = !first->begun};
 	placing->sections = lappend(placing->sections, section);
@@ -180,7 +180,8 @@ place_statement(Placing *placing, const Recorded *recorded)
 	Script *script = placing->script;
 	Lexer lexer = lexer_of(recorded->sql);
 	bool is_begin = token_is_any(lexer_peek(&lexer), "begin start");
-	bool is_control = is_begin || token_is_any(lexer_peek(&lexer), "commit end");
+	bool is_control =
+		is_begin || token_is_any(lexer_peek(&lexer), "commit end");
 	bool was_committed = placing->file_committed;
 	const Piece *same =
 		take_same(placing, recorded->sql, is_control ? 1 : MOST_MISSING);

@@ -14,9 +14,9 @@
 #include "lint/source/conditions.h"
 #include "lint/source/markers.h"
 #include "lint/source/psql.h"
+#include "lint/source/recorded.h"
 #include "lint/source/state.h"
 #include "lint/source/statement.h"
-#include "lint/source/recorded.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -94,7 +94,7 @@ survey_section(Script *script, Section *section, bool with_directives)
 		sql.end = piece.kind == PIECE_STATEMENT ? splitter.lexer.offset
 												: piece.span.start;
 		if (with_directives)
-comments_read(&state->comments, state->text, sql, section->down);
+			comments_read(&state->comments, state->text, sql, section->down);
 
 		if (!is_statement(state->text, piece))
 			continue;
@@ -162,10 +162,11 @@ script_open(Script *script)
 	MigrationPath path = runner_classify(script->name ? script->name : "");
 
 	script->state = state;
-	script->is_code = script->is_recorded ? !is_sql_name(path.path) : path.is_code;
+	script->is_code =
+		script->is_recorded ? !is_sql_name(path.path) : path.is_code;
 	state->variables = variables_create(script->variables);
 	state->text = script->is_code ? text_of_file("", 0)
-							   : placeholders_fill(state->variables, file);
+								  : placeholders_fill(state->variables, file);
 	script->runner = identify(script, state->text, path.runner);
 	state->layout = layout_read(script->runner, state->text);
 	state->comments = (Comments){script, places_create(file)};

@@ -57,7 +57,8 @@ typedef struct Script
 	List *variables;			 /* DefElems with String values */
 	const Runner *given_runner;	 /* overrides the markers; may be NULL */
 	const Runner *folder_runner; /* overrides the name; may be NULL */
-	bool is_recorded; /* is "recorded" read in place of the file's statements? */
+	bool
+		is_recorded; /* is "recorded" read in place of the file's statements? */
 	List *recorded;
 
 	/* Set by script_open() */

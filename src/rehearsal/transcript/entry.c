@@ -66,7 +66,8 @@ entry_add_row(TranscriptEntry *entry, const char *row)
 	add_string(entry, &entry->rows, row);
 }
 
-/* Return the RangeVars of a kind of statement that tools use on their tables. */
+/* Return the RangeVars of a kind of statement that tools use on their tables.
+ */
 static List *
 relations_of(const Node *statement)
 {
@@ -115,7 +116,8 @@ entry_write(StringInfo out, const TranscriptEntry *entry,
 
 	appendStringInfo(
 		out, "{\"time\":%.9f,\"begun\":%s,\"does_more\":%s,\"lock_timeout\":%d",
-		entry->time, entry->begun ? "true" : "false", entry->does_more ? "true" : "false", entry->lock_timeout);
+		entry->time, entry->begun ? "true" : "false",
+		entry->does_more ? "true" : "false", entry->lock_timeout);
 	append_member(out, "database", get_database_name(MyDatabaseId));
 	append_member(out, "transaction", transaction);
 	append_member(out, "kind", kind_names[entry->kind]);

@@ -13,7 +13,8 @@ typedef enum EntryKind
 	ENTRY_CONTROL, /* BEGIN or COMMIT */
 	ENTRY_SETTING,
 	ENTRY_READ,
-	ENTRY_WRITE, /* also TRUNCATE, LOCK and a call of a function that may write */
+	ENTRY_WRITE, /* also TRUNCATE, LOCK and a call of a function that may write
+				  */
 	ENTRY_UTILITY
 } EntryKind;
 

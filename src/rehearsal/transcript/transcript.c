@@ -168,7 +168,8 @@ is_begin(const Node *statement)
 static bool
 is_drivers(const char *name)
 {
-	const PreparedStatement *prepared = name ? FetchPreparedStatement(name, false) : NULL;
+	const PreparedStatement *prepared =
+		name ? FetchPreparedStatement(name, false) : NULL;
 
 	return prepared != NULL && !prepared->from_sql;
 }
@@ -194,7 +195,9 @@ kind_of_utility(const Node *statement)
 		case T_VariableShowStmt:
 			return ENTRY_READ;
 		case T_DeallocateStmt:
-			return is_drivers(((const DeallocateStmt *) statement)->name) ? ENTRY_READ : ENTRY_SETTING;
+			return is_drivers(((const DeallocateStmt *) statement)->name)
+					   ? ENTRY_READ
+					   : ENTRY_SETTING;
 		case T_LockStmt:
 		case T_TruncateStmt:
 			return ENTRY_WRITE;
@@ -243,7 +246,8 @@ see_utility(PlannedStmt *plan, const char *query, bool read_only_tree,
 static void
 append_to_file(const char *lines, int length)
 {
-	int file = OpenTransientFile(TRANSCRIPT_FILE, O_WRONLY | O_APPEND | O_CREAT);
+	int file =
+		OpenTransientFile(TRANSCRIPT_FILE, O_WRONLY | O_APPEND | O_CREAT);
 
 	errno = file < 0 ? errno : ENOSPC; /* a short write does not set errno */
 	if (file < 0 || write(file, lines, length) != length)

@@ -93,7 +93,7 @@ next_tapped_row(PlanState *node)
 {
 	dlist_iter each;
 
-	dlist_foreach(each, &taps)
+	dlist_foreach (each, &taps)
 	{
 		const Tap *tap = dlist_container(Tap, link, each.cur);
 		TupleTableSlot *slot;
@@ -121,9 +121,9 @@ add_column(Tap *tap, const TargetEntry *source, Form_pg_attribute attribute)
 	char category;
 	bool ignored;
 
-	*column = (TappedColumn){NameStr(attribute->attname), source->resno - 1,
-							 type == INT2OID || type == INT4OID ||
-								 type == INT8OID};
+	*column =
+		(TappedColumn){NameStr(attribute->attname), source->resno - 1,
+					   type == INT2OID || type == INT4OID || type == INT8OID};
 	get_type_category_preferred(type, &category, &ignored);
 	getTypeOutputInfo(type, &column->output, &ignored);
 	if ((column->is_integer || type == NUMERICOID ||
@@ -159,7 +159,8 @@ add_tap(const ModifyTableState *modify, TranscriptEntry *const *entry)
 		if (source->resjunk)
 			continue;
 		if (plan->operation == CMD_UPDATE)
-			number = list_nth_int(linitial(plan->updateColnosLists), number - 1);
+			number =
+				list_nth_int(linitial(plan->updateColnosLists), number - 1);
 		attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
 		if (!attribute->attisdropped)
 			add_column(tap, source, attribute);
@@ -174,8 +175,8 @@ void
 watch_written_rows(const QueryDesc *query, TranscriptEntry *const *entry)
 {
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	List *nodes = lappend(list_copy(query->estate->es_auxmodifytables),
-						  query->planstate);
+	List *nodes =
+		lappend(list_copy(query->estate->es_auxmodifytables), query->planstate);
 
 	foreach_ptr (const ModifyTableState, modify, nodes)
 	{

@@ -8,9 +8,12 @@
 -- Entries are numbered as in entries.sql, and both they and the files from 0.
 WITH file AS MATERIALIZED (
     SELECT ordinality - 1 AS file, text, folders,
+        -- Of a file and its compiled copy, the source has the lower number.
+        2 * (folders && '{build,dist,out,target}')::int + (path !~ '(?<![.]d)[.][cm]?ts$')::int AS derivation,
+        lower(substring(app FROM '\mlabel\s*=\s*["''](\w+)')) AS label,
         -- Some tools give each migration a folder, with a file of a fixed name.
         CASE WHEN stem IN ('up', 'migration', 'index') THEN folders[cardinality(folders)] ELSE stem END AS stem
-    FROM ROWS FROM (json_to_recordset($2) AS (path text, text text)) WITH ORDINALITY,
+    FROM ROWS FROM (json_to_recordset($2) AS (path text, text text, app text)) WITH ORDINALITY,
         string_to_array(lower(path), '/') AS parts,
         trim_array(parts, 1) AS folders,
         regexp_replace(parts[cardinality(parts)], '(\.up)?\.[a-z]+$', '') AS stem
@@ -70,10 +73,11 @@ WITH file AS MATERIALIZED (
     SELECT *, row_number() OVER (ORDER BY id) AS position FROM written JOIN version_column USING ("table", "column")
 ), candidate AS MATERIALIZED (
     -- Several folders may have a 0001_initial.  A note is a folder's if its context
-    -- names that folder, or failing that if more notes of the same context are.
-    SELECT id, position, note.context, file, sureness, text IS NOT NULL AS is_readable,
+    -- names that folder or its app's label, or else if more notes of that context are.
+    SELECT id, position, note.context, file, sureness, text IS NOT NULL AS is_readable, derivation,
         sureness = max(sureness) OVER (PARTITION BY id) AS is_surest,
-        (SELECT coalesce(max(array_position(folders, lower(word)) - cardinality(folders)), -1000)
+        (SELECT coalesce(max(CASE WHEN label = lower(word) THEN 0
+                WHEN label IS NULL THEN array_position(folders, lower(word)) - cardinality(folders) END), -1000)
             FROM jsonb_array_elements_text(note.context) AS word) AS nearness,
         count(*) FILTER (WHERE sureness > 2) OVER (PARTITION BY note.context, folders) AS company
     FROM note JOIN match USING (id) JOIN file USING (file)
@@ -89,6 +93,6 @@ WITH file AS MATERIALIZED (
 ), owner AS (
     SELECT DISTINCT ON (id) id, file
     FROM claim JOIN unambiguous USING (file) WHERE rank = 1
-    ORDER BY id, nearness DESC, company DESC, is_readable DESC, file
+    ORDER BY id, nearness DESC, is_readable DESC, derivation, company DESC, file
 )
 SELECT entry, file, value, "table" FROM note LEFT JOIN owner USING (id) ORDER BY id

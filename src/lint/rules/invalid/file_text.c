@@ -36,7 +36,12 @@ check_file(Deploy *deploy, void *state)
 			deploy, top_of_file(deploy), RULE_OUT_OF_ORDER, NULL,
 			"%s is deployed, and has a higher version. By default, %s does not run a file that comes late.",
 			migration->newer, runner->name);
-	if (migration->script.is_code && !migration->script.is_recorded)
+	if (migration->is_unseen)
+		report(
+			deploy, top_of_file(deploy), RULE_NOT_ANALYSED,
+			"-- Make the command run it. If it is squashed, deploy it before the squash.",
+			"No rule has checked this: the tool was not seen to run it.");
+	else if (migration->script.is_code && !migration->script.is_recorded)
 		report(
 			deploy, top_of_file(deploy), RULE_NOT_ANALYSED,
 			"-- Review it, and ignore not-analysed for it under \"files\" in the configuration.",

@@ -23,11 +23,12 @@ report_loss(Deploy *deploy, Site *site, const Object *object, const char *loss)
 	bool is_code = site->migration->script.is_code;
 	Fix fix = fix_begin();
 
-	fix_comment(&fix, "%s to the file a comment such as:", is_code ? "Add" : "Write a down migration, or add");
+	fix_comment(&fix, "%s to the file a comment such as:",
+				is_code ? "Add" : "Write a down migration, or add");
 	recipe_recovery(&fix, full_sql_name(object));
 	report(deploy, site, RULE_NO_RECOVERY_PATH, fix.text.data,
-		"%s, and the file has %s recovery comment.",
-		loss, is_code ? "no" : "neither a valid down migration nor a");
+		   "%s, and the file has %s recovery comment.", loss,
+		   is_code ? "no" : "neither a valid down migration nor a");
 }
 
 static void

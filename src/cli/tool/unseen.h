@@ -1,0 +1,16 @@
+/*
+ * unseen.h
+ *		Migrations that the tool was not seen to run.
+ */
+#ifndef IDEMKEY_CLI_UNSEEN_H
+#define IDEMKEY_CLI_UNSEEN_H
+
+#include "cli/base/array.h"
+
+/*
+ * "ran" is the result of cut_transcript(), which we may add to.  "candidates"
+ * are all the MigrationFiles in the user's paths.
+ */
+extern void unseen_account_for(Array *ran, const Array *candidates);
+
+#endif /* IDEMKEY_CLI_UNSEEN_H */
