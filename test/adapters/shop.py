@@ -5,12 +5,14 @@ import os
 import signal
 import socket
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from cluster import BINDIR, IS_PORTABLE, PATIENCE_SECONDS, PORTABLE, wait_until
+from relay import Relay
 
 # A copy of this folder, with the packages installed
 APPS = Path(os.environ["IDEMKEY_APPS"])
@@ -122,6 +124,18 @@ class Shop:
         command = [part.format(self.socket) for part in SERVERS[self.framework]]
         self.server = self.spawn(command, **environment)
         wait_until(is_up, "the application answers")
+
+    @contextmanager
+    def behind_relay(self, delay):
+        """Restarts the application with a Relay between it and the server."""
+        home = self.socket.parent
+        with TemporaryDirectory(dir=home) as folder:
+            with closing(Relay(home, folder, delay)) as relay:
+                self.start(PGHOST=folder, CONN_MAX_AGE="600")
+                try:
+                    yield relay
+                finally:
+                    self.kill()
 
     def kill(self):
         if self.server:

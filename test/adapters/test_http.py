@@ -202,6 +202,21 @@ def test_the_answer_waits_for_the_commit(shop):
     assert receive(connection).status == 201
 
 
+def test_a_response_that_cannot_be_saved_commits_nothing(shop, cluster):
+    """The COMMIT is already on its way when complete() fails."""
+    with cluster.connect(shop.database) as admin:
+        admin.execute(
+            """CREATE FUNCTION too_large() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN RAISE program_limit_exceeded; END $$;
+            CREATE TRIGGER too_large BEFORE UPDATE ON idemkey.ledger
+            FOR EACH ROW EXECUTE FUNCTION too_large()"""
+        )
+        refusals = [shop.post().refusal for _ in range(6)]
+        admin.execute("DROP FUNCTION too_large CASCADE")
+    assert refusals == [(413, "54000")] * 6
+    assert_key_is_free(shop)
+
+
 def test_a_lost_database_connection(shop):
     connection = shop.send_until_held(1)
     shop.sql.execute("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted")

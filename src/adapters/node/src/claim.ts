@@ -1,14 +1,7 @@
 // Running a transaction once for each key.
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import {
-  type Database,
-  fromJson,
-  row,
-  rows,
-  toJson,
-  transaction,
-} from "./database.js";
+import { bracketed, type Database, fromJson, toJson } from "./database.js";
 
 export type Name = string | number | bigint;
 
@@ -44,7 +37,7 @@ export const currentClaim = new AsyncLocalStorage<{
 
 // The call reads its key from the subquery, so the setting is made first.
 const claimSql = (key: string) => `
-  SELECT given.key::text AS key, claim.result::text AS saved, claim.replayed
+  SELECT given.key::text AS key, claim.result::text AS saved, claim.replayed::text
   FROM (SELECT ${key} AS key, set_config('idemkey.nowait', $2::text, true)) AS given,
     idemkey.claim($3::text, given.key, $4::text::jsonb, $5::text) AS claim`;
 
@@ -78,28 +71,29 @@ export async function once<Db extends Database, Result>(
     throw Object.assign(error, { code: "IK004" });
   }
 
-  return transaction(db, async (tx) => {
-    const { key, saved, replayed } = await row<{
-      key: string;
-      saved: string | null;
-      replayed: boolean;
-    }>(
-      tx,
-      claimSql(call.fromHeader ? "idemkey.from_header($1::text)" : "$1::text"),
+  const claim = {
+    text: claimSql(
+      call.fromHeader ? "idemkey.from_header($1::text)" : "$1::text",
+    ),
+    values: [
       asText(call.key),
       call.wait === false ? "on" : "off",
       call.operation,
       toJson(call.request),
       scope,
-    );
-    if (replayed) return { result: fromJson(saved) as Result, replayed };
+    ],
+  };
+  return bracketed(db, claim, async (tx, claimed, last) => {
+    const [key, saved, replayed] = claimed as [string, string | null, string];
+    if (replayed === "true")
+      return { result: fromJson(saved) as Result, replayed: true };
 
     const result = toJson(
       await currentClaim.run({ key, scope, derived: new Set() }, async () =>
         work(tx as TransactionOf<Db>),
       ),
     );
-    await rows(tx, COMPLETE, key, result, scope);
-    return { result: fromJson(result) as Result, replayed };
+    last.push({ text: COMPLETE, values: [key, result, scope] });
+    return { result: fromJson(result) as Result, replayed: false };
   });
 }

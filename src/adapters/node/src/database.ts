@@ -1,6 +1,8 @@
 // One interface to node-postgres, Knex, Drizzle and Prisma.  Values cross as text, so
 // that no library's own conversions matter.
 
+import { canPipeline, sendTogether, type Statement } from "./pipeline.js";
+
 /** A node-postgres pool, a Knex, Drizzle or Prisma client, or a transaction of one */
 export type Database = object;
 
@@ -81,7 +83,11 @@ export async function row<Row>(
   return (await rows<Row>(db, sql, ...values))[0] as Row;
 }
 
-async function poolTransaction<T>(pool: PgPool, work: Work<T>): Promise<T> {
+/** Runs `work` on a client of the pool, and rolls back if it fails. */
+async function withClient<T>(
+  pool: PgPool,
+  work: (client: PgClient) => Promise<T>,
+): Promise<T> {
   const client = await pool.connect();
   let broken: unknown;
   const noteBroken = (error: unknown) => (broken = error);
@@ -89,10 +95,7 @@ async function poolTransaction<T>(pool: PgPool, work: Work<T>): Promise<T> {
   // A client that loses its connection emits an error, which must have a listener.
   client.on("error", noteBroken);
   try {
-    await client.query("BEGIN");
-    const result = await work(client);
-    await client.query("COMMIT");
-    return result;
+    return await work(client);
   } catch (error) {
     await client.query("ROLLBACK").catch(noteBroken);
     throw error;
@@ -100,6 +103,13 @@ async function poolTransaction<T>(pool: PgPool, work: Work<T>): Promise<T> {
     client.off("error", noteBroken);
     client.release(broken);
   }
+}
+
+async function clientTransaction<T>(client: PgClient, work: Work<T>) {
+  await client.query("BEGIN");
+  const result = await work(client);
+  await client.query("COMMIT");
+  return result;
 }
 
 async function savepoint<T>(db: Database, work: Work<T>): Promise<T> {
@@ -123,7 +133,38 @@ export function transaction<T>(db: Database, work: Work<T>): Promise<T> {
   if (isTransaction(db)) return savepoint(db, work);
   if (isPrisma(db)) return db.$transaction(work);
   if (isKnex(db) || isDrizzle(db)) return db.transaction(work);
-  return poolTransaction(db as PgPool, work);
+  return withClient(db as PgPool, (client) => clientTransaction(client, work));
+}
+
+/**
+ * Runs a transaction that opens with `first`, whose row is all text.  `work` gets that
+ * row, and may add statements with which the transaction is to close.  On a pool of
+ * node-postgres, these go in the same round trips as BEGIN and COMMIT.
+ */
+export function bracketed<T>(
+  db: Database,
+  first: Statement,
+  work: (tx: Database, row: (string | null)[], last: Statement[]) => Promise<T>,
+): Promise<T> {
+  const last: Statement[] = [];
+  const oneByOne = async (tx: Database) => {
+    const opened = await row<object>(tx, first.text, ...(first.values ?? []));
+    const result = await work(tx, Object.values(opened), last);
+    for (const { text, values = [] } of last) await rows(tx, text, ...values);
+    return result;
+  };
+  if (isPrisma(db) || !isPgPool(db)) return transaction(db, oneByOne);
+
+  return withClient(db, async (client) => {
+    if (!canPipeline(client)) return clientTransaction(client, oneByOne);
+    const [opened = []] = await sendTogether(client, [
+      { text: "BEGIN" },
+      first,
+    ]);
+    const result = await work(client, opened, last);
+    await sendTogether(client, [...last, { text: "COMMIT" }]);
+    return result;
+  });
 }
 
 interface WrappedError {

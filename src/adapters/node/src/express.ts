@@ -4,9 +4,9 @@ import { createHash } from "node:crypto";
 import type { OutgoingHttpHeaders } from "node:http";
 import type { NextFunction, Request, RequestHandler, Response } from "express";
 import { type Name, once } from "./claim.js";
-import { type Database, sqlstate } from "./database.js";
+import { type Database, type PgClient, sqlstate } from "./database.js";
 import {
-  clientOf,
+  asPgPool,
   currentRequest,
   lendingPool,
   type Loan,
@@ -123,10 +123,10 @@ class Exchange {
       fromHeader: true,
     };
     const committed: Promise<{ result: Saved }> = once(
-      pool,
+      asPgPool(pool) as Database,
       call,
       async (tx) => {
-        const transaction = new SharedTransaction(await clientOf(tx));
+        const transaction = new SharedTransaction(tx as PgClient);
         try {
           return this.#savedForm(
             await this.#runHandler({ pool, transaction, committed }),

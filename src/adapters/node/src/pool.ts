@@ -141,9 +141,9 @@ export function lendingPool(db: Database): Pool {
   return pool;
 }
 
-/** Returns the node-postgres client on which a transaction of a Pool runs. */
-export async function clientOf(transaction: Database): Promise<PgClient> {
-  return isKnex(transaction)
-    ? transaction.client.acquireConnection()
-    : (transaction as PgClient);
+/** Gives a lending Knex the face of a pool, so that we send BEGIN and COMMIT ourselves. */
+export function asPgPool(pool: Pool): PgPool {
+  if (!isKnex(pool)) return pool;
+  const connect = () => pool.client.acquireConnection();
+  return { totalCount: 0, connect } as object as PgPool;
 }

@@ -1,7 +1,7 @@
 // Helpers for an application's own tests.
 
-import { type Database, rows, transaction } from "./database.js";
-import { clientOf, lendingPool, testLoans } from "./pool.js";
+import { type Database, type PgClient, rows, transaction } from "./database.js";
+import { asPgPool, lendingPool, testLoans } from "./pool.js";
 import { SharedTransaction } from "./shared.js";
 
 const SIMULATE_COMMIT = "SELECT idemkey.simulate_commit()::text";
@@ -28,8 +28,8 @@ export async function rolledBack(
   if (testLoans.has(pool)) throw new Error("another test is using this pool");
 
   const finished = new Error("the test has finished");
-  await transaction(pool, async (tx) => {
-    const shared = new SharedTransaction(await clientOf(tx), SIMULATE_COMMIT);
+  await transaction(asPgPool(pool), async (tx) => {
+    const shared = new SharedTransaction(tx as PgClient, SIMULATE_COMMIT);
     testLoans.set(pool, { pool, transaction: shared });
     try {
       await test();

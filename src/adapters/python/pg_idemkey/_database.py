@@ -7,7 +7,7 @@ cross as text, so that no driver's own conversions matter.
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -16,6 +16,56 @@ from weakref import WeakSet
 
 # The connections that are inside testing.rolled_back()
 test_connections: WeakSet[Any] = WeakSet()
+
+
+# Some SQL, and its values
+Statement = tuple[str, Sequence[object]]
+# The first statement's row, and a list for the statements that are to come last
+Bracket = tuple[Sequence[Any], list[Statement]]
+
+
+def can_pipeline(driver: Any) -> bool:
+    """Is this a connection of psycopg 3 that is free to begin a transaction?"""
+    if not hasattr(driver, "pipeline"):
+        return False
+    from psycopg import Pipeline, pq
+
+    return (
+        Pipeline.is_supported()
+        and driver.info.transaction_status == pq.TransactionStatus.IDLE
+        and driver.info.pipeline_status == pq.PipelineStatus.OFF
+    )
+
+
+@contextmanager
+def pipelined(
+    driver: Any, cursor: Any, errors: AbstractContextManager[object], first: Statement
+) -> Iterator[Bracket]:
+    """Sends the first statement with BEGIN, and the last ones with COMMIT.
+
+    Connection.transaction() would wait for the server after each of those two.
+    """
+    from psycopg import Transaction
+
+    last: list[Statement] = []
+    with cursor, ExitStack() as block:
+        with errors, driver.pipeline() as pipeline:
+            block.enter_context(Transaction(driver))
+            # Until BEGIN has left the queue, psycopg would add one of its own.
+            while pipeline.command_queue:
+                pipeline.command_queue.popleft()()
+            cursor.execute(*first)
+        yield cursor.fetchone(), last
+        try:
+            with errors, driver.pipeline():
+                for statement in last:
+                    cursor.execute(*statement)
+                block.close()
+        except BaseException:
+            # The server may have skipped the COMMIT, which ended the block.
+            if not (driver.closed or driver._num_transactions):
+                driver.rollback()
+            raise
 
 
 class Database(ABC):
@@ -46,8 +96,29 @@ class Database(ABC):
             if stands_for_commit:
                 self.rows("SELECT idemkey.simulate_commit()")
 
+    def bracketed(self, first: Statement) -> AbstractContextManager[Bracket]:
+        """A transaction that opens with one statement, and may close with others."""
+        return self._one_by_one(first)
+
+    @contextmanager
+    def _one_by_one(self, first: Statement) -> Iterator[Bracket]:
+        last: list[Statement] = []
+        with self.transaction():
+            [row] = self.rows(first[0], *first[1])
+            yield row, last
+            for sql, values in last:
+                self.rows(sql, *values)
+
 
 class Psycopg(Database):
+    def bracketed(self, first: Statement) -> AbstractContextManager[Bracket]:
+        from psycopg.rows import tuple_row
+
+        if not can_pipeline(self.db):
+            return self._one_by_one(first)
+        cursor = self.db.cursor(row_factory=tuple_row)
+        return pipelined(self.db, cursor, nullcontext(), first)
+
     def rows(self, sql: str, *values: object) -> Sequence[Any]:
         from psycopg.rows import tuple_row
 
@@ -122,6 +193,21 @@ class SqlalchemySession(Database):
 
 
 class Django(Database):
+    def bracketed(self, first: Statement) -> AbstractContextManager[Bracket]:
+        if self.db.get_autocommit() and can_pipeline(self.db.connection):
+            return self._pipelined(first)
+        return self._one_by_one(first)
+
+    @contextmanager
+    def _pipelined(self, first: Statement) -> Iterator[Bracket]:
+        # Django's block sends nothing, since it leaves BEGIN to the driver and finds
+        # nothing left to commit.  It still runs the on_commit() callbacks.
+        db = self.db
+        with self._begin():
+            cursor, errors = db.cursor(), db.wrap_database_errors
+            with pipelined(db.connection, cursor, errors, first) as bracket:
+                yield bracket
+
     def rows(self, sql: str, *values: object) -> Sequence[Any]:
         with self.db.cursor() as cursor:
             cursor.execute(sql, values)

@@ -67,12 +67,9 @@ def once(
         raise MissingScope("the scope must not be empty")
     sql = CLAIM.format(key="idemkey.from_header(%s)" if from_header else "%s::text")
     nowait = "off" if wait else "on"
+    values = as_text(key), nowait, operation, to_json(request), tenant
 
-    connection = database(db)
-    with connection.transaction():
-        [(claimed, saved, replayed)] = connection.rows(
-            sql, as_text(key), nowait, operation, to_json(request), tenant
-        )
+    with database(db).bracketed((sql, values)) as ((claimed, saved, replayed), last):
         claim = Claim(claimed, tenant, replayed, from_json(saved))
         outer = current_claim.set(claim)
         try:
@@ -80,4 +77,4 @@ def once(
         finally:
             current_claim.reset(outer)
         if not replayed:
-            connection.rows(COMPLETE, claimed, to_json(claim.result), tenant)
+            last.append((COMPLETE, (claimed, to_json(claim.result), tenant)))

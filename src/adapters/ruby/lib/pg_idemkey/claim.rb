@@ -47,22 +47,20 @@ module PgIdemkey
 
     def run(operation, key, request, wait:, from_header:, &work)
       sql = format(CLAIM, key: from_header ? 'idemkey.from_header($1::text)' : '$1::text')
-      @database.transaction do
-        @key, saved, replayed =
-          @database.row(sql, Claim.text(key), wait ? 'off' : 'on', operation, request.to_json, scope)
-        saved = complete(&work) unless replayed
+      claim = [sql, Claim.text(key), wait ? 'off' : 'on', operation, request.to_json, scope]
+      @database.bracketed(claim) do |(claimed, saved, replayed), last|
+        @key = claimed
+        last << [COMPLETE, claimed, saved = run_work(&work), scope] unless replayed
         Answer.new(JSON.parse(saved || 'null'), replayed)
       end
     end
 
     private
 
-    def complete(&)
+    def run_work(&)
       outer = Claim.current
       Thread.current[:pg_idemkey_claim] = self
-      result = @database.connection.idemkey_with_savepoints(&).to_json
-      @database.row(COMPLETE, key, result, scope)
-      result
+      @database.connection.idemkey_with_savepoints(&).to_json
     ensure
       Thread.current[:pg_idemkey_claim] = outer
     end

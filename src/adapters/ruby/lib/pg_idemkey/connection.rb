@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require 'active_support/core_ext/kernel/reporting'
 require 'active_record/connection_adapters/postgresql_adapter'
 
 module PgIdemkey
@@ -26,6 +27,34 @@ module PgIdemkey
     def transaction(**options, &)
       options[:requires_new] = true if current_transaction.equal?(@idemkey_transaction)
       super(**options, &)
+    end
+
+    # Runs a new transaction, and sends +first+ in one query with its BEGIN.  The block gets the row
+    # of +first+, and an array for statements to send likewise with the COMMIT.
+    def idemkey_bracketed(first)
+      @idemkey_first = first
+      transaction do
+        materialize_transactions
+        yield @idemkey_row, @idemkey_last = []
+      end
+    ensure
+      @idemkey_first = @idemkey_row = @idemkey_last = nil
+    end
+
+    def begin_db_transaction
+      first = @idemkey_first or return super
+      @idemkey_first = nil
+      @idemkey_row = execute("BEGIN; #{first}", 'idemkey').values.first
+    rescue ActiveRecord::StatementInvalid
+      # Active Record takes it that the transaction did not begin.
+      suppress(ActiveRecord::ActiveRecordError) { rollback_db_transaction } if first
+      raise
+    end
+
+    def commit_db_transaction
+      last = @idemkey_last
+      @idemkey_last = nil
+      last.blank? ? super : execute([*last, 'COMMIT'].join('; '), 'idemkey')
     end
 
     private

@@ -27,9 +27,30 @@ module PgIdemkey
       end
     end
 
+    # Runs a transaction that opens with the statement +first+, given as SQL and then its values.
+    # The block gets its row, and an array for any statements with which to close.
+    def bracketed(first, &)
+      return one_by_one(first, &) if connection.transaction_open?
+
+      connection.idemkey_bracketed(with_literals(*first)) do |opened, closing|
+        last = []
+        yield(opened, last).tap { closing.concat(last.map { |statement| with_literals(*statement) }) }
+      end
+    end
+
     def simulate_commit
       row('SELECT idemkey.simulate_commit()::text')
       nil
     end
+
+    private
+
+    def one_by_one(first)
+      last = []
+      transaction { yield(row(*first), last).tap { last.each { |statement| row(*statement) } } }
+    end
+
+    # A query of several statements can have no bound values.
+    def with_literals(sql, *values) = sql.gsub(/\$\d+/) { |number| connection.quote(values[number[1..].to_i - 1]) }
   end
 end
