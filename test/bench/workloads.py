@@ -116,6 +116,36 @@ CLAIM = Way(
 PORTABLE_INSERT = replace(KEYED_INSERT, name="portable insert", portable=True)
 PORTABLE_CLAIM = replace(CLAIM, name="portable claim", portable=True)
 
+# Each tenant's table has a column name of its own, and so its own shape.
+TENANTS = """
+    DO $$ BEGIN FOR n IN 1 .. {} LOOP
+        EXECUTE format('CREATE SCHEMA t%s CREATE TABLE orders
+            (LIKE public.orders INCLUDING ALL, extra_%1$s int)', n);
+        EXECUTE format('ALTER TABLE t%s.orders INHERIT public.orders', n);
+    END LOOP; END $$
+"""
+
+TABLE_COUNTS = tuple(
+    Way(
+        f"{count} tables",
+        f"\\set tenant random(1, {count})\n"
+        + KEYED_INSERT.script.replace(
+            "'orders'", "('t' || :tenant || '.orders')::regclass"
+        ),
+        setup=TENANTS.format(count),
+    )
+    for count in (50, 500)
+)
+
+# Half of the prefixes sort among the keys, and begin as they do.
+REVOKED = """
+    SELECT idemkey.revoke_prefix(CASE mod(n, 2) WHEN 0 THEN 'tenant-' || n || ':'
+        ELSE left(md5(n::text), 8) || ':' END)
+    FROM generate_series(1, 3000) AS n; ANALYZE
+"""
+WITH_REVOKED = replace(KEYED_INSERT, name="3,000 revoked prefixes", setup=REVOKED)
+PORTABLE_REVOKED = replace(WITH_REVOKED, name="the same, portable", portable=True)
+
 BATCH_SIZE = 1000
 
 BATCH = Way(
@@ -157,6 +187,12 @@ SCENARIOS = [
         preloaded=10_000,
         synchronous_commit="on",
         standby=True,
+    ),
+    Scenario("tables", TABLE_COUNTS, TABLE_COUNTS[:1]),
+    Scenario(
+        "prefixes",
+        (KEYED_INSERT, WITH_REVOKED, PORTABLE_INSERT, PORTABLE_REVOKED),
+        (KEYED_INSERT, PORTABLE_INSERT),
     ),
     Scenario("batches", (KEYED_INSERT, BATCH), (KEYED_INSERT,), clients=1),
     Scenario(
