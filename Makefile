@@ -105,7 +105,7 @@ LAST_RELEASE = 0.1.0
 SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
 	src/outside/effect.sql src/write/release.sql src/once/claim_state.sql src/lint/engine/lint.sql \
 	src/ledger/policy.sql src/ledger/namespace.sql src/ledger/merge.sql src/ledger/rename.sql \
-	src/ledger/restore.sql src/ledger/outbox.sql src/outside/queue.sql \
+	src/ledger/restore.sql src/ledger/schedule.sql src/ledger/outbox.sql src/outside/queue.sql \
 	src/ledger/views.sql src/ledger/health.sql \
 	src/guard/guard.sql src/guard/guard_children.sql \
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql

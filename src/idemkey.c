@@ -18,6 +18,7 @@
 #include "guard/foreign_key.h"
 #include "key/json.h"
 #include "ledger/durable.h"
+#include "ledger/schedule.h"
 #include "ledger/stats.h"
 #include "ledger/table.h"
 #include "ledger/worker.h"
@@ -81,6 +82,7 @@ _PG_init(void)
 	define_settings();
 	own_tables_init();
 	durable_init();
+	schedule_init();
 	claim_state_init();
 	keyed_init();
 	foreign_key_init();

@@ -1011,10 +1011,21 @@ COMMENT ON FUNCTION idemkey.policy_of IS
 CREATE OR REPLACE FUNCTION idemkey.is_revoked(key text) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+    nearest text COLLATE "C";
 BEGIN
-    RETURN EXISTS (
-        SELECT FROM idemkey.revoked_prefixes
-        WHERE prefix BETWEEN left(key, 1) AND key AND starts_with(key, prefix));
+    -- A key can start only with the last prefix that sorts before it, or with a prefix of
+    -- that one.  So each step cuts the key down to what the two may still share.
+    LOOP
+        nearest := (SELECT max(prefix) FROM idemkey.revoked_prefixes WHERE prefix <= key);
+        IF nearest IS NULL OR starts_with(key, nearest) THEN
+            RETURN nearest IS NOT NULL;
+        END IF;
+        key := left(key, length(nearest) - 1);
+        WHILE NOT starts_with(nearest, key) LOOP
+            key := left(key, -1);
+        END LOOP;
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idemkey.is_revoked IS
@@ -3467,7 +3478,8 @@ AS $$
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
             WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, follow_rename,
-                list_members, lock_policy, policy_changed, record_override}') THEN 'owner'
+                list_members, lock_policy, policy_changed, record_override, schedule_record}')
+                OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
             ELSE 'operator' END,

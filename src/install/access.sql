@@ -23,7 +23,8 @@ AS $$
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
             WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, follow_rename,
-                list_members, lock_policy, policy_changed, record_override}') THEN 'owner'
+                list_members, lock_policy, policy_changed, record_override, schedule_record}')
+                OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
             ELSE 'operator' END,

@@ -27,6 +27,8 @@ ALTER TABLE idemkey.shape DROP CONSTRAINT shape_pkey;
 
 --@ include src/ledger/restore.sql
 
+--@ include src/ledger/schedule.sql
+
 --@ include src/ledger/outbox.sql
 
 --@ include src/outside/queue.sql

@@ -7,10 +7,8 @@
  * bytes.  Any other result is one value: a header, followed by the data that
  * the header's kind calls for (see PackedKind).
  *
- * A header is the number n << 3
- *
- * kind, stored seven bits to a byte, lowest bits first, with the top bit set in
- * every byte but the last.
+ * A header is the number (n << 3 | kind), stored seven bits to a byte, lowest
+ * bits first, with the top bit set in every byte but the last.
  */
 #ifndef IDEMKEY_PACKED_H
 #define IDEMKEY_PACKED_H

@@ -25,6 +25,7 @@
 #include "ledger/names.h"
 #include "ledger/operation.h"
 #include "ledger/policy.h"
+#include "ledger/prefixes.h"
 #include "ledger/table.h"
 
 PG_FUNCTION_INFO_V1(idemkey_policy_changed);
@@ -36,7 +37,7 @@ static struct
 	Policy fallback;   /* for operations with no policy of their own */
 	Policy *policies;  /* sorted by operation */
 	int count;
-	List *revoked; /* revoked key prefixes, as C strings */
+	List *revoked; /* from prefixes_prepare() */
 	const char *namespace;
 } cache;
 
@@ -103,8 +104,11 @@ overlay(Policy policy, const SettingsRow *row)
 	if (!row->nulls[POLICY_TOMBSTONE])
 		policy.tombstone = *DatumGetIntervalP(values[POLICY_TOMBSTONE]);
 	if (!row->nulls[POLICY_KEY_PREFIXES])
+	{
 		policy.key_prefixes =
 			names_of_array(values[POLICY_KEY_PREFIXES], "key_prefixes");
+		policy.prefix_set = prefixes_prepare(list_copy(policy.key_prefixes));
+	}
 	if (!row->nulls[POLICY_REQUIRE_SCOPE])
 		policy.require_scope = DatumGetBool(values[POLICY_REQUIRE_SCOPE]);
 	if (!row->nulls[POLICY_SHARED_WITH])
@@ -162,6 +166,7 @@ load_revoked(void)
 	foreach_ptr (SettingsRow, row, rows)
 		cache.revoked = lappend(
 			cache.revoked, TextDatumGetCString(row->values[REVOKED_PREFIX]));
+	cache.revoked = prefixes_prepare(cache.revoked);
 }
 
 /*
@@ -228,26 +233,13 @@ policy_for(const char *operation)
 	return found != NULL ? found : &cache.fallback;
 }
 
-static bool
-starts_with_any(const Key *key, const List *prefixes)
-{
-	KeyBuffer printed;
-	ListCell *cell;
-
-	key_print(key, printed);
-	foreach (cell, prefixes)
-		if (strncmp(printed, lfirst(cell), strlen(lfirst(cell))) == 0)
-			return true;
-	return false;
-}
-
 /* Does the operation's key_prefixes setting allow this key? */
 bool
 policy_admits_key(const char *operation, const Key *key)
 {
-	const List *prefixes = policy_for(operation)->key_prefixes;
+	const List *prefixes = policy_for(operation)->prefix_set;
 
-	return prefixes == NIL || starts_with_any(key, prefixes);
+	return prefixes == NIL || prefixes_match(prefixes, key);
 }
 
 /* Does the key start with a prefix that was passed to revoke_prefix()? */
@@ -255,7 +247,7 @@ bool
 policy_revokes_key(const Key *key)
 {
 	refresh();
-	return cache.revoked != NIL && starts_with_any(key, cache.revoked);
+	return prefixes_match(cache.revoked, key);
 }
 
 /* Return the name that set_namespace() stored, or "" if there is none. */

@@ -20,6 +20,7 @@ typedef struct Policy
 	Interval retention; /* how long a result is kept */
 	Interval tombstone; /* how long the key stays blocked after that */
 	List *key_prefixes; /* C strings; NIL allows any key */
+	List *prefix_set;	/* the same, from prefixes_prepare() */
 	bool require_scope;
 	const char *shared_with; /* role whose members share records, or "" */
 	bool refuses_busy;		 /* on_busy = 'error' */

@@ -1,215 +1,164 @@
 /*
  * purge.c
- *		Turning old records into tombstones, and removing old tombstones.
+ *		A pass of purge, which turns old records into tombstones and removes old
+ *		tombstones.
  *
- * A pass reads the whole ledger.  An index on the expiry time would avoid that,
- * but every keyed write would pay to maintain the index.
- *
- * Purge never waits for a key: a record that is in use is left for the next
- * pass.  Nor does a retry wait for purge, since the old version of a record can
- * be replayed until purge commits.
+ * A pass reads the extents for which the schedule has a reminder that is due.
+ * If the schedule is incomplete, the pass then sweeps the whole ledger, and so
+ * completes it.  The work is done in batches of a few extents.  A batch that
+ * defers records (see retire.c) leaves the pass where it was, so that the next
+ * batch has the same extents.
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/tableam.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/inval.h"
-#include "utils/memutils.h"
+#include "storage/latch.h"
+#include "storage/procarray.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
-#include "ledger/lock.h"
-#include "ledger/policy.h"
-#include "ledger/progress.h"
 #include "ledger/purge.h"
-#include "ledger/restore.h"
+#include "ledger/retire.h"
+#include "ledger/schedule.h"
 #include "ledger/table.h"
 
 PG_FUNCTION_INFO_V1(idemkey_purge);
 
-/* Each batch covers a megabyte of the ledger, or about 6,000 records. */
-#define BATCH_BLOCKS ((BlockNumber) (1024 * 1024 / BLCKSZ))
+/* A megabyte of the ledger, or about 6,000 records */
+#define BATCH_EXTENTS 8
 
-/*
- * Turn an expired record into a tombstone, or delete it.  The tombstone period
- * is counted from the record's expiry, so if purge runs late enough it deletes
- * the record without ever making a tombstone.  The caller holds the key lock.
- */
+/* How long we wait to prune what a batch has replaced, in naps of 1 ms */
+#define MAX_NAPS 100
+
 static void
-retire(Purge *purge, Record *record)
+begin_pass(Purge *purge, Relation ledger)
 {
-	TimestampTz until = record->expires_at;
+	const char *version = schedule_ledger_version(ledger);
 
-	if (record_has_result(record))
-		until = time_after(until, &policy_for(record->operation)->tombstone);
-
-	if (until > purge->began)
-	{
-		record_bury(record, until);
-		purge->buried++;
-	}
-	else
-	{
-		record_delete(record);
-		purge->removed++;
-	}
+	purge->began = GetCurrentTimestamp();
+	purge->has_reminders = own_table_exists(TABLE_SCHEDULE);
+	purge->reached = DT_NOBEGIN;
+	if (version == NULL || !schedule_is_complete(version))
+		purge->end = Max(RelationGetNumberOfBlocks(ledger), 1);
+	if (version != NULL)
+		strlcpy(purge->version, version, sizeof(purge->version));
 }
 
 /*
- * Recheck the scan's current row: is it committed, with no transaction updating
- * or deleting it?  The scan uses a dirty snapshot, so under the key lock this
- * is as reliable as record_probe().
+ * Purge some extents, given as an OID list of their first blocks.  Returns true
+ * if they are done, and have then been given their next reminders.
  */
 static bool
-is_at_rest(TableScanDesc scan, TupleTableSlot *slot)
+purge_extents(Purge *purge, PurgeBatch *batch, const List *extents)
 {
-	Snapshot dirty = scan->rs_snapshot;
+	TimestampTz next[BATCH_EXTENTS];
 
-	return table_tuple_satisfies_snapshot(scan->rs_rd, slot, dirty) &&
-		   !TransactionIdIsValid(dirty->xmin) &&
-		   !TransactionIdIsValid(dirty->xmax);
+	for (int i = 0; i < list_length(extents); i++)
+		next[i] = retire_extent(batch, list_nth_oid(extents, i));
+	if (batch->deferred || batch->stopped)
+		return false;
+
+	/* With no version every pass sweeps, and needs no reminders. */
+	for (int i = 0; purge->version[0] != '\0' && i < list_length(extents); i++)
+		schedule_note(list_nth_oid(extents, i), next[i]);
+	return true;
+}
+
+static void
+follow_schedule(Purge *purge, PurgeBatch *batch)
+{
+	List *extents;
+	List *reminders = schedule_find_due(purge->reached, purge->began,
+										BATCH_EXTENTS, &extents);
+
+	purge->has_reminders = reminders != NIL;
+	if (reminders != NIL && purge_extents(purge, batch, extents))
+	{
+		schedule_remove(reminders);
+		purge->reached = ((Reminder *) llast(reminders))->due_at;
+	}
+	list_free_deep(reminders);
+}
+
+static void
+sweep(Purge *purge, PurgeBatch *batch)
+{
+	BlockNumber next = purge->next;
+	List *extents = NIL;
+
+	for (; next < purge->end && list_length(extents) < BATCH_EXTENTS;
+		 next += EXTENT_BLOCKS)
+		extents = lappend_oid(extents, next);
+	if (!purge_extents(purge, batch, extents))
+		return;
+	purge->next = next;
+	if (next >= purge->end && purge->version[0] != '\0')
+		schedule_mark_complete(purge->version);
+}
+
+/* Can the versions that the last deferring batch replaced be pruned? */
+static bool
+can_prune(const Purge *purge, Relation ledger)
+{
+	return !TransactionIdIsValid(purge->deferring_xid) ||
+		   TransactionIdPrecedes(purge->deferring_xid,
+								 GetOldestNonRemovableTransactionId(ledger));
+}
+
+static void
+nap(void)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 1, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+static void
+run_batch(Purge *purge, PurgeBatch *batch)
+{
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (purge->has_reminders)
+		follow_schedule(purge, batch);
+	else if (purge->next < purge->end)
+		sweep(purge, batch);
+	PopActiveSnapshot();
+
+	purge->buried += batch->buried;
+	purge->removed += batch->removed;
+	purge->naps_left = batch->deferred ? MAX_NAPS : 0;
+	if (batch->deferred)
+		purge->deferring_xid = GetTopTransactionId();
 }
 
 /*
- * Is it safe to purge by the current policies?  Not while a restore is in
- * progress, since it may have loaded records but not yet their policies.  We
- * check once in each batch.
+ * Purge the next batch, and return true if the pass has more to do.
  *
- * Call this after taking the batch's snapshot.  Then any restore that loaded a
- * record visible to that snapshot is either detected here or has loaded the
- * policies too.
- */
-static bool
-policies_are_loaded(Purge *purge)
-{
-	if (!purge->batch_checked)
-	{
-		char *sign = restore_in_progress();
-
-		if (sign != NULL)
-			ereport(MyBackendType == B_BG_WORKER ? DEBUG1 : WARNING,
-					errmsg("idemkey is not purging, because %s", sign));
-		purge->stopped = sign != NULL;
-		purge->batch_checked = true;
-		AcceptInvalidationMessages();
-	}
-	return !purge->stopped;
-}
-
-/*
- * Is the record invisible to the batch's snapshot?  If so we skip it, because
- * the batch's check for a restore covers only the records that the snapshot
- * sees.
- */
-static bool
-is_newer_than_batch(const Record *record)
-{
-	return !TransactionIdIsCurrentTransactionId(record->xmin) &&
-		   XidInMVCCSnapshot(record->xmin, GetActiveSnapshot());
-}
-
-/*
- * Return false for an effect's record that has no Progress row yet.  A restore
- * or a subscription may deliver that row later, and the two must be removed
- * together.
- */
-static bool
-is_whole(const Record *record)
-{
-	Progress progress;
-
-	return !record_is_outside(record) ||
-		   progress_find(&record->id, SnapshotSelf, &progress);
-}
-
-/* Purge the scan's current row if it has expired and is not in use. */
-static void
-retire_if_due(Purge *purge, TableScanDesc scan, TupleTableSlot *slot)
-{
-	bool isnull;
-	Datum expiry = slot_getattr(slot, LEDGER_EXPIRES_AT + 1, &isnull);
-	Record record;
-	LOCKTAG lock;
-
-	if (DatumGetTimestampTz(expiry) > purge->began)
-		return;
-
-	record = record_from_tuple(scan->rs_rd,
-							   ExecFetchSlotHeapTuple(slot, false, NULL));
-	if (!record_is_finished(&record) || is_newer_than_batch(&record) ||
-		!policies_are_loaded(purge))
-		return;
-
-	lock = lock_for_key(&record.id);
-	if (lock_try(&lock) != LOCK_TAKEN)
-		return;
-	if (is_at_rest(scan, slot) && is_whole(&record))
-		retire(purge, &record);
-	lock_release(&lock);
-}
-
-/*
- * Purge "count" blocks of the ledger, starting at purge->next.  We scan with a
- * dirty snapshot because it takes no predicate locks, which could make a
- * serializable writer fail.
- */
-static void
-purge_blocks(Purge *purge, Relation ledger, BlockNumber count)
-{
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "idemkey purge", ALLOCSET_DEFAULT_SIZES);
-	TupleTableSlot *slot = table_slot_create(ledger, NULL);
-	SnapshotData dirty;
-	TableScanDesc scan;
-
-	InitDirtySnapshot(dirty);
-	scan = table_beginscan_strat(ledger, &dirty, 0, NULL, true, false);
-	heap_setscanlimits(scan, purge->next, count);
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		CHECK_FOR_INTERRUPTS();
-		retire_if_due(purge, scan, slot);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	MemoryContextDelete(scratch);
-}
-
-/*
- * Purge the next batch of blocks, and return true if the pass has more to do.
- * Callers normally commit between batches.
+ * Deferred records need the transactions that overlapped the last batch to end.
+ * We wait briefly for that, returning between naps so that our own transaction
+ * ends too.  While an older snapshot remains after that, we defer nothing.
  */
 bool
 purge_batch(Purge *purge)
 {
-	Relation ledger = own_table_open(TABLE_LEDGER, RowExclusiveLock);
-	BlockNumber blocks = RelationGetNumberOfBlocks(ledger);
+	PurgeBatch batch = {own_table_open(TABLE_LEDGER, RowExclusiveLock)};
 
 	if (purge->began == 0)
-		*purge = (Purge){.began = GetCurrentTimestamp(), .end = blocks};
+		begin_pass(purge, batch.ledger);
+	batch.cutoff = purge->began;
+	batch.may_defer = purge->may_commit && can_prune(purge, batch.ledger);
 
-	/* Between batches, vacuum may have shortened the table. */
-	purge->end = Min(purge->end, blocks);
-	if (purge->next < purge->end)
-	{
-		BlockNumber count = Min(BATCH_BLOCKS, purge->end - purge->next);
-
-		PushActiveSnapshot(GetTransactionSnapshot());
-		purge->batch_checked = false;
-		purge_blocks(purge, ledger, count);
-		PopActiveSnapshot();
-		purge->next += count;
-	}
-	table_close(ledger, NoLock);
-	return purge->next < purge->end && !purge->stopped;
+	if (!batch.may_defer && purge->naps_left-- > 0)
+		nap();
+	else
+		run_batch(purge, &batch);
+	table_close(batch.ledger, NoLock);
+	return !batch.stopped && (purge->has_reminders || purge->next < purge->end);
 }
 
 /*
@@ -220,16 +169,17 @@ purge_batch(Purge *purge)
 Datum
 idemkey_purge(PG_FUNCTION_ARGS)
 {
-	bool may_commit =
-		fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
-		!castNode(CallContext, fcinfo->context)->atomic && !IsSubTransaction();
-	Purge purge = {0};
+	Purge purge = {.may_commit =
+					   fcinfo->context != NULL &&
+					   IsA(fcinfo->context, CallContext) &&
+					   !castNode(CallContext, fcinfo->context)->atomic &&
+					   !IsSubTransaction()};
 
 	PreventCommandIfReadOnly("idemkey.purge()");
-	SPI_connect_ext(may_commit ? SPI_OPT_NONATOMIC : 0);
+	SPI_connect_ext(purge.may_commit ? SPI_OPT_NONATOMIC : 0);
 	while (purge_batch(&purge))
 	{
-		if (may_commit)
+		if (purge.may_commit)
 		{
 			SPI_commit();
 			SPI_start_transaction();

@@ -31,6 +31,7 @@
 #include "ledger/record.h"
 #include "ledger/restore.h"
 #include "ledger/row.h"
+#include "ledger/schedule.h"
 
 PG_FUNCTION_INFO_V1(idemkey_state_name);
 PG_FUNCTION_INFO_V1(idemkey_unpack);
@@ -195,7 +196,8 @@ record_write(Record *record)
 		[LEDGER_IN_SHARED_ROLE] = BoolGetDatum(record->in_shared_role),
 	};
 
-	row_put(TABLE_LEDGER, &record->tid, values, NULL);
+	schedule_note(row_put(TABLE_LEDGER, &record->tid, values, NULL),
+				  record->expires_at);
 	if (!ItemPointerIsValid(&record->tid))
 		restore_note_write();
 }

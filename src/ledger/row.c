@@ -20,6 +20,16 @@
 #include "ledger/row.h"
 #include "ledger/row_sql.h"
 
+/* The work of our trigger on the ledger is also done by record_write(). */
+static bool
+has_other_triggers(const TriggerDesc *triggers)
+{
+	Oid first = triggers != NULL ? triggers->triggers[0].tgfoid : InvalidOid;
+
+	return triggers != NULL &&
+		   (triggers->numtriggers > 1 || first != own_schedule_function());
+}
+
 /*
  * Does the table have triggers or constraints that a direct write would skip?
  * Foreign keys and deferrable constraints count as triggers.  The answer holds
@@ -31,8 +41,9 @@ needs_executor(Relation relation)
 {
 	const TupleConstr *constraints = RelationGetDescr(relation)->constr;
 
-	return relation->trigdesc != NULL || relation->rd_rel->relispartition ||
-		   (constraints != NULL && constraints->num_check > 0);
+	return relation->rd_rel->relispartition ||
+		   (constraints != NULL && constraints->num_check > 0) ||
+		   has_other_triggers(relation->trigdesc);
 }
 
 /* Return the primary key if it is the only index, else InvalidOid. */
@@ -114,14 +125,15 @@ put_directly(Relation relation, ItemPointer old, TupleTableSlot *slot)
 /*
  * Insert a row, or replace the one at "old" if that is valid.  "old" and
  * "nulls" may be NULL.  Values for columns that the installed version lacks
- * are left out.
+ * are left out.  Returns the block that the row is in.
  */
-void
+BlockNumber
 row_put(OwnTable table, ItemPointer old, const Datum *values, const bool *nulls)
 {
 	Relation relation = own_table_open(table, RowExclusiveLock);
 	TupleTableSlot *slot =
 		MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
+	BlockNumber block;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
 	{
@@ -135,8 +147,10 @@ row_put(OwnTable table, ItemPointer old, const Datum *values, const bool *nulls)
 	else
 		put_directly(relation, old, slot);
 
+	block = ItemPointerGetBlockNumber(&slot->tts_tid);
 	ExecDropSingleTupleTableSlot(slot);
 	table_close(relation, NoLock);
+	return block;
 }
 
 void

@@ -154,8 +154,9 @@ is_stored(Relation relation, ItemPointer tid, TupleTableSlot *wanted)
 
 /*
  * Insert "new" if "old" is not valid, delete "old" if "new" is NULL, or else
- * update "old" to "new".  A trigger may observe the change or raise an error.
- * If it skips or alters the row, a key could be lost, so we raise an error.
+ * update "old" to "new", and set the ctid of "new".  A trigger may observe the
+ * change or raise an error. If it skips or alters the row, a key could be lost,
+ * so we raise an error.
  */
 void
 row_change_by_sql(Relation relation, ItemPointer old, TupleTableSlot *new)
@@ -174,6 +175,8 @@ row_change_by_sql(Relation relation, ItemPointer old, TupleTableSlot *new)
 	if (!ItemPointerIsValid(&tid) ||
 		(new != NULL && !is_stored(relation, &tid, new)))
 		own_table_refuse(relation, "has a trigger that skips or changes rows");
+	if (new != NULL)
+		new->tts_tid = tid;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }

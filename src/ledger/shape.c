@@ -17,6 +17,7 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "common/hashfn.h"
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -29,37 +30,70 @@
 #include "ledger/row.h"
 #include "ledger/shape.h"
 
-#define CACHE_SIZE 64
+/* The cache is emptied when it outgrows this, at some thousands of shapes. */
+#define MAX_CACHE_BYTES ((Size) 2 * 1024 * 1024)
+#define BUCKETS 512
 
 typedef struct Shape
 {
+	struct Shape *next_by_id;
+	struct Shape *next_by_names;
 	int64 id;
 	bytea *names;
-	uint64 generation; /* own_tables_generation() when cached */
 } Shape;
 
 /* Holds only committed shapes, since others could still be rolled back */
-static Shape cache[CACHE_SIZE];
+static struct
+{
+	MemoryContext context;
+	uint64 generation; /* own_tables_generation() when it was emptied */
+	Shape *by_id[BUCKETS];
+	Shape *by_names[BUCKETS];
+} cache;
 
-/* Add a shape to the cache, replacing the oldest entry. */
+static Shape **
+bucket_of_id(int64 id)
+{
+	return &cache.by_id[(uint64) id % BUCKETS];
+}
+
+static Shape **
+bucket_of_names(const char *names, int length)
+{
+	return &cache.by_names[hash_bytes((const unsigned char *) names, length) %
+						   BUCKETS];
+}
+
+/* Empty the cache if it is stale or full.  Call this before any use of it. */
+static void
+check_cache(void)
+{
+	if (cache.context == NULL)
+		cache.context = AllocSetContextCreate(
+			CacheMemoryContext, "idemkey shapes", ALLOCSET_SMALL_SIZES);
+	if (cache.generation == own_tables_generation() &&
+		MemoryContextMemAllocated(cache.context, false) <= MAX_CACHE_BYTES)
+		return;
+
+	MemoryContextReset(cache.context);
+	memset(cache.by_id, 0, sizeof(cache.by_id));
+	memset(cache.by_names, 0, sizeof(cache.by_names));
+	cache.generation = own_tables_generation();
+}
+
 static void
 remember(int64 id, const bytea *names)
 {
-	static int next;
-	Shape *entry = &cache[next];
-	bytea *copy = MemoryContextAlloc(CacheMemoryContext, VARSIZE(names));
+	Shape **by_id = bucket_of_id(id);
+	Shape **by_names =
+		bucket_of_names(VARDATA(names), (int) (VARSIZE(names) - VARHDRSZ));
+	Shape *entry;
 
-	memcpy(copy, names, VARSIZE(names));
-	if (entry->names != NULL)
-		pfree(entry->names);
-	*entry = (Shape){id, copy, own_tables_generation()};
-	next = (next + 1) % CACHE_SIZE;
-}
-
-static inline bool
-is_current(const Shape *entry)
-{
-	return entry->names != NULL && entry->generation == own_tables_generation();
+	check_cache();
+	entry = MemoryContextAlloc(cache.context, sizeof(Shape) + VARSIZE(names));
+	*entry = (Shape){*by_id, *by_names, id,
+					 memcpy(entry + 1, names, VARSIZE(names))};
+	*by_id = *by_names = entry;
 }
 
 static bool
@@ -141,9 +175,11 @@ shape_store(const StringInfoData *names, int64 *id)
 	bytea *stored;
 	bool in_progress;
 
-	for (Shape *entry = cache; entry < cache + CACHE_SIZE; entry++)
+	check_cache();
+	for (const Shape *entry = *bucket_of_names(names->data, names->len);
+		 entry != NULL; entry = entry->next_by_names)
 	{
-		if (is_current(entry) && has_names(entry->names, names))
+		if (has_names(entry->names, names))
 		{
 			*id = entry->id;
 			return true;
@@ -174,10 +210,11 @@ shape_fetch(int64 id)
 	StringInfoData names = {0};
 	bool in_progress;
 
-	for (Shape *entry = cache; entry < cache + CACHE_SIZE && stored == NULL;
-		 entry++)
+	check_cache();
+	for (const Shape *entry = *bucket_of_id(id); entry != NULL;
+		 entry = entry->next_by_id)
 	{
-		if (entry->id == id && is_current(entry))
+		if (entry->id == id)
 			stored = entry->names;
 	}
 	if (stored == NULL)

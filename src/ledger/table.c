@@ -58,6 +58,7 @@ static struct
 	[TABLE_OUTBOX] = {"outbox",
 					  {TIMESTAMPTZOID, BOOLOID, KEY_TYPE, TEXTOID, TEXTOID,
 					   JSONBOID}},
+	[TABLE_SCHEDULE] = {"schedule", {TIMESTAMPTZOID, INT8OID, TEXTOID}},
 };
 
 static uint64 generation = 1;
@@ -125,6 +126,23 @@ own_function(const char *name, int nargs, const Oid *types)
 						ObjectIdGetDatum(own_schema())));
 }
 
+/* The function of our trigger on the ledger, or InvalidOid in 0.1.0 */
+Oid
+own_schedule_function(void)
+{
+	static Oid function;
+	static uint64 found_in;
+
+	if (found_in != generation)
+	{
+		uint64 finding = generation;
+
+		function = own_function("schedule_record", 0, NULL);
+		found_in = finding;
+	}
+	return function;
+}
+
 static Oid
 find_table(OwnTable table)
 {
@@ -173,7 +191,7 @@ table_defect(OwnTable table, Relation relation)
 {
 	if (relation->rd_tableam != GetHeapamTableAmRoutine())
 		return "is not a heap table";
-	if (!RelationIsPermanent(relation))
+	if (!RelationIsPermanent(relation) && table != TABLE_SCHEDULE)
 		return "is unlogged";
 	if (!has_expected_columns(table, RelationGetDescr(relation)))
 		return "does not have the expected columns";

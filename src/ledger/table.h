@@ -21,6 +21,7 @@ typedef enum OwnTable
 	TABLE_NAMESPACE,   /* since 0.2.0 */
 	TABLE_FIRST_WRITE, /* since 0.2.0 */
 	TABLE_OUTBOX,	   /* since 0.2.0 */
+	TABLE_SCHEDULE,	   /* since 0.2.0 */
 	TABLE_COUNT
 } OwnTable;
 
@@ -128,6 +129,14 @@ enum
 	FIRST_WRITE_COLUMNS
 };
 
+enum
+{
+	SCHEDULE_DUE_AT,
+	SCHEDULE_FIRST_BLOCK,
+	SCHEDULE_LEDGER_VERSION,
+	SCHEDULE_COLUMNS
+};
+
 extern void own_tables_init(void);
 extern uint64 own_tables_generation(void);
 extern bool own_table_exists(OwnTable table);
@@ -136,5 +145,6 @@ pg_noreturn extern void own_table_refuse(Relation relation, const char *defect);
 extern SysScanDesc own_table_scan(Relation relation, Snapshot snapshot,
 								  int nkeys, ScanKey keys);
 extern Oid own_function(const char *name, int nargs, const Oid *types);
+extern Oid own_schedule_function(void);
 
 #endif /* IDEMKEY_TABLE_H */

@@ -129,7 +129,7 @@ may_purge(void)
 void
 idemkey_worker_main(Datum database)
 {
-	Purge purge = {0};
+	Purge purge = {.may_commit = true};
 	bool more;
 
 	connect_to(DatumGetObjectId(database));

@@ -36,10 +36,21 @@ COMMENT ON FUNCTION idemkey.policy_of IS
 CREATE FUNCTION idemkey.is_revoked(key text) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+    nearest text COLLATE "C";
 BEGIN
-    RETURN EXISTS (
-        SELECT FROM idemkey.revoked_prefixes
-        WHERE prefix BETWEEN left(key, 1) AND key AND starts_with(key, prefix));
+    -- A key can start only with the last prefix that sorts before it, or with a prefix of
+    -- that one.  So each step cuts the key down to what the two may still share.
+    LOOP
+        nearest := (SELECT max(prefix) FROM idemkey.revoked_prefixes WHERE prefix <= key);
+        IF nearest IS NULL OR starts_with(key, nearest) THEN
+            RETURN nearest IS NOT NULL;
+        END IF;
+        key := left(key, length(nearest) - 1);
+        WHILE NOT starts_with(nearest, key) LOOP
+            key := left(key, -1);
+        END LOOP;
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idemkey.is_revoked IS

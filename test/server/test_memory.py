@@ -153,3 +153,17 @@ def test_a_result_past_the_limit(large_values, call):
     with pytest.raises(psycopg.errors.ProgramLimitExceeded):
         session.execute(f"SELECT count(*) FROM {call}")
     assert session.value(PEAK) - before < 8.5 * MAX_SIZE
+
+
+def test_many_statements_and_shapes_are_cached_within_a_bound(cluster):
+    session = cluster.connect()
+    cached = """SELECT count(*) FILTER (WHERE name = 'CachedPlanSource'),
+        sum(total_bytes) FILTER (WHERE name ~ 'CachedPlan|idemkey shapes')
+        FROM pg_backend_memory_contexts"""
+    call = """SELECT count(*) FROM generate_series(%s::int, %s) AS n,
+        idemkey.execute('op', n::text, format('SELECT 1 AS column_number_%%s', n))"""
+    session.execute(call, [1, 600])
+    assert session.row(cached)[0] >= 600
+    session.execute(call, [601, 12_000])
+    statements, size = session.row(cached)
+    assert statements < 12_000 and size < 36 * 1024 * 1024

@@ -50,6 +50,23 @@ SELECT idemkey.set_policy('public.orders', key_prefixes => '{}');
 SELECT replayed FROM idemkey.insert('orders', 'web_1', '{}');
 SELECT replayed FROM idemkey.insert('orders', 'webs', '{}');
 
+-- Prefixes may start with one another.  Try every key of up to six a's and b's.
+CREATE FUNCTION is_refused(key text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM idemkey.execute('any', key, 'SELECT 1 AS one');
+    RETURN false;
+EXCEPTION WHEN SQLSTATE 'IK004' THEN
+    RETURN true;
+END $$;
+BEGIN;
+INSERT INTO idemkey.revoked_prefixes
+    SELECT unnest('{aab, ab, aba, abbb, baaa, baab, babab, bbb, bbba}'::text[]);
+SELECT count(*) FILTER (WHERE is_revoked) AS revoked, bool_and(is_refused(key) = is_revoked) AS agrees
+FROM generate_series(2, 127) AS n, translate(substr(ltrim(n::bit(7)::text, '0'), 2), '01', 'ab') AS key,
+    LATERAL (SELECT bool_or(starts_with(key, prefix)) FROM idemkey.revoked_prefixes) AS r (is_revoked);
+ROLLBACK;
+DROP FUNCTION is_refused;
+
 -- A frozen policy stays as it is, whatever becomes of the defaults.
 SELECT idemkey.set_policy('public.orders', frozen => true);
 SELECT idemkey.set_policy('public.orders', retention => '1 second');

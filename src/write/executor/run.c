@@ -180,7 +180,7 @@ run_plan(CachedPlanSource *source, ParamListInfo bound, Collector *collector)
 /*
  * Run a prepared statement, and return its rows and row count.  "arguments" has
  * one pair for each parameter; a pair's key, if it is a string, names the
- * argument in errors.  We hold a reference to the statement meanwhile, since a
+ * argument in errors.  We count the run in the statement, since a
  * nested keyed call could evict it from the cache.
  */
 RunResult
@@ -192,7 +192,7 @@ run_statement(Statement *statement, JsonbPair *arguments)
 	collector.receiver.receiveSlot = collect_row;
 	collector.scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "idemkey row", ALLOCSET_DEFAULT_SIZES);
-	statement->references++;
+	statement->runs++;
 	PG_TRY();
 	{
 		run_plan(statement->source, bind_arguments(statement, arguments),

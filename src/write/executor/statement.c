@@ -1,6 +1,6 @@
 /*
  * statement.c
- *		A bounded cache of prepared statements.
+ *		A cache of prepared statements, bounded by its memory.
  *
  * The cache key is a statement's text and the OIDs of the objects that it
  * names.  When DDL invalidates a statement, the server's plan cache would
@@ -18,14 +18,18 @@
 #include "parser/parser.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
+#include "utils/memutils.h"
 
 #include "compat.h"
 #include "write/executor/statement.h"
 
-#define MAX_CACHED 128
+/* An insert into a narrow table takes about 20 kB. */
+#define MAX_CACHE_BYTES ((Size) 32 * 1024 * 1024)
+#define BUCKETS 1024
 
-static dlist_head cache = DLIST_STATIC_INIT(cache);
-static int ncached;
+static dlist_head by_use = DLIST_STATIC_INIT(by_use);
+static dlist_head buckets[BUCKETS]; /* a zeroed list is empty */
+static Size cache_bytes;
 
 static uint32
 hash_text(const char *sql)
@@ -33,24 +37,65 @@ hash_text(const char *sql)
 	return hash_bytes((const unsigned char *) sql, (int) strlen(sql));
 }
 
-/*
- * Drop one reference to a statement, and free it with the last.  The Statement
- * is allocated in its CachedPlanSource's context, so DropCachedPlan() frees
- * both.
- */
-void
-statement_release(Statement *statement)
+static bool
+is_cached(const Statement *statement)
 {
-	if (--statement->references == 0)
+	return statement->bytes > 0;
+}
+
+/*
+ * Free a statement once it is neither cached nor running.  The Statement is
+ * allocated in its CachedPlanSource's context, so DropCachedPlan() frees both.
+ */
+static void
+free_if_unused(Statement *statement)
+{
+	if (!is_cached(statement) && statement->runs == 0)
 		DropCachedPlan(statement->source);
 }
 
 static void
 evict(Statement *statement)
 {
-	dlist_delete(&statement->node);
-	ncached--;
-	statement_release(statement);
+	dlist_delete(&statement->in_bucket);
+	dlist_delete(&statement->in_use_order);
+	cache_bytes -= statement->bytes;
+	statement->bytes = 0;
+	free_if_unused(statement);
+}
+
+/*
+ * Count a cached statement's memory, with that of its generic plan.  Then evict
+ * the least recently used of the others until the cache is small enough.
+ */
+static void
+account_for(Statement *statement)
+{
+	const CachedPlanSource *source = statement->source;
+
+	cache_bytes -= statement->bytes;
+	statement->bytes = MemoryContextMemAllocated(source->context, true);
+	if (source->gplan != NULL)
+		statement->bytes +=
+			MemoryContextMemAllocated(source->gplan->context, true);
+	statement->generation = source->generation;
+	cache_bytes += statement->bytes;
+
+	dlist_move_head(&by_use, &statement->in_use_order);
+	while (cache_bytes > MAX_CACHE_BYTES &&
+		   dlist_has_next(&by_use, &statement->in_use_order))
+		evict(dlist_tail_element(Statement, in_use_order, &by_use));
+}
+
+/* End a run of a statement, which may have planned it or had it evicted. */
+void
+statement_release(Statement *statement)
+{
+	statement->runs--;
+	if (is_cached(statement) &&
+		statement->generation != statement->source->generation)
+		account_for(statement);
+	free_if_unused(statement);
 }
 
 /*
@@ -74,9 +119,10 @@ statement_find(const char *sql, const List *objects)
 	uint32 hash = hash_text(sql);
 	dlist_iter iterator;
 
-	dlist_foreach (iterator, &cache)
+	dlist_foreach (iterator, &buckets[hash % BUCKETS])
 	{
-		Statement *statement = dlist_container(Statement, node, iterator.cur);
+		Statement *statement =
+			dlist_container(Statement, in_bucket, iterator.cur);
 
 		if (statement->hash != hash ||
 			strcmp(statement->source->query_string, sql) != 0 ||
@@ -88,7 +134,7 @@ statement_find(const char *sql, const List *objects)
 			evict(statement);
 			return NULL;
 		}
-		dlist_move_head(&cache, &statement->node);
+		dlist_move_head(&by_use, &statement->in_use_order);
 		return statement;
 	}
 	return NULL;
@@ -176,7 +222,7 @@ statement_prepare(const char *sql, const List *objects, int cursor_options)
 
 	*statement = (Statement){
 		.hash = hash_text(sql),
-		.references = 1,
+
 		.objects = list_copy(objects),
 		.source = source,
 		.parameters = palloc(source->num_params * sizeof(Parameter))};
@@ -190,9 +236,9 @@ statement_prepare(const char *sql, const List *objects, int cursor_options)
 	 * along with the caller's memory context.
 	 */
 	SaveCachedPlan(source);
-	dlist_push_head(&cache, &statement->node);
-	if (++ncached > MAX_CACHED)
-		evict(dlist_tail_element(Statement, node, &cache));
+	dlist_push_head(&buckets[statement->hash % BUCKETS], &statement->in_bucket);
+	dlist_push_head(&by_use, &statement->in_use_order);
+	account_for(statement);
 	return statement;
 }
 

@@ -1,6 +1,6 @@
 /*
  * statement.h
- *		A bounded cache of prepared statements.
+ *		A cache of prepared statements, bounded by its memory.
  */
 #ifndef IDEMKEY_EXECUTOR_STATEMENT_H
 #define IDEMKEY_EXECUTOR_STATEMENT_H
@@ -12,10 +12,13 @@
 
 typedef struct Statement
 {
-	dlist_node node; /* in the cache, most recently used first */
-	uint32 hash;	 /* hash of the SQL text */
-	int references;	 /* one for the cache, one for each current run */
-	List *objects;	 /* OIDs that the names in the text resolved to */
+	dlist_node in_bucket;
+	dlist_node in_use_order; /* most recently used first */
+	uint32 hash;			 /* hash of the SQL text */
+	Size bytes;		/* its share of the cache; 0 once it has been evicted */
+	int generation; /* of its source when that was counted */
+	int runs;		/* how many are in progress */
+	List *objects;	/* OIDs that the names in the text resolved to */
 	CachedPlanSource *source;
 	Parameter *parameters; /* source->num_params of them */
 } Statement;
