@@ -396,6 +396,10 @@ CREATE TABLE IF NOT EXISTS idemkey.ledger (
 COMMENT ON TABLE idemkey.ledger IS
     'internal: one record for each key that has been used';
 
+CREATE INDEX IF NOT EXISTS ledger_expiry ON idemkey.ledger (expires_at);
+COMMENT ON INDEX idemkey.ledger_expiry IS
+    'internal: finds the records that purge must handle';
+
 CREATE SEQUENCE IF NOT EXISTS idemkey.reliance;
 COMMENT ON SEQUENCE idemkey.reliance IS
     'internal: set by a replay, so that its transaction commits as a writer';
@@ -1455,10 +1459,12 @@ BEGIN
     scope := idemkey.scope_of(scope);
     result := idemkey.within_limits(result, 'result');
 
+    -- After quick work we keep the placeholder's times, so that this can be a HOT update.
     UPDATE idemkey.ledger AS l
     SET state = 's', result = result, checked_at = NULL,
-        created_at = CASE WHEN is_claim THEN l.created_at ELSE now END,
-        expires_at = idemkey.time_after(now, l.expires_at - l.created_at)
+        created_at = CASE WHEN is_claim OR now - l.created_at < '0.1 s' THEN l.created_at ELSE now END,
+        expires_at = CASE WHEN now - l.created_at < '0.1 s' THEN l.expires_at
+            ELSE idemkey.time_after(now, l.expires_at - l.created_at) END
     WHERE l.key = key AND l.scope = scope AND l.state = 'c'
         AND l.written_in = pg_current_xact_id() AND (l.checked_at IS NOT NULL) = is_claim
     RETURNING * INTO record;
@@ -3258,15 +3264,13 @@ $$;
 COMMENT ON FUNCTION idemkey.release IS
     'free a key that the wrong role has taken, recording who did so and why';
 
--- Purge a megabyte of the ledger from the block "start", and return where to go on, or null.
+-- Purge the first records that expired from "start" on, and return where to go on, or null.
 -- A placeholder can be committed only by calling reserve() directly, and is purged too.
-CREATE OR REPLACE FUNCTION idemkey.purge_as(caller idemkey.caller, start bigint, began timestamptz) RETURNS bigint
+CREATE OR REPLACE FUNCTION idemkey.purge_as(caller idemkey.caller, start timestamptz, began timestamptz) RETURNS timestamptz
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.purge');
-    block_size integer := current_setting('block_size');
-    finish bigint := start + 1048576 / block_size;
     record idemkey.ledger;
     policy idemkey.policy;
     until timestamptz;
@@ -3279,14 +3283,13 @@ BEGIN
 
     FOR record IN
         SELECT * FROM idemkey.ledger AS l
-        WHERE ctid >= format('(%s,0)', start)::tid AND ctid < format('(%s,0)', finish)::tid AND expires_at <= began
-            AND NOT idemkey.is_unsettled(state)
+        WHERE expires_at BETWEEN start AND began AND NOT idemkey.is_unsettled(state)
             AND (state <> 'c' OR written_in IS DISTINCT FROM pg_current_xact_id_if_assigned())
             AND (NOT idemkey.is_outside(state)
                 OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) OFFSET 0))
-        FOR UPDATE SKIP LOCKED
+        ORDER BY expires_at LIMIT 5000 FOR UPDATE SKIP LOCKED
     LOOP
-        -- We look for a restore after the scan has its snapshot, as ledger/purge.c explains.
+        -- We look for a restore after the scan has its snapshot, as ledger/retire.c explains.
         IF sign IS NULL THEN
             PERFORM pg_stat_clear_snapshot();
             sign := idemkey.restore_sign();
@@ -3300,7 +3303,7 @@ BEGIN
         until := CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, policy.tombstone) END;
         PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
     END LOOP;
-    RETURN CASE WHEN finish < pg_relation_size('idemkey.ledger') / block_size THEN finish END;
+    RETURN record.expires_at;
 END
 $$;
 COMMENT ON FUNCTION idemkey.purge_as IS
@@ -3325,7 +3328,7 @@ CREATE OR REPLACE PROCEDURE idemkey.purge()
 AS $$
 DECLARE
     began pg_catalog.timestamptz := pg_catalog.clock_timestamp();
-    block pg_catalog.int8 := 0;
+    reached pg_catalog.timestamptz := '-infinity';
     may_commit pg_catalog.bool;
 BEGIN
     BEGIN
@@ -3334,8 +3337,8 @@ BEGIN
         may_commit := SQLERRM OPERATOR(pg_catalog.<>) idemkey.commit_error();
     END;
     LOOP
-        block := idemkey.purge_as(CURRENT_USER, block, began);
-        EXIT WHEN block IS NULL;
+        reached := idemkey.purge_as(CURRENT_USER, reached, began);
+        EXIT WHEN reached IS NULL;
         IF may_commit THEN
             COMMIT;
         END IF;

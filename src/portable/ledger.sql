@@ -21,6 +21,10 @@ CREATE TABLE idemkey.ledger (
 COMMENT ON TABLE idemkey.ledger IS
     'internal: one record for each key that has been used';
 
+CREATE INDEX ledger_expiry ON idemkey.ledger (expires_at);
+COMMENT ON INDEX idemkey.ledger_expiry IS
+    'internal: finds the records that purge must handle';
+
 CREATE SEQUENCE idemkey.reliance;
 COMMENT ON SEQUENCE idemkey.reliance IS
     'internal: set by a replay, so that its transaction commits as a writer';

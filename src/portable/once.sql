@@ -152,10 +152,12 @@ BEGIN
     scope := idemkey.scope_of(scope);
     result := idemkey.within_limits(result, 'result');
 
+    -- After quick work we keep the placeholder's times, so that this can be a HOT update.
     UPDATE idemkey.ledger AS l
     SET state = 's', result = result, checked_at = NULL,
-        created_at = CASE WHEN is_claim THEN l.created_at ELSE now END,
-        expires_at = idemkey.time_after(now, l.expires_at - l.created_at)
+        created_at = CASE WHEN is_claim OR now - l.created_at < '0.1 s' THEN l.created_at ELSE now END,
+        expires_at = CASE WHEN now - l.created_at < '0.1 s' THEN l.expires_at
+            ELSE idemkey.time_after(now, l.expires_at - l.created_at) END
     WHERE l.key = key AND l.scope = scope AND l.state = 'c'
         AND l.written_in = pg_current_xact_id() AND (l.checked_at IS NOT NULL) = is_claim
     RETURNING * INTO record;

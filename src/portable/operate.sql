@@ -70,15 +70,13 @@ $$;
 COMMENT ON FUNCTION idemkey.release IS
     'free a key that the wrong role has taken, recording who did so and why';
 
--- Purge a megabyte of the ledger from the block "start", and return where to go on, or null.
+-- Purge the first records that expired from "start" on, and return where to go on, or null.
 -- A placeholder can be committed only by calling reserve() directly, and is purged too.
-CREATE FUNCTION idemkey.purge_as(caller idemkey.caller, start bigint, began timestamptz) RETURNS bigint
+CREATE FUNCTION idemkey.purge_as(caller idemkey.caller, start timestamptz, began timestamptz) RETURNS timestamptz
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.purge');
-    block_size integer := current_setting('block_size');
-    finish bigint := start + 1048576 / block_size;
     record idemkey.ledger;
     policy idemkey.policy;
     until timestamptz;
@@ -91,14 +89,13 @@ BEGIN
 
     FOR record IN
         SELECT * FROM idemkey.ledger AS l
-        WHERE ctid >= format('(%s,0)', start)::tid AND ctid < format('(%s,0)', finish)::tid AND expires_at <= began
-            AND NOT idemkey.is_unsettled(state)
+        WHERE expires_at BETWEEN start AND began AND NOT idemkey.is_unsettled(state)
             AND (state <> 'c' OR written_in IS DISTINCT FROM pg_current_xact_id_if_assigned())
             AND (NOT idemkey.is_outside(state)
                 OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) OFFSET 0))
-        FOR UPDATE SKIP LOCKED
+        ORDER BY expires_at LIMIT 5000 FOR UPDATE SKIP LOCKED
     LOOP
-        -- We look for a restore after the scan has its snapshot, as ledger/purge.c explains.
+        -- We look for a restore after the scan has its snapshot, as ledger/retire.c explains.
         IF sign IS NULL THEN
             PERFORM pg_stat_clear_snapshot();
             sign := idemkey.restore_sign();
@@ -112,7 +109,7 @@ BEGIN
         until := CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, policy.tombstone) END;
         PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
     END LOOP;
-    RETURN CASE WHEN finish < pg_relation_size('idemkey.ledger') / block_size THEN finish END;
+    RETURN record.expires_at;
 END
 $$;
 COMMENT ON FUNCTION idemkey.purge_as IS
@@ -137,7 +134,7 @@ CREATE PROCEDURE idemkey.purge()
 AS $$
 DECLARE
     began pg_catalog.timestamptz := pg_catalog.clock_timestamp();
-    block pg_catalog.int8 := 0;
+    reached pg_catalog.timestamptz := '-infinity';
     may_commit pg_catalog.bool;
 BEGIN
     BEGIN
@@ -146,8 +143,8 @@ BEGIN
         may_commit := SQLERRM OPERATOR(pg_catalog.<>) idemkey.commit_error();
     END;
     LOOP
-        block := idemkey.purge_as(CURRENT_USER, block, began);
-        EXIT WHEN block IS NULL;
+        reached := idemkey.purge_as(CURRENT_USER, reached, began);
+        EXIT WHEN reached IS NULL;
         IF may_commit THEN
             COMMIT;
         END IF;

@@ -116,6 +116,23 @@ def test_a_restore_without_privileges(server, owner):
     assert sqlstate(stranger, "SELECT idemkey.forget('')") == "42501"
 
 
+def test_purge_reads_only_what_is_due(owner):
+    write = """SELECT count(*) FROM generate_series(1, %s) AS n,
+        idemkey.execute(%s, gen_random_uuid()::text || n, 'SELECT 1')"""
+    counts = """SELECT seq_tup_read + idx_tup_fetch, n_tup_hot_upd
+        FROM pg_stat_xact_user_tables WHERE relid = 'idemkey.ledger'::regclass"""
+    owner.execute("SELECT idemkey.set_policy('brief', retention => '0')")
+    with owner.transaction():
+        owner.execute(write, [1000, "long"])
+        assert owner.row(counts)[1] > 800
+        for due in 0, 20:
+            owner.execute(write, [due, "brief"])
+            before, _ = owner.row(counts)
+            owner.execute("CALL idemkey.purge()")
+            assert due <= owner.row(counts)[0] - before <= 3 * due + 10
+    assert owner.value("SELECT count(*) FROM idemkey.ledger WHERE state = 't'") == 20
+
+
 def test_constraints_can_be_checked_during_a_claim(owner):
     with owner.transaction():
         owner.execute(
