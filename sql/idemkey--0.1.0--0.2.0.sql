@@ -40,6 +40,8 @@ BEGIN
     RETURN image;
 END
 $$;
+COMMENT ON FUNCTION idemkey.rows_image IS
+    'internal: the rows of these tables, or of all';
 
 CREATE OR REPLACE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -84,6 +86,8 @@ BEGIN
     END IF;
 END
 $$;
+COMMENT ON FUNCTION idemkey.check_policy IS
+    'internal: refuse settings that make no sense, and warn of a misnamed table';
 
 CREATE OR REPLACE FUNCTION idemkey.set_policy(
     operation text,
@@ -136,6 +140,8 @@ BEGIN
     WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
 END
 $$;
+COMMENT ON FUNCTION idemkey.set_policy IS
+    'change the named settings of an operation, or with * the defaults';
 
 -- Freeing a key that the wrong role has taken.  See release.c.
 
@@ -444,7 +450,6 @@ COMMENT ON FUNCTION idemkey.take IS
 CREATE OR REPLACE FUNCTION idemkey.pack(jsonb) RETURNS bytea
     LANGUAGE c STABLE
     AS 'MODULE_PATHNAME', 'idemkey_pack';
-
 COMMENT ON FUNCTION idemkey.pack IS
     'internal: a result as it is stored';
 
@@ -462,7 +467,6 @@ CREATE OR REPLACE VIEW idemkey.needs_attention AS
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
     WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
-
 COMMENT ON VIEW idemkey.needs_attention IS
     'the effects that are unknown, dead, or overdue for an attempt';
 
@@ -551,6 +555,8 @@ BEGIN
     PERFORM idemkey.protect_children(target, commands);
 END
 $$;
+COMMENT ON FUNCTION idemkey.protect IS
+    'make a table refuse, or warn of, writes that have no key';
 
 CREATE OR REPLACE FUNCTION idemkey.unprotect(target regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -567,6 +573,8 @@ BEGIN
     END LOOP;
 END
 $$;
+COMMENT ON FUNCTION idemkey.unprotect IS
+    'remove the guard of a table, if it has one';
 
 CREATE OR REPLACE FUNCTION idemkey.keep_guards() RETURNS event_trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -578,6 +586,8 @@ BEGIN
     WHERE t.tgname ~ '^idemkey_guard(|_update|_delete)$';
 END
 $$;
+COMMENT ON FUNCTION idemkey.keep_guards IS
+    'internal: let only the owner of a table replace its guard';
 
 -- Which roles may use each of the extension's objects, and set_access().
 

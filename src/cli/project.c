@@ -34,8 +34,7 @@ project_for(Array *projects, Command command, const char *config,
 	return project;
 }
 
-/* An editor's buffer cannot be run, so "-" is read as SQL whatever the options.
- */
+/* An editor's buffer cannot be run, so "-" is always read as SQL. */
 static bool
 runs_tool(const Project *project)
 {

@@ -3,7 +3,7 @@
 # prints that instead, with these lines filled in:
 #
 #   --@ include FILE     the whole part
-#   --@ replace NAME     that function's or view's definition, as CREATE OR REPLACE
+#   --@ replace NAME     that function or view, as CREATE OR REPLACE, and its comment
 #
 # A part that both editions share has what only one of them needs between
 # "--@ extension" or "--@ portable" and "--@ end".
@@ -34,9 +34,11 @@ FILENAME ~ /update\.sql$/ {
 		name = $3
 		sub(/\(.*/, "", name)
 		sub(/^CREATE/, "CREATE OR REPLACE")
-	} else if (/^COMMENT ON /)
-		name = ""
+	}
 	text[name] = text[name] $0 "\n"
+	if (previous ~ /^COMMENT ON /)
+		name = ""
+	previous = $0
 }
 
 END { printf "%s", update != "" ? update : joined }

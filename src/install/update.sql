@@ -35,13 +35,7 @@ ALTER TABLE idemkey.shape DROP CONSTRAINT shape_pkey;
 
 --@ replace idemkey.pack
 
-COMMENT ON FUNCTION idemkey.pack IS
-    'internal: a result as it is stored';
-
 --@ replace idemkey.needs_attention
-
-COMMENT ON VIEW idemkey.needs_attention IS
-    'the effects that are unknown, dead, or overdue for an attempt';
 
 --@ include src/ledger/health.sql
 

@@ -16,8 +16,7 @@ compare_cells(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-/* Compare a string with a cell's prefix.  It is equal if it starts with that.
- */
+/* Compare a string with a cell's prefix: equal if it starts with that. */
 static int
 compare_with_prefix(const void *string, const void *cell)
 {

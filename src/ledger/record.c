@@ -137,6 +137,14 @@ record_probe(const RecordId *id, Record *record)
 	return found;
 }
 
+/* Was a record that a dirty snapshot found committed after this snapshot? */
+bool
+record_is_newer_than(const Record *record, Snapshot snapshot)
+{
+	return !TransactionIdIsCurrentTransactionId(record->xmin) &&
+		   XidInMVCCSnapshot(record->xmin, snapshot);
+}
+
 /*
  * Call visit() for each committed record of a scope, and return how many calls
  * returned true.  No index starts with the scope, so this reads the whole

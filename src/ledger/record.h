@@ -133,6 +133,7 @@ extern SysScanDesc record_id_scan(Relation relation, int scope_column,
 extern Record record_from_tuple(Relation ledger, HeapTuple tuple);
 extern bool record_find(const RecordId *id, Snapshot snapshot, Record *record);
 extern bool record_probe(const RecordId *id, Record *record);
+extern bool record_is_newer_than(const Record *record, Snapshot snapshot);
 extern int64 record_visit_scope(Datum scope, bool (*visit)(RecordId id));
 extern void record_write(Record *record);
 extern void record_bury(Record *record, TimestampTz until);

@@ -16,7 +16,6 @@
 
 #include "access/heapam.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/inval.h"
@@ -64,9 +63,9 @@ is_at_rest(TableScanDesc scan, TupleTableSlot *slot)
  * progress, since it may have loaded records but not yet their policies.  We
  * check once in each batch.
  *
- * Call this after taking the batch's snapshot.  Then any restore that loaded a
- * record visible to that snapshot is either detected here or has loaded the
- * policies too.
+ * The answer holds only for records that the batch's snapshot sees.  A restore
+ * that loaded one of those is either detected here or has loaded the policies
+ * too.
  */
 static bool
 policies_are_loaded(PurgeBatch *batch)
@@ -83,18 +82,6 @@ policies_are_loaded(PurgeBatch *batch)
 		AcceptInvalidationMessages();
 	}
 	return !batch->stopped;
-}
-
-/*
- * Is the record invisible to the batch's snapshot?  If so we skip it, because
- * the batch's check for a restore covers only the records that the snapshot
- * sees.
- */
-static bool
-is_newer_than_batch(const Record *record)
-{
-	return !TransactionIdIsCurrentTransactionId(record->xmin) &&
-		   XidInMVCCSnapshot(record->xmin, GetActiveSnapshot());
 }
 
 /*
@@ -189,7 +176,8 @@ retire_if_due(ExtentScan *extent)
 	record = record_from_tuple(batch->ledger, tuple);
 	if (!record_is_finished(&record))
 		return DT_NOEND;
-	if (is_newer_than_batch(&record) || !policies_are_loaded(batch))
+	if (record_is_newer_than(&record, GetActiveSnapshot()) ||
+		!policies_are_loaded(batch))
 		return next_pass;
 
 	if (extent->block != ItemPointerGetBlockNumber(&record.tid))

@@ -59,14 +59,17 @@ call_json(FunctionCallInfo fcinfo, int argno, const char *name)
 			   : json_within_limits(PG_GETARG_DATUM(argno), name);
 }
 
-/* Set the call's fingerprint from "request", which a retry must repeat. */
+/*
+ * Set the call's fingerprint from "request", which a retry must repeat.  An
+ * object's fingerprint has a short hash (a tag) for each member, so that an
+ * error can name the members that differ.
+ */
 void
 call_set_request(Call *call, Jsonb *request)
 {
 	call->request = request;
-	call->tagged = JB_ROOT_IS_OBJECT(request) ? request : NULL;
-	call->fingerprint =
-		fingerprint_make(FINGERPRINT_REQUEST, request, call->tagged != NULL);
+	call->fingerprint = fingerprint_make(FINGERPRINT_REQUEST, request,
+										 JB_ROOT_IS_OBJECT(request));
 }
 
 /*

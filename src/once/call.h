@@ -26,13 +26,7 @@ typedef struct Call
 	 */
 	bytea *old_fingerprint;
 
-	Jsonb *request; /* set by call_set_request() */
-
-	/*
-	 * The request, if the fingerprint has a short hash (a tag) for each of its
-	 * members; else NULL.  Tags let an error name the members that differ.
-	 */
-	Jsonb *tagged;
+	Jsonb *request; /* set by call_set_request(); else NULL */
 
 	/* Is the call for an effect outside the database? */
 	bool is_outside;

@@ -35,8 +35,7 @@ static bool
 is_too_new(const Record *record)
 {
 	return IsolationUsesXactSnapshot() &&
-		   !TransactionIdIsCurrentTransactionId(record->xmin) &&
-		   XidInMVCCSnapshot(record->xmin, GetTransactionSnapshot());
+		   record_is_newer_than(record, GetTransactionSnapshot());
 }
 
 /*

@@ -81,8 +81,8 @@ static int
 errdetail_new_members(const Call *call, const Record *record)
 {
 	List *names =
-		call->tagged != NULL
-			? fingerprint_new_members(record->fingerprint, call->tagged)
+		call->request != NULL && JB_ROOT_IS_OBJECT(call->request)
+			? fingerprint_new_members(record->fingerprint, call->request)
 			: NIL;
 
 	if (names == NIL)

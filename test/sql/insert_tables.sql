@@ -79,11 +79,11 @@ SELECT * FROM idemkey.insert('deferred', 'deferred', '{"n": 1}');
 SELECT * FROM idemkey.insert('deferred', 'deferred', '{"n": 2}');
 
 -- A running statement survives being pushed out of the cache, which is bounded.
-CREATE TABLE many (a int, b int, c int, d int, e int, f int, g int, h int, i int);
+CREATE TABLE many (a int, b int, c int, d int, e int, f int, g int, h int, i int, j int, k int);
 CREATE FUNCTION fill_cache() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM idemkey.insert('many', 'many-' || subset, jsonb_object_agg(chr(97 + bit), bit))
-    FROM generate_series(1, 511) AS subset, generate_series(0, 8) AS bit
+    FROM generate_series(1, 2047) AS subset, generate_series(0, 10) AS bit
     WHERE subset & (1 << bit) <> 0
     GROUP BY subset;
     RETURN NEW;
@@ -92,7 +92,7 @@ CREATE TRIGGER fill_cache BEFORE INSERT ON deferred FOR EACH ROW EXECUTE FUNCTIO
 SELECT * FROM idemkey.insert('deferred', 'evicted', '{"n": 3}');
 SELECT count(DISTINCT many) AS rows FROM many;
 SELECT count(*) AS cached FROM pg_backend_memory_contexts
-WHERE name = 'CachedPlanSource' AND ident LIKE 'INSERT INTO public.%';
+WHERE name = 'CachedPlanSource' AND ident LIKE 'INSERT INTO public.deferred%';
 
 DROP VIEW memos;
 DROP TABLE notes, ruled, audit, deferred, many;

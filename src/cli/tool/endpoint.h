@@ -19,8 +19,7 @@ typedef struct Endpoint
  */
 extern Endpoint endpoint_open(void);
 
-/* Replace this process's variables for a database with those of the endpoint.
- */
+/* Replace this process's variables for a database with the endpoint's. */
 extern void endpoint_export(const Endpoint *endpoint);
 
 #endif /* IDEMKEY_CLI_ENDPOINT_H */

@@ -11,8 +11,7 @@ typedef struct WordIndex WordIndex;
 
 extern WordIndex *word_index_create(const Text *program);
 
-/* Return the offset of the line's first character, or 0 if no line is likely.
- */
+/* Return the offset at which the line starts, or 0 if no line is likely. */
 extern int likely_line(WordIndex *index, const char *statement);
 
 #endif /* IDEMKEY_LIKELY_LINE_H */

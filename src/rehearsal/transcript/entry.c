@@ -66,8 +66,7 @@ entry_add_row(TranscriptEntry *entry, const char *row)
 	add_string(entry, &entry->rows, row);
 }
 
-/* Return the RangeVars of a kind of statement that tools use on their tables.
- */
+/* Return the RangeVars of the statements that tools use on their tables. */
 static List *
 relations_of(const Node *statement)
 {
