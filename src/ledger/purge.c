@@ -56,15 +56,16 @@ begin_pass(Purge *purge, Relation ledger)
 static bool
 purge_extents(Purge *purge, PurgeBatch *batch, const List *extents)
 {
+	int count = list_length(extents);
 	TimestampTz next[BATCH_EXTENTS];
 
-	for (int i = 0; i < list_length(extents); i++)
+	for (int i = 0; i < count; i++)
 		next[i] = retire_extent(batch, list_nth_oid(extents, i));
 	if (batch->deferred || batch->stopped)
 		return false;
 
 	/* With no version every pass sweeps, and needs no reminders. */
-	for (int i = 0; purge->version[0] != '\0' && i < list_length(extents); i++)
+	for (int i = 0; purge->version[0] != '\0' && i < count; i++)
 		schedule_note(list_nth_oid(extents, i), next[i]);
 	return true;
 }
