@@ -44,8 +44,8 @@ PG_FUNCTION_INFO_V1(idemkey_schedule_record);
 typedef struct Added
 {
 	BlockNumber first_block;
-	TimestampTz due_at;
 	TransactionId xid;
+	TimestampTz due_at;
 	uint64 generation; /* own_tables_generation() then; 0 if unused */
 } Added;
 
@@ -92,7 +92,8 @@ schedule_note(BlockNumber block, TimestampTz expiry)
 {
 	Added *last = &added[block / EXTENT_BLOCKS % lengthof(added)];
 	TimestampTz now = GetCurrentTimestamp();
-	Added next = {block - block % EXTENT_BLOCKS, Max(expiry, now),
+	Added next = {.first_block = block - block % EXTENT_BLOCKS,
+				  .due_at = Max(expiry, now),
 				  .generation = own_tables_generation()};
 
 	if (expiry == DT_NOEND ||

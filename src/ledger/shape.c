@@ -49,36 +49,36 @@ static struct
 	uint64 generation; /* own_tables_generation() when it was emptied */
 	Shape *by_id[BUCKETS];
 	Shape *by_names[BUCKETS];
-} cache;
+} shapes;
 
 static Shape **
 bucket_of_id(int64 id)
 {
-	return &cache.by_id[(uint64) id % BUCKETS];
+	return &shapes.by_id[(uint64) id % BUCKETS];
 }
 
 static Shape **
 bucket_of_names(const char *names, int length)
 {
-	return &cache.by_names[hash_bytes((const unsigned char *) names, length) %
-						   BUCKETS];
+	return &shapes.by_names[hash_bytes((const unsigned char *) names, length) %
+							BUCKETS];
 }
 
 /* Empty the cache if it is stale or full.  Call this before any use of it. */
 static void
 check_cache(void)
 {
-	if (cache.context == NULL)
-		cache.context = AllocSetContextCreate(
+	if (shapes.context == NULL)
+		shapes.context = AllocSetContextCreate(
 			CacheMemoryContext, "idemkey shapes", ALLOCSET_SMALL_SIZES);
-	if (cache.generation == own_tables_generation() &&
-		MemoryContextMemAllocated(cache.context, false) <= MAX_CACHE_BYTES)
+	if (shapes.generation == own_tables_generation() &&
+		MemoryContextMemAllocated(shapes.context, false) <= MAX_CACHE_BYTES)
 		return;
 
-	MemoryContextReset(cache.context);
-	memset(cache.by_id, 0, sizeof(cache.by_id));
-	memset(cache.by_names, 0, sizeof(cache.by_names));
-	cache.generation = own_tables_generation();
+	MemoryContextReset(shapes.context);
+	memset(shapes.by_id, 0, sizeof(shapes.by_id));
+	memset(shapes.by_names, 0, sizeof(shapes.by_names));
+	shapes.generation = own_tables_generation();
 }
 
 static void
@@ -90,7 +90,7 @@ remember(int64 id, const bytea *names)
 	Shape *entry;
 
 	check_cache();
-	entry = MemoryContextAlloc(cache.context, sizeof(Shape) + VARSIZE(names));
+	entry = MemoryContextAlloc(shapes.context, sizeof(Shape) + VARSIZE(names));
 	*entry = (Shape){*by_id, *by_names, id,
 					 memcpy(entry + 1, names, VARSIZE(names))};
 	*by_id = *by_names = entry;

@@ -9,7 +9,8 @@ from workloads import REQUEST
 
 KEY_ORDERS = {
     "random": "md5(:n::text)::uuid::text",
-    "ordered": "(lpad(to_hex(:n::bigint), 16, '0') || left(md5(:n::text), 16))::uuid::text",
+    "ordered": "(lpad(to_hex(:n::bigint), 16, '0') || left(md5(:n::text), 16))"
+    "::uuid::text",
 }
 
 # The clients' numbers come after those of the records that were loaded.
@@ -61,12 +62,16 @@ IDEMKEY = Ledger(
             operation, role,
             CASE WHEN is_old THEN substr(fingerprint, 1, 17) ELSE fingerprint END,
             CASE WHEN is_old THEN '' ELSE result END, shared_with, in_shared_role
-        FROM idemkey.ledger, {NUMBERS}, LATERAL (SELECT n < 0.75 * {{records}}) AS o (is_old);
+        FROM idemkey.ledger, {NUMBERS},
+            LATERAL (SELECT n < 0.75 * {{records}}) AS o (is_old);
         """
         + INDEX % ("idemkey.ledger", "ledger_pkey", "key, scope", "idemkey.ledger_pkey")
     ],
     f"SELECT * FROM idemkey.insert('orders', {{key}}, {REQUEST});",
-    "SELECT idemkey.enqueue('charge', idemkey.derive({key}, 'charge'), '{\"cents\": 4999}');",
+    """
+    SELECT idemkey.enqueue('charge', idemkey.derive({key}, 'charge'),
+        '{"cents": 4999}');
+    """,
     r"""
     \set attempt 0
     SELECT key::text AS taken, attempt FROM idemkey.take('charge') \aset

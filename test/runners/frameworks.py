@@ -79,7 +79,8 @@ INSTALLED_APPS = ["shop"] + [f"django.contrib.{app}" for app in
         ),
         "0003_index.py": django(
             "0002_rename",
-            'migrations.AddIndex("order", models.Index(fields=["code"], name="by_code"))',
+            'migrations.AddIndex("order", '
+            'models.Index(fields=["code"], name="by_code"))',
         ),
         "0004_cents.py": django(
             "0003_index",
@@ -95,7 +96,8 @@ def to_cents(apps, editor):
         ),
         "0006_online.py": django(
             "0005_widen",
-            'AddIndexConcurrently("order", models.Index(fields=["title"], name="by_t"))',
+            'AddIndexConcurrently("order", '
+            'models.Index(fields=["title"], name="by_t"))',
             atomic=False,
         ),
     },

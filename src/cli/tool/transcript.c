@@ -148,10 +148,13 @@ transcript_read(PGconn *connection, const char *data, const Array *files)
 						   (const char *[]){path, files_as_json(files), NULL});
 	for (int row = 0; row < PQntuples(notes); row++)
 	{
+		int number = strtoint(PQgetvalue(notes, row, 0), NULL, 10);
 		const char *file = result_text(notes, row, 1);
 
-		add_note(transcript.statements
-					 .items[strtoint(PQgetvalue(notes, row, 0), NULL, 10)],
+		/* A backend may have added to the file since the first query. */
+		if (number < 0 || number >= transcript.statements.count)
+			continue;
+		add_note(transcript.statements.items[number],
 				 file ? files->items[strtoint(file, NULL, 10)] : NULL,
 				 PQgetvalue(notes, row, 2));
 		if (file != NULL)

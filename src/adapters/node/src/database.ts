@@ -148,7 +148,11 @@ export function bracketed<T>(
 ): Promise<T> {
   const last: Statement[] = [];
   const oneByOne = async (tx: Database) => {
-    const opened = await row<object>(tx, first.text, ...(first.values ?? []));
+    const opened = await row<Record<string, string | null>>(
+      tx,
+      first.text,
+      ...(first.values ?? []),
+    );
     const result = await work(tx, Object.values(opened), last);
     for (const { text, values = [] } of last) await rows(tx, text, ...values);
     return result;

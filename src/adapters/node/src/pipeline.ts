@@ -28,7 +28,7 @@ class Pipeline {
 
   constructor(
     private readonly statements: Statement[],
-    public callback: (error: unknown, rows?: TextRow[]) => void,
+    public callback: (error: Error | null, rows?: TextRow[]) => void,
   ) {
     this.text = statements.map(({ text }) => text).join("; ");
   }
@@ -48,7 +48,7 @@ class Pipeline {
     this.#rows.push(fields);
   }
   handleCommandComplete() {}
-  handleError(error: unknown) {
+  handleError(error: Error) {
     this.callback(error);
   }
   handleReadyForQuery() {
@@ -74,7 +74,7 @@ export function sendTogether(
   return new Promise((resolve, reject) => {
     void client.query(
       new Pipeline(statements, (error, rows = []) =>
-        error ? reject(error as Error) : resolve(rows),
+        error ? reject(error) : resolve(rows),
       ),
     );
   });
