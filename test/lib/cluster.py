@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import psycopg
@@ -96,16 +97,7 @@ class Cluster:
         return done.stdout
 
     def initialize(self):
-        self.run(
-            "initdb",
-            f"--pgdata={self.data}",
-            "--username=postgres",
-            "--auth=trust",
-            "--encoding=UTF8",
-            "--no-locale",
-            "--data-checksums",
-            "--no-sync",
-        )
+        subprocess.run(["cp", "-a", new_data(self.bindir), self.data], check=True)
         # Only processes crash in a test, and what they wrote survives that.
         self.configure(fsync="off", listen_addresses="", port=5432)
 
@@ -190,3 +182,20 @@ class Cluster:
         for session in self.sessions:
             session.close()
         shutil.rmtree(self.home)
+
+
+@cache
+def new_data(bindir):
+    """What initdb makes.  Each cluster starts as a copy, which is much quicker."""
+    model = Cluster(bindir)
+    model.run(
+        "initdb",
+        f"--pgdata={model.data}",
+        "--username=postgres",
+        "--auth=trust",
+        "--encoding=UTF8",
+        "--no-locale",
+        "--data-checksums",
+        "--no-sync",
+    )
+    return model.data
