@@ -211,9 +211,9 @@ def test_a_response_that_cannot_be_saved_commits_nothing(shop, cluster):
             CREATE TRIGGER too_large BEFORE UPDATE ON idemkey.ledger
             FOR EACH ROW EXECUTE FUNCTION too_large()"""
         )
-        refusals = [shop.post().refusal for _ in range(6)]
+        replies = [shop.post() for _ in range(6)]
         admin.execute("DROP FUNCTION too_large CASCADE")
-    assert refusals == [(413, "54000")] * 6
+    assert [reply.refusal for reply in replies] == [(413, "54000")] * 6
     assert_key_is_free(shop)
 
 

@@ -142,6 +142,14 @@ class Psycopg(Cases, ImplicitTransactions, unittest.TestCase):
     def block(self):
         return self.db.transaction()
 
+    def test_the_error_of_complete_is_not_hidden_by_the_skipped_commit(self):
+        """Which of the two psycopg raises depends on timing, so we try often."""
+        for _ in range(500):
+            with self.assertRaises(psycopg.errors.UntranslatableCharacter):
+                with once(self.db, "checkout", "k", 1, scope=7) as claim:
+                    claim.result = "\0"
+        self.assertEqual(self.order(), (["tea"], False))
+
 
 class PsycopgInAutocommit(Psycopg):
     def connect(self):

@@ -38,6 +38,21 @@ def can_pipeline(driver: Any) -> bool:
 
 
 @contextmanager
+def pipeline_of(driver: Any) -> Iterator[Any]:
+    """A pipeline that raises the error of the statement that failed.
+
+    Depending on when the answers arrive, psycopg raises that of a skipped one.
+    """
+    from psycopg.errors import PipelineAborted
+
+    try:
+        with driver.pipeline() as pipeline:
+            yield pipeline
+    except PipelineAborted as skipped:
+        raise skipped.__context__ or skipped from None
+
+
+@contextmanager
 def pipelined(
     driver: Any, cursor: Any, errors: AbstractContextManager[object], first: Statement
 ) -> Iterator[Bracket]:
@@ -49,7 +64,7 @@ def pipelined(
 
     last: list[Statement] = []
     with cursor, ExitStack() as block:
-        with errors, driver.pipeline() as pipeline:
+        with errors, pipeline_of(driver) as pipeline:
             block.enter_context(Transaction(driver))
             # Until BEGIN has left the queue, psycopg would add one of its own.
             while pipeline.command_queue:
@@ -57,7 +72,7 @@ def pipelined(
             cursor.execute(*first)
         yield cursor.fetchone(), last
         try:
-            with errors, driver.pipeline():
+            with errors, pipeline_of(driver):
                 for statement in last:
                     cursor.execute(*statement)
                 block.close()
