@@ -3,6 +3,9 @@
 --
 -- It is one statement, so that it is atomic under any migration runner.  It has no
 -- question mark, and no colon before a word, since some runners read those as parameters.
+--
+-- The only index that it builds is on a table that it has just created.
+-- idemkey: ignore-file blocking-index,lock-timeout,not-analysed
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');

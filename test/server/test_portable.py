@@ -52,6 +52,11 @@ def test_no_runner_sees_a_parameter(script):
     assert re.findall(r"\?|(?<![:\w\\]):\w|^\\|\$\{", script.read_text(), re.M) == []
 
 
+def test_the_script_passes_our_own_check(project):
+    project.write({"migrations/001_idemkey.sql": INSTALL})
+    assert project.check("migrations") == []
+
+
 def test_a_second_run_changes_nothing(server, owner):
     owner.execute("SET search_path = public, pg_catalog")
     with owner.transaction():
