@@ -48,6 +48,12 @@ PROCEDURE = """
     $$
 """
 
+# The cache of statements grows until it holds about 8,000 such small ones.
+FILL_THE_CACHE = """
+    SELECT count(*) FROM generate_series(1, 10000) AS n,
+        idemkey.execute('op', 'filler' || n, 'SELECT ' || -n)
+"""
+
 
 def statement(sqlstate, call):
     if sqlstate is None:
@@ -61,8 +67,8 @@ def test_one_session(shop, size):
     session = shop.connect()
     session.execute(SAMPLER)
     session.execute(PROCEDURE.format("\n".join(statement(*call) for call in CALLS)))
+    session.execute(FILL_THE_CACHE)
 
-    # The cache of statements takes 128 rounds to fill.
     rounds = max(size.calls, 100_000) // len(CALLS) // SAMPLES
     samples = []
     for first in range(0, (SAMPLES + 1) * rounds, rounds):

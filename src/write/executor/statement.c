@@ -222,7 +222,6 @@ statement_prepare(const char *sql, const List *objects, int cursor_options)
 
 	*statement = (Statement){
 		.hash = hash_text(sql),
-
 		.objects = list_copy(objects),
 		.source = source,
 		.parameters = palloc(source->num_params * sizeof(Parameter))};
