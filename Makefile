@@ -101,12 +101,12 @@ $(HARNESS_GOALS):
 # The update script takes what is new from the same files.  The same goal makes
 # the manual's table of rules.
 OUT = .
-LAST_RELEASE = 0.1.0
+LAST_RELEASE = 0.2.0
 SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
 	src/outside/effect.sql src/write/release.sql src/once/claim_state.sql src/lint/engine/lint.sql \
 	src/ledger/policy.sql src/ledger/namespace.sql src/ledger/merge.sql src/ledger/rename.sql \
 	src/ledger/restore.sql src/ledger/schedule.sql src/ledger/outbox.sql src/outside/queue.sql \
-	src/ledger/views.sql src/ledger/health.sql \
+	src/ledger/views.sql src/ledger/health.sql src/write/adapters.sql \
 	src/guard/guard.sql src/guard/guard_children.sql \
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
 
@@ -116,7 +116,7 @@ PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
 	$(patsubst %,src/ledger/%.sql,ledger policy namespace merge restore outbox views health) \
 	$(call portable,record trust refusal once guard claim status target value insert statement execute) \
 	$(call portable,advance effect operate) \
-	src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql $(call portable,end)
+	src/write/adapters.sql src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql $(call portable,end)
 
 script:
 	@awk -v version=$(EXTVERSION) -f src/portable/script.awk src/ledger/defaults.h src/ledger/record.h \

@@ -1,4 +1,4 @@
--- Installs or upgrades the portable edition of idemkey, version 0.2.0.
+-- Installs or upgrades the portable edition of idemkey, version 0.3.0.
 -- "make script" joins this script from the *.sql files under src/.
 --
 -- It is one statement, so that it is atomic under any migration runner.  It has no
@@ -47,8 +47,8 @@ THEN
 END IF;
 
 -- A schema with no privileges was restored from a dump that had none, so they are set again.
-IF string_to_array(installed, '.')::integer[] > string_to_array('0.2.0', '.')::integer[]
-    OR installed = '0.2.0' AND home.nspacl IS NOT NULL
+IF string_to_array(installed, '.')::integer[] > string_to_array('0.3.0', '.')::integer[]
+    OR installed = '0.3.0' AND home.nspacl IS NOT NULL
 THEN
     PERFORM set_config('search_path', old_path, true);
     RETURN;
@@ -69,7 +69,7 @@ END IF;
 COMMENT ON SCHEMA idemkey IS 'keyed writes';
 
 CREATE OR REPLACE FUNCTION idemkey.portable_version() RETURNS text
-    LANGUAGE sql IMMUTABLE AS $$ SELECT '0.2.0' $$;
+    LANGUAGE sql IMMUTABLE AS $$ SELECT '0.3.0' $$;
 COMMENT ON FUNCTION idemkey.portable_version IS
     'internal: the version of the script that was last run';
 
@@ -3350,6 +3350,42 @@ END
 $$;
 COMMENT ON PROCEDURE idemkey.purge IS
     'turn expired records into tombstones, and remove expired tombstones';
+
+-- What the adapters need besides claim() and complete().
+--
+-- RDS Proxy pins a connection that sends SET or set_config(), but not one that calls a
+-- function which does.  So each setting that an adapter needs is made in a function.
+
+-- This has no SET clause, since only a superuser may name idemkey.nowait in one where the
+-- library is not loaded.  It runs as the caller, who needs the privilege on claim().
+CREATE OR REPLACE FUNCTION idemkey.claim_nowait(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
+RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE plpgsql VOLATILE ROWS 1
+AS $$
+DECLARE
+    old_value pg_catalog.text := pg_catalog.current_setting('idemkey.nowait', true);
+    unused pg_catalog.text := pg_catalog.set_config('idemkey.nowait', 'on', true);
+BEGIN
+    RETURN QUERY SELECT * FROM idemkey.claim(operation, key, request, scope);
+    unused := pg_catalog.set_config('idemkey.nowait', old_value, true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.claim_nowait IS
+    'as claim(), but refuse a duplicate in flight instead of waiting for it';
+
+CREATE OR REPLACE FUNCTION idemkey.forbid_writes() RETURNS text
+    LANGUAGE sql VOLATILE
+    RETURN set_config('transaction_read_only', 'on', true);
+COMMENT ON FUNCTION idemkey.forbid_writes IS
+    'internal: make the rest of this transaction or savepoint read-only';
+
+-- The server reports a cancelled wait for a standby only in a warning, which some client
+-- libraries hide.  With those, an adapter confirms a commit by a second one that calls this.
+CREATE OR REPLACE FUNCTION idemkey.await_standby() RETURNS void
+    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT setval('idemkey.reliance', 1) $$;
+COMMENT ON FUNCTION idemkey.await_standby IS
+    'internal: make this transaction''s commit wait until the synchronous standbys have all earlier ones';
 
 -- Protected tables.  guard.c has the trigger's functions.
 

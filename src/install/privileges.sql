@@ -45,6 +45,11 @@ BEGIN
 
         IF member.audience IN ('anyone', 'application') THEN
             EXECUTE format('GRANT %s ON %s TO PUBLIC', member.privileges, member.object);
+        ELSIF member.object = 'TABLE idemkey.health' THEN
+            GRANT SELECT ON idemkey.health TO pg_monitor;
+        ELSIF member.object = 'TABLE idemkey.namespace' THEN
+            -- A role that could dump 0.1.0 must be able to dump this table, which holds no secret.
+            GRANT SELECT ON idemkey.namespace TO PUBLIC;
         END IF;
         IF installer IS NOT NULL AND member.audience NOT IN ('anyone', 'owner') THEN
             EXECUTE format('GRANT %s ON %s TO %s WITH GRANT OPTION',
@@ -53,8 +58,3 @@ BEGIN
     END LOOP;
 END
 $$;
-
-GRANT SELECT ON idemkey.health TO pg_monitor;
-
--- A role that could dump 0.1.0 must be able to dump this new table, which holds no secret.
-GRANT SELECT ON idemkey.namespace TO PUBLIC;

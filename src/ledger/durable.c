@@ -20,11 +20,14 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "fmgr.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "utils/guc.h"
 
 #include "ledger/durable.h"
+
+PG_FUNCTION_INFO_V1(idemkey_await_standby);
 
 /*
  * Whether this transaction has relied on another transaction's record, and the
@@ -52,6 +55,17 @@ durable_rely_on(TransactionId writer)
 	lsn = TransactionIdGetCommitLSN(writer);
 	relied = true;
 	relied_lsn = Max(relied_lsn, lsn);
+}
+
+/*
+ * await_standby(): make this transaction's commit wait for the synchronous
+ * standbys, and so for every earlier commit, although it has written nothing.
+ */
+Datum
+idemkey_await_standby(PG_FUNCTION_ARGS)
+{
+	relied = true;
+	PG_RETURN_VOID();
 }
 
 /*

@@ -6,6 +6,7 @@ What its functions do is tested by the suites that both editions share.
 import itertools
 import re
 from contextlib import suppress
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -15,6 +16,7 @@ from cluster import PORTABLE
 
 INSTALL = (PORTABLE / "install.sql").read_text()
 UNINSTALL = (PORTABLE / "uninstall.sql").read_text()
+RELEASED = Path(__file__).with_name("released")
 
 
 @pytest.fixture
@@ -80,6 +82,28 @@ def test_a_later_script_upgrades_in_place(server, owner):
     after = dump(server).replace("'99.0.0'", f"'{version}'")
     assert after == before.replace("retry must", "retry has") != before
     assert orders.place(owner, "k") == orders.replay_of(first)
+
+
+def test_a_release_upgrades_to_a_fresh_install(server):
+    def definitions(database):
+        text = server.run("pg_dump", "--schema-only", database)
+        return re.sub(r"restrict \w+", "", text)
+
+    server.connect().execute("CREATE DATABASE fresh OWNER owner")
+    fresh, session = server.connect("fresh", "owner"), server.connect("shop", "owner")
+    fresh.execute(INSTALL)
+    session.execute((RELEASED / "portable-0.2.0.sql").read_text())
+    orders.create_table(fresh)
+    orders.create_table(session)
+    first = orders.place(session, "k")
+    session.execute("SELECT idemkey.enqueue('mail', 'owed', '7')")
+    assert definitions("shop") != definitions("fresh")
+
+    session.execute(INSTALL)
+
+    assert definitions("shop") == definitions("fresh")
+    assert orders.place(session, "k") == orders.replay_of(first)
+    assert session.value("SELECT request FROM idemkey.take('mail')") == 7
 
 
 def test_a_database_has_one_edition(server, owner):

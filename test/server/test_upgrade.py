@@ -13,7 +13,7 @@ SCRIPTS = Path(__file__).parents[2] / "sql"
 DUMPS = Path(__file__).with_name("released")
 
 # The start of each script's SHA-256
-RELEASES = {"0.1.0": "72ae0afecb23f65e"}
+RELEASES = {"0.1.0": "72ae0afecb23f65e", "0.2.0": "ed655cdc15108177"}
 
 # A retry of each call in released/calls.sql, and its answer
 ANSWERS = {
@@ -108,6 +108,9 @@ def test_stored_data_opens(start_cluster, version, way):
             session.row("SELECT idemkey.insert('things', %s, '{}', %s)", key, scope)
         assert refusal.value.sqlstate == sqlstate
     assert session.value("SELECT count(*) FROM things") == 0
+    if version != "0.1.0":
+        assert not session.value("""SELECT idemkey.enqueue('mail', 'k-9', '{"to": 7}')""")
+        assert session.row("SELECT request FROM idemkey.outbox") == ({"to": 7},)
 
 
 def test_a_session_works_before_and_after_the_update(start_cluster):

@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(83);
+SELECT plan(87);
 \i test/sql/include/edition.sql
 
 SELECT has_schema('idemkey');
@@ -46,6 +46,8 @@ INSERT INTO api VALUES
      'expect_rows bigint DEFAULT NULL::bigint',
      'TABLE(result jsonb, replayed boolean)'),
     ('claim', true, 'operation text, key idemkey, request jsonb, scope text DEFAULT NULL::text',
+     'TABLE(result jsonb, replayed boolean)'),
+    ('claim_nowait', true, 'operation text, key idemkey, request jsonb, scope text DEFAULT NULL::text',
      'TABLE(result jsonb, replayed boolean)'),
     ('complete', true, 'key idemkey, result jsonb, scope text DEFAULT NULL::text', 'jsonb'),
     ('status', true, 'key idemkey, scope text DEFAULT NULL::text',

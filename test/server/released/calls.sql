@@ -21,3 +21,5 @@ SELECT idemkey.set_policy('charge', retention => '3 days', owner => 'billing');
 SELECT idemkey.revoke_prefix('leaked-');
 CREATE FUNCTION credit(int) RETURNS int RETURN $1;
 SELECT * FROM idemkey.execute('credit', 'k-8', 'SELECT credit($1)', '[5]');
+-- Since 0.2.0
+SELECT idemkey.enqueue('mail', 'k-9', '{"to": 7}', run_at => '2100-01-01');

@@ -1,0 +1,3576 @@
+-- Installs or upgrades the portable edition of idemkey, version 0.2.0.
+-- "make script" joins this script from the *.sql files under src/.
+--
+-- It is one statement, so that it is atomic under any migration runner.  It has no
+-- question mark, and no colon before a word, since some runners read those as parameters.
+--
+-- The only index that it builds is on a table that it has just created.
+-- idemkey: ignore-file blocking-index,lock-timeout,not-analysed
+DO $install$
+DECLARE
+    old_path text := pg_catalog.current_setting('search_path');
+    old_role text := pg_catalog.current_setting('role');
+    type_schema name := coalesce(pg_catalog.current_schema(), 'idemkey');
+    home pg_catalog.pg_namespace;
+    installed text;
+    old_members text[] := '{}';
+    member record;
+    grantee oid;
+BEGIN
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Several instances of an application may run their migrations at once.
+PERFORM pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
+
+IF current_setting('server_version_num')::integer < 140000 THEN
+    RAISE 'idemkey needs PostgreSQL 14 or later' USING ERRCODE = 'feature_not_supported';
+ELSIF EXISTS (SELECT FROM pg_extension WHERE extname = 'idemkey') THEN
+    RAISE 'this database has the extension idemkey' USING ERRCODE = 'duplicate_object',
+        HINT = 'A database has one edition.  The manual says how to move to the portable one.';
+END IF;
+
+-- Whoever owns the schema could replace what our SECURITY DEFINER functions call.
+SELECT * INTO home FROM pg_namespace WHERE nspname = 'idemkey';
+IF NOT FOUND THEN
+    CREATE SCHEMA idemkey;
+ELSIF NOT pg_has_role(home.nspowner, 'USAGE') THEN
+    RAISE 'schema "idemkey" belongs to another role' USING ERRCODE = 'insufficient_privilege';
+ELSIF to_regproc('idemkey.portable_version') IS NOT NULL THEN
+    installed := (SELECT prosrc FROM pg_proc WHERE oid = to_regproc('idemkey.portable_version'));
+    installed := substring(installed FROM '[0-9.]+');
+ELSIF home.nspowner <> to_regrole(quote_ident(current_user))
+    OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid))
+THEN
+    RAISE 'schema "idemkey" already exists' USING ERRCODE = 'duplicate_schema',
+        HINT = 'It must be empty, and belong to the role that installs idemkey.';
+END IF;
+
+-- A schema with no privileges was restored from a dump that had none, so they are set again.
+IF string_to_array(installed, '.')::integer[] > string_to_array('0.2.0', '.')::integer[]
+    OR installed = '0.2.0' AND home.nspacl IS NOT NULL
+THEN
+    PERFORM set_config('search_path', old_path, true);
+    RETURN;
+END IF;
+
+-- Until the end of this script, the key type is in our own schema, where declarations can name it.
+IF installed IS NOT NULL THEN
+    IF home.nspowner <> to_regrole(quote_ident(current_user)) THEN
+        PERFORM set_config('role', pg_get_userbyid(home.nspowner), true);
+    END IF;
+    SELECT nspname INTO STRICT type_schema
+    FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
+    WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key';
+    EXECUTE format('ALTER DOMAIN %I.idemkey SET SCHEMA idemkey', type_schema);
+    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE home.nspacl IS NOT NULL);
+END IF;
+
+COMMENT ON SCHEMA idemkey IS 'keyed writes';
+
+CREATE OR REPLACE FUNCTION idemkey.portable_version() RETURNS text
+    LANGUAGE sql IMMUTABLE AS $$ SELECT '0.2.0' $$;
+COMMENT ON FUNCTION idemkey.portable_version IS
+    'internal: the version of the script that was last run';
+
+-- Checking arguments.  The errors are those of the extension.
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_null(name text) RETURNS void
+    LANGUAGE plpgsql PARALLEL SAFE
+AS $$
+BEGIN
+    IF name = 'key' THEN
+        RAISE 'idempotency key is missing' USING ERRCODE = 'null_value_not_allowed',
+            HINT = 'Make the key once, before the first attempt, and send it with every retry.';
+    END IF;
+    RAISE '% must not be null', name USING ERRCODE = 'null_value_not_allowed';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_null IS
+    'internal: raise the error for a missing argument';
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_length(name text, value text) RETURNS void
+    LANGUAGE plpgsql PARALLEL SAFE
+AS $$
+BEGIN
+    RAISE '% is too long', name USING ERRCODE = 'string_data_right_truncation',
+        DETAIL = format('It has %s bytes, and the limit is 255.', octet_length(value));
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_length IS
+    'internal: raise the error for a key, scope or operation that is too long';
+
+CREATE OR REPLACE FUNCTION idemkey.scope_of(scope text) RETURNS text
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    scope := coalesce(scope, current_setting('idemkey.scope', true), '');
+    IF octet_length(scope) > 255 THEN
+        PERFORM idemkey.refuse_length('scope', scope);
+    END IF;
+    RETURN scope;
+END
+$$;
+COMMENT ON FUNCTION idemkey.scope_of IS
+    'internal: the scope of a call, from its argument or the setting';
+
+-- The quotes come off each dot-separated part that has only lower-case letters, digits
+-- and underscores, as in ledger/operation.c.
+CREATE OR REPLACE FUNCTION idemkey.operation_name(operation text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+AS $$
+BEGIN
+    IF octet_length(operation) BETWEEN 1 AND 255 AND strpos(operation, '"') = 0 THEN
+        RETURN operation;
+    ELSIF operation IS NULL THEN
+        PERFORM idemkey.refuse_null('operation');
+    ELSIF operation = '' THEN
+        RAISE 'operation must not be empty' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF octet_length(operation) > 255 THEN
+        PERFORM idemkey.refuse_length('operation', operation);
+    END IF;
+    RETURN (
+        SELECT string_agg(regexp_replace(part[1], '^"([a-z0-9_]*)"$', '\1'), '' ORDER BY n)
+        FROM regexp_matches(operation COLLATE "C", '(("[^"]*("|$)|[^".])+|[.])', 'g')
+            WITH ORDINALITY AS parts (part, n));
+END
+$$;
+COMMENT ON FUNCTION idemkey.operation_name IS
+    'internal: the name of an operation, without needless quotes';
+
+-- Any role can set a setting that no library defines, so it may only lower the limit.
+CREATE OR REPLACE FUNCTION idemkey.max_size() RETURNS bigint
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN least(pg_size_bytes(nullif(current_setting('idemkey.max_size', true), '')), 16777216);
+COMMENT ON FUNCTION idemkey.max_size IS
+    'internal: the largest request or result, in bytes';
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_size(what text) RETURNS void
+    LANGUAGE plpgsql PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE '% is too large', what USING ERRCODE = 'program_limit_exceeded',
+        DETAIL = format('The limit, idemkey.max_size, is %s bytes.', idemkey.max_size());
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_size IS
+    'internal: raise the error for a value that is too large';
+
+-- The empty path makes a copy that is not compressed.  Each level of nesting takes at
+-- least eight bytes, so a small value needs no further look.
+CREATE OR REPLACE FUNCTION idemkey.within_limits(value jsonb, what text) RETURNS jsonb
+    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
+AS $$
+BEGIN
+    IF pg_column_size(value #> '{}') <= least(1600, idemkey.max_size()) THEN
+        RETURN value;
+    ELSIF pg_column_size(value #> '{}') > idemkey.max_size() THEN
+        PERFORM idemkey.refuse_size(what);
+    ELSIF EXISTS (
+        SELECT FROM jsonb_path_query(value, 'strict $.**{200}') AS deepest
+        WHERE jsonb_typeof(deepest) IN ('array', 'object')
+    ) THEN
+        RAISE '% is nested too deeply', what USING ERRCODE = 'program_limit_exceeded',
+            DETAIL = 'The limit is 200 levels.';
+    END IF;
+    RETURN value;
+END
+$$;
+COMMENT ON FUNCTION idemkey.within_limits IS
+    'internal: return JSON that is not too large or too deep, or raise an error';
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_type(what text, wanted text, value jsonb) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF value IS NULL THEN
+        PERFORM idemkey.refuse_null(what);
+    ELSIF jsonb_typeof(value) = 'string' THEN
+        RAISE '% must be a JSON %', what, wanted USING ERRCODE = 'invalid_parameter_value',
+            DETAIL = 'It is a JSON string.', HINT = 'The client may have encoded it as JSON twice.';
+    END IF;
+    RAISE '% must be a JSON %', what, wanted USING ERRCODE = 'invalid_parameter_value',
+        DETAIL = format('It is a JSON %s.', jsonb_typeof(value));
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_type IS
+    'internal: raise the error for JSON of the wrong type';
+
+CREATE OR REPLACE FUNCTION idemkey.check_note(note text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF coalesce(note, '') !~ '[^ \t\n\r\f\v]' THEN
+        RAISE 'note must not be blank' USING ERRCODE = 'invalid_parameter_value',
+            DETAIL = 'It is kept in idemkey.audit, as the reason.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_note IS
+    'internal: refuse an operator''s action that gives no reason';
+
+-- Digests, with the same bytes as the extension's.  key/fingerprint.c describes the encoding.
+
+CREATE OR REPLACE FUNCTION idemkey.encode_text(value text) RETURNS bytea
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN int4send(octet_length(convert_to(value, 'UTF8'))) || convert_to(value, 'UTF8');
+COMMENT ON FUNCTION idemkey.encode_text IS
+    'internal: a string as its length and its UTF-8';
+
+-- numeric_send() gives the count of digits, the weight, the sign, the scale, and the digits.
+-- In a UTF-8 database, jsonb already has an object's members in the right order.
+CREATE OR REPLACE FUNCTION idemkey.encode_json(value jsonb) RETURNS bytea
+    LANGUAGE plpgsql STABLE PARALLEL SAFE
+AS $$
+DECLARE
+    kind text := jsonb_typeof(value);
+    sent bytea;
+BEGIN
+    IF kind = 'string' THEN
+        RETURN 's'::bytea || idemkey.encode_text(value #>> '{}');
+    ELSIF kind = 'number' THEN
+        sent := numeric_send(value::numeric);
+        RETURN CASE get_byte(sent, 4) WHEN 0 THEN '+'::bytea ELSE '-' END
+            || substr(sent, 3, 2) || substr(sent, 1, 2) || substr(sent, 9);
+    ELSIF kind = 'object' AND getdatabaseencoding() = 'UTF8' THEN
+        RETURN (
+            SELECT '{'::bytea || int4send(count(*)::integer)
+                || coalesce(string_agg(idemkey.encode_text(name) || idemkey.encode_json(member), ''), '')
+            FROM jsonb_each(value) AS members (name, member));
+    ELSIF kind = 'object' THEN
+        RETURN (
+            SELECT '{'::bytea || int4send(count(*)::integer)
+                || coalesce(string_agg(encoded || idemkey.encode_json(member), '' ORDER BY encoded), '')
+            FROM jsonb_each(value) AS members (name, member), idemkey.encode_text(name) AS encoded);
+    ELSIF kind = 'array' THEN
+        RETURN '['::bytea || int4send(jsonb_array_length(value)) || coalesce(
+            (SELECT string_agg(idemkey.encode_json(element), '') FROM jsonb_array_elements(value) AS element), '');
+    END IF;
+    RETURN CASE value WHEN 'null' THEN 'z'::bytea WHEN 'true' THEN 't' ELSE 'f' END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.encode_json IS
+    'internal: the canonical bytes of a JSON value';
+
+CREATE OR REPLACE FUNCTION idemkey.digest(kind bytea, value jsonb) RETURNS bytea
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN '\x01'::bytea || substr(sha256(kind || idemkey.encode_json(value)), 1, 16);
+COMMENT ON FUNCTION idemkey.digest IS
+    'internal: the fingerprint of a request (r) or of a statement (s)';
+
+CREATE OR REPLACE FUNCTION idemkey.fingerprint(request jsonb) RETURNS bytea
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    RETURN idemkey.digest('r', idemkey.within_limits(request, 'request'));
+COMMENT ON FUNCTION idemkey.fingerprint IS
+    'the digest by which requests are compared';
+
+-- The type of keys, and the functions that make them.
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_key(key text) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF octet_length(key) > 255 THEN
+        PERFORM idemkey.refuse_length('idempotency key', key);
+    END IF;
+    RAISE 'invalid idempotency key' USING ERRCODE = 'invalid_text_representation', DETAIL = CASE
+        WHEN key = '' THEN 'A key cannot be empty.'
+        WHEN key ~ '[^ -~]'
+            THEN format('Character %s is not printable ASCII.', length(substring(key FROM '^[ -~]*')) + 1)
+        ELSE 'A key cannot start or end with a space.' END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_key IS
+    'internal: raise the error for text that is not a key';
+
+IF to_regtype('idemkey.idemkey') IS NULL THEN
+    CREATE DOMAIN idemkey.idemkey AS text COLLATE "C" CONSTRAINT is_key CHECK (
+        CASE WHEN octet_length(VALUE) <= 255 AND VALUE ~ '^[!-~]+( +[!-~]+)*$' THEN true
+            ELSE idemkey.refuse_key(VALUE) END);
+END IF;
+COMMENT ON DOMAIN idemkey.idemkey IS
+    'idempotency key: 1 to 255 printable ASCII characters';
+
+-- A domain cannot change its input, so each function that takes a key calls this.
+CREATE OR REPLACE FUNCTION idemkey.key_of(key idemkey.idemkey) RETURNS idemkey.idemkey
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+AS $$
+BEGIN
+    IF key = lower(key) THEN
+        RETURN key;
+    ELSIF key IS NULL THEN
+        PERFORM idemkey.refuse_null('key');
+    END IF;
+    RETURN CASE WHEN key ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN lower(key) ELSE key END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.key_of IS
+    'internal: a key as it is stored, with a UUID in lower case';
+
+-- The pattern is that of RFC 8941's parameters, as in key/header.c.
+CREATE OR REPLACE FUNCTION idemkey.from_header(header text) RETURNS idemkey.idemkey
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    key text COLLATE "C" := btrim(header, E' \t');
+    quoted text COLLATE "C";
+    rest text COLLATE "C";
+    fault text;
+BEGIN
+    IF starts_with(key, '"') THEN
+        quoted := substring(key FROM '^"(([^"\\]|\\["\\])*)');
+        rest := substr(key, length(quoted) + 2);
+        key := regexp_replace(quoted, '\\(.)', '\1', 'g');
+        fault := CASE
+            WHEN rest = '"' THEN NULL
+            WHEN rest = '' THEN 'The closing quote is missing.'
+            WHEN rest !~ '^"' THEN 'A backslash can only escape a quote or a backslash.'
+            WHEN rest !~ '^";' THEN 'There is text after the closing quote.'
+            WHEN rest !~ ('^"(; *[a-z*][-a-z0-9_.*]*(=(-{0,1}([0-9]{1,15}|[0-9]{1,12}[.][0-9]{1,3})'
+                '|"([] !#-[^-~]|\\["\\])*"|[A-Za-z*][-!#$%&''*+.^_`|~0-9A-Za-z:/]*'
+                '|:[A-Za-z0-9+/=]*:|\u003f[01])){0,1})*$')
+                THEN 'The parameters after the key are malformed.' END;
+    END IF;
+    IF fault IS NULL AND lower(key) IN ('null', 'undefined') THEN
+        fault := format('"%s" is what a client sends when it has no key.', key);
+    END IF;
+    IF fault IS NOT NULL THEN
+        RAISE 'invalid Idempotency-Key header' USING ERRCODE = 'invalid_text_representation', DETAIL = fault;
+    END IF;
+    RETURN idemkey.key_of(key);
+END
+$$;
+COMMENT ON FUNCTION idemkey.from_header IS
+    'the key in an Idempotency-Key header, bare or quoted';
+
+-- A version 7 UUID has 12 bits for a fraction of its millisecond.  We take its variant and
+-- its 62 random bits from a version 4 UUID.
+CREATE OR REPLACE FUNCTION idemkey.generate(prefix text DEFAULT '') RETURNS idemkey.idemkey
+    LANGUAGE plpgsql VOLATILE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    micros bigint := extract(epoch FROM clock_timestamp()) * 1000000;
+    head bigint := (micros / 1000 << 16) | x'7000'::integer | (micros % 1000 * 4096 / 1000);
+BEGIN
+    IF prefix IS NULL THEN
+        PERFORM idemkey.refuse_null('prefix');
+    END IF;
+    RETURN prefix || encode(int8send(head) || substr(uuid_send(gen_random_uuid()), 9), 'hex')::uuid;
+END
+$$;
+COMMENT ON FUNCTION idemkey.generate IS
+    'a new time-ordered random key';
+
+CREATE OR REPLACE FUNCTION idemkey.derive(key idemkey.idemkey, step text) RETURNS idemkey.idemkey
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    key := idemkey.key_of(key);
+    IF step IS NULL THEN
+        PERFORM idemkey.refuse_null('step');
+    END IF;
+    RETURN left(key, 222) || ':'
+        || encode(substr(sha256(idemkey.encode_text(key) || idemkey.encode_text(step)), 1, 16), 'hex');
+END
+$$;
+COMMENT ON FUNCTION idemkey.derive IS
+    'a stable key for one step of a request';
+
+-- The ledger, and what the shared views need of it.
+
+-- The states are those of ledger/record.h.  A record in the state 'c' is a placeholder,
+-- whose expires_at already has the retention in it.
+CREATE TABLE IF NOT EXISTS idemkey.ledger (
+    created_at timestamptz NOT NULL,
+    expires_at timestamptz NOT NULL,
+    written_in xid8 NOT NULL DEFAULT '0', -- the transaction that last wrote the record
+    checked_at timestamptz,               -- set only in an open claim; see claim.sql
+    state "char" NOT NULL,
+    key idemkey.idemkey NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    operation text COLLATE "C" NOT NULL,
+    role text COLLATE "C" NOT NULL,
+    fingerprint bytea NOT NULL,
+    result jsonb,
+    shared_with text COLLATE "C",
+    in_shared_role boolean,
+    PRIMARY KEY (key, scope)
+);
+COMMENT ON TABLE idemkey.ledger IS
+    'internal: one record for each key that has been used';
+
+CREATE INDEX IF NOT EXISTS ledger_expiry ON idemkey.ledger (expires_at);
+COMMENT ON INDEX idemkey.ledger_expiry IS
+    'internal: finds the records that purge must handle';
+
+CREATE SEQUENCE IF NOT EXISTS idemkey.reliance;
+COMMENT ON SEQUENCE idemkey.reliance IS
+    'internal: set by a replay, so that its transaction commits as a writer';
+
+-- A restore copies these rows too, but gives the ledger another OID.
+CREATE TABLE IF NOT EXISTS idemkey.written (
+    ledger oid NOT NULL
+);
+ALTER TABLE idemkey.written REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.written IS
+    'internal: the ledgers that have had a record of their own';
+
+CREATE OR REPLACE VIEW idemkey.first_write AS
+    SELECT FROM idemkey.written WHERE ledger = 'idemkey.ledger'::regclass;
+COMMENT ON VIEW idemkey.first_write IS
+    'internal: has a row once this database has written a record of its own';
+
+-- The setting saves looking again in this session.  A rollback undoes it with the row.
+CREATE OR REPLACE FUNCTION idemkey.note_write() RETURNS void
+    LANGUAGE sql
+AS $$
+    INSERT INTO idemkey.written
+    SELECT 'idemkey.ledger'::regclass WHERE NOT EXISTS (SELECT FROM idemkey.first_write);
+    SELECT set_config('idemkey_state.has_written', 'on', false);
+$$;
+COMMENT ON FUNCTION idemkey.note_write IS
+    'internal: give the view first_write a row';
+
+CREATE OR REPLACE FUNCTION idemkey.pack(jsonb) RETURNS jsonb
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN $1;
+COMMENT ON FUNCTION idemkey.pack IS
+    'internal: a result as it is stored';
+
+CREATE OR REPLACE FUNCTION idemkey.unpack(jsonb) RETURNS jsonb
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN $1;
+COMMENT ON FUNCTION idemkey.unpack IS
+    'internal: a stored result as jsonb';
+
+CREATE OR REPLACE FUNCTION idemkey.state_name(state "char", deadline timestamptz DEFAULT 'infinity') RETURNS text
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    RETURN CASE state
+        WHEN 'c' THEN 'claimed' WHEN 's' THEN 'succeeded' WHEN 'x' THEN 'cancelled'
+        WHEN 't' THEN 'expired' WHEN 'q' THEN 'queued' WHEN 'r' THEN 'retryable'
+        WHEN 'u' THEN 'unknown' WHEN 'd' THEN 'dead' WHEN 'f' THEN 'failed' WHEN 'o' THEN 'succeeded'
+        WHEN 'p' THEN CASE WHEN deadline <= clock_timestamp() THEN 'unknown' ELSE 'pending' END END;
+COMMENT ON FUNCTION idemkey.state_name IS
+    'internal: the name of a stored state, which is unknown once a lease has lapsed';
+
+CREATE OR REPLACE FUNCTION idemkey.is_unsettled(state "char") RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN state = ANY ('{q, p, r, u, d}');
+COMMENT ON FUNCTION idemkey.is_unsettled IS
+    'internal: whether a state is that of an effect with no final outcome';
+
+CREATE OR REPLACE FUNCTION idemkey.is_outside(state "char") RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN state = ANY ('{q, p, r, u, d, f, o}');
+COMMENT ON FUNCTION idemkey.is_outside IS
+    'internal: whether a state is that of an effect outside the database';
+
+CREATE OR REPLACE FUNCTION idemkey.has_result(state "char") RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN state = ANY ('{s, f, o}');
+COMMENT ON FUNCTION idemkey.has_result IS
+    'internal: whether a state has a saved result';
+
+CREATE OR REPLACE FUNCTION idemkey.time_after(start timestamptz, span interval) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (start AT TIME ZONE interval '0' + span) AT TIME ZONE interval '0';
+COMMENT ON FUNCTION idemkey.time_after IS
+    'internal: start + span, with days and months counted in UTC';
+
+CREATE TABLE IF NOT EXISTS idemkey.progress (
+    deadline timestamptz NOT NULL,
+    attempt integer NOT NULL,
+    failures integer NOT NULL,
+    failed boolean NOT NULL,
+    resolved boolean NOT NULL,
+    downstream_key uuid NOT NULL,
+    key idemkey.idemkey NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    context jsonb,
+    last_error jsonb,
+    PRIMARY KEY (key, scope)
+) USING heap;
+CREATE INDEX IF NOT EXISTS progress_unsettled ON idemkey.progress (deadline)
+    WHERE deadline OPERATOR(pg_catalog.<) 'infinity';
+COMMENT ON INDEX idemkey.progress_unsettled IS
+    'internal: finds the rows of the view needs_attention';
+COMMENT ON TABLE idemkey.progress IS
+    'internal: the rest of the record of each effect outside the database';
+
+CREATE TABLE IF NOT EXISTS idemkey.audit (
+    recorded_at timestamptz NOT NULL,
+    login text NOT NULL,
+    role text NOT NULL,
+    action text NOT NULL,
+    operation text COLLATE "C",
+    scope text COLLATE "C",
+    key idemkey.idemkey,
+    attempt integer,
+    outcome text,
+    note text
+) USING heap;
+ALTER TABLE idemkey.audit REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.audit IS
+    'who overrode a safeguard, resolved an effect or released a key, when and why';
+
+-- Policies.  A null setting is inherited from the operation '*', and then from
+-- the built-in default.  An empty string or array says "none".
+
+CREATE TABLE IF NOT EXISTS idemkey.policy (
+    operation text COLLATE "C" PRIMARY KEY,
+    retention interval,
+    tombstone interval,
+    key_prefixes text[],
+    require_scope boolean,
+    shared_with text,
+    on_busy text,
+    lease interval,
+    max_attempts integer,
+    on_lapse text,
+    owner text,
+    frozen boolean
+) USING heap;
+COMMENT ON TABLE idemkey.policy IS
+    'internal: the settings that set_policy() was given';
+
+CREATE TABLE IF NOT EXISTS idemkey.revoked_prefixes (
+    prefix text COLLATE "C" PRIMARY KEY
+) USING heap;
+COMMENT ON TABLE idemkey.revoked_prefixes IS
+    'the families of keys that are refused';
+
+-- The built-in defaults come from src/ledger/defaults.h.
+CREATE OR REPLACE VIEW idemkey.policies AS
+    SELECT listed.operation,
+        coalesce(own.retention, base.retention, '24 hours') AS retention,
+        coalesce(own.tombstone, base.tombstone, '7 days') AS tombstone,
+        nullif(coalesce(own.key_prefixes, base.key_prefixes), '{}') AS key_prefixes,
+        coalesce(own.require_scope, base.require_scope, false) AS require_scope,
+        nullif(coalesce(own.shared_with, base.shared_with), '') AS shared_with,
+        coalesce(own.on_busy, base.on_busy, 'wait') AS on_busy,
+        coalesce(own.lease, base.lease, '60 seconds') AS lease,
+        coalesce(own.max_attempts, base.max_attempts, 3) AS max_attempts,
+        coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
+        nullif(coalesce(own.owner, base.owner), '') AS owner,
+        coalesce(own.frozen, base.frozen, false) AS frozen
+    FROM (SELECT operation FROM idemkey.policy UNION SELECT '*') AS listed
+    LEFT JOIN idemkey.policy AS own ON own.operation = listed.operation
+    LEFT JOIN idemkey.policy AS base ON base.operation = '*';
+COMMENT ON VIEW idemkey.policies IS
+    'the settings in force for each operation that has any, and for all others as *';
+
+CREATE OR REPLACE FUNCTION idemkey.lock_policy(operation text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
+    SELECT p.frozen FROM idemkey.policies AS p
+    WHERE p.operation IN ($1, '*') ORDER BY p.operation = '*' LIMIT 1;
+$$;
+COMMENT ON FUNCTION idemkey.lock_policy IS
+    'internal: keep others from changing policies, and say if this one is frozen';
+
+CREATE OR REPLACE FUNCTION idemkey.check_unfrozen(operation text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF idemkey.lock_policy(operation) THEN
+        RAISE 'policy of % is frozen', operation USING ERRCODE = 'IK004',
+            HINT = 'Call idemkey.reopen_policy() with a reason first.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_unfrozen IS
+    'internal: refuse to change a frozen policy';
+
+CREATE OR REPLACE FUNCTION idemkey.check_setting(name text, value text, valid boolean, rule text)
+RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT valid THEN
+        RAISE 'invalid value for %: %', name, coalesce('"' || value || '"', 'null')
+            USING ERRCODE = 'invalid_parameter_value', DETAIL = rule;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_setting IS
+    'internal: refuse a value that is not valid';
+
+CREATE OR REPLACE FUNCTION idemkey.check_prefix(name text, prefix text) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting(name, prefix,
+        coalesce(prefix COLLATE "C" ~ '^[!-~][ -~]{0,254}$', false),
+        'A prefix is 1 to 255 printable ASCII characters, and does not start with a space.')
+$$;
+COMMENT ON FUNCTION idemkey.check_prefix IS
+    'internal: refuse a prefix that all keys have, or that none can';
+
+CREATE OR REPLACE FUNCTION idemkey.check_role(role text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname::text = role) THEN
+        RAISE 'role "%" does not exist', role USING ERRCODE = 'undefined_object';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_role IS
+    'internal: refuse the name of a role that does not exist';
+
+CREATE OR REPLACE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    plain text := lower(translate(p.operation, '"', '') COLLATE "C");
+    meant text;
+    names_table boolean;
+BEGIN
+    PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
+        'It must be from zero to 10000 years.')
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone)) AS spans (name, span);
+    PERFORM idemkey.check_setting('lease', p.lease::text,
+            p.lease > '0' AND p.lease <= '10000 years',
+            'It must be more than zero, and at most 10000 years.'),
+        idemkey.check_setting('max_attempts', p.max_attempts::text, p.max_attempts > 0,
+            'It must be at least 1.'),
+        idemkey.check_setting('on_busy', p.on_busy, p.on_busy IN ('wait', 'error'),
+            'It must be "wait" or "error".'),
+        idemkey.check_setting('on_lapse', p.on_lapse, p.on_lapse IN ('reconcile', 'retry'),
+            'It must be "reconcile" or "retry".');
+    PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
+    PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
+
+    -- Find tables that the operation may have been meant to name, in any schema or case.
+    SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified),
+        bool_or(qualified = p.operation)
+    INTO meant, names_table
+    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace,
+        idemkey.operation_name(format('%I.%I', nspname, relname)) AS qualified
+    WHERE relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
+        AND nspname NOT IN ('pg_catalog', 'information_schema', 'idemkey')
+        AND (lower(relname) IN (plain, substring(plain FROM '[.](.*)')) OR qualified = p.operation);
+    IF NOT names_table THEN
+        RAISE WARNING 'policy of % does not apply to inserts into the table of that name', p.operation
+            USING HINT = format('An insert''s operation is its table''s qualified name: %s.', meant);
+    ELSIF meant IS NULL AND EXISTS (
+        SELECT FROM pg_namespace WHERE starts_with(plain, lower(nspname) || '.')
+    ) THEN
+        RAISE WARNING 'policy of % names a table that does not exist', p.operation
+            USING HINT = 'If the name is misspelled, call idemkey.reset_policy() for it.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_policy IS
+    'internal: refuse settings that make no sense, and warn of a misnamed table';
+
+CREATE OR REPLACE FUNCTION idemkey.set_policy(
+    operation text,
+    retention interval DEFAULT NULL,
+    tombstone interval DEFAULT NULL,
+    key_prefixes text[] DEFAULT NULL,
+    require_scope boolean DEFAULT NULL,
+    shared_with text DEFAULT NULL,
+    on_busy text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    on_lapse text DEFAULT NULL,
+    owner text DEFAULT NULL,
+    frozen boolean DEFAULT NULL
+) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+DECLARE
+    given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
+        key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
+        owner, frozen);
+BEGIN
+    PERFORM idemkey.check_unfrozen(given.operation);
+    PERFORM idemkey.check_policy(given);
+
+    -- Insert an empty row and update it, since merge_setting() would not shorten a length.
+    INSERT INTO idemkey.policy (operation) VALUES (given.operation) ON CONFLICT DO NOTHING;
+    UPDATE idemkey.policy AS p SET
+        retention = coalesce(given.retention, p.retention),
+        tombstone = coalesce(given.tombstone, p.tombstone),
+        key_prefixes = coalesce(given.key_prefixes, p.key_prefixes),
+        require_scope = coalesce(given.require_scope, p.require_scope),
+        shared_with = coalesce(given.shared_with, p.shared_with),
+        on_busy = coalesce(given.on_busy, p.on_busy),
+        lease = coalesce(given.lease, p.lease),
+        max_attempts = coalesce(given.max_attempts, p.max_attempts),
+        on_lapse = coalesce(given.on_lapse, p.on_lapse),
+        owner = coalesce(given.owner, p.owner),
+        frozen = coalesce(given.frozen, p.frozen)
+    WHERE p.operation = given.operation;
+
+    -- A frozen policy inherits nothing, or a change to '*' would still move it.
+    UPDATE idemkey.policy AS p SET
+        retention = f.retention, tombstone = f.tombstone,
+        key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
+        shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, '')
+    FROM idemkey.policies AS f
+    WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
+END
+$$;
+COMMENT ON FUNCTION idemkey.set_policy IS
+    'change the named settings of an operation, or with * the defaults';
+
+CREATE OR REPLACE FUNCTION idemkey.reset_policy(operation text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_unfrozen(idemkey.operation_name($1));
+    DELETE FROM idemkey.policy WHERE operation = idemkey.operation_name($1);
+$$;
+COMMENT ON FUNCTION idemkey.reset_policy IS
+    'return an operation to the defaults';
+
+CREATE OR REPLACE FUNCTION idemkey.record_override(action text, operation text, note text)
+RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
+    VALUES (clock_timestamp(), session_user,
+        coalesce(nullif(current_setting('role'), 'none'), session_user), $1, $2, $3)
+$$;
+COMMENT ON FUNCTION idemkey.record_override IS
+    'internal: add a row to idemkey.audit';
+
+CREATE OR REPLACE FUNCTION idemkey.reopen_policy(operation text, reason text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    reopened text := idemkey.operation_name(operation);
+BEGIN
+    PERFORM idemkey.check_setting('reason', reason, coalesce(reason ~ '\S', false),
+        'It is kept in idemkey.audit, and must not be blank.');
+    IF NOT idemkey.lock_policy(reopened) THEN
+        RAISE 'policy of % is not frozen', reopened
+            USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+
+    INSERT INTO idemkey.policy (operation, frozen) VALUES (reopened, false)
+    ON CONFLICT ON CONSTRAINT policy_pkey DO UPDATE SET frozen = false;
+    PERFORM idemkey.record_override('reopen_policy', reopened, reason);
+END
+$$;
+COMMENT ON FUNCTION idemkey.reopen_policy IS
+    'allow changes to a frozen policy again, recording who did so and why';
+
+CREATE OR REPLACE FUNCTION idemkey.revoke_prefix(prefix text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_prefix('prefix', $1);
+    INSERT INTO idemkey.revoked_prefixes VALUES ($1) ON CONFLICT DO NOTHING;
+    SELECT idemkey.record_override('revoke_prefix', NULL, $1);
+$$;
+COMMENT ON FUNCTION idemkey.revoke_prefix IS
+    'refuse every key that starts with a prefix';
+
+-- The namespace of downstream keys, stored so that it travels with the records.
+
+CREATE TABLE IF NOT EXISTS idemkey.namespace (
+    name text NOT NULL,
+    set_at timestamptz NOT NULL
+) USING heap;
+ALTER TABLE idemkey.namespace REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.namespace IS
+    'internal: the name that set_namespace() was given';
+
+CREATE OR REPLACE FUNCTION idemkey.set_namespace(name text) RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting('name', $1, coalesce(octet_length($1) <= 255, false),
+        'It must be at most 255 bytes.');
+    INSERT INTO idemkey.namespace VALUES ($1, clock_timestamp());
+    SELECT idemkey.record_override('set_namespace', NULL, $1);
+$$;
+COMMENT ON FUNCTION idemkey.set_namespace IS
+    'store the name from which downstream keys are derived';
+
+-- Loading another database's settings over this one's, as a data-only restore or a
+-- subscription does.  A unique violation would fail the one and stall the other.
+
+-- Merge an inserted row into any existing one.  The new settings win, except that we
+-- never shorten a retention or a tombstone.  If this database has keys of its own,
+-- that includes the lengths inherited from '*'.  The arriving keys may be of any
+-- operation, so the tombstone of an arriving '*' becomes the minimum for all.
+CREATE OR REPLACE FUNCTION idemkey.merge_setting() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    CASE TG_TABLE_NAME
+    WHEN 'namespace' THEN
+        DELETE FROM idemkey.namespace;
+        RETURN NEW;
+    WHEN 'revoked_prefixes' THEN
+        PERFORM FROM idemkey.revoked_prefixes WHERE prefix = NEW.prefix;
+    WHEN 'policy' THEN
+        IF EXISTS (SELECT FROM idemkey.first_write) THEN
+            SELECT CASE WHEN NEW.retention < retention THEN retention ELSE NEW.retention END,
+                CASE WHEN NEW.tombstone < tombstone THEN tombstone ELSE NEW.tombstone END
+            INTO NEW.retention, NEW.tombstone
+            FROM idemkey.policies WHERE operation IN (NEW.operation, '*')
+            ORDER BY operation = '*' LIMIT 1;
+            UPDATE idemkey.policy SET tombstone = NEW.tombstone
+            WHERE NEW.operation = '*' AND tombstone < NEW.tombstone;
+        END IF;
+        UPDATE idemkey.policy SET
+            retention = greatest(NEW.retention, retention),
+            tombstone = greatest(NEW.tombstone, tombstone),
+            key_prefixes = coalesce(NEW.key_prefixes, key_prefixes),
+            require_scope = coalesce(NEW.require_scope, require_scope),
+            shared_with = coalesce(NEW.shared_with, shared_with),
+            on_busy = coalesce(NEW.on_busy, on_busy),
+            lease = coalesce(NEW.lease, lease),
+            max_attempts = coalesce(NEW.max_attempts, max_attempts),
+            on_lapse = coalesce(NEW.on_lapse, on_lapse),
+            owner = coalesce(NEW.owner, owner),
+            frozen = coalesce(NEW.frozen, frozen)
+        WHERE operation = NEW.operation;
+    END CASE;
+    RETURN CASE WHEN NOT FOUND THEN NEW END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.merge_setting IS
+    'internal: combine a row that is inserted with the one that it would conflict with';
+
+CREATE OR REPLACE TRIGGER merge BEFORE INSERT ON idemkey.namespace
+    FOR EACH ROW EXECUTE FUNCTION idemkey.merge_setting();
+CREATE OR REPLACE TRIGGER merge BEFORE INSERT ON idemkey.revoked_prefixes
+    FOR EACH ROW EXECUTE FUNCTION idemkey.merge_setting();
+CREATE OR REPLACE TRIGGER merge BEFORE INSERT ON idemkey.policy
+    FOR EACH ROW EXECUTE FUNCTION idemkey.merge_setting();
+COMMENT ON TRIGGER merge ON idemkey.namespace IS 'internal: keeps the table to one row';
+COMMENT ON TRIGGER merge ON idemkey.revoked_prefixes IS 'internal: skips a duplicate';
+COMMENT ON TRIGGER merge ON idemkey.policy IS 'internal: combines two policies of an operation';
+ALTER TABLE idemkey.namespace ENABLE ALWAYS TRIGGER merge;
+ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER merge;
+ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER merge;
+
+-- Detecting that the ledger may be only partly restored.  See restore.c.
+
+-- psql is briefly idle between two tables of a plain dump, so we also count a session
+-- that was loading one just now.  The last test needs no session, and so also detects
+-- a restore that stopped part of the way.
+CREATE OR REPLACE FUNCTION idemkey.restore_sign() RETURNS text
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE
+        WHEN EXISTS (
+            SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
+            WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid)
+        THEN 'a subscription has not finished its first sync'
+        WHEN EXISTS (
+            SELECT FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid()
+                AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
+                AND (application_name = 'pg_restore'
+                    OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
+                    AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
+        THEN 'a dump is being restored'
+        WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
+            AND EXISTS (SELECT FROM idemkey.ledger)
+        THEN 'the ledger was restored, and there has been no policy or keyed write since'
+        ELSE '' END
+$$;
+COMMENT ON FUNCTION idemkey.restore_sign IS
+    'internal: why a restore seems to be under way, or an empty string';
+
+-- The requests of enqueued effects.  See outbox.c.
+
+CREATE TABLE IF NOT EXISTS idemkey.outbox (
+    due_at timestamptz NOT NULL,
+    in_doubt boolean NOT NULL,
+    key idemkey.idemkey NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    operation text COLLATE "C" NOT NULL,
+    request jsonb NOT NULL,
+    PRIMARY KEY (key, scope)
+) USING heap;
+CREATE INDEX IF NOT EXISTS outbox_due ON idemkey.outbox (operation, in_doubt, due_at);
+COMMENT ON INDEX idemkey.outbox_due IS
+    'internal: finds the effects that take() may lease';
+COMMENT ON TABLE idemkey.outbox IS
+    'internal: the request of each enqueued effect, until it is settled';
+
+-- What operators can see of the ledger.
+
+CREATE OR REPLACE VIEW idemkey.records AS
+    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
+        idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
+        idemkey.unpack(result) AS result, attempt, created_at, expires_at
+    FROM idemkey.ledger AS l
+    LEFT JOIN idemkey.progress AS p
+        ON p.scope = l.scope AND p.key = l.key;
+COMMENT ON VIEW idemkey.records IS
+    'the record of every key, of every role';
+
+-- We read the clock in a subquery, since an index scan cannot use a volatile function.
+CREATE OR REPLACE VIEW idemkey.needs_attention AS
+    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+        coalesce(
+            (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
+             ORDER BY s.operation = '*' LIMIT 1),
+            role) AS owner,
+        clock_timestamp() - CASE state WHEN 'q' THEN deadline ELSE created_at END AS age,
+        coalesce(context,
+            (SELECT request FROM idemkey.outbox AS o
+             WHERE o.scope = l.scope AND o.key = l.key)) AS context,
+        last_error, downstream_key
+    FROM idemkey.progress AS p
+    JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key = p.key
+    WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
+COMMENT ON VIEW idemkey.needs_attention IS
+    'the effects that are unknown, dead, or overdue for an attempt';
+
+-- Group the records of one request into runs, in which each follows the last "within".
+-- The first 17 bytes of a fingerprint are its version and its digest.
+CREATE OR REPLACE FUNCTION idemkey.suspected_duplicates("within" interval)
+RETURNS TABLE (
+    scope text,
+    operation text,
+    keys idemkey.idemkey[],
+    first_at timestamptz,
+    last_at timestamptz
+)
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
+        'It must not be negative.');
+
+    WITH applied AS (
+        SELECT scope, operation, substr(fingerprint, 1, 17) AS digest, key, created_at
+        FROM idemkey.ledger WHERE idemkey.state_name(state) NOT IN ('cancelled', 'failed')
+    ), spaced AS (
+        SELECT *, created_at - lag(created_at) OVER request > $1 AS starts_run
+        FROM applied
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    ), numbered AS (
+        SELECT *, count(*) FILTER (WHERE starts_run) OVER request AS run
+        FROM spaced
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    )
+    SELECT scope, operation, array_agg(key ORDER BY created_at, key),
+        min(created_at), max(created_at)
+    FROM numbered
+    GROUP BY scope, operation, digest, run HAVING count(*) > 1
+    ORDER BY min(created_at);
+$$;
+COMMENT ON FUNCTION idemkey.suspected_duplicates IS
+    'one request under several keys, as from a client that makes a key for each retry';
+
+-- One row for a monitoring system.  It holds no key, scope, request or result.
+
+-- The counts of records come from a sample of about 8 MB of the ledger.
+CREATE OR REPLACE VIEW idemkey.health AS
+    WITH sample AS (
+        SELECT least(100, 100 * 8e6 / greatest(pg_relation_size('idemkey.ledger'), 1)) AS percent
+    )
+    SELECT pg_total_relation_size('idemkey.ledger') AS ledger_bytes,
+        (sampled * 100 / percent)::bigint AS records,
+        (overdue * 100 / percent)::bigint AS overdue_for_purge,
+        nullif(idemkey.restore_sign(), '') AS purge_paused,
+        (SELECT count(*) FROM idemkey.progress WHERE deadline < 'infinity') AS unsettled,
+        needs_attention, oldest_attention,
+        coalesce((SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '') AS namespace
+    FROM sample,
+        (SELECT count(*) AS sampled,
+            count(*) FILTER (WHERE expires_at < now() - interval '1 hour') AS overdue
+         FROM idemkey.ledger TABLESAMPLE SYSTEM ((SELECT percent FROM sample))) AS ledger,
+        (SELECT count(*) AS needs_attention, max(age) AS oldest_attention
+         FROM idemkey.needs_attention) AS effects;
+COMMENT ON VIEW idemkey.health IS
+    'the size of the ledger, whether purge keeps up, and how many effects need attention';
+
+-- Reading and changing records.  These functions run as their caller, so they work only
+-- inside our SECURITY DEFINER functions.
+
+-- This is the view "policies" for one operation, in a form that is quick to run.
+CREATE OR REPLACE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    policy idemkey.policy := ROW(name, '24 hours', '7 days', '{}', false, '', 'wait',
+        '60 seconds', 3, 'reconcile', '', false);
+    layer idemkey.policy;
+BEGIN
+    FOR layer IN
+        SELECT * FROM idemkey.policy AS p WHERE p.operation = '*'
+        UNION ALL
+        SELECT * FROM idemkey.policy AS p WHERE p.operation = name
+    LOOP
+        policy := ROW(name, coalesce(layer.retention, policy.retention),
+            coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
+            coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
+            coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
+            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false);
+    END LOOP;
+    RETURN policy;
+END
+$$;
+COMMENT ON FUNCTION idemkey.policy_for IS
+    'internal: the settings in force for an operation';
+
+CREATE OR REPLACE FUNCTION idemkey.policy_of(record idemkey.ledger) RETURNS idemkey.policy
+    LANGUAGE sql STABLE
+    RETURN idemkey.policy_for(idemkey.operation_name(coalesce(nullif(record.operation, ''), '*')));
+COMMENT ON FUNCTION idemkey.policy_of IS
+    'internal: the settings in force for a record';
+
+CREATE OR REPLACE FUNCTION idemkey.is_revoked(key text) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    nearest text COLLATE "C";
+BEGIN
+    -- A key can start only with the last prefix that sorts before it, or with a prefix of
+    -- that one.  So each step cuts the key down to what the two may still share.
+    LOOP
+        nearest := (SELECT max(prefix) FROM idemkey.revoked_prefixes WHERE prefix <= key);
+        IF nearest IS NULL OR starts_with(key, nearest) THEN
+            RETURN nearest IS NOT NULL;
+        END IF;
+        key := left(key, length(nearest) - 1);
+        WHILE NOT starts_with(nearest, key) LOOP
+            key := left(key, -1);
+        END LOOP;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_revoked IS
+    'internal: whether a key starts with a revoked prefix';
+
+-- A finished record is read without a lock, so that replays never queue.  If the key has
+-- no record, every field of the result is null.
+CREATE OR REPLACE FUNCTION idemkey.find_record(key text, scope text, nowait boolean DEFAULT false) RETURNS idemkey.ledger
+    LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
+    IF idemkey.is_unsettled(record.state) IS NOT TRUE THEN
+        RETURN record;
+    ELSIF nowait THEN
+        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
+        FOR NO KEY UPDATE SKIP LOCKED;
+        record.state := coalesce(record.state, '!');
+    ELSE
+        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
+        FOR NO KEY UPDATE;
+    END IF;
+    RETURN record;
+END
+$$;
+COMMENT ON FUNCTION idemkey.find_record IS
+    'internal: read a record, and lock it if it is unsettled; the state is ! if nowait found it locked';
+
+CREATE OR REPLACE FUNCTION idemkey.delete_progress(key text, scope text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    DELETE FROM idemkey.progress AS p WHERE (p.key, p.scope) = ($1, $2);
+    DELETE FROM idemkey.outbox AS o WHERE (o.key, o.scope) = ($1, $2);
+END
+$$;
+COMMENT ON FUNCTION idemkey.delete_progress IS
+    'internal: delete the rows that an effect has besides its record';
+
+CREATE OR REPLACE FUNCTION idemkey.retire(record idemkey.ledger, until timestamptz) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF idemkey.is_outside(record.state) THEN
+        PERFORM idemkey.delete_progress(record.key, record.scope);
+    END IF;
+    IF until IS NULL THEN
+        DELETE FROM idemkey.ledger WHERE (key, scope) = (record.key, record.scope);
+    ELSE
+        UPDATE idemkey.ledger SET state = 't', result = NULL, expires_at = until
+        WHERE (key, scope) = (record.key, record.scope);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.retire IS
+    'internal: make a locked record a tombstone until the given time, or with null delete it';
+
+CREATE OR REPLACE FUNCTION idemkey.audit_record(action text, record idemkey.ledger, attempt integer, outcome text, note text)
+RETURNS void
+    LANGUAGE sql
+AS $$
+    INSERT INTO idemkey.audit
+    VALUES (clock_timestamp(), session_user, coalesce(nullif(current_setting('role'), 'none'), session_user),
+        $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5)
+$$;
+COMMENT ON FUNCTION idemkey.audit_record IS
+    'internal: add a row about one record to idemkey.audit';
+
+-- Knowing who the caller is, and whose records it may use.  README.md argues the first,
+-- and once/trust.c has the rules for the second.
+
+IF to_regtype('idemkey.caller') IS NULL THEN
+    CREATE DOMAIN idemkey.caller AS name CHECK (VALUE = CURRENT_USER);
+    CREATE TYPE idemkey.needs AS (tables oid[], privileges text[], request jsonb, names_its_work boolean);
+END IF;
+COMMENT ON DOMAIN idemkey.caller IS
+    'internal: the name of a role, which only that role can supply';
+COMMENT ON TYPE idemkey.needs IS
+    'internal: the privileges that a call needs, each on a table, and for an insert on the request''s columns';
+
+-- The SECURITY DEFINER functions are open to all, so each must check that its caller
+-- could have come through the public function.
+CREATE OR REPLACE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF has_function_privilege(caller, entry, 'EXECUTE') THEN
+        RETURN caller;
+    END IF;
+    RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege';
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_access IS
+    'internal: return the caller if it may call a function, or raise an error';
+
+CREATE OR REPLACE FUNCTION idemkey.acts_as(role name, other text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN coalesce(pg_has_role(role, to_regrole(quote_ident(other)), 'USAGE'),
+        (SELECT rolsuper FROM pg_roles WHERE rolname = role));
+COMMENT ON FUNCTION idemkey.acts_as IS
+    'internal: whether a role has the privileges of another; of a dropped one, only a superuser does';
+
+CREATE OR REPLACE FUNCTION idemkey.shared_role_of(record idemkey.ledger) RETURNS name
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    shared text := (idemkey.policy_of(record)).shared_with;
+BEGIN
+    IF to_regrole(quote_ident(nullif(shared, ''))) IS NULL THEN
+        RETURN NULL;
+    END IF;
+    RETURN CASE WHEN CASE
+        WHEN record.shared_with = shared THEN record.in_shared_role
+        WHEN to_regrole(quote_ident(record.role)) IS NOT NULL THEN idemkey.acts_as(record.role, shared)
+        ELSE coalesce(record.shared_with, '') = '' OR record.in_shared_role END THEN shared END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.shared_role_of IS
+    'internal: the policy''s shared_with role, if the record''s writer was a member of it';
+
+CREATE OR REPLACE FUNCTION idemkey.may_read(caller name, record idemkey.ledger) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN idemkey.acts_as(caller, record.role)
+        OR coalesce(pg_has_role(caller, idemkey.shared_role_of(record), 'USAGE'), false);
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_read IS
+    'internal: whether a role may see a record';
+
+-- For a column that no longer exists, we accept the privilege on any other column.
+CREATE OR REPLACE FUNCTION idemkey.has_privilege_on_members(role name, target oid, privilege text, object jsonb)
+RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF has_table_privilege(role, target, privilege) OR jsonb_typeof(object) IS DISTINCT FROM 'object' THEN
+        RETURN true;
+    END IF;
+    RETURN NOT EXISTS (
+        SELECT FROM jsonb_object_keys(object) AS member
+        LEFT JOIN pg_attribute ON attrelid = target AND attname::text = member COLLATE "C" AND NOT attisdropped
+        WHERE NOT coalesce(has_column_privilege(role, target, attnum, privilege),
+            has_any_column_privilege(role, target, privilege)));
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_privilege_on_members IS
+    'internal: whether a role has a privilege on each column that a JSON object names';
+
+CREATE OR REPLACE FUNCTION idemkey.has_any_privilege(role name, target oid, privileges text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN has_table_privilege(role, target, privileges)
+        OR privileges <> 'DELETE' AND has_any_column_privilege(role, target, replace(privileges, ', DELETE', ''));
+COMMENT ON FUNCTION idemkey.has_any_privilege IS
+    'internal: whether a role has one of the privileges on a table, or on any of its columns';
+
+CREATE OR REPLACE FUNCTION idemkey.is_granted(role name, needs idemkey.needs) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    FOR i IN 1 .. coalesce(cardinality(needs.tables), 0) LOOP
+        IF NOT (idemkey.has_any_privilege(role, needs.tables[i], needs.privileges[i])
+            AND idemkey.has_privilege_on_members(role, needs.tables[i], needs.privileges[i], needs.request))
+        THEN
+            RETURN false;
+        END IF;
+    END LOOP;
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_granted IS
+    'internal: whether a role has the privileges that a call needs';
+
+CREATE OR REPLACE FUNCTION idemkey.may_write_any_table(role name) RETURNS boolean
+    LANGUAGE sql STABLE SET enable_seqscan = on
+    RETURN EXISTS (
+        SELECT FROM pg_class AS c
+        WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
+            AND relnamespace <> to_regnamespace('idemkey')
+            AND idemkey.has_any_privilege(role, c.oid, 'INSERT, UPDATE, DELETE')
+            AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')));
+COMMENT ON FUNCTION idemkey.may_write_any_table IS
+    'internal: whether a role can write to any of the application''s tables or views';
+
+CREATE OR REPLACE FUNCTION idemkey.may_believe(caller name, record idemkey.ledger, needs idemkey.needs) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    shared name := idemkey.shared_role_of(record);
+BEGIN
+    IF to_regrole(quote_ident(record.role)) IS NULL OR record.state = 'x' THEN
+        RETURN true;
+    ELSIF NOT idemkey.is_granted(record.role, needs) AND (shared IS NULL OR NOT idemkey.is_granted(shared, needs)) THEN
+        RETURN false;
+    END IF;
+    RETURN needs.names_its_work IS TRUE OR shared IS NOT NULL
+        OR (SELECT rolsuper FROM pg_roles WHERE rolname = caller)
+        OR idemkey.may_write_any_table(record.role) OR NOT idemkey.may_write_any_table(caller);
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_believe IS
+    'internal: whether another role that wrote a record could have made this call';
+
+CREATE OR REPLACE FUNCTION idemkey.check_trust(caller name, record idemkey.ledger, needs idemkey.needs DEFAULT NULL,
+    relies boolean DEFAULT true) RETURNS void
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    fault text;
+BEGIN
+    IF record.role = caller THEN
+        RETURN;
+    ELSIF NOT idemkey.may_read(caller, record) THEN
+        fault := 'It was used by another role.';
+    ELSIF relies AND NOT idemkey.may_believe(caller, record, needs) THEN
+        fault := 'It was used by a role that could not have made this call.';
+    ELSE
+        RETURN;
+    END IF;
+    RAISE 'permission denied for idempotency key "%"', record.key
+        USING ERRCODE = 'insufficient_privilege', DETAIL = fault;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_trust IS
+    'internal: raise an error unless a role may see a record and, if it relies on it, believe it';
+
+-- The errors for a call that can be neither run nor replayed, as in once/refusal.c.
+
+CREATE OR REPLACE FUNCTION idemkey.refuse(refusal text, key text, detail text DEFAULT NULL, raises boolean DEFAULT true)
+RETURNS text
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    error record;
+BEGIN
+    SELECT * INTO STRICT error FROM (VALUES
+        ('other operation', 'IK001', 'was already used for another operation',
+            'Use a new key for each operation, or idemkey.derive() for each step of a request.'),
+        ('other request', 'IK001', 'was already used for another request',
+            'A retry must repeat its request.  A new request needs a new key.'),
+        ('other kind', 'IK001', 'was already used for another kind of effect',
+            'A key is for a write or for idemkey.start(), not both.  idemkey.derive() gives a second one.'),
+        ('reentered', 'IK002', 'is in flight in this transaction',
+            'Use idemkey.derive() to key a write that is part of another.'),
+        ('busy', 'IK002', 'is in flight in another transaction', 'Retry with the same key in a moment.'),
+        ('expired', 'IK003', 'was used, and its result is no longer kept',
+            'Look its effect up in the application''s own tables.  A new key would apply it again.'),
+        ('no scope', 'IK004', 'needs a scope',
+            'Pass the authenticated tenant or user as "scope", or set idemkey.scope.'),
+        ('prefix', 'IK004', 'does not start with an allowed prefix', 'idemkey.generate() takes a prefix.'),
+        ('revoked', 'IK004', 'has a prefix that is revoked', 'idemkey.status() still tells whether it was applied.'),
+        ('unsettled', 'IK006', 'is of an outside effect that is not settled',
+            'Its worker or idemkey.resolve() has to say whether it happened.'),
+        ('not claimed', 'IK007', 'has no open claim in this transaction',
+            'Complete a claim once, in its own transaction and scope, and only if it was not replayed.'),
+        ('cancelled', 'IK008', 'was cancelled', 'Its request was never applied.  To try again, use a new key.'),
+        ('lost', '55000', 'could not be recorded', 'Undo any change to the table idemkey.ledger.')
+    ) AS errors (name, code, fact, hint)
+    WHERE name = refusal;
+
+    IF NOT raises THEN
+        RETURN error.code;
+    ELSIF detail IS NULL THEN
+        RAISE 'idempotency key "%" %', key, error.fact USING ERRCODE = error.code, HINT = error.hint;
+    END IF;
+    RAISE 'idempotency key "%" %', key, error.fact USING ERRCODE = error.code, DETAIL = detail, HINT = error.hint;
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse IS
+    'internal: raise the error for a refusal, or return its SQLSTATE';
+
+-- The protocol that applies a key once: reserve it with a placeholder record, do the work,
+-- and save the result in that record.  README.md argues that this is enough.
+
+IF to_regtype('idemkey.answer') IS NULL THEN
+    CREATE TYPE idemkey.answer AS (result jsonb, replayed boolean, error text);
+END IF;
+COMMENT ON TYPE idemkey.answer IS
+    'internal: what a keyed call returns, or the SQLSTATE of its refusal';
+
+CREATE OR REPLACE FUNCTION idemkey.add_record(record idemkey.ledger) RETURNS boolean
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    INSERT INTO idemkey.ledger SELECT record.* ON CONFLICT (key, scope) DO NOTHING;
+    IF FOUND AND current_setting('idemkey_state.has_written', true) IS DISTINCT FROM 'on' THEN
+        PERFORM idemkey.note_write();
+    END IF;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.add_record IS
+    'internal: insert a record unless its key has one, waiting for any that is in flight';
+
+-- SQL has no INSERT that refuses to wait, so we use the shortest timeout.  Only a wait for
+-- another row has that row's position in its context.  Any other, as for extending the
+-- table, does not mean that the key is busy.
+CREATE OR REPLACE FUNCTION idemkey.try_add_record(record idemkey.ledger) RETURNS boolean
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    patience text := current_setting('lock_timeout');
+    added boolean;
+    context text;
+BEGIN
+    PERFORM set_config('lock_timeout', '1ms', true);
+    added := idemkey.add_record(record);
+    PERFORM set_config('lock_timeout', patience, true);
+    RETURN added;
+EXCEPTION WHEN lock_not_available THEN
+    GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
+    RETURN CASE WHEN context !~ '^[^\n]*[0-9]+, *[0-9]+' THEN idemkey.add_record(record) END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.try_add_record IS
+    'internal: as add_record(), but return null instead of waiting for another use of the key';
+
+-- Compare a call, as the record that it would write, with the key's record.
+CREATE OR REPLACE FUNCTION idemkey.replay(call idemkey.ledger, record idemkey.ledger, is_outside boolean,
+    old_fingerprint bytea, needs idemkey.needs, raises boolean) RETURNS idemkey.answer
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    refusal text := CASE
+        WHEN record.state = '!' THEN 'busy'
+        WHEN record.state = 'x' THEN 'cancelled'
+        WHEN record.state = 'c' THEN 'reentered'
+        WHEN record.operation <> call.operation
+            AND idemkey.operation_name(record.operation) <> idemkey.operation_name(call.operation)
+            THEN 'other operation'
+        WHEN (substr(record.fingerprint, 1, 17) IN (call.fingerprint, old_fingerprint)) IS NOT TRUE
+            THEN 'other request'
+        WHEN record.state = 't' THEN 'expired'
+        WHEN idemkey.is_outside(record.state) <> is_outside THEN 'other kind' END;
+BEGIN
+    IF record.role <> call.role THEN
+        PERFORM idemkey.check_trust(call.role, record, needs, refusal IS NULL OR refusal = 'expired');
+    END IF;
+    PERFORM setval('idemkey.reliance', 1);
+    IF refusal IS NULL THEN
+        RETURN ROW(record.result, true, NULL)::idemkey.answer;
+    END IF;
+    RETURN ROW(NULL, NULL, idemkey.refuse(refusal, call.key, CASE refusal WHEN 'other operation' THEN
+        format('It was used for %s, and this is %s.', record.operation, call.operation) END, raises))::idemkey.answer;
+END
+$$;
+COMMENT ON FUNCTION idemkey.replay IS
+    'internal: answer a call whose key has a record';
+
+-- If the answer is neither a replay nor an error, the key now has a placeholder of the
+-- caller's.  "entry" names the public function that was called.
+--
+-- Under SERIALIZABLE we do not look for the record before we insert.  A look that found
+-- nothing would lock a page of the index, and fail transactions that use other keys.
+CREATE OR REPLACE FUNCTION idemkey.reserve(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
+    scope text, fingerprint bytea, old_fingerprint bytea DEFAULT NULL, needs idemkey.needs DEFAULT NULL,
+    raises boolean DEFAULT true) RETURNS idemkey.answer
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    role name := idemkey.check_access(caller, CASE entry
+        WHEN 'insert' THEN 'idemkey.insert'::regproc WHEN 'insert_many' THEN 'idemkey.insert_many'
+        WHEN 'execute' THEN 'idemkey.execute' WHEN 'claim' THEN 'idemkey.claim'
+        WHEN 'start' THEN 'idemkey.start' WHEN 'enqueue' THEN 'idemkey.enqueue' END);
+    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
+    now timestamptz := clock_timestamp();
+    call idemkey.ledger := ROW(now, idemkey.time_after(now, policy.retention), '0',
+        CASE entry WHEN 'claim' THEN '-infinity'::timestamptz END, 'c', idemkey.key_of(key),
+        idemkey.scope_of(scope), operation, role, substr(fingerprint, 1, 17), NULL, policy.shared_with,
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with));
+    nowait boolean := policy.on_busy = 'error' OR nullif(current_setting('idemkey.nowait', true), '')::boolean;
+    record idemkey.ledger;
+    added boolean;
+BEGIN
+    IF policy.require_scope AND call.scope = '' THEN
+        RETURN ROW(NULL, NULL, idemkey.refuse('no scope', call.key,
+            format('The policy of %s requires one.', operation), raises))::idemkey.answer;
+    ELSIF idemkey.is_revoked(call.key) THEN
+        RETURN ROW(NULL, NULL, idemkey.refuse('revoked', call.key, NULL, raises))::idemkey.answer;
+    END IF;
+
+    -- A record can be purged between our insert and our look, so we may need several rounds.
+    FOR round IN 1 .. 100 LOOP
+        IF round > 1 OR current_setting('transaction_isolation') <> 'serializable' THEN
+            record := idemkey.find_record(call.key, call.scope, nowait);
+        END IF;
+        EXIT WHEN record.state IS NOT NULL;
+        call.written_in := pg_current_xact_id();
+        added := CASE WHEN nowait THEN idemkey.try_add_record(call) ELSE idemkey.add_record(call) END;
+        EXIT WHEN added IS NOT FALSE;
+    END LOOP;
+
+    IF record.state IS NOT NULL THEN
+        RETURN idemkey.replay(call, record, entry IN ('start', 'enqueue'), old_fingerprint, needs, raises);
+    ELSIF added IS NOT TRUE THEN
+        RETURN ROW(NULL, NULL, idemkey.refuse(CASE WHEN NOT added THEN 'lost' ELSE 'busy' END, call.key,
+            NULL, raises OR added IS FALSE))::idemkey.answer;
+    ELSIF policy.key_prefixes <> '{}' THEN
+        IF NOT call.key ^@ ANY (policy.key_prefixes) THEN
+            PERFORM idemkey.retire(call, NULL);
+            RETURN ROW(NULL, NULL, idemkey.refuse('prefix', call.key, format('The policy of %s allows "%s".',
+                operation, array_to_string(policy.key_prefixes, '", "')), raises))::idemkey.answer;
+        END IF;
+    END IF;
+    RETURN ROW(NULL, false, NULL)::idemkey.answer;
+END
+$$;
+COMMENT ON FUNCTION idemkey.reserve IS
+    'internal: reserve a key for a request, or answer a retry';
+
+-- The result is kept from now, for the retention that the placeholder was given.
+CREATE OR REPLACE FUNCTION idemkey.save(caller idemkey.caller, key idemkey.idemkey, scope text, result jsonb,
+    is_claim boolean) RETURNS jsonb
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    now timestamptz := clock_timestamp();
+    record idemkey.ledger;
+BEGIN
+    key := idemkey.key_of(key);
+    scope := idemkey.scope_of(scope);
+    result := idemkey.within_limits(result, 'result');
+
+    -- After quick work we keep the placeholder's times, so that this can be a HOT update.
+    UPDATE idemkey.ledger AS l
+    SET state = 's', result = result, checked_at = NULL,
+        created_at = CASE WHEN is_claim OR now - l.created_at < '0.1 s' THEN l.created_at ELSE now END,
+        expires_at = CASE WHEN now - l.created_at < '0.1 s' THEN l.expires_at
+            ELSE idemkey.time_after(now, l.expires_at - l.created_at) END
+    WHERE l.key = key AND l.scope = scope AND l.state = 'c'
+        AND l.written_in = pg_current_xact_id() AND (l.checked_at IS NOT NULL) = is_claim
+    RETURNING * INTO record;
+
+    IF NOT FOUND THEN
+        PERFORM idemkey.refuse('not claimed', key);
+    ELSIF record.role IS DISTINCT FROM caller THEN
+        PERFORM idemkey.check_trust(idemkey.check_access(caller, 'idemkey.complete'), record);
+    END IF;
+    RETURN result;
+END
+$$;
+COMMENT ON FUNCTION idemkey.save IS
+    'internal: put a result in this transaction''s placeholder';
+
+-- Any role can set this setting, so guards check it against the ledger: see unkeyed().
+CREATE OR REPLACE FUNCTION idemkey.set_keyed(key text, scope text) RETURNS text
+    LANGUAGE sql
+    RETURN set_config('idemkey_state.keyed', coalesce(key || E'\n' || scope, ''), true);
+COMMENT ON FUNCTION idemkey.set_keyed IS
+    'internal: run the rest of the transaction under a key, or with null under none';
+
+-- Tenants that share a role could replay each other's results if their keys had no scope.  With
+-- row_security off, the server refuses any query that a policy would filter, even in a trigger.
+CREATE OR REPLACE FUNCTION idemkey.begin_work(key text, scope text) RETURNS text[]
+    LANGUAGE sql
+    RETURN ARRAY[coalesce(current_setting('idemkey_state.keyed', true), ''), current_setting('row_security'),
+        idemkey.set_keyed(key, scope), CASE scope WHEN '' THEN set_config('row_security', 'off', true) END];
+COMMENT ON FUNCTION idemkey.begin_work IS
+    'internal: begin the work of a key, and return the settings for end_work() to put back';
+
+CREATE OR REPLACE FUNCTION idemkey.end_work(settings text[]) RETURNS text
+    LANGUAGE sql
+    RETURN set_config('idemkey_state.keyed', settings[1], true) || set_config('row_security', settings[2], true);
+COMMENT ON FUNCTION idemkey.end_work IS
+    'internal: undo begin_work()';
+
+-- The triggers of protected tables.  guard/guard.c explains them, and guard/guard.sql makes them.
+
+-- Unlike a setting, a row cannot be forged.  Only its own transaction ever matches it.
+CREATE TABLE IF NOT EXISTS idemkey.allowance (
+    granted_in xid8 NOT NULL,
+    target oid NOT NULL
+);
+ALTER TABLE idemkey.allowance REPLICA IDENTITY FULL;
+COMMENT ON TABLE idemkey.allowance IS
+    'internal: the tables whose guards a transaction has lifted';
+
+CREATE OR REPLACE FUNCTION idemkey.end_allowances() RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$ DELETE FROM idemkey.allowance WHERE granted_in = pg_current_xact_id_if_assigned() $$;
+COMMENT ON FUNCTION idemkey.end_allowances IS
+    'internal: undo this transaction''s calls of allow_unkeyed()';
+
+CREATE OR REPLACE FUNCTION idemkey.allow_as(caller idemkey.caller, target regclass) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.refuse_null('target') WHERE target IS NULL;
+    IF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND pg_has_role(caller, relowner, 'USAGE')) THEN
+        RAISE 'must be owner of table %', (SELECT relname FROM pg_class WHERE oid = target)
+            USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    IF current_setting('transaction_isolation') = 'read committed' THEN
+        DELETE FROM idemkey.allowance WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM idemkey.allowance WHERE granted_in <> pg_current_xact_id() FOR UPDATE SKIP LOCKED));
+    END IF;
+    INSERT INTO idemkey.allowance VALUES (pg_current_xact_id(), target);
+END
+$$;
+COMMENT ON FUNCTION idemkey.allow_as IS
+    'internal: allow_unkeyed(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.allow_as(CURRENT_USER, target) $$;
+COMMENT ON FUNCTION idemkey.allow_unkeyed IS
+    'lift the guard of a table until this transaction ends';
+
+CREATE OR REPLACE FUNCTION idemkey.is_allowed(tables oid[]) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM idemkey.allowance WHERE granted_in = pg_current_xact_id() AND target = ANY (tables));
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_allowed IS
+    'internal: whether this transaction has lifted the guard of any of the tables';
+
+-- The setting idemkey_state.keyed counts only if this transaction wrote the record that it names.
+-- A foreign key's action is known by the statement that the server makes for it.
+CREATE OR REPLACE FUNCTION idemkey.unkeyed() RETURNS boolean
+    LANGUAGE plpgsql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+DECLARE
+    keyed text := current_setting('idemkey_state.keyed', true);
+    context text;
+BEGIN
+    IF keyed <> '' THEN
+        PERFORM FROM idemkey.ledger
+        WHERE key = idemkey.key_of(split_part(keyed, E'\n', 1)) AND scope = substr(keyed, strpos(keyed, E'\n') + 1)
+            AND written_in = pg_current_xact_id();
+        IF FOUND THEN
+            RETURN false;
+        END IF;
+    END IF;
+    IF pg_trigger_depth() = 0 THEN
+        RETURN true;
+    END IF;
+    GET DIAGNOSTICS context = PG_CONTEXT;
+    RETURN split_part(context, E'\n', 2) !~ '(DELETE FROM|UPDATE) (ONLY )*".*" (SET .* )*WHERE \$[0-9]+\S* OPERATOR\(';
+END
+$$;
+COMMENT ON FUNCTION idemkey.unkeyed IS
+    'internal: whether a write made now would have no key';
+
+-- Being a superuser does not count as membership.
+CREATE OR REPLACE FUNCTION idemkey.is_member(roles text[]) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN EXISTS (
+        WITH RECURSIVE held (role) AS (
+            SELECT to_regrole(quote_ident(CURRENT_USER))::oid
+            UNION SELECT roleid FROM held JOIN pg_auth_members ON member = role)
+        SELECT FROM held WHERE pg_get_userbyid(role) = ANY (roles));
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_member IS
+    'internal: whether the current user is a member of any of the roles';
+
+-- The setting idemkey_state.warned keeps a statement from being warned of a table for each row.
+CREATE OR REPLACE FUNCTION idemkey.judge_unkeyed(written oid, command text, mode text, exempt_roles text[]) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    tables oid[];
+    write text := format('%s %s', statement_timestamp(), written);
+    message text;
+    hint text := 'Write through idemkey.insert() or idemkey.execute(), or after an idemkey.claim() that was not replayed.';
+BEGIN
+    IF mode = 'warn' AND current_setting('idemkey_state.warned', true) = write THEN
+        RETURN;
+    END IF;
+    tables := written || ARRAY(
+        SELECT relid::oid FROM pg_partition_ancestors(written) WITH ORDINALITY AS a (relid, n)
+        WHERE n > 1 AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relid AND tgname = 'idemkey_guard') ORDER BY n);
+    IF idemkey.is_allowed(tables) OR idemkey.is_member(exempt_roles) THEN
+        RETURN;
+    END IF;
+
+    message := format('%s protected table %s has no idempotency key',
+        CASE command WHEN 'INSERT' THEN 'insert into' WHEN 'UPDATE' THEN 'update of' ELSE 'delete from' END,
+        tables[cardinality(tables)]::regclass);
+    IF mode <> 'warn' THEN
+        RAISE USING ERRCODE = 'IK005', MESSAGE = message, HINT = hint,
+            SCHEMA = (pg_identify_object_as_address('pg_class'::regclass, written, 0)).object_names[1],
+            TABLE = (pg_identify_object_as_address('pg_class'::regclass, written, 0)).object_names[2];
+    END IF;
+    RAISE WARNING USING ERRCODE = 'IK005', MESSAGE = message, HINT = hint;
+    PERFORM set_config('idemkey_state.warned', write, true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.judge_unkeyed IS
+    'internal: refuse or warn of a write that has no key, unless it is allowed';
+
+CREATE OR REPLACE FUNCTION idemkey.guard() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF TG_WHEN <> 'AFTER' OR TG_NARGS <> 2 THEN
+        RAISE 'idemkey.guard() must be installed by idemkey.protect()' USING ERRCODE = '39P01';
+    END IF;
+    PERFORM idemkey.judge_unkeyed(TG_RELID, TG_OP, TG_ARGV[0], TG_ARGV[1]::text[]);
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.guard IS
+    'internal: the trigger of a protected table';
+
+-- tgargs has a zero byte after each argument.  The masks are TRIGGER_TYPE_*.
+CREATE OR REPLACE FUNCTION idemkey.guard_children() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.judge_unkeyed(TG_RELID, TG_OP, mode,
+        convert_from(substr(tgargs, mode_end + 1, length(tgargs) - mode_end - 1), getdatabaseencoding())::text[])
+    FROM pg_trigger, position('\x00'::bytea IN tgargs) AS mode_end, encode(substr(tgargs, 1, mode_end - 1), 'escape') AS mode
+    WHERE tgrelid = TG_RELID AND tgname = 'idemkey_guard' AND tgenabled IN ('O', 'A') AND mode <> 'off'
+        AND tgtype::integer & CASE TG_OP WHEN 'UPDATE' THEN 16 ELSE 8 END <> 0
+        AND EXISTS (SELECT FROM changed) AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = TG_RELID);
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.guard_children IS
+    'internal: the statement trigger of a protected table';
+
+-- claim() and complete(), and refusing to commit between the two.
+
+CREATE OR REPLACE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
+RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE plpgsql VOLATILE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    answer idemkey.answer;
+    unused text; -- An assignment is quicker than PERFORM.
+BEGIN
+    IF request IS NULL THEN
+        PERFORM idemkey.key_of(key), idemkey.refuse_null('request');
+    END IF;
+    answer := idemkey.reserve(CURRENT_USER, 'claim', idemkey.operation_name(operation), key, scope,
+        idemkey.digest('r', idemkey.within_limits(request, 'request')));
+    result := answer.result;
+    replayed := answer.replayed;
+    IF replayed THEN
+        unused := idemkey.set_keyed(NULL, NULL);
+    ELSIF (idemkey.begin_work(key, idemkey.scope_of(scope)))[2] <> current_setting('row_security') THEN
+        unused := set_config('idemkey_state.suspends_row_security', 'on', true);
+    END IF;
+    RETURN NEXT;
+END
+$$;
+COMMENT ON FUNCTION idemkey.claim IS
+    'put the rest of this transaction under a key, or give a retry the first result';
+
+CREATE OR REPLACE FUNCTION idemkey.complete(key idemkey.idemkey, result jsonb, scope text DEFAULT NULL) RETURNS jsonb
+    LANGUAGE plpgsql VOLATILE
+AS $$
+DECLARE
+    unused pg_catalog.text;
+BEGIN
+    IF pg_catalog.current_setting('idemkey_state.suspends_row_security', true) OPERATOR(pg_catalog.=) 'on' THEN
+        unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
+            pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
+    END IF;
+    RETURN idemkey.save(CURRENT_USER, key, scope, result, true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.complete IS
+    'save the result of a claim';
+
+-- SET CONSTRAINTS ALL IMMEDIATE fires this trigger too, when the claim may rightly be open.
+-- So the first time in a statement, we defer the trigger and queue it again.  A commit runs
+-- deferred triggers until none is left, and so comes back within the same statement.
+CREATE OR REPLACE FUNCTION idemkey.check_claim() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+DECLARE
+    checked timestamptz := (SELECT checked_at FROM idemkey.ledger WHERE (key, scope) = (NEW.key, NEW.scope));
+BEGIN
+    IF checked IS DISTINCT FROM NEW.checked_at THEN
+        RETURN NULL;
+    ELSIF checked = statement_timestamp() THEN
+        RAISE 'claim of idempotency key "%" was not completed', NEW.key USING ERRCODE = 'IK007',
+            DETAIL = 'The transaction has been rolled back.',
+            HINT = 'Call idemkey.complete() for each claim, and again if a savepoint''s rollback has undone that.';
+    END IF;
+    SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
+    UPDATE idemkey.ledger SET checked_at = statement_timestamp() WHERE (key, scope) = (NEW.key, NEW.scope);
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_claim IS
+    'internal: refuse to commit an open claim';
+
+IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'claim_is_completed') THEN
+    CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE ON idemkey.ledger
+        INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.checked_at IS NOT NULL)
+        EXECUTE FUNCTION idemkey.check_claim();
+    ALTER TABLE idemkey.ledger ENABLE ALWAYS TRIGGER claim_is_completed;
+END IF;
+COMMENT ON TRIGGER claim_is_completed ON idemkey.ledger IS
+    'internal: refuses to commit an open claim';
+
+CREATE OR REPLACE FUNCTION idemkey.simulate_commit() RETURNS void
+    LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
+    SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
+    SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
+    PERFORM idemkey.set_keyed(NULL, NULL), idemkey.end_allowances();
+END
+$$;
+COMMENT ON FUNCTION idemkey.simulate_commit IS
+    'for tests that roll back: refuse an open claim, and put guards back in force, as COMMIT would';
+
+-- status() and cancel(): finding out what became of a key.
+
+CREATE OR REPLACE FUNCTION idemkey.status_as(caller idemkey.caller, key idemkey.idemkey, scope text)
+RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_variable
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.status');
+    record idemkey.ledger;
+    progress idemkey.progress;
+BEGIN
+    key := idemkey.key_of(key);
+    scope := idemkey.scope_of(scope);
+    SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (key, scope);
+    IF FOUND THEN
+        PERFORM idemkey.check_trust(role, record);
+        SELECT * INTO progress FROM idemkey.progress AS p
+        WHERE (p.key, p.scope) = (key, scope) AND idemkey.is_outside(record.state);
+        RETURN QUERY SELECT idemkey.state_name(record.state, coalesce(progress.deadline, 'infinity')),
+            nullif(record.operation, ''), record.result, progress.attempt, record.created_at,
+            CASE record.state WHEN 'c' THEN 'infinity' ELSE record.expires_at END;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.status_as IS
+    'internal: status(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.status(key idemkey.idemkey, scope text DEFAULT NULL)
+RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
+    LANGUAGE sql STABLE ROWS 1
+AS $$ SELECT * FROM idemkey.status_as(CURRENT_USER, key, scope) $$;
+COMMENT ON FUNCTION idemkey.status IS
+    'the record of a key, as the current snapshot sees it';
+
+CREATE OR REPLACE FUNCTION idemkey.closed_until(policy idemkey.policy, now timestamptz) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE
+    RETURN idemkey.time_after(idemkey.time_after(now, policy.retention), policy.tombstone);
+COMMENT ON FUNCTION idemkey.closed_until IS
+    'internal: when a key that is cancelled now may be purged';
+
+CREATE OR REPLACE FUNCTION idemkey.cancel_as(caller idemkey.caller, key idemkey.idemkey, scope text,
+    OUT cancelled boolean, OUT result jsonb)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.cancel');
+    policy idemkey.policy := idemkey.policy_for('*');
+    now timestamptz := clock_timestamp();
+    closed idemkey.ledger := ROW(now, idemkey.closed_until(policy, now), '0', NULL, 'x', idemkey.key_of(key),
+        idemkey.scope_of(scope), '', role, '', NULL, policy.shared_with,
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with));
+    record idemkey.ledger;
+BEGIN
+    FOR round IN 1 .. 100 LOOP
+        record := idemkey.find_record(closed.key, closed.scope);
+        EXIT WHEN record.state IS NOT NULL;
+        IF idemkey.add_record(closed) AND policy.require_scope AND closed.scope = '' THEN
+            PERFORM idemkey.refuse('no scope', closed.key, 'The policy of * requires one.');
+        END IF;
+    END LOOP;
+    PERFORM idemkey.refuse('lost', closed.key) WHERE record.state IS NULL;
+    PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
+
+    IF record.state = 'q' THEN
+        PERFORM idemkey.delete_progress(record.key, record.scope);
+        UPDATE idemkey.ledger AS l
+        SET state = 'x', expires_at = idemkey.closed_until(idemkey.policy_of(record), clock_timestamp())
+        WHERE (l.key, l.scope) = (record.key, record.scope);
+    ELSIF record.state IN ('c', 't') OR idemkey.is_unsettled(record.state) THEN
+        PERFORM idemkey.refuse(
+            CASE record.state WHEN 'c' THEN 'reentered' WHEN 't' THEN 'expired' ELSE 'unsettled' END, record.key);
+    END IF;
+    cancelled := record.state IN ('q', 'x');
+    result := record.result;
+END
+$$;
+COMMENT ON FUNCTION idemkey.cancel_as IS
+    'internal: cancel(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.cancel(key idemkey.idemkey, scope text DEFAULT NULL)
+RETURNS TABLE (cancelled boolean, result jsonb)
+    LANGUAGE sql VOLATILE ROWS 1
+AS $$ SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope) $$;
+COMMENT ON FUNCTION idemkey.cancel IS
+    'settle a timeout: give the result of a key, or close the key unused';
+
+-- Checks on the tables that a keyed write uses.
+
+-- List a relation, the tables under it if it is a view, and perhaps their partitions and children.
+CREATE OR REPLACE FUNCTION idemkey.tables_under(root oid, with_children boolean, only_as_invoker boolean DEFAULT false)
+RETURNS SETOF oid
+    LANGUAGE plpgsql STABLE ROWS 5
+AS $$
+BEGIN
+    RETURN QUERY
+    WITH RECURSIVE under (relation) AS (
+        SELECT root
+        UNION
+        SELECT next FROM under, LATERAL (
+            SELECT inhrelid FROM pg_inherits WHERE inhparent = relation AND with_children
+            UNION ALL
+            SELECT refobjid FROM pg_class AS c JOIN pg_rewrite AS r ON ev_class = c.oid
+            JOIN pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, c.tableoid)
+            WHERE c.oid = relation AND relkind <> 'm' AND (NOT only_as_invoker OR (
+                SELECT option_value::boolean FROM pg_options_to_table(reloptions) WHERE option_name = 'security_invoker'))
+        ) AS below (next))
+    TABLE under;
+END
+$$;
+COMMENT ON FUNCTION idemkey.tables_under IS
+    'internal: the relations that a statement can reach by naming one';
+
+CREATE OR REPLACE FUNCTION idemkey.check_scope(target oid, writes boolean) RETURNS void
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    filtered name := (
+        SELECT relname FROM idemkey.tables_under(target, false, NOT writes) AS under
+        JOIN pg_class ON oid = under WHERE row_security_active(under) LIMIT 1);
+BEGIN
+    IF filtered IS NOT NULL THEN
+        RAISE 'keyed % table "%" needs a scope', CASE WHEN writes THEN 'write to' ELSE 'read of' END, filtered
+            USING ERRCODE = 'IK004', DETAIL = 'Row-level security applies to the table.',
+                HINT = 'Pass the authenticated tenant or user as "scope", or set idemkey.scope.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_scope IS
+    'internal: for a key with no scope, refuse a table to which row-level security applies';
+
+-- The lock shows which of the tables under the target were written.  Reading pg_locks is
+-- slow, so we do it only for a table that is not logged.
+CREATE OR REPLACE FUNCTION idemkey.check_logged(target oid, is_written boolean) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    unsafe pg_class;
+BEGIN
+    FOR unsafe IN
+        SELECT c.* FROM idemkey.tables_under(target, true) AS under JOIN pg_class AS c ON c.oid = under
+        WHERE relkind = 'f' OR relpersistence <> 'p' AND relkind IN ('r', 'p')
+    LOOP
+        IF unsafe.oid = target OR is_written AND EXISTS (
+            SELECT FROM pg_locks WHERE (pid, relation, mode) = (pg_backend_pid(), unsafe.oid, 'RowExclusiveLock')
+        ) THEN
+            RAISE 'cannot make a keyed write to % table "%"', CASE WHEN unsafe.relkind = 'f' THEN 'foreign'
+                    WHEN unsafe.relpersistence = 'u' THEN 'unlogged' ELSE 'temporary' END, unsafe.relname
+                USING ERRCODE = 'feature_not_supported',
+                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_logged IS
+    'internal: refuse a write to a foreign, unlogged or temporary table, before or after it is made';
+
+-- Converting between JSON and the values of a statement, as write/executor does.
+
+CREATE OR REPLACE FUNCTION idemkey.base_type(type oid) RETURNS pg_type
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    base pg_type := (SELECT t FROM pg_type AS t WHERE oid = type);
+BEGIN
+    RETURN CASE WHEN base.typtype = 'd' THEN idemkey.base_type(base.typbasetype) ELSE base END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.base_type IS
+    'internal: a type, or the type under a domain';
+
+-- jsonb_populate_record() would refuse 1.0 for an integer, and ignore a misspelt field.
+CREATE OR REPLACE FUNCTION idemkey.fit_value(value jsonb, type oid) RETURNS jsonb
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    base pg_type := idemkey.base_type(type);
+    field record;
+BEGIN
+    IF jsonb_typeof(value) = 'number' AND base.oid::regtype IN ('int2', 'int4', 'int8') THEN
+        RETURN to_jsonb(trim_scale(value::numeric));
+    ELSIF jsonb_typeof(value) = 'object' AND base.typtype = 'c' THEN
+        FOR field IN
+            SELECT name, member, atttypid FROM jsonb_each(value) AS members (name, member)
+            LEFT JOIN pg_attribute ON attrelid = base.typrelid AND attname::text = name AND attnum > 0
+        LOOP
+            IF field.atttypid IS NULL THEN
+                RAISE 'column "%" not found in data type %', field.name, base.typname
+                    USING ERRCODE = 'undefined_column';
+            END IF;
+            PERFORM idemkey.fit_value(field.member, field.atttypid);
+        END LOOP;
+    ELSIF jsonb_typeof(value) = 'array' AND (idemkey.base_type(base.typelem)).typtype = 'c' THEN
+        PERFORM idemkey.fit_value(element, CASE jsonb_typeof(element) WHEN 'object' THEN base.typelem ELSE type END)
+        FROM jsonb_array_elements(value) AS element;
+    END IF;
+    RETURN value;
+END
+$$;
+COMMENT ON FUNCTION idemkey.fit_value IS
+    'internal: check a JSON value against a type, and make it one that the type accepts';
+
+CREATE OR REPLACE FUNCTION idemkey.input_text(value jsonb, type oid) RETURNS text
+    LANGUAGE plpgsql STABLE SET extra_float_digits = 1
+AS $$
+DECLARE
+    base pg_type := idemkey.base_type(type);
+    input text;
+BEGIN
+    value := nullif(idemkey.fit_value(value, type), 'null');
+    IF base.oid::regtype IN ('json', 'jsonb') THEN
+        RETURN value::text;
+    ELSIF base.typcategory NOT IN ('A', 'C') OR jsonb_typeof(value) = 'string' THEN
+        RETURN value #>> '{}';
+    END IF;
+    EXECUTE format('SELECT value::text FROM jsonb_to_record($1) AS r (value %s)', format_type(base.oid, -1))
+        INTO input USING jsonb_build_object('value', value);
+    RETURN input;
+END
+$$;
+COMMENT ON FUNCTION idemkey.input_text IS
+    'internal: a JSON value as the text that a type reads';
+
+-- This must run as the caller, since to_jsonb() calls any cast to json that a type has.
+CREATE OR REPLACE FUNCTION idemkey.render(fields record, may_repeat_names boolean) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO'
+    SET IntervalStyle = 'iso_8601' SET extra_float_digits = 1 SET bytea_output = 'hex'
+AS $$
+DECLARE
+    repeated text;
+BEGIN
+    IF may_repeat_names THEN
+        SELECT key INTO repeated FROM json_each(to_json(fields)) GROUP BY key HAVING count(DISTINCT value::jsonb) > 1;
+        IF FOUND THEN
+            RAISE 'result has several columns named "%", with different values', repeated
+                USING ERRCODE = 'duplicate_column', HINT = 'Give each a name of its own with AS.';
+        END IF;
+    END IF;
+    RETURN to_jsonb(fields);
+END
+$$;
+COMMENT ON FUNCTION idemkey.render IS
+    'internal: a row as jsonb that does not depend on the session''s settings';
+
+-- insert() and insert_many().
+
+IF to_regtype('idemkey.insertion') IS NULL THEN
+    CREATE TYPE idemkey.insertion AS (
+        answer idemkey.answer, scope text, statement text, request jsonb, is_plain_table boolean, outer_settings text[]);
+END IF;
+COMMENT ON TYPE idemkey.insertion IS
+    'internal: the answer to an insert, or else the statement to run and what to do after it';
+
+-- The parser would cut a long name short, and might then match another column.
+CREATE OR REPLACE FUNCTION idemkey.fit_request(target pg_class, request jsonb, result_columns text[]) RETURNS jsonb
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    named record;
+BEGIN
+    FOR named IN
+        SELECT name, atttypid
+        FROM (SELECT jsonb_object_keys(request) UNION ALL SELECT unnest(result_columns)) AS names (name)
+        LEFT JOIN pg_attribute ON attrelid = target.oid AND attname::text = name AND attnum > 0
+    LOOP
+        IF named.atttypid IS NULL THEN
+            RAISE 'column "%" of relation "%" does not exist', named.name, target.relname
+                USING ERRCODE = 'undefined_column';
+        ELSIF jsonb_typeof(request -> named.name) = 'number' THEN
+            request := jsonb_set(request, ARRAY[named.name], idemkey.fit_value(request -> named.name, named.atttypid));
+        ELSE
+            PERFORM idemkey.fit_value(request -> named.name, named.atttypid);
+        END IF;
+    END LOOP;
+    RETURN request;
+END
+$$;
+COMMENT ON FUNCTION idemkey.fit_request IS
+    'internal: check a request against its table''s columns';
+
+-- The statement takes its types from the table's row type, so that they are those that the
+-- table has once it is locked.  Given a row to start from, jsonb_populate_record() does not
+-- check the domains of the columns that the request leaves out.
+CREATE OR REPLACE FUNCTION idemkey.begin_insert(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
+    identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.insertion
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation record;
+    needs idemkey.needs := ROW(ARRAY[target::oid], '{INSERT}', request, true);
+    answer idemkey.answer;
+BEGIN
+    IF key IS NULL OR target IS NULL OR jsonb_typeof(request) IS DISTINCT FROM 'object'
+        OR array_position(result_columns, NULL) IS NOT NULL
+    THEN
+        PERFORM idemkey.key_of(key);
+        PERFORM idemkey.refuse_type('request', 'object', request) WHERE jsonb_typeof(request) IS DISTINCT FROM 'object';
+        PERFORM idemkey.refuse_null('target') WHERE target IS NULL;
+        RAISE 'result_columns must not contain nulls' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    scope := idemkey.scope_of(scope);
+    request := idemkey.within_limits(request, 'request');
+
+    SELECT relname, relkind = 'r' AND relpersistence = 'p' AND NOT relhasrules AS is_plain,
+        relrowsecurity OR relhasrules AS may_be_filtered, members.*
+    INTO relation
+    FROM pg_class, (
+        SELECT string_agg(quote_ident(name), ', ') AS columns,
+            bool_or(octet_length(name) NOT BETWEEN 1 AND 63 OR CASE jsonb_typeof(member)
+                WHEN 'number' THEN scale(member::numeric) > 0 AND min_scale(member::numeric) = 0
+                ELSE jsonb_typeof(member) IN ('array', 'object') END) AS needs_fitting
+        FROM jsonb_each(request) AS members (name, member)) AS members
+    WHERE oid = target;
+    IF NOT FOUND THEN
+        RAISE 'relation with OID % does not exist', target::oid USING ERRCODE = 'undefined_table';
+    ELSIF relation.may_be_filtered AND scope = '' THEN
+        PERFORM idemkey.check_scope(target, true);
+    END IF;
+
+    answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope,
+        idemkey.digest('r', coalesce(idemkey.within_limits(nullif(identity, 'null'), 'identity'), request)),
+        NULL, needs, raises);
+
+    IF answer.replayed IS NOT FALSE THEN
+        -- A replay runs no statement, and would otherwise keep working after a REVOKE.
+        IF answer.replayed AND NOT (idemkey.is_granted(CURRENT_USER, needs)
+            AND idemkey.has_privilege_on_members(CURRENT_USER, target, 'SELECT', answer.result))
+        THEN
+            RAISE 'permission denied for table %', relation.relname USING ERRCODE = 'insufficient_privilege';
+        END IF;
+        RETURN ROW(answer, NULL, NULL, NULL, NULL, NULL)::idemkey.insertion;
+    END IF;
+
+    IF NOT relation.is_plain THEN
+        PERFORM idemkey.check_logged(target, false);
+    END IF;
+    IF relation.needs_fitting OR result_columns <> '{}' THEN
+        request := (SELECT idemkey.fit_request(c, request, result_columns) FROM pg_class AS c WHERE oid = target);
+    END IF;
+    RETURN ROW(answer, scope, format(CASE WHEN relation.columns IS NULL THEN 'INSERT INTO %s DEFAULT VALUES %3$s'
+            ELSE 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.jsonb_populate_record(ROW((NULL::%1$s).*)::%1$s, $1) %3$s' END,
+            target, relation.columns,
+            CASE WHEN result_columns IS NULL THEN 'RETURNING *' ELSE idemkey.returning(result_columns) END),
+        request, relation.is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
+END
+$$;
+COMMENT ON FUNCTION idemkey.begin_insert IS
+    'internal: reserve the key of an insert and build its statement, or answer a retry';
+
+CREATE OR REPLACE FUNCTION idemkey.returning(columns text[]) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN (SELECT 'RETURNING ' || string_agg(quote_ident(name), ', ') FROM unnest(columns) AS name);
+COMMENT ON FUNCTION idemkey.returning IS
+    'internal: the RETURNING clause for some columns, or null for none';
+
+-- Triggers and defaults must see the caller's search_path, so this function cannot set its
+-- own, and qualifies every name.
+CREATE OR REPLACE FUNCTION idemkey.insert_once(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
+    identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.answer
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    plan idemkey.insertion := idemkey.begin_insert(entry, target, key, request, scope, identity, result_columns, raises);
+    inserted pg_catalog.record;
+    result pg_catalog.jsonb := '{}';
+    count pg_catalog.int8;
+    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
+BEGIN
+    IF plan.statement IS NULL THEN
+        RETURN plan.answer;
+    ELSIF pg_catalog.cardinality(result_columns) OPERATOR(pg_catalog.=) 0 THEN
+        EXECUTE plan.statement USING plan.request;
+        GET DIAGNOSTICS count = ROW_COUNT;
+    ELSE
+        EXECUTE plan.statement INTO inserted USING plan.request;
+        GET DIAGNOSTICS count = ROW_COUNT;
+        result := idemkey.render(inserted, false);
+    END IF;
+
+    IF count OPERATOR(pg_catalog.<>) 1 THEN
+        RAISE 'keyed insert into "%" did not insert exactly one row',
+            (SELECT relname FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) target)
+            USING ERRCODE = 'cardinality_violation',
+                DETAIL = 'A trigger or rule skipped or replaced the row, so there is no result to save.';
+    ELSIF NOT plan.is_plain_table THEN
+        PERFORM idemkey.check_logged(target, true);
+    END IF;
+    unused := idemkey.end_work(plan.outer_settings);
+    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result, false), false, NULL)::idemkey.answer;
+END
+$$;
+COMMENT ON FUNCTION idemkey.insert_once IS
+    'internal: insert one row under a key, or answer a retry';
+
+CREATE OR REPLACE FUNCTION idemkey.insert(
+    target regclass,
+    key idemkey.idemkey,
+    request jsonb,
+    scope text DEFAULT NULL,
+    identity jsonb DEFAULT NULL,
+    result_columns text[] DEFAULT NULL
+) RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE plpgsql VOLATILE ROWS 1
+AS $$
+DECLARE
+    answer idemkey.answer := idemkey.insert_once('insert', target, key, request, scope, identity, result_columns, true);
+BEGIN
+    result := answer.result;
+    replayed := answer.replayed;
+    RETURN NEXT;
+END
+$$;
+COMMENT ON FUNCTION idemkey.insert IS
+    'insert one row once, and give a retry the first result';
+
+CREATE OR REPLACE FUNCTION idemkey.read_items(target regclass, items jsonb)
+RETURNS TABLE (number bigint, key idemkey.idemkey, request jsonb, identity jsonb)
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    item jsonb;
+BEGIN
+    PERFORM idemkey.refuse_type('items', 'array', items) WHERE jsonb_typeof(items) IS DISTINCT FROM 'array';
+    PERFORM idemkey.refuse_null('target') WHERE target IS NULL;
+
+    FOR item, number IN SELECT * FROM jsonb_array_elements(items) WITH ORDINALITY LOOP
+        IF jsonb_typeof(item) <> 'object' THEN
+            PERFORM idemkey.refuse_type('item', 'object', item);
+        ELSIF jsonb_typeof(item -> 'key') NOT IN ('string', 'null') THEN
+            PERFORM idemkey.refuse_type('key', 'string', item -> 'key');
+        ELSIF item - '{key, request, identity}'::text[] <> '{}' THEN
+            RAISE 'item has an unknown member "%"',
+                (SELECT jsonb_object_keys(item - '{key, request, identity}'::text[]) LIMIT 1)
+                USING ERRCODE = 'invalid_parameter_value',
+                    HINT = 'An item has "key", "request" and optionally "identity".';
+        END IF;
+        key := idemkey.key_of(item ->> 'key');
+        request := item -> 'request';
+        identity := item -> 'identity';
+        IF request IS NULL THEN
+            RAISE 'item has no request' USING ERRCODE = 'null_value_not_allowed';
+        ELSIF jsonb_typeof(request) <> 'object' THEN
+            PERFORM idemkey.refuse_type('request', 'object', request);
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.read_items IS
+    'internal: check the items of a batch, and return them as rows';
+
+-- Items are inserted in key order, so that two batches cannot deadlock on their keys.
+CREATE OR REPLACE FUNCTION idemkey.insert_in_key_order(target regclass, items jsonb, scope text, raises boolean)
+RETURNS TABLE (number bigint, key idemkey.idemkey, answer idemkey.answer)
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    request pg_catalog.jsonb;
+    identity pg_catalog.jsonb;
+    room pg_catalog.int8 := 4 OPERATOR(pg_catalog.*) idemkey.max_size();
+BEGIN
+    scope := coalesce(scope, pg_catalog.current_setting('idemkey.scope', true), '');
+    FOR number, key, request, identity IN SELECT * FROM idemkey.read_items(target, items) ORDER BY 2, 1 LOOP
+        answer := idemkey.insert_once('insert_many', target, key, request, scope, identity, NULL, raises);
+        room := room OPERATOR(pg_catalog.-) coalesce(pg_catalog.pg_column_size(answer.result), 0);
+        IF room OPERATOR(pg_catalog.<) 0 THEN
+            RAISE 'results of the batch are too large' USING ERRCODE = 'program_limit_exceeded',
+                DETAIL = 'Together they are limited to 4 times idemkey.max_size.', HINT = 'Send smaller batches.';
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.insert_in_key_order IS
+    'internal: insert the items of a batch';
+
+CREATE OR REPLACE FUNCTION idemkey.insert_many(
+    target regclass,
+    items jsonb,
+    scope text DEFAULT NULL,
+    skip_refused boolean DEFAULT false
+) RETURNS TABLE (key idemkey.idemkey, result jsonb, replayed boolean, error text)
+    LANGUAGE sql VOLATILE ROWS 100
+AS $$
+    SELECT key, (answer).* FROM idemkey.insert_in_key_order(target, items, scope, skip_refused IS NOT TRUE)
+    ORDER BY number
+$$;
+COMMENT ON FUNCTION idemkey.insert_many IS
+    'insert a batch of rows, each once under its own key';
+
+-- Reading the statement of execute().  SQL cannot get at the server's parse tree, so we split
+-- the text into tokens, and find its names by the words around them.
+
+-- Return every piece of the text, in order.  A regular expression cannot find the end of a
+-- dollar-quoted string or of a nested comment, so after each of those we start again.
+CREATE OR REPLACE FUNCTION idemkey.tokens(statement text) RETURNS SETOF text
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    rest text COLLATE "C" := statement;
+    token text COLLATE "C";
+    used integer;
+    depth integer;
+    piece text;
+BEGIN
+    <<again>>
+    LOOP
+        used := 0;
+        FOR token IN
+            SELECT match[1] FROM regexp_matches(rest, $re$(\s+|--[^\n\r]*|/\*|::|\$[0-9]+
+                |\$([^\u0001-@[-^`{-\u007f][^\u0001-/:-@[-^`{-\u007f]*){0,1}\$
+                |[eE]'([^'\\]|\\.|'')*'|('[^']*')+|("[^"]*")+
+                |[^\u0001-@[-^`{-\u007f][^\u0001-\u0023%-/:-@[-^`{-\u007f]*|.)$re$, 'gx') AS match
+        LOOP
+            IF token = '/*' THEN
+                token := '';
+                depth := 0;
+                FOR piece IN SELECT match[1] FROM regexp_matches(substr(rest, used + 1), '(/\*|\*/|[^*/]+|.)', 'g') AS match LOOP
+                    token := token || piece;
+                    depth := depth + CASE piece WHEN '/*' THEN 1 WHEN '*/' THEN -1 ELSE 0 END;
+                    EXIT WHEN depth = 0;
+                END LOOP;
+            ELSIF token ~ '^[$].*[$]$' THEN
+                token := token || split_part(substr(rest, used + length(token) + 1), token, 1) || token;
+                token := substr(rest, used + 1, length(token));
+            ELSE
+                used := used + length(token);
+                RETURN NEXT token;
+                CONTINUE;
+            END IF;
+            RETURN NEXT token;
+            rest := substr(rest, used + length(token) + 1);
+            CONTINUE again;
+        END LOOP;
+        RETURN;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.tokens IS
+    'internal: the tokens of a statement, with its white space and comments';
+
+-- Unquoted words are put in lower case.  The parts of a dotted name, and the characters of
+-- an operator, are joined.  Every string is put in plain quotes.
+CREATE OR REPLACE FUNCTION idemkey.words(tokens text[]) RETURNS text[]
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    words text[] COLLATE "C" := '{}';
+    word text COLLATE "C" := '';
+    previous text COLLATE "C" := '';
+    token text COLLATE "C";
+BEGIN
+    FOREACH token IN ARRAY tokens LOOP
+        IF token ~ '^([eE]''|[$][^0-9].*[$]$)' THEN
+            EXECUTE 'SELECT ' || token INTO token;
+            token := '''' || replace(token, '''', '''''') || '''';
+        ELSIF previous = '&' AND word = '&' AND words[cardinality(words)] = 'u' AND token ~ '^["'']' THEN
+            RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
+        END IF;
+        IF token !~ '^(\s|--|/\*)' THEN
+            IF word ~ '[.]$' OR token = '.' OR previous || token ~ '^[-+*/<>=~!@#%^&|`\u003f]{2}$' THEN
+                word := word || CASE WHEN token ~ '^"' THEN token ELSE lower(token) END;
+            ELSE
+                words := words || word;
+                word := CASE WHEN token ~ '["'']' THEN token ELSE lower(token) END;
+            END IF;
+        END IF;
+        previous := token;
+    END LOOP;
+    RETURN array_remove(words || word, '');
+END
+$$;
+COMMENT ON FUNCTION idemkey.words IS
+    'internal: the tokens of a statement that have a meaning';
+
+-- Refuse all but one INSERT, UPDATE, DELETE, MERGE or SELECT, and say whether it returns rows.
+CREATE OR REPLACE FUNCTION idemkey.check_statement(words text[]) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    count integer := 0;
+    depth integer := 0;
+    verb text;
+BEGIN
+    FOR i IN 1 .. cardinality(words) LOOP
+        count := count + (words[i] <> ';' AND coalesce(words[i - 1], ';') = ';')::integer;
+        depth := depth + CASE words[i] WHEN '(' THEN 1 WHEN ')' THEN -1 ELSE 0 END;
+        IF words[i] = 'into' AND words[i - 1] NOT IN ('insert', 'merge', 'as') THEN
+            RAISE 'cannot run SELECT INTO under a key' USING ERRCODE = 'feature_not_supported';
+        ELSIF depth = 0 AND (words[i] = 'returning' OR verb IS NULL
+            AND words[i] IN ('select', 'values', 'table', 'insert', 'update', 'delete', 'merge'))
+        THEN
+            verb := words[i];
+        END IF;
+    END LOOP;
+
+    IF count = 0 THEN
+        RAISE 'expected one statement, found 0' USING ERRCODE = 'syntax_error';
+    ELSIF count > 1 THEN
+        RAISE 'expected one statement, found %', count USING ERRCODE = 'syntax_error',
+            HINT = 'Use idemkey.claim() to key several.';
+    ELSIF words[1] NOT IN ('select', 'values', 'table', 'with', 'insert', 'update', 'delete', 'merge', '(') THEN
+        IF words[1] IN (SELECT word FROM pg_get_keywords()) THEN
+            RAISE 'cannot run % under a key', upper(words[1]) USING ERRCODE = 'feature_not_supported',
+                HINT = 'The statement must be an INSERT, UPDATE, DELETE, MERGE or SELECT.';
+        END IF;
+    END IF;
+    RETURN verb IS NULL OR verb NOT IN ('insert', 'update', 'delete', 'merge');
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_statement IS
+    'internal: refuse a statement that cannot be keyed, and say whether it returns rows';
+
+-- List the words that may name a table, a function, a type, an operator, or a relation in a
+-- string.  "clause" has, for each open parenthesis, the clause that we are in.
+CREATE OR REPLACE FUNCTION idemkey.mentions(words text[]) RETURNS TABLE (kind text, name text, privilege text)
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    clause text[] := '{""}';
+    depth integer := 1;
+    word text COLLATE "C";
+    previous text;
+    next text;
+    expects text; -- if a table's name is due, the privilege that it needs
+BEGIN
+    FOR i IN 1 .. cardinality(words) LOOP
+        word := words[i];
+        previous := coalesce(words[i - 1], '');
+        next := coalesce(words[i + 1], '');
+        name := word;
+        kind := NULL;
+        privilege := NULL;
+
+        IF word IN ('only', 'lateral') THEN
+            CONTINUE;
+        ELSIF word IN ('(', '[') THEN
+            depth := depth + 1;
+            clause[depth] := CASE WHEN expects IS NOT NULL THEN 'from' WHEN previous = 'cast' THEN 'cast' ELSE '' END;
+            CONTINUE;
+        ELSIF word IN (')', ']') THEN
+            depth := greatest(depth - 1, 1);
+        ELSIF word IN ('select', 'values', 'with', 'set', 'where', 'group', 'having', 'window', 'order', 'limit',
+            'returning', 'delete', 'merge', 'conflict', 'for') OR word = 'then' AND next IN ('update', 'insert')
+        THEN
+            clause[depth] := CASE WHEN word = 'for' AND clause[depth] = '' THEN '' ELSE word END;
+        ELSIF word = 'from' AND clause[depth] <> '' AND previous <> 'distinct' OR word = 'join'
+            OR word = 'using' AND clause[depth] IN ('target', 'merge') OR word = 'of' AND clause[depth] = 'for'
+            OR word = 'table' OR word = ',' AND clause[depth] = 'from'
+        THEN
+            expects := CASE previous WHEN 'delete' THEN 'DELETE' ELSE 'SELECT' END;
+            clause[depth] := CASE previous WHEN 'delete' THEN 'target' ELSE 'from' END;
+            CONTINUE;
+        ELSIF word = 'into' OR word = 'update' AND previous NOT IN ('for', 'key', 'do', 'then') THEN
+            expects := CASE previous WHEN 'merge' THEN 'INSERT, UPDATE, DELETE' WHEN 'insert' THEN 'INSERT' ELSE 'UPDATE' END;
+            CONTINUE;
+        ELSIF word ~ '^[-+*/<>=~!@#%^&|`\u003f]+$' THEN
+            kind := 'operator';
+            name := replace(word, '!=', '<>');
+        ELSIF word IN ('like', 'ilike', 'similar', 'in', 'nullif') OR word = 'distinct' AND next = 'from' THEN
+            kind := 'operator';
+            name := CASE word WHEN 'like' THEN '~~' WHEN 'ilike' THEN '~~*' WHEN 'similar' THEN '~' ELSE '=' END;
+            name := CASE WHEN previous <> 'not' OR word IN ('nullif', 'distinct') THEN name
+                WHEN word = 'in' THEN '<>' ELSE '!' || name END;
+        ELSIF word ~ '^''' THEN
+            name := replace(substr(word, 2, length(word) - 2), '''''', '''');
+            kind := CASE WHEN next IN ('::', 'as') AND words[i + 2] IN ('regclass', 'pg_catalog.regclass')
+                    OR previous = 'regclass' THEN 'relation'
+                WHEN previous = '(' AND next IN (',', ')') THEN 'argument of ' || regexp_replace(words[i - 2], '^.*[.]|"', '', 'g') END;
+        ELSIF word ~ '^("|[^\u0001-@[-^`{-\u007f])' THEN
+            privilege := expects;
+            kind := CASE WHEN expects IS NOT NULL AND (next <> '(' OR expects <> 'SELECT') THEN 'table'
+                WHEN previous = '::' OR previous = 'as' AND clause[depth] = 'cast' OR next ~ '^''' THEN 'type'
+                WHEN next = '(' AND previous <> 'as' THEN 'function' END;
+        END IF;
+
+        expects := NULL;
+        IF kind IS NOT NULL THEN
+            RETURN NEXT;
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.mentions IS
+    'internal: the names in a statement';
+
+-- Resolve the names as write/executor/reference.c does, in the schemas "path".  A table is
+-- listed each time that it is named.  Other objects are listed once, and only if their names
+-- are unqualified and they are neither built in nor written in C.
+CREATE OR REPLACE FUNCTION idemkey.references_of(words text[], path name[])
+RETURNS TABLE (kind text, schema text, name text, relation oid, privilege text)
+    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    WITH spaces AS (
+        SELECT n.oid, CASE n.oid WHEN pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END::text AS schema, rank
+        FROM unnest(path) WITH ORDINALITY AS listed (space, rank) JOIN pg_namespace AS n ON nspname = space
+    ), named AS MATERIALIZED (
+        SELECT kind, privilege, parts[cardinality(parts)]::name AS name, parts[cardinality(parts) - 1] AS qualifier
+        FROM idemkey.mentions(words) AS m, LATERAL (
+            SELECT array_agg(CASE WHEN part[1] ~ '^"' THEN replace(substr(part[1], 2, length(part[1]) - 2), '""', '"')
+                ELSE lower(part[1] COLLATE "C") END)
+            FROM regexp_matches(m.name, '(("[^"]*")+|[^".]+)', 'g') AS part) AS parsed (parts)
+    ), functions AS (
+        SELECT DISTINCT ON (name, proargtypes) name, schema, p.oid, prolang
+        FROM named JOIN pg_proc AS p ON proname = name JOIN spaces ON spaces.oid = pronamespace
+        WHERE kind = 'function' AND qualifier IS NULL AND schema <> 'pg_temp' ORDER BY name, proargtypes, rank
+    ), operators AS (
+        SELECT DISTINCT ON (name, oprleft, oprright) name, schema, o.oid,
+            (SELECT prolang FROM pg_proc WHERE oid = oprcode) AS prolang
+        FROM named JOIN pg_operator AS o ON oprname = name AND o.oid >= 16384 JOIN spaces ON spaces.oid = oprnamespace
+        WHERE kind = 'operator' ORDER BY name, oprleft, oprright, rank
+    ), types AS (
+        SELECT DISTINCT ON (name) name, schema, t.oid, typtype
+        FROM named JOIN pg_type AS t ON typname = name JOIN spaces ON spaces.oid = typnamespace
+        WHERE qualifier IS NULL AND (kind = 'type' OR kind = 'function' AND name NOT IN (SELECT name FROM functions))
+        ORDER BY name, rank
+    ), relations AS (
+        SELECT kind, schema, name, oid, privilege FROM named, LATERAL (
+            SELECT coalesce(qualifier, schema) AS schema, c.oid
+            FROM pg_class AS c LEFT JOIN spaces ON spaces.oid = relnamespace
+            WHERE relname = name AND CASE WHEN qualifier IS NULL THEN rank IS NOT NULL
+                ELSE relnamespace = coalesce(to_regnamespace(quote_ident(qualifier)), pg_my_temp_schema()) END
+            ORDER BY rank LIMIT 1) AS found
+        WHERE kind = 'table' OR qualifier IS NULL AND (kind = 'relation'
+            OR EXISTS (
+                SELECT FROM pg_proc WHERE proname = substring(kind FROM '^argument of (.*)')::name
+                    AND proargtypes[0] = 'regclass'::regtype))
+    )
+    SELECT 'table', schema, name::text, oid, privilege FROM relations WHERE kind = 'table'
+    UNION ALL
+    SELECT DISTINCT kind, schema, name::text, NULL::oid, NULL FROM (
+        SELECT 'relation', schema, name FROM relations WHERE kind <> 'table'
+        UNION ALL
+        SELECT kind, schema, name
+        FROM (SELECT 'function' AS kind, * FROM functions
+            UNION ALL SELECT 'operator', * FROM operators) AS routines
+        WHERE oid >= 16384 AND schema <> 'idemkey' AND prolang <> (SELECT oid FROM pg_language WHERE lanname = 'c')
+        UNION ALL
+        SELECT 'type', schema, name FROM types WHERE oid >= 16384 AND typtype <> 'b' AND name <> 'idemkey'
+    ) AS others (kind, schema, name);
+END
+$$;
+COMMENT ON FUNCTION idemkey.references_of IS
+    'internal: the objects that the names in a statement stand for';
+
+-- execute().  PREPARE infers the types of the parameters, and takes the statement's locks.
+-- PL/pgSQL cannot pass values whose types it does not know, so we then replace each $n with a
+-- cast of one element of a text array.
+
+IF to_regtype('idemkey.execution') IS NULL THEN
+    CREATE TYPE idemkey.execution AS (answer idemkey.answer, scope text, needs idemkey.needs, outer_settings text[]);
+END IF;
+COMMENT ON TYPE idemkey.execution IS
+    'internal: the state of a call of execute()';
+
+-- A cast would give a result column its type's name.  This operator leaves it unnamed, as $n does.
+CREATE OR REPLACE FUNCTION idemkey.unnamed(anyelement) RETURNS anyelement
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';
+COMMENT ON FUNCTION idemkey.unnamed IS
+    'internal: its argument';
+IF to_regoperator('idemkey.+(NONE, anyelement)') IS NULL THEN
+    CREATE OPERATOR idemkey.+ (RIGHTARG = anyelement, FUNCTION = idemkey.unnamed);
+END IF;
+
+CREATE OR REPLACE FUNCTION idemkey.read_statement(statement text, args jsonb, OUT tokens text[], OUT words text[], OUT has_rows boolean)
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.refuse_null('statement') WHERE statement IS NULL;
+    PERFORM idemkey.refuse_size('statement') WHERE octet_length(statement) > idemkey.max_size();
+    PERFORM idemkey.refuse_type('args', 'array', args) WHERE jsonb_typeof(idemkey.within_limits(args, 'args')) <> 'array';
+    tokens := ARRAY(SELECT idemkey.tokens(statement));
+    words := idemkey.words(tokens);
+    has_rows := idemkey.check_statement(words);
+END
+$$;
+COMMENT ON FUNCTION idemkey.read_statement IS
+    'internal: check the statement of execute(), and split it';
+
+-- This runs under the caller's search_path.  A rollback does not undo PREPARE, so a cancelled
+-- call may have left its statement behind.
+CREATE OR REPLACE FUNCTION idemkey.parameter_types(statement text) RETURNS regtype[]
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    types pg_catalog.regtype[];
+BEGIN
+    IF EXISTS (SELECT FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) 'idemkey') THEN
+        DEALLOCATE idemkey;
+    END IF;
+    EXECUTE pg_catalog.concat('PREPARE idemkey AS ', statement);
+    SELECT parameter_types INTO types FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) 'idemkey';
+    DEALLOCATE idemkey;
+    RETURN types;
+END
+$$;
+COMMENT ON FUNCTION idemkey.parameter_types IS
+    'internal: analyse a statement, and return the types of its parameters';
+
+CREATE OR REPLACE FUNCTION idemkey.bind(tokens text[], types regtype[], args jsonb, OUT statement text, OUT inputs text[])
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF jsonb_array_length(args) <> cardinality(types) THEN
+        RAISE 'wrong number of arguments for the statement' USING ERRCODE = 'invalid_parameter_value',
+            DETAIL = format('It takes %s, and "args" has %s.', cardinality(types), jsonb_array_length(args));
+    END IF;
+    inputs := ARRAY(SELECT idemkey.input_text(args -> n - 1, types[n]) FROM generate_series(1, cardinality(types)) AS n);
+    statement := (
+        SELECT string_agg(CASE WHEN token !~ '^\$[0-9]+$' THEN token ELSE format('(OPERATOR(idemkey.+) $1[%s]::%s)',
+            substr(token, 2), format_type(types[substr(token, 2)::integer], -1)) END, '')
+        FROM unnest(tokens) AS token);
+END
+$$;
+COMMENT ON FUNCTION idemkey.bind IS
+    'internal: a statement that reads its parameters from a text array, and that array';
+
+-- The fingerprint is that of write/execute.c, as is the older one of version 0.1.0.
+CREATE OR REPLACE FUNCTION idemkey.begin_execute(operation text, key idemkey.idemkey, statement text, words text[], path name[],
+    args jsonb, scope text, identity jsonb) RETURNS idemkey.execution
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    request jsonb := jsonb_build_array(statement, args);
+    others jsonb := '[]';
+    named record;
+    needs idemkey.needs := ROW('{}', '{}', NULL, nullif(identity, 'null') IS NULL);
+    answer idemkey.answer;
+    outer_settings text[];
+BEGIN
+    scope := idemkey.scope_of(scope);
+    FOR named IN
+        SELECT * FROM idemkey.references_of(words, path) AS r
+        ORDER BY r.name COLLATE "C", r.schema COLLATE "C", r.kind COLLATE "C"
+    LOOP
+        IF named.kind <> 'table' THEN
+            others := others || jsonb_build_array(jsonb_build_array(named.kind, named.schema, named.name));
+            CONTINUE;
+        END IF;
+        request := request || jsonb_build_array(named.schema, named.name);
+        needs.tables := needs.tables || named.relation;
+        needs.privileges := needs.privileges || named.privilege;
+        PERFORM idemkey.check_scope(named.relation, named.privilege <> 'SELECT') WHERE scope = '';
+    END LOOP;
+
+    answer := idemkey.reserve(CURRENT_USER, 'execute', idemkey.operation_name(operation), key, scope,
+        CASE WHEN needs.names_its_work THEN idemkey.digest('s', request || others)
+            ELSE idemkey.digest('r', idemkey.within_limits(identity, 'identity')) END,
+        CASE WHEN needs.names_its_work AND others <> '[]' THEN idemkey.digest('s', request) END, needs);
+    IF NOT answer.replayed THEN
+        PERFORM idemkey.check_logged(target, false)
+        FROM unnest(needs.tables, needs.privileges) AS t (target, privilege) WHERE privilege <> 'SELECT';
+        outer_settings := idemkey.begin_work(key, scope);
+    END IF;
+    RETURN ROW(answer, scope, needs, outer_settings)::idemkey.execution;
+END
+$$;
+COMMENT ON FUNCTION idemkey.begin_execute IS
+    'internal: reserve the key of a statement, or answer a retry';
+
+CREATE OR REPLACE FUNCTION idemkey.end_execute(call idemkey.execution, key idemkey.idemkey, rows jsonb[], count bigint,
+    expect_rows bigint) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.check_logged(target, true)
+    FROM unnest((call.needs).tables, (call.needs).privileges) AS t (target, privilege) WHERE privilege <> 'SELECT';
+    IF count <> expect_rows THEN
+        RAISE 'keyed statement did not affect the expected number of rows' USING ERRCODE = 'cardinality_violation',
+            DETAIL = format('The count is %s, and expect_rows is %s.', count, expect_rows);
+    END IF;
+    PERFORM idemkey.end_work(call.outer_settings);
+    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count), false);
+END
+$$;
+COMMENT ON FUNCTION idemkey.end_execute IS
+    'internal: check what a statement did, and save its result';
+
+CREATE OR REPLACE FUNCTION idemkey.has_needs(needs idemkey.needs) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    RETURN idemkey.is_granted(CURRENT_USER, needs);
+COMMENT ON FUNCTION idemkey.has_needs IS
+    'internal: whether the current user has the privileges that a call needs';
+
+-- EXPLAIN checks a statement's privileges without running it.  A statement that no longer
+-- fits the schema can still be replayed, so then we check only the tables that it names.
+CREATE OR REPLACE FUNCTION idemkey.check_replay_privileges(key text, tokens text[], types regtype[], args jsonb, needs idemkey.needs)
+RETURNS void
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    bound pg_catalog.record;
+    is_granted pg_catalog.bool := true;
+BEGIN
+    BEGIN
+        SELECT * INTO bound FROM idemkey.bind(tokens, coalesce(types, '{}'), args);
+        EXECUTE pg_catalog.concat('EXPLAIN (COSTS OFF) ', bound.statement) USING bound.inputs;
+    EXCEPTION
+        WHEN insufficient_privilege THEN
+            is_granted := false;
+        WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception
+            OR feature_not_supported OR integrity_constraint_violation OR SQLSTATE '55000'
+        THEN
+            is_granted := idemkey.has_needs(needs);
+    END;
+    IF NOT is_granted THEN
+        RAISE 'permission denied for the statement of idempotency key "%"', key USING ERRCODE = 'insufficient_privilege',
+            DETAIL = 'A replay needs the privileges that running the statement would.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_replay_privileges IS
+    'internal: refuse a replay of a statement that the caller may not run';
+
+-- The statement must see the caller's search_path, so this function qualifies every name.
+CREATE OR REPLACE FUNCTION idemkey.execute(
+    operation text,
+    key idemkey.idemkey,
+    statement text,
+    args jsonb DEFAULT '[]',
+    scope text DEFAULT NULL,
+    identity jsonb DEFAULT NULL,
+    expect_rows bigint DEFAULT NULL
+) RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE plpgsql VOLATILE ROWS 1
+AS $$
+DECLARE
+    parsed pg_catalog.record;
+    types pg_catalog.regtype[];
+    call idemkey.execution;
+    bound pg_catalog.record;
+    returned pg_catalog.record;
+    rows pg_catalog.jsonb[] := '{}';
+    count pg_catalog.int8;
+    room pg_catalog.int8 := idemkey.max_size();
+BEGIN
+    args := coalesce(args, '[]');
+    SELECT * INTO parsed FROM idemkey.read_statement(statement, args);
+    BEGIN
+        types := idemkey.parameter_types(statement);
+    EXCEPTION
+        WHEN insufficient_privilege OR lock_not_available THEN
+            RAISE;
+        WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception
+            OR feature_not_supported OR object_not_in_prerequisite_state
+        THEN
+            NULL; -- If the key proves to be new, we raise the error below.
+    END;
+
+    call := idemkey.begin_execute(operation, key, statement, parsed.words, pg_catalog.current_schemas(true),
+        args, scope, identity);
+    replayed := (call.answer).replayed;
+    IF replayed THEN
+        PERFORM idemkey.check_replay_privileges(key, parsed.tokens, types, args, call.needs);
+        result := (call.answer).result;
+        RETURN NEXT;
+        RETURN;
+    END IF;
+
+    SELECT * INTO bound FROM idemkey.bind(parsed.tokens, coalesce(types, idemkey.parameter_types(statement)), args);
+    IF parsed.has_rows THEN
+        FOR returned IN EXECUTE bound.statement USING bound.inputs LOOP
+            result := idemkey.render(returned, true);
+            rows := pg_catalog.array_append(rows, result);
+            room := room OPERATOR(pg_catalog.-) pg_catalog.pg_column_size(result);
+            IF room OPERATOR(pg_catalog.<) 0 THEN
+                PERFORM idemkey.refuse_size('result');
+            END IF;
+        END LOOP;
+        count := pg_catalog.cardinality(rows);
+    ELSE
+        EXECUTE bound.statement USING bound.inputs;
+        GET DIAGNOSTICS count = ROW_COUNT;
+    END IF;
+    result := idemkey.end_execute(call, key, rows, count, expect_rows);
+    RETURN NEXT;
+END
+$$;
+COMMENT ON FUNCTION idemkey.execute IS
+    'run one statement once, and give a retry the first result';
+
+-- Moving an effect outside the database from one state to the next, as outside/advance.c does.
+
+-- "make script" copies the rows from the table in outside/states.c.  The state 'c' stands for
+-- an unused key, which has only its placeholder, and a null "next" for no change.
+CREATE OR REPLACE FUNCTION idemkey.transition(state "char", event text, facts text[])
+RETURNS TABLE (next "char", action text)
+    LANGUAGE plpgsql IMMUTABLE ROWS 1
+AS $$
+BEGIN
+    RETURN QUERY SELECT t.next::"char", t.action FROM (VALUES
+        (1, 'c', 'START', '{}', 'p', 'run'),
+        (2, 'c', 'ENQUEUE', '{}', 'q', NULL),
+        (3, '*', 'ENQUEUE', '{}', NULL, NULL),
+        (4, 'q', 'START', '{DUE}', 'p', 'run'),
+        (5, 'q', 'START', '{}', NULL, 'wait'),
+        (6, 'p', 'START', '{}', NULL, 'wait'),
+        (7, 'p', 'EXTEND', '{}', 'p', NULL),
+        (8, 'p', 'SUCCEED', '{}', 'o', NULL),
+        (9, 'p', 'FAIL', '{}', 'f', NULL),
+        (10, 'p', 'FAIL_FOR_NOW', '{USED_UP}', 'd', NULL),
+        (11, 'p', 'FAIL_FOR_NOW', '{}', 'r', NULL),
+        (12, 'p', 'ABANDON', '{}', 'u', NULL),
+        (13, 'r', 'START', '{RESOLVED}', 'p', 'run'),
+        (14, 'r', 'START', '{USED_UP}', 'd', 'give_up'),
+        (15, 'r', 'START', '{DUE}', 'p', 'run'),
+        (16, 'r', 'START', '{}', NULL, 'wait'),
+        (17, 'r', 'FAIL_FOR_NOW', '{FAILED}', NULL, NULL),
+        (18, 'r', 'FOUND_NOT_APPLIED', '{RESOLVED}', NULL, NULL),
+        (19, 'u', 'START', '{RETRIES, USED_UP}', 'd', 'give_up'),
+        (20, 'u', 'START', '{RETRIES}', 'p', 'run'),
+        (21, 'u', 'START', '{}', NULL, 'reconcile'),
+        (22, 'u', 'EXTEND', '{LAPSED}', 'p', NULL),
+        (23, 'u', 'SUCCEED', '{}', 'o', NULL),
+        (24, 'u', 'FAIL', '{}', 'f', NULL),
+        (25, 'u', 'FAIL_FOR_NOW', '{USED_UP}', 'd', NULL),
+        (26, 'u', 'FAIL_FOR_NOW', '{}', 'r', NULL),
+        (27, 'u', 'ABANDON', '{LAPSED}', 'u', NULL),
+        (28, 'u', 'ABANDON', '{}', NULL, NULL),
+        (29, 'u', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
+        (30, 'u', 'FOUND_FAILED', '{}', 'f', NULL),
+        (31, 'u', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
+        (32, 'd', 'START', '{}', NULL, 'give_up'),
+        (33, 'd', 'FAIL_FOR_NOW', '{FAILED}', NULL, NULL),
+        (34, 'd', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
+        (35, 'd', 'FOUND_FAILED', '{}', 'f', NULL),
+        (36, 'd', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
+        (37, 'o', 'START', '{}', NULL, 'replay'),
+        (38, 'o', 'SUCCEED', '{}', NULL, NULL),
+        (39, 'o', 'FOUND_SUCCEEDED', '{RESOLVED}', NULL, NULL),
+        (40, 'f', 'START', '{}', NULL, 'replay'),
+        (41, 'f', 'FAIL', '{}', NULL, NULL),
+        (42, 'f', 'FOUND_FAILED', '{RESOLVED}', NULL, NULL)
+    ) AS t (rank, state, event, facts, next, action)
+    WHERE t.state IN ($1::text, '*') AND t.event = $2 AND t.facts::text[] <@ $3 ORDER BY rank LIMIT 1;
+END
+$$;
+COMMENT ON FUNCTION idemkey.transition IS
+    'internal: what an event does to an effect, or no row if it is not allowed';
+
+CREATE OR REPLACE FUNCTION idemkey.downstream_key(key text, scope text, failures integer) RETURNS uuid
+    LANGUAGE plpgsql STABLE SET enable_seqscan = on
+AS $$
+DECLARE
+    namespace text := coalesce(nullif(current_setting('idemkey.namespace', true), ''),
+        (SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
+    bytes bytea := substr(sha256(idemkey.encode_text(namespace) || idemkey.encode_text(scope)
+        || idemkey.encode_text(key) || int4send(failures)), 1, 16);
+BEGIN
+    bytes := set_byte(bytes, 6, get_byte(bytes, 6) & 15 | 128);
+    RETURN encode(set_byte(bytes, 8, get_byte(bytes, 8) & 63 | 128), 'hex');
+END
+$$;
+COMMENT ON FUNCTION idemkey.downstream_key IS
+    'internal: the version 8 UUID that a worker sends to the provider';
+
+CREATE OR REPLACE FUNCTION idemkey.progress_after(progress idemkey.progress, event text, next "char", now timestamptz,
+    due_at timestamptz, detail jsonb) RETURNS idemkey.progress
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF event = 'ENQUEUE' OR event = 'START' AND next = 'p' THEN
+        IF progress.attempt = 0 OR progress.failed THEN
+            progress.downstream_key := idemkey.downstream_key(progress.key, progress.scope, progress.failures);
+        END IF;
+        progress.context := coalesce(detail, progress.context);
+        progress.attempt := progress.attempt + (event = 'START')::integer;
+        progress.failed := false;
+        progress.resolved := false;
+    ELSIF event IN ('FAIL', 'FAIL_FOR_NOW', 'ABANDON') THEN
+        progress.failures := progress.failures + (event <> 'ABANDON')::integer;
+        progress.failed := progress.failed OR event <> 'ABANDON';
+        progress.last_error := detail;
+    ELSIF starts_with(event, 'FOUND_') THEN
+        progress.resolved := true;
+    END IF;
+
+    progress.deadline := CASE WHEN next IN ('u', 'd') THEN now ELSE coalesce(due_at, now) END;
+    IF idemkey.has_result(next) THEN
+        progress.deadline := 'infinity';
+        progress.context := NULL;
+        progress.last_error := NULL;
+    END IF;
+    RETURN progress;
+END
+$$;
+COMMENT ON FUNCTION idemkey.progress_after IS
+    'internal: an effect''s row of progress after an event';
+
+CREATE OR REPLACE FUNCTION idemkey.save_effect(progress idemkey.progress, next "char", outcome jsonb, expires_at timestamptz)
+RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    UPDATE idemkey.ledger SET state = next, result = outcome, expires_at = $4, written_in = pg_current_xact_id()
+    WHERE (key, scope) = (progress.key, progress.scope);
+
+    INSERT INTO idemkey.progress SELECT ($1).* ON CONFLICT (key, scope) DO UPDATE
+    SET (deadline, attempt, failures, failed, resolved, downstream_key, key, scope, context, last_error) = ROW(excluded.*);
+
+    IF idemkey.has_result(next) THEN
+        DELETE FROM idemkey.outbox WHERE (key, scope) = (progress.key, progress.scope);
+    ELSE
+        UPDATE idemkey.outbox
+        SET due_at = CASE next WHEN 'd' THEN 'infinity' ELSE progress.deadline END, in_doubt = next IN ('p', 'u')
+        WHERE (key, scope) = (progress.key, progress.scope);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.save_effect IS
+    'internal: write an effect''s new state to its rows';
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_transition(key text, event text, attempt integer, detail text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    RAISE 'cannot % attempt % of idempotency key "%"', CASE event
+            WHEN 'EXTEND' THEN 'extend the lease of' WHEN 'SUCCEED' THEN 'record success of'
+            WHEN 'FAIL' THEN 'record final failure of' WHEN 'FAIL_FOR_NOW' THEN 'record retryable failure of'
+            WHEN 'ABANDON' THEN 'abandon' ELSE 'resolve' END, attempt, key
+        USING ERRCODE = 'IK006', DETAIL = detail;
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_transition IS
+    'internal: raise the error for a report that is not allowed';
+
+-- Apply an event to a record that is locked, finished, or this transaction's placeholder.
+-- "attempt" is null for a request.  "detail" is the context, result or error.
+CREATE OR REPLACE FUNCTION idemkey.advance(record idemkey.ledger, event text, attempt integer, span interval, run_at timestamptz,
+    detail jsonb, OUT changed boolean, OUT action text, OUT state text, OUT progress idemkey.progress, OUT now timestamptz)
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    policy idemkey.policy := idemkey.policy_of(record);
+    lapsed boolean;
+    next "char";
+BEGIN
+    now := clock_timestamp();
+    IF record.state = 'c' THEN
+        -- A record that was deleted by hand may have left its other rows behind.
+        PERFORM idemkey.delete_progress(record.key, record.scope);
+        progress := ROW(now, 0, 0, false, false, NULL, record.key, record.scope, NULL, NULL);
+    ELSE
+        progress := (SELECT p FROM idemkey.progress AS p WHERE (p.key, p.scope) = (record.key, record.scope));
+        PERFORM idemkey.refuse('expired', record.key) WHERE progress.key IS NULL;
+    END IF;
+    IF attempt <> progress.attempt THEN
+        PERFORM idemkey.refuse_transition(record.key, event, attempt, format('The current attempt is %s.', progress.attempt));
+    END IF;
+
+    lapsed := record.state = 'p' AND progress.deadline <= now;
+    record.state := CASE WHEN lapsed THEN 'u' ELSE record.state END;
+    SELECT t.next, t.action INTO next, action FROM idemkey.transition(record.state, event, ARRAY[
+        CASE WHEN progress.deadline <= now THEN 'DUE' END,
+        CASE WHEN lapsed THEN 'LAPSED' END,
+        CASE WHEN progress.attempt >= policy.max_attempts THEN 'USED_UP' END,
+        CASE WHEN policy.on_lapse = 'retry' THEN 'RETRIES' END,
+        CASE WHEN progress.failed THEN 'FAILED' END,
+        CASE WHEN progress.resolved THEN 'RESOLVED' END]) AS t;
+    changed := next IS NOT NULL;
+    state := idemkey.state_name(coalesce(next, record.state));
+
+    IF NOT FOUND THEN
+        PERFORM idemkey.refuse_transition(record.key, event, attempt, format('Its state is "%s".', state));
+    ELSIF changed THEN
+        progress := idemkey.progress_after(progress, event, next, now,
+            coalesce(run_at, idemkey.time_after(now, coalesce(span, CASE next WHEN 'p' THEN policy.lease END))), detail);
+        PERFORM idemkey.save_effect(progress, next, CASE WHEN idemkey.has_result(next) THEN detail END,
+            CASE WHEN idemkey.has_result(next) THEN idemkey.time_after(now, policy.retention) ELSE 'infinity' END);
+    END IF;
+
+    -- The worker acts on our commit, so the commit must not be asynchronous.
+    IF action = 'run' AND current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.advance IS
+    'internal: apply an event to an effect';
+
+-- The functions for effects outside the database, and the outbox.
+
+CREATE OR REPLACE FUNCTION idemkey.check_span(name text, span interval, may_be_zero boolean) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    ends timestamptz := idemkey.time_after(now(), span);
+BEGIN
+    IF NOT isfinite(ends) OR ends < now() OR ends = now() AND NOT may_be_zero THEN
+        RAISE '% must be finite and %', name, CASE WHEN may_be_zero THEN 'not negative' ELSE 'more than zero' END
+            USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_span IS
+    'internal: refuse a lease or a retry_after that makes no sense';
+
+-- SQL cannot ask whether it is in a transaction block.  A statement that came as one message
+-- is in one if its transaction is older than it.  With bound parameters, which give it a portal,
+-- the transaction is older in either case, so we let the call pass.
+CREATE OR REPLACE FUNCTION idemkey.check_autocommit(name text, in_transaction boolean) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF in_transaction THEN
+        RETURN;
+    ELSIF current_query() ~* '^\s*(begin|start)\M' OR transaction_timestamp() < statement_timestamp()
+        AND NOT EXISTS (SELECT FROM pg_cursors WHERE statement = current_query())
+    THEN
+        RAISE 'idemkey.%() cannot run inside a transaction block', name USING ERRCODE = 'active_sql_transaction',
+            DETAIL = 'A rollback after the effect would leave no trace of it.',
+            HINT = 'Use autocommit, or pass in_transaction => true and act only after COMMIT.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_autocommit IS
+    'internal: refuse to grant a lease in a transaction block, where that can be seen';
+
+CREATE OR REPLACE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
+    request jsonb, scope text) RETURNS idemkey.ledger
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    key := idemkey.key_of(key);
+    PERFORM idemkey.refuse_null('request') WHERE request IS NULL;
+    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, idemkey.fingerprint(request));
+
+    -- Purge may have removed a finished record just now.
+    record := idemkey.find_record(key, idemkey.scope_of(scope));
+    IF record.state IS NULL OR record.state = 't' THEN
+        PERFORM idemkey.refuse('expired', key);
+    END IF;
+    RETURN record;
+END
+$$;
+COMMENT ON FUNCTION idemkey.admit_effect IS
+    'internal: the record or the placeholder for the request of an effect';
+
+CREATE OR REPLACE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb, scope text,
+    lease interval, context jsonb, in_transaction boolean,
+    OUT action text, OUT state text, OUT attempt integer, OUT result jsonb, OUT retry_after interval, OUT downstream_key uuid)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context'),
+        idemkey.check_autocommit('start', in_transaction);
+    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope);
+    SELECT a.action, a.state, (progress).attempt, record.result,
+        CASE a.action WHEN 'wait' THEN make_interval(secs => extract(epoch FROM (progress).deadline - now)) END,
+        (progress).downstream_key
+    INTO action, state, attempt, result, retry_after, downstream_key
+    FROM idemkey.advance(record, 'START', NULL, lease, NULL, context) AS a;
+END
+$$;
+COMMENT ON FUNCTION idemkey.start_as IS
+    'internal: start(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
+    scope text, run_at timestamptz) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    IF NOT isfinite(run_at) THEN
+        RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope);
+    INSERT INTO idemkey.outbox
+    SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4
+    FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.enqueue_as IS
+    'internal: enqueue(), with the privileges of the ledger''s owner';
+
+-- Under REPEATABLE READ, locking a record that has changed since the snapshot raises 40001.
+CREATE OR REPLACE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
+    in_transaction boolean)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+    SET enable_sort = off
+AS $$
+#variable_conflict use_variable
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.take');
+    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
+    now timestamptz := clock_timestamp();
+    record idemkey.ledger;
+BEGIN
+    PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
+    PERFORM idemkey.check_span('lease', lease, false);
+    IF max_count < 1 THEN
+        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF current_setting('transaction_read_only')::boolean THEN
+        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+    PERFORM idemkey.check_autocommit('take', in_transaction);
+
+    FOR key, scope IN
+        SELECT due.key, due.scope FROM (
+            (SELECT * FROM idemkey.outbox AS o
+             WHERE o.operation = policy.operation AND NOT in_doubt AND due_at <= now ORDER BY due_at)
+            UNION ALL
+            (SELECT * FROM idemkey.outbox AS o
+             WHERE o.operation = policy.operation AND in_doubt AND due_at <= now AND policy.on_lapse = 'retry' ORDER BY due_at)
+        ) AS due ORDER BY due_at
+    LOOP
+        record := idemkey.find_record(key, scope, nowait => true);
+        CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
+            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)
+            AND (record.role = role OR idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL))) IS NOT TRUE;
+        SELECT o.request INTO request FROM idemkey.outbox AS o JOIN idemkey.progress USING (key, scope)
+        WHERE (o.key, o.scope) = (record.key, record.scope);
+        CONTINUE WHEN NOT FOUND;
+
+        SELECT (progress).attempt, (progress).downstream_key INTO attempt, downstream_key
+        FROM idemkey.advance(record, 'START', NULL, lease, NULL, NULL) WHERE action = 'run';
+        CONTINUE WHEN NOT FOUND;
+        RETURN NEXT;
+        max_count := max_count - 1;
+        EXIT WHEN max_count = 0;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_as IS
+    'internal: take(), with the privileges of the ledger''s owner';
+
+-- "entry" is extend, succeed, fail, abandon or resolve.
+CREATE OR REPLACE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey.idemkey, attempt integer, scope text,
+    detail jsonb, span interval DEFAULT NULL, outcome text DEFAULT NULL, note text DEFAULT NULL,
+    OUT changed boolean, OUT deadline timestamptz)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller,
+        CASE WHEN entry IN ('extend', 'succeed', 'fail', 'abandon', 'resolve') THEN ('idemkey.' || entry)::regproc END);
+    event text := upper(CASE WHEN entry = 'resolve' THEN 'found_' || outcome
+        WHEN entry = 'fail' AND span IS NOT NULL THEN 'fail_for_now' ELSE entry END COLLATE "C");
+    record idemkey.ledger;
+BEGIN
+    IF entry = 'resolve' THEN
+        PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
+        PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
+            'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
+    END IF;
+    key := idemkey.key_of(key);
+    PERFORM idemkey.refuse_null('attempt') WHERE attempt IS NULL;
+    PERFORM idemkey.within_limits(detail, CASE WHEN entry IN ('fail', 'abandon') THEN 'error' ELSE 'result' END),
+        idemkey.check_span(CASE entry WHEN 'fail' THEN 'retry_after' ELSE 'lease' END, span, entry = 'fail');
+
+    PERFORM setval('idemkey.reliance', 1);
+    record := idemkey.find_record(key, idemkey.scope_of(scope));
+    IF record.state IS NULL THEN
+        PERFORM idemkey.refuse_transition(key, event, attempt, 'The key has not been started in this scope.');
+    END IF;
+    PERFORM idemkey.check_trust(role, record) WHERE entry <> 'resolve';
+    IF record.state = 't' THEN
+        PERFORM idemkey.refuse('expired', key);
+    ELSIF NOT idemkey.is_outside(record.state) THEN
+        PERFORM idemkey.refuse_transition(key, event, attempt, 'The key was not used for an outside effect.');
+    END IF;
+
+    SELECT a.changed, (progress).deadline INTO changed, deadline
+    FROM idemkey.advance(record, event, attempt, span, NULL, detail) AS a;
+    IF changed AND entry IN ('succeed', 'fail', 'resolve') THEN
+        PERFORM idemkey.set_keyed(record.key, record.scope);
+        PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note) WHERE entry = 'resolve';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.report_as IS
+    'internal: a report on an attempt, with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
+    lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)
+RETURNS TABLE (action text, state text, attempt integer, result jsonb, retry_after interval, downstream_key uuid)
+    LANGUAGE sql VOLATILE ROWS 1
+AS $$ SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, lease, context, in_transaction) $$;
+COMMENT ON FUNCTION idemkey.start IS
+    'ask whether to run an effect outside the database, and take a lease on it if so';
+
+CREATE OR REPLACE FUNCTION idemkey.enqueue(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
+    run_at timestamptz DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, run_at) $$;
+COMMENT ON FUNCTION idemkey.enqueue IS
+    'record, with this transaction, that an effect outside the database is owed';
+
+CREATE OR REPLACE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL,
+    in_transaction boolean DEFAULT false)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
+    LANGUAGE sql VOLATILE ROWS 10
+AS $$ SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction) $$;
+COMMENT ON FUNCTION idemkey.take IS
+    'lease the enqueued effects that are due';
+
+CREATE OR REPLACE FUNCTION idemkey.extend(key idemkey.idemkey, attempt integer, lease interval DEFAULT NULL, scope text DEFAULT NULL)
+RETURNS timestamptz
+    LANGUAGE sql VOLATILE
+AS $$ SELECT deadline FROM idemkey.report_as(CURRENT_USER, 'extend', key, attempt, scope, NULL, lease) $$;
+COMMENT ON FUNCTION idemkey.extend IS
+    'renew the lease of an attempt, and give its new end';
+
+CREATE OR REPLACE FUNCTION idemkey.succeed(key idemkey.idemkey, attempt integer, result jsonb DEFAULT NULL, scope text DEFAULT NULL)
+RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'succeed', key, attempt, scope, result) $$;
+COMMENT ON FUNCTION idemkey.succeed IS
+    'record that an effect happened, and save its result';
+
+CREATE OR REPLACE FUNCTION idemkey.fail(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL,
+    retry_after interval DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'fail', key, attempt, scope, error, retry_after) $$;
+COMMENT ON FUNCTION idemkey.fail IS
+    'record that an effect did not happen, for good or for now';
+
+CREATE OR REPLACE FUNCTION idemkey.abandon(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL)
+RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'abandon', key, attempt, scope, error) $$;
+COMMENT ON FUNCTION idemkey.abandon IS
+    'record that nobody knows whether an effect happened';
+
+CREATE OR REPLACE FUNCTION idemkey.resolve(key idemkey.idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL,
+    note text DEFAULT NULL, scope text DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note) $$;
+COMMENT ON FUNCTION idemkey.resolve IS
+    'settle an unknown or dead effect, recording who did so and why';
+
+-- What operators do to records: forget(), release() and purge().
+
+CREATE OR REPLACE FUNCTION idemkey.erase(record idemkey.ledger) RETURNS bigint
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF idemkey.has_result(record.state) THEN
+        PERFORM idemkey.retire(record,
+            idemkey.time_after(greatest(record.expires_at, clock_timestamp()), (idemkey.policy_of(record)).tombstone));
+        RETURN 1;
+    ELSIF idemkey.is_unsettled(record.state) THEN
+        RAISE WARNING 'skipping idempotency key "%", whose effect is not settled', record.key
+            USING HINT = 'Call idemkey.forget() again once it is.';
+    END IF;
+    RETURN 0;
+END
+$$;
+COMMENT ON FUNCTION idemkey.erase IS
+    'internal: replace a locked record by a tombstone if it has a result, and count it';
+
+CREATE OR REPLACE FUNCTION idemkey.forget(scope text) RETURNS bigint
+    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
+    SELECT coalesce(sum(idemkey.erase(l)), 0)
+    FROM (SELECT l FROM idemkey.ledger AS l WHERE l.scope = $1 FOR NO KEY UPDATE) AS locked;
+$$;
+COMMENT ON FUNCTION idemkey.forget(text) IS
+    'erase the saved results of a scope, and leave tombstones';
+
+CREATE OR REPLACE FUNCTION idemkey.lock_record(scope text, key idemkey.idemkey) RETURNS idemkey.ledger
+    LANGUAGE sql
+AS $$
+    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
+    SELECT idemkey.key_of($2), idemkey.scope_of($1);
+    SELECT * FROM idemkey.ledger AS l WHERE l.key = idemkey.key_of($2) AND l.scope = $1 FOR NO KEY UPDATE;
+$$;
+COMMENT ON FUNCTION idemkey.lock_record IS
+    'internal: lock the record that an operator has named';
+
+CREATE OR REPLACE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
+    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$ SELECT idemkey.erase(idemkey.lock_record(scope, key)) $$;
+COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
+    'erase the saved result of a key, and leave a tombstone';
+
+CREATE OR REPLACE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
+    LANGUAGE plpgsql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    record idemkey.ledger;
+    progress idemkey.progress;
+BEGIN
+    PERFORM idemkey.refuse_null(CASE WHEN role IS NULL THEN 'role' ELSE 'state' END) WHERE role IS NULL OR state IS NULL;
+    PERFORM idemkey.check_note(note);
+    record := idemkey.lock_record(scope, key);
+    SELECT * INTO progress FROM idemkey.progress AS p
+    WHERE (p.key, p.scope) = (record.key, record.scope) AND idemkey.is_outside(record.state);
+
+    IF (record.role = role AND idemkey.state_name(record.state, coalesce(progress.deadline, 'infinity')) = state
+        AND (record.state <> 'c' OR record.written_in <> pg_current_xact_id())) IS NOT TRUE
+    THEN
+        RETURN false;
+    END IF;
+    PERFORM idemkey.retire(record, NULL),
+        idemkey.audit_record('release', record, progress.attempt, format('was %s, by role %s', state, role), note);
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION idemkey.release IS
+    'free a key that the wrong role has taken, recording who did so and why';
+
+-- Purge the first records that expired from "start" on, and return where to go on, or null.
+-- A placeholder can be committed only by calling reserve() directly, and is purged too.
+CREATE OR REPLACE FUNCTION idemkey.purge_as(caller idemkey.caller, start timestamptz, began timestamptz) RETURNS timestamptz
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.purge');
+    record idemkey.ledger;
+    policy idemkey.policy;
+    until timestamptz;
+    sign text;
+BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE 'cannot execute idemkey.purge() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+    began := least(began, clock_timestamp());
+
+    FOR record IN
+        SELECT * FROM idemkey.ledger AS l
+        WHERE expires_at BETWEEN start AND began AND NOT idemkey.is_unsettled(state)
+            AND (state <> 'c' OR written_in IS DISTINCT FROM pg_current_xact_id_if_assigned())
+            AND (NOT idemkey.is_outside(state)
+                OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) OFFSET 0))
+        ORDER BY expires_at LIMIT 5000 FOR UPDATE SKIP LOCKED
+    LOOP
+        -- We look for a restore after the scan has its snapshot, as ledger/retire.c explains.
+        IF sign IS NULL THEN
+            PERFORM pg_stat_clear_snapshot();
+            sign := idemkey.restore_sign();
+        END IF;
+        IF sign <> '' THEN
+            RAISE WARNING 'idemkey is not purging, because %', sign;
+            RETURN NULL;
+        ELSIF policy.operation IS DISTINCT FROM record.operation THEN
+            policy := idemkey.policy_of(record);
+        END IF;
+        until := CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, policy.tombstone) END;
+        PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
+    END LOOP;
+    RETURN record.expires_at;
+END
+$$;
+COMMENT ON FUNCTION idemkey.purge_as IS
+    'internal: purge one batch, with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.commit_error() RETURNS text
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    COMMIT;
+EXCEPTION WHEN invalid_transaction_termination THEN
+    RETURN SQLERRM;
+END
+$$;
+COMMENT ON FUNCTION idemkey.commit_error IS
+    'internal: the server''s message for a COMMIT where none is allowed';
+
+-- A procedure that commits can be neither SECURITY DEFINER nor have a SET clause.  COMMIT fails
+-- in any block that catches errors, but with another message if it could otherwise succeed.
+CREATE OR REPLACE PROCEDURE idemkey.purge()
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    began pg_catalog.timestamptz := pg_catalog.clock_timestamp();
+    reached pg_catalog.timestamptz := '-infinity';
+    may_commit pg_catalog.bool;
+BEGIN
+    BEGIN
+        COMMIT;
+    EXCEPTION WHEN invalid_transaction_termination THEN
+        may_commit := SQLERRM OPERATOR(pg_catalog.<>) idemkey.commit_error();
+    END;
+    LOOP
+        reached := idemkey.purge_as(CURRENT_USER, reached, began);
+        EXIT WHEN reached IS NULL;
+        IF may_commit THEN
+            COMMIT;
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON PROCEDURE idemkey.purge IS
+    'turn expired records into tombstones, and remove expired tombstones';
+
+-- Protected tables.  guard.c has the trigger's functions.
+
+CREATE OR REPLACE FUNCTION idemkey.check_owner(target regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF target IS NULL THEN
+        RAISE 'target must not be null' USING ERRCODE = 'null_value_not_allowed';
+    ELSIF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND relkind IN ('r', 'p')) THEN
+        RAISE '% is not a table', target USING ERRCODE = 'wrong_object_type',
+            HINT = 'Protecting a table also covers writes through its views.';
+    ELSIF NOT (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = target) THEN
+        RAISE 'must be owner of table %', target USING ERRCODE = 'insufficient_privilege';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_owner IS
+    'internal: refuse all but the owner of a table';
+
+-- protect() replaces the trigger instead of dropping it, since CREATE OR REPLACE
+-- TRIGGER does not block readers and DROP TRIGGER does.
+CREATE OR REPLACE FUNCTION idemkey.protect(
+    target regclass,
+    mode text DEFAULT 'enforce',
+    commands text[] DEFAULT '{insert}',
+    exempt_roles text[] DEFAULT '{}'
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    events text;
+BEGIN
+    PERFORM idemkey.check_owner(target);
+    PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
+        'It must be "enforce", "warn" or "off".');
+    PERFORM idemkey.check_setting('commands', commands::text,
+        coalesce(bool_and(coalesce(lower(command) IN ('insert', 'update', 'delete'), false)), false),
+        'It must list one or more of "insert", "update" and "delete".')
+    FROM unnest(commands) AS command;
+    PERFORM idemkey.check_role(role) FROM unnest(exempt_roles) AS role;
+
+    SELECT string_agg(DISTINCT lower(command), ' OR ') INTO events FROM unnest(commands) AS command;
+    EXECUTE format(
+        'CREATE OR REPLACE TRIGGER idemkey_guard AFTER %s ON %s FOR EACH ROW WHEN (%s)'
+        ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
+        events, target, CASE mode WHEN 'off' THEN 'false' ELSE 'idemkey.unkeyed()' END,
+        mode, coalesce(exempt_roles, '{}'));
+    PERFORM idemkey.protect_children(target, commands);
+END
+$$;
+COMMENT ON FUNCTION idemkey.protect IS
+    'make a table refuse, or warn of, writes that have no key';
+
+CREATE OR REPLACE FUNCTION idemkey.unprotect(target regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    guard name;
+BEGIN
+    PERFORM idemkey.check_owner(target);
+    FOR guard IN
+        SELECT tgname FROM pg_trigger
+        WHERE tgrelid = target AND tgname ~ '^idemkey_guard(|_update|_delete)$'
+    LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', guard, target);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.unprotect IS
+    'remove the guard of a table, if it has one';
+
+-- tgargs has a zero byte after each argument.  The masks are TRIGGER_TYPE_*.
+CREATE OR REPLACE VIEW idemkey.protected_tables AS
+    SELECT tgrelid::regclass AS target,
+        encode(substr(tgargs, 1, mode_end - 1), 'escape') AS mode,
+        ARRAY(SELECT command
+            FROM (VALUES ('insert', 4), ('update', 16), ('delete', 8)) AS bits (command, mask)
+            WHERE tgtype::integer & mask <> 0) AS commands,
+        convert_from(substr(tgargs, mode_end + 1, length(tgargs) - mode_end - 1),
+            getdatabaseencoding())::text[] AS exempt_roles,
+        tgenabled IN ('O', 'A') AS enabled
+    FROM pg_trigger, position('\x00'::bytea IN tgargs) AS mode_end
+    WHERE tgname = 'idemkey_guard' AND tgfoid = 'idemkey.guard'::regproc::oid
+        AND tgnargs = 2 AND tgparentid = 0::oid;
+COMMENT ON VIEW idemkey.protected_tables IS
+    'the tables that have a guard';
+
+-- Guarding the rows of a protected table's inheritance children.  See guard.c.
+
+-- We create these triggers even if the table has no children, since it may get some.
+CREATE OR REPLACE FUNCTION idemkey.protect_children(target regclass, commands text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    event text;
+BEGIN
+    FOR event IN
+        SELECT DISTINCT lower(command) FROM unnest(commands) AS command, pg_class
+        WHERE oid = target AND relkind = 'r' AND lower(command) IN ('update', 'delete')
+    LOOP
+        EXECUTE format(
+            'CREATE OR REPLACE TRIGGER idemkey_guard_%1$s AFTER %1$s ON %2$s'
+            ' REFERENCING OLD TABLE AS changed FOR EACH STATEMENT WHEN (idemkey.unkeyed())'
+            ' EXECUTE FUNCTION idemkey.guard_children()', event, target);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.protect_children IS
+    'internal: add the statement triggers of a guard';
+
+-- Which roles may use each of the extension's objects, and set_access().
+
+-- List the extension's member objects, each with its audience: 'anyone', 'owner' if
+-- only our own functions may use it, or the level of set_access() that grants it.
+CREATE OR REPLACE FUNCTION idemkey.list_members()
+RETURNS TABLE (
+    object text,
+    audience text,
+    privileges text,
+    acl aclitem[],
+    owner oid,
+    is_new boolean
+)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity,
+        CASE
+            WHEN proname = ANY ('{insert, insert_many, execute, claim, complete, status, cancel,
+                enqueue, take, start, extend, succeed, fail, abandon}') THEN 'application'
+            WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
+                resolve, revoke_prefix, set_access, set_namespace, set_policy,
+                suspected_duplicates}') THEN 'operator'
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, follow_rename,
+                list_members, lock_policy, policy_changed, record_override, schedule_record}')
+                OR relname = 'schedule' THEN 'owner'
+            WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
+            WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
+            ELSE 'operator' END,
+        CASE relkind WHEN 'r' THEN 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE'
+            WHEN 'S' THEN 'SELECT, UPDATE' WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
+        coalesce(relacl, proacl), coalesce(relowner, proowner), NULL::boolean
+    FROM pg_namespace AS n
+    JOIN pg_depend AS d ON (d.refclassid, d.refobjid) = (n.tableoid, n.oid) AND nspname = 'idemkey'
+    CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
+    LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+    LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
+    WHERE coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
+$$;
+COMMENT ON FUNCTION idemkey.list_members IS
+    'internal: the functions, tables and views, and whether this version added each';
+
+-- No level includes TRIGGER: a trigger on our tables would run as the purge worker.
+CREATE OR REPLACE FUNCTION idemkey.set_access(role text, level text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    target oid := CASE WHEN lower(role) = 'public' THEN 0
+        ELSE (SELECT oid FROM pg_roles WHERE rolname::text = role) END;
+    name text := CASE target WHEN 0 THEN 'PUBLIC' ELSE target::regrole::text END;
+    member record;
+BEGIN
+    PERFORM idemkey.check_role(role) WHERE target IS NULL;
+    PERFORM idemkey.check_setting('level', level,
+        coalesce(level IN ('none', 'application', 'monitor', 'operator'), false),
+        'It must be "none", "application", "monitor" or "operator".');
+
+    FOR member IN
+        SELECT * FROM idemkey.list_members() AS m
+        WHERE audience IN ('application', 'monitor', 'operator') AND m.owner <> target
+    LOOP
+        IF level IN (member.audience, 'operator') THEN
+            EXECUTE format('GRANT %s ON %s TO %s', member.privileges, member.object, name);
+        ELSIF EXISTS (
+            SELECT FROM aclexplode(member.acl) AS a
+            WHERE a.grantee = target AND a.grantor <> member.owner
+        ) THEN
+            RAISE 'another role has granted % privileges on %', name, member.object
+                USING ERRCODE = 'dependent_objects_still_exist',
+                    HINT = 'The role that granted them must revoke them first.';
+        ELSE
+            EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', member.object, name);
+        END IF;
+    END LOOP;
+    PERFORM idemkey.record_override('set_access', NULL, name || ': ' || level);
+END
+$$;
+COMMENT ON FUNCTION idemkey.set_access IS
+    'give a role the privileges of an application, a monitor or an operator, or none';
+
+-- Each new member's privileges are set outright, because ALTER DEFAULT PRIVILEGES may have
+-- opened the ledger, or closed what a guard must be able to call.
+FOR member IN
+    SELECT * FROM idemkey.list_members() WHERE object <> ALL (old_members)
+    UNION ALL
+    SELECT 'SCHEMA idemkey', 'anyone', 'USAGE', nspacl, nspowner, true
+    FROM pg_namespace WHERE nspname = 'idemkey' AND old_members = '{}'
+    UNION ALL
+    SELECT 'TYPE idemkey.caller', 'owner', 'USAGE', typacl, typowner, true
+    FROM pg_type WHERE oid = 'idemkey.caller'::regtype
+LOOP
+    FOR grantee IN
+        SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
+        WHERE a.grantee NOT IN (member.owner, 0::oid)
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', member.object, grantee::regrole);
+    END LOOP;
+    EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', member.object);
+    IF member.audience IN ('anyone', 'application') THEN
+        EXECUTE format('GRANT %s ON %s TO PUBLIC', member.privileges, member.object);
+    END IF;
+END LOOP;
+
+IF old_members = '{}' THEN
+    GRANT USAGE ON DOMAIN idemkey.idemkey TO PUBLIC;
+    GRANT SELECT ON idemkey.health TO pg_monitor;
+END IF;
+
+EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);
+PERFORM set_config('search_path', old_path, true);
+PERFORM set_config('role', old_role, true) WHERE current_setting('role') <> old_role;
+
+END
+$install$;
