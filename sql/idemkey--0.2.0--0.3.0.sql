@@ -2,6 +2,11 @@
 
 \echo Use "ALTER EXTENSION idemkey UPDATE" to load this file. \quit
 
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- One ALTER EXTENSION may run several scripts, and to list_members() all of their members are new.
+SELECT set_config('idemkey_install.old_members', ARRAY(SELECT object FROM idemkey.list_members())::text, true);
+
 -- What the adapters need besides claim() and complete().
 --
 -- RDS Proxy pins a connection that sends SET or set_config(), but not one that calls a
@@ -76,7 +81,10 @@ DECLARE
     member record;
     grantee oid;
 BEGIN
-    FOR member IN SELECT * FROM idemkey.list_members() WHERE is_new LOOP
+    FOR member IN
+        SELECT * FROM idemkey.list_members()
+        WHERE is_new AND object <> ALL (current_setting('idemkey_install.old_members')::text[])
+    LOOP
         FOR grantee IN
             SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
             WHERE a.grantee NOT IN (member.owner, 0::oid)

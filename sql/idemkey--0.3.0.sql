@@ -43,6 +43,9 @@ GRANT USAGE ON SCHEMA idemkey TO PUBLIC;
 -- The declarations below name objects by their exact types, so no planted one can match.
 SET LOCAL search_path = @extschema@, pg_temp;
 
+-- The members whose privileges the end of this script leaves alone
+SET LOCAL idemkey_install.old_members = '{}';
+
 -- The type
 
 CREATE TYPE idemkey;
@@ -1999,7 +2002,10 @@ DECLARE
     member record;
     grantee oid;
 BEGIN
-    FOR member IN SELECT * FROM idemkey.list_members() WHERE is_new LOOP
+    FOR member IN
+        SELECT * FROM idemkey.list_members()
+        WHERE is_new AND object <> ALL (current_setting('idemkey_install.old_members')::text[])
+    LOOP
         FOR grantee IN
             SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
             WHERE a.grantee NOT IN (member.owner, 0::oid)

@@ -34,7 +34,10 @@ DECLARE
     member record;
     grantee oid;
 BEGIN
-    FOR member IN SELECT * FROM idemkey.list_members() WHERE is_new LOOP
+    FOR member IN
+        SELECT * FROM idemkey.list_members()
+        WHERE is_new AND object <> ALL (current_setting('idemkey_install.old_members')::text[])
+    LOOP
         FOR grantee IN
             SELECT DISTINCT a.grantee FROM aclexplode(member.acl) AS a
             WHERE a.grantee NOT IN (member.owner, 0::oid)

@@ -42,3 +42,6 @@ GRANT USAGE ON SCHEMA idemkey TO PUBLIC;
 
 -- The declarations below name objects by their exact types, so no planted one can match.
 SET LOCAL search_path = @extschema@, pg_temp;
+
+-- The members whose privileges the end of this script leaves alone
+SET LOCAL idemkey_install.old_members = '{}';
