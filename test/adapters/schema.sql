@@ -21,8 +21,17 @@ $$;
 CREATE FUNCTION at_commit() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pause(2), CASE WHEN NEW.item ~ '^fail ' THEN fail(substr(NEW.item, 6)) END;
+    IF NEW.item ~ '^warn ' THEN
+        RAISE WARNING '%', NEW.item;
+    END IF;
     RETURN NULL;
 END
 $$;
 CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON orders INITIALLY DEFERRED
     FOR EACH ROW EXECUTE FUNCTION at_commit();
+
+-- This table has no guard, so a write that escapes shows.
+CREATE TABLE notes (note text);
+
+-- The ledger of the benchmark's hand-written middleware
+CREATE TABLE keys (scope text, key text, hash text, response text, PRIMARY KEY (scope, key));

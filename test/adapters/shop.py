@@ -17,22 +17,32 @@ from relay import Relay
 # A copy of this folder, with the packages installed
 APPS = Path(os.environ["IDEMKEY_APPS"])
 PYTHON = os.environ["IDEMKEY_APPS_PYTHON"]
+# Some libraries need a newer Node than the system's, which runs the Express applications.
+NODE = os.environ["IDEMKEY_APPS_NODE"]
 
 VARIANTS = {
-    "express": ["pg", "knex", "drizzle", "prisma"],
+    "express": ["pg", "knex", "prisma"],
+    "fastify": ["drizzle", "kysely"],
+    "hono": ["postgres", "prisma8"],
     "django": ["plain", "rest"],
-    "rails": ["plain"],
+    "rails": ["new", "system"],
 }
-SERVERS = {
-    "express": ["node", "server.js"],
-    "django": [PYTHON, "-m", "gunicorn", "--bind=unix:{}", "--threads=5"]
-    + ["--no-control-socket", "django.core.wsgi:get_wsgi_application()"],
-    "rails": ["puma", "--bind=unix://{}", "--threads=5:5", "--environment=production"],
-}
-WORKERS = {
-    "express": ["node", "worker.js"],
-    "django": [PYTHON, "worker.py"],
-    "rails": ["ruby", "worker.rb"],
+# Each framework's folder, server and worker
+PROGRAMS = {
+    "express": ("node", ["node", "server.js"], ["node", "worker.js"]),
+    "fastify": ("node", [NODE, "server.js"], [NODE, "worker.js"]),
+    "hono": ("node", [NODE, "server.js"], [NODE, "worker.js"]),
+    "django": (
+        "django",
+        [PYTHON, "-m", "gunicorn", "--bind=unix:{}", "--threads=5"]
+        + ["--no-control-socket", "django.core.wsgi:get_wsgi_application()"],
+        [PYTHON, "worker.py"],
+    ),
+    "rails": (
+        "rails",
+        ["puma", "--bind=unix://{}", "--threads=5:5", "--environment=production"],
+        ["ruby", "worker.rb"],
+    ),
 }
 
 
@@ -64,16 +74,20 @@ def receive(connection):
 class Shop:
     """One application, and a database that an ordinary role owns."""
 
-    def __init__(self, cluster, framework, library):
+    def __init__(self, cluster, framework, library, purpose=""):
         self.framework, self.server = framework, None
-        self.database = f"{framework}_{library}"
+        self.folder, self.server_command, self.worker_command = PROGRAMS[framework]
+        self.database = f"{framework}_{library}{purpose}"
         self.socket = cluster.home / f"{self.database}.sock"
         self.charges = cluster.home / f"{self.database}.charges"
         self.environment = cluster.environment | {
             "PATH": f"{BINDIR}:{os.environ['PATH']}",
             "PGUSER": "shop",
             "PGDATABASE": self.database,
+            "FRAMEWORK": framework,
             "LIBRARY": library,
+            "RUBYLIB": os.environ["IDEMKEY_APPS_RAILS"] if library == "new" else "",
+            "PORTABLE_SCRIPTS": f"{PORTABLE / 'install.sql'}:{APPS / 'schema.sql'}",
             "SOCKET": str(self.socket),
             "CHARGES": str(self.charges),
             "DJANGO_SETTINGS_MODULE": "shop.settings",
@@ -90,14 +104,14 @@ class Shop:
         self.rival.execute("ROLLBACK; SELECT pg_advisory_unlock_all()")
         self.sql.execute(
             """TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox;
-            TRUNCATE idemkey.policy, orders RESTART IDENTITY"""
+            TRUNCATE idemkey.policy, orders, notes RESTART IDENTITY"""
         )
         self.charges.write_text("")
 
     def spawn(self, command, stdout=None, **environment):
         return subprocess.Popen(
             command,
-            cwd=APPS / self.framework,
+            cwd=APPS / self.folder,
             env=self.environment | environment,
             stdout=stdout,
             text=True,
@@ -107,12 +121,16 @@ class Shop:
     def run(self, command, **environment):
         """Returns the command's exit status and output."""
         with self.spawn(command, subprocess.PIPE, **environment) as process:
-            output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+            try:
+                output, _ = process.communicate(timeout=PATIENCE_SECONDS)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                output, _ = process.communicate()
         print(output)
         return process.returncode, output.strip()
 
     def worker(self, *arguments, **environment):
-        return self.run([*WORKERS[self.framework], *arguments], **environment)
+        return self.run([*self.worker_command, *arguments], **environment)
 
     def start(self, **environment):
         def is_up():
@@ -121,7 +139,7 @@ class Shop:
                 return receive(self.send(method="GET"))
 
         self.kill()
-        command = [part.format(self.socket) for part in SERVERS[self.framework]]
+        command = [part.format(self.socket) for part in self.server_command]
         self.server = self.spawn(command, **environment)
         wait_until(is_up, "the application answers")
 

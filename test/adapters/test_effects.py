@@ -6,7 +6,6 @@ from contextlib import suppress
 import pytest
 
 from cluster import wait_until
-from shop import WORKERS
 
 KILLED = -signal.SIGKILL
 CHARGED_BY = {"before the call": 0, "after the call": 1, "before the report commits": 1}
@@ -50,23 +49,31 @@ def short_lease(shop):
 
 
 def test_each_outcome(shop):
-    for item in "tea", "declined", "busy", "timeout", "unsaved":
+    for item in "tea", "declined", "busy", "timeout", "unsaved", "binary", "caught":
         assert shop.post("charge", key=item, item=item).status == 201
         assert shop.post("charge", key=item, item=item).replayed
     assert charges(shop) == []
 
-    with shop.spawn([*WORKERS[shop.framework], "work"]) as worker:
+    with shop.spawn([*shop.worker_command, "work"]) as worker:
         states = "SELECT array_agg(DISTINCT state) FROM idemkey.records"
         ends = ["failed", "succeeded", "unknown"]
         wait_until(lambda: shop.sql.value(states) == ends, "every attempt has ended")
         worker.terminate()
     assert worker.returncode == 0
 
-    assert paid(shop) == dict(tea=1, declined=-1, busy=1, timeout=0, unsaved=0)
-    assert len(charges(shop)) == len(set(charges(shop))) == 4
-    timeout, unsaved = attention(shop)
+    assert paid(shop) == dict(
+        tea=1, declined=-1, busy=1, timeout=0, unsaved=0, binary=1, caught=0
+    )
+    assert len(charges(shop)) == len(set(charges(shop))) == 6
+    caught, timeout, unsaved = attention(shop)
     assert timeout[:2] == ("timeout", "unknown") and "timed out" in timeout[3]
     assert unsaved[:2] == ("unsaved", "unknown") and "ch_1" in unsaved[3]
+    assert caught[:2] == ("caught", "unknown") and "ch_1" in caught[3]
+
+    # Each adapter stores what jsonb cannot hold in the same way.
+    notes = """SELECT array_agg(result ->> 'note')
+        FROM idemkey.records AS r, idemkey.status(r.key, r.scope)"""
+    assert "idemkey-escaped:%0000%d800" in shop.sql.value(notes)
 
 
 def test_two_users_with_one_key_are_both_charged(shop):

@@ -3,7 +3,9 @@
 import json
 import re
 import select
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,8 @@ import pytest
 from shop import receive
 
 ERRORS_PAGE = Path(__file__).parents[2] / "docs" / "errors.md"
+# What each adapter of 0.2.0 passed to claim() and complete(), for three requests
+RELEASED = Path(__file__).with_name("released-0.2.0.jsonl")
 SAVED = "content-type", "location", "x-chosen"
 
 
@@ -105,6 +109,52 @@ def test_a_changed_request(shop):
     assert shop.items() == ["tea"]
 
 
+def test_numbers_and_strings_that_jsonb_cannot_hold(shop):
+    for key, value in {"number": "1e9999999999999", "half": '"\\udc00"'}.items():
+        first = shop.post(key=key, body=f'{{"a": {value}}}')
+        # Rails itself refuses a parameter that is not valid UTF-8.
+        if (shop.framework, key, first.status) != ("rails", "half", 400):
+            assert_replays(shop.post(key=key, body=f'{{"a":{value}}}'), first)
+            assert shop.post(key=key, body='{"a": 1}').refusal == (422, "IK001")
+
+
+def test_a_password_leaves_only_a_salted_hash(shop):
+    def hashes(body, path="/orders", **more):
+        shop.reset()
+        for key in "one", "two":
+            first = shop.post(key=key, body=body, path=path, **more)
+        assert_replays(shop.post(key='"two"', body=body, path=path, **more), first)
+        other = dict(body=body.replace("x", "y"), path=path.replace("x", "y"))
+        assert shop.post(key="two", **other, **more).refusal == (422, "IK001")
+        return shop.sql.value("SELECT count(DISTINCT fingerprint) FROM idemkey.ledger")
+
+    assert hashes('{"passenger": "x"}') == 1
+    assert hashes('{"user": {"newPassword": "x"}}') == 2
+    assert hashes("user[password]=x", type="application/x-www-form-urlencoded") == 2
+    assert hashes("<password>x</password>", type="application/octet-stream") == 2
+    assert hashes("{}", "/orders?password=x") == 2
+
+
+def test_keys_stored_by_the_last_release_replay(shop):
+    stored = map(json.loads, RELEASED.read_text().splitlines())
+    family = shop.database if shop.framework == "django" else shop.framework
+    calls = [each for each in stored if each["application"].startswith(family)]
+    if shop.framework in ("fastify", "hono"):
+        pytest.skip("that release had no adapter for it")
+    for number, call in enumerate(calls):
+        key, request, result = f"k{number}", call["request"], call["result"]
+        shop.sql.execute(
+            """SELECT idemkey.complete(%(key)s, %(result)s::jsonb, '7')
+            FROM idemkey.claim('http', %(key)s, %(request)s::jsonb, '7')""",
+            dict(key=key, request=json.dumps(request), result=json.dumps(result)),
+        )
+        retry = shop.post(
+            key=key, type=call["type"], body=call["body"].encode(), path="/orders?a=%C3%A9"
+        )
+        assert (retry.replayed, retry.body) == (True, b64decode(result["body"]))
+    assert (len(calls), shop.items()) == (3, [])
+
+
 def test_a_changed_form(shop):
     def post(body):
         return shop.post(body=body, type="application/x-www-form-urlencoded")
@@ -124,7 +174,7 @@ def test_an_upload(shop):
         )
 
     first = post("one", "a")
-    if shop.framework == "express":
+    if shop.framework in ("express", "fastify"):
         assert (first.status, shop.items()) == (415, [])
     else:
         assert_replays(post("two", "a"), first)
@@ -144,15 +194,40 @@ def test_two_users_with_one_key(shop):
         ("throw", 500),
         ("throw-404", 404),
         ("status 503", 503),
-        ("fail 22P02", 500),
-        ("fail IK005", 500),
+        ("status 408", 408),
+        ("status 425", 425),
+        ("status 429", 429),
         ("catch 409", 409),
         ("catch 200", 500),
+        ("sql ROLLBACK /* note */", 500),
+        ("sql COMMIT", 500),
     ],
 )
 def test_a_handler_that_fails_leaves_the_key_free(shop, then, status):
     assert shop.post(then).status == status
     assert_key_is_free(shop)
+
+
+@pytest.mark.parametrize("code", ["22P02", "22004", "42501", "40P01", "IK001", "IK005"])
+def test_an_error_of_the_application_is_no_refusal(shop, code):
+    """It is raised once by the handler's SQL, and once by a trigger at the commit."""
+    for reply in shop.post(f"sql SELECT fail('{code}')"), shop.post(item=f"fail {code}"):
+        assert reply.status == 500 and "location" not in reply.headers
+        assert "problem" not in reply.headers.get("content-type", "")
+    assert_key_is_free(shop)
+
+
+def test_an_error_after_the_commit_is_no_refusal(shop):
+    if shop.folder == "node":
+        pytest.skip("the framework has no callback for a commit")
+    assert (shop.post("fail-later").status, shop.items()) == (500, ["tea"])
+    retry = shop.post()
+    assert (retry.status, retry.replayed) == (201, True)
+
+
+def test_the_handler_waits_for_keys_as_usual(shop):
+    is_on = "current_setting('idemkey.nowait', true) = 'on'"
+    assert shop.post(f"sql SELECT fail('P0001') WHERE {is_on}").status == 201
 
 
 def test_a_handler_with_transactions_of_its_own(shop):
@@ -175,22 +250,31 @@ def test_refused_keys_and_scopes(shop):
     assert shop.post(key="closed").refusal == (410, "IK008")
 
 
-def test_statuses_are_those_of_the_manual(shop):
-    if shop.database == "django_rest":
-        pytest.skip("under ATOMIC_REQUESTS, the commit is Django's own")
+@contextmanager
+def ledger_raises(shop, cluster, event, code):
+    """Makes claim() fail, on INSERT, or complete(), on UPDATE."""
+    with cluster.connect(shop.database) as admin:
+        admin.execute(
+            f"""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN PERFORM public.fail('{code}'); END $$;
+            CREATE TRIGGER refuse BEFORE {event} ON idemkey.ledger
+            FOR EACH ROW EXECUTE FUNCTION refuse()"""
+        )
+        try:
+            yield
+        finally:
+            admin.execute("DROP FUNCTION refuse CASCADE")
+
+
+def test_statuses_are_those_of_the_manual(shop, cluster):
     rows = re.findall(r"^\| ([\w, ]+) \|.* (\d+) \|$", ERRORS_PAGE.read_text(), re.M)
     wanted = {code: int(status) for codes, status in rows for code in codes.split(", ")}
     assert "IK008" in wanted
     for code, status in wanted.items():
-        reply = shop.post(item=f"fail {code}")
-        assert reply.status == status and "location" not in reply.headers, code
+        with ledger_raises(shop, cluster, "INSERT", code):
+            reply = shop.post()
+        assert reply.status == status, code
         assert status == 500 or reply.refusal == (status, code)
-    assert_key_is_free(shop)
-
-
-@pytest.mark.parametrize("code, status", [("IK001", 422), ("40P01", 503)])
-def test_a_refusal_inside_the_handler(shop, code, status):
-    assert shop.post(f"fail {code}").refusal == (status, code)
     assert_key_is_free(shop)
 
 
@@ -203,17 +287,8 @@ def test_the_answer_waits_for_the_commit(shop):
 
 
 def test_a_response_that_cannot_be_saved_commits_nothing(shop, cluster):
-    """The COMMIT is already on its way when complete() fails."""
-    with cluster.connect(shop.database) as admin:
-        admin.execute(
-            """CREATE FUNCTION too_large() RETURNS trigger LANGUAGE plpgsql
-            AS $$ BEGIN RAISE program_limit_exceeded; END $$;
-            CREATE TRIGGER too_large BEFORE UPDATE ON idemkey.ledger
-            FOR EACH ROW EXECUTE FUNCTION too_large()"""
-        )
-        replies = [shop.post() for _ in range(6)]
-        admin.execute("DROP FUNCTION too_large CASCADE")
-    assert [reply.refusal for reply in replies] == [(413, "54000")] * 6
+    with ledger_raises(shop, cluster, "UPDATE", "54000"):
+        assert shop.post().refusal == (413, "54000")
     assert_key_is_free(shop)
 
 

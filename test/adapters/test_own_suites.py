@@ -5,7 +5,7 @@ import re
 import pytest
 
 from cluster import IS_PORTABLE
-from shop import APPS, PYTHON, Shop
+from shop import APPS, NODE, PYTHON, VARIANTS, Shop
 
 RBS_CHECKS = {
     "RAILS_ENV": "test",
@@ -14,30 +14,39 @@ RBS_CHECKS = {
     "RBS_TEST_OPT": f"-I{APPS / 'sig'}",
     "RBS_TEST_LOGLEVEL": "error",
 }
+NODE_TESTS = [NODE, "--test", "--test-reporter=tap", "--test-concurrency=1"]
+RAILS_TESTS = ["ruby", "-e", "Dir['test/*_test.rb'].each { require File.expand_path(_1) }"]
+# The framework and library, the command, and what shows that it ran some tests
 SUITES = {
-    "node": ("express", "node --test --test-concurrency=1", r"# pass [1-9]", {}),
-    "django": ("django", "python manage.py test", r"Ran [1-9]", {}),
-    "python": ("django", "python -m unittest once_tests", r"Ran [1-9]", {}),
-    "rails": ("rails", "ruby test/orders_test.rb", r"\b[1-9]\d* runs", RBS_CHECKS),
+    "node": ("express", "pg", NODE_TESTS, r"# pass [1-9]"),
+    "django": ("django", "plain", [PYTHON, "manage.py", "test"], r"Ran [1-9]"),
+    "python": ("django", "plain", [PYTHON, "-m", "unittest", "once_tests"], r"Ran [1-9]"),
+    "rails": ("rails", "new", RAILS_TESTS, r"\b[1-9]\d* runs"),
+    "system_rails": ("rails", "system", RAILS_TESTS, r"\b[1-9]\d* runs"),
 }
 
 
 @pytest.mark.parametrize("name", SUITES)
 def test_suite(cluster, name):
-    framework, command, ran_some, environment = SUITES[name]
-    command = command.replace("python", PYTHON).replace(
-        "node", "node --test-reporter=tap"
-    )
-    shop = Shop(cluster, framework, name)
-    status, output = shop.run(["sh", "-c", f"{command} 2>&1"], **environment)
+    framework, library, command, ran_some = SUITES[name]
+    shop = Shop(cluster, framework, library, f"_{name}")
+    status, output = shop.run(["sh", "-c", '"$@" 2>&1', "sh", *command], **RBS_CHECKS)
     assert status == 0 and re.search(ran_some, output)
 
 
+def test_typescript_knows_each_transaction(cluster):
+    options = "--noEmit --strict --skipLibCheck --module nodenext --target es2023"
+    tsc = [NODE, "node_modules/typescript/bin/tsc", *options.split(), "types.ts"]
+    assert Shop(cluster, "express", "types").run(tsc) == (0, "")
+
+
 @pytest.mark.parametrize("form", ["ruby", "sql"])
-def test_rails_schema_dump(cluster, form, tmp_path):
+@pytest.mark.parametrize("library", VARIANTS["rails"])
+def test_rails_schema_dump(cluster, library, form, tmp_path):
     if IS_PORTABLE and form == "ruby":
         pytest.skip("schema.rb cannot hold the portable edition")
-    shop = Shop(cluster, "rails", form)
+    shop = Shop(cluster, "rails", library, f"_{form}")
+    copy = f"{shop.database}_loaded"
     shop.sql.execute(
         """
         CREATE TABLE "Events" (key idemkey NOT NULL UNIQUE, keys idemkey[]);
@@ -47,17 +56,17 @@ def test_rails_schema_dump(cluster, form, tmp_path):
         SELECT idemkey.set_policy('*', retention => '3 days', frozen => true);
         """
     )
-    cluster.connect().execute(f"CREATE DATABASE loaded_{form} OWNER shop")
+    cluster.connect().execute(f"CREATE DATABASE {copy} OWNER shop")
     environment = {
         "FORMAT": form,
         "SCHEMA": str(tmp_path / "schema"),
         "RAILS_ENV": "test",
     }
     assert shop.run(["rake", "db:schema:dump"], **environment)[0] == 0
-    environment["PGDATABASE"] = f"loaded_{form}"
+    environment["PGDATABASE"] = copy
     assert shop.run(["rake", "db:schema:load"], **environment)[0] == 0
 
-    loaded = cluster.connect(f"loaded_{form}")
+    loaded = cluster.connect(copy)
     for query, count in {
         "SELECT p::text FROM idemkey.policy AS p": 3,
         "SELECT p::text FROM idemkey.protected_tables AS p": 2,

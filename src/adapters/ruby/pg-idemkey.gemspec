@@ -2,7 +2,7 @@
 
 Gem::Specification.new do |gem|
   gem.name = 'pg-idemkey'
-  gem.version = '0.2.0'
+  gem.version = '0.3.0'
   gem.summary = 'Idempotent requests and an outbox for Rails, on idemkey'
   gem.authors = ['The idemkey developers']
   gem.license = 'PostgreSQL'
@@ -11,5 +11,6 @@ Gem::Specification.new do |gem|
   gem.metadata['rubygems_mfa_required'] = 'true'
 
   gem.add_dependency 'activerecord', '>= 6.1'
+  gem.add_dependency 'bigdecimal'
   gem.add_dependency 'pg', '>= 1.1'
 end

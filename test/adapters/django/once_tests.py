@@ -1,11 +1,16 @@
 """once(), effects and the test helpers, with psycopg and SQLAlchemy"""
 
+import json
 import unittest
 from contextlib import contextmanager, suppress
+from contextvars import Context
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
+from pathlib import Path
 
 import psycopg
+from fastapi import Depends, FastAPI
+from fastapi.testclient import TestClient
 from psycopg.rows import dict_row
 from sqlalchemy import Update, create_engine, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
@@ -37,7 +42,7 @@ class Order(Base):
 class Cases:
     def setUp(self):
         self.observer = self.enterContext(psycopg.connect(autocommit=True))
-        self.observer.execute("TRUNCATE orders")
+        self.observer.execute("TRUNCATE orders, notes")
         reset_ledger(self.observer)
         self.db = self.enterContext(self.connect())
         self.attempts = []
@@ -68,6 +73,45 @@ class Cases:
             self.assertEqual(self.order(), (["tea"], False))
             self.assertEqual(self.items(), [])
         self.assertEqual(self.items(), ["tea"])
+
+    def test_the_block_of_a_replay_cannot_write(self):
+        def careless():
+            with once(self.db, "checkout", "k", 1, scope=7):
+                self.execute("INSERT INTO notes VALUES ('tea')")
+
+        careless()
+        self.assertRaisesRegex(Exception, "read-only", careless)
+        with self.block():
+            self.assertRaisesRegex(Exception, "read-only", careless)
+            with once(self.db, "checkout", "k", 1, scope=7) as claim:
+                claim.result = "new"
+            self.execute("INSERT INTO notes VALUES ('after')")
+        self.assertIsNone(claim.result)
+        notes = self.observer.execute("TABLE notes").fetchall()
+        self.assertEqual(notes, [("tea",), ("after",)])
+
+    def test_the_block_may_end_in_another_context(self):
+        block = once(self.db, "checkout", "k", 1, scope=7)
+        Context().run(block.__enter__)
+        self.execute(INSERT.format("tea"))
+        self.assertEqual(Context().run(self.mail.enqueue, self.db, 1).scope, "7")
+        Context().run(block.__exit__, None, None, None)
+        self.assertEqual(self.items(), ["tea"])
+
+    def test_an_error_of_the_block_or_the_commit_is_no_refusal(self):
+        for code in "22P02", "IK001":
+            for sql in f"SELECT fail('{code}')", INSERT.format(f"fail {code}"):
+                with self.assertRaisesRegex(Exception, "a secret") as failure:
+                    with once(self.db, "checkout", "k", 1, scope=7):
+                        self.execute(sql)
+                self.assertIsNone(problem(failure.exception))
+
+    def test_an_effect_that_was_rolled_back_does_not_run(self):
+        with suppress(KeyError), once(self.db, "checkout", "k", 1, scope=7):
+            owed = self.mail.enqueue(self.db, 1)
+            raise KeyError
+        self.assertRaisesRegex(RuntimeError, "not owed", self.mail.run, self.db, owed)
+        self.assertEqual(self.attempts, [])
 
     def test_a_scope_is_required(self):
         self.assertRaises(ValueError, self.order, scope=None)
@@ -142,13 +186,14 @@ class Psycopg(Cases, ImplicitTransactions, unittest.TestCase):
     def block(self):
         return self.db.transaction()
 
-    def test_the_error_of_complete_is_not_hidden_by_the_skipped_commit(self):
-        """Which of the two psycopg raises depends on timing, so we try often."""
-        for _ in range(500):
-            with self.assertRaises(psycopg.errors.UntranslatableCharacter):
-                with once(self.db, "checkout", "k", 1, scope=7) as claim:
-                    claim.result = "\0"
-        self.assertEqual(self.order(), (["tea"], False))
+    def test_a_rollback_is_not_swallowed(self):
+        with self.assertRaisesRegex(RuntimeError, "rolled back"):
+            with once(self.db, "checkout", "k", 1, scope=7):
+                raise psycopg.Rollback
+
+    def test_an_effect_refuses_the_applications_block_in_a_test_too(self):
+        with self.in_test(), self.block():
+            self.assertRaises(RuntimeError, self.mail.drain, self.db)
 
 
 class PsycopgInAutocommit(Psycopg):
@@ -167,6 +212,14 @@ class Sqlalchemy(Cases):
 class SqlalchemyConnection(Sqlalchemy, unittest.TestCase):
     def connect(self):
         return engine("psycopg2").connect()
+
+    def test_psycopg2_notices_the_warning_of_a_cancelled_wait(self):
+        """test_standby.py cancels real waits, but only with psycopg 3."""
+        warning = "canceling wait for synchronous replication due to user request"
+        with self.assertRaisesRegex(RuntimeError, "no synchronous standby"):
+            with once(self.db, "checkout", "warned", 1, scope=7):
+                self.execute(INSERT.format(f"warn {warning}"))
+        self.assertEqual(self.order(), (["tea"], False))
 
 
 class SqlalchemySession(Sqlalchemy, ImplicitTransactions, unittest.TestCase):
@@ -199,3 +252,85 @@ class SqlalchemySession(Sqlalchemy, ImplicitTransactions, unittest.TestCase):
         with Routing() as session, once(session, "checkout", "k", 1, scope=7):
             session.add(Order(owner="7", item="tea"))
         self.assertEqual(self.items(), ["tea"])
+
+    def test_a_flush_that_fails_is_no_refusal(self):
+        with self.assertRaisesRegex(Exception, "invalid input syntax") as failure:
+            with once(self.db, "checkout", "k", 1, scope=7):
+                self.db.add(Order(owner="7", item=text("'x'::uuid")))
+        self.assertIsNone(problem(failure.exception))
+
+    def test_in_a_dependency_of_fastapi(self):
+        def keyed(item: str):
+            with Session(engine()) as session:
+                with once(session, "checkout", item, 1, scope=7):
+                    yield session
+
+        app = FastAPI()
+
+        @app.post("/", status_code=201)
+        def place(item: str, session=Depends(keyed, scope="function")):
+            session.add(Order(owner="7", item=item))
+
+        client = TestClient(app, raise_server_exceptions=False)
+        for item, status in {"tea": 201, "fail 23514": 500}.items():
+            self.assertEqual(client.post("/", params={"item": item}).status_code, status)
+        self.assertEqual(self.items(), ["tea"])
+
+
+class Values(unittest.TestCase):
+    """What does not depend on the library"""
+
+    def setUp(self):
+        self.db = self.enterContext(psycopg.connect(autocommit=True))
+        reset_ledger(self.db)
+
+    def keyed(self, key, request, result=None):
+        with once(self.db, "refund", key, request, scope=7) as claim:
+            claim.result = result
+        return claim.result
+
+    def test_each_string_is_compared_and_saved_as_itself(self):
+        texts = ["\0", "\ud800", "\udc00x", "\ufffd", "", "\\u0000", "%0000", "🛒\0%41"]
+        texts += ["idemkey-escaped:%0000", "idemkey-escaped:"]
+        for key, each in enumerate(texts):
+            value = {each: each, "z": 1}
+            self.keyed(key, value, value)
+            self.assertEqual(self.keyed(key, {"z": 1, each: each}), value)
+            for other in set(texts) - {each}:
+                with self.assertRaisesRegex(psycopg.Error, "another request"):
+                    self.keyed(key, {other: other, "z": 1})
+
+    def test_numbers_come_back_exactly(self):
+        numbers = "[9007199254740993, 12345678901234567.89, 19.90]"
+        self.db.execute("SELECT idemkey.enqueue('echo', 'k', %s)", [numbers])
+        seen = []
+        Effect("echo", lambda attempt: seen.extend(attempt.request)).drain(self.db)
+        self.assertEqual(seen, [2**53 + 1, Decimal("12345678901234567.89"), 19.9])
+
+    def test_a_password_leaves_no_hash_that_is_quick_to_test(self):
+        guess = "SELECT replayed FROM idemkey.claim('refund', %s, %s, '7')"
+        cases = json.loads(Path("../passwords.json").read_text())
+        for key, (request, is_secret) in enumerate(cases):
+            self.keyed(key, request)
+            try:
+                self.db.execute(guess, [str(key), json.dumps(request)])
+                self.assertFalse(is_secret, request)
+            except psycopg.Error as error:
+                self.assertEqual((error.sqlstate, is_secret), ("IK001", True), request)
+
+    def test_a_step_that_would_never_run_is_refused(self):
+        async def coroutine(*_):
+            pass
+
+        def generator(*_):
+            yield
+
+        for step in coroutine, generator:
+            self.assertRaises(TypeError, Effect, "pay", step)
+            self.assertRaises(TypeError, Effect, "pay", id, on_success=step)
+            self.assertRaises(TypeError, Effect, "pay", id, on_failure=step)
+
+            pay = Effect("pay", lambda _: 1, on_success=lambda *_: step())
+            with self.assertLogs("pg_idemkey"):
+                outcome = pay.run(self.db, pay.enqueue(self.db, 1, key=step.__name__))
+            self.assertEqual(outcome.state, "unknown")

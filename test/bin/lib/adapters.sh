@@ -24,8 +24,9 @@ npm_in() {
 # Prints the path of a Python that has the frameworks.
 provide_python() {
 	local alembic
-	alembic=$(provide_environment adapters alembic python=3.12 pip python-build hatchling mypy 'psycopg>=3.1' \
-		psycopg2 'sqlalchemy>=2' alembic 'django>=5.2' djangorestframework 'gunicorn>=25.1') || exit
+	alembic=$(provide_environment frameworks alembic python=3.12 pip python-build hatchling mypy 'psycopg>=3.1' \
+		psycopg2 'sqlalchemy>=2' alembic 'django>=5.2' djangorestframework 'gunicorn>=25.1' \
+		'fastapi-core>=0.121' httpx) || exit
 	echo "${alembic%/*}/python"
 }
 

@@ -3,15 +3,17 @@
 # test/adapters, outside the checkout.
 
 source "$root/test/bin/lib/adapters.sh"
+source "$root/test/bin/lib/rails.sh"
 
 apps=$scratch/apps
 
 install_node_package() {
 	npm_in "$adapters/node" pack
-	npm_in "$apps/express" ci --ignore-scripts
-	npm_in "$apps/express" install --ignore-scripts --no-save "$adapters"/node/pg-idemkey-*.tgz
+	npm_in "$apps/node" ci --ignore-scripts
+	npm_in "$apps/node" install --ignore-scripts --no-save "$adapters"/node/pg-idemkey-*.tgz
+	ln -s "$adapters/node/node_modules/typescript" "$apps/node/node_modules"
 	# Generating a client needs no engine, so Prisma must not download one.
-	(cd "$apps/express" && CHECKPOINT_DISABLE=1 PRISMA_SCHEMA_ENGINE_BINARY=/bin/false \
+	(cd "$apps/node" && CHECKPOINT_DISABLE=1 PRISMA_SCHEMA_ENGINE_BINARY=/bin/false \
 		quietly npx prisma generate --schema=schema.prisma) || die "could not generate the Prisma client"
 }
 
@@ -35,7 +37,7 @@ stage_apps() {
 	need_server
 	need_pytest
 	need_programs npm puma rake
-	need_ruby_gems railties activerecord actionpack pg
+	need_ruby_gems railties activerecord activejob actionpack pg
 	install_packages
 
 	stage_extension
@@ -44,5 +46,7 @@ stage_apps() {
 	install_node_package
 	install_python_package
 	install_ruby_package
-	export IDEMKEY_APPS=$apps IDEMKEY_APPS_PYTHON=$adapters_python
+	IDEMKEY_APPS_NODE=$(provide_environment node24 node nodejs=24)
+	IDEMKEY_APPS_RAILS=${IDEMKEY_APPS_RAILS:-$(provide_rails)}
+	export IDEMKEY_APPS=$apps IDEMKEY_APPS_PYTHON=$adapters_python IDEMKEY_APPS_NODE IDEMKEY_APPS_RAILS
 }

@@ -1,15 +1,21 @@
 # shellcheck shell=bash
 # What Debian lacks, from conda-forge.
 
-# provide_environment NAME PROGRAM PACKAGE...: prints the path of the program.
-# Environments cannot be moved, and the checkout may be closed to the user that
-# runs the servers.
-provide_environment() {
+# Prints where installed tools are kept.  Environments cannot be moved, and the
+# checkout may be closed to the user that runs the servers.
+tools_directory() {
 	local parent=${IDEMKEY_SERVERS:-/var/tmp/idemkey-servers-$EUID}
 
 	mkdir -p "$parent"
 	[[ -O $parent && ! -L $parent ]] ||
 		die "$parent is not a directory of this user's: set IDEMKEY_SERVERS to one"
+	echo "$parent"
+}
+
+# provide_environment NAME PROGRAM PACKAGE...: prints the path of the program.
+provide_environment() {
+	local parent
+	parent=$(tools_directory) || exit
 	if [[ ! -e $parent/$1/conda-meta/history || ! -x $parent/$1/bin/$2 ]]; then
 		have micromamba || die "micromamba, which installs ${*:3}, is not on the PATH"
 		note "Installing ${*:3} in $parent"

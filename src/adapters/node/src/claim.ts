@@ -1,48 +1,36 @@
 // Running a transaction once for each key.
 
-import { AsyncLocalStorage } from "node:async_hooks";
-import { bracketed, type Database, fromJson, toJson } from "./database.js";
+import { hasPassword, slowDigest } from "./digest.js";
+import { fromJson, toJson } from "./json.js";
+import type { Database, TransactionOf } from "./libraries.js";
+import { attribute } from "./problem.js";
+import { sql, type Statement } from "./sql.js";
+import { type Options, type Transaction, transaction } from "./transaction.js";
 
 export type Name = string | number | bigint;
 
 export interface Call {
   operation: string;
-  key: Name | undefined;
+  key: Name | null | undefined;
   /** What a retry must repeat, as JSON */
   request: unknown;
   /** The authenticated user or tenant */
-  scope: Name | undefined;
+  scope: Name | null | undefined;
   /** Wait for a duplicate in flight, instead of raising IK002?  By default, yes. */
   wait?: boolean;
   /** Is `key` the value of an Idempotency-Key header? */
   fromHeader?: boolean;
 }
 
-/** The type of a transaction of the database `Db` */
-export type TransactionOf<Db> = Db extends {
-  totalCount: number;
-  query: infer Q;
-}
-  ? { query: Q }
-  : Db extends { $connect: unknown }
-    ? Omit<Db, "$connect" | "$disconnect" | "$on" | "$extends">
-    : Db;
-
-export const currentClaim = new AsyncLocalStorage<{
+interface Claim {
   key: string;
   scope: string;
   /** The effects that have been given a key derived from this one */
   derived: Set<string>;
-}>();
+}
 
-// The call reads its key from the subquery, so the setting is made first.
-const claimSql = (key: string) => `
-  SELECT given.key::text AS key, claim.result::text AS saved, claim.replayed::text
-  FROM (SELECT ${key} AS key, set_config('idemkey.nowait', $2::text, true)) AS given,
-    idemkey.claim($3::text, given.key, $4::text::jsonb, $5::text) AS claim`;
-
-const COMPLETE =
-  "SELECT idemkey.complete($1::text, $2::text::jsonb, $3::text) IS NULL AS empty";
+/** The claim of each transaction that the application has been lent */
+export const claims = new WeakMap<Database, Claim>();
 
 /** Refuses an object such as a user, whose string is the same for every user. */
 export function asText(name: Name | null | undefined): string | null {
@@ -55,45 +43,81 @@ export function asText(name: Name | null | undefined): string | null {
   return String(name);
 }
 
+/** Returns the scope as text.  An empty one would let users replay each other's results. */
+function requireScope(name: Name | null | undefined): string {
+  const scope = asText(name);
+  if (scope) return scope;
+  throw Object.assign(new Error("the scope must not be empty"), {
+    code: "IK004",
+  });
+}
+
+/** Returns the claim's statement.  `isSecret` says that the request stands for a password. */
+async function claimStatement(call: Call, scope: string, isSecret: boolean) {
+  const given = asText(call.key);
+  let request = toJson(call.request);
+  if (given && (isSecret || hasPassword(request)))
+    request = toJson(await slowDigest(call.request, scope, given));
+
+  const key = call.fromHeader
+    ? sql`idemkey.from_header(${given})`
+    : sql`${given}`;
+  const claim = call.wait === false ? sql`claim_nowait` : sql`claim`;
+  return sql`
+    SELECT given.key, claim.result::text AS saved, claim.replayed
+    FROM (SELECT ${key} AS key) AS given,
+      idemkey.${claim}(${call.operation}, given.key, ${request}::jsonb, ${scope}) AS claim`;
+}
+
+/** once(), with the further options that HTTP needs */
+export async function runOnce<Tx, Result>(
+  db: Database,
+  call: Call,
+  work: (tx: Tx) => Result | Promise<Result>,
+  options: Options & { isSecret?: boolean },
+): Promise<{ result: Result; replayed: boolean }> {
+  const scope = requireScope(call.scope);
+  const claim = await claimStatement(call, scope, options.isSecret ?? false);
+
+  let refusal: unknown;
+  const send = <Row>(tx: Transaction, statement: Statement) =>
+    tx.row<Row>(statement).catch((error: unknown) => {
+      throw (refusal = error);
+    });
+
+  const keyed = async (tx: Transaction) => {
+    type Claimed = { key: string; saved: string | null; replayed: boolean };
+    const { key, saved, replayed } = await send<Claimed>(tx, claim);
+    if (replayed) return { result: fromJson(saved) as Result, replayed };
+
+    const open: Claim = { key, scope, derived: new Set() };
+    const result = toJson(
+      await tx.lend(work, (lent) => claims.set(lent, open)),
+    );
+    await send(
+      tx,
+      sql`SELECT idemkey.complete(${key}, ${result}::jsonb, ${scope}) IS NULL AS empty`,
+    );
+    return { result: fromJson(result) as Result, replayed };
+  };
+
+  try {
+    return await transaction(db, keyed, options);
+  } catch (error) {
+    attribute(error, error === refusal);
+    throw error;
+  }
+}
+
 /**
  * Runs `work` in a transaction that has claimed the key, saves what it returns as
  * JSON, and commits.  A retry gets that result instead.  An error rolls back, and
  * leaves the key free.  If `db` is a transaction, its owner commits.
  */
-export async function once<Db extends Database, Result>(
+export function once<Db extends Database, Result>(
   db: Db,
   call: Call,
-  work: (transaction: TransactionOf<Db>) => Result | Promise<Result>,
+  work: (tx: TransactionOf<Db>) => Result | Promise<Result>,
 ): Promise<{ result: Result; replayed: boolean }> {
-  const scope = asText(call.scope);
-  if (!scope) {
-    const error = new Error("the scope must not be empty");
-    throw Object.assign(error, { code: "IK004" });
-  }
-
-  const claim = {
-    text: claimSql(
-      call.fromHeader ? "idemkey.from_header($1::text)" : "$1::text",
-    ),
-    values: [
-      asText(call.key),
-      call.wait === false ? "on" : "off",
-      call.operation,
-      toJson(call.request),
-      scope,
-    ],
-  };
-  return bracketed(db, claim, async (tx, claimed, last) => {
-    const [key, saved, replayed] = claimed as [string, string | null, string];
-    if (replayed === "true")
-      return { result: fromJson(saved) as Result, replayed: true };
-
-    const result = toJson(
-      await currentClaim.run({ key, scope, derived: new Set() }, async () =>
-        work(tx as TransactionOf<Db>),
-      ),
-    );
-    last.push({ text: COMPLETE, values: [key, result, scope] });
-    return { result: fromJson(result) as Result, replayed: false };
-  });
+  return runOnce(db, call, work, {});
 }

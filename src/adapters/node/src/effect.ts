@@ -2,57 +2,19 @@
 
 import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
-import {
-  asText,
-  currentClaim,
-  type Name,
-  type TransactionOf,
-} from "./claim.js";
+import { asText, claims, type Name } from "./claim.js";
+import { fromJson, toJson } from "./json.js";
 import {
   type Database,
-  fromJson,
   isTransaction,
-  row,
-  rows,
-  sqlstate,
-  toJson,
-  transaction,
-  type Value,
-} from "./database.js";
-import { currentRequest } from "./pool.js";
+  type TransactionOf,
+} from "./libraries.js";
+import { sqlstate } from "./problem.js";
+import { sql, type Statement } from "./sql.js";
+import { row, type Transaction, transaction } from "./transaction.js";
 
-const ENQUEUE = `
-  SELECT key, scope,
-    idemkey.enqueue($1::text, key, $2::text::jsonb, scope, $3::text::timestamptz) AS "isNew"
-  FROM coalesce($4::text, idemkey.derive($5::text, $1::text)::text) AS key,
-    coalesce($6::text, current_setting('idemkey.scope', true), '') AS scope`;
-
-// These two run in a transaction, which we commit before acting on their answer.
-const START = `
-  SELECT $2::text AS key, $4::text AS scope, $3::text AS request, attempt AS number,
-    downstream_key::text AS "downstreamKey"
-  FROM idemkey.start($1::text, $2::text, $3::text::jsonb, $4::text, in_transaction => true)
-  WHERE action = 'run'`;
-const TAKE = `
-  SELECT key::text, scope, request::text, attempt AS number,
-    downstream_key::text AS "downstreamKey"
-  FROM idemkey.take($1::text, in_transaction => true)`;
-
-const reportSql = (name: string, more = "") =>
-  `SELECT idemkey.${name}($1::text, $2::int, $3::text::jsonb, $4::text${more}) AS first`;
-const SUCCEED = reportSql("succeed");
-const FAIL = reportSql("fail");
-const RETRY = reportSql("fail", ", make_interval(secs => $5::float8)");
-const ABANDON = reportSql("abandon");
-
-const STATUS =
-  "SELECT state, result::text FROM idemkey.status($1::text, $2::text)";
-const RESOLVE = `
-  SELECT key::text, scope, context::text AS request, attempt AS number,
-    downstream_key::text AS "downstreamKey",
-    idemkey.resolve(key, $4::int, $5::text, $6::text::jsonb, $7::text, scope) AS first
-  FROM idemkey.needs_attention
-  WHERE (operation, key::text, scope) = ($1::text, $2::text, $3::text)`;
+/** The columns of an Attempt, after its key, scope and request */
+const LEASE = sql`attempt AS number, downstream_key AS "downstreamKey"`;
 
 /** The provider refused for good, and no attempt has applied the effect. */
 export class Failed extends Error {
@@ -126,57 +88,64 @@ export class Effect<
   ) {}
 
   /**
-   * Records in the current transaction that the effect is owed.  Under a claim, the
-   * scope is by default the claim's, and the key is derived from the claim's key and
+   * Records in the transaction that the effect is owed.  If that is a keyed request's, the
+   * scope is by default the request's, and the key is derived from the request's key and
    * this operation.
    */
   async enqueue(
-    db: Database,
+    tx: Database,
     request: Request,
     options: { key?: Name; scope?: Name; runAt?: Date } = {},
   ): Promise<Owed<Request>> {
-    const claim = currentClaim.getStore();
-    const http = currentRequest.getStore();
-    if (http?.answered)
-      throw new Error(
-        "enqueue() must come before the response, to commit with the request",
-      );
-    if (claim && !http && !isTransaction(db))
-      throw new TypeError("inside once(), pass its transaction to enqueue()");
+    const { operation } = this;
+    const claim = claims.get(tx);
+    const json = toJson(request);
+    let key = sql`${asText(options.key)}`;
     if (options.key === undefined) {
       if (claim === undefined)
-        throw new TypeError("outside a keyed request, enqueue() needs a key");
-      if (claim.derived.has(this.operation))
         throw new TypeError(
-          `a second ${this.operation} of one request needs a key`,
+          "enqueue() needs a key, unless you pass it the transaction of a keyed request",
         );
-      claim.derived.add(this.operation);
+      if (claim.derived.has(operation))
+        throw new TypeError(`a second ${operation} of one request needs a key`);
+      claim.derived.add(operation);
+      key = sql`idemkey.derive(${claim.key}, ${operation})::text`;
     }
 
-    const send = (tx: Database) =>
-      row<Omit<Owed<Request>, "request">>(
-        tx,
-        ENQUEUE,
-        this.operation,
-        toJson(request),
-        options.runAt?.toISOString() ?? null,
-        asText(options.key),
-        claim?.key ?? null,
-        asText(options.scope ?? claim?.scope),
-      );
-    const owed = await (isTransaction(db) ? send(db) : transaction(db, send));
+    const owed = await row<Omit<Owed<Request>, "request">>(
+      tx,
+      sql`SELECT key, scope, idemkey.enqueue(${operation}, key, ${json}::jsonb, scope,
+            ${options.runAt?.toISOString() ?? null}::timestamptz) AS "isNew"
+          FROM (SELECT ${key} AS key, coalesce(${asText(options.scope ?? claim?.scope)},
+            current_setting('idemkey.scope', true), '') AS scope) AS given`,
+    );
     return { ...owed, request };
   }
 
   /** After the commit, makes an attempt at once if the effect is due. */
   async run(db: Db, { key, scope, request }: Owed<Request>): Promise<Outcome> {
-    const attempt = await this.#lease(db, START, key, toJson(request), scope);
+    const json = toJson(request);
+    const status = sql`idemkey.status(${key}, ${scope})`;
+
+    // start() alone would begin an effect whose enqueue() was rolled back.
+    const attempt = await this.#lease(
+      db,
+      sql`SELECT ${key} AS key, ${scope} AS scope, ${json} AS request, ${LEASE}
+          FROM (SELECT operation FROM ${status}) AS enqueued,
+            idemkey.start(operation, ${key}, ${json}::jsonb, ${scope}, in_transaction => true)
+          WHERE operation = ${this.operation} AND action = 'run'`,
+    );
     if (attempt) await this.#attempt(db, attempt);
 
-    const { state, result } = await transaction(db, (tx) =>
-      row<{ state: string; result: string | null }>(tx, STATUS, key, scope),
+    const [found] = await transaction(db, (tx) =>
+      tx.rows<{ state: string; result: string | null }>(
+        sql`SELECT state, result::text FROM ${status}`,
+      ),
     );
-    return { state, result: fromJson(result) };
+    if (found) return { state: found.state, result: fromJson(found.result) };
+    throw new Error(
+      `this ${this.operation} is not owed: the transaction that enqueued it has not committed`,
+    );
   }
 
   /**
@@ -189,7 +158,7 @@ export class Effect<
     { signal, pause = 1 }: { signal?: AbortSignal; pause?: number } = {},
   ): Promise<void> {
     while (!signal?.aborted) {
-      const attempt = await this.#lease(db, TAKE);
+      const attempt = await this.#take(db);
       if (!attempt || !(await this.#attempt(db, attempt)))
         await setTimeout(pause * 1000, null, { signal }).catch(() => null);
     }
@@ -198,7 +167,7 @@ export class Effect<
   /** Runs effects until none is due, and returns the number of attempts. */
   async drain(db: Db): Promise<number> {
     for (let count = 0; ; count++) {
-      const attempt = await this.#lease(db, TAKE);
+      const attempt = await this.#take(db);
       if (!attempt) return count;
       await this.#attempt(db, attempt);
     }
@@ -223,15 +192,18 @@ export class Effect<
     const followUps = { succeeded: onSuccess, failed: onFailure };
 
     return transaction(db, async (tx) => {
-      const [settled] = await rows<Attempt<string> & { first: boolean }>(
-        tx,
-        RESOLVE,
-        ...[this.operation, asText(found.key), asText(found.scope)],
-        ...[found.attempt, found.outcome, toJson(found.result), found.note],
+      const [settled] = await tx.rows<Attempt<string> & { first: boolean }>(
+        sql`SELECT key, scope, context::text AS request, ${LEASE},
+              idemkey.resolve(key, ${found.attempt}::int, ${found.outcome},
+                ${toJson(found.result)}::jsonb, ${found.note}, scope) AS first
+            FROM idemkey.needs_attention
+            WHERE (operation, key::text, scope)
+              = (${this.operation}, ${asText(found.key)}, ${asText(found.scope)})`,
       );
       if (settled?.first && found.outcome !== "not_applied")
-        await followUps[found.outcome]?.(
-          tx as TransactionOf<Db>,
+        await this.#followUp(
+          tx,
+          followUps[found.outcome],
           { ...settled, request: fromJson(settled.request) as Request },
           found.result as Result,
         );
@@ -239,24 +211,39 @@ export class Effect<
     });
   }
 
-  async #lease(db: Db, sql: string, ...values: Value[]) {
-    const request = currentRequest.getStore();
-    if (
-      isTransaction(db) ||
-      (request ? !request.answered : currentClaim.getStore())
-    )
+  #take(db: Db) {
+    return this.#lease(
+      db,
+      sql`SELECT key, scope, request::text, ${LEASE}
+          FROM idemkey.take(${this.operation}, in_transaction => true)`,
+    );
+  }
+
+  /** Runs start() or take(), and commits the lease before anyone acts on it. */
+  async #lease(db: Db, statement: Statement) {
+    if (isTransaction(db))
       throw new Error(
         "an effect cannot run inside a transaction, since a rollback would leave no" +
           " trace of it: enqueue it, and run it after the commit",
       );
-    await request?.committed;
-
     const [leased] = await transaction(db, (tx) =>
-      rows<Attempt<string>>(tx, sql, this.operation, ...values),
+      tx.rows<Attempt<string>>(statement),
     );
     return (
       leased && { ...leased, request: fromJson(leased.request) as Request }
     );
+  }
+
+  /** Runs onSuccess or onFailure in the transaction that records the outcome. */
+  async #followUp<T>(
+    tx: Transaction,
+    step: FollowUp<Db, Request, T> | undefined,
+    attempt: Attempt<Request>,
+    value: T,
+  ): Promise<void> {
+    if (!step) return;
+    await tx.lend((lent: TransactionOf<Db>) => step(lent, attempt, value));
+    await tx.checkIntact();
   }
 
   /** Performs the effect and reports it.  Returns whether the outcome is known. */
@@ -265,15 +252,17 @@ export class Effect<
     const { perform, onSuccess, onFailure, log = console.error } = this.steps;
 
     const report = <T>(
-      sql: string,
+      verb: Statement,
       value: T,
       followUp?: FollowUp<Db, Request, T>,
-      ...more: Value[]
+      more = sql``,
     ) =>
       transaction(db, async (tx) => {
-        const values = [key, number, toJson(value), scope, ...more];
-        const { first } = await row<{ first: boolean }>(tx, sql, ...values);
-        if (first) await followUp?.(tx as TransactionOf<Db>, attempt, value);
+        const { first } = await tx.row<{ first: boolean }>(
+          sql`SELECT idemkey.${verb}(${key}, ${number}::int, ${toJson(value)}::jsonb,
+            ${scope}${more}) AS first`,
+        );
+        if (first) await this.#followUp(tx, followUp, attempt, value);
       });
 
     let news = "no answer";
@@ -281,13 +270,18 @@ export class Effect<
       await (async () => perform(attempt))().then(
         (result) => {
           news = `the result ${inspect(result)}`;
-          return report(SUCCEED, result, onSuccess);
+          return report(sql`succeed`, result, onSuccess);
         },
         (error: unknown) => {
           if (error instanceof Failed)
-            return report(FAIL, error.error, onFailure);
+            return report(sql`fail`, error.error, onFailure);
           if (error instanceof RetryLater)
-            return report(RETRY, error.error, undefined, error.seconds);
+            return report(
+              sql`fail`,
+              error.error,
+              undefined,
+              sql`, make_interval(secs => ${error.seconds}::float8)`,
+            );
           throw error;
         },
       );
@@ -298,7 +292,7 @@ export class Effect<
       log(`abandoning ${name}, which got ${news}`, error);
 
       const reason = `${inspect(String(error))}, after ${news}`;
-      await report(ABANDON, reason).catch((refusal: unknown) => {
+      await report(sql`abandon`, reason).catch((refusal: unknown) => {
         // IK006 means that another attempt, or an operator, has taken over.
         if (sqlstate(refusal) !== "IK006") throw refusal;
       });

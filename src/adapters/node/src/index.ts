@@ -1,7 +1,6 @@
 // Idempotent requests and an outbox, on the PostgreSQL extension idemkey.
 
 export { type Call, once } from "./claim.js";
-export { type Database, sqlstate } from "./database.js";
 export {
   type Attempt,
   Effect,
@@ -10,4 +9,5 @@ export {
   type Owed,
   RetryLater,
 } from "./effect.js";
-export { type Problem, problem } from "./problem.js";
+export type { Database, TransactionOf } from "./libraries.js";
+export { type Problem, problem, sqlstate } from "./problem.js";

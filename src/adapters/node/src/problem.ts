@@ -1,7 +1,6 @@
 // Refusals as HTTP problem documents (RFC 9457).
 
 import { STATUS_CODES } from "node:http";
-import { sqlstate } from "./database.js";
 
 export interface Problem {
   title: string;
@@ -40,17 +39,46 @@ export function problemOf(status: number, detail: string): Problem {
   return { title: STATUS_CODES[status] ?? "", status, detail };
 }
 
-/** Returns the problem document for a refusal, or undefined for any other error. */
-export function problem(error: unknown): Problem | undefined {
-  const code = sqlstate(error) ?? "";
-  const refusal = REFUSALS[code];
-  return refusal && { ...problemOf(...refusal), code };
+interface WrappedError {
+  code?: unknown;
+  originalCode?: unknown;
+  cause?: WrappedError;
+  meta?: { code?: unknown; driverAdapterError?: WrappedError };
+}
+
+/** Returns the server's code for an error, however the library has wrapped it. */
+export function sqlstate(error: unknown): string | undefined {
+  const { code, cause, meta } = (error ?? {}) as WrappedError;
+  return [
+    meta?.driverAdapterError?.cause?.originalCode,
+    meta?.code,
+    cause?.originalCode,
+    cause?.cause?.code,
+    cause?.code,
+    code,
+  ].find(
+    (each): each is string =>
+      typeof each === "string" && /^(\d\w|IK|P0|XX)\w{3}$/.test(each),
+  );
+}
+
+/** For each error that has left once(), whether it came from our own claim or complete */
+const isOurs = new WeakMap<object, boolean>();
+
+/** Notes whose error this is, for problem(). */
+export function attribute(error: unknown, ours: boolean): void {
+  if (Object(error) === error) isOurs.set(error as object, ours);
 }
 
 /**
- * Is a handler's error one to answer with a problem document?  A code such as 22P02
- * would be about the handler's own SQL, and IK005 about a write that escaped the claim.
+ * Returns the problem document for a refusal, or undefined for any other error.  An error
+ * of the application's own SQL is no refusal, whatever its code.  Of the errors that did
+ * not come through once(), only those with idemkey's own codes are.
  */
-export function isOurs(error: unknown): boolean {
-  return /^(IK(?!005)|40|55P03)/.test(sqlstate(error) ?? "");
+export function problem(error: unknown): Problem | undefined {
+  const code = sqlstate(error) ?? "";
+  const refusal = REFUSALS[code];
+  if (!refusal || !(isOurs.get(error as object) ?? code.startsWith("IK")))
+    return undefined;
+  return { ...problemOf(...refusal), code };
 }

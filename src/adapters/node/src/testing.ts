@@ -1,45 +1,71 @@
 // Helpers for an application's own tests.
 
-import { type Database, type PgClient, rows, transaction } from "./database.js";
-import { asPgPool, lendingPool, testLoans } from "./pool.js";
-import { SharedTransaction } from "./shared.js";
+import { type Database, libraryOf, type TransactionOf } from "./libraries.js";
+import { sql } from "./sql.js";
+import { nested, row, testRunners, transaction } from "./transaction.js";
 
-const SIMULATE_COMMIT = "SELECT idemkey.simulate_commit()::text";
+const SIMULATE_COMMIT = sql`SELECT idemkey.simulate_commit()::text`;
 
 /** Forgets every key and effect.  Call it between tests that commit. */
 export async function resetLedger(db: Database): Promise<void> {
-  await rows(db, "TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox");
+  await libraryOf(db).query(
+    db,
+    sql`TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox`,
+  );
 }
 
 /** Throws IK007 if a claim is open, and puts guards back in force. */
-export async function simulateCommit(db: Database): Promise<void> {
-  await rows(db, SIMULATE_COMMIT);
+export async function simulateCommit(tx: Database): Promise<void> {
+  await row(tx, SIMULATE_COMMIT);
 }
 
 /**
- * Runs a test with all use of `db`'s pool in one transaction, and rolls that back.
- * Inside it, requests and effects behave as if their own transactions committed.
+ * Runs a test in a transaction, and rolls that back.  Meanwhile the requests and effects of
+ * `db` take turns in it, each as if its own transaction committed.  The test's own queries
+ * must go through `tx`.
  */
-export async function rolledBack(
-  db: Database,
-  test: () => unknown,
+export async function rolledBack<Db extends Database>(
+  db: Db,
+  test: (tx: TransactionOf<Db>) => unknown,
 ): Promise<void> {
-  const pool = lendingPool(db);
-  if (testLoans.has(pool)) throw new Error("another test is using this pool");
-
   const finished = new Error("the test has finished");
-  await transaction(asPgPool(pool), async (tx) => {
-    const shared = new SharedTransaction(tx as PgClient, SIMULATE_COMMIT);
-    testLoans.set(pool, { pool, transaction: shared });
-    try {
-      await test();
-      await simulateCommit(pool);
-    } finally {
-      testLoans.delete(pool);
-      shared.abort();
-    }
-    throw finished;
-  }).catch((error: unknown) => {
+  if (testRunners.has(db)) throw new Error("another test is using this pool");
+
+  const inTransaction = transaction(
+    db,
+    async (outer) => {
+      if (testRunners.has(db))
+        throw new Error("another test is using this pool");
+      let last: Promise<unknown> = Promise.resolve();
+      testRunners.set(db, (work, options) => {
+        const turn = last.then(() =>
+          nested(
+            outer.original,
+            async (tx) => {
+              const result = await work(tx);
+              await tx.row(SIMULATE_COMMIT);
+              return result;
+            },
+            options,
+          ),
+        );
+        last = turn.catch(() => {});
+        return turn;
+      });
+
+      try {
+        await outer.row(sql`SELECT pg_current_xact_id()`);
+        await outer.lend(test);
+        await simulateCommit(db);
+      } finally {
+        testRunners.delete(db);
+        await last;
+      }
+      throw finished;
+    },
+    { untimed: true },
+  );
+  await inTransaction.catch((error: unknown) => {
     if (error !== finished) throw error;
   });
 }

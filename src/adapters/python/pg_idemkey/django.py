@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from functools import wraps
-from inspect import iscoroutinefunction
+from inspect import isawaitable, iscoroutinefunction
 from typing import Any, TypeVar, cast
 
 from django.core.files import File
@@ -16,9 +16,10 @@ from django.db.transaction import TransactionManagementError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.datastructures import MultiValueDict
 
-from ._database import sqlstate
-from .claim import Name, once
-from .http import is_ours, problem
+from ._password import has_password
+from ._rendering import rendered, rest_view
+from .claim import Name, claimed
+from .http import problem, sqlstate
 
 __all__ = ["idempotent"]
 
@@ -26,6 +27,8 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 KEYED = "pg_idemkey.keyed"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+# These ask the client to try again, as a 5xx does, so they must not use up its key.
+TRY_AGAIN = (408, 425, 429)
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 SAVED_HEADERS = (
     "Content-Disposition",
@@ -37,8 +40,8 @@ SAVED_HEADERS = (
 )
 
 
-class ServerError(Exception):
-    """Rolls back the transaction of a view that has answered with a 5xx."""
+class Unsaved(Exception):
+    """Rolls back the transaction of a view whose answer is not to be saved."""
 
 
 def idempotent(
@@ -59,33 +62,26 @@ def idempotent(
 
     def respond(request: HttpRequest, view: Callable[[], Any]) -> HttpResponse:
         key = request.headers.get("Idempotency-Key")
-        call = {
-            "method": request.method,
-            "path": request.get_full_path(),
-            "body": digest((identity or content_of)(request)),
-        }
-        tenant, response, in_view = scope(request), None, False
+        body, is_secret = digest((identity or content_of)(request))
+        call = {"method": request.method, "path": request.get_full_path(), "body": body}
+        tenant, response = scope(request), None
         try:
-            with once(
-                connections[using],
-                *(operation, key, call),
-                scope=tenant,
-                wait=wait,
+            with claimed(
+                *(connections[using], operation, key, call, tenant, wait),
                 from_header=True,
+                is_secret=is_secret,
             ) as claim:
                 if claim.replayed:
                     return replay_of(claim.result)
-                in_view = True
                 response = rendered(request, view())
-                in_view = False
-                if response.status_code >= 500:
-                    raise ServerError
+                if response.status_code >= 500 or response.status_code in TRY_AGAIN:
+                    raise Unsaved
                 claim.result = saved_form(response, saved_headers)
             return response
         except Exception as error:
             if response and response.status_code >= 400 and undid_view(error):
                 return response
-            if (document := problem(error)) and (is_ours(error) or not in_view):
+            if document := problem(error):
                 return refusal(document)
             raise
 
@@ -109,12 +105,7 @@ def idempotent(
 def undid_view(error: Exception) -> bool:
     """Did the view ask for the rollback, or cause it with an error that it caught?"""
     broken = isinstance(error, TransactionManagementError) or sqlstate(error) == "25P02"
-    return broken or isinstance(error, ServerError)
-
-
-def rest_view(request: HttpRequest) -> Any:
-    """Returns the view if the request is one of Django REST framework, else None."""
-    return getattr(request, "parser_context", {}).get("view")
+    return broken or isinstance(error, Unsaved)
 
 
 def content_of(request: HttpRequest) -> Any:
@@ -124,7 +115,7 @@ def content_of(request: HttpRequest) -> Any:
     if request.method == "POST" and request.content_type in FORMS:
         return [with_all_values(request.POST), with_all_values(request.FILES)]
     if request.content_type.endswith("json"):
-        with suppress(ValueError, RecursionError):
+        with suppress(ValueError, ArithmeticError, RecursionError):
             return json.loads(request.body, parse_float=Decimal)
     boundary = request.content_params.get("boundary", "")
     return request.body.replace(boundary.encode(), b"")
@@ -137,7 +128,9 @@ def with_all_values(data: Any) -> Any:
     return {name: each for name, each in data.lists() if name != "csrfmiddlewaretoken"}
 
 
-def digest(content: Any) -> str:
+def digest(content: Any) -> tuple[str, bool]:
+    """Returns a fast hash of the content, and whether that seems to have a password."""
+
     def as_json(value: Any) -> Any:
         if isinstance(value, File):
             chunks = [as_json(chunk) for chunk in value.chunks()]
@@ -145,17 +138,13 @@ def digest(content: Any) -> str:
             return [value.name, chunks]
         if isinstance(value, bytes):
             return ["bytes", hashlib.sha256(value).hexdigest()]
+        if isawaitable(value):
+            raise TypeError("identity must not be async")
         return [type(value).__name__, str(value)]
 
     text = json.dumps(content, sort_keys=True, default=as_json)
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def rendered(request: HttpRequest, response: Any) -> HttpResponse:
-    """Finishes a response whose body Django would make only after the commit."""
-    if view := rest_view(request):
-        response = view.finalize_response(request, response)
-    return response.render() if hasattr(response, "render") else response
+    readable = content.decode("latin-1") if isinstance(content, bytes) else text
+    return hashlib.sha256(text.encode()).hexdigest(), has_password(readable)
 
 
 def saved_form(response: HttpResponse, headers: Iterable[str]) -> dict[str, Any]:

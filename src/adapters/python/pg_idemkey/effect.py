@@ -1,5 +1,6 @@
 """Effects outside the database: enqueueing them, and the worker that runs them."""
 
+import inspect
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,8 +8,10 @@ from datetime import datetime
 from threading import Event
 from typing import Any, Literal
 
-from ._database import Database, database, from_json, sqlstate, to_json
-from .claim import Name, as_text, current_claim
+from ._database import Database, database
+from ._json import from_json, to_json
+from .claim import Name, as_text, claim_of
+from .http import sqlstate
 
 log = logging.getLogger("pg_idemkey")
 
@@ -19,9 +22,13 @@ ENQUEUE = """
         coalesce(%s::text, current_setting('idemkey.scope', true), '') AS scope"""
 
 # These two run in a transaction, which we commit before acting on their answer.
+# start() alone would begin an effect whose enqueue() was rolled back.
 START = """
-    SELECT action, attempt, downstream_key::text FROM idemkey.start(
-        %s::text, %s::text, %s::text::jsonb, %s::text, in_transaction => true)"""
+    SELECT attempt, downstream_key::text
+    FROM (SELECT %s::text AS name, %s::text AS key, %s::text AS scope) AS owed,
+        LATERAL (SELECT operation FROM idemkey.status(key, scope)) AS enqueued,
+        idemkey.start(operation, key, %s::text::jsonb, scope, in_transaction => true)
+    WHERE operation = name AND action = 'run'"""
 TAKE = """
     SELECT key::text, scope, request::text, attempt, downstream_key::text
     FROM idemkey.take(%s::text, in_transaction => true)"""
@@ -86,6 +93,31 @@ class Outcome:
 FollowUp = Callable[[Any, Attempt, Any], object]
 
 
+def is_deferred(step: object) -> bool:
+    """Would a call of this function return before its body has run?"""
+    return (
+        inspect.iscoroutinefunction(step)
+        or inspect.isgeneratorfunction(step)
+        or inspect.isasyncgenfunction(step)
+    )
+
+
+def follow_up(
+    connection: Database, step: FollowUp | None, attempt: Attempt, value: Any
+) -> None:
+    """Runs on_success or on_failure in the transaction that records the outcome."""
+    if step is None:
+        return
+    result = step(connection.db, attempt, value)
+    if (
+        inspect.isawaitable(result)
+        or inspect.isgenerator(result)
+        or inspect.isasyncgen(result)
+    ):
+        raise TypeError(f"the follow-up returned {result!r}, which would never run")
+    connection.check_intact()
+
+
 @dataclass(frozen=True)
 class Effect:
     """One kind of effect, such as a card charge.
@@ -99,6 +131,11 @@ class Effect:
     perform: Callable[[Attempt], Any]
     on_success: FollowUp | None = None
     on_failure: FollowUp | None = None
+
+    def __post_init__(self) -> None:
+        for name in "perform", "on_success", "on_failure":
+            if is_deferred(getattr(self, name)):
+                raise TypeError(f"{name} must not be async or a generator")
 
     def enqueue(
         self,
@@ -116,12 +153,13 @@ class Effect:
         """
         if run_at is not None and run_at.utcoffset() is None:
             raise ValueError("run_at must have a time zone")
-        claim = current_claim.get()
+        connection, text = database(db), to_json(request)
+        claim = claim_of(connection.driver())
         if key is None:
             if claim is None:
                 raise ValueError(
-                    "call enqueue() before the keyed request commits,"
-                    " or outside one give it a key"
+                    "enqueue() needs a key, unless it is called on the connection"
+                    " of a keyed request, before that commits"
                 )
             if self.operation in claim._derived:
                 raise ValueError(
@@ -131,9 +169,9 @@ class Effect:
         if claim is not None and scope is None:
             scope = claim.scope
 
-        [(owed_key, owed_scope, is_new)] = database(db).rows(
+        [(owed_key, owed_scope, is_new)] = connection.rows(
             ENQUEUE,
-            *(self.operation, to_json(request), run_at),
+            *(self.operation, text, run_at),
             *(as_text(key), claim and claim.key, self.operation),
             as_text(scope),
         )
@@ -142,14 +180,16 @@ class Effect:
     def run(self, db: Any, owed: Owed) -> Outcome:
         """After the commit, makes an attempt at once if the effect is due."""
         connection, key, scope = database(db), owed.key, owed.scope
-        [(action, number, downstream_key)] = self._lease(
-            connection, START, key, to_json(owed.request), scope
-        )
-        if action == "run":
-            attempt = Attempt(key, scope, owed.request, number, downstream_key)
-            self._attempt(connection, attempt)
+        for lease in self._lease(connection, START, key, scope, to_json(owed.request)):
+            self._attempt(connection, Attempt(key, scope, owed.request, *lease))
         with connection.transaction():
-            [(state, result)] = connection.rows(STATUS, key, scope)
+            found = connection.rows(STATUS, key, scope)
+        if not found:
+            raise RuntimeError(
+                f"this {self.operation} is not owed:"
+                " the transaction that enqueued it has not committed"
+            )
+        [(state, result)] = found
         return Outcome(state, from_json(result))
 
     def work(self, db: Any, *, stop: Event | None = None, pause: float = 1) -> None:
@@ -195,7 +235,7 @@ class Effect:
                 *(attempt, outcome, to_json(result), note),
                 *(self.operation, as_text(key), as_text(scope)),
             ):
-                if is_first and (follow_up := follow_ups.get(outcome)):
+                if is_first:
                     settled = Attempt(
                         str(key),
                         str(scope),
@@ -203,7 +243,7 @@ class Effect:
                         attempt,
                         downstream_key,
                     )
-                    follow_up(db, settled, result)
+                    follow_up(connection, follow_ups.get(outcome), settled, result)
                 return bool(is_first)
         return False
 
@@ -225,7 +265,7 @@ class Effect:
         """Performs the effect and reports it.  Returns whether the outcome is known."""
 
         def report(
-            sql: str, value: Any, follow_up: FollowUp | None = None, *more: object
+            sql: str, value: Any, step: FollowUp | None = None, *more: object
         ) -> None:
             with connection.transaction():
                 [(is_first,)] = connection.rows(
@@ -233,8 +273,8 @@ class Effect:
                     *(attempt.key, attempt.number, to_json(value), attempt.scope),
                     *more,
                 )
-                if is_first and follow_up:
-                    follow_up(connection.db, attempt, value)
+                if is_first:
+                    follow_up(connection, step, attempt, value)
 
         name = f"attempt {attempt.number} of {self.operation} {attempt.key}"
         news = "no answer"

@@ -3,8 +3,6 @@
 from http import HTTPStatus
 from typing import Any
 
-from ._database import sqlstate
-
 # By SQLSTATE, as in the manual's table of errors.  The server's own message is not
 # passed on, since it may name operations, tables and roles.
 REFUSALS = {
@@ -28,21 +26,33 @@ REFUSALS = {
 }
 
 
+# Set on each error that has left once(): did it come from our own claim or complete?
+IS_OURS = "_pg_idemkey_is_ours"
+
+
+def sqlstate(error: BaseException) -> str:
+    """Returns the server's code for an error, or "" if the error is not its."""
+    cause = error.__cause__  # Django and SQLAlchemy wrap the driver's error.
+    for each in error, cause:
+        if code := getattr(each, "sqlstate", None) or getattr(each, "pgcode", None):
+            return str(code)
+    return ""
+
+
+def attribute(error: BaseException, *, ours: bool) -> None:
+    """Notes whose error this is, for problem()."""
+    vars(error)[IS_OURS] = ours
+
+
 def problem(error: BaseException) -> dict[str, Any] | None:
-    """Returns the problem document for a refusal, or None for any other error."""
+    """Returns the problem document for a refusal, or None for any other error.
+
+    An error of the application's own SQL is no refusal, whatever its code.  Of the
+    errors that did not come through once(), only those with idemkey's own codes are.
+    """
     code = sqlstate(error)
-    if code not in REFUSALS:
+    if code not in REFUSALS or not vars(error).get(IS_OURS, code.startswith("IK")):
         return None
     status, detail = REFUSALS[code]
     title = HTTPStatus(status).phrase
     return {"title": title, "status": status, "detail": detail, "code": code}
-
-
-def is_ours(error: BaseException) -> bool:
-    """Is a handler's error one to answer with a problem document?
-
-    A code such as 22P02 would be about the handler's own SQL, and IK005 about a write
-    that escaped the claim.
-    """
-    code = sqlstate(error)
-    return code != "IK005" and code.startswith(("IK", "40", "55P03"))

@@ -29,12 +29,14 @@ def rolled_back(connection: Any) -> Iterator[None]:
     Inside it, claims and effects behave as if their own transactions committed.
     """
     with ExitStack() as cleanup:
-        if isinstance(database(connection), Psycopg):
+        depth, wrapped = None, database(connection)
+        if isinstance(wrapped, Psycopg):
             cleanup.enter_context(connection.transaction(force_rollback=True))
+            depth = wrapped.depth()
         else:
             cleanup.callback(connection.begin().rollback)
-        test_connections.add(connection)
-        cleanup.callback(test_connections.discard, connection)
+        test_connections[connection] = depth
+        cleanup.callback(test_connections.pop, connection)
         yield
         simulate_commit(connection)
 
@@ -55,13 +57,13 @@ class DjangoTestMixin(TestCase):
         connection = connections[self.idemkey_database]
 
         def end_request(**_: Any) -> None:
-            if database(connection).in_test() and not connection.needs_rollback:
+            if connection.in_atomic_block and not connection.get_rollback():
                 simulate_commit(connection)
 
         def end_test() -> None:
             request_finished.disconnect(end_request)
             end_request()
-            if not database(connection).in_test():
+            if not connection.in_atomic_block:
                 reset_ledger(connection)
 
         request_finished.connect(end_request)

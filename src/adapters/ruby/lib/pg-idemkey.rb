@@ -13,4 +13,5 @@ ActiveSupport.on_load(:active_record) do
   require_relative 'pg_idemkey/schema'
 end
 
+ActiveSupport.on_load(:active_job) { require_relative 'pg_idemkey/jobs' }
 ActiveSupport.on_load(:action_controller) { extend PgIdemkey::Controller }

@@ -1,7 +1,8 @@
 import os
 import signal
+from contextlib import suppress
 
-from django.db import models
+from django.db import DatabaseError, models
 
 from pg_idemkey import Effect, Failed, RetryLater
 
@@ -33,13 +34,16 @@ def call_provider(attempt):
     if item == "timeout":
         raise TimeoutError("timed out\0")
     step("after the call")
-    return {"charge": "ch_1"}
+    return {"charge": "ch_1", "note": "\0\ud800" if item == "binary" else ""}
 
 
 def mark_paid(db, attempt, result):
     Order.objects.filter(id=attempt.request["order"]).update(paid=models.F("paid") + 1)
     if attempt.request["item"] == "unsaved":
         raise RuntimeError("a bug")
+    if attempt.request["item"] == "caught":
+        with suppress(DatabaseError):
+            db.cursor().execute("SELECT 1 / 0")
     step("before the report commits")
 
 

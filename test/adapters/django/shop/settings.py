@@ -4,6 +4,7 @@ SECRET_KEY = "test"
 ALLOWED_HOSTS = ["*"]
 ROOT_URLCONF = "shop.views"
 INSTALLED_APPS = ["shop"]
+TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates"}]
 REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None, "DEFAULT_AUTHENTICATION_CLASSES": []}
 
 # The variant "rest" also covers ATOMIC_REQUESTS.

@@ -4,7 +4,8 @@ import unittest
 import uuid
 
 from django.db import DatabaseError, connection, transaction
-from django.test import TestCase, TransactionTestCase
+from django.http import HttpResponse
+from django.test import RequestFactory, TestCase, TransactionTestCase, override_settings
 
 from pg_idemkey.django import idempotent
 from pg_idemkey.testing import DjangoTestMixin
@@ -52,6 +53,54 @@ class Flushed(Requests, DjangoTestMixin, TransactionTestCase):
     pass
 
 
+class Marks:
+    """Middleware that changes a response before it is rendered"""
+
+    def __init__(self, get_response):
+        self.get_response = get_response
+
+    def __call__(self, request):
+        return self.get_response(request)
+
+    def process_template_response(self, request, response):
+        if hasattr(response, "data"):
+            response.data = {"data": response.data}
+        else:
+            response.context_data["marks"] += " class"
+        return response
+
+
+def marks(get_response):
+    def middleware(request):
+        return get_response(request)
+
+    async def hook(request, response):
+        if response.context_data:
+            response.context_data["marks"] += " function"
+        return response
+
+    middleware.process_template_response = hook
+    return middleware
+
+
+@override_settings(MIDDLEWARE=["shop.tests.Marks", "shop.tests.marks"])
+class TemplateMiddleware(DjangoTestMixin, TestCase):
+    def twice(self, path):
+        headers = {"Idempotency-Key": "k", "X-User": "7"}
+        first, retry = (self.client.post(path, headers=headers) for _ in range(2))
+        self.assertIn("Idempotent-Replayed", retry)
+        self.assertEqual(retry.content, first.content)
+        return first
+
+    def test_a_template_is_saved_with_the_changes(self):
+        self.assertEqual(self.twice("/page").content, b"view function class")
+
+    def test_a_rest_response_is_changed_once(self):
+        response = self.twice("/rest")
+        self.assertEqual(response.json()["data"]["item"], "none")
+        self.assertEqual(response.data, response.json())
+
+
 class Mistakes(TransactionTestCase):
     def errors_of(self, body):
         class Case(DjangoTestMixin, TestCase):
@@ -69,6 +118,15 @@ class Mistakes(TransactionTestCase):
         claim = "SELECT idemkey.claim('a', 'k', '1')"
         errors = self.errors_of(lambda case: connection.cursor().execute(claim))
         self.assertIn("was not completed", errors)
+
+    def test_a_view_that_asks_for_a_rollback_is_no_success(self):
+        @idempotent(scope=lambda request: 7)
+        def view(request):
+            transaction.set_rollback(True)
+            return HttpResponse(status=201)
+
+        request = RequestFactory().post("/", headers={"Idempotency-Key": "k"})
+        self.assertRaises(transaction.TransactionManagementError, view, request)
 
     def test_an_async_view_is_refused(self):
         async def view(request):

@@ -1,9 +1,12 @@
+import hashlib
 import json
 from contextlib import suppress
 
 from django.conf import settings
 from django.db import IntegrityError, connection, transaction
 from django.http import Http404, HttpResponse, JsonResponse, StreamingHttpResponse
+from django.template import engines
+from django.template.response import TemplateResponse
 from django.urls import path
 from django.utils.decorators import method_decorator
 from rest_framework.parsers import BaseParser
@@ -30,8 +33,10 @@ def place_order(request, item, json_response):
         raise RuntimeError("a bug")
     if then == "throw-404":
         raise Http404
-    if then == "fail":
-        connection.cursor().execute("SELECT fail(%s)", [argument])
+    if then == "sql":
+        connection.cursor().execute(argument)
+    if then == "fail-later":
+        transaction.on_commit(lambda: connection.cursor().execute("SELECT 'x'::uuid"))
     if then == "catch":
         with suppress(IntegrityError):
             Order.objects.create(owner=owner, item="invalid")
@@ -88,6 +93,29 @@ class Orders(APIView):
         return place_order(request, request.data.get("item", "none"), Response)
 
 
+def by_hand(request):
+    """The usual hand-written middleware, as the benchmark's peer"""
+    name = [request.headers["X-User"], request.headers["Idempotency-Key"]]
+    digest = hashlib.sha256(request.body).hexdigest()
+    where = "WHERE (scope, key) = (%s, %s)"
+    with transaction.atomic(), connection.cursor() as cursor:
+        add = "INSERT INTO keys VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
+        cursor.execute(add, [*name, digest])
+        if cursor.rowcount == 0:
+            cursor.execute(f"SELECT hash, response FROM keys {where}", name)
+            saved_digest, saved = cursor.fetchone()
+            return HttpResponse(saved, status=201 if saved_digest == digest else 422)
+        response = place_order(request, json.loads(request.body)["item"], JsonResponse)
+        cursor.execute(f"UPDATE keys SET response = %s {where}", [response.text, *name])
+    return response
+
+
+@keyed
+def page(request):
+    template = engines["django"].from_string("{{ marks }}")
+    return TemplateResponse(request, template, {"marks": "view"})
+
+
 def forgetful(request):
     with transaction.atomic():
         connection.cursor().execute("SELECT idemkey.claim('a', 'k', '1')")
@@ -96,5 +124,8 @@ def forgetful(request):
 
 urlpatterns = [
     path("orders", Orders.as_view() if settings.IS_REST else orders),
+    path("rest", Orders.as_view()),
+    path("by-hand", by_hand),
+    path("page", page),
     path("forgetful", forgetful),
 ]

@@ -2,5 +2,6 @@
 
 Rails.application.routes.draw do
   resources :orders, only: %i[index create]
+  post 'by-hand', to: 'orders#by_hand'
   post 'forgetful', to: 'orders#forgetful'
 end

@@ -1,10 +1,6 @@
 # frozen_string_literal: true
 
-require_relative '../config/environment'
-require 'rails/test_help'
-require 'pg_idemkey/test_helper'
-
-ActiveSupport::TestCase.include(PgIdemkey::TestHelper)
+require_relative 'helper'
 
 # These pass in a transactional test and in any other.
 module Requests
@@ -52,7 +48,7 @@ class RolledBackTest < ActionDispatch::IntegrationTest
   def test_a_forgotten_complete_fails_the_request
     error = assert_raises(ActiveRecord::StatementInvalid) { post '/forgetful' }
     assert_equal 'IK007', PgIdemkey.sqlstate(error)
-    Order.connection.execute("SELECT idemkey.complete('k', NULL)")
+    Order.execute("SELECT idemkey.complete('k', NULL)")
   end
 end
 
@@ -60,14 +56,14 @@ class CommittedTest < ActionDispatch::IntegrationTest
   include Requests
 
   self.use_transactional_tests = false
-  teardown { Order.connection.truncate('orders') }
+  teardown { Order.execute('TRUNCATE orders') }
 end
 
 class ModelTest < ActiveSupport::TestCase
   START = "SELECT action FROM idemkey.start('mail', 'k', '1', in_transaction => true)"
   INSERT = %(SELECT replayed FROM idemkey.insert('orders', 'k', '{"owner": "7", "item": "tea"}'))
 
-  def once(request = 1, scope: 7, &work) = PgIdemkey.once('checkout', 'k', request, scope:, &work)
+  def select_value(sql) = Order.connection_pool.with_connection { _1.select_value(sql) }
 
   def test_once_replays
     assert_equal [{ 'a' => 1 }, false], once { { a: 1 } }.to_a
@@ -90,22 +86,22 @@ class ModelTest < ActiveSupport::TestCase
 
   def test_the_query_cache_does_not_repeat_a_call
     Order.cache do
-      assert_equal %w[run wait], Array.new(2) { Order.connection.select_value(START) }
-      assert_equal 2, Array.new(2) { Order.connection.select_value('SELECT idemkey.generate()') }.uniq.size
+      assert_equal %w[run wait], Array.new(2) { select_value(START) }
+      assert_equal 2, Array.new(2) { select_value('SELECT idemkey.generate()') }.uniq.size
     end
   end
 
   def test_counts_are_fresh_after_a_keyed_insert
     Order.cache do
-      assert_difference('Order.count') { Order.connection.select_value(INSERT) }
-      assert_difference('Order.count') { Order.connection.execute(INSERT.sub("'k'", "'other'")) }
+      assert_difference('Order.count') { select_value(INSERT) }
+      assert_difference('Order.count') { Order.execute(INSERT.sub("'k'", "'other'")) }
     end
   end
 
   def test_a_keyed_write_is_not_sent_to_a_replica
     ActiveRecord::Base.while_preventing_writes do
-      assert_raises(ActiveRecord::ReadOnlyError) { Order.connection.select_value(INSERT) }
-      assert_nil Order.connection.select_value("SELECT state FROM idemkey.status('k')")
+      assert_raises(ActiveRecord::ReadOnlyError) { select_value(INSERT) }
+      assert_nil select_value("SELECT state FROM idemkey.status('k')")
     end
   end
 end

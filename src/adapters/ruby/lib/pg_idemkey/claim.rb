@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
 require_relative 'database'
+require_relative 'password'
+require_relative 'problem'
 
 # Running a transaction once for each key
 module PgIdemkey
@@ -11,15 +13,14 @@ module PgIdemkey
 
   # A key, from its claim to its completion
   class Claim
-    # The call reads its key from the subquery, so the setting is made first.
     CLAIM = <<~SQL
       SELECT given.key::text, claim.result::text, claim.replayed
-      FROM (SELECT %<key>s AS key, set_config('idemkey.nowait', $2::text, true)) AS given,
-        idemkey.claim($3::text, given.key, $4::text::jsonb, $5::text) AS claim
+      FROM (SELECT %<key>s AS key) AS given,
+        idemkey.%<claim>s($2::text, given.key, $3::text::jsonb, $4::text) AS claim
     SQL
     COMPLETE = 'SELECT idemkey.complete($1::text, $2::text::jsonb, $3::text) IS NULL'
 
-    attr_reader :key, :scope
+    attr_reader :database, :key, :scope
 
     def self.current = Thread.current[:pg_idemkey_claim]
 
@@ -45,22 +46,41 @@ module PgIdemkey
       key
     end
 
-    def run(operation, key, request, wait:, from_header:, &work)
-      sql = format(CLAIM, key: from_header ? 'idemkey.from_header($1::text)' : '$1::text')
-      claim = [sql, Claim.text(key), wait ? 'off' : 'on', operation, request.to_json, scope]
-      @database.bracketed(claim) do |(claimed, saved, replayed), last|
-        @key = claimed
-        last << [COMPLETE, claimed, saved = run_work(&work), scope] unless replayed
-        Answer.new(JSON.parse(saved || 'null'), replayed)
-      end
+    # +is_secret+ says that the request stands for one with a password.
+    def run(operation, key, request, wait:, from_header: false, is_secret: false, &work)
+      key = Claim.text(key)
+      json = Json.dump(request)
+      json = Password.slow_digest(json, scope, key) if key && (is_secret || Password.in?(request))
+      sql = format(CLAIM, key: from_header ? 'idemkey.from_header($1::text)' : '$1::text',
+                          claim: wait ? 'claim' : 'claim_nowait')
+      @database.transaction { apply(sql, key, operation, Database.unlogged(json), scope, &work) }
+    rescue StandardError => e
+      Problem.attribute(e, ours: e.equal?(@refusal))
+      raise
     end
 
     private
 
-    def run_work(&)
+    def apply(*claim, &)
+      @key, saved, replayed = send_own(*claim)
+      unless replayed
+        saved = Json.dump(run_work(&))
+        send_own(COMPLETE, key, Database.unlogged(saved), scope)
+      end
+      Answer.new(Json.read(saved), replayed)
+    end
+
+    # Runs claim or complete, whose errors alone are refusals.
+    def send_own(...)
+      @database.row(...)
+    rescue ActiveRecord::StatementInvalid => e
+      raise @refusal = e
+    end
+
+    def run_work(&work)
       outer = Claim.current
       Thread.current[:pg_idemkey_claim] = self
-      @database.connection.idemkey_with_savepoints(&).to_json
+      @database.with_connection { |connection| connection.idemkey_with_savepoints(&work) }
     ensure
       Thread.current[:pg_idemkey_claim] = outer
     end
@@ -70,6 +90,6 @@ module PgIdemkey
   # commits.  A retry gets that result instead.  An exception rolls back, and leaves the key
   # free.  Inside a transaction of the caller's, this is a savepoint, and the caller commits.
   def self.once(operation, key, request, scope:, wait: true, model: ActiveRecord::Base, &work)
-    Claim.new(Database.new(model), scope).run(operation, key, request, wait:, from_header: false, &work)
+    Claim.new(Database.new(model), scope).run(operation, key, request, wait:, &work)
   end
 end

@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require 'active_support/core_ext/kernel/reporting'
 require 'active_record/connection_adapters/postgresql_adapter'
 
 module PgIdemkey
@@ -8,7 +7,7 @@ module PgIdemkey
   # a read, and idemkey's writes are SELECTs.
   module Connection
     MENTION = /\bidemkey"?\s*\./i
-    WRITE = /#{MENTION}\s*"?(?:insert|insert_many|execute|claim|complete|cancel|enqueue|take|
+    WRITE = /#{MENTION}\s*"?(?:insert|insert_many|execute|claim|claim_nowait|complete|cancel|enqueue|take|
       start|extend|succeed|fail|abandon|resolve|forget|release)"?\s*\(/ix
 
     # Makes Rails refuse a keyed write on a replica, with its usual error.
@@ -25,39 +24,27 @@ module PgIdemkey
     end
 
     def transaction(**options, &)
-      options[:requires_new] = true if current_transaction.equal?(@idemkey_transaction)
-      super(**options, &)
-    end
+      return super unless current_transaction.equal?(@idemkey_transaction)
 
-    # Runs a new transaction, and sends +first+ in one query with its BEGIN.  The block gets the row
-    # of +first+, and an array for statements to send likewise with the COMMIT.
-    def idemkey_bracketed(first)
-      @idemkey_first = first
-      transaction do
-        materialize_transactions
-        yield @idemkey_row, @idemkey_last = []
+      level = pool.try(:pool_transaction_isolation_level)
+      return super(**options, requires_new: true, &) unless level
+
+      idemkey_without_isolation(level) do |restore|
+        super(**options, requires_new: true) { |*transaction| restore.call.then { yield(*transaction) } }
       end
-    ensure
-      @idemkey_first = @idemkey_row = @idemkey_last = nil
-    end
-
-    def begin_db_transaction
-      first = @idemkey_first or return super
-      @idemkey_first = nil
-      @idemkey_row = execute("BEGIN; #{first}", 'idemkey').values.first
-    rescue ActiveRecord::StatementInvalid
-      # Active Record takes it that the transaction did not begin.
-      suppress(ActiveRecord::ActiveRecordError) { rollback_db_transaction } if first
-      raise
-    end
-
-    def commit_db_transaction
-      last = @idemkey_last
-      @idemkey_last = nil
-      last.blank? ? super : execute([*last, 'COMMIT'].join('; '), 'idemkey')
     end
 
     private
+
+    # Under its isolation helpers, Rails 8.1 asks for the level of a savepoint too, and then refuses
+    # that.  So we lift the level until the savepoint has begun.  The transaction already has it.
+    def idemkey_without_isolation(level)
+      restore = -> { pool.pool_transaction_isolation_level = level }
+      pool.pool_transaction_isolation_level = nil
+      yield restore
+    ensure
+      restore.call
+    end
 
     # From the query cache, a second call of start() would be told "run" again.
     def cache_sql(sql, *) = MENTION.match?(sql.b) ? yield : super

@@ -24,13 +24,15 @@ module PgIdemkey
       when Hash then "{#{value.map { |pair| canonical(pair) }.sort.join(',')}}"
       when Array then "[#{value.map { |each| canonical(each) }.join(',')}]"
       when String then value.b.dump
-      when ActionDispatch::Http::UploadedFile then upload(value)
-      else "=#{value.to_json}"
+      else value.respond_to?(:original_filename) ? upload(value) : "=#{scalar(value)}"
       end
     end
 
+    # to_json writes a decimal in full, which for 1e200000000 is 200 MB of zeros.
+    def self.scalar(value) = value.is_a?(BigDecimal) && value.exponent.abs > 400 ? value.split.inspect : value.to_json
+
     def self.upload(file) = "file#{canonical([file.original_filename, Digest::SHA256.file(file.path).hexdigest])}"
 
-    private_class_method :canonical, :upload
+    private_class_method :canonical, :scalar, :upload
   end
 end

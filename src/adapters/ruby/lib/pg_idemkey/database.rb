@@ -1,41 +1,57 @@
 # frozen_string_literal: true
 
+require_relative 'json'
+
 module PgIdemkey
   # The statements and transactions of one model's connection.  Values cross as text.
   class Database
+    # The server reports a cancelled wait for a synchronous standby as a success, and adds a
+    # warning.  A failover can still lose that commit.
+    UNCONFIRMED = 'the transaction committed, but no synchronous standby confirmed it: retry with the same key'
+
+    # Returns JSON as a bound value that Active Record's log shows only by its size.
+    def self.unlogged(json) = ActiveRecord::Relation::QueryAttribute.new('json', json, ActiveModel::Type::Binary.new)
+
+    attr_reader :model
+
     def initialize(model)
       @model = model
     end
 
-    def connection = @model.connection
+    def with_connection(&) = @model.connection_pool.with_connection(&)
 
-    # Runs a statement with bound values, and returns its first row or nil.
-    def row(sql, *values) = connection.exec_query(sql, 'idemkey', values).rows.first
+    # Runs a SELECT with bound values, and returns its first row or nil.
+    def row(sql, *values)
+      sql = "SELECT current_setting('synchronous_standby_names') <> '', * FROM (#{sql}) AS answer"
+      first = with_connection { |connection| connection.exec_query(sql, 'idemkey', values).rows.first }
+      @has_standby = first&.first
+      first&.drop(1)
+    end
+
+    def transaction_open? = with_connection(&:transaction_open?)
 
     # A transactional test's transaction is the one that others may not join.
-    def directly_in_test? = connection.transaction_open? && !nested?
+    def directly_in_test? = transaction_open? && !nested?
 
     # Is the application, rather than a test, in a transaction?
-    def nested? = connection.current_transaction.joinable?
+    def nested? = with_connection { |connection| connection.current_transaction.joinable? }
 
-    # Runs the block in a transaction or under a savepoint, and returns its value.
+    # Yields this database in a transaction or under a savepoint, and returns the block's value.
     # A proxy that sends reads to a replica sends a transaction to the primary.
-    def transaction
-      stands_for_commit = directly_in_test?
-      connection.transaction(requires_new: true) do
-        yield.tap { simulate_commit if stands_for_commit }
+    def transaction(&)
+      with_connection do |connection|
+        next outermost(connection, &) unless connection.transaction_open?
+
+        stands_for_commit = directly_in_test?
+        connection.idemkey_with_savepoints do
+          @model.transaction { yield(self).tap { simulate_commit if stands_for_commit } }
+        end
       end
     end
 
-    # Runs a transaction that opens with the statement +first+, given as SQL and then its values.
-    # The block gets its row, and an array for any statements with which to close.
-    def bracketed(first, &)
-      return one_by_one(first, &) if connection.transaction_open?
-
-      connection.idemkey_bracketed(with_literals(*first)) do |opened, closing|
-        last = []
-        yield(opened, last).tap { closing.concat(last.map { |statement| with_literals(*statement) }) }
-      end
+    # Raises if the application has ended the transaction, or rescued an error of it.
+    def check_intact
+      row('SELECT pg_current_xact_id_if_assigned()::text').first or raise 'a statement ended the transaction'
     end
 
     def simulate_commit
@@ -45,12 +61,29 @@ module PgIdemkey
 
     private
 
-    def one_by_one(first)
-      last = []
-      transaction { yield(row(*first), last).tap { last.each { |statement| row(*statement) } } }
+    def outermost(connection)
+      stop_listening = nil
+      begin
+        result = @model.transaction { yield(self).tap { stop_listening = listen(connection) if @has_standby } }
+      ensure
+        cancelled = stop_listening&.call
+      end
+      cancelled ? raise(UNCONFIRMED) : result
     end
 
-    # A query of several statements can have no bound values.
-    def with_literals(sql, *values) = sql.gsub(/\$\d+/) { |number| connection.quote(values[number[1..].to_i - 1]) }
+    # Listens for the warning of a cancelled wait.  Returns a lambda that stops that, and says
+    # whether one came.
+    def listen(connection)
+      driver = connection.raw_connection
+      cancelled = false
+      previous = driver.set_notice_receiver do |notice|
+        cancelled ||= notice.error_field(PG::PG_DIAG_SOURCE_FUNCTION) == 'SyncRepWaitForLSN'
+        previous&.call(notice)
+      end
+      lambda do
+        driver.set_notice_receiver(&previous) unless driver.finished?
+        cancelled
+      end
+    end
   end
 end

@@ -26,10 +26,12 @@ module PgIdemkey
     SQL
 
     # These two run in a transaction, which we commit before acting on their answer.
+    # start alone would begin an effect whose enqueue was rolled back.
     START = <<~SQL
-      SELECT $2::text, $4::text, $3::text, attempt, downstream_key::text
-      FROM idemkey.start($1::text, $2::text, $3::text::jsonb, $4::text, in_transaction => true)
-      WHERE action = 'run'
+      SELECT $2::text AS key, $4::text AS scope, $3::text AS request, attempt, downstream_key::text
+      FROM (SELECT operation FROM idemkey.status($2::text, $4::text)) AS enqueued,
+        idemkey.start(operation, $2::text, $3::text::jsonb, $4::text, in_transaction => true)
+      WHERE operation = $1::text AND action = 'run'
     SQL
     TAKE = <<~SQL
       SELECT key::text, scope, request::text, attempt, downstream_key::text
@@ -53,18 +55,20 @@ module PgIdemkey
 
     # Records in the current transaction that the effect is owed.  Under a claim, the scope is
     # by default the claim's, and the key is derived from the claim's key and this operation.
-    def enqueue(request, key: nil, scope: Claim.current&.scope, run_at: nil)
-      values = [request.to_json, run_at&.iso8601(6), Claim.text(key), (parent_key unless key), Claim.text(scope)]
-      key, scope, is_new = database.transaction { database.row(ENQUEUE, @operation, *values) }
+    def enqueue(request, key: nil, scope: claim&.scope, run_at: nil)
+      values = [unlogged(request), run_at&.iso8601(6), Claim.text(key), (parent_key unless key), Claim.text(scope)]
+      key, scope, is_new = row(ENQUEUE, @operation, *values)
       Owed.new(key, scope, request, is_new)
     end
 
     # After the commit, makes an attempt at once if the effect is due.
     def run(owed)
-      attempt = lease(START, owed.key, owed.request.to_json, owed.scope)
+      attempt = lease(START, owed.key, unlogged(owed.request), owed.scope)
       make(attempt) if attempt
-      state, result = database.transaction { database.row(STATUS, owed.key, owed.scope) }
-      Outcome.new(state, JSON.parse(result || 'null'))
+      state, result = row(STATUS, owed.key, owed.scope)
+      raise "this #{@operation} is not owed: the transaction that enqueued it has not committed" unless state
+
+      Outcome.new(state, Json.read(result))
     end
 
     # Runs effects as they fall due, until +stop+ returns true.  It also pauses after an unknown
@@ -89,32 +93,40 @@ module PgIdemkey
     # Settles an unknown or dead effect, and follows it up as a worker would.  Returns false if
     # the effect does not need attention.  For operators.
     def resolve(key, attempt, outcome, result = nil, scope:, note:)
-      values = [Claim.text(key), Claim.text(scope), attempt, outcome.to_s, result.to_json, note]
-      database.transaction do
-        is_first, *row = database.row(RESOLVE, @operation, *values)
-        @follow_ups[outcome.to_s]&.call(attempt_from(row), result) if is_first
-        is_first == true
+      values = [Claim.text(key), Claim.text(scope), attempt, outcome.to_s, unlogged(result), note]
+      database.transaction do |open|
+        is_first, *row = open.row(RESOLVE, @operation, *values)
+        Report.new(open, attempt_from(row), @follow_ups).follow_up(outcome.to_s, result) if is_first
+        is_first || false
       end
     end
 
     private
 
+    # The claim whose transaction an enqueue would join
+    def claim = Claim.current&.then { |it| it if it.database.model.connection_pool == database.model.connection_pool }
+
     def parent_key
-      Claim.current&.parent_key_for(@operation) or
+      claim&.parent_key_for(@operation) or
         raise ArgumentError, 'call enqueue before the keyed request commits, or outside one give it a key'
     end
 
+    def unlogged(value) = Database.unlogged(Json.dump(value))
+
+    # Runs one statement in a transaction or savepoint of its own.
+    def row(*statement) = database.transaction { |open| open.row(*statement) }
+
     def database = Database.new(@model || ActiveRecord::Base)
 
-    def attempt_from(row) = Attempt.new(*row).tap { |attempt| attempt.request = JSON.parse(attempt.request || 'null') }
+    def attempt_from(row) = Attempt.new(*row).tap { |attempt| attempt.request = Json.read(attempt.request) }
 
     def lease(sql, *values)
       if database.nested?
         raise 'an effect cannot run inside a transaction, since a rollback would leave no trace of it: ' \
               'enqueue it, and run it after the commit'
       end
-      row = database.transaction { database.row(sql, @operation, *values) }
-      attempt_from(row) if row
+      leased = row(sql, @operation, *values)
+      attempt_from(leased) if leased
     end
 
     def make(attempt) = Report.new(database, attempt, @follow_ups).of { @perform.call(attempt) }

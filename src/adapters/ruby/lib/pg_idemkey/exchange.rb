@@ -7,17 +7,16 @@ module PgIdemkey
   class Exchange
     Options = Struct.new(:scope, :operation, :headers, :identity, :wait, :model)
 
-    # Rolls back the transaction of an action that has answered with a 5xx.
-    class ServerError < StandardError; end
+    # Rolls back the transaction of an action whose answer is not to be saved.
+    class Unsaved < StandardError; end
 
     # Carries Devise's "throw :warden" out of the transaction, which a throw would try to commit.
     class Unauthenticated < StandardError; end
 
     SAVED_HEADERS = %w[Content-Disposition Content-Encoding Content-Language Content-Type ETag Location].freeze
 
-    # The codes of an action's errors that get a problem document.  One such as 22P02 would
-    # be about the action's own SQL, and IK005 about a write that escaped the claim.
-    OURS = /\A(?:IK(?!005)|40|55P03)/
+    # These ask the client to try again, as a 5xx does, so they must not use up its key.
+    TRY_AGAIN = [408, 425, 429].freeze
 
     def initialize(controller, options)
       raise ArgumentError, 'a live stream would answer before the commit' if controller.is_a?(ActionController::Live)
@@ -29,7 +28,7 @@ module PgIdemkey
     end
 
     def run(action)
-      saved = claim(evaluate(@options.scope), description) { run_action(action) }
+      saved = claim(evaluate(@options.scope)) { run_action(action) }
       replay(saved.result) if saved.replayed
     rescue Unauthenticated
       throw :warden, @thrown
@@ -41,24 +40,22 @@ module PgIdemkey
 
     def evaluate(option) = option.is_a?(Symbol) ? @controller.send(option) : @controller.instance_exec(&option)
 
-    def description
-      request = @controller.request
+    def request = @controller.request
+
+    def claim(scope, &)
       content = @options.identity ? evaluate(@options.identity) : Content.of(request)
-      { method: request.request_method, path: request.fullpath.b.dump, body: Content.digest(content) }
+      call = { method: request.request_method, path: request.fullpath.b.dump, body: Content.digest(content) }
+      claim = Claim.new(Database.new(@options.model || ActiveRecord::Base), scope)
+      claim.run(@options.operation, key, call,
+                wait: @options.wait, from_header: true, is_secret: Password.in?(content), &)
     end
 
-    def claim(scope, request, &)
-      key = @controller.request.headers['Idempotency-Key']&.b&.encode('UTF-8', undef: :replace)
-      claim = Claim.new(Database.new(@options.model || ActiveRecord::Base), scope)
-      @stage = :claim
-      claim.run(@options.operation, key, request, wait: @options.wait, from_header: true, &)
-    end
+    def key = request.headers['Idempotency-Key']&.b&.encode('UTF-8', undef: :replace)
 
     def run_action(action)
-      @stage = :action
-      @thrown = catch(:warden) { action.call.then { @stage = :commit } }
-      raise Unauthenticated unless @stage == :commit
-      raise ServerError if @response.status >= 500
+      @thrown = catch(:warden) { action.call.then { @has_answered = true } }
+      raise Unauthenticated unless @has_answered
+      raise Unsaved if @response.status >= 500 || TRY_AGAIN.include?(@response.status)
 
       saved_form
     rescue ActiveRecord::Rollback
@@ -68,7 +65,9 @@ module PgIdemkey
 
     def saved_form
       # Reading the body uses up an enumerator, so we put the text in its place.
-      body = @controller.response_body = @response.body
+      body = @response.body
+      body = body.to_enum(:each).map(&:b).join unless body.is_a?(String)
+      @controller.response_body = body
       headers = (SAVED_HEADERS + @options.headers).index_with { |name| @response.headers[name] }
       { status: @response.status, headers: headers.compact, body: [body].pack('m0') }
     end
@@ -79,24 +78,26 @@ module PgIdemkey
     end
 
     def answer_error(error)
-      code = PgIdemkey.sqlstate(error)
-      return if @stage == :commit && refused_by_action?(error, code)
+      return if @has_answered && refused_by_action?(error)
 
       discard_response if @controller.performed?
-      problem = PgIdemkey.problem(error) if %i[claim commit].include?(@stage) || OURS.match?(code)
+      problem = PgIdemkey.problem(error)
       problem ? refuse(problem) : raise(error)
     end
 
     # Does the action's own response already say that nothing was done?  25P02 means that the
     # action rescued an error which aborted the transaction.
-    def refused_by_action?(error, code) = @response.status >= 400 && (error.is_a?(ServerError) || code == '25P02')
+    def refused_by_action?(error)
+      error.is_a?(Unsaved) || (@response.status >= 400 && PgIdemkey.sqlstate(error) == '25P02')
+    end
 
     # Lets rescue_from render, and keeps the Location of what was rolled back from the client.
     def discard_response
-      @response.reset_body!
       @response.status = 200
       @response.headers.replace(@first_headers)
-      @controller.instance_variable_set(:@_response_body, nil)
+      @controller.response_body = nil
+      # Given nil, a controller's own setter clears only the response, and would not render again.
+      AbstractController::Base.instance_method(:response_body=).bind_call(@controller, nil)
     end
 
     def refuse(problem)

@@ -24,6 +24,17 @@ module PgIdemkey
     '55P03' => [503, 'The request met another one. Retry with the same key.']
   }.freeze
 
+  # Telling refusals from errors of the application's own SQL, which may have the same codes
+  module Problem
+    # For each error that has left once, whether it came from our own claim or complete
+    @ours = ObjectSpace::WeakMap.new
+
+    def self.attribute(error, ours:) = @ours[error] = ours
+
+    # Of the errors that did not come through once, only those with idemkey's own codes are refusals.
+    def self.refusal?(error, code) = @ours.key?(error) ? @ours[error] : code.start_with?('IK')
+  end
+
   # Returns the server's code for an error, or nil if the error is not the server's.
   def self.sqlstate(error)
     return 'IK004' if error.is_a?(MissingScope)
@@ -35,6 +46,8 @@ module PgIdemkey
   def self.problem(error)
     code = sqlstate(error)
     status, detail = REFUSALS[code]
-    { title: Rack::Utils::HTTP_STATUS_CODES[status], status:, detail:, code: } if status
+    return unless status && Problem.refusal?(error, code)
+
+    { title: Rack::Utils::HTTP_STATUS_CODES[status], status:, detail:, code: }
   end
 end

@@ -46,22 +46,33 @@ module PgIdemkey
       false
     end
 
+    # Runs on_success or on_failure, in the transaction that records the outcome.
+    def follow_up(outcome, value)
+      step = @follow_ups[outcome] or return
+      step.call(@attempt, value)
+      @database.check_intact
+    rescue ActiveRecord::Rollback
+      # Our own transaction would swallow it, and the outcome would seem to be recorded.
+      raise 'ActiveRecord::Rollback was raised outside a transaction block'
+    end
+
     private
 
     def outcome
       result = yield
       @news = "the result #{result.inspect}"
-      [SUCCEED, result, @follow_ups['succeeded']]
+      [SUCCEED, result, 'succeeded']
     rescue Failed => e
-      [FAIL, e.error, @follow_ups['failed']]
+      [FAIL, e.error, 'failed']
     rescue RetryLater => e
       [RETRY, e.error, nil, e.seconds.to_f]
     end
 
-    def send_report(sql, value, follow_up = nil, *more)
+    def send_report(sql, value, outcome = nil, *more)
+      json = Database.unlogged(Json.dump(value))
       @database.transaction do
-        is_first, = @database.row(sql, @attempt.key, @attempt.number, value.to_json, @attempt.scope, *more)
-        follow_up&.call(@attempt, value) if is_first
+        is_first, = @database.row(sql, @attempt.key, @attempt.number, json, @attempt.scope, *more)
+        follow_up(outcome, value) if is_first
       end
     end
 

@@ -10,7 +10,9 @@ module PgIdemkey
   module TestHelper
     # Forgets every key and effect.
     def reset_ledger
-      ActiveRecord::Base.connection.execute('TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox')
+      idemkey_database.with_connection do |connection|
+        connection.execute('TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox')
+      end
       nil
     end
 
@@ -28,7 +30,7 @@ module PgIdemkey
 
     def before_teardown
       ActiveSupport::Notifications.unsubscribe(@idemkey_subscriber) if @idemkey_subscriber
-      idemkey_database.connection.transaction_open? ? end_idemkey_request : reset_ledger
+      idemkey_database.transaction_open? ? end_idemkey_request : reset_ledger
     ensure
       super
     end

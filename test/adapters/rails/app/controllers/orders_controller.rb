@@ -3,7 +3,7 @@
 class OrdersController < ActionController::Base
   BYTES = (0..255).to_a.pack('C*')
 
-  idempotent except: :forgetful, scope: :owner, headers: ['X-Chosen']
+  idempotent except: %i[forgetful by_hand], scope: :owner, headers: ['X-Chosen']
   idempotent only: :create, scope: -> { owner }
 
   rescue_from(ActiveRecord::RecordNotFound) { head :not_found }
@@ -11,7 +11,7 @@ class OrdersController < ActionController::Base
   def index = render(json: [])
 
   def create
-    @then, @argument = request.headers['X-Then'].to_s.split
+    @then, @argument = request.headers['X-Then'].to_s.split(' ', 2)
     @order = place(params.fetch(:item, 'none'))
     step = "then_#{@then&.sub('-now', '_now')&.delete('-')}"
     send(step) if respond_to?(step, true)
@@ -19,8 +19,13 @@ class OrdersController < ActionController::Base
     answer
   end
 
+  # The usual hand-written middleware, as the benchmark's peer
+  def by_hand
+    ByHand.run(request) { place(params[:item]).slice(:id, :item).to_json }.then { render json: _1, status: :created }
+  end
+
   def forgetful
-    Order.transaction { Order.connection.execute("SELECT idemkey.claim('a', 'k', '1')") }
+    Order.transaction { Order.execute("SELECT idemkey.claim('a', 'k', '1')") }
     head :ok
   end
 
@@ -44,10 +49,11 @@ class OrdersController < ActionController::Base
     self.response_body = Enumerator.new { |out| out << pieces.pop until pieces.empty? }
   end
 
-  def then_pause = Order.connection.execute('SELECT pause(1)')
+  def then_pause = Order.execute('SELECT pause(1)')
   def then_warden = throw(:warden, scope: :user)
   def then_throw = raise('a bug')
-  def then_fail = Order.connection.execute("SELECT fail('#{@argument}')")
+  def then_sql = Order.execute(@argument)
+  def then_faillater = @order.when_committed = -> { Order.execute("SELECT 'x'::uuid") }
   def then_charge = Order::CHARGE.enqueue({ order: @order.id, item: @order.item })
 
   def then_throw404

@@ -5,6 +5,8 @@ class Order < ActiveRecord::Base
 
   after_create_commit { when_committed&.call }
 
+  def self.execute(sql) = connection_pool.with_connection { _1.execute(sql) }
+
   def self.step(name)
     Process.kill(:KILL, Process.pid) if ENV['DIE_AT'] == name
   end
@@ -13,6 +15,7 @@ class Order < ActiveRecord::Base
     where(id: attempt.request['order']).update_all('paid = paid + 1')
     raise 'a bug' if attempt.request['item'] == 'unsaved'
 
+    suppress(ActiveRecord::StatementInvalid) { execute('SELECT 1 / 0') } if attempt.request['item'] == 'caught'
     step 'before the report commits'
   end
   mark_declined = ->(attempt, _) { where(id: attempt.request['order']).update_all(paid: -1) }
@@ -27,6 +30,6 @@ class Order < ActiveRecord::Base
     raise "timed out\0" if item == 'timeout'
 
     Order.step 'after the call'
-    { charge: 'ch_1' }
+    { charge: 'ch_1', note: item == 'binary' ? "\0\xED\xA0\x80" : '' }
   end
 end

@@ -1,7 +1,7 @@
 import { chargeWith } from "./charge.js";
-import { libraries } from "./libraries.js";
+import { connect } from "./libraries.js";
 
-const library = await libraries[process.env.LIBRARY]();
+const library = await connect(process.env.LIBRARY);
 const charge = chargeWith(library);
 const [command, key, scope] = process.argv.slice(2);
 

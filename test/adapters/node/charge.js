@@ -15,7 +15,7 @@ export const chargeWith = (library) =>
       appendFileSync(process.env.CHARGES, `${downstreamKey}\n`);
       if (request.item === "timeout") throw new Error("timed out\0");
       step("after the call");
-      return { charge: "ch_1" };
+      return { charge: "ch_1", note: request.item === "binary" ? "\0\ud800" : "" };
     },
     async onSuccess(tx, { request }) {
       await library.raw(
@@ -23,6 +23,8 @@ export const chargeWith = (library) =>
         `UPDATE orders SET paid = paid + 1 WHERE id = ${request.order}`,
       );
       if (request.item === "unsaved") throw new Error("a bug");
+      if (request.item === "caught")
+        await library.raw(tx, "SELECT 1 / 0").catch(() => null);
       step("before the report commits");
     },
     onFailure: (tx, { request }) =>

@@ -1,0 +1,164 @@
+// The request and response of node:http, which Express and Fastify share.
+
+import type {
+  IncomingMessage,
+  OutgoingHttpHeaders,
+  ServerResponse,
+} from "node:http";
+import { setImmediate } from "node:timers/promises";
+import { type Reply, UNREAD } from "./http.js";
+
+type Listener = () => void;
+
+/** Returns the parsed body if it has all of the request's content, and otherwise UNREAD. */
+export function contentOf(request: IncomingMessage, body: unknown): unknown {
+  const { headers, httpVersionMajor } = request;
+  const length = headers["content-length"];
+  const type = headers["content-type"];
+  const isEmpty =
+    length === undefined
+      ? !headers["transfer-encoding"] && (httpVersionMajor < 2 || !type)
+      : Number(length) === 0;
+  if (isEmpty) return body;
+  if (!request.readableEnded || body === undefined) return UNREAD;
+  // A multipart parser puts the files somewhere else.
+  return Buffer.isBuffer(body) || !/^multipart/i.test(type ?? "")
+    ? body
+    : UNREAD;
+}
+
+/** Keeps what a handler writes to a response from the client, until release(). */
+export class HeldResponse {
+  /** The handler's answer, once it has ended the response */
+  reply?: Reply;
+  readonly ended: Promise<Reply>;
+  #end!: (reply: Reply) => void;
+  #chunks: Buffer[] = [];
+  #isStreamed = false;
+  /** The response's own properties that ours hide */
+  readonly #hidden = new Map<string, PropertyDescriptor | undefined>();
+
+  constructor(private readonly response: ServerResponse) {
+    this.ended = new Promise((resolve) => (this.#end = resolve));
+  }
+
+  /** Runs the handler until it has both returned and ended the response. */
+  async run(handler: () => unknown, startGrace: Listener): Promise<Reply> {
+    const { response } = this;
+    this.#hold();
+    if (response.closed) startGrace();
+    response.once("close", startGrace);
+    response.once("pipe", () => (this.#isStreamed = true));
+
+    const earlier = new Set(this.#endListeners());
+    let isRunning = true;
+    void this.ended.then(async () => {
+      startGrace();
+      if (!this.#isStreamed) return;
+      await setImmediate();
+      // A handler that awaits pipeline() would wait for us, while we wait for it.
+      for (const listener of this.#endListeners())
+        if (isRunning && !earlier.has(listener)) listener.call(response);
+    });
+
+    try {
+      await handler();
+    } finally {
+      isRunning = false;
+    }
+    return this.ended;
+  }
+
+  /** Makes the response writable again. */
+  release(): void {
+    for (const [name, original] of this.#hidden)
+      if (original) Object.defineProperty(this.response, name, original);
+      else Reflect.deleteProperty(this.response, name);
+    this.#hidden.clear();
+  }
+
+  #endListeners(): Listener[] {
+    return ["finish", "close"].flatMap(
+      (event) => this.response.rawListeners(event) as Listener[],
+    );
+  }
+
+  #override(members: Record<string, unknown>): void {
+    for (const [name, value] of Object.entries(members)) {
+      const { response } = this;
+      this.#hidden.set(name, Object.getOwnPropertyDescriptor(response, name));
+      const descriptor = { value, configurable: true, writable: true };
+      Object.defineProperty(response, name, descriptor);
+    }
+  }
+
+  /** Takes the arguments of write() or end(). */
+  #collect(args: unknown[]): void {
+    const [chunk, encoding] = args.filter((each) => typeof each !== "function");
+    if (typeof chunk === "string")
+      this.#chunks.push(Buffer.from(chunk, (encoding ?? "") as BufferEncoding));
+    else if (chunk instanceof Uint8Array) this.#chunks.push(Buffer.from(chunk));
+
+    const callback = args.at(-1);
+    if (typeof callback === "function") process.nextTick(callback);
+  }
+
+  #hold(): void {
+    const { response } = this;
+    this.#override({
+      flushHeaders: () => {},
+      writeHead: (status: number, ...rest: unknown[]) => {
+        const given = rest.find((each) => typeof each === "object") ?? {};
+        const list = (
+          Array.isArray(given) ? given : Object.entries(given).flat()
+        ) as string[];
+        for (let i = 0; i < list.length; i += 2)
+          response.setHeader(list[i] as string, list[i + 1] as string);
+        response.statusCode = status;
+        // An error's response may follow the first part of a stream.
+        this.#chunks = [];
+        return response;
+      },
+      write: (...args: unknown[]) => {
+        this.#isStreamed = true;
+        this.#collect(args);
+        return true;
+      },
+      end: (...args: unknown[]) => {
+        this.#collect(args);
+        if (this.reply) return response;
+        this.reply = {
+          status: response.statusCode,
+          headers: response.getHeaders(),
+          body: Buffer.concat(this.#chunks),
+        };
+        this.#override({ headersSent: true, writableEnded: true });
+        this.#end(this.reply);
+        return response;
+      },
+    });
+  }
+}
+
+/** Replaces all of the response's headers. */
+export function setHeaders(
+  response: ServerResponse,
+  headers: OutgoingHttpHeaders,
+): void {
+  for (const name of response.getHeaderNames())
+    if (headers[name] === undefined) response.removeHeader(name);
+  for (const [name, value] of Object.entries(headers))
+    if (value !== undefined && value !== response.getHeader(name))
+      response.setHeader(name, value);
+}
+
+/** Sends the reply, with the headers of `base` where it has none of its own. */
+export function send(
+  response: ServerResponse,
+  reply: Reply,
+  base: OutgoingHttpHeaders,
+): void {
+  response.statusCode = reply.status;
+  setHeaders(response, { ...base, ...reply.headers });
+  response.end(reply.body);
+}

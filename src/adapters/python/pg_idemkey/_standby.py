@@ -1,0 +1,47 @@
+"""Commits that a synchronous standby has not confirmed.
+
+If a commit's wait for the standby is cancelled, the server reports success and adds a
+warning.  A failover can still lose that commit.
+"""
+
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+# How many such warnings each connection of psycopg 3 has had
+counts: WeakKeyDictionary[Any, list[int]] = WeakKeyDictionary()
+
+
+class Unconfirmed(RuntimeError):
+    pass
+
+
+def warnings_of(driver: Any) -> object:
+    """Returns a value that changes each time that the connection gets the warning."""
+    if not hasattr(driver, "add_notice_handler"):
+        # psycopg2 keeps only the text of its last notices.
+        notices = getattr(driver, "notices", ())
+        return [id(each) for each in notices if "synchronous replication" in str(each)]
+
+    if driver not in counts:
+        count = counts[driver] = [0]
+
+        def on_notice(notice: Any) -> None:
+            count[0] += notice.source_function == "SyncRepWaitForLSN"
+
+        driver.add_notice_handler(on_notice)
+    return counts[driver][0]
+
+
+def watch(driver: Any) -> Callable[[], None]:
+    """Returns a function that raises if a commit from now on has been unconfirmed."""
+    before = warnings_of(driver)
+
+    def check() -> None:
+        if warnings_of(driver) not in (before, []):
+            raise Unconfirmed(
+                "the transaction committed, but no synchronous standby confirmed it:"
+                " retry with the same key"
+            )
+
+    return check

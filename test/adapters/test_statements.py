@@ -1,0 +1,51 @@
+"""What each adapter sends to the server."""
+
+import json
+import re
+from base64 import b64encode
+from statistics import mode
+
+# BEGIN, claim, the handler's INSERT, complete and COMMIT.  A replay has three of those.
+USUAL = (5, 3)
+TRIPS = {
+    # Under ATOMIC_REQUESTS Django sends BEGIN and COMMIT, and we need a savepoint.
+    "django_rest": (7, 5),
+    # A model's own transaction is a savepoint, and Rails 6.1 checks its connection.
+    "rails_new": (7, 3),
+    "rails_system": (8, 4),
+}
+
+
+def trips_of(shop, relay, key):
+    before = relay.trips
+    assert shop.post(key=key).status == 201
+    return relay.trips - before
+
+
+def test_a_key_adds_only_claim_and_complete(shop):
+    """We take the usual count, since a driver prepares a statement now and then."""
+    with shop.behind_relay(delay=0.002) as relay:
+        keys = [f"key-{number}" for number in range(12)]
+        first = mode(trips_of(shop, relay, key) for key in keys)
+        replay = mode(trips_of(shop, relay, key) for key in keys)
+    assert (first, replay) == TRIPS.get(shop.database, USUAL)
+
+
+def test_the_text_has_no_setting_and_no_value(shop, cluster):
+    """RDS Proxy pins a connection that makes a setting, and logs keep the text."""
+    with cluster.connect() as admin:
+        for setting in "log_statement = 'all'", "log_parameter_max_length = 0":
+            admin.execute(f"ALTER DATABASE {shop.database} SET {setting}")
+        shop.start()
+        start = cluster.log.stat().st_size
+        first = shop.post("charge", key="the-key")
+        assert shop.post(key="the-key").replayed
+        log = cluster.log.read_bytes()[start:].decode()
+        admin.execute(f"ALTER DATABASE {shop.database} RESET ALL")
+    shop.kill()
+
+    ours = "".join(each for each in re.split(r"\n(?=\d)", log) if "idemkey." in each)
+    assert "idemkey.complete" in ours and json.loads(first.body)["item"] == "tea"
+    body = b64encode(first.body).decode()
+    for text in "set_config", "SET ", "the-key", "/orders", "tea", body:
+        assert text not in ours
