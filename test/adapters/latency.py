@@ -1,44 +1,81 @@
-"""Prints each application's round trips and latency, with 1 ms of delay to the server.
+"""Prints each adapter's latency beside that of a hand-written middleware.
 
-"make bench ARGS=trips" runs it.
+"make bench ARGS=trips" runs it.  Further arguments pick frameworks.
 """
 
+import json
+import sys
 import time
-from statistics import median, mode
+from statistics import median
+from uuid import uuid4
 
 from cluster import BINDIR, Cluster
-from shop import VARIANTS, Shop
+from shop import Shop
 
-REQUESTS = 300
+APPLICATIONS = [
+    ("express", "pg"),
+    ("express", "prisma"),
+    ("fastify", "kysely"),
+    ("hono", "postgres"),
+    ("django", "plain"),
+    ("rails", "new"),
+]
+PAIRS = 400
+SMALL = json.dumps({"item": "tea"})
+LINES = [{"sku": f"sku-{n}", "count": n, "price": 19.9} for n in range(2000)]
+LARGE = json.dumps({"item": "tea " * 5000, "lines": LINES})
 
 
-def measure(shop, relay):
-    trips, seconds = [], []
-    for number in range(REQUESTS):
-        before, start = relay.trips, time.perf_counter()
-        assert shop.post(key=f"key-{number}").status == 201
-        seconds.append(time.perf_counter() - start)
-        trips.append(relay.trips - before)
-    return f"{mode(trips)} | {1000 * median(seconds):.1f} ms"
+def seconds(shop, path, key, body):
+    start = time.perf_counter()
+    assert shop.post(path=path, key=key, body=body).status == 201
+    return time.perf_counter() - start
 
 
-def main(cluster):
+def compare(shop, keys, body):
+    """Sends each key to both in turn.  Gives the two medians, and the median ratio."""
+    pairs = [
+        [seconds(shop, path, key, body) for path in ("/orders", "/by-hand")]
+        for key in keys
+    ]
+    ours, theirs = (1000 * median(times) for times in zip(*pairs))
+    return f"{ours:.1f} / {theirs:.1f} = {median(a / b for a, b in pairs):.2f}"
+
+
+def measure(shop):
+    def new_keys(count=PAIRS):
+        return [str(uuid4()) for _ in range(count)]
+
+    shop.sql.execute("SELECT idemkey.unprotect('orders')")
+    shop.start(CONN_MAX_AGE="600")
+    compare(shop, new_keys(1000), SMALL)
+    keys = new_keys()
+    cells = [compare(shop, keys, SMALL), compare(shop, keys, SMALL)]
+    cells.append(compare(shop, new_keys(100), LARGE))
+    with shop.behind_relay(delay=0.001):
+        cells.append(compare(shop, new_keys(), SMALL))
+    return cells
+
+
+def main(cluster, frameworks):
     cluster.initialize()
     cluster.configure(synchronous_commit="off")
     cluster.start()
     cluster.connect().execute("CREATE ROLE shop LOGIN CREATEDB")
-    print("| application | trips | first request | trips | replay |")
-    for framework, libraries in VARIANTS.items():
-        for library in libraries:
+    print("| application | first request | replay | 110 kB request | 1 ms away |")
+    for framework, library in APPLICATIONS:
+        if framework in frameworks or not frameworks:
             shop = Shop(cluster, framework, library)
-            with shop.behind_relay(delay=0.001) as relay:
-                first, replay = measure(shop, relay), measure(shop, relay)
-            print(f"| {framework}, {library} | {first} | {replay} |", flush=True)
+            try:
+                cells = measure(shop)
+            finally:
+                shop.kill()
+            print(f"| {framework}, {library} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
     server = Cluster(BINDIR)
     try:
-        main(server)
+        main(server, sys.argv[1:])
     finally:
         server.destroy()

@@ -17,7 +17,7 @@ from relay import Relay
 # A copy of this folder, with the packages installed
 APPS = Path(os.environ["IDEMKEY_APPS"])
 PYTHON = os.environ["IDEMKEY_APPS_PYTHON"]
-# Some libraries need a newer Node than the system's, which runs the Express applications.
+# Some libraries need a newer Node than the system's, which runs Express.
 NODE = os.environ["IDEMKEY_APPS_NODE"]
 
 VARIANTS = {

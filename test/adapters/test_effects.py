@@ -71,8 +71,7 @@ def test_each_outcome(shop):
     assert caught[:2] == ("caught", "unknown") and "ch_1" in caught[3]
 
     # Each adapter stores what jsonb cannot hold in the same way.
-    notes = """SELECT array_agg(result ->> 'note')
-        FROM idemkey.records AS r, idemkey.status(r.key, r.scope)"""
+    notes = "SELECT array_agg(result ->> 'note') FROM idemkey.records"
     assert "idemkey-escaped:%0000%d800" in shop.sql.value(notes)
 
 

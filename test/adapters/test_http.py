@@ -149,7 +149,10 @@ def test_keys_stored_by_the_last_release_replay(shop):
             dict(key=key, request=json.dumps(request), result=json.dumps(result)),
         )
         retry = shop.post(
-            key=key, type=call["type"], body=call["body"].encode(), path="/orders?a=%C3%A9"
+            key=key,
+            type=call["type"],
+            body=call["body"].encode(),
+            path="/orders?a=%C3%A9",
         )
         assert (retry.replayed, retry.body) == (True, b64decode(result["body"]))
     assert (len(calls), shop.items()) == (3, [])
@@ -211,7 +214,9 @@ def test_a_handler_that_fails_leaves_the_key_free(shop, then, status):
 @pytest.mark.parametrize("code", ["22P02", "22004", "42501", "40P01", "IK001", "IK005"])
 def test_an_error_of_the_application_is_no_refusal(shop, code):
     """It is raised once by the handler's SQL, and once by a trigger at the commit."""
-    for reply in shop.post(f"sql SELECT fail('{code}')"), shop.post(item=f"fail {code}"):
+    for reply in shop.post(f"sql SELECT fail('{code}')"), shop.post(
+        item=f"fail {code}"
+    ):
         assert reply.status == 500 and "location" not in reply.headers
         assert "problem" not in reply.headers.get("content-type", "")
     assert_key_is_free(shop)

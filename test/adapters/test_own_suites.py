@@ -15,12 +15,21 @@ RBS_CHECKS = {
     "RBS_TEST_LOGLEVEL": "error",
 }
 NODE_TESTS = [NODE, "--test", "--test-reporter=tap", "--test-concurrency=1"]
-RAILS_TESTS = ["ruby", "-e", "Dir['test/*_test.rb'].each { require File.expand_path(_1) }"]
+RAILS_TESTS = [
+    "ruby",
+    "-e",
+    "Dir['test/*_test.rb'].each { require File.expand_path(_1) }",
+]
 # The framework and library, the command, and what shows that it ran some tests
 SUITES = {
     "node": ("express", "pg", NODE_TESTS, r"# pass [1-9]"),
     "django": ("django", "plain", [PYTHON, "manage.py", "test"], r"Ran [1-9]"),
-    "python": ("django", "plain", [PYTHON, "-m", "unittest", "once_tests"], r"Ran [1-9]"),
+    "python": (
+        "django",
+        "plain",
+        [PYTHON, "-m", "unittest", "once_tests"],
+        r"Ran [1-9]",
+    ),
     "rails": ("rails", "new", RAILS_TESTS, r"\b[1-9]\d* runs"),
     "system_rails": ("rails", "system", RAILS_TESTS, r"\b[1-9]\d* runs"),
 }

@@ -109,7 +109,9 @@ def test_stored_data_opens(start_cluster, version, way):
         assert refusal.value.sqlstate == sqlstate
     assert session.value("SELECT count(*) FROM things") == 0
     if version != "0.1.0":
-        assert not session.value("""SELECT idemkey.enqueue('mail', 'k-9', '{"to": 7}')""")
+        assert not session.value(
+            """SELECT idemkey.enqueue('mail', 'k-9', '{"to": 7}')"""
+        )
         assert session.row("SELECT request FROM idemkey.outbox") == ({"to": 7},)
 
 

@@ -273,7 +273,9 @@ class SqlalchemySession(Sqlalchemy, ImplicitTransactions, unittest.TestCase):
 
         client = TestClient(app, raise_server_exceptions=False)
         for item, status in {"tea": 201, "fail 23514": 500}.items():
-            self.assertEqual(client.post("/", params={"item": item}).status_code, status)
+            self.assertEqual(
+                client.post("/", params={"item": item}).status_code, status
+            )
         self.assertEqual(self.items(), ["tea"])
 
 

@@ -6,7 +6,8 @@ export function byHand(library, placeOrder, header, body) {
   const hash = createHash("sha256").update(JSON.stringify(body)).digest("hex");
 
   return library.transaction(async (tx) => {
-    const query = (text, ...more) => library.bound(tx, text, [...name, ...more]);
+    const query = (text, ...more) =>
+      library.bound(tx, text, [...name, ...more]);
     const added = await query(
       "INSERT INTO keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING key",
       hash,

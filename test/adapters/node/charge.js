@@ -15,7 +15,10 @@ export const chargeWith = (library) =>
       appendFileSync(process.env.CHARGES, `${downstreamKey}\n`);
       if (request.item === "timeout") throw new Error("timed out\0");
       step("after the call");
-      return { charge: "ch_1", note: request.item === "binary" ? "\0\ud800" : "" };
+      return {
+        charge: "ch_1",
+        note: request.item === "binary" ? "\0\ud800" : "",
+      };
     },
     async onSuccess(tx, { request }) {
       await library.raw(

@@ -22,10 +22,16 @@ beforeEach(reset);
 
 test("mistakes are refused at start-up", () => {
   const handler = () => {};
-  assert.throws(() => idempotent(pool, { scope }), /third argument.* through tx/);
+  assert.throws(
+    () => idempotent(pool, { scope }),
+    /third argument.* through tx/,
+  );
   assert.throws(() => idempotent(pool, {}, handler), /needs a scope/);
   for (const db of [{}, undefined])
-    assert.throws(() => idempotent(db, { scope }, handler), /expected a node-postgres pool/);
+    assert.throws(
+      () => idempotent(db, { scope }, handler),
+      /expected a node-postgres pool/,
+    );
   for (const db of [new pg.Client(), drizzle(new pg.Client())])
     assert.throws(() => idempotent(db, { scope }, handler), /needs a pool/);
 });
@@ -53,7 +59,10 @@ test("a handler may answer from a callback", async () => {
     );
   });
   for (const { status, headers, content } of [await post(app), await post(app)])
-    assert.deepEqual([status, headers.get("Location"), content], [202, "/1", "ok"]);
+    assert.deepEqual(
+      [status, headers.get("Location"), content],
+      [202, "/1", "ok"],
+    );
   assert.deepEqual(await notes(), ["tea", "tea"]);
 });
 
@@ -91,10 +100,16 @@ test("a throw after the answer rolls back, and the error handler runs after that
     await tx.query("SELECT pg_sleep(0.05)");
     throw new Error("a bug");
   }).use((error, _, response, next) =>
-    notes().then((rows) => response.status(422).json([error.message, rows]), next),
+    notes().then(
+      (rows) => response.status(422).json([error.message, rows]),
+      next,
+    ),
   );
   for (const { status, headers, content } of [await post(app), await post(app)])
-    assert.deepEqual([status, headers.get("Location"), content], [422, null, '["a bug",[]]']);
+    assert.deepEqual(
+      [status, headers.get("Location"), content],
+      [422, null, '["a bug",[]]'],
+    );
 });
 
 test("a throw of nothing is still an error", async () => {
@@ -108,7 +123,9 @@ test("a handler that never answers gives its key back once the client has left",
   });
   await assert.rejects(post(stuck, {}, { signal: leave.signal }));
 
-  const retry = serve((_, response) => response.sendStatus(201), { wait: true });
+  const retry = serve((_, response) => response.sendStatus(201), {
+    wait: true,
+  });
   assert.equal((await post(retry)).status, 201);
   assert.deepEqual(await notes(), []);
 });

@@ -11,13 +11,22 @@ const { notes, reset } = observe();
 
 /** Returns a function that posts to a route whose handler first writes a note. */
 function serve(handler, route = {}, app = fastify()) {
-  const keyed = idempotent(pool, { scope: () => 7 }, function (request, reply, tx) {
-    tx.query(NOTE);
-    return handler.call(this, request, reply, tx);
-  });
+  const keyed = idempotent(
+    pool,
+    { scope: () => 7 },
+    function (request, reply, tx) {
+      tx.query(NOTE);
+      return handler.call(this, request, reply, tx);
+    },
+  );
   app.post("/orders", route, keyed);
   return () =>
-    app.inject({ method: "POST", url: "/orders", headers: HEADERS, body: { a: 1 } });
+    app.inject({
+      method: "POST",
+      url: "/orders",
+      headers: HEADERS,
+      body: { a: 1 },
+    });
 }
 
 after(() => pool.end());

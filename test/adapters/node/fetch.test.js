@@ -22,7 +22,8 @@ beforeEach(reset);
 
 test("further arguments reach the scope and the handler, which can read the body", async () => {
   const post = serve(
-    async (incoming, _, ...rest) => Response.json([await incoming.text(), rest]),
+    async (incoming, _, ...rest) =>
+      Response.json([await incoming.text(), rest]),
     { scope: (_, { user }) => user },
   );
   const response = await post(request("{bad"), { user: 7 }, 2);

@@ -48,33 +48,66 @@ test("a value whose content JSON would lose is a TypeError", async () => {
 
 test("other values are saved as JSON.stringify() writes them", async () => {
   const bare = Object.assign(Object.create(null), { a: 1 });
-  const value = [new Plain(), new Date(0), Buffer.from("a"), bare, { a: undefined }];
+  const value = [
+    new Plain(),
+    new Date(0),
+    Buffer.from("a"),
+    bare,
+    { a: undefined },
+  ];
   const wanted = JSON.parse(JSON.stringify(value));
   assert.deepEqual((await keyed(value, value)).result, wanted);
   assert.deepEqual(await keyed(wanted), { result: wanted, replayed: true });
 });
 
 test("numbers come back exactly", async () => {
-  const value = [2n ** 53n + 1n, -(10n ** 30n) - 1n, 2 ** 53, 1e21, 0.1 + 0.2, 5e-324, "9007199254740993"];
+  const value = [
+    2n ** 53n + 1n,
+    -(10n ** 30n) - 1n,
+    2 ** 53,
+    1e21,
+    0.1 + 0.2,
+    5e-324,
+    "9007199254740993",
+  ];
   await keyed(1, value);
   assert.deepEqual((await keyed(1)).result, value);
 
-  await column("SELECT idemkey.enqueue('echo', 'e', '[12345678901234567.89, 19.90]')");
+  await column(
+    "SELECT idemkey.enqueue('echo', 'e', '[12345678901234567.89, 19.90]')",
+  );
   const seen = [];
-  await new Effect("echo", { perform: ({ request }) => seen.push(request) }).drain(pool);
+  await new Effect("echo", {
+    perform: ({ request }) => seen.push(request),
+  }).drain(pool);
   assert.deepEqual(seen, [["12345678901234567.89", 19.9]]);
 });
 
 test("each string is compared and saved as itself", async () => {
-  const strings = ["\0", "\ud800", "\udc00x", "\ufffd", "", "\\u0000", "%0000", "🛒\0%41"];
+  const strings = [
+    "\0",
+    "\ud800",
+    "\udc00x",
+    "\ufffd",
+    "",
+    "\\u0000",
+    "%0000",
+    "🛒\0%41",
+  ];
   strings.push("idemkey-escaped:%0000", "idemkey-escaped:");
   for (const [index, text] of strings.entries()) {
     const [key, value] = [`k${index}`, { [text]: text, z: 1 }];
     await keyed(value, value, key);
     const reordered = { z: 1, [text]: text };
-    assert.deepEqual(await keyed(reordered, 0, key), { result: value, replayed: true });
+    assert.deepEqual(await keyed(reordered, 0, key), {
+      result: value,
+      replayed: true,
+    });
     for (const other of strings.filter((each) => each !== text))
-      await assert.rejects(keyed({ [other]: other, z: 1 }, 0, key), raises("IK001"));
+      await assert.rejects(
+        keyed({ [other]: other, z: 1 }, 0, key),
+        raises("IK001"),
+      );
   }
 });
 

@@ -96,7 +96,8 @@ const connectors = {
   },
 
   async kysely(max) {
-    const { CompiledQuery, Kysely, PostgresDialect, sql } = await import("kysely");
+    const { CompiledQuery, Kysely, PostgresDialect, sql } =
+      await import("kysely");
     const { default: cursor } = await import("pg-cursor");
     // Kysely itself does not listen for the errors of a client that it is using.
     const pool = newPool(max).on("connect", (client) =>
@@ -108,7 +109,8 @@ const connectors = {
       db,
       close: () => db.destroy(),
       raw,
-      bound: async (db, text, values) => (await db.executeQuery(CompiledQuery.raw(text, values))).rows,
+      bound: async (db, text, values) =>
+        (await db.executeQuery(CompiledQuery.raw(text, values))).rows,
       build: (db, owner, item) =>
         db.insertInto("orders").values({ owner, item }).returning("id"),
       execute: (query) => query.execute(),

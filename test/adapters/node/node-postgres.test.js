@@ -28,7 +28,9 @@ for (const statement of [
   test(`nothing runs after ${statement}`, async () => {
     const work = async (tx) => {
       await tx.query(NOTE);
-      const later = [statement, NOTE, "COMMIT", NOTE].map((sql) => tx.query(sql));
+      const later = [statement, NOTE, "COMMIT", NOTE].map((sql) =>
+        tx.query(sql),
+      );
       await Promise.allSettled(later);
     };
     await assert.rejects(keyed(work));
@@ -42,8 +44,12 @@ test("query() takes each of its forms", async () => {
       await tx.query(one),
       await tx.query({ ...one, name: "prepared" }, [2]),
       (await tx.query("SELECT 0; SELECT 3 AS n"))[1],
-      await new Promise((done) => tx.query(one.text, [4], (_, got) => done(got))),
-      await new Promise((done) => tx.query({ ...one, callback: (_, got) => done(got) })),
+      await new Promise((done) =>
+        tx.query(one.text, [4], (_, got) => done(got)),
+      ),
+      await new Promise((done) =>
+        tx.query({ ...one, callback: (_, got) => done(got) }),
+      ),
     ];
     const cursor = tx.query(new Cursor("SELECT 5 AS n"));
     const read = await cursor.read(10);

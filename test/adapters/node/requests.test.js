@@ -75,8 +75,14 @@ for (const name of LIBRARIES.filter((name) => name !== "pglite")) {
     test("requests that lock a row take turns", async () => {
       await column("INSERT INTO notes VALUES ('10')");
       const post = keyed(library.db, async (_, tx) => {
-        await raw(tx, "CREATE TEMP TABLE seen ON COMMIT DROP AS SELECT note FROM notes FOR UPDATE");
-        await raw(tx, "UPDATE notes SET note = (SELECT note::int - 1 FROM seen)");
+        await raw(
+          tx,
+          "CREATE TEMP TABLE seen ON COMMIT DROP AS SELECT note FROM notes FOR UPDATE",
+        );
+        await raw(
+          tx,
+          "UPDATE notes SET note = (SELECT note::int - 1 FROM seen)",
+        );
         return created();
       });
       await Promise.all(["a", "b", "c"].map((key) => post(request(key))));
@@ -93,7 +99,9 @@ for (const name of LIBRARIES.filter((name) => name !== "pglite")) {
         "a cursor's callback": (tx) =>
           new Promise((begun) => {
             const onRows = () => begun() || never;
-            tx.unsafe(SERIES).cursor(onRows).catch(() => null);
+            tx.unsafe(SERIES)
+              .cursor(onRows)
+              .catch(() => null);
           }),
       }),
     };

@@ -18,8 +18,7 @@ export function shopWith(library) {
     if (then === "throw") throw new Error("a bug");
     if (then === "throw-404")
       throw Object.assign(new Error("no"), { status: 404 });
-    if (then === "sql")
-      for (const statement of argument.split("|")) await raw(tx, statement);
+    if (then === "sql") await raw(tx, argument);
     if (then === "catch") await place(tx, owner, "invalid").catch(() => null);
     if (then === "inner") {
       await savepoint(tx, (inner) => place(inner, owner, "kept"));

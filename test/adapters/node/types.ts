@@ -1,5 +1,8 @@
 // This file is only compiled.  It checks that `tx` has the type of each library's transaction.
-import type { PGlite, Transaction as PGliteTransaction } from "@electric-sql/pglite";
+import type {
+  PGlite,
+  Transaction as PGliteTransaction,
+} from "@electric-sql/pglite";
 import type { PrismaClient } from "@prisma/client";
 import type { NodePgDatabase } from "drizzle-orm/node-postgres";
 import express from "express";
@@ -35,15 +38,21 @@ await once(pool, call, (tx) => tx.totalCount);
 
 express().post(
   "/orders",
-  forExpress(pool, { scope: (request) => request.ip }, async (_, response, tx) => {
-    response.json((await tx.query("SELECT")).rows);
-  }),
+  forExpress(
+    pool,
+    { scope: (request) => request.ip },
+    async (_, response, tx) => {
+      response.json((await tx.query("SELECT")).rows);
+    },
+  ),
 );
 
 fastify().post<{ Body: { item: string } }>(
   "/orders",
   forFastify(pool, { scope: (request) => request.ip }, (request, reply, tx) =>
-    tx.query("SELECT $1", [request.body.item]).then(() => reply.code(201).send()),
+    tx
+      .query("SELECT $1", [request.body.item])
+      .then(() => reply.code(201).send()),
   ),
 );
 

@@ -9,7 +9,7 @@ const PASSWORD = new RegExp(
   String.raw`(?:(?:passw|passphrase|passcode|pwd)[\w-]{0,30}` +
     String.raw`|(?:pass(?<![a-z_-]pass)|pw(?<![a-z]pw)|pin(?<![a-z]pin)|secret` +
     String.raw`|(?:new|old|current|confirm|user)[_-]?(?:pass|pw|pin))\d?)` +
-    String.raw`(?:\\{0,7}["']|\]|%5d)? ?[:=>\r]`,
+    String.raw`(?:\]|%5d)?(?:\\{0,7}["'])? ?[:=>\r]`,
   "i",
 );
 
@@ -28,9 +28,14 @@ export function canonical(content: unknown): string | Buffer {
     const value = checked.call(this, name, member);
     if (value === null || typeof value !== "object" || Array.isArray(value))
       return value;
-    return Object.fromEntries(
-      Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)),
-    );
+    const names = Object.keys(value).sort();
+    if (names.includes("__proto__"))
+      return Object.fromEntries(
+        names.map((each) => [each, Reflect.get(value, each)]),
+      );
+    const sorted: Record<string, unknown> = {};
+    for (const each of names) sorted[each] = Reflect.get(value, each);
+    return sorted;
   });
 }
 

@@ -33,7 +33,8 @@ async function handle(
     send(payload?: unknown) {
       if (payload instanceof Error) fail(payload);
       else if (status === undefined && !reply.sent) {
-        status = payload instanceof Response ? payload.status : reply.statusCode;
+        status =
+          payload instanceof Response ? payload.status : reply.statusCode;
         reply.send(payload);
       }
       return view;
@@ -55,7 +56,8 @@ async function handle(
   };
   const answer = await Promise.race([failure, held.run(run, startGrace)]);
   // If a hook or the serializer fails, the error handler answers in the handler's place.
-  const isError = answer.status >= 400 && answer.status !== (status ?? answer.status);
+  const isError =
+    answer.status >= 400 && answer.status !== (status ?? answer.status);
   return { ...answer, isError };
 }
 

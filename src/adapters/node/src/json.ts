@@ -38,15 +38,16 @@ function unescape(text: string): string {
     );
 }
 
+const parent = (of: object) => Object.getPrototypeOf(of) as object | null;
+
 /** Does the object keep all of its content in the members that JSON writes? */
 function isTransparent(value: object): boolean {
-  if (Array.isArray(value)) return true;
+  if (Array.isArray(value) || parent(value) === Object.prototype) return true;
   if (ArrayBuffer.isView(value)) return !(value instanceof DataView);
   if (Object.prototype.toString.call(value) !== "[object Object]") return false;
   if (Symbol.iterator in value || Symbol.asyncIterator in value) return false;
 
   // The last prototype is Object's.  Any before it is a class, which may have private fields.
-  const parent = (of: object) => Object.getPrototypeOf(of) as object | null;
   for (let kind = parent(value); kind && parent(kind); kind = parent(kind)) {
     const members = Object.values(Object.getOwnPropertyDescriptors(kind));
     if (Object.keys(value).length === 0 || Object.hasOwn(kind, "then"))

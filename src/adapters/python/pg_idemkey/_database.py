@@ -96,7 +96,7 @@ class Psycopg(Database):
         return not self._commit_unless_in_block()
 
     def _commit_unless_in_block(self) -> bool:
-        """Commits a transaction that psycopg began by itself.  Returns False in a block.
+        """Commits a transaction that psycopg began itself, or in a block says no.
 
         psycopg's only public way to tell the two apart is that it refuses this commit.
         """

@@ -4,20 +4,21 @@ import hashlib
 import json
 import re
 
-# The name of a password, as a JSON member, a form field, an argument or an XML tag.
-# Each word comes before the test of what precedes it, so that the search is quick.
+# The name of a password, as a JSON member, a form field, an argument or an XML tag
 PASSWORD = re.compile(
     r"""(?: (?:passw|passphrase|passcode|pwd) [\w-]{0,30}
           | (?: pass(?<![a-z_-]pass) | pw(?<![a-z]pw) | pin(?<![a-z]pin) | secret
               | (?:new|old|current|confirm|user) [_-]? (?:pass|pw|pin) ) \d? )
-        (?: \\{0,7}["'] | \] | %5d )? [ ]? [:=>\r]""",
+        (?: \] | %5d )? (?: \\{0,7}["'] )? [ ]? [:=>\r]""",
     re.VERBOSE | re.ASCII,
 )
 
 
 def has_password(text: str) -> bool:
     """Does the text of a request seem to have a password in it?"""
-    return PASSWORD.search(text.lower()) is not None
+    text = text.lower()
+    may_match = any(word in text for word in ("pass", "pw", "pin", "secret"))
+    return may_match and PASSWORD.search(text) is not None
 
 
 def slow_digest(request: str, scope: str, key: str) -> str:
@@ -29,5 +30,7 @@ def slow_digest(request: str, scope: str, key: str) -> str:
     canonical = json.dumps(json.loads(request), sort_keys=True)
     letters = re.sub(r"(?s);.*|[^a-z0-9]", "", key.lower())
     salt = f"{letters}:{scope}".encode()
-    digest = hashlib.scrypt(canonical.encode(), salt=salt, n=2**14, r=8, p=2, dklen=32)
+    digest = hashlib.scrypt(
+        canonical.encode(), salt=salt, n=2**14, r=8, p=2, dklen=32
+    )
     return json.dumps({"scrypt": digest.hex()})

@@ -50,7 +50,7 @@ module PgIdemkey
     def run(operation, key, request, wait:, from_header: false, is_secret: false, &work)
       key = Claim.text(key)
       json = Json.dump(request)
-      json = Password.slow_digest(json, scope, key) if key && (is_secret || Password.in?(request))
+      json = Password.slow_digest(json, scope, key) if key && (is_secret || Password.in?(json))
       sql = format(CLAIM, key: from_header ? 'idemkey.from_header($1::text)' : '$1::text',
                           claim: wait ? 'claim' : 'claim_nowait')
       @database.transaction { apply(sql, key, operation, Database.unlogged(json), scope, &work) }
@@ -77,10 +77,10 @@ module PgIdemkey
       raise @refusal = e
     end
 
-    def run_work(&work)
+    def run_work(&)
       outer = Claim.current
       Thread.current[:pg_idemkey_claim] = self
-      @database.with_connection { |connection| connection.idemkey_with_savepoints(&work) }
+      @database.with_connection { |connection| connection.idemkey_with_savepoints(&) }
     ensure
       Thread.current[:pg_idemkey_claim] = outer
     end

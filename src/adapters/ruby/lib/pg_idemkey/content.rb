@@ -1,11 +1,12 @@
 # frozen_string_literal: true
 
 require 'bigdecimal'
-require 'digest'
+require 'openssl'
 
 module PgIdemkey
-  # Comparing the body of a request with that of its retry
-  module Content
+  # What is compared of a request and its retry.  The ledger keeps a hash of the digest, so a
+  # change here makes the retry of a stored request fail with IK001.
+  class Content
     # Returns the body, without what a client may change when it encodes it again.
     def self.of(request)
       # A form's CSRF token changes each time that the form is rendered.
@@ -17,22 +18,41 @@ module PgIdemkey
       request.raw_post
     end
 
-    def self.digest(content) = Digest::SHA256.hexdigest(canonical(content))
+    def initialize(value)
+      @value = value
+      @names = Hash.new { |names, name| names[name] = canonical(name) }
+      @text = canonical(value)
+    end
 
-    def self.canonical(value)
+    def digest = OpenSSL::Digest.hexdigest('SHA256', @text)
+
+    # Returns the content as text, with a colon after each member's name, for a search of its words.
+    def words = @value.is_a?(String) ? @value : "#{@names.values.join(':')}:#{@text}"
+
+    private
+
+    def canonical(value)
       case value
-      when Hash then "{#{value.map { |pair| canonical(pair) }.sort.join(',')}}"
-      when Array then "[#{value.map { |each| canonical(each) }.join(',')}]"
       when String then value.b.dump
-      else value.respond_to?(:original_filename) ? upload(value) : "=#{scalar(value)}"
+      when Hash then "{#{value.map { |name, member| "[#{@names[name]},#{canonical(member)}]" }.sort.join(',')}}"
+      when Array then "[#{value.map { |each| canonical(each) }.join(',')}]"
+      else scalar(value)
       end
     end
 
-    # to_json writes a decimal in full, which for 1e200000000 is 200 MB of zeros.
-    def self.scalar(value) = value.is_a?(BigDecimal) && value.exponent.abs > 400 ? value.split.inspect : value.to_json
+    def scalar(value)
+      case value
+      when Integer, true, false then "=#{value}"
+      when BigDecimal then decimal(value)
+      else value.respond_to?(:original_filename) ? upload(value) : "=#{value.to_json}"
+      end
+    end
 
-    def self.upload(file) = "file#{canonical([file.original_filename, Digest::SHA256.file(file.path).hexdigest])}"
+    # Written in full, 1e200000000 would be 200 MB of zeros.
+    def decimal(value) = value.exponent.abs > 400 ? value.split.inspect : %(="#{value.to_s('F')}")
 
-    private_class_method :canonical, :scalar, :upload
+    def upload(file)
+      "file#{canonical([file.original_filename, OpenSSL::Digest.new('SHA256').file(file.path).hexdigest])}"
+    end
   end
 end

@@ -43,13 +43,13 @@ module PgIdemkey
     def request = @controller.request
 
     def claim(scope, &)
-      content = @options.identity ? evaluate(@options.identity) : Content.of(request)
-      call = { method: request.request_method, path: request.fullpath.b.dump, body: Content.digest(content) }
-      claim = Claim.new(Database.new(@options.model || ActiveRecord::Base), scope)
-      claim.run(@options.operation, key, call,
-                wait: @options.wait, from_header: true, is_secret: Password.in?(content), &)
+      content = Content.new(@options.identity ? evaluate(@options.identity) : Content.of(request))
+      options = { wait: @options.wait, from_header: true, is_secret: Password.in?(content.words) }
+      Claim.new(database, scope).run(@options.operation, key, description(content), **options, &)
     end
 
+    def database = Database.new(@options.model || ActiveRecord::Base)
+    def description(content) = { method: request.request_method, path: request.fullpath.b.dump, body: content.digest }
     def key = request.headers['Idempotency-Key']&.b&.encode('UTF-8', undef: :replace)
 
     def run_action(action)

@@ -46,14 +46,17 @@ module PgIdemkey
 
       # Returns nil if the string can be stored as it is.
       def escape(text)
-        text = text.encoding == Encoding::BINARY ? text.dup.force_encoding('UTF-8') : text.encode('UTF-8')
+        text = as_utf8(text)
         return if text.valid_encoding? && !text.include?("\0") && !text.start_with?(ESCAPED)
 
-        escaped = text.b.gsub(/[\0%]|\xED[\xA0-\xBF][\x80-\xBF]/n) { |character| code(character.unpack1('U')) }
-        ESCAPED + escaped.force_encoding('UTF-8').scrub { |invalid| invalid.bytes.map { |byte| code(byte) }.join }
+        escaped = text.b.gsub(/[\0%]|\xED[\xA0-\xBF][\x80-\xBF]/n) { |character| codes(character.unpack('U')) }
+        ESCAPED + as_utf8(escaped).scrub { |invalid| codes(invalid.bytes) }
       end
 
-      def code(number) = format('%%%04x', number)
+      # An HTTP client gives a body as bytes.
+      def as_utf8(text) = text.encoding == Encoding::BINARY ? text.dup.force_encoding('UTF-8') : text.encode('UTF-8')
+
+      def codes(numbers) = numbers.map { |number| format('%%%04x', number) }.join
 
       def unescape(text)
         return text unless text.start_with?(ESCAPED)
