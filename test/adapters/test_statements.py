@@ -8,6 +8,8 @@ from statistics import mode
 # BEGIN, claim, the handler's INSERT, complete and COMMIT.  A replay has three of those.
 USUAL = (5, 3)
 TRIPS = {
+    # Prisma 8 adds a statement of its own.
+    "hono_prisma8": (6, 4),
     # Under ATOMIC_REQUESTS Django sends BEGIN and COMMIT, and we need a savepoint.
     "django_rest": (7, 5),
     # A model's own transaction is a savepoint, and Rails 6.1 checks its connection.

@@ -152,3 +152,16 @@ test("an effect runs once the response is sent, and not before", async () => {
   assert.equal((await post(app)).status, 200);
   assert.deepEqual(await outcome, { state: "succeeded", result: "sent" });
 });
+
+test("a handler that outlives its rollback cannot answer", async () => {
+  const [failed, answered] = [signal(), signal()];
+  const app = serve(async (_, response) => {
+    failed.then(() => answered.resolve(response.status(201).json("placed")));
+    throw new Error("a bug");
+  }).use((error, _, response, next) => {
+    failed.resolve();
+    answered.then(() => response.status(500).json(error.message), next);
+  });
+  const { status, content } = await post(app);
+  assert.deepEqual([status, content], [500, '"a bug"']);
+});

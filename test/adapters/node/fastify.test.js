@@ -4,7 +4,7 @@ import { after, beforeEach, test } from "node:test";
 import fastify from "fastify";
 import pg from "pg";
 import { idempotent } from "pg-idemkey/fastify";
-import { HEADERS, NOTE, observe } from "./client.js";
+import { HEADERS, NOTE, observe, signal } from "./client.js";
 
 const pool = new pg.Pool();
 const { notes, reset } = observe();
@@ -102,3 +102,22 @@ for (const [style, [handler, route]] of Object.entries({
       );
     assert.deepEqual(await notes(), []);
   });
+
+test("a handler that outlives its rollback cannot answer", async () => {
+  const [failed, answered] = [signal(), signal()];
+  const app = fastify().setErrorHandler(async (_, __, reply) => {
+    reply.code(500);
+    failed.resolve();
+    await answered;
+    return "failed";
+  });
+  const handler = async (_, reply) => {
+    failed.then(() => {
+      reply.code(201).send("placed");
+      answered.resolve();
+    });
+    throw new Error("a bug");
+  };
+  const { statusCode, body } = await serve(handler, {}, app)();
+  assert.deepEqual([statusCode, body], [500, "failed"]);
+});

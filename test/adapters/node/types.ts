@@ -67,3 +67,11 @@ export const forHono = forFetch(
   { scope: (_, c: Context) => c.req.header("X-User") },
   async (_, tx, c: Context) => c.json((await tx.query("SELECT")).rowCount),
 );
+
+type NextRequest = Request & { nextUrl: URL };
+export const withContext = forFetch(
+  pool,
+  { scope: () => 7 },
+  (request: NextRequest, _, context: { id: string }) =>
+    Response.json([request.nextUrl, context.id]),
+);

@@ -23,10 +23,10 @@ export function idempotent<Db extends Database>(
   const endpoint = new Endpoint(db, options, handler);
 
   async function serve(request: Request, response: Response) {
-    const run = (tx: Database) =>
-      handler(request, response, tx as TransactionOf<Db>);
+    const run = (given: Response, tx: Database) =>
+      handler(request, given, tx as TransactionOf<Db>);
     const bypass = endpoint.bypass(request, request.method);
-    if (bypass) return run(bypass);
+    if (bypass) return run(response, bypass);
 
     const firstHeaders = response.getHeaders();
     const held = new HeldResponse(response);
@@ -38,7 +38,8 @@ export function idempotent<Db extends Database>(
           path: request.originalUrl,
           key: request.get("Idempotency-Key"),
           content: () => contentOf(request, request.body),
-          handle: (tx, startGrace) => held.run(() => run(tx), startGrace),
+          handle: (tx, startGrace) =>
+            held.run(() => run(held.view, tx), startGrace),
         })
         .finally(() => held.release());
       send(response, answer, answer.kind === "first" ? {} : firstHeaders);

@@ -30,9 +30,10 @@ async function handle(
   const failure = new Promise<never>((_, reject) => (fail = reject));
 
   const overrides = {
+    raw: held.view,
     send(payload?: unknown) {
       if (payload instanceof Error) fail(payload);
-      else if (status === undefined && !reply.sent) {
+      else if (status === undefined && !reply.sent && !held.isReleased) {
         status =
           payload instanceof Response ? payload.status : reply.statusCode;
         reply.send(payload);

@@ -5,10 +5,11 @@ import { Endpoint, type Options as HttpOptions, type Reply } from "./http.js";
 import { parse } from "./json.js";
 import type { Database, TransactionOf } from "./libraries.js";
 
-export type Options<
-  Incoming extends Request = Request,
-  Rest extends unknown[] = unknown[],
-> = HttpOptions<[request: Incoming, ...rest: Rest]>;
+/** The handler alone decides the types of the further arguments. */
+export type Options<Incoming extends Request = Request> = HttpOptions<
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any
+  [request: Incoming, ...rest: any[]]
+>;
 
 /** A Response with one of these statuses cannot be given a body. */
 const BODILESS = [204, 205, 304];
@@ -81,17 +82,18 @@ function responseOf({ status, headers, body }: Reply): Response {
 export function idempotent<
   Db extends Database,
   Incoming extends Request = Request,
-  Rest extends unknown[] = unknown[],
+  Rest extends unknown[] = [],
+  Scoped extends Request = Request,
 >(
   db: Db,
-  options: Options<Incoming, Rest>,
+  options: Options<Scoped>,
   handler: (
     request: Incoming,
     tx: TransactionOf<Db>,
     ...rest: Rest
   ) => Response | Promise<Response>,
 ): (request: Incoming, ...rest: Rest) => Promise<Response> {
-  const endpoint = new Endpoint(db, options, handler);
+  const endpoint = new Endpoint(db, options as Options, handler);
 
   return async (request, ...rest) => {
     const run = (tx: Database) => {

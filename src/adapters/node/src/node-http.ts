@@ -10,6 +10,12 @@ import { type Reply, UNREAD } from "./http.js";
 
 type Listener = () => void;
 
+/** The methods through which all others change a response */
+const WRITERS: unknown[] = [
+  ...["write", "end", "writeHead", "flushHeaders"],
+  ...["setHeader", "appendHeader", "removeHeader"],
+];
+
 /** Returns the parsed body if it has all of the request's content, and otherwise UNREAD. */
 export function contentOf(request: IncomingMessage, body: unknown): unknown {
   const { headers, httpVersionMajor } = request;
@@ -28,7 +34,13 @@ export function contentOf(request: IncomingMessage, body: unknown): unknown {
 }
 
 /** Keeps what a handler writes to a response from the client, until release(). */
-export class HeldResponse {
+export class HeldResponse<Response extends ServerResponse = ServerResponse> {
+  /**
+   * The response as the handler gets it, which ignores changes after release().  A handler
+   * may still be running after a rollback, and must not answer before the error handler does.
+   */
+  readonly view: Response;
+  isReleased = false;
   /** The handler's answer, once it has ended the response */
   reply?: Reply;
   readonly ended: Promise<Reply>;
@@ -38,8 +50,17 @@ export class HeldResponse {
   /** The response's own properties that ours hide */
   readonly #hidden = new Map<string, PropertyDescriptor | undefined>();
 
-  constructor(private readonly response: ServerResponse) {
+  constructor(private readonly response: Response) {
     this.ended = new Promise((resolve) => (this.#end = resolve));
+    this.view = new Proxy(response, {
+      get: (_, key): unknown =>
+        this.isReleased && WRITERS.includes(key)
+          ? () => this.view
+          : Reflect.get(response, key),
+      set: (_, key, value) =>
+        (this.isReleased && key === "statusCode") ||
+        Reflect.set(response, key, value),
+    });
   }
 
   /** Runs the handler until it has both returned and ended the response. */
@@ -71,6 +92,7 @@ export class HeldResponse {
 
   /** Makes the response writable again. */
   release(): void {
+    this.isReleased = true;
     for (const [name, original] of this.#hidden)
       if (original) Object.defineProperty(this.response, name, original);
       else Reflect.deleteProperty(this.response, name);
@@ -117,7 +139,7 @@ export class HeldResponse {
         response.statusCode = status;
         // An error's response may follow the first part of a stream.
         this.#chunks = [];
-        return response;
+        return this.view;
       },
       write: (...args: unknown[]) => {
         this.#isStreamed = true;

@@ -109,11 +109,14 @@ class Queue {
   async #send(query: Query, values: unknown): Promise<Result> {
     const text = query.text?.toLowerCase() ?? "";
     const mayRollBack = text.includes("rollback") || text.includes("abort");
-    const config: unknown = Object.create(query, {
-      callback: { writable: true },
-      values: { writable: true, value: query.values },
-      ...(mayRollBack && { queryMode: { value: "extended" } }),
-    });
+    // A template tag's query may have these members as getters.
+    const config = {
+      ...query,
+      text: query.text,
+      values: query.values,
+      callback: undefined,
+      ...(mayRollBack && { queryMode: "extended" }),
+    };
 
     const result = await this.client.query(config, values);
     this.#inDoubt = [result]

@@ -74,7 +74,7 @@ def idempotent(
                 if claim.replayed:
                     return replay_of(claim.result)
                 response = rendered(request, view())
-                if response.status_code >= 500 or response.status_code in TRY_AGAIN:
+                if is_failure(response):
                     raise Unsaved
                 claim.result = saved_form(response, saved_headers)
             return response
@@ -100,6 +100,12 @@ def idempotent(
         return cast(View, keyed_view)
 
     return decorate
+
+
+def is_failure(response: HttpResponse) -> bool:
+    """Django REST framework marks a response that it has made of an exception."""
+    status, raised = response.status_code, getattr(response, "exception", False)
+    return bool(status >= 500 or status in TRY_AGAIN or (raised and status >= 400))
 
 
 def undid_view(error: Exception) -> bool:
@@ -130,21 +136,26 @@ def with_all_values(data: Any) -> Any:
 
 def digest(content: Any) -> tuple[str, bool]:
     """Returns a fast hash of the content, and whether that seems to have a password."""
+    texts = []
+
+    def hashed(data: bytes) -> list[str]:
+        return ["bytes", hashlib.sha256(data).hexdigest()]
 
     def as_json(value: Any) -> Any:
         if isinstance(value, File):
-            chunks = [as_json(chunk) for chunk in value.chunks()]
+            chunks = [hashed(chunk) for chunk in value.chunks()]
             value.seek(0)
             return [value.name, chunks]
         if isinstance(value, bytes):
-            return ["bytes", hashlib.sha256(value).hexdigest()]
+            texts.append(value.decode("latin-1"))
+            return hashed(value)
         if isawaitable(value):
             raise TypeError("identity must not be async")
         return [type(value).__name__, str(value)]
 
     text = json.dumps(content, sort_keys=True, default=as_json)
-    readable = content.decode("latin-1") if isinstance(content, bytes) else text
-    return hashlib.sha256(text.encode()).hexdigest(), has_password(readable)
+    is_secret = any(map(has_password, [text, *texts]))
+    return hashlib.sha256(text.encode()).hexdigest(), is_secret
 
 
 def saved_form(response: HttpResponse, headers: Iterable[str]) -> dict[str, Any]:

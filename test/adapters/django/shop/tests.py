@@ -4,8 +4,9 @@ import unittest
 import uuid
 
 from django.db import DatabaseError, connection, transaction
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.test import RequestFactory, TestCase, TransactionTestCase, override_settings
+from rest_framework.decorators import api_view
 
 from pg_idemkey.django import idempotent
 from pg_idemkey.testing import DjangoTestMixin
@@ -127,6 +128,16 @@ class Mistakes(TransactionTestCase):
 
         request = RequestFactory().post("/", headers={"Idempotency-Key": "k"})
         self.assertRaises(transaction.TransactionManagementError, view, request)
+
+    def test_an_exception_rolls_back_outside_rest_frameworks_decorator_too(self):
+        @idempotent(scope=lambda request: 7)
+        @api_view(["POST"])
+        def view(request):
+            Order.objects.create(owner="7", item="tea")
+            raise Http404
+
+        response = view(RequestFactory().post("/", headers={"Idempotency-Key": "k"}))
+        self.assertEqual((response.status_code, Order.objects.count()), (404, 0))
 
     def test_an_async_view_is_refused(self):
         async def view(request):

@@ -21,6 +21,12 @@ class CommitsTest < ActiveSupport::TestCase
     assert_equal [1], Count.seen
   end
 
+  def test_a_job_of_a_follow_up_runs_after_the_commit
+    mail = PgIdemkey::Effect.new('mail', on_success: ->(*) { place && Count.perform_later }) { 1 }
+    mail.run(mail.enqueue(1, key: 'k'))
+    assert_equal [1], Count.seen
+  end
+
   def test_jobs_in_bulk_run_after_the_commit
     skip 'this Rails has no perform_all_later' unless ActiveJob.respond_to?(:perform_all_later)
     once { place.tap { ActiveJob.perform_all_later(Count.new, Count.new) } }

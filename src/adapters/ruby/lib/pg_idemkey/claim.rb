@@ -80,7 +80,7 @@ module PgIdemkey
     def run_work(&)
       outer = Claim.current
       Thread.current[:pg_idemkey_claim] = self
-      @database.with_connection { |connection| connection.idemkey_with_savepoints(&) }
+      @database.lend(&)
     ensure
       Thread.current[:pg_idemkey_claim] = outer
     end

@@ -12,6 +12,9 @@ module PgIdemkey
     # Returns JSON as a bound value that Active Record's log shows only by its size.
     def self.unlogged(json) = ActiveRecord::Relation::QueryAttribute.new('json', json, ActiveModel::Type::Binary.new)
 
+    # The database in whose transaction the application's code is running, if we began that
+    def self.lent = Thread.current[:pg_idemkey_lent]
+
     attr_reader :model
 
     def initialize(model)
@@ -47,6 +50,16 @@ module PgIdemkey
           @model.transaction { yield(self).tap { simulate_commit if stands_for_commit } }
         end
       end
+    end
+
+    # Runs the application's code in our transaction.  Its own transactions become savepoints, and
+    # its jobs wait for the commit.
+    def lend(&)
+      outer = Database.lent
+      Thread.current[:pg_idemkey_lent] = self
+      with_connection { |connection| connection.idemkey_with_savepoints(&) }
+    ensure
+      Thread.current[:pg_idemkey_lent] = outer
     end
 
     # Raises if the application has ended the transaction, or rescued an error of it.

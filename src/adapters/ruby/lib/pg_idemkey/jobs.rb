@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 module PgIdemkey
-  # Holds back the jobs that are enqueued under a claim until it commits, and drops them if it rolls
-  # back.  The code that enqueues them was written for writes that commit at once.
+  # Holds back the jobs that are enqueued in a transaction of ours until it commits, and drops them if it
+  # rolls back.  The code that enqueues them was written for writes that commit at once.
   module Jobs
     # A callback for Active Record before 7.2, whose transactions call back only to records
     class Record
@@ -16,9 +16,9 @@ module PgIdemkey
       def rolledback!(*) = nil
     end
 
-    # Runs the block after the current claim's commit.
+    # Runs the block after that transaction's commit.
     def self.after_commit(&callback)
-      database = Claim.current.database
+      database = Database.lent
       recent = database.model.respond_to?(:current_transaction)
       return database.model.current_transaction.after_commit(&callback) if recent
 
@@ -28,7 +28,7 @@ module PgIdemkey
     # perform_later and deliver_later
     module One
       def enqueue(options = {})
-        return super unless Claim.current
+        return super unless Database.lent
 
         Jobs.after_commit { super(options) }
         try(:successfully_enqueued=, true)
@@ -39,7 +39,7 @@ module PgIdemkey
     # ActiveJob.perform_all_later
     module Many
       def perform_all_later(*jobs)
-        return super unless Claim.current
+        return super unless Database.lent
 
         Jobs.after_commit { super(*jobs) }
         nil

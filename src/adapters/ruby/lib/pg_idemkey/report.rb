@@ -49,7 +49,7 @@ module PgIdemkey
     # Runs on_success or on_failure, in the transaction that records the outcome.
     def follow_up(outcome, value)
       step = @follow_ups[outcome] or return
-      step.call(@attempt, value)
+      @database.lend { step.call(@attempt, value) }
       @database.check_intact
     rescue ActiveRecord::Rollback
       # Our own transaction would swallow it, and the outcome would seem to be recorded.
