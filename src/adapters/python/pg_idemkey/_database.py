@@ -49,17 +49,25 @@ class Database(ABC):
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """A transaction, or in the application's own transaction block a savepoint."""
-        stands_for_commit, finished = self.in_test(), False
-        with self._begin():
+        finished = False
+        with self._simulated_commit(), self._begin():
             check_confirmed = watch(self.driver())
             yield
-            if stands_for_commit:
-                self.rows("SELECT idemkey.simulate_commit()")
             finished = True
         # psycopg's block swallows its exception Rollback.
         if not finished:
             raise RuntimeError("the transaction was rolled back")
         check_confirmed()
+
+    @contextmanager
+    def _simulated_commit(self) -> Iterator[None]:
+        """In a test, follows the block with simulate_commit(), which may write."""
+        if not self.in_test():
+            yield
+            return
+        with self._begin():
+            yield
+            self.rows("SELECT idemkey.simulate_commit()")
 
     def check_intact(self) -> None:
         """Raises if the application has ended the transaction, or caught its error."""
