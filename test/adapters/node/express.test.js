@@ -27,6 +27,10 @@ test("mistakes are refused at start-up", () => {
     /third argument.* through tx/,
   );
   assert.throws(() => idempotent(pool, {}, handler), /needs a scope/);
+  assert.throws(
+    () => idempotent(pool, { scope, header: [] }, handler),
+    /no option "header"/,
+  );
   for (const db of [{}, undefined])
     assert.throws(
       () => idempotent(db, { scope }, handler),
@@ -164,4 +168,19 @@ test("a handler that outlives its rollback cannot answer", async () => {
   });
   const { status, content } = await post(app);
   assert.deepEqual([status, content], [500, '"a bug"']);
+});
+
+test("an error handler that sets no status keeps a 4xx, but never a success", async () => {
+  for (const [given, sent] of [
+    [404, 404],
+    [201, 500],
+  ]) {
+    const app = serve((_, response) => {
+      response.status(given);
+      throw new Error("a bug");
+    }).use((error, _, response, next) =>
+      error ? response.json("no") : next(),
+    );
+    assert.equal((await post(app)).status, sent);
+  }
 });

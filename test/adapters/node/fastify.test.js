@@ -1,6 +1,8 @@
 // Ways of writing a handler that are particular to Fastify
 import assert from "node:assert/strict";
+import { Readable } from "node:stream";
 import { after, beforeEach, test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import fastify from "fastify";
 import pg from "pg";
 import { idempotent } from "pg-idemkey/fastify";
@@ -120,4 +122,20 @@ test("a handler that outlives its rollback cannot answer", async () => {
   };
   const { statusCode, body } = await serve(handler, {}, app)();
   assert.deepEqual([statusCode, body], [500, "failed"]);
+});
+
+test("a stream that fails midway leaves nothing of its response", async () => {
+  async function* chunks() {
+    yield "part";
+    await setImmediate();
+    throw new Error("a bug");
+  }
+  const post = serve((_, reply) =>
+    reply.header("Content-Encoding", "gzip").send(Readable.from(chunks())),
+  );
+  const reply = await post();
+  assert.deepEqual(
+    [reply.json().statusCode, reply.headers["content-encoding"], await notes()],
+    [500, undefined, []],
+  );
 });

@@ -64,5 +64,6 @@ test("mistakes are named, and commit nothing", async () => {
   const read = request();
   await read.json();
   await assert.rejects(post(read), /was read before/);
+  await assert.rejects(post({ req: {} }), /pass c.req.raw/);
   assert.deepEqual(await notes(), []);
 });

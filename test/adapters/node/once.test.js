@@ -145,6 +145,29 @@ for (const name of LIBRARIES) {
       assert.deepEqual([await items(), await notes()], [["tea"], []]);
     });
 
+    test("a caught error is explained, and the result stays out of the message", async () => {
+      const work = (tx) => place(tx, "7", "invalid").catch(() => "the secret");
+      await assert.rejects(once(db, call, work), (error) => {
+        assert.match(error.message, /use a savepoint/);
+        assert.doesNotMatch(error.cause.message, /the secret/);
+        return raises("25P02")(error);
+      });
+    });
+
+    if (name === "prisma")
+      test("an array of queries, which would escape, is refused", async () => {
+        const work = (tx) => tx.$transaction([raw(tx, NOTE)]);
+        await assert.rejects(once(db, call, work), /pass .* a function/);
+        assert.deepEqual(await notes(), []);
+      });
+
+    if (name === "knex")
+      test("a promise keeps its further methods", async () => {
+        const rows = [{ owner: "7", item: "tea" }];
+        const work = (tx) => tx.batchInsert("orders", rows).returning("id");
+        assert.deepEqual((await once(db, call, work)).result, [{ id: 1 }]);
+      });
+
     test("work that ends the transaction fails", async () => {
       for (const statement of ["ROLLBACK /* note */", "COMMIT"])
         await assert.rejects(

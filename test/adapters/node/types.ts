@@ -75,3 +75,9 @@ export const withContext = forFetch(
   (request: NextRequest, _, context: { id: string }) =>
     Response.json([request.nextUrl, context.id]),
 );
+
+export const unannotated = forFetch(
+  pool,
+  { scope: (_, c) => c.get("user").id },
+  (_, __, c) => c.json({}),
+);

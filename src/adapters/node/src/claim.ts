@@ -3,7 +3,7 @@
 import { hasPassword, slowDigest } from "./digest.js";
 import { fromJson, toJson } from "./json.js";
 import type { Database, TransactionOf } from "./libraries.js";
-import { attribute } from "./problem.js";
+import { attribute, sqlstate } from "./problem.js";
 import { sql, type Statement } from "./sql.js";
 import { type Options, type Transaction, transaction } from "./transaction.js";
 
@@ -69,6 +69,18 @@ async function claimStatement(call: Call, scope: string, isSecret: boolean) {
       idemkey.${claim}(${call.operation}, given.key, ${request}::jsonb, ${scope}) AS claim`;
 }
 
+/** What the application did, if complete() fails with one of these codes */
+const MISTAKES: Record<string, string | undefined> = {
+  "25P02":
+    "a statement failed and so aborted the transaction: to go on after an error, use a savepoint",
+  IK007: "a COMMIT or ROLLBACK ended the transaction: to roll back, throw",
+};
+
+function explain(cause: unknown): never {
+  const mistake = MISTAKES[sqlstate(cause) ?? ""];
+  throw mistake ? new Error(mistake, { cause }) : cause;
+}
+
 /** once(), with the further options that HTTP needs */
 export async function runOnce<Tx, Result>(
   db: Database,
@@ -97,7 +109,7 @@ export async function runOnce<Tx, Result>(
     await send(
       tx,
       sql`SELECT idemkey.complete(${key}, ${result}::jsonb, ${scope}) IS NULL AS empty`,
-    );
+    ).catch(explain);
     return { result: fromJson(result) as Result, replayed };
   };
 

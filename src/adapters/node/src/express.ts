@@ -44,9 +44,10 @@ export function idempotent<Db extends Database>(
         .finally(() => held.release());
       send(response, answer, answer.kind === "first" ? {} : firstHeaders);
     } catch (error) {
-      // The error's response must not have the status or Location of what was rolled back.
-      response.statusCode = 200;
-      setHeaders(response, firstHeaders);
+      if (held.isMisleading) {
+        response.statusCode = 500;
+        setHeaders(response, firstHeaders);
+      }
       throw error;
     }
   }

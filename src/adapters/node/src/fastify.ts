@@ -41,7 +41,8 @@ async function handle(
       return view;
     },
     // The reply's own then() waits for the client to get the response.
-    then: (resolve: () => void) => void held.ended.then(() => resolve()),
+    then: (resolve: () => void, reject: () => void) =>
+      void held.ended.then(() => resolve(), reject),
   };
   const view: FastifyReply = new Proxy(reply, {
     get: (_, key, receiver): unknown =>
@@ -85,13 +86,12 @@ export function idempotent<
     const firstHeaders = reply.getHeaders() as Reply["headers"];
     const held = new HeldResponse(reply.raw);
 
-    // What follows a rollback must not have the status or Location of what was undone.
-    const reset = () => {
+    const reset = (status: number) => {
       for (const name of Object.keys(reply.getHeaders())) {
         reply.removeHeader(name);
         reply.raw.removeHeader(name);
       }
-      return reply.code(200).headers(firstHeaders);
+      return reply.code(status).headers(firstHeaders);
     };
 
     try {
@@ -108,13 +108,10 @@ export function idempotent<
         .finally(() => held.release());
 
       if (answer.kind === "refusal")
-        await reset()
-          .code(answer.status)
-          .headers(answer.headers)
-          .send(answer.body);
+        await reset(answer.status).headers(answer.headers).send(answer.body);
       else send(reply.raw, answer, answer.kind === "first" ? {} : firstHeaders);
     } catch (error) {
-      reset();
+      if (held.isMisleading) reset(500);
       throw error;
     }
   }

@@ -5,10 +5,12 @@ import { Endpoint, type Options as HttpOptions, type Reply } from "./http.js";
 import { parse } from "./json.js";
 import type { Database, TransactionOf } from "./libraries.js";
 
-/** The handler alone decides the types of the further arguments. */
+/** Whatever a framework passes after the request */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+type AnyRest = any[];
+
 export type Options<Incoming extends Request = Request> = HttpOptions<
-  // eslint-disable-next-line @typescript-eslint/no-explicit-any
-  [request: Incoming, ...rest: any[]]
+  [request: Incoming, ...rest: AnyRest]
 >;
 
 /** A Response with one of these statuses cannot be given a body. */
@@ -82,7 +84,7 @@ function responseOf({ status, headers, body }: Reply): Response {
 export function idempotent<
   Db extends Database,
   Incoming extends Request = Request,
-  Rest extends unknown[] = [],
+  Rest extends unknown[] = AnyRest,
   Scoped extends Request = Request,
 >(
   db: Db,
@@ -96,6 +98,8 @@ export function idempotent<
   const endpoint = new Endpoint(db, options as Options, handler);
 
   return async (request, ...rest) => {
+    if (typeof request.url !== "string")
+      throw new TypeError("expected a Request: in Hono, pass c.req.raw");
     const run = (tx: Database) => {
       // Inside another idempotent(), the first of the rest is that one's transaction.
       if (rest[0] === tx) rest.shift();

@@ -58,6 +58,7 @@ interface Saved {
   body: string;
 }
 
+const OPTIONS = ["scope", "operation", "headers", "identity", "wait", "grace"];
 const SAFE_METHODS = ["GET", "HEAD", "OPTIONS", "TRACE"];
 /** These ask the client to try again, as a 5xx does, so they must not use up its key. */
 const TRY_AGAIN = [408, 425, 429];
@@ -91,7 +92,11 @@ class Deadline {
     clearTimeout(this.#timer);
     if (this.#isCancelled) return;
     this.#timer = setTimeout(() => {
-      this.#controller.abort(new Error("the handler did not finish in time"));
+      this.#controller.abort(
+        new Error(
+          "the handler, or a statement or cursor of it, did not finish in time",
+        ),
+      );
     }, ms);
   }
 
@@ -151,6 +156,11 @@ export class Endpoint<Args extends [object, ...unknown[]]> {
       throw new TypeError(
         "idempotent() needs a scope: a function that gives the user",
       );
+
+    const unknown = Object.keys(options).find(
+      (name) => !OPTIONS.includes(name),
+    );
+    if (unknown) throw new TypeError(`idempotent() has no option "${unknown}"`);
 
     const { headers = [], grace = 60 } = options;
     if (!(grace >= 0)) throw new RangeError("grace must not be negative");

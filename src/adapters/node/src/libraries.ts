@@ -156,7 +156,10 @@ const drizzle: Library<Drizzle> = {
   isTransaction: (db) => has(db, "rollback"),
   async query(db, statement) {
     loadedTag ??= await drizzleTag();
-    return db.execute(loadedTag(...tagged(statement)));
+    // Drizzle's own error has the values in its message, from where they would reach logs.
+    return db.execute(loadedTag(...tagged(statement))).catch((error: Error) => {
+      throw error.cause instanceof Error ? error.cause : error;
+    });
   },
   begin(db, work) {
     if (db.$client && "totalCount" in db.$client)

@@ -44,8 +44,8 @@ export class HeldResponse<Response extends ServerResponse = ServerResponse> {
   /** The handler's answer, once it has ended the response */
   reply?: Reply;
   readonly ended: Promise<Reply>;
-  #end!: (reply: Reply) => void;
-  #chunks: Buffer[] = [];
+  #end!: (reply: Reply | Promise<never>) => void;
+  readonly #chunks: Buffer[] = [];
   #isStreamed = false;
   /** The response's own properties that ours hide */
   readonly #hidden = new Map<string, PropertyDescriptor | undefined>();
@@ -73,14 +73,15 @@ export class HeldResponse<Response extends ServerResponse = ServerResponse> {
 
     const earlier = new Set(this.#endListeners());
     let isRunning = true;
-    void this.ended.then(async () => {
+    const onEnd = async () => {
       startGrace();
       if (!this.#isStreamed) return;
       await setImmediate();
       // A handler that awaits pipeline() would wait for us, while we wait for it.
       for (const listener of this.#endListeners())
         if (isRunning && !earlier.has(listener)) listener.call(response);
-    });
+    };
+    this.ended.then(onEnd, startGrace);
 
     try {
       await handler();
@@ -88,6 +89,14 @@ export class HeldResponse<Response extends ServerResponse = ServerResponse> {
       isRunning = false;
     }
     return this.ended;
+  }
+
+  /**
+   * After an error, might the response have the status or Location of what was rolled back?
+   * A 4xx that the handler set before it threw is meant for the error handler.
+   */
+  get isMisleading(): boolean {
+    return this.reply !== undefined || this.response.statusCode < 400;
   }
 
   /** Makes the response writable again. */
@@ -137,8 +146,9 @@ export class HeldResponse<Response extends ServerResponse = ServerResponse> {
         for (let i = 0; i < list.length; i += 2)
           response.setHeader(list[i] as string, list[i + 1] as string);
         response.statusCode = status;
-        // An error's response may follow the first part of a stream.
-        this.#chunks = [];
+        // Only an error's response begins after the first part of a stream.
+        if (this.#chunks.length > 0 && !this.reply)
+          this.#end(Promise.reject(new Error("the response's stream failed")));
         return this.view;
       },
       write: (...args: unknown[]) => {

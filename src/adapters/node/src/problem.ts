@@ -48,18 +48,16 @@ interface WrappedError {
 
 /** Returns the server's code for an error, however the library has wrapped it. */
 export function sqlstate(error: unknown): string | undefined {
-  const { code, cause, meta } = (error ?? {}) as WrappedError;
-  return [
-    meta?.driverAdapterError?.cause?.originalCode,
-    meta?.code,
-    cause?.originalCode,
-    cause?.cause?.code,
-    cause?.code,
-    code,
-  ].find(
-    (each): each is string =>
-      typeof each === "string" && /^(\d\w|IK|P0|XX)\w{3}$/.test(each),
-  );
+  const seen = new Set<WrappedError>();
+  let each = error as WrappedError | undefined;
+  while (each && !seen.has(each)) {
+    seen.add(each);
+    for (const code of [each.originalCode, each.meta?.code, each.code])
+      if (typeof code === "string" && /^(\d\w|IK|P0|XX)\w{3}$/.test(code))
+        return code;
+    each = each.meta?.driverAdapterError ?? each.cause;
+  }
+  return undefined;
 }
 
 /** For each error that has left once(), whether it came from our own claim or complete */

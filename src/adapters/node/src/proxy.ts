@@ -26,8 +26,10 @@ const originals = new WeakMap<object, object>();
 const isObject = (value: unknown): value is object =>
   Object(value) === value && !Array.isArray(value);
 
+/** Is this a promise and nothing more?  A query may be one with further methods. */
 const isPromise = (value: object): value is Promise<unknown> =>
-  Object.getPrototypeOf(value) === Promise.prototype;
+  Object.getPrototypeOf(value) === Promise.prototype &&
+  Object.keys(value).length === 0;
 
 /** Might this result of a call run a statement later?  Mere data cannot. */
 const isQuery = (value: object) =>
@@ -78,6 +80,10 @@ function untilEnd(loan: Loan, callback: () => unknown): Promise<unknown> {
 
 /** Returns what to pass to a method of the library in place of the application's argument. */
 function argument(loan: Loan, key: Key, given: unknown): unknown {
+  if (key === "$transaction" && Array.isArray(given))
+    throw new TypeError(
+      "Prisma would run an array of queries outside this transaction: pass tx.$transaction() a function",
+    );
   if (typeof given !== "function") return given;
   const callback = given as Method;
   if (key === "cursor")

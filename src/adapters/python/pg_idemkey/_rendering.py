@@ -43,6 +43,8 @@ def hooks_of(middleware: tuple[str, ...]) -> list[Callable[..., Any]]:
 
 def rendered(request: HttpRequest, response: Any) -> HttpResponse:
     """Finishes a response whose body Django would make only after the commit."""
+    if response is None:
+        raise ValueError("the view returned None instead of a response")
     if view := rest_view(request):
         response = view.finalize_response(request, response)
     if not callable(getattr(response, "render", None)):
