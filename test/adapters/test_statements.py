@@ -8,7 +8,7 @@ from statistics import mode
 # BEGIN, claim, the handler's INSERT, complete and COMMIT.  A replay has three of those.
 USUAL = (5, 3)
 TRIPS = {
-    # Prisma 8 adds a statement of its own.
+    # Prisma 8 makes a setting of its own before each transaction.
     "hono_prisma8": (6, 4),
     # Under ATOMIC_REQUESTS Django sends BEGIN and COMMIT, and we need a savepoint.
     "django_rest": (7, 5),

@@ -48,7 +48,6 @@ async function withDrizzle(db, close) {
   return {
     db: db({ schema: { orders } }),
     close,
-    orders,
     raw: async (db, sql) => db.execute(sql).then((got) => got.rows ?? [...got]),
     build: (db, owner, item) =>
       db.insert(orders).values({ owner, item }).returning(),

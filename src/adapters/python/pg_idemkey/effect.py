@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from ._database import Database, database
 from ._json import from_json, to_json
+from ._standby import watch
 from .claim import Name, as_text, claim_of
 from .http import sqlstate
 
@@ -154,7 +155,8 @@ class Effect:
         if run_at is not None and run_at.utcoffset() is None:
             raise ValueError("run_at must have a time zone")
         connection, text = database(db), to_json(request)
-        claim = claim_of(connection.driver())
+        driver = connection.driver()
+        claim, check_confirmed = claim_of(driver), watch(driver)
         if key is None:
             if claim is None:
                 raise ValueError(
@@ -175,6 +177,8 @@ class Effect:
             *(as_text(key), claim and claim.key, self.operation),
             as_text(scope),
         )
+        # In autocommit mode, that statement has committed.
+        check_confirmed()
         return Owed(owed_key, owed_scope, request, is_new)
 
     def run(self, db: Any, owed: Owed) -> Outcome:

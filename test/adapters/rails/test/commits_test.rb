@@ -40,8 +40,15 @@ class CommitsTest < ActiveSupport::TestCase
   end
 
   def test_a_reconnect_is_no_success
-    assert_raises(StandardError) { once { place && Order.connection_pool.with_connection(&:reconnect!) && 1 } }
+    assert_raises(StandardError) { once { place && reconnect } }
     assert_equal [0, false], [Order.count, once { 1 }.replayed]
+  end
+
+  def test_no_transaction_begins_after_a_reconnect
+    assert_raises(StandardError) do
+      once { reconnect.then { Order.transaction { Order.execute("INSERT INTO notes VALUES ('half')") } } }
+    end
+    assert_equal 0, Order.execute('TABLE notes').ntuples
   end
 
   def test_under_the_isolation_helpers
@@ -69,5 +76,6 @@ class CommitsTest < ActiveSupport::TestCase
 
   private
 
+  def reconnect = Order.connection_pool.with_connection(&:reconnect!).then { true }
   def isolation = Order.execute('SHOW transaction_isolation').getvalue(0, 0)
 end

@@ -24,6 +24,8 @@ module PgIdemkey
     end
 
     def transaction(**options, &)
+      # After a reconnect, a new transaction would commit the second half of the work by itself.
+      raise 'the connection was reset, which ended the transaction' if @idemkey_transaction && !transaction_open?
       return super unless current_transaction.equal?(@idemkey_transaction)
 
       level = pool.try(:pool_transaction_isolation_level)

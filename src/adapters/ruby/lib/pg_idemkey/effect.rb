@@ -26,7 +26,7 @@ module PgIdemkey
     SQL
 
     # These two run in a transaction, which we commit before acting on their answer.
-    # start alone would begin an effect whose enqueue was rolled back.
+    # Without its look at status, START would begin an effect whose enqueue was rolled back.
     START = <<~SQL
       SELECT $2::text AS key, $4::text AS scope, $3::text AS request, attempt, downstream_key::text
       FROM (SELECT operation FROM idemkey.status($2::text, $4::text)) AS enqueued,
@@ -104,7 +104,9 @@ module PgIdemkey
     private
 
     # The claim whose transaction an enqueue would join
-    def claim = Claim.current&.then { |it| it if it.database.model.connection_pool == database.model.connection_pool }
+    def claim
+      Claim.current if Claim.current&.database&.model&.connection_pool == database.model.connection_pool
+    end
 
     def parent_key
       claim&.parent_key_for(@operation) or
