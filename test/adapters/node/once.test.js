@@ -125,6 +125,48 @@ for (const name of LIBRARIES) {
       assert.deepEqual(await items(), ["first", "second"]);
     });
 
+    // With the other libraries, a savepoint is the application's own SQL.
+    if (!["pg", "kysely", "pglite"].includes(name)) {
+      test("savepoints that are begun together take turns", async () => {
+        await column("INSERT INTO notes VALUES ('10')");
+        const decrement = async (inner, fails) => {
+          await raw(
+            inner,
+            "SELECT set_config('shop.seen', note, true) FROM notes FOR UPDATE",
+          );
+          await raw(
+            inner,
+            "UPDATE notes SET note = current_setting('shop.seen')::int - 1",
+          );
+          if (fails) throw new Error("undo");
+        };
+        await once(db, call, async (tx) => {
+          await Promise.allSettled(
+            [false, true, false, false].map((fails) =>
+              savepoint(tx, (inner) => decrement(inner, fails)),
+            ),
+          );
+        });
+        assert.deepEqual(await notes(), ["7"]);
+      });
+
+      test("a savepoint's rollback does not undo another write in silence", async () => {
+        const [opened, written] = [signal(), signal()];
+        const work = async (tx) => {
+          const undone = savepoint(tx, async () => {
+            opened.resolve();
+            await written;
+            throw new Error("undo");
+          }).catch(() => null);
+          await opened;
+          await place(tx, "7", "tea").finally(written.resolve);
+          await undone;
+        };
+        await assert.rejects(once(db, call, work));
+        assert.equal((await order(db)).replayed, false);
+      });
+    }
+
     test("a throw ends a savepoint that is still open", async () => {
       const [opened, rolledBack, refused] = [signal(), signal(), signal()];
       const failed = once(db, call, async (tx) => {

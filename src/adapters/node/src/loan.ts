@@ -8,6 +8,8 @@ export class Loan {
 
   /** Once the loan has ended, each use of the transaction must fail. */
   ended = false;
+  /** Set if a write has been lost, so that the transaction must not commit */
+  failure?: Error;
 
   /** `onNested` is told of each savepoint that the application gets as a transaction. */
   constructor(readonly onNested: (tx: object) => void) {}

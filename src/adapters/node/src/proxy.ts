@@ -10,6 +10,7 @@
 
 import { Stream } from "node:stream";
 import { types } from "node:util";
+import { Level } from "./level.js";
 import type { Loan } from "./loan.js";
 
 type Method = (...args: unknown[]) => unknown;
@@ -79,7 +80,8 @@ function untilEnd(loan: Loan, callback: () => unknown): Promise<unknown> {
 }
 
 /** Returns what to pass to a method of the library in place of the application's argument. */
-function argument(loan: Loan, key: Key, given: unknown): unknown {
+function argument(level: Level, key: Key, given: unknown): unknown {
+  const { loan } = level;
   if (key === "$transaction" && Array.isArray(given))
     throw new TypeError(
       "Prisma would run an array of queries outside this transaction: pass tx.$transaction() a function",
@@ -90,24 +92,25 @@ function argument(loan: Loan, key: Key, given: unknown): unknown {
     return (rows: unknown) => untilEnd(loan, () => callback(rows));
   if (!NESTS.includes(key)) return callback;
   return (savepoint: object) => {
-    const view = viewOf(savepoint, loan);
+    const view = proxy(new Level(loan, level), savepoint, true);
     loan.onNested(view);
-    return loan.track(untilEnd(loan, () => callback(view)));
+    return untilEnd(loan, () => callback(view));
   };
 }
 
 /** Calls a method of the library on behalf of the application. */
 function call(
-  loan: Loan,
+  level: Level,
   owner: unknown,
   key: Key,
   method: Method,
   args: unknown[],
 ): unknown {
+  const { loan } = level;
   if (AWAITS.includes(key)) {
     const result = loan.ended
       ? Promise.reject(loan.refusal())
-      : loan.track(
+      : level.track(
           new Promise((resolve, reject) => {
             (owner as PromiseLike<unknown>).then(resolve, reject);
           }),
@@ -116,11 +119,12 @@ function call(
   }
   if (loan.ended) return refused(loan);
 
-  const result: unknown = Reflect.apply(
-    method,
-    owner,
-    args.map((each) => argument(loan, key, each)),
-  );
+  const given = args.map((each) => argument(level, key, each));
+  const run = (): unknown => Reflect.apply(method, owner, given);
+  if (NESTS.includes(key) && args.some((each) => typeof each === "function"))
+    return level.nest(run);
+
+  const result = run();
   if (!isObject(result)) return result;
   if (
     key === Symbol.asyncIterator ||
@@ -130,8 +134,8 @@ function call(
     closeAtEnd(loan, result);
     return result;
   }
-  if (isPromise(result)) return loan.track(result);
-  return isQuery(result) ? proxy(loan, result, false) : result;
+  if (isPromise(result)) return level.track(result);
+  return isQuery(result) ? proxy(level, result, false) : result;
 }
 
 /**
@@ -139,7 +143,7 @@ function call(
  * such as tx.query.orders.  The properties of a query are data, and need no view.
  */
 function proxy(
-  loan: Loan,
+  level: Level,
   target: object,
   deep: boolean,
   owner?: object,
@@ -148,7 +152,7 @@ function proxy(
   const view = new Proxy(target, {
     apply: (_, self: object, args: unknown[]) =>
       call(
-        loan,
+        level,
         owner ?? originals.get(self) ?? self,
         name,
         target as Method,
@@ -165,11 +169,12 @@ function proxy(
       const { configurable, writable } =
         Object.getOwnPropertyDescriptor(target, key) ?? {};
       if (configurable === false && writable === false) return member;
-      return proxy(loan, member, deep, target, key);
+      return proxy(level, member, deep, target, key);
     },
   });
   originals.set(view, target);
   return view;
 }
 
-export const viewOf = (tx: object, loan: Loan): object => proxy(loan, tx, true);
+export const viewOf = (tx: object, loan: Loan): object =>
+  proxy(new Level(loan), tx, true);

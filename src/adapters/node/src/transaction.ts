@@ -80,6 +80,7 @@ export class Transaction {
     const result = await work(tx as Tx);
     await loan.idle();
     loan.end();
+    if (loan.failure) throw loan.failure;
     return result;
   }
 
