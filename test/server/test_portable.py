@@ -39,8 +39,8 @@ def owner(server):
     return session
 
 
-def dump(server):
-    return re.sub(r"restrict \w+", "", server.run("pg_dump", "shop"))
+def dump(server, database="shop", *options):
+    return re.sub(r"restrict \w+", "", server.run("pg_dump", *options, database))
 
 
 def sqlstate(session, statement, *parameters):
@@ -86,8 +86,7 @@ def test_a_later_script_upgrades_in_place(server, owner):
 
 def test_a_release_upgrades_to_a_fresh_install(server):
     def definitions(database):
-        text = server.run("pg_dump", "--schema-only", database)
-        return re.sub(r"restrict \w+", "", text)
+        return dump(server, database, "--schema-only")
 
     server.connect().execute("CREATE DATABASE fresh OWNER owner")
     fresh, session = server.connect("fresh", "owner"), server.connect("shop", "owner")

@@ -29,6 +29,7 @@ export function canonical(content: unknown): string | Buffer {
     if (value === null || typeof value !== "object" || Array.isArray(value))
       return value;
     const names = Object.keys(value).sort();
+    // Assignment is quicker than fromEntries(), but would drop a member named __proto__.
     if (names.includes("__proto__"))
       return Object.fromEntries(
         names.map((each) => [each, Reflect.get(value, each)]),

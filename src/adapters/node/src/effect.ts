@@ -124,22 +124,20 @@ export class Effect<
 
   /** After the commit, makes an attempt at once if the effect is due. */
   async run(db: Db, { key, scope, request }: Owed<Request>): Promise<Outcome> {
-    const json = toJson(request);
-    const status = sql`idemkey.status(${key}, ${scope})`;
-
     // start() alone would begin an effect whose enqueue() was rolled back.
     const attempt = await this.#lease(
       db,
-      sql`SELECT ${key} AS key, ${scope} AS scope, ${json} AS request, ${LEASE}
-          FROM (SELECT operation FROM ${status}) AS enqueued,
-            idemkey.start(operation, ${key}, ${json}::jsonb, ${scope}, in_transaction => true)
+      sql`SELECT key, scope, request, ${LEASE}
+          FROM (SELECT ${key} AS key, ${scope} AS scope, ${toJson(request)} AS request) AS owed,
+            LATERAL (SELECT operation FROM idemkey.status(key, scope)) AS enqueued,
+            idemkey.start(operation, key, request::jsonb, scope, in_transaction => true)
           WHERE operation = ${this.operation} AND action = 'run'`,
     );
     if (attempt) await this.#attempt(db, attempt);
 
     const [found] = await transaction(db, (tx) =>
       tx.rows<{ state: string; result: string | null }>(
-        sql`SELECT state, result::text FROM ${status}`,
+        sql`SELECT state, result::text FROM idemkey.status(${key}, ${scope})`,
       ),
     );
     if (found) return { state: found.state, result: fromJson(found.result) };

@@ -21,9 +21,6 @@ const AWAITS: Key[] = ["then", "catch", "finally"];
 /** The methods that call back with a savepoint, as a transaction */
 const NESTS: Key[] = ["transaction", "$transaction", "savepoint", "begin"];
 
-/** The library's object behind each view */
-const originals = new WeakMap<object, object>();
-
 const isObject = (value: unknown): value is object =>
   Object(value) === value && !Array.isArray(value);
 
@@ -149,15 +146,9 @@ function proxy(
   owner?: object,
   name: Key = "",
 ): object {
-  const view = new Proxy(target, {
-    apply: (_, self: object, args: unknown[]) =>
-      call(
-        level,
-        owner ?? originals.get(self) ?? self,
-        name,
-        target as Method,
-        args,
-      ),
+  return new Proxy(target, {
+    apply: (_, __, args: unknown[]) =>
+      call(level, owner, name, target as Method, args),
 
     get(_, key) {
       const member: unknown = Reflect.get(target, key);
@@ -172,8 +163,6 @@ function proxy(
       return proxy(level, member, deep, target, key);
     },
   });
-  originals.set(view, target);
-  return view;
 }
 
 export const viewOf = (tx: object, loan: Loan): object =>

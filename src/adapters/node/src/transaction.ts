@@ -183,12 +183,10 @@ function run<T>(
         finish = () => resolve(result);
       } catch (error) {
         failed = true;
-        onFailure(tx, ended)
-          .catch(() => {})
-          .then(() => {
-            throw error;
-          })
-          .catch(reject);
+        const rethrow = () => {
+          throw error;
+        };
+        onFailure(tx, ended).then(rethrow, rethrow).catch(reject);
         await tx.close();
         throw error;
       }

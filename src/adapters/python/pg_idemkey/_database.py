@@ -71,7 +71,6 @@ class Database(ABC):
 
     def check_intact(self) -> None:
         """Raises if the application has ended the transaction, or caught its error."""
-        self.flush()
         [(xid,)] = self.rows("SELECT pg_current_xact_id_if_assigned()::text")
         if xid is None:
             raise RuntimeError("a statement ended the transaction")
