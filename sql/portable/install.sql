@@ -1317,11 +1317,13 @@ END IF;
 COMMENT ON TYPE idemkey.answer IS
     'internal: what a keyed call returns, or the SQLSTATE of its refusal';
 
+-- A conflict target would leave out the copy of the primary key that REINDEX CONCURRENTLY
+-- builds, and a duplicate could then get a unique violation from that copy.
 CREATE OR REPLACE FUNCTION idemkey.add_record(record idemkey.ledger) RETURNS boolean
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    INSERT INTO idemkey.ledger SELECT record.* ON CONFLICT (key, scope) DO NOTHING;
+    INSERT INTO idemkey.ledger SELECT record.* ON CONFLICT DO NOTHING;
     IF FOUND AND current_setting('idemkey_state.has_written', true) IS DISTINCT FROM 'on' THEN
         PERFORM idemkey.note_write();
     END IF;

@@ -5,6 +5,7 @@ What its functions do is tested by the suites that both editions share.
 
 import itertools
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import psycopg
 import pytest
 
 import orders
-from cluster import PORTABLE
+from cluster import PORTABLE, wait_until
 
 INSTALL = (PORTABLE / "install.sql").read_text()
 UNINSTALL = (PORTABLE / "uninstall.sql").read_text()
@@ -159,6 +160,34 @@ def test_purge_reads_only_what_is_due(owner):
             owner.execute("CALL idemkey.purge()")
             assert due <= owner.row(counts)[0] - before <= 3 * due + 10
     assert owner.value("SELECT count(*) FROM idemkey.ledger WHERE state = 't'") == 20
+
+
+def test_duplicates_race_while_the_ledger_is_reindexed(server, owner):
+    """REINDEX CONCURRENTLY maintains a second unique index that is not yet valid."""
+    owner.execute(
+        """CREATE FUNCTION pause(text) RETURNS text IMMUTABLE LANGUAGE sql AS $$
+            SELECT pg_advisory_xact_lock_shared(1)::text
+            WHERE current_setting('application_name') = 'slow' $$;
+        CREATE INDEX filled_first ON idemkey.ledger (public.pause(scope))"""
+    )
+    owner.execute("REINDEX INDEX CONCURRENTLY idemkey.ledger_pkey")
+    reader = server.connect(
+        "shop", "owner", default_transaction_isolation="serializable"
+    )
+    with reader.transaction(), pytest.raises(psycopg.errors.LockNotAvailable):
+        reader.execute("SELECT 1")
+        reindexer = server.connect("shop", "owner", lock_timeout="100ms")
+        reindexer.execute("REINDEX INDEX CONCURRENTLY idemkey.ledger_pkey")
+
+    owner.execute("SELECT pg_advisory_lock(1)")
+    slow = server.connect("shop", "owner", application_name="slow")
+    is_paused = "SELECT bool_or(NOT granted) FROM pg_locks WHERE locktype = 'advisory'"
+    with ThreadPoolExecutor() as pool:
+        duplicate = pool.submit(orders.place, slow, "k")
+        wait_until(lambda: owner.value(is_paused), "the duplicate is inserting")
+        first = orders.place(owner, "k")
+        owner.execute("SELECT pg_advisory_unlock(1)")
+        assert duplicate.result() == orders.replay_of(first)
 
 
 def test_constraints_can_be_checked_during_a_claim(owner):
