@@ -7,6 +7,313 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 -- One ALTER EXTENSION may run several scripts, and to list_members() all of their members are new.
 SELECT set_config('idemkey_install.old_members', ARRAY(SELECT object FROM idemkey.list_members())::text, true);
 
+ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
+
+-- Refusing a key with no scope where the database can tell that there are tenants.
+-- tenants.c explains when each check is made.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.refuse_unscoped(key text, detail text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    RAISE 'idempotency key "%" needs a scope', key USING ERRCODE = 'IK004', DETAIL = detail,
+        HINT = 'Pass the authenticated tenant or user as "scope", or set idemkey.scope.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_unscoped IS
+    'internal: raise the error for a key that needs a scope';
+
+-- Inside a SECURITY DEFINER function, CURRENT_USER is the function's owner instead.
+CREATE FUNCTION idemkey.session_role() RETURNS name
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN coalesce(nullif(current_setting('role'), 'none'), SESSION_USER);
+COMMENT ON FUNCTION idemkey.session_role IS
+    'internal: the role that the session has logged in as, or has taken with SET ROLE';
+
+CREATE FUNCTION idemkey.can_read(reader oid, target oid) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE shown_by (relation) AS (
+        SELECT target
+        UNION
+        SELECT ev_class FROM shown_by
+        JOIN pg_depend ON (refclassid, refobjid) = ('pg_class'::regclass, relation)
+        JOIN pg_rewrite AS r ON (r.tableoid, r.oid) = (classid, objid))
+    SELECT EXISTS (
+        SELECT FROM shown_by JOIN pg_class AS c ON c.oid = relation
+        WHERE relkind <> 'm' AND has_schema_privilege(reader, relnamespace, 'USAGE')
+            AND has_any_column_privilege(reader, c.oid, 'SELECT'))
+$$;
+COMMENT ON FUNCTION idemkey.can_read IS
+    'internal: whether a role may read a table, directly or through a view';
+
+-- A table with row security and no policy shows nobody a row, and so has no tenants.  Nor do
+-- the tables of an extension, such as pg_cron's.
+CREATE FUNCTION idemkey.check_row_security(caller text, key text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    filtered name;
+BEGIN
+    SELECT relname INTO filtered
+    FROM pg_roles AS r, pg_policy JOIN pg_class AS c ON c.oid = polrelid
+    WHERE rolname IN (caller::name, idemkey.session_role()) AND NOT (rolsuper OR rolbypassrls)
+        AND CASE WHEN relrowsecurity AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))
+            THEN idemkey.can_read(r.oid, c.oid) END
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
+    LIMIT 1;
+    IF FOUND THEN
+        PERFORM idemkey.refuse_unscoped(key, format('Row-level security applies to table "%s".', filtered));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_row_security IS
+    'internal: refuse a key with no scope if the caller can read a table that row security filters';
+
+-- Two lists of schemas are those of two tenants if a name means one table or function in the
+-- first, and another in the second.  We compare them whole, and again without the schemas that
+-- they share, since a statement may qualify a name that a shared schema hides.
+CREATE FUNCTION idemkey.are_tenants(one name[], other name[]) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH schemas AS (
+        SELECT is_whole, side, rank, n.oid
+        FROM (VALUES (1, one, other), (2, other, one)) AS lists (side, names, opposite),
+            unnest(names) WITH ORDINALITY AS listed (name, rank) JOIN pg_namespace AS n ON nspname = name,
+            (VALUES (true), (false)) AS passes (is_whole)
+        WHERE NOT starts_with(name, 'pg_') AND (is_whole OR name <> ALL (opposite))
+    ), resolved AS (
+        SELECT DISTINCT ON (is_whole, side, catalog, name) is_whole, catalog, name, schema
+        FROM schemas JOIN (
+            SELECT tableoid, relname, relnamespace FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
+            UNION ALL
+            SELECT tableoid, proname, pronamespace FROM pg_proc
+        ) AS objects (catalog, name, schema) ON schema = schemas.oid
+        ORDER BY is_whole, side, catalog, name, rank)
+    SELECT EXISTS (SELECT FROM resolved GROUP BY is_whole, catalog, name HAVING min(schema) <> max(schema))
+$$;
+COMMENT ON FUNCTION idemkey.are_tenants IS
+    'internal: whether two lists of schemas give different meanings to a name';
+
+-- A schema that is gone may have been that of a tenant who has left.
+CREATE FUNCTION idemkey.check_schemas(key text, recorded text, present text) RETURNS void
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_unscoped(key, 'It was used in another schema.')
+    WHERE idemkey.are_tenants(recorded::name[], present::name[]) OR EXISTS (
+        SELECT FROM unnest(recorded::name[]) AS name
+        WHERE NOT starts_with(name, 'pg_') AND to_regnamespace(quote_ident(name)) IS NULL)
+$$;
+COMMENT ON FUNCTION idemkey.check_schemas IS
+    'internal: refuse a key with no scope that another tenant''s schemas have used';
+
+-- If tenants set their search_path only after claim(), their claims all look alike.
+CREATE FUNCTION idemkey.check_claim_schemas(key text, recorded text, present text) RETURNS void
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_unscoped(key, 'The search_path has changed to a tenant''s schema since the claim.')
+    FROM (SELECT array_agg(name) FROM unnest(present::name[]) AS name WHERE name <> ALL (recorded::name[])) AS t (added)
+    WHERE added IS NOT NULL AND idemkey.are_tenants(added, ARRAY(
+        SELECT nspname FROM pg_namespace WHERE nspname <> ALL (added || '{idemkey, information_schema}')))
+$$;
+COMMENT ON FUNCTION idemkey.check_claim_schemas IS
+    'internal: refuse to complete a claim with no scope in a tenant''s schema that it did not begin in';
+
+-- Refusing a keyed write that another server commits by itself.  See remote.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Citus uses two-phase commit for a shard that has several placements, as a reference table's
+-- has.  It may commit any other remote shard first.  A worker has a ledger of its own, which a
+-- retry through the coordinator would not find.
+CREATE FUNCTION idemkey.check_citus_table(target text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_dist_shard JOIN pg_dist_placement USING (shardid) WHERE logicalrelid = target::oid
+        GROUP BY shardid
+        HAVING (SELECT groupid FROM pg_dist_local_group) <> 0 OR count(*) = 1
+            AND (max(groupid) <> 0 OR NOT current_setting('citus.enable_local_execution')::boolean)
+    ) THEN
+        RAISE 'cannot make a keyed write to distributed table "%"', (SELECT relname FROM pg_class WHERE oid = target::oid)
+            USING ERRCODE = 'feature_not_supported',
+                DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_citus_table IS
+    'internal: refuse a table that Citus would commit apart from the ledger';
+
+-- A function that Citus delegates to a worker takes no lock here, and may write anything.  We
+-- cannot see whether one was called, only that the transaction has reached another node.
+CREATE FUNCTION idemkey.check_citus_delegation() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    delegated regprocedure := (SELECT min(objid) FROM pg_dist_object WHERE force_delegation);
+BEGIN
+    IF delegated IS NOT NULL AND (get_current_transaction_id()).transaction_number <> 0 THEN
+        RAISE 'cannot reach another node under a key' USING ERRCODE = 'feature_not_supported',
+            DETAIL = format('Function %s has force_delegation, so it may have written there.', delegated);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_citus_delegation IS
+    'internal: refuse a transaction in which Citus may have run a function on a worker';
+
+-- The locks show which tables this transaction has written or truncated.
+CREATE FUNCTION idemkey.check_local_writes() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    has_citus boolean := to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
+    written record;
+BEGIN
+    FOR written IN
+        SELECT c.oid, relname, relkind FROM pg_locks JOIN pg_class AS c ON c.oid = relation
+        WHERE pid = pg_backend_pid() AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
+            AND relkind IN ('r', 'p', 'f')
+    LOOP
+        IF written.relkind = 'f' THEN
+            RAISE 'cannot make a keyed write to foreign table "%"', written.relname
+                USING ERRCODE = 'feature_not_supported',
+                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+        ELSIF has_citus THEN
+            PERFORM idemkey.check_citus_table(written.oid::text);
+        END IF;
+    END LOOP;
+    IF has_citus THEN
+        PERFORM idemkey.check_citus_delegation();
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_local_writes IS
+    'internal: refuse a transaction that has written a table of another server';
+
+
+CREATE OR REPLACE FUNCTION idemkey.copy_policy(old idemkey.policy, new_name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- Insert an empty row and update it, to bypass merge_setting().
+    LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
+    INSERT INTO idemkey.policy (operation) VALUES (new_name) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        UPDATE idemkey.policy
+        SET (retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts,
+            on_lapse, owner, frozen) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
+            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen)
+        WHERE operation = new_name;
+        RAISE NOTICE 'policy of % is copied to %', old.operation, new_name;
+    ELSIF EXISTS (
+        SELECT FROM idemkey.policy AS p WHERE operation = new_name
+            AND to_jsonb(p) - '{operation, target}'::text[] <> to_jsonb(old) - '{operation, target}'::text[]
+    ) THEN
+        RAISE WARNING 'policy of % no longer applies to the table', old.operation
+            USING DETAIL = format('Its new name, %s, already has another policy.', new_name);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.copy_policy IS
+    'internal: give a table''s new name the policy of its old one';
+
+CREATE OR REPLACE FUNCTION idemkey.copy_policies(old_schema text, old_table text, new_schema text, new_table text)
+RETURNS void
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT count(idemkey.copy_policy(p, idemkey.operation_name(
+        format('%I.%I', new_schema, coalesce(nullif(new_table, ''), relname)))))
+    FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace
+    JOIN idemkey.policy AS p ON p.operation = idemkey.operation_name(format('%I.%I', nspname, relname))
+    WHERE nspname = old_schema AND old_table IN ('', relname) AND relkind IN ('r', 'p', 'v')
+$$;
+COMMENT ON FUNCTION idemkey.copy_policies IS
+    'internal: give the new names of tables the policies of their old ones';
+
+CREATE OR REPLACE FUNCTION idemkey.closed_for(operation text) RETURNS interval
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT max(retention + tombstone) FROM idemkey.policies AS p
+    WHERE $1 = '' OR p.operation = coalesce(
+        (SELECT own.operation FROM idemkey.policy AS own
+         WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*')
+$$;
+COMMENT ON FUNCTION idemkey.closed_for IS
+    'internal: how long a used key stays closed; for no operation, the longest such time';
+
+CREATE OR REPLACE VIEW idemkey.records AS
+    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
+        idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
+        idemkey.unpack(result) AS result, attempt, created_at,
+        greatest(expires_at, CASE WHEN state IN ('t', 'x')
+            THEN (created_at AT TIME ZONE 'UTC' + idemkey.closed_for(operation)) AT TIME ZONE 'UTC' END) AS expires_at
+    FROM idemkey.ledger AS l
+    LEFT JOIN idemkey.progress AS p
+        ON p.scope = l.scope AND p.key OPERATOR(@extschema@.=) l.key;
+COMMENT ON VIEW idemkey.records IS
+    'the record of every key, of every role';
+
+CREATE OR REPLACE VIEW idemkey.needs_attention AS
+    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+        coalesce(
+            (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
+             ORDER BY s.operation = '*' LIMIT 1),
+            role) AS owner,
+        clock_timestamp() - CASE state WHEN 'q' THEN deadline ELSE created_at END AS age,
+        coalesce(context,
+            (SELECT request FROM idemkey.outbox AS o
+             WHERE o.scope = l.scope AND o.key OPERATOR(@extschema@.=) l.key)) AS context,
+        last_error, downstream_key
+    FROM idemkey.progress AS p
+    JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
+    WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())
+        OR deadline > (SELECT clock_timestamp() + '24 hours')
+            AND (state = 'p' OR state = 'r' AND deadline > (SELECT clock_timestamp() + '30 days')));
+COMMENT ON VIEW idemkey.needs_attention IS
+    'the effects that are unknown, dead, overdue for an attempt, or put off for too long';
+
+CREATE OR REPLACE FUNCTION idemkey.list_members()
+RETURNS TABLE (
+    object text,
+    audience text,
+    privileges text,
+    acl aclitem[],
+    owner oid,
+    is_new boolean
+)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN c.oid IS NULL THEN 'ROUTINE ' ELSE 'TABLE ' END || o.identity,
+        CASE
+            WHEN proname = ANY ('{insert, insert_many, execute, claim, complete, status, cancel,
+                enqueue, take, start, extend, succeed, fail, abandon}') THEN 'application'
+            WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
+                resolve, revoke_prefix, set_access, set_namespace, set_policy,
+                suspected_duplicates}') THEN 'operator'
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, follow_rename,
+                follow_renames, list_members, lock_policy, policy_changed, record_override,
+                schedule_record}')
+                OR relname = 'schedule' THEN 'owner'
+            WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
+            WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
+            ELSE 'operator' END,
+        CASE relkind WHEN 'r' THEN 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE'
+            WHEN 'S' THEN 'SELECT, UPDATE' WHEN 'v' THEN 'SELECT' ELSE 'EXECUTE' END,
+        coalesce(relacl, proacl), coalesce(relowner, proowner), d.xmin = e.xmin
+    FROM pg_extension AS e
+    JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+        AND extname = 'idemkey'
+    CROSS JOIN pg_identify_object(d.classid, d.objid, 0) AS o
+    LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+    LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (d.classid, d.objid)
+    WHERE coalesce(relnamespace, pronamespace) = 'idemkey'::regnamespace
+$$;
+COMMENT ON FUNCTION idemkey.list_members IS
+    'internal: the functions, tables and views, and whether this version added each';
+
 -- What the adapters need besides claim() and complete().
 --
 -- RDS Proxy pins a connection that sends SET or set_config(), but not one that calls a

@@ -293,6 +293,7 @@ CREATE TABLE idemkey.ledger (
     result bytea NOT NULL,
     shared_with text COLLATE "C",
     in_shared_role boolean,
+    schemas text COLLATE "C",
     PRIMARY KEY (key, scope)
 ) USING heap;
 COMMENT ON TABLE idemkey.ledger IS
@@ -685,6 +686,18 @@ CREATE FUNCTION idemkey.operation_name(operation text) RETURNS text
 COMMENT ON FUNCTION idemkey.operation_name IS
     'internal: the name of an operation, without needless quotes';
 
+-- This is policy_closed_for() of policy.c.  It is a definer's function for the view "records".
+CREATE FUNCTION idemkey.closed_for(operation text) RETURNS interval
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT max(retention + tombstone) FROM idemkey.policies AS p
+    WHERE $1 = '' OR p.operation = coalesce(
+        (SELECT own.operation FROM idemkey.policy AS own
+         WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*')
+$$;
+COMMENT ON FUNCTION idemkey.closed_for IS
+    'internal: how long a used key stays closed; for no operation, the longest such time';
+
 CREATE FUNCTION idemkey.lock_policy(operation text) RETURNS boolean
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1004,40 +1017,43 @@ ALTER TABLE idemkey.shape ENABLE ALWAYS TRIGGER changed;
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 -- The old name keeps its policy, for the records that have that name and for a
--- table that may take its place.  An empty table name stands for all in the schema.
+-- table that may take its place.
+CREATE FUNCTION idemkey.copy_policy(old idemkey.policy, new_name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- Insert an empty row and update it, to bypass merge_setting().
+    LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
+    INSERT INTO idemkey.policy (operation) VALUES (new_name) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        UPDATE idemkey.policy
+        SET (retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts,
+            on_lapse, owner, frozen) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
+            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen)
+        WHERE operation = new_name;
+        RAISE NOTICE 'policy of % is copied to %', old.operation, new_name;
+    ELSIF EXISTS (
+        SELECT FROM idemkey.policy AS p WHERE operation = new_name
+            AND to_jsonb(p) - '{operation, target}'::text[] <> to_jsonb(old) - '{operation, target}'::text[]
+    ) THEN
+        RAISE WARNING 'policy of % no longer applies to the table', old.operation
+            USING DETAIL = format('Its new name, %s, already has another policy.', new_name);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.copy_policy IS
+    'internal: give a table''s new name the policy of its old one';
+
+-- An empty table name stands for all in the schema.
 CREATE FUNCTION idemkey.copy_policies(old_schema text, old_table text, new_schema text, new_table text)
 RETURNS void
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    copy idemkey.policy;
-    renamed record;
-BEGIN
-    FOR renamed IN
-        SELECT p AS policy, idemkey.operation_name(
-            format('%I.%I', new_schema, coalesce(nullif(new_table, ''), relname))) AS operation
-        FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace
-        JOIN idemkey.policy AS p
-            ON p.operation = idemkey.operation_name(format('%I.%I', nspname, relname))
-        WHERE nspname = old_schema AND old_table IN ('', relname) AND relkind IN ('r', 'p', 'v')
-    LOOP
-        copy := renamed.policy;
-        copy.operation := renamed.operation;
-        LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
-        IF NOT EXISTS (SELECT FROM idemkey.policy WHERE operation = copy.operation) THEN
-            -- Insert an empty row and update it, to bypass merge_setting().
-            INSERT INTO idemkey.policy (operation) VALUES (copy.operation);
-            UPDATE idemkey.policy
-            SET (operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy,
-                lease, max_attempts, on_lapse, owner, frozen) = (SELECT (copy).*)
-            WHERE operation = copy.operation;
-            RAISE NOTICE 'policy of % is copied to %', (renamed.policy).operation, copy.operation;
-        ELSIF NOT EXISTS (SELECT FROM idemkey.policy AS p WHERE p = copy) THEN
-            RAISE WARNING 'policy of % no longer applies to the table', (renamed.policy).operation
-                USING DETAIL = format('Its new name, %s, already has another policy.', copy.operation);
-        END IF;
-    END LOOP;
-END
+    SELECT count(idemkey.copy_policy(p, idemkey.operation_name(
+        format('%I.%I', new_schema, coalesce(nullif(new_table, ''), relname)))))
+    FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace
+    JOIN idemkey.policy AS p ON p.operation = idemkey.operation_name(format('%I.%I', nspname, relname))
+    WHERE nspname = old_schema AND old_table IN ('', relname) AND relkind IN ('r', 'p', 'v')
 $$;
 COMMENT ON FUNCTION idemkey.copy_policies IS
     'internal: give the new names of tables the policies of their old ones';
@@ -1184,6 +1200,191 @@ CREATE FUNCTION idemkey.take(
 COMMENT ON FUNCTION idemkey.take IS
     'lease the enqueued effects that are due';
 
+-- Refusing a key with no scope where the database can tell that there are tenants.
+-- tenants.c explains when each check is made.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.refuse_unscoped(key text, detail text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    RAISE 'idempotency key "%" needs a scope', key USING ERRCODE = 'IK004', DETAIL = detail,
+        HINT = 'Pass the authenticated tenant or user as "scope", or set idemkey.scope.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_unscoped IS
+    'internal: raise the error for a key that needs a scope';
+
+-- Inside a SECURITY DEFINER function, CURRENT_USER is the function's owner instead.
+CREATE FUNCTION idemkey.session_role() RETURNS name
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN coalesce(nullif(current_setting('role'), 'none'), SESSION_USER);
+COMMENT ON FUNCTION idemkey.session_role IS
+    'internal: the role that the session has logged in as, or has taken with SET ROLE';
+
+CREATE FUNCTION idemkey.can_read(reader oid, target oid) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE shown_by (relation) AS (
+        SELECT target
+        UNION
+        SELECT ev_class FROM shown_by
+        JOIN pg_depend ON (refclassid, refobjid) = ('pg_class'::regclass, relation)
+        JOIN pg_rewrite AS r ON (r.tableoid, r.oid) = (classid, objid))
+    SELECT EXISTS (
+        SELECT FROM shown_by JOIN pg_class AS c ON c.oid = relation
+        WHERE relkind <> 'm' AND has_schema_privilege(reader, relnamespace, 'USAGE')
+            AND has_any_column_privilege(reader, c.oid, 'SELECT'))
+$$;
+COMMENT ON FUNCTION idemkey.can_read IS
+    'internal: whether a role may read a table, directly or through a view';
+
+-- A table with row security and no policy shows nobody a row, and so has no tenants.  Nor do
+-- the tables of an extension, such as pg_cron's.
+CREATE FUNCTION idemkey.check_row_security(caller text, key text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    filtered name;
+BEGIN
+    SELECT relname INTO filtered
+    FROM pg_roles AS r, pg_policy JOIN pg_class AS c ON c.oid = polrelid
+    WHERE rolname IN (caller::name, idemkey.session_role()) AND NOT (rolsuper OR rolbypassrls)
+        AND CASE WHEN relrowsecurity AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))
+            THEN idemkey.can_read(r.oid, c.oid) END
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
+    LIMIT 1;
+    IF FOUND THEN
+        PERFORM idemkey.refuse_unscoped(key, format('Row-level security applies to table "%s".', filtered));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_row_security IS
+    'internal: refuse a key with no scope if the caller can read a table that row security filters';
+
+-- Two lists of schemas are those of two tenants if a name means one table or function in the
+-- first, and another in the second.  We compare them whole, and again without the schemas that
+-- they share, since a statement may qualify a name that a shared schema hides.
+CREATE FUNCTION idemkey.are_tenants(one name[], other name[]) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH schemas AS (
+        SELECT is_whole, side, rank, n.oid
+        FROM (VALUES (1, one, other), (2, other, one)) AS lists (side, names, opposite),
+            unnest(names) WITH ORDINALITY AS listed (name, rank) JOIN pg_namespace AS n ON nspname = name,
+            (VALUES (true), (false)) AS passes (is_whole)
+        WHERE NOT starts_with(name, 'pg_') AND (is_whole OR name <> ALL (opposite))
+    ), resolved AS (
+        SELECT DISTINCT ON (is_whole, side, catalog, name) is_whole, catalog, name, schema
+        FROM schemas JOIN (
+            SELECT tableoid, relname, relnamespace FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
+            UNION ALL
+            SELECT tableoid, proname, pronamespace FROM pg_proc
+        ) AS objects (catalog, name, schema) ON schema = schemas.oid
+        ORDER BY is_whole, side, catalog, name, rank)
+    SELECT EXISTS (SELECT FROM resolved GROUP BY is_whole, catalog, name HAVING min(schema) <> max(schema))
+$$;
+COMMENT ON FUNCTION idemkey.are_tenants IS
+    'internal: whether two lists of schemas give different meanings to a name';
+
+-- A schema that is gone may have been that of a tenant who has left.
+CREATE FUNCTION idemkey.check_schemas(key text, recorded text, present text) RETURNS void
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_unscoped(key, 'It was used in another schema.')
+    WHERE idemkey.are_tenants(recorded::name[], present::name[]) OR EXISTS (
+        SELECT FROM unnest(recorded::name[]) AS name
+        WHERE NOT starts_with(name, 'pg_') AND to_regnamespace(quote_ident(name)) IS NULL)
+$$;
+COMMENT ON FUNCTION idemkey.check_schemas IS
+    'internal: refuse a key with no scope that another tenant''s schemas have used';
+
+-- If tenants set their search_path only after claim(), their claims all look alike.
+CREATE FUNCTION idemkey.check_claim_schemas(key text, recorded text, present text) RETURNS void
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_unscoped(key, 'The search_path has changed to a tenant''s schema since the claim.')
+    FROM (SELECT array_agg(name) FROM unnest(present::name[]) AS name WHERE name <> ALL (recorded::name[])) AS t (added)
+    WHERE added IS NOT NULL AND idemkey.are_tenants(added, ARRAY(
+        SELECT nspname FROM pg_namespace WHERE nspname <> ALL (added || '{idemkey, information_schema}')))
+$$;
+COMMENT ON FUNCTION idemkey.check_claim_schemas IS
+    'internal: refuse to complete a claim with no scope in a tenant''s schema that it did not begin in';
+
+-- Refusing a keyed write that another server commits by itself.  See remote.c.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Citus uses two-phase commit for a shard that has several placements, as a reference table's
+-- has.  It may commit any other remote shard first.  A worker has a ledger of its own, which a
+-- retry through the coordinator would not find.
+CREATE FUNCTION idemkey.check_citus_table(target text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_dist_shard JOIN pg_dist_placement USING (shardid) WHERE logicalrelid = target::oid
+        GROUP BY shardid
+        HAVING (SELECT groupid FROM pg_dist_local_group) <> 0 OR count(*) = 1
+            AND (max(groupid) <> 0 OR NOT current_setting('citus.enable_local_execution')::boolean)
+    ) THEN
+        RAISE 'cannot make a keyed write to distributed table "%"', (SELECT relname FROM pg_class WHERE oid = target::oid)
+            USING ERRCODE = 'feature_not_supported',
+                DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_citus_table IS
+    'internal: refuse a table that Citus would commit apart from the ledger';
+
+-- A function that Citus delegates to a worker takes no lock here, and may write anything.  We
+-- cannot see whether one was called, only that the transaction has reached another node.
+CREATE FUNCTION idemkey.check_citus_delegation() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    delegated regprocedure := (SELECT min(objid) FROM pg_dist_object WHERE force_delegation);
+BEGIN
+    IF delegated IS NOT NULL AND (get_current_transaction_id()).transaction_number <> 0 THEN
+        RAISE 'cannot reach another node under a key' USING ERRCODE = 'feature_not_supported',
+            DETAIL = format('Function %s has force_delegation, so it may have written there.', delegated);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_citus_delegation IS
+    'internal: refuse a transaction in which Citus may have run a function on a worker';
+
+-- The locks show which tables this transaction has written or truncated.
+CREATE FUNCTION idemkey.check_local_writes() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    has_citus boolean := to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
+    written record;
+BEGIN
+    FOR written IN
+        SELECT c.oid, relname, relkind FROM pg_locks JOIN pg_class AS c ON c.oid = relation
+        WHERE pid = pg_backend_pid() AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
+            AND relkind IN ('r', 'p', 'f')
+    LOOP
+        IF written.relkind = 'f' THEN
+            RAISE 'cannot make a keyed write to foreign table "%"', written.relname
+                USING ERRCODE = 'feature_not_supported',
+                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+        ELSIF has_citus THEN
+            PERFORM idemkey.check_citus_table(written.oid::text);
+        END IF;
+    END LOOP;
+    IF has_citus THEN
+        PERFORM idemkey.check_citus_delegation();
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_local_writes IS
+    'internal: refuse a transaction that has written a table of another server';
+
+
 -- What operators can see of the ledger.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
@@ -1207,16 +1408,20 @@ CREATE FUNCTION idemkey.pack(jsonb) RETURNS bytea
 COMMENT ON FUNCTION idemkey.pack IS
     'internal: a result as it is stored';
 
+-- A longer policy reaches a tombstone's row only when purge is about to delete it.
 CREATE VIEW idemkey.records AS
     SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
-        idemkey.unpack(result) AS result, attempt, created_at, expires_at
+        idemkey.unpack(result) AS result, attempt, created_at,
+        greatest(expires_at, CASE WHEN state IN ('t', 'x')
+            THEN (created_at AT TIME ZONE 'UTC' + idemkey.closed_for(operation)) AT TIME ZONE 'UTC' END) AS expires_at
     FROM idemkey.ledger AS l
     LEFT JOIN idemkey.progress AS p
         ON p.scope = l.scope AND p.key OPERATOR(@extschema@.=) l.key;
 COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
 
+-- An effect whose lease or retry_after ends far ahead would otherwise be hidden until then.
 -- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE VIEW idemkey.needs_attention AS
     SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
@@ -1231,9 +1436,11 @@ CREATE VIEW idemkey.needs_attention AS
         last_error, downstream_key
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
-    WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
+    WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())
+        OR deadline > (SELECT clock_timestamp() + '24 hours')
+            AND (state = 'p' OR state = 'r' AND deadline > (SELECT clock_timestamp() + '30 days')));
 COMMENT ON VIEW idemkey.needs_attention IS
-    'the effects that are unknown, dead, or overdue for an attempt';
+    'the effects that are unknown, dead, overdue for an attempt, or put off for too long';
 
 CREATE FUNCTION idemkey.list_stats()
 RETURNS TABLE (
@@ -1908,8 +2115,9 @@ AS $$
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
-            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, follow_rename,
-                list_members, lock_policy, policy_changed, record_override, schedule_record}')
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, follow_rename,
+                follow_renames, list_members, lock_policy, policy_changed, record_override,
+                schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'

@@ -23,6 +23,8 @@
 #include "ledger/table.h"
 #include "ledger/worker.h"
 #include "once/claim_state.h"
+#include "once/remote.h"
+#include "once/tenants.h"
 #include "outside/advance.h"
 
 PG_MODULE_MAGIC;
@@ -85,6 +87,8 @@ _PG_init(void)
 	schedule_init();
 	claim_state_init();
 	keyed_init();
+	tenants_init();
+	remote_init();
 	foreign_key_init();
 	MarkGUCPrefixReserved("idemkey");
 

@@ -9,7 +9,7 @@ DECLARE
     item record;
 BEGIN
     SET LOCAL search_path = pg_catalog, pg_temp;
-    IF to_regclass('idemkey.outbox') IS NULL THEN
+    IF to_regproc('idemkey.closed_for') IS NULL THEN
         RAISE 'this database does not have the current version of idemkey'
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Update it before you move it.';
     ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
@@ -28,7 +28,7 @@ BEGIN
 
     CREATE TABLE idemkey_move.ledger AS
         SELECT created_at, expires_at, state, key::text, scope, operation, role, fingerprint,
-            idemkey.unpack(result) AS result, shared_with, in_shared_role
+            idemkey.unpack(result) AS result, shared_with, in_shared_role, schemas
         FROM idemkey.ledger WHERE state <> 'c';
     CREATE TABLE idemkey_move.progress AS
         SELECT deadline, attempt, failures, failed, resolved, downstream_key, key::text, scope, context, last_error
@@ -37,7 +37,10 @@ BEGIN
         SELECT due_at, in_doubt, key::text, scope, operation, request FROM idemkey.outbox;
     CREATE TABLE idemkey_move.audit AS
         SELECT recorded_at, login, role, action, operation, scope, key::text, attempt, outcome, note FROM idemkey.audit;
-    CREATE TABLE idemkey_move.policy AS TABLE idemkey.policy;
+    CREATE TABLE idemkey_move.policy AS
+        SELECT operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease,
+            max_attempts, on_lapse, owner, frozen
+        FROM idemkey.policy;
     CREATE TABLE idemkey_move.revoked_prefixes AS TABLE idemkey.revoked_prefixes;
     CREATE TABLE idemkey_move.namespace AS TABLE idemkey.namespace;
     CREATE TABLE idemkey_move.guards AS

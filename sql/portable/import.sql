@@ -19,9 +19,9 @@ BEGIN
     INSERT INTO idemkey.progress TABLE idemkey_move.progress;
     INSERT INTO idemkey.outbox TABLE idemkey_move.outbox;
     INSERT INTO idemkey.ledger (created_at, expires_at, state, key, scope, operation, role, fingerprint, result,
-        shared_with, in_shared_role)
+        shared_with, in_shared_role, schemas)
     SELECT created_at, expires_at, state, key, scope, operation, role, fingerprint, idemkey.pack(result),
-        shared_with, in_shared_role
+        shared_with, in_shared_role, schemas
     FROM idemkey_move.ledger;
 
     SELECT atttypid INTO key_type FROM pg_attribute WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key';

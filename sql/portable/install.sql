@@ -4,8 +4,8 @@
 -- It is one statement, so that it is atomic under any migration runner.  It has no
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
--- The only index that it builds is on a table that it has just created.
--- idemkey: ignore-file blocking-index,lock-timeout,not-analysed
+-- It indexes or rewrites only tables that are new or tiny, and drops only internal functions.
+-- idemkey: ignore-file blocking-index,drop-object,lock-timeout,not-analysed,table-rewrite
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
@@ -13,6 +13,7 @@ DECLARE
     type_schema name := coalesce(pg_catalog.current_schema(), 'idemkey');
     home pg_catalog.pg_namespace;
     installed text;
+    has_privileges boolean;
     old_members text[] := '{}';
     member record;
     grantee oid;
@@ -46,9 +47,11 @@ THEN
         HINT = 'It must be empty, and belong to the role that installs idemkey.';
 END IF;
 
--- A schema with no privileges was restored from a dump that had none, so they are set again.
+-- A dump made with --no-privileges leaves the server's defaults, so ours are set again.
+has_privileges := home.nspacl IS NOT NULL AND NOT has_type_privilege('public', to_regtype('idemkey.caller'), 'USAGE')
+    AND NOT has_function_privilege('public', to_regproc('idemkey.list_members'), 'EXECUTE');
 IF string_to_array(installed, '.')::integer[] > string_to_array('0.3.0', '.')::integer[]
-    OR installed = '0.3.0' AND home.nspacl IS NOT NULL
+    OR installed = '0.3.0' AND has_privileges
 THEN
     PERFORM set_config('search_path', old_path, true);
     RETURN;
@@ -63,7 +66,19 @@ IF installed IS NOT NULL THEN
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
     WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key';
     EXECUTE format('ALTER DOMAIN %I.idemkey SET SCHEMA idemkey', type_schema);
-    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE home.nspacl IS NOT NULL);
+    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE has_privileges);
+    IF NOT has_privileges THEN
+        RAISE WARNING 'the privileges of idemkey were lost, and are set as in a new installation'
+            USING HINT = 'Repeat your calls of idemkey.set_access().';
+    END IF;
+END IF;
+
+-- CREATE OR REPLACE neither adds a column, nor removes a function that has gone or has other arguments.
+IF installed = '0.2.0' THEN
+    ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
+    DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
+        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_write_any_table, idemkey.reserve, idemkey.save,
+        idemkey.start_as, idemkey.status_as;
 END IF;
 
 COMMENT ON SCHEMA idemkey IS 'keyed writes';
@@ -394,6 +409,7 @@ CREATE TABLE IF NOT EXISTS idemkey.ledger (
     result jsonb,
     shared_with text COLLATE "C",
     in_shared_role boolean,
+    schemas text COLLATE "C",             -- of a call with no scope; see once/tenants.c
     PRIMARY KEY (key, scope)
 );
 COMMENT ON TABLE idemkey.ledger IS
@@ -471,6 +487,241 @@ CREATE OR REPLACE FUNCTION idemkey.time_after(start timestamptz, span interval) 
     RETURN (start AT TIME ZONE interval '0' + span) AT TIME ZONE interval '0';
 COMMENT ON FUNCTION idemkey.time_after IS
     'internal: start + span, with days and months counted in UTC';
+
+-- Refusing a key with no scope where the database can tell that there are tenants.
+-- tenants.c explains when each check is made.
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_unscoped(key text, detail text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    RAISE 'idempotency key "%" needs a scope', key USING ERRCODE = 'IK004', DETAIL = detail,
+        HINT = 'Pass the authenticated tenant or user as "scope", or set idemkey.scope.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_unscoped IS
+    'internal: raise the error for a key that needs a scope';
+
+-- Inside a SECURITY DEFINER function, CURRENT_USER is the function's owner instead.
+CREATE OR REPLACE FUNCTION idemkey.session_role() RETURNS name
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN coalesce(nullif(current_setting('role'), 'none'), SESSION_USER);
+COMMENT ON FUNCTION idemkey.session_role IS
+    'internal: the role that the session has logged in as, or has taken with SET ROLE';
+
+CREATE OR REPLACE FUNCTION idemkey.can_read(reader oid, target oid) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE shown_by (relation) AS (
+        SELECT target
+        UNION
+        SELECT ev_class FROM shown_by
+        JOIN pg_depend ON (refclassid, refobjid) = ('pg_class'::regclass, relation)
+        JOIN pg_rewrite AS r ON (r.tableoid, r.oid) = (classid, objid))
+    SELECT EXISTS (
+        SELECT FROM shown_by JOIN pg_class AS c ON c.oid = relation
+        WHERE relkind <> 'm' AND has_schema_privilege(reader, relnamespace, 'USAGE')
+            AND has_any_column_privilege(reader, c.oid, 'SELECT'))
+$$;
+COMMENT ON FUNCTION idemkey.can_read IS
+    'internal: whether a role may read a table, directly or through a view';
+
+-- A table with row security and no policy shows nobody a row, and so has no tenants.  Nor do
+-- the tables of an extension, such as pg_cron's.
+CREATE OR REPLACE FUNCTION idemkey.check_row_security(caller text, key text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    filtered name;
+BEGIN
+    SELECT relname INTO filtered
+    FROM pg_roles AS r, pg_policy JOIN pg_class AS c ON c.oid = polrelid
+    WHERE rolname IN (caller::name, idemkey.session_role()) AND NOT (rolsuper OR rolbypassrls)
+        AND CASE WHEN relrowsecurity AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))
+            THEN idemkey.can_read(r.oid, c.oid) END
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
+    LIMIT 1;
+    IF FOUND THEN
+        PERFORM idemkey.refuse_unscoped(key, format('Row-level security applies to table "%s".', filtered));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_row_security IS
+    'internal: refuse a key with no scope if the caller can read a table that row security filters';
+
+-- Two lists of schemas are those of two tenants if a name means one table or function in the
+-- first, and another in the second.  We compare them whole, and again without the schemas that
+-- they share, since a statement may qualify a name that a shared schema hides.
+CREATE OR REPLACE FUNCTION idemkey.are_tenants(one name[], other name[]) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH schemas AS (
+        SELECT is_whole, side, rank, n.oid
+        FROM (VALUES (1, one, other), (2, other, one)) AS lists (side, names, opposite),
+            unnest(names) WITH ORDINALITY AS listed (name, rank) JOIN pg_namespace AS n ON nspname = name,
+            (VALUES (true), (false)) AS passes (is_whole)
+        WHERE NOT starts_with(name, 'pg_') AND (is_whole OR name <> ALL (opposite))
+    ), resolved AS (
+        SELECT DISTINCT ON (is_whole, side, catalog, name) is_whole, catalog, name, schema
+        FROM schemas JOIN (
+            SELECT tableoid, relname, relnamespace FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
+            UNION ALL
+            SELECT tableoid, proname, pronamespace FROM pg_proc
+        ) AS objects (catalog, name, schema) ON schema = schemas.oid
+        ORDER BY is_whole, side, catalog, name, rank)
+    SELECT EXISTS (SELECT FROM resolved GROUP BY is_whole, catalog, name HAVING min(schema) <> max(schema))
+$$;
+COMMENT ON FUNCTION idemkey.are_tenants IS
+    'internal: whether two lists of schemas give different meanings to a name';
+
+-- A schema that is gone may have been that of a tenant who has left.
+CREATE OR REPLACE FUNCTION idemkey.check_schemas(key text, recorded text, present text) RETURNS void
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_unscoped(key, 'It was used in another schema.')
+    WHERE idemkey.are_tenants(recorded::name[], present::name[]) OR EXISTS (
+        SELECT FROM unnest(recorded::name[]) AS name
+        WHERE NOT starts_with(name, 'pg_') AND to_regnamespace(quote_ident(name)) IS NULL)
+$$;
+COMMENT ON FUNCTION idemkey.check_schemas IS
+    'internal: refuse a key with no scope that another tenant''s schemas have used';
+
+-- If tenants set their search_path only after claim(), their claims all look alike.
+CREATE OR REPLACE FUNCTION idemkey.check_claim_schemas(key text, recorded text, present text) RETURNS void
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT idemkey.refuse_unscoped(key, 'The search_path has changed to a tenant''s schema since the claim.')
+    FROM (SELECT array_agg(name) FROM unnest(present::name[]) AS name WHERE name <> ALL (recorded::name[])) AS t (added)
+    WHERE added IS NOT NULL AND idemkey.are_tenants(added, ARRAY(
+        SELECT nspname FROM pg_namespace WHERE nspname <> ALL (added || '{idemkey, information_schema}')))
+$$;
+COMMENT ON FUNCTION idemkey.check_claim_schemas IS
+    'internal: refuse to complete a claim with no scope in a tenant''s schema that it did not begin in';
+
+-- Refusing a keyed write that another server commits by itself.  See remote.c.
+
+-- Citus uses two-phase commit for a shard that has several placements, as a reference table's
+-- has.  It may commit any other remote shard first.  A worker has a ledger of its own, which a
+-- retry through the coordinator would not find.
+CREATE OR REPLACE FUNCTION idemkey.check_citus_table(target text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_dist_shard JOIN pg_dist_placement USING (shardid) WHERE logicalrelid = target::oid
+        GROUP BY shardid
+        HAVING (SELECT groupid FROM pg_dist_local_group) <> 0 OR count(*) = 1
+            AND (max(groupid) <> 0 OR NOT current_setting('citus.enable_local_execution')::boolean)
+    ) THEN
+        RAISE 'cannot make a keyed write to distributed table "%"', (SELECT relname FROM pg_class WHERE oid = target::oid)
+            USING ERRCODE = 'feature_not_supported',
+                DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_citus_table IS
+    'internal: refuse a table that Citus would commit apart from the ledger';
+
+-- A function that Citus delegates to a worker takes no lock here, and may write anything.  We
+-- cannot see whether one was called, only that the transaction has reached another node.
+CREATE OR REPLACE FUNCTION idemkey.check_citus_delegation() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    delegated regprocedure := (SELECT min(objid) FROM pg_dist_object WHERE force_delegation);
+BEGIN
+    IF delegated IS NOT NULL AND (get_current_transaction_id()).transaction_number <> 0 THEN
+        RAISE 'cannot reach another node under a key' USING ERRCODE = 'feature_not_supported',
+            DETAIL = format('Function %s has force_delegation, so it may have written there.', delegated);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_citus_delegation IS
+    'internal: refuse a transaction in which Citus may have run a function on a worker';
+
+-- The locks show which tables this transaction has written or truncated.
+CREATE OR REPLACE FUNCTION idemkey.check_local_writes() RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    has_citus boolean := to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
+    written record;
+BEGIN
+    FOR written IN
+        SELECT c.oid, relname, relkind FROM pg_locks JOIN pg_class AS c ON c.oid = relation
+        WHERE pid = pg_backend_pid() AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
+            AND relkind IN ('r', 'p', 'f')
+    LOOP
+        IF written.relkind = 'f' THEN
+            RAISE 'cannot make a keyed write to foreign table "%"', written.relname
+                USING ERRCODE = 'feature_not_supported',
+                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+        ELSIF has_citus THEN
+            PERFORM idemkey.check_citus_table(written.oid::text);
+        END IF;
+    END LOOP;
+    IF has_citus THEN
+        PERFORM idemkey.check_citus_delegation();
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_local_writes IS
+    'internal: refuse a transaction that has written a table of another server';
+
+-- Reading pg_locks is slow, so callers ask this first.  The condition allows an index scan.
+CREATE OR REPLACE FUNCTION idemkey.has_remote_tables() RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_remote_tables IS
+    'internal: whether the database has a foreign table, or has Citus';
+
+-- Checking that a caller may use a function, where the server's own check is not enough.
+
+-- The SECURITY DEFINER functions are open to all, so each must check that its caller
+-- could have come through the public function.
+CREATE OR REPLACE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF has_function_privilege(caller, entry, 'EXECUTE') THEN
+        RETURN caller;
+    END IF;
+    RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege';
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_access IS
+    'internal: return the caller if it may call a function, or raise an error';
+
+-- A restore without privileges opens every function to PUBLIC, and leaves the domain "caller" open.
+-- Until install.sql has mended that, only a grant of the one function makes an operator.  We know
+-- a grant of them all, to PUBLIC or by default privileges, by its including list_members().
+CREATE OR REPLACE FUNCTION idemkey.check_operator(entry name, caller name DEFAULT idemkey.session_role()) RETURNS void
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    closed pg_proc := (SELECT p FROM pg_proc AS p WHERE oid = 'idemkey.list_members'::regproc);
+BEGIN
+    IF (has_type_privilege('public', 'idemkey.caller', 'USAGE') OR has_function_privilege('public', closed.oid, 'EXECUTE'))
+        AND NOT pg_has_role(caller, closed.proowner, 'USAGE')
+        AND NOT EXISTS (
+            SELECT grantee FROM pg_proc, aclexplode(proacl)
+            WHERE (proname, pronamespace) = (entry, closed.pronamespace)
+                AND (grantee = 0 OR pg_has_role(caller, grantee, 'USAGE'))
+            EXCEPT
+            SELECT grantee FROM aclexplode(coalesce(closed.proacl, acldefault('f', closed.proowner))))
+    THEN
+        RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege',
+            DETAIL = 'The privileges of idemkey have been lost, as by a restore with --no-privileges.',
+            HINT = 'Run install.sql again, and repeat your calls of idemkey.set_access().';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_operator IS
+    'internal: keep an operator''s function closed while its privileges are lost';
 
 CREATE TABLE IF NOT EXISTS idemkey.progress (
     deadline timestamptz NOT NULL,
@@ -554,6 +805,18 @@ CREATE OR REPLACE VIEW idemkey.policies AS
 COMMENT ON VIEW idemkey.policies IS
     'the settings in force for each operation that has any, and for all others as *';
 
+-- This is policy_closed_for() of policy.c.  It is a definer's function for the view "records".
+CREATE OR REPLACE FUNCTION idemkey.closed_for(operation text) RETURNS interval
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT max(retention + tombstone) FROM idemkey.policies AS p
+    WHERE $1 = '' OR p.operation = coalesce(
+        (SELECT own.operation FROM idemkey.policy AS own
+         WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*')
+$$;
+COMMENT ON FUNCTION idemkey.closed_for IS
+    'internal: how long a used key stays closed; for no operation, the longest such time';
+
 CREATE OR REPLACE FUNCTION idemkey.lock_policy(operation text) RETURNS boolean
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -568,6 +831,7 @@ CREATE OR REPLACE FUNCTION idemkey.check_unfrozen(operation text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    PERFORM idemkey.follow_renames(operation);
     IF idemkey.lock_policy(operation) THEN
         RAISE 'policy of % is frozen', operation USING ERRCODE = 'IK004',
             HINT = 'Call idemkey.reopen_policy() with a reason first.';
@@ -681,6 +945,7 @@ DECLARE
         key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
         owner, frozen);
 BEGIN
+    PERFORM idemkey.check_operator('set_policy');
     PERFORM idemkey.check_unfrozen(given.operation);
     PERFORM idemkey.check_policy(given);
 
@@ -716,6 +981,7 @@ COMMENT ON FUNCTION idemkey.set_policy IS
 CREATE OR REPLACE FUNCTION idemkey.reset_policy(operation text) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+    SELECT idemkey.check_operator('reset_policy');
     SELECT idemkey.check_unfrozen(idemkey.operation_name($1));
     DELETE FROM idemkey.policy WHERE operation = idemkey.operation_name($1);
 $$;
@@ -739,6 +1005,8 @@ AS $$
 DECLARE
     reopened text := idemkey.operation_name(operation);
 BEGIN
+    PERFORM idemkey.check_operator('reopen_policy');
+    PERFORM idemkey.follow_renames(reopened);
     PERFORM idemkey.check_setting('reason', reason, coalesce(reason ~ '\S', false),
         'It is kept in idemkey.audit, and must not be blank.');
     IF NOT idemkey.lock_policy(reopened) THEN
@@ -757,6 +1025,7 @@ COMMENT ON FUNCTION idemkey.reopen_policy IS
 CREATE OR REPLACE FUNCTION idemkey.revoke_prefix(prefix text) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+    SELECT idemkey.check_operator('revoke_prefix');
     SELECT idemkey.check_prefix('prefix', $1);
     INSERT INTO idemkey.revoked_prefixes VALUES ($1) ON CONFLICT DO NOTHING;
     SELECT idemkey.record_override('revoke_prefix', NULL, $1);
@@ -777,6 +1046,7 @@ COMMENT ON TABLE idemkey.namespace IS
 CREATE OR REPLACE FUNCTION idemkey.set_namespace(name text) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+    SELECT idemkey.check_operator('set_namespace');
     SELECT idemkey.check_setting('name', $1, coalesce(octet_length($1) <= 255, false),
         'It must be at most 255 bytes.');
     INSERT INTO idemkey.namespace VALUES ($1, clock_timestamp());
@@ -845,6 +1115,81 @@ ALTER TABLE idemkey.namespace ENABLE ALWAYS TRIGGER merge;
 ALTER TABLE idemkey.revoked_prefixes ENABLE ALWAYS TRIGGER merge;
 ALTER TABLE idemkey.policy ENABLE ALWAYS TRIGGER merge;
 
+-- Keeping a table's policy in force when the table gets another name.  See rename.c.
+
+-- The old name keeps its policy, for the records that have that name and for a
+-- table that may take its place.
+CREATE OR REPLACE FUNCTION idemkey.copy_policy(old idemkey.policy, new_name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- Insert an empty row and update it, to bypass merge_setting().
+    LOCK TABLE idemkey.policy IN SHARE ROW EXCLUSIVE MODE;
+    INSERT INTO idemkey.policy (operation) VALUES (new_name) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        UPDATE idemkey.policy
+        SET (retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts,
+            on_lapse, owner, frozen) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
+            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen)
+        WHERE operation = new_name;
+        RAISE NOTICE 'policy of % is copied to %', old.operation, new_name;
+    ELSIF EXISTS (
+        SELECT FROM idemkey.policy AS p WHERE operation = new_name
+            AND to_jsonb(p) - '{operation, target}'::text[] <> to_jsonb(old) - '{operation, target}'::text[]
+    ) THEN
+        RAISE WARNING 'policy of % no longer applies to the table', old.operation
+            USING DETAIL = format('Its new name, %s, already has another policy.', new_name);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.copy_policy IS
+    'internal: give a table''s new name the policy of its old one';
+
+-- Only a superuser may create an event trigger, so the portable edition notes each policy's
+-- table, and copies the policy once it finds that the table has another name.
+--
+-- A restore changes every OID.  It also computes a generated column afresh, as does any update
+-- of "operation".  This function is declared immutable so that the column can be generated.
+CREATE OR REPLACE FUNCTION idemkey.table_named(operation text) RETURNS oid
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    SELECT oid FROM pg_class
+    WHERE strpos($1, '.') > 0 AND strpos($1, replace(relname, '"', '""')) > 0
+        AND idemkey.operation_name(format('%s.%I', relnamespace::regnamespace, relname)) = $1
+$$;
+COMMENT ON FUNCTION idemkey.table_named IS
+    'internal: the table whose inserts have an operation, or null';
+
+IF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'idemkey.policy'::regclass AND attname = 'target') THEN
+    ALTER TABLE idemkey.policy ADD target oid GENERATED ALWAYS AS (idemkey.table_named(operation)) STORED;
+END IF;
+CREATE INDEX IF NOT EXISTS policy_target ON idemkey.policy (target);
+COMMENT ON INDEX idemkey.policy_target IS
+    'internal: finds the policy of a table that has been renamed';
+
+-- We also note the table of the policy "name", in case it was created after that policy.
+CREATE OR REPLACE FUNCTION idemkey.follow_renames(name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    stale record;
+BEGIN
+    FOR stale IN
+        SELECT p AS policy, identity FROM idemkey.policy AS p, pg_identify_object('pg_class'::regclass, target, 0)
+        WHERE CASE WHEN identity IS NOT NULL THEN idemkey.operation_name(identity) <> operation
+            WHEN operation = $1 THEN idemkey.table_named(operation) IS NOT NULL END
+            AND (target IS NOT NULL OR operation = $1)
+    LOOP
+        IF stale.identity IS NOT NULL THEN
+            PERFORM idemkey.copy_policy(stale.policy, idemkey.operation_name(stale.identity));
+        END IF;
+        UPDATE idemkey.policy SET operation = operation WHERE operation = (stale.policy).operation;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.follow_renames IS
+    'internal: copy the policies of the tables that have been renamed or moved';
+
 -- Detecting that the ledger may be only partly restored.  See restore.c.
 
 -- psql is briefly idle between two tables of a plain dump, so we also count a session
@@ -893,16 +1238,20 @@ COMMENT ON TABLE idemkey.outbox IS
 
 -- What operators can see of the ledger.
 
+-- A longer policy reaches a tombstone's row only when purge is about to delete it.
 CREATE OR REPLACE VIEW idemkey.records AS
     SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
-        idemkey.unpack(result) AS result, attempt, created_at, expires_at
+        idemkey.unpack(result) AS result, attempt, created_at,
+        greatest(expires_at, CASE WHEN state IN ('t', 'x')
+            THEN (created_at AT TIME ZONE 'UTC' + idemkey.closed_for(operation)) AT TIME ZONE 'UTC' END) AS expires_at
     FROM idemkey.ledger AS l
     LEFT JOIN idemkey.progress AS p
         ON p.scope = l.scope AND p.key = l.key;
 COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
 
+-- An effect whose lease or retry_after ends far ahead would otherwise be hidden until then.
 -- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE OR REPLACE VIEW idemkey.needs_attention AS
     SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
@@ -917,9 +1266,11 @@ CREATE OR REPLACE VIEW idemkey.needs_attention AS
         last_error, downstream_key
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key = p.key
-    WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
+    WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())
+        OR deadline > (SELECT clock_timestamp() + '24 hours')
+            AND (state = 'p' OR state = 'r' AND deadline > (SELECT clock_timestamp() + '30 days')));
 COMMENT ON VIEW idemkey.needs_attention IS
-    'the effects that are unknown, dead, or overdue for an attempt';
+    'the effects that are unknown, dead, overdue for an attempt, or put off for too long';
 
 -- Group the records of one request into runs, in which each follows the last "within".
 -- The first 17 bytes of a fingerprint are its version and its digest.
@@ -933,6 +1284,7 @@ RETURNS TABLE (
 )
     LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+    SELECT idemkey.check_operator('suspected_duplicates');
     SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
         'It must not be negative.');
 
@@ -989,7 +1341,7 @@ CREATE OR REPLACE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
 AS $$
 DECLARE
     policy idemkey.policy := ROW(name, '24 hours', '7 days', '{}', false, '', 'wait',
-        '60 seconds', 3, 'reconcile', '', false);
+        '60 seconds', 3, 'reconcile', '', false, NULL);
     layer idemkey.policy;
 BEGIN
     FOR layer IN
@@ -1001,13 +1353,29 @@ BEGIN
             coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
             coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
             coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
-            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false);
+            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false, NULL);
     END LOOP;
     RETURN policy;
 END
 $$;
 COMMENT ON FUNCTION idemkey.policy_for IS
     'internal: the settings in force for an operation';
+
+CREATE OR REPLACE FUNCTION idemkey.policy_for_table(name text, named oid) RETURNS idemkey.policy
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM idemkey.policy
+        WHERE operation = name AND target IS DISTINCT FROM named OR target = named AND operation <> name
+    ) THEN
+        PERFORM idemkey.follow_renames(name);
+    END IF;
+    RETURN idemkey.policy_for(name);
+END
+$$;
+COMMENT ON FUNCTION idemkey.policy_for_table IS
+    'internal: the settings in force for inserts into a table, which may have been renamed';
 
 CREATE OR REPLACE FUNCTION idemkey.policy_of(record idemkey.ledger) RETURNS idemkey.policy
     LANGUAGE sql STABLE
@@ -1075,6 +1443,14 @@ $$;
 COMMENT ON FUNCTION idemkey.delete_progress IS
     'internal: delete the rows that an effect has besides its record';
 
+-- This is record_closed_until() of ledger/record.c.  The caller looks up the two lengths.
+CREATE OR REPLACE FUNCTION idemkey.closed_until(record idemkey.ledger, tombstone interval, closed_for interval) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE
+    RETURN greatest(idemkey.time_after(record.created_at, closed_for),
+        CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, tombstone) ELSE record.expires_at END);
+COMMENT ON FUNCTION idemkey.closed_until IS
+    'internal: when a finished record may be deleted';
+
 CREATE OR REPLACE FUNCTION idemkey.retire(record idemkey.ledger, until timestamptz) RETURNS void
     LANGUAGE plpgsql
 AS $$
@@ -1085,7 +1461,13 @@ BEGIN
     IF until IS NULL THEN
         DELETE FROM idemkey.ledger WHERE (key, scope) = (record.key, record.scope);
     ELSE
-        UPDATE idemkey.ledger SET state = 't', result = NULL, expires_at = until
+        -- closed_until() must count from when an effect was settled.
+        IF idemkey.is_outside(record.state) THEN
+            record.created_at := greatest(record.created_at,
+                idemkey.time_after(record.expires_at, -(idemkey.policy_of(record)).retention));
+        END IF;
+        UPDATE idemkey.ledger
+        SET state = CASE WHEN state = 'x' THEN state ELSE 't' END, result = NULL, created_at = record.created_at, expires_at = until
         WHERE (key, scope) = (record.key, record.scope);
     END IF;
 END
@@ -1098,7 +1480,7 @@ RETURNS void
     LANGUAGE sql
 AS $$
     INSERT INTO idemkey.audit
-    VALUES (clock_timestamp(), session_user, coalesce(nullif(current_setting('role'), 'none'), session_user),
+    VALUES (clock_timestamp(), session_user, idemkey.session_role(),
         $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5)
 $$;
 COMMENT ON FUNCTION idemkey.audit_record IS
@@ -1115,21 +1497,6 @@ COMMENT ON DOMAIN idemkey.caller IS
     'internal: the name of a role, which only that role can supply';
 COMMENT ON TYPE idemkey.needs IS
     'internal: the privileges that a call needs, each on a table, and for an insert on the request''s columns';
-
--- The SECURITY DEFINER functions are open to all, so each must check that its caller
--- could have come through the public function.
-CREATE OR REPLACE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
-    LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    IF has_function_privilege(caller, entry, 'EXECUTE') THEN
-        RETURN caller;
-    END IF;
-    RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege';
-END
-$$;
-COMMENT ON FUNCTION idemkey.check_access IS
-    'internal: return the caller if it may call a function, or raise an error';
 
 CREATE OR REPLACE FUNCTION idemkey.acts_as(role name, other text) RETURNS boolean
     LANGUAGE sql STABLE
@@ -1210,35 +1577,24 @@ $$;
 COMMENT ON FUNCTION idemkey.is_granted IS
     'internal: whether a role has the privileges that a call needs';
 
-CREATE OR REPLACE FUNCTION idemkey.may_write_any_table(role name) RETURNS boolean
-    LANGUAGE sql STABLE SET enable_seqscan = on
-    RETURN EXISTS (
-        SELECT FROM pg_class AS c
-        WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
-            AND relnamespace <> to_regnamespace('idemkey')
-            AND idemkey.has_any_privilege(role, c.oid, 'INSERT, UPDATE, DELETE')
-            AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')));
-COMMENT ON FUNCTION idemkey.may_write_any_table IS
-    'internal: whether a role can write to any of the application''s tables or views';
-
 CREATE OR REPLACE FUNCTION idemkey.may_believe(caller name, record idemkey.ledger, needs idemkey.needs) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     shared name := idemkey.shared_role_of(record);
 BEGIN
-    IF to_regrole(quote_ident(record.role)) IS NULL OR record.state = 'x' THEN
+    IF record.role = caller OR record.state IN ('x', 'c') THEN
         RETURN true;
-    ELSIF NOT idemkey.is_granted(record.role, needs) AND (shared IS NULL OR NOT idemkey.is_granted(shared, needs)) THEN
-        RETURN false;
+    ELSIF to_regrole(quote_ident(record.role)) IS NULL THEN
+        RETURN shared IS NOT NULL;
+    ELSIF shared IS NOT NULL THEN
+        RETURN idemkey.is_granted(record.role, needs) OR idemkey.is_granted(shared, needs);
     END IF;
-    RETURN needs.names_its_work IS TRUE OR shared IS NOT NULL
-        OR (SELECT rolsuper FROM pg_roles WHERE rolname = caller)
-        OR idemkey.may_write_any_table(record.role) OR NOT idemkey.may_write_any_table(caller);
+    RETURN needs.names_its_work IS TRUE AND idemkey.is_granted(record.role, needs);
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_believe IS
-    'internal: whether another role that wrote a record could have made this call';
+    'internal: whether a call may rely on a record';
 
 CREATE OR REPLACE FUNCTION idemkey.check_trust(caller name, record idemkey.ledger, needs idemkey.needs DEFAULT NULL,
     relies boolean DEFAULT true) RETURNS void
@@ -1252,12 +1608,13 @@ BEGIN
     ELSIF NOT idemkey.may_read(caller, record) THEN
         fault := 'It was used by another role.';
     ELSIF relies AND NOT idemkey.may_believe(caller, record, needs) THEN
-        fault := 'It was used by a role that could not have made this call.';
+        fault := 'It was used by another role, which could have made up its result.';
     ELSE
         RETURN;
     END IF;
     RAISE 'permission denied for idempotency key "%"', record.key
-        USING ERRCODE = 'insufficient_privilege', DETAIL = fault;
+        USING ERRCODE = 'insufficient_privilege', DETAIL = fault,
+            HINT = 'Roles share records only under the policy shared_with.';
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_trust IS
@@ -1286,6 +1643,7 @@ BEGIN
             'Look its effect up in the application''s own tables.  A new key would apply it again.'),
         ('no scope', 'IK004', 'needs a scope',
             'Pass the authenticated tenant or user as "scope", or set idemkey.scope.'),
+        ('in a scope', 'IK004', 'was used under a scope', 'Pass the same scope as the write did.'),
         ('prefix', 'IK004', 'does not start with an allowed prefix', 'idemkey.generate() takes a prefix.'),
         ('revoked', 'IK004', 'has a prefix that is revoked', 'idemkey.status() still tells whether it was applied.'),
         ('unsettled', 'IK006', 'is of an outside effect that is not settled',
@@ -1377,6 +1735,9 @@ BEGIN
     IF record.role <> call.role THEN
         PERFORM idemkey.check_trust(call.role, record, needs, refusal IS NULL OR refusal = 'expired');
     END IF;
+    IF record.schemas NOT IN ('', call.schemas) AND (refusal IS NULL OR refusal = 'expired') THEN
+        PERFORM idemkey.check_schemas(call.key, record.schemas, call.schemas);
+    END IF;
     PERFORM setval('idemkey.reliance', 1);
     IF refusal IS NULL THEN
         RETURN ROW(record.result, true, NULL)::idemkey.answer;
@@ -1389,13 +1750,13 @@ COMMENT ON FUNCTION idemkey.replay IS
     'internal: answer a call whose key has a record';
 
 -- If the answer is neither a replay nor an error, the key now has a placeholder of the
--- caller's.  "entry" names the public function that was called.
+-- caller's.  "entry" names the public function that was called, and "schemas" are its search_path.
 --
 -- Under SERIALIZABLE we do not look for the record before we insert.  A look that found
 -- nothing would lock a page of the index, and fail transactions that use other keys.
 CREATE OR REPLACE FUNCTION idemkey.reserve(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
-    scope text, fingerprint bytea, old_fingerprint bytea DEFAULT NULL, needs idemkey.needs DEFAULT NULL,
-    raises boolean DEFAULT true) RETURNS idemkey.answer
+    scope text, schemas name[], fingerprint bytea, old_fingerprint bytea DEFAULT NULL,
+    needs idemkey.needs DEFAULT NULL, raises boolean DEFAULT true) RETURNS idemkey.answer
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
@@ -1404,16 +1765,24 @@ DECLARE
         WHEN 'insert' THEN 'idemkey.insert'::regproc WHEN 'insert_many' THEN 'idemkey.insert_many'
         WHEN 'execute' THEN 'idemkey.execute' WHEN 'claim' THEN 'idemkey.claim'
         WHEN 'start' THEN 'idemkey.start' WHEN 'enqueue' THEN 'idemkey.enqueue' END);
-    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
+    policy idemkey.policy := CASE WHEN entry IN ('insert', 'insert_many')
+        THEN idemkey.policy_for_table(idemkey.operation_name(operation), needs.tables[1])
+        ELSE idemkey.policy_for(idemkey.operation_name(operation)) END;
     now timestamptz := clock_timestamp();
     call idemkey.ledger := ROW(now, idemkey.time_after(now, policy.retention), '0',
         CASE entry WHEN 'claim' THEN '-infinity'::timestamptz END, 'c', idemkey.key_of(key),
         idemkey.scope_of(scope), operation, role, substr(fingerprint, 1, 17), NULL, policy.shared_with,
-        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with));
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with), '');
     nowait boolean := policy.on_busy = 'error' OR nullif(current_setting('idemkey.nowait', true), '')::boolean;
     record idemkey.ledger;
     added boolean;
 BEGIN
+    IF call.scope = '' THEN
+        call.schemas := schemas;
+        IF needs.names_its_work IS NOT TRUE AND EXISTS (SELECT FROM pg_policy WHERE oid > 0) THEN
+            PERFORM idemkey.check_row_security(role, call.key);
+        END IF;
+    END IF;
     IF policy.require_scope AND call.scope = '' THEN
         RETURN ROW(NULL, NULL, idemkey.refuse('no scope', call.key,
             format('The policy of %s requires one.', operation), raises))::idemkey.answer;
@@ -1450,14 +1819,16 @@ $$;
 COMMENT ON FUNCTION idemkey.reserve IS
     'internal: reserve a key for a request, or answer a retry';
 
--- The result is kept from now, for the retention that the placeholder was given.
+-- The result is kept from now, for the retention that the placeholder was given.  Only
+-- complete() passes its search_path as "claim_schemas".
 CREATE OR REPLACE FUNCTION idemkey.save(caller idemkey.caller, key idemkey.idemkey, scope text, result jsonb,
-    is_claim boolean) RETURNS jsonb
+    claim_schemas name[] DEFAULT NULL) RETURNS jsonb
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
     now timestamptz := clock_timestamp();
+    is_claim boolean := claim_schemas IS NOT NULL;
     record idemkey.ledger;
 BEGIN
     key := idemkey.key_of(key);
@@ -1477,7 +1848,14 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM idemkey.refuse('not claimed', key);
     ELSIF record.role IS DISTINCT FROM caller THEN
-        PERFORM idemkey.check_trust(idemkey.check_access(caller, 'idemkey.complete'), record);
+        PERFORM idemkey.check_trust(idemkey.check_access(caller, 'idemkey.complete'), record, relies => false);
+    END IF;
+
+    -- A claim's writes can follow complete(), so check_claim() sees to those.
+    IF is_claim AND record.schemas NOT IN ('', claim_schemas::text) THEN
+        PERFORM idemkey.check_claim_schemas(key, record.schemas, claim_schemas::text);
+    ELSIF NOT is_claim AND idemkey.has_remote_tables() THEN
+        PERFORM idemkey.check_local_writes();
     END IF;
     RETURN result;
 END
@@ -1669,9 +2047,9 @@ COMMENT ON FUNCTION idemkey.guard_children IS
 
 -- claim() and complete(), and refusing to commit between the two.
 
-CREATE OR REPLACE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
-RETURNS TABLE (result jsonb, replayed boolean)
-    LANGUAGE plpgsql VOLATILE ROWS 1 SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION idemkey.begin_claim(operation text, key idemkey.idemkey, request jsonb, scope text, schemas name[])
+RETURNS idemkey.answer
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     answer idemkey.answer;
@@ -1680,15 +2058,28 @@ BEGIN
     IF request IS NULL THEN
         PERFORM idemkey.key_of(key), idemkey.refuse_null('request');
     END IF;
-    answer := idemkey.reserve(CURRENT_USER, 'claim', idemkey.operation_name(operation), key, scope,
+    answer := idemkey.reserve(CURRENT_USER, 'claim', idemkey.operation_name(operation), key, scope, schemas,
         idemkey.digest('r', idemkey.within_limits(request, 'request')));
-    result := answer.result;
-    replayed := answer.replayed;
-    IF replayed THEN
+    IF answer.replayed THEN
         unused := idemkey.set_keyed(NULL, NULL);
     ELSIF (idemkey.begin_work(key, idemkey.scope_of(scope)))[2] <> current_setting('row_security') THEN
         unused := set_config('idemkey_state.suspends_row_security', 'on', true);
     END IF;
+    RETURN answer;
+END
+$$;
+COMMENT ON FUNCTION idemkey.begin_claim IS
+    'internal: claim(), once it has read the caller''s search_path';
+
+CREATE OR REPLACE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
+RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE plpgsql VOLATILE ROWS 1
+AS $$
+DECLARE
+    answer idemkey.answer := idemkey.begin_claim(operation, key, request, scope, pg_catalog.current_schemas(false));
+BEGIN
+    result := answer.result;
+    replayed := answer.replayed;
     RETURN NEXT;
 END
 $$;
@@ -1705,7 +2096,7 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, scope, result, true);
+    RETURN idemkey.save(CURRENT_USER, key, scope, result, pg_catalog.current_schemas(false));
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
@@ -1721,6 +2112,9 @@ DECLARE
     checked timestamptz := (SELECT checked_at FROM idemkey.ledger WHERE (key, scope) = (NEW.key, NEW.scope));
 BEGIN
     IF checked IS DISTINCT FROM NEW.checked_at THEN
+        IF idemkey.has_remote_tables() THEN
+            PERFORM idemkey.check_local_writes();
+        END IF;
         RETURN NULL;
     ELSIF checked = statement_timestamp() THEN
         RAISE 'claim of idempotency key "%" was not completed', NEW.key USING ERRCODE = 'IK007',
@@ -1733,7 +2127,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_claim IS
-    'internal: refuse to commit an open claim';
+    'internal: refuse to commit an open claim, or a claim''s write to another server';
 
 IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'claim_is_completed') THEN
     CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE ON idemkey.ledger
@@ -1759,7 +2153,7 @@ COMMENT ON FUNCTION idemkey.simulate_commit IS
 
 -- status() and cancel(): finding out what became of a key.
 
-CREATE OR REPLACE FUNCTION idemkey.status_as(caller idemkey.caller, key idemkey.idemkey, scope text)
+CREATE OR REPLACE FUNCTION idemkey.status_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[])
 RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
     LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1774,11 +2168,14 @@ BEGIN
     SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (key, scope);
     IF FOUND THEN
         PERFORM idemkey.check_trust(role, record);
+        PERFORM idemkey.check_schemas(key, record.schemas, schemas::text) WHERE record.schemas NOT IN ('', schemas::text);
         SELECT * INTO progress FROM idemkey.progress AS p
         WHERE (p.key, p.scope) = (key, scope) AND idemkey.is_outside(record.state);
         RETURN QUERY SELECT idemkey.state_name(record.state, coalesce(progress.deadline, 'infinity')),
             nullif(record.operation, ''), record.result, progress.attempt, record.created_at,
-            CASE record.state WHEN 'c' THEN 'infinity' ELSE record.expires_at END;
+            CASE WHEN record.state = 'c' THEN 'infinity'
+                WHEN record.state IN ('t', 'x') THEN idemkey.closed_until(record, NULL, idemkey.closed_for(record.operation))
+                ELSE record.expires_at END;
     END IF;
 END
 $$;
@@ -1788,17 +2185,27 @@ COMMENT ON FUNCTION idemkey.status_as IS
 CREATE OR REPLACE FUNCTION idemkey.status(key idemkey.idemkey, scope text DEFAULT NULL)
 RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
     LANGUAGE sql STABLE ROWS 1
-AS $$ SELECT * FROM idemkey.status_as(CURRENT_USER, key, scope) $$;
+AS $$ SELECT * FROM idemkey.status_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false)) $$;
 COMMENT ON FUNCTION idemkey.status IS
     'the record of a key, as the current snapshot sees it';
 
-CREATE OR REPLACE FUNCTION idemkey.closed_until(policy idemkey.policy, now timestamptz) RETURNS timestamptz
-    LANGUAGE sql IMMUTABLE
-    RETURN idemkey.time_after(idemkey.time_after(now, policy.retention), policy.tombstone);
-COMMENT ON FUNCTION idemkey.closed_until IS
-    'internal: when a key that is cancelled now may be purged';
+-- This is check_scope_is_meant() of write/status.c.
+CREATE OR REPLACE FUNCTION idemkey.check_scope_is_meant(caller name, key text, policy idemkey.policy) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF policy.require_scope THEN
+        PERFORM idemkey.refuse('no scope', key, 'The policy of * requires one.');
+    ELSIF EXISTS (SELECT FROM idemkey.ledger AS l WHERE l.key = $2 AND scope <> '' AND state <> 'x') THEN
+        PERFORM idemkey.refuse('in a scope', key);
+    END IF;
+    PERFORM idemkey.check_row_security(caller, key);
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_scope_is_meant IS
+    'internal: refuse to call a key unused if its scope seems to have been left out by mistake';
 
-CREATE OR REPLACE FUNCTION idemkey.cancel_as(caller idemkey.caller, key idemkey.idemkey, scope text,
+CREATE OR REPLACE FUNCTION idemkey.cancel_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[],
     OUT cancelled boolean, OUT result jsonb)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1806,25 +2213,28 @@ DECLARE
     role name := idemkey.check_access(caller, 'idemkey.cancel');
     policy idemkey.policy := idemkey.policy_for('*');
     now timestamptz := clock_timestamp();
-    closed idemkey.ledger := ROW(now, idemkey.closed_until(policy, now), '0', NULL, 'x', idemkey.key_of(key),
-        idemkey.scope_of(scope), '', role, '', NULL, policy.shared_with,
-        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with));
+    closed idemkey.ledger := ROW(now, idemkey.time_after(now, idemkey.closed_for('')), '0', NULL, 'x',
+        idemkey.key_of(key), idemkey.scope_of(scope), '', role, '', NULL, policy.shared_with,
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with), '');
     record idemkey.ledger;
 BEGIN
     FOR round IN 1 .. 100 LOOP
         record := idemkey.find_record(closed.key, closed.scope);
         EXIT WHEN record.state IS NOT NULL;
-        IF idemkey.add_record(closed) AND policy.require_scope AND closed.scope = '' THEN
-            PERFORM idemkey.refuse('no scope', closed.key, 'The policy of * requires one.');
-        END IF;
+        PERFORM idemkey.add_record(closed);
     END LOOP;
     PERFORM idemkey.refuse('lost', closed.key) WHERE record.state IS NULL;
     PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
+    IF record.operation = '' AND record.scope = '' THEN
+        PERFORM idemkey.check_scope_is_meant(role, record.key, policy);
+    ELSIF record.schemas NOT IN ('', schemas::text) THEN
+        PERFORM idemkey.check_schemas(record.key, record.schemas, schemas::text);
+    END IF;
 
     IF record.state = 'q' THEN
         PERFORM idemkey.delete_progress(record.key, record.scope);
         UPDATE idemkey.ledger AS l
-        SET state = 'x', expires_at = idemkey.closed_until(idemkey.policy_of(record), clock_timestamp())
+        SET state = 'x', created_at = now, expires_at = idemkey.time_after(now, idemkey.closed_for(record.operation))
         WHERE (l.key, l.scope) = (record.key, record.scope);
     ELSIF record.state IN ('c', 't') OR idemkey.is_unsettled(record.state) THEN
         PERFORM idemkey.refuse(
@@ -1840,7 +2250,7 @@ COMMENT ON FUNCTION idemkey.cancel_as IS
 CREATE OR REPLACE FUNCTION idemkey.cancel(key idemkey.idemkey, scope text DEFAULT NULL)
 RETURNS TABLE (cancelled boolean, result jsonb)
     LANGUAGE sql VOLATILE ROWS 1
-AS $$ SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope) $$;
+AS $$ SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false)) $$;
 COMMENT ON FUNCTION idemkey.cancel IS
     'settle a timeout: give the result of a key, or close the key unused';
 
@@ -2041,7 +2451,7 @@ COMMENT ON FUNCTION idemkey.fit_request IS
 -- table has once it is locked.  Given a row to start from, jsonb_populate_record() does not
 -- check the domains of the columns that the request leaves out.
 CREATE OR REPLACE FUNCTION idemkey.begin_insert(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
-    identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.insertion
+    schemas name[], identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.insertion
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -2075,8 +2485,11 @@ BEGIN
     ELSIF relation.may_be_filtered AND scope = '' THEN
         PERFORM idemkey.check_scope(target, true);
     END IF;
+    IF scope = '' AND identity <> 'null' THEN
+        PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+    END IF;
 
-    answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope,
+    answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope, schemas,
         idemkey.digest('r', coalesce(idemkey.within_limits(nullif(identity, 'null'), 'identity'), request)),
         NULL, needs, raises);
 
@@ -2119,7 +2532,8 @@ CREATE OR REPLACE FUNCTION idemkey.insert_once(entry text, target regclass, key 
     LANGUAGE plpgsql
 AS $$
 DECLARE
-    plan idemkey.insertion := idemkey.begin_insert(entry, target, key, request, scope, identity, result_columns, raises);
+    plan idemkey.insertion := idemkey.begin_insert(entry, target, key, request, scope,
+        pg_catalog.current_schemas(false), identity, result_columns, raises);
     inserted pg_catalog.record;
     result pg_catalog.jsonb := '{}';
     count pg_catalog.int8;
@@ -2145,7 +2559,7 @@ BEGIN
         PERFORM idemkey.check_logged(target, true);
     END IF;
     unused := idemkey.end_work(plan.outer_settings);
-    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result, false), false, NULL)::idemkey.answer;
+    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result), false, NULL)::idemkey.answer;
 END
 $$;
 COMMENT ON FUNCTION idemkey.insert_once IS
@@ -2605,7 +3019,16 @@ BEGIN
         PERFORM idemkey.check_scope(named.relation, named.privilege <> 'SELECT') WHERE scope = '';
     END LOOP;
 
+    -- An identity leaves the statement out of the fingerprint, with any schemas that it names.
+    IF scope = '' AND NOT needs.names_its_work THEN
+        path := path || ARRAY(
+            SELECT DISTINCT nspname FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
+                ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
+            WHERE m.kind IN ('table', 'function') AND nspname <> ALL (path));
+    END IF;
+
     answer := idemkey.reserve(CURRENT_USER, 'execute', idemkey.operation_name(operation), key, scope,
+        array_remove(path, 'pg_catalog'),
         CASE WHEN needs.names_its_work THEN idemkey.digest('s', request || others)
             ELSE idemkey.digest('r', idemkey.within_limits(identity, 'identity')) END,
         CASE WHEN needs.names_its_work AND others <> '[]' THEN idemkey.digest('s', request) END, needs);
@@ -2632,7 +3055,7 @@ BEGIN
             DETAIL = format('The count is %s, and expect_rows is %s.', count, expect_rows);
     END IF;
     PERFORM idemkey.end_work(call.outer_settings);
-    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count), false);
+    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count));
 END
 $$;
 COMMENT ON FUNCTION idemkey.end_execute IS
@@ -2957,29 +3380,50 @@ $$;
 COMMENT ON FUNCTION idemkey.check_span IS
     'internal: refuse a lease or a retry_after that makes no sense';
 
--- SQL cannot ask whether it is in a transaction block.  A statement that came as one message
--- is in one if its transaction is older than it.  With bound parameters, which give it a portal,
--- the transaction is older in either case, so we let the call pass.
+-- SQL cannot ask whether it is in a transaction block.  But there is no block if the client's
+-- present statement began the transaction.  Each message of the protocol sets the time of the
+-- statement, so we look for a message that has the transaction's time:
+--
+-- - the only one, if it has a single statement, or a procedure has committed since it came;
+-- - Bind, which gave its time to the statement's portal;
+-- - Parse, which gave its time to the prepared statement, if that has a name.
+--
+-- An unnamed statement keeps no such time, and so cannot be told from one that follows BEGIN.
+CREATE OR REPLACE FUNCTION idemkey.is_surely_autocommit() RETURNS boolean
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF transaction_timestamp() < statement_timestamp() THEN
+        RETURN EXISTS (SELECT FROM pg_cursors WHERE (statement, creation_time) = (current_query(), transaction_timestamp()))
+            OR EXISTS (
+                SELECT FROM pg_prepared_statements
+                WHERE (statement, prepare_time) = (current_query(), transaction_timestamp()) AND NOT from_sql);
+    END IF;
+    RETURN current_query() !~ ';\s*\S' OR (
+        SELECT string_agg(left(token, 1), '') !~ '[^;];+[^;]' FROM idemkey.tokens(current_query()) AS token
+        WHERE token !~ '^(\s|--|/\*)');
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_surely_autocommit IS
+    'internal: whether this transaction is known to end with the client''s present statement';
+
 CREATE OR REPLACE FUNCTION idemkey.check_autocommit(name text, in_transaction boolean) RETURNS void
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF in_transaction THEN
-        RETURN;
-    ELSIF current_query() ~* '^\s*(begin|start)\M' OR transaction_timestamp() < statement_timestamp()
-        AND NOT EXISTS (SELECT FROM pg_cursors WHERE statement = current_query())
-    THEN
+    IF in_transaction IS NOT TRUE AND idemkey.is_surely_autocommit() IS NOT TRUE THEN
         RAISE 'idemkey.%() cannot run inside a transaction block', name USING ERRCODE = 'active_sql_transaction',
-            DETAIL = 'A rollback after the effect would leave no trace of it.',
-            HINT = 'Use autocommit, or pass in_transaction => true and act only after COMMIT.';
+            DETAIL = 'A rollback after the effect would leave no trace of it.  The portable edition cannot '
+                'always tell autocommit from a block when a statement has parameters.',
+            HINT = 'Pass in_transaction => true, and act only after the commit.';
     END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_autocommit IS
-    'internal: refuse to grant a lease in a transaction block, where that can be seen';
+    'internal: refuse to grant a lease in what may be a transaction block';
 
 CREATE OR REPLACE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
-    request jsonb, scope text) RETURNS idemkey.ledger
+    request jsonb, scope text, schemas name[]) RETURNS idemkey.ledger
     LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -2987,7 +3431,8 @@ DECLARE
 BEGIN
     key := idemkey.key_of(key);
     PERFORM idemkey.refuse_null('request') WHERE request IS NULL;
-    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, idemkey.fingerprint(request));
+    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, schemas,
+        idemkey.fingerprint(request));
 
     -- Purge may have removed a finished record just now.
     record := idemkey.find_record(key, idemkey.scope_of(scope));
@@ -3001,7 +3446,7 @@ COMMENT ON FUNCTION idemkey.admit_effect IS
     'internal: the record or the placeholder for the request of an effect';
 
 CREATE OR REPLACE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb, scope text,
-    lease interval, context jsonb, in_transaction boolean,
+    schemas name[], lease interval, context jsonb, in_transaction boolean,
     OUT action text, OUT state text, OUT attempt integer, OUT result jsonb, OUT retry_after interval, OUT downstream_key uuid)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
@@ -3010,7 +3455,7 @@ DECLARE
 BEGIN
     PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context'),
         idemkey.check_autocommit('start', in_transaction);
-    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope);
+    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope, schemas);
     SELECT a.action, a.state, (progress).attempt, record.result,
         CASE a.action WHEN 'wait' THEN make_interval(secs => extract(epoch FROM (progress).deadline - now)) END,
         (progress).downstream_key
@@ -3022,7 +3467,7 @@ COMMENT ON FUNCTION idemkey.start_as IS
     'internal: start(), with the privileges of the ledger''s owner';
 
 CREATE OR REPLACE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
-    scope text, run_at timestamptz) RETURNS boolean
+    scope text, schemas name[], run_at timestamptz) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
@@ -3031,7 +3476,7 @@ BEGIN
     IF NOT isfinite(run_at) THEN
         RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope);
+    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope, schemas);
     INSERT INTO idemkey.outbox
     SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4
     FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
@@ -3053,6 +3498,8 @@ DECLARE
     role name := idemkey.check_access(caller, 'idemkey.take');
     policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
     now timestamptz := clock_timestamp();
+    only_scope text := idemkey.scope_of(NULL);
+    met_untrusted boolean := false;
     record idemkey.ledger;
 BEGIN
     PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
@@ -3071,12 +3518,15 @@ BEGIN
             UNION ALL
             (SELECT * FROM idemkey.outbox AS o
              WHERE o.operation = policy.operation AND in_doubt AND due_at <= now AND policy.on_lapse = 'retry' ORDER BY due_at)
-        ) AS due ORDER BY due_at
+        ) AS due WHERE only_scope IN ('', due.scope) ORDER BY due_at
     LOOP
         record := idemkey.find_record(key, scope, nowait => true);
         CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
-            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)
-            AND (record.role = role OR idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL))) IS NOT TRUE;
+            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE;
+        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL)) THEN
+            met_untrusted := true;
+            CONTINUE;
+        END IF;
         SELECT o.request INTO request FROM idemkey.outbox AS o JOIN idemkey.progress USING (key, scope)
         WHERE (o.key, o.scope) = (record.key, record.scope);
         CONTINUE WHEN NOT FOUND;
@@ -3088,6 +3538,11 @@ BEGIN
         max_count := max_count - 1;
         EXIT WHEN max_count = 0;
     END LOOP;
+
+    IF met_untrusted THEN
+        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', policy.operation
+            USING HINT = 'Roles share records only under the policy shared_with.';
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_as IS
@@ -3107,6 +3562,7 @@ DECLARE
     record idemkey.ledger;
 BEGIN
     IF entry = 'resolve' THEN
+        PERFORM idemkey.check_operator('resolve', role);
         PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
         PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
             'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
@@ -3139,18 +3595,43 @@ $$;
 COMMENT ON FUNCTION idemkey.report_as IS
     'internal: a report on an attempt, with the privileges of the ledger''s owner';
 
+-- The rest of a transaction that records an outcome is under the effect's key.
+CREATE OR REPLACE FUNCTION idemkey.check_outcome() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF idemkey.has_remote_tables() THEN
+        PERFORM idemkey.check_local_writes();
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_outcome IS
+    'internal: refuse to commit an effect''s outcome with a write to another server';
+
+IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.progress'::regclass AND tgname = 'writes_are_local') THEN
+    CREATE CONSTRAINT TRIGGER writes_are_local AFTER UPDATE ON idemkey.progress
+        INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.failed OR NEW.resolved OR NEW.deadline = 'infinity')
+        EXECUTE FUNCTION idemkey.check_outcome();
+END IF;
+COMMENT ON TRIGGER writes_are_local ON idemkey.progress IS
+    'internal: refuses to commit an effect''s outcome with a write to another server';
+
 CREATE OR REPLACE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)
 RETURNS TABLE (action text, state text, attempt integer, result jsonb, retry_after interval, downstream_key uuid)
     LANGUAGE sql VOLATILE ROWS 1
-AS $$ SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, lease, context, in_transaction) $$;
+AS $$
+    SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false),
+        lease, context, in_transaction)
+$$;
 COMMENT ON FUNCTION idemkey.start IS
     'ask whether to run an effect outside the database, and take a lease on it if so';
 
 CREATE OR REPLACE FUNCTION idemkey.enqueue(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     run_at timestamptz DEFAULT NULL) RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, run_at) $$;
+AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false), run_at) $$;
 COMMENT ON FUNCTION idemkey.enqueue IS
     'record, with this transaction, that an effect outside the database is owed';
 
@@ -3220,6 +3701,7 @@ COMMENT ON FUNCTION idemkey.erase IS
 CREATE OR REPLACE FUNCTION idemkey.forget(scope text) RETURNS bigint
     LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+    SELECT idemkey.check_operator('forget');
     SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
     SELECT coalesce(sum(idemkey.erase(l)), 0)
     FROM (SELECT l FROM idemkey.ledger AS l WHERE l.scope = $1 FOR NO KEY UPDATE) AS locked;
@@ -3239,7 +3721,10 @@ COMMENT ON FUNCTION idemkey.lock_record IS
 
 CREATE OR REPLACE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
     LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$ SELECT idemkey.erase(idemkey.lock_record(scope, key)) $$;
+AS $$
+    SELECT idemkey.check_operator('forget');
+    SELECT idemkey.erase(idemkey.lock_record(scope, key));
+$$;
 COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
 
@@ -3250,6 +3735,7 @@ DECLARE
     record idemkey.ledger;
     progress idemkey.progress;
 BEGIN
+    PERFORM idemkey.check_operator('release');
     PERFORM idemkey.refuse_null(CASE WHEN role IS NULL THEN 'role' ELSE 'state' END) WHERE role IS NULL OR state IS NULL;
     PERFORM idemkey.check_note(note);
     record := idemkey.lock_record(scope, key);
@@ -3277,14 +3763,18 @@ AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.purge');
     record idemkey.ledger;
-    policy idemkey.policy;
+    operation text;
+    tombstone interval;
+    closed_for interval;
     until timestamptz;
     sign text;
 BEGIN
+    PERFORM idemkey.check_operator('purge', role);
     IF current_setting('transaction_read_only')::boolean THEN
         RAISE 'cannot execute idemkey.purge() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
     END IF;
     began := least(began, clock_timestamp());
+    PERFORM idemkey.follow_renames(NULL) WHERE start = '-infinity';
 
     FOR record IN
         SELECT * FROM idemkey.ledger AS l
@@ -3302,10 +3792,12 @@ BEGIN
         IF sign <> '' THEN
             RAISE WARNING 'idemkey is not purging, because %', sign;
             RETURN NULL;
-        ELSIF policy.operation IS DISTINCT FROM record.operation THEN
-            policy := idemkey.policy_of(record);
+        ELSIF operation IS DISTINCT FROM record.operation THEN
+            operation := record.operation;
+            tombstone := (idemkey.policy_of(record)).tombstone;
+            closed_for := idemkey.closed_for(operation);
         END IF;
-        until := CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, policy.tombstone) END;
+        until := CASE WHEN record.state <> 'c' THEN idemkey.closed_until(record, tombstone, closed_for) END;
         PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
     END LOOP;
     RETURN record.expires_at;
@@ -3521,8 +4013,9 @@ AS $$
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
-            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, follow_rename,
-                list_members, lock_policy, policy_changed, record_override, schedule_record}')
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, follow_rename,
+                follow_renames, list_members, lock_policy, policy_changed, record_override,
+                schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
@@ -3550,6 +4043,7 @@ DECLARE
     name text := CASE target WHEN 0 THEN 'PUBLIC' ELSE target::regrole::text END;
     member record;
 BEGIN
+    PERFORM idemkey.check_operator('set_access');
     PERFORM idemkey.check_role(role) WHERE target IS NULL;
     PERFORM idemkey.check_setting('level', level,
         coalesce(level IN ('none', 'application', 'monitor', 'operator'), false),

@@ -29,6 +29,8 @@ BEGIN
             UNION ALL
             SELECT 3, format('ALTER DOMAIN %s DROP CONSTRAINT is_key', name) FROM key_type
             UNION ALL
+            SELECT 3, 'ALTER TABLE idemkey.policy DROP IF EXISTS target'
+            UNION ALL
             SELECT 4, 'DROP OPERATOR ' || oid::regoperator FROM pg_operator WHERE oprnamespace = to_regnamespace('idemkey')
             UNION ALL
             SELECT 5, 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ', ')

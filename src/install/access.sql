@@ -22,8 +22,9 @@ AS $$
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
-            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, follow_rename,
-                list_members, lock_policy, policy_changed, record_override, schedule_record}')
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, follow_rename,
+                follow_renames, list_members, lock_policy, policy_changed, record_override,
+                schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
@@ -58,6 +59,9 @@ DECLARE
     name text := CASE target WHEN 0 THEN 'PUBLIC' ELSE target::regrole::text END;
     member record;
 BEGIN
+--@ portable
+    PERFORM idemkey.check_operator('set_access');
+--@ end
     PERFORM idemkey.check_role(role) WHERE target IS NULL;
     PERFORM idemkey.check_setting('level', level,
         coalesce(level IN ('none', 'application', 'monitor', 'operator'), false),

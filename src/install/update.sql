@@ -7,6 +7,24 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 -- One ALTER EXTENSION may run several scripts, and to list_members() all of their members are new.
 SELECT set_config('idemkey_install.old_members', ARRAY(SELECT object FROM idemkey.list_members())::text, true);
 
+ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
+
+--@ include src/once/tenants.sql
+
+--@ include src/once/remote.sql
+
+--@ replace idemkey.copy_policy
+
+--@ replace idemkey.copy_policies
+
+--@ replace idemkey.closed_for
+
+--@ replace idemkey.records
+
+--@ replace idemkey.needs_attention
+
+--@ replace idemkey.list_members
+
 --@ include src/write/adapters.sql
 
 --@ include src/install/privileges.sql

@@ -15,6 +15,7 @@ CREATE TABLE idemkey.ledger (
     result bytea NOT NULL,
     shared_with text COLLATE "C",
     in_shared_role boolean,
+    schemas text COLLATE "C",
     PRIMARY KEY (key, scope)
 ) USING heap;
 COMMENT ON TABLE idemkey.ledger IS

@@ -22,6 +22,9 @@ ALTER TABLE idemkey.namespace ENABLE ALWAYS TRIGGER changed;
 CREATE FUNCTION idemkey.set_namespace(name text) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+--@ portable
+    SELECT idemkey.check_operator('set_namespace');
+--@ end
     SELECT idemkey.check_setting('name', $1, coalesce(octet_length($1) <= 255, false),
         'It must be at most 255 bytes.');
     INSERT INTO idemkey.namespace VALUES ($1, clock_timestamp());

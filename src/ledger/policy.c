@@ -233,6 +233,35 @@ policy_for(const char *operation)
 	return found != NULL ? found : &cache.fallback;
 }
 
+static Interval
+retention_and_tombstone(const Policy *policy)
+{
+	return *DatumGetIntervalP(
+		DirectFunctionCall2(interval_pl, IntervalPGetDatum(&policy->retention),
+							IntervalPGetDatum(&policy->tombstone)));
+}
+
+/*
+ * Return how long a used key stays closed.  A key that was cancelled unused has
+ * no operation.  Its late request may be of any, so it gets the longest time.
+ */
+Interval
+policy_closed_for(const char *operation)
+{
+	Interval longest = retention_and_tombstone(policy_for(operation));
+
+	for (int i = 0; operation[0] == '\0' && i < cache.count; i++)
+	{
+		Interval each = retention_and_tombstone(&cache.policies[i]);
+
+		if (DatumGetBool(DirectFunctionCall2(interval_gt,
+											 IntervalPGetDatum(&each),
+											 IntervalPGetDatum(&longest))))
+			longest = each;
+	}
+	return longest;
+}
+
 /* Does the operation's key_prefixes setting allow this key? */
 bool
 policy_admits_key(const char *operation, const Key *key)
@@ -268,6 +297,14 @@ time_after(TimestampTz start, const Interval *span)
 	return DatumGetTimestamp(DirectFunctionCall2(timestamp_pl_interval,
 												 TimestampGetDatum(start),
 												 PointerGetDatum(span)));
+}
+
+/* Return end - span, counted in the same way. */
+TimestampTz
+time_before(TimestampTz end, const Interval *span)
+{
+	return DatumGetTimestamp(DirectFunctionCall2(
+		timestamp_mi_interval, TimestampGetDatum(end), PointerGetDatum(span)));
 }
 
 /*

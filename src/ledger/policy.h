@@ -30,14 +30,16 @@ typedef struct Policy
 } Policy;
 
 /*
- * Each of these four functions may reload the cache, so a pointer that one
+ * Each of these five functions may reload the cache, so a pointer that one
  * returns is valid only until the next call of any of them.
  */
 extern const Policy *policy_for(const char *operation);
+extern Interval policy_closed_for(const char *operation);
 extern bool policy_admits_key(const char *operation, const Key *key);
 extern bool policy_revokes_key(const Key *key);
 extern const char *policy_namespace(void);
 
 extern TimestampTz time_after(TimestampTz start, const Interval *span);
+extern TimestampTz time_before(TimestampTz end, const Interval *span);
 
 #endif /* IDEMKEY_POLICY_H */

@@ -76,6 +76,18 @@ COMMENT ON FUNCTION idemkey.operation_name IS
     'internal: the name of an operation, without needless quotes';
 --@ end
 
+-- This is policy_closed_for() of policy.c.  It is a definer's function for the view "records".
+CREATE FUNCTION idemkey.closed_for(operation text) RETURNS interval
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT max(retention + tombstone) FROM idemkey.policies AS p
+    WHERE $1 = '' OR p.operation = coalesce(
+        (SELECT own.operation FROM idemkey.policy AS own
+         WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*')
+$$;
+COMMENT ON FUNCTION idemkey.closed_for IS
+    'internal: how long a used key stays closed; for no operation, the longest such time';
+
 CREATE FUNCTION idemkey.lock_policy(operation text) RETURNS boolean
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -90,6 +102,9 @@ CREATE FUNCTION idemkey.check_unfrozen(operation text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+--@ portable
+    PERFORM idemkey.follow_renames(operation);
+--@ end
     IF idemkey.lock_policy(operation) THEN
         RAISE 'policy of % is frozen', operation USING ERRCODE = 'IK004',
             HINT = 'Call idemkey.reopen_policy() with a reason first.';
@@ -203,6 +218,9 @@ DECLARE
         key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
         owner, frozen);
 BEGIN
+--@ portable
+    PERFORM idemkey.check_operator('set_policy');
+--@ end
     PERFORM idemkey.check_unfrozen(given.operation);
     PERFORM idemkey.check_policy(given);
 
@@ -238,6 +256,9 @@ COMMENT ON FUNCTION idemkey.set_policy IS
 CREATE FUNCTION idemkey.reset_policy(operation text) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+--@ portable
+    SELECT idemkey.check_operator('reset_policy');
+--@ end
     SELECT idemkey.check_unfrozen(idemkey.operation_name($1));
     DELETE FROM idemkey.policy WHERE operation = idemkey.operation_name($1);
 $$;
@@ -261,6 +282,10 @@ AS $$
 DECLARE
     reopened text := idemkey.operation_name(operation);
 BEGIN
+--@ portable
+    PERFORM idemkey.check_operator('reopen_policy');
+    PERFORM idemkey.follow_renames(reopened);
+--@ end
     PERFORM idemkey.check_setting('reason', reason, coalesce(reason ~ '\S', false),
         'It is kept in idemkey.audit, and must not be blank.');
     IF NOT idemkey.lock_policy(reopened) THEN
@@ -279,6 +304,9 @@ COMMENT ON FUNCTION idemkey.reopen_policy IS
 CREATE FUNCTION idemkey.revoke_prefix(prefix text) RETURNS void
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+--@ portable
+    SELECT idemkey.check_operator('revoke_prefix');
+--@ end
     SELECT idemkey.check_prefix('prefix', $1);
     INSERT INTO idemkey.revoked_prefixes VALUES ($1) ON CONFLICT DO NOTHING;
     SELECT idemkey.record_override('revoke_prefix', NULL, $1);

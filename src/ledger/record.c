@@ -27,6 +27,7 @@
 #include "key/fingerprint.h"
 #include "key/json.h"
 #include "ledger/packed.h"
+#include "ledger/policy.h"
 #include "ledger/progress.h"
 #include "ledger/record.h"
 #include "ledger/restore.h"
@@ -39,7 +40,7 @@ PG_FUNCTION_INFO_V1(idemkey_pack);
 
 /*
  * Begin a scan for one scope and key, in a table that has those as its primary
- * key.  The column numbers count from zero.
+ * key.  A NULL scope matches any.  The column numbers count from zero.
  */
 SysScanDesc
 record_id_scan(Relation relation, int scope_column, int key_column,
@@ -57,18 +58,19 @@ record_id_scan(Relation relation, int scope_column, int key_column,
 		InvalidOid, InvalidOid, &keys_equal, PointerGetDatum(id->key));
 	ScanKeyInit(&keys[1], (AttrNumber) (scope_column + 1),
 				BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(id->scope));
-	return own_table_scan(relation, snapshot, lengthof(keys), keys);
+	return own_table_scan(relation, snapshot, id->scope != NULL ? 2 : 1, keys);
 }
 
 /*
- * Build a Record from a ledger row, which is copied.  A 0.1.0 ledger lacks the
- * last two columns, so they keep the initial values given here.
+ * Build a Record from a ledger row, which is copied.  An earlier version's
+ * ledger lacks the last columns, so they keep the initial values given here.
  */
 Record
 record_from_tuple(Relation ledger, HeapTuple tuple)
 {
 	Datum values[LEDGER_COLUMNS] = {0};
-	bool nulls[LEDGER_COLUMNS] = {[LEDGER_SHARED_WITH] = true};
+	bool nulls[LEDGER_COLUMNS] = {
+		[LEDGER_SHARED_WITH] = true, [LEDGER_SCHEMAS] = true};
 
 	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(ledger), values,
 					  nulls);
@@ -86,6 +88,9 @@ record_from_tuple(Relation ledger, HeapTuple tuple)
 						   ? ""
 						   : TextDatumGetCString(values[LEDGER_SHARED_WITH]),
 		.in_shared_role = DatumGetBool(values[LEDGER_IN_SHARED_ROLE]),
+		.schemas = nulls[LEDGER_SCHEMAS]
+					   ? ""
+					   : TextDatumGetCString(values[LEDGER_SCHEMAS]),
 		.tid = tuple->t_self,
 		.xmin = HeapTupleHeaderGetXmin(tuple->t_data),
 	};
@@ -135,6 +140,48 @@ record_probe(const RecordId *id, Record *record)
 	systable_endscan(scan);
 	table_close(ledger, NoLock);
 	return found;
+}
+
+/* Has the key been used under some scope, even by an uncommitted call? */
+bool
+record_exists_in_a_scope(Key *key)
+{
+	Relation ledger = own_table_open(TABLE_LEDGER, AccessShareLock);
+	SnapshotData dirty;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool found = false;
+
+	InitDirtySnapshot(dirty);
+	scan = record_id_scan(ledger, LEDGER_SCOPE, LEDGER_KEY,
+						  &(RecordId){NULL, key}, &dirty);
+	while (!found && (tuple = systable_getnext(scan)) != NULL)
+	{
+		Record record = record_from_tuple(ledger, tuple);
+
+		found = !record_id_is_unscoped(&record.id) &&
+				record.state != RECORD_CANCELLED;
+	}
+	systable_endscan(scan);
+	table_close(ledger, NoLock);
+	return found;
+}
+
+/*
+ * Return when a finished record may be deleted.  That is never before the time
+ * that it was given, nor before its present policy would have it.
+ */
+TimestampTz
+record_closed_until(const Record *record)
+{
+	Interval span = policy_closed_for(record->operation);
+	TimestampTz given =
+		record_has_result(record)
+			? time_after(record->expires_at,
+						 &policy_for(record->operation)->tombstone)
+			: record->expires_at;
+
+	return Max(given, time_after(record->created_at, &span));
 }
 
 /* Was a record that a dirty snapshot found committed after this snapshot? */
@@ -202,6 +249,7 @@ record_write(Record *record)
 		[LEDGER_RESULT] = PointerGetDatum(record->result),
 		[LEDGER_SHARED_WITH] = CStringGetTextDatum(record->shared_with),
 		[LEDGER_IN_SHARED_ROLE] = BoolGetDatum(record->in_shared_role),
+		[LEDGER_SCHEMAS] = CStringGetTextDatum(record->schemas),
 	};
 
 	schedule_note(row_put(TABLE_LEDGER, &record->tid, values, NULL),
@@ -212,14 +260,23 @@ record_write(Record *record)
 
 /*
  * Replace a finished record by a tombstone that lasts until the given time.  A
- * tombstone has no result, but still keeps the key from being applied again.
+ * tombstone has no result, but still keeps the key from being applied again.  A
+ * cancelled key stays cancelled.
  */
 void
 record_bury(Record *record, TimestampTz until)
 {
 	if (record_is_outside(record))
+	{
+		/* record_closed_until() must count from when the effect was settled. */
+		TimestampTz settled = time_before(
+			record->expires_at, &policy_for(record->operation)->retention);
+
+		record->created_at = Max(record->created_at, settled);
 		progress_delete(&record->id);
-	record->state = RECORD_EXPIRED;
+	}
+	if (record->state != RECORD_CANCELLED)
+		record->state = RECORD_EXPIRED;
 	record->fingerprint = fingerprint_without_tags(record->fingerprint);
 	record->result = result_pack(NULL, 0);
 	record->expires_at = until;

@@ -62,6 +62,12 @@ typedef struct Record
 	const char *shared_with;
 	bool in_shared_role;
 
+	/*
+	 * The schemas of the call that first used the key, as the text of an array.
+	 * Empty if the key has a scope, or if a version before 0.3.0 wrote it.
+	 */
+	const char *schemas;
+
 	/* The row version that this was read from; invalid in a new record */
 	ItemPointerData tid;
 	TransactionId xmin;
@@ -133,6 +139,8 @@ extern SysScanDesc record_id_scan(Relation relation, int scope_column,
 extern Record record_from_tuple(Relation ledger, HeapTuple tuple);
 extern bool record_find(const RecordId *id, Snapshot snapshot, Record *record);
 extern bool record_probe(const RecordId *id, Record *record);
+extern bool record_exists_in_a_scope(Key *key);
+extern TimestampTz record_closed_until(const Record *record);
 extern bool record_is_newer_than(const Record *record, Snapshot snapshot);
 extern int64 record_visit_scope(Datum scope, bool (*visit)(RecordId id));
 extern void record_write(Record *record);

@@ -10,11 +10,8 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "ledger/table.h"
@@ -29,12 +26,8 @@ static void
 copy_policies(const char *schema, const char *table, const char *new_schema,
 			  const char *new_table)
 {
-	const Oid types[] = {TEXTOID, TEXTOID, TEXTOID, TEXTOID};
-
-	(void) OidFunctionCall4Coll(
-		own_function("copy_policies", lengthof(types), types), C_COLLATION_OID,
-		CStringGetTextDatum(schema), CStringGetTextDatum(table),
-		CStringGetTextDatum(new_schema), CStringGetTextDatum(new_table));
+	own_function_call("copy_policies", 4,
+					  (const char *[]){schema, table, new_schema, new_table});
 }
 
 /*

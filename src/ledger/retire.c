@@ -24,7 +24,6 @@
 #include "utils/timestamp.h"
 
 #include "ledger/lock.h"
-#include "ledger/policy.h"
 #include "ledger/progress.h"
 #include "ledger/restore.h"
 #include "ledger/retire.h"
@@ -112,22 +111,9 @@ has_room(const ExtentScan *extent, Size length, const Record *record)
 }
 
 /*
- * Return when an expired record's tombstone ends.  That period is counted from
- * the record's expiry, so if purge runs late enough it deletes the record
- * without ever making a tombstone.
- */
-static TimestampTz
-end_of_tombstone(const Record *record)
-{
-	return record_has_result(record)
-			   ? time_after(record->expires_at,
-							&policy_for(record->operation)->tombstone)
-			   : record->expires_at;
-}
-
-/*
  * Turn the current row into a tombstone that lasts until the given time, or
- * delete it if that has passed.  Returns false if the record is in use.
+ * delete it if that has passed.  The row may be a tombstone already, whose
+ * policy has been lengthened.  Returns false if the record is in use.
  */
 static bool
 try_to_retire(ExtentScan *extent, Record *record, TimestampTz until)
@@ -183,7 +169,7 @@ retire_if_due(ExtentScan *extent)
 	if (extent->block != ItemPointerGetBlockNumber(&record.tid))
 		extent->freed = 0;
 	extent->block = ItemPointerGetBlockNumber(&record.tid);
-	until = end_of_tombstone(&record);
+	until = record_closed_until(&record);
 	if (until > batch->cutoff && batch->may_defer &&
 		extent->freed >= MIN_FREED_BYTES &&
 		!has_room(extent, tuple->t_len, &record))

@@ -6,8 +6,8 @@
  * as the server reads its catalogs, without privilege checks, so that no call
  * has to switch to another role.  Writing is done by row.c.
  *
- * This library also serves a database that still has the tables of 0.1.0, until
- * ALTER EXTENSION UPDATE is run there.
+ * This library also serves a database that still has an earlier version's
+ *tables, until ALTER EXTENSION UPDATE is run there.
  */
 #include "postgres.h"
 
@@ -15,6 +15,7 @@
 #include "access/tableam.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -22,6 +23,7 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -40,7 +42,7 @@ static struct
 	[TABLE_LEDGER] = {"ledger",
 					  {TIMESTAMPTZOID, TIMESTAMPTZOID, CHAROID, KEY_TYPE,
 					   TEXTOID, TEXTOID, TEXTOID, BYTEAOID, BYTEAOID, TEXTOID,
-					   BOOLOID}},
+					   BOOLOID, TEXTOID}},
 	[TABLE_PROGRESS] = {"progress",
 						{TIMESTAMPTZOID, INT4OID, INT4OID, BOOLOID, BOOLOID,
 						 UUIDOID, KEY_TYPE, TEXTOID, JSONBOID, JSONBOID}},
@@ -126,6 +128,36 @@ own_function(const char *name, int nargs, const Oid *types)
 						ObjectIdGetDatum(own_schema())));
 }
 
+/*
+ * Call one of the extension's SQL functions that takes only text and returns
+ * nothing.  It reads the catalogs as they are now, whatever the isolation
+ * level.  Does nothing if the installed version does not have the function.
+ */
+void
+own_function_call(const char *name, int nargs, const char *const *arguments)
+{
+	LOCAL_FCINFO(fcinfo, FUNC_MAX_ARGS);
+	Oid types[FUNC_MAX_ARGS] = {0};
+	FmgrInfo info;
+	Oid function;
+
+	InitFunctionCallInfoData(*fcinfo, &info, nargs, C_COLLATION_OID, NULL,
+							 NULL);
+	for (int i = 0; i < nargs; i++)
+	{
+		types[i] = TEXTOID;
+		fcinfo->args[i] = (NullableDatum){CStringGetTextDatum(arguments[i])};
+	}
+	function = own_function(name, nargs, types);
+	if (!OidIsValid(function))
+		return;
+
+	fmgr_info(function, &info);
+	PushCopiedSnapshot(GetLatestSnapshot());
+	(void) FunctionCallInvoke(fcinfo);
+	PopActiveSnapshot();
+}
+
 /* The function of our trigger on the ledger, or InvalidOid in 0.1.0 */
 Oid
 own_schedule_function(void)
@@ -162,7 +194,7 @@ own_table_exists(OwnTable table)
 
 /*
  * Does the table have the columns that this library expects?  A ledger may also
- * have those of 0.1.0, which end before shared_with.
+ * have those of 0.1.0, which end before shared_with, or those of 0.2.0.
  */
 static bool
 has_expected_columns(OwnTable table, TupleDesc columns)
@@ -179,7 +211,8 @@ has_expected_columns(OwnTable table, TupleDesc columns)
 			return false;
 	}
 	return !OidIsValid(types[columns->natts]) ||
-		   (table == TABLE_LEDGER && columns->natts == LEDGER_SHARED_WITH);
+		   (table == TABLE_LEDGER && (columns->natts == LEDGER_SHARED_WITH ||
+									  columns->natts == LEDGER_SCHEMAS));
 }
 
 /*

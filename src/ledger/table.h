@@ -42,6 +42,7 @@ enum
 	LEDGER_RESULT,
 	LEDGER_SHARED_WITH, /* these two since 0.2.0 */
 	LEDGER_IN_SHARED_ROLE,
+	LEDGER_SCHEMAS, /* since 0.3.0 */
 	LEDGER_COLUMNS
 };
 
@@ -145,6 +146,8 @@ pg_noreturn extern void own_table_refuse(Relation relation, const char *defect);
 extern SysScanDesc own_table_scan(Relation relation, Snapshot snapshot,
 								  int nkeys, ScanKey keys);
 extern Oid own_function(const char *name, int nargs, const Oid *types);
+extern void own_function_call(const char *name, int nargs,
+							  const char *const *arguments);
 extern Oid own_schedule_function(void);
 
 #endif /* IDEMKEY_TABLE_H */

@@ -23,16 +23,20 @@ COMMENT ON FUNCTION idemkey.pack IS
     'internal: a result as it is stored';
 --@ end
 
+-- A longer policy reaches a tombstone's row only when purge is about to delete it.
 CREATE VIEW idemkey.records AS
     SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
-        idemkey.unpack(result) AS result, attempt, created_at, expires_at
+        idemkey.unpack(result) AS result, attempt, created_at,
+        greatest(expires_at, CASE WHEN state IN ('t', 'x')
+            THEN (created_at AT TIME ZONE 'UTC' + idemkey.closed_for(operation)) AT TIME ZONE 'UTC' END) AS expires_at
     FROM idemkey.ledger AS l
     LEFT JOIN idemkey.progress AS p
         ON p.scope = l.scope AND p.key OPERATOR(@extschema@.=) l.key;
 COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
 
+-- An effect whose lease or retry_after ends far ahead would otherwise be hidden until then.
 -- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE VIEW idemkey.needs_attention AS
     SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
@@ -47,9 +51,11 @@ CREATE VIEW idemkey.needs_attention AS
         last_error, downstream_key
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
-    WHERE deadline < 'infinity' AND deadline <= (SELECT clock_timestamp());
+    WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())
+        OR deadline > (SELECT clock_timestamp() + '24 hours')
+            AND (state = 'p' OR state = 'r' AND deadline > (SELECT clock_timestamp() + '30 days')));
 COMMENT ON VIEW idemkey.needs_attention IS
-    'the effects that are unknown, dead, or overdue for an attempt';
+    'the effects that are unknown, dead, overdue for an attempt, or put off for too long';
 
 --@ extension
 CREATE FUNCTION idemkey.list_stats()
@@ -89,6 +95,9 @@ RETURNS TABLE (
 )
     LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+--@ portable
+    SELECT idemkey.check_operator('suspected_duplicates');
+--@ end
     SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
         'It must not be negative.');
 

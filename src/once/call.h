@@ -6,6 +6,7 @@
 #define IDEMKEY_ONCE_CALL_H
 
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
 #include "ledger/record.h"
@@ -27,6 +28,9 @@ typedef struct Call
 	bytea *old_fingerprint;
 
 	Jsonb *request; /* set by call_set_request(); else NULL */
+
+	/* OIDs of the schemas that the call names, if its fingerprint omits them */
+	List *schemas;
 
 	/* Is the call for an effect outside the database? */
 	bool is_outside;

@@ -66,6 +66,18 @@ keyed_now(void)
 	return applying != NULL || claim_state()->keyed;
 }
 
+/* Raise the error for a keyed write to a table of an unsafe kind. */
+void
+keyed_refuse_table(const char *kind, Oid table)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("cannot make a keyed write to %s table \"%s\"", kind,
+			   get_rel_name(table)),
+		errdetail(
+			"Its rows would not commit and survive together with the key's record."));
+}
+
 /*
  * Raise an error if row-level security applies to "table" for "role"
  * (InvalidOid means the current user).  Call this only for a key with no scope.

@@ -8,6 +8,7 @@
 #include "nodes/parsenodes.h"
 #include "utils/jsonb.h"
 
+#include "compat.h"
 #include "ledger/record.h"
 
 /* The work to do if a key proves to be new */
@@ -22,6 +23,7 @@ extern void keyed_init(void);
 extern Jsonb *keyed_apply(const RecordId *id, const KeyedWrite *write);
 extern void keyed_from_now(const RecordId *id);
 extern bool keyed_now(void);
+pg_noreturn extern void keyed_refuse_table(const char *kind, Oid table);
 extern void keyed_check_scope(const RecordId *id, Oid table, AclMode access);
 extern void keyed_check_reads(const List *permissions);
 

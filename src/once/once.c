@@ -23,6 +23,7 @@
 #include "ledger/policy.h"
 #include "ledger/stats.h"
 #include "once/once.h"
+#include "once/tenants.h"
 #include "once/trust.h"
 
 bool idemkey_nowait;
@@ -256,6 +257,8 @@ admit(Turn *turn, const Call *call)
 	Refusal refusal = check_policies(call);
 
 	*turn = (Turn){call};
+	if (!call->names_its_work)
+		tenants_check_row_security(&call->id);
 	if (refusal == REFUSAL_NONE)
 		refusal = begin_turn(turn, call, TO_WRITE);
 	if (refusal != REFUSAL_NONE)
@@ -267,7 +270,10 @@ admit(Turn *turn, const Call *call)
 
 	refusal = compare_with_record(call, &turn->record);
 	if (refusal == REFUSAL_NONE || refusal == REFUSAL_EXPIRED)
+	{
 		trust_check_writer(&turn->record, call);
+		tenants_check_schemas(&turn->record, call);
+	}
 
 	if (refusal == REFUSAL_OTHER_OPERATION ||
 		refusal == REFUSAL_OTHER_REQUEST || refusal == REFUSAL_OTHER_KIND)
@@ -321,14 +327,13 @@ once_try(Turn *turn, const Call *call)
 static TimestampTz
 expiry_of(const Record *record, TimestampTz now)
 {
-	const Policy *policy = policy_for(record->operation);
-	TimestampTz retained;
+	Interval span;
 
 	if (!record_is_finished(record))
 		return DT_NOEND;
-	retained = time_after(now, &policy->retention);
-	return record_has_result(record) ? retained
-									 : time_after(retained, &policy->tombstone);
+	span = record_has_result(record) ? policy_for(record->operation)->retention
+									 : policy_closed_for(record->operation);
+	return time_after(now, &span);
 }
 
 /*
@@ -347,7 +352,8 @@ once_save(Turn *turn, RecordState state, bytea *result)
 		turn->record = (Record){.id = call->id,
 								.operation = call->operation,
 								.fingerprint = call->fingerprint,
-								.created_at = now};
+								.created_at = now,
+								.schemas = tenants_schemas(call)};
 		trust_set_writer(&turn->record);
 	}
 	turn->record.state = state;

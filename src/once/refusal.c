@@ -42,6 +42,8 @@ static const struct
 	[REFUSAL_NO_SCOPE] =
 		{ERRCODE_IDEMKEY_POLICY, "needs a scope",
 		 "Pass the authenticated tenant or user as \"scope\", or set idemkey.scope."},
+	[REFUSAL_IN_A_SCOPE] = {ERRCODE_IDEMKEY_POLICY, "was used under a scope",
+							"Pass the same scope as the write did."},
 	[REFUSAL_PREFIX] = {ERRCODE_IDEMKEY_POLICY,
 						"does not start with an allowed prefix",
 						"idemkey.generate() takes a prefix."},

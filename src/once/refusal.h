@@ -19,6 +19,7 @@ typedef enum Refusal
 	REFUSAL_CANCELLED,
 	REFUSAL_UNSETTLED, /* cancel() of an effect with no outcome yet */
 	REFUSAL_NO_SCOPE,
+	REFUSAL_IN_A_SCOPE,	 /* cancel() with no scope, of a key that has one */
 	REFUSAL_PREFIX,		 /* key lacks a prefix that the policy requires */
 	REFUSAL_REVOKED,	 /* key has a revoked prefix */
 	REFUSAL_NOT_CLAIMED, /* complete() without an open claim */

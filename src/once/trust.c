@@ -5,26 +5,17 @@
  * Any role can save any result under any operation's name, by calling claim()
  * or start().  A caller that relied on such a forged record would skip its own
  * write.  So another role's record is checked in both directions: the caller
- * must be entitled to see the record, and the role that wrote the record must
- * have been able to make the caller's call.
+ * must be entitled to see the record, and must have a reason to believe the
+ * role that wrote it.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/stratnum.h"
-#include "access/table.h"
-#include "access/transam.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/fmgroids.h"
 
 #include "compat.h"
 #include "ledger/policy.h"
 #include "once/trust.h"
-
-#define WRITE_PRIVILEGES (ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
 /*
  * Does the role have at least one of "privileges", either on the table or on
@@ -99,7 +90,8 @@ refuse_record(const Record *record, const char *detail)
 	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg("permission denied for idempotency key \"%s\"",
 				   key_to_cstring(record->id.key)),
-			errdetail("%s", detail));
+			errdetail("%s", detail),
+			errhint("Roles share records only under the policy shared_with."));
 }
 
 /*
@@ -122,78 +114,37 @@ trust_check_reader(const Record *record)
 		refuse_record(record, "It was used by another role.");
 }
 
-/* Can the role write to any of the application's tables or views? */
-static bool
-may_write_any_table(Oid role)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
-				ObjectIdGetDatum(FirstNormalObjectId));
-	scan = systable_beginscan(catalog, ClassOidIndexId, true, NULL, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_class table = (Form_pg_class) GETSTRUCT(tuple);
-
-		if ((table->relkind == RELKIND_RELATION ||
-			 table->relkind == RELKIND_PARTITIONED_TABLE ||
-			 table->relkind == RELKIND_VIEW) &&
-			table->relpersistence == RELPERSISTENCE_PERMANENT &&
-			role_has_any_privilege(role, table->oid, WRITE_PRIVILEGES) &&
-			!OidIsValid(getExtensionOfObject(RelationRelationId, table->oid)))
-			break;
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return tuple != NULL;
-}
-
 /*
- * Could "writer", the role that made the record, have done the work that this
- * call asks for?
+ * May the call rely on the record?  A forged record would be reported as
+ * "already applied".
  *
- * The writer must have the privileges that the call needs.  That is enough when
- * the call determines what is written.  But no privilege shows who could do the
- * work behind a claim or an outside effect.  There we accept a writer in the
- * policy's shared_with role, and any writer if the caller is a superuser.
- * Otherwise we reject only the obvious forgery: the caller can write to tables,
- * and the writer is a read-only role.
- */
-static bool
-could_have_written(Oid writer, const Record *record, const Call *call)
-{
-	Oid shared = shared_role_of(record);
-
-	/*
-	 * A writer that has since left the shared role had that role's privileges
-	 * when it wrote the record.
-	 */
-	if (call->is_granted != NULL && !call->is_granted(call->arg, writer) &&
-		!(OidIsValid(shared) && call->is_granted(call->arg, shared)))
-		return false;
-	return call->names_its_work || OidIsValid(shared) || superuser() ||
-		   may_write_any_table(writer) || !may_write_any_table(GetUserId());
-}
-
-/*
- * May the call rely on the record?  Not if the record's writer could not have
- * made this call, or a forged record would be reported as "already applied".
- *
- * A cancelled record reports no work, so it needs no check.  We cannot check a
- * writer that has been dropped, but then may_read() has let through only a
- * superuser or a member of the shared role.
+ * If the call determines what is written, we believe a writer that has the
+ * privileges for it.  No privilege shows who could do the work behind a claim
+ * or an outside effect.  For those we believe only the caller's own role, and
+ * the members of the policy's shared_with role.
  */
 static bool
 may_believe(const Record *record, const Call *call)
 {
 	Oid writer = get_role_oid(record->role, true);
+	Oid shared;
 
-	return writer == GetUserId() || !OidIsValid(writer) ||
-		   record->state == RECORD_CANCELLED ||
-		   could_have_written(writer, record, call);
+	/* A cancelled key reports no work, and an open claim is our own. */
+	if (writer == GetUserId() || record->state == RECORD_CANCELLED ||
+		record->state == RECORD_CLAIMED)
+		return true;
+
+	/*
+	 * A writer that has since left the shared role, or been dropped, had that
+	 * role's privileges when it wrote the record.
+	 */
+	shared = shared_role_of(record);
+	if (OidIsValid(shared))
+		return call->is_granted == NULL || !OidIsValid(writer) ||
+			   call->is_granted(call->arg, writer) ||
+			   call->is_granted(call->arg, shared);
+	return call->names_its_work && OidIsValid(writer) &&
+		   call->is_granted(call->arg, writer);
 }
 
 /* Raise an error unless the call may rely on the record. */
@@ -203,7 +154,7 @@ trust_check_writer(const Record *record, const Call *call)
 	if (!may_believe(record, call))
 		refuse_record(
 			record,
-			"It was used by a role that could not have made this call.");
+			"It was used by another role, which could have made up its result.");
 }
 
 /* Would both trust_check_reader() and trust_check_writer() pass? */

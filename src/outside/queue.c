@@ -12,12 +12,14 @@
 #include "access/table.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "argument.h"
 #include "ledger/policy.h"
 #include "ledger/table.h"
+#include "once/trust.h"
 #include "outside/advance.h"
 #include "outside/lease.h"
 
@@ -41,18 +43,33 @@ idemkey_enqueue(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(effect_advance(&effect));
 }
 
+/* Does idemkey.scope, if it is set, name the scope of this effect? */
+static bool
+is_in_scope(const OutboxEntry *entry)
+{
+	return idemkey_scope[0] == '\0' ||
+		   strcmp(idemkey_scope, text_to_cstring(entry->id.scope)) == 0;
+}
+
 /*
  * Try to lease one effect that the scan found.  If that works, return take()'s
- * row: (scope, key, request, attempt, downstream_key).
+ * row: (scope, key, request, attempt, downstream_key).  If the effect is
+ * another role's, set *met_untrusted.
  */
 static bool
-take_one(FunctionCallInfo fcinfo, const OutboxEntry *due, Interval *lease)
+take_one(FunctionCallInfo fcinfo, const OutboxEntry *due, Interval *lease,
+		 bool *met_untrusted)
 {
 	EffectCall effect = {
 		.call = {due->id, due->operation}, .event = ON_START, .span = lease};
 
 	if (!effect_try_start(&effect))
+	{
+		if (effect.turn.found &&
+			!trust_allows(&effect.turn.record, &effect.call))
+			*met_untrusted = true;
 		return false;
+	}
 	call_add_row(
 		fcinfo,
 		(Datum[]){PointerGetDatum(due->id.scope), PointerGetDatum(due->id.key),
@@ -76,6 +93,7 @@ idemkey_take(PG_FUNCTION_ARGS)
 	const char *operation = call_operation(fcinfo, 0);
 	int wanted = DatumGetInt32(argument_required(fcinfo, 1, "max_count"));
 	Interval *lease = span_argument(fcinfo, 2, "lease", false);
+	bool met_untrusted = false;
 	MemoryContext scratch;
 	MemoryContext caller;
 	OutboxScan *scan;
@@ -99,12 +117,20 @@ idemkey_take(PG_FUNCTION_ARGS)
 	while (wanted > 0 && outbox_next(scan, &due))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (take_one(fcinfo, &due, lease))
+		if (is_in_scope(&due) && take_one(fcinfo, &due, lease, &met_untrusted))
 			wanted--;
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	outbox_end_scan(scan);
+
+	if (met_untrusted)
+		ereport(
+			WARNING,
+			errmsg(
+				"idemkey.take() passed over effects of %s that another role enqueued",
+				operation),
+			errhint("Roles share records only under the policy shared_with."));
 	PG_RETURN_VOID();
 }

@@ -4,8 +4,8 @@
 -- It is one statement, so that it is atomic under any migration runner.  It has no
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
--- The only index that it builds is on a table that it has just created.
--- idemkey: ignore-file blocking-index,lock-timeout,not-analysed
+-- It indexes or rewrites only tables that are new or tiny, and drops only internal functions.
+-- idemkey: ignore-file blocking-index,drop-object,lock-timeout,not-analysed,table-rewrite
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
@@ -13,6 +13,7 @@ DECLARE
     type_schema name := coalesce(pg_catalog.current_schema(), 'idemkey');
     home pg_catalog.pg_namespace;
     installed text;
+    has_privileges boolean;
     old_members text[] := '{}';
     member record;
     grantee oid;
@@ -46,9 +47,11 @@ THEN
         HINT = 'It must be empty, and belong to the role that installs idemkey.';
 END IF;
 
--- A schema with no privileges was restored from a dump that had none, so they are set again.
+-- A dump made with --no-privileges leaves the server's defaults, so ours are set again.
+has_privileges := home.nspacl IS NOT NULL AND NOT has_type_privilege('public', to_regtype('idemkey.caller'), 'USAGE')
+    AND NOT has_function_privilege('public', to_regproc('idemkey.list_members'), 'EXECUTE');
 IF string_to_array(installed, '.')::integer[] > string_to_array('@VERSION@', '.')::integer[]
-    OR installed = '@VERSION@' AND home.nspacl IS NOT NULL
+    OR installed = '@VERSION@' AND has_privileges
 THEN
     PERFORM set_config('search_path', old_path, true);
     RETURN;
@@ -63,7 +66,19 @@ IF installed IS NOT NULL THEN
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
     WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key';
     EXECUTE format('ALTER DOMAIN %I.idemkey SET SCHEMA idemkey', type_schema);
-    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE home.nspacl IS NOT NULL);
+    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE has_privileges);
+    IF NOT has_privileges THEN
+        RAISE WARNING 'the privileges of idemkey were lost, and are set as in a new installation'
+            USING HINT = 'Repeat your calls of idemkey.set_access().';
+    END IF;
+END IF;
+
+-- CREATE OR REPLACE neither adds a column, nor removes a function that has gone or has other arguments.
+IF installed = '0.2.0' THEN
+    ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
+    DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
+        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_write_any_table, idemkey.reserve, idemkey.save,
+        idemkey.start_as, idemkey.status_as;
 END IF;
 
 COMMENT ON SCHEMA idemkey IS 'keyed writes';

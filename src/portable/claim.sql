@@ -1,8 +1,8 @@
 -- claim() and complete(), and refusing to commit between the two.
 
-CREATE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
-RETURNS TABLE (result jsonb, replayed boolean)
-    LANGUAGE plpgsql VOLATILE ROWS 1 SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idemkey.begin_claim(operation text, key idemkey.idemkey, request jsonb, scope text, schemas name[])
+RETURNS idemkey.answer
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     answer idemkey.answer;
@@ -11,15 +11,28 @@ BEGIN
     IF request IS NULL THEN
         PERFORM idemkey.key_of(key), idemkey.refuse_null('request');
     END IF;
-    answer := idemkey.reserve(CURRENT_USER, 'claim', idemkey.operation_name(operation), key, scope,
+    answer := idemkey.reserve(CURRENT_USER, 'claim', idemkey.operation_name(operation), key, scope, schemas,
         idemkey.digest('r', idemkey.within_limits(request, 'request')));
-    result := answer.result;
-    replayed := answer.replayed;
-    IF replayed THEN
+    IF answer.replayed THEN
         unused := idemkey.set_keyed(NULL, NULL);
     ELSIF (idemkey.begin_work(key, idemkey.scope_of(scope)))[2] <> current_setting('row_security') THEN
         unused := set_config('idemkey_state.suspends_row_security', 'on', true);
     END IF;
+    RETURN answer;
+END
+$$;
+COMMENT ON FUNCTION idemkey.begin_claim IS
+    'internal: claim(), once it has read the caller''s search_path';
+
+CREATE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
+RETURNS TABLE (result jsonb, replayed boolean)
+    LANGUAGE plpgsql VOLATILE ROWS 1
+AS $$
+DECLARE
+    answer idemkey.answer := idemkey.begin_claim(operation, key, request, scope, pg_catalog.current_schemas(false));
+BEGIN
+    result := answer.result;
+    replayed := answer.replayed;
     RETURN NEXT;
 END
 $$;
@@ -36,7 +49,7 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, scope, result, true);
+    RETURN idemkey.save(CURRENT_USER, key, scope, result, pg_catalog.current_schemas(false));
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
@@ -52,6 +65,9 @@ DECLARE
     checked timestamptz := (SELECT checked_at FROM idemkey.ledger WHERE (key, scope) = (NEW.key, NEW.scope));
 BEGIN
     IF checked IS DISTINCT FROM NEW.checked_at THEN
+        IF idemkey.has_remote_tables() THEN
+            PERFORM idemkey.check_local_writes();
+        END IF;
         RETURN NULL;
     ELSIF checked = statement_timestamp() THEN
         RAISE 'claim of idempotency key "%" was not completed', NEW.key USING ERRCODE = 'IK007',
@@ -64,7 +80,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_claim IS
-    'internal: refuse to commit an open claim';
+    'internal: refuse to commit an open claim, or a claim''s write to another server';
 
 IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'claim_is_completed') THEN
     CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE ON idemkey.ledger

@@ -15,29 +15,50 @@ $$;
 COMMENT ON FUNCTION idemkey.check_span IS
     'internal: refuse a lease or a retry_after that makes no sense';
 
--- SQL cannot ask whether it is in a transaction block.  A statement that came as one message
--- is in one if its transaction is older than it.  With bound parameters, which give it a portal,
--- the transaction is older in either case, so we let the call pass.
+-- SQL cannot ask whether it is in a transaction block.  But there is no block if the client's
+-- present statement began the transaction.  Each message of the protocol sets the time of the
+-- statement, so we look for a message that has the transaction's time:
+--
+-- - the only one, if it has a single statement, or a procedure has committed since it came;
+-- - Bind, which gave its time to the statement's portal;
+-- - Parse, which gave its time to the prepared statement, if that has a name.
+--
+-- An unnamed statement keeps no such time, and so cannot be told from one that follows BEGIN.
+CREATE FUNCTION idemkey.is_surely_autocommit() RETURNS boolean
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF transaction_timestamp() < statement_timestamp() THEN
+        RETURN EXISTS (SELECT FROM pg_cursors WHERE (statement, creation_time) = (current_query(), transaction_timestamp()))
+            OR EXISTS (
+                SELECT FROM pg_prepared_statements
+                WHERE (statement, prepare_time) = (current_query(), transaction_timestamp()) AND NOT from_sql);
+    END IF;
+    RETURN current_query() !~ ';\s*\S' OR (
+        SELECT string_agg(left(token, 1), '') !~ '[^;];+[^;]' FROM idemkey.tokens(current_query()) AS token
+        WHERE token !~ '^(\s|--|/\*)');
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_surely_autocommit IS
+    'internal: whether this transaction is known to end with the client''s present statement';
+
 CREATE FUNCTION idemkey.check_autocommit(name text, in_transaction boolean) RETURNS void
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF in_transaction THEN
-        RETURN;
-    ELSIF current_query() ~* '^\s*(begin|start)\M' OR transaction_timestamp() < statement_timestamp()
-        AND NOT EXISTS (SELECT FROM pg_cursors WHERE statement = current_query())
-    THEN
+    IF in_transaction IS NOT TRUE AND idemkey.is_surely_autocommit() IS NOT TRUE THEN
         RAISE 'idemkey.%() cannot run inside a transaction block', name USING ERRCODE = 'active_sql_transaction',
-            DETAIL = 'A rollback after the effect would leave no trace of it.',
-            HINT = 'Use autocommit, or pass in_transaction => true and act only after COMMIT.';
+            DETAIL = 'A rollback after the effect would leave no trace of it.  The portable edition cannot '
+                'always tell autocommit from a block when a statement has parameters.',
+            HINT = 'Pass in_transaction => true, and act only after the commit.';
     END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_autocommit IS
-    'internal: refuse to grant a lease in a transaction block, where that can be seen';
+    'internal: refuse to grant a lease in what may be a transaction block';
 
 CREATE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
-    request jsonb, scope text) RETURNS idemkey.ledger
+    request jsonb, scope text, schemas name[]) RETURNS idemkey.ledger
     LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -45,7 +66,8 @@ DECLARE
 BEGIN
     key := idemkey.key_of(key);
     PERFORM idemkey.refuse_null('request') WHERE request IS NULL;
-    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, idemkey.fingerprint(request));
+    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, schemas,
+        idemkey.fingerprint(request));
 
     -- Purge may have removed a finished record just now.
     record := idemkey.find_record(key, idemkey.scope_of(scope));
@@ -59,7 +81,7 @@ COMMENT ON FUNCTION idemkey.admit_effect IS
     'internal: the record or the placeholder for the request of an effect';
 
 CREATE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb, scope text,
-    lease interval, context jsonb, in_transaction boolean,
+    schemas name[], lease interval, context jsonb, in_transaction boolean,
     OUT action text, OUT state text, OUT attempt integer, OUT result jsonb, OUT retry_after interval, OUT downstream_key uuid)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
@@ -68,7 +90,7 @@ DECLARE
 BEGIN
     PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context'),
         idemkey.check_autocommit('start', in_transaction);
-    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope);
+    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope, schemas);
     SELECT a.action, a.state, (progress).attempt, record.result,
         CASE a.action WHEN 'wait' THEN make_interval(secs => extract(epoch FROM (progress).deadline - now)) END,
         (progress).downstream_key
@@ -80,7 +102,7 @@ COMMENT ON FUNCTION idemkey.start_as IS
     'internal: start(), with the privileges of the ledger''s owner';
 
 CREATE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
-    scope text, run_at timestamptz) RETURNS boolean
+    scope text, schemas name[], run_at timestamptz) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
@@ -89,7 +111,7 @@ BEGIN
     IF NOT isfinite(run_at) THEN
         RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope);
+    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope, schemas);
     INSERT INTO idemkey.outbox
     SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4
     FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
@@ -111,6 +133,8 @@ DECLARE
     role name := idemkey.check_access(caller, 'idemkey.take');
     policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
     now timestamptz := clock_timestamp();
+    only_scope text := idemkey.scope_of(NULL);
+    met_untrusted boolean := false;
     record idemkey.ledger;
 BEGIN
     PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
@@ -129,12 +153,15 @@ BEGIN
             UNION ALL
             (SELECT * FROM idemkey.outbox AS o
              WHERE o.operation = policy.operation AND in_doubt AND due_at <= now AND policy.on_lapse = 'retry' ORDER BY due_at)
-        ) AS due ORDER BY due_at
+        ) AS due WHERE only_scope IN ('', due.scope) ORDER BY due_at
     LOOP
         record := idemkey.find_record(key, scope, nowait => true);
         CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
-            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)
-            AND (record.role = role OR idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL))) IS NOT TRUE;
+            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE;
+        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL)) THEN
+            met_untrusted := true;
+            CONTINUE;
+        END IF;
         SELECT o.request INTO request FROM idemkey.outbox AS o JOIN idemkey.progress USING (key, scope)
         WHERE (o.key, o.scope) = (record.key, record.scope);
         CONTINUE WHEN NOT FOUND;
@@ -146,6 +173,11 @@ BEGIN
         max_count := max_count - 1;
         EXIT WHEN max_count = 0;
     END LOOP;
+
+    IF met_untrusted THEN
+        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', policy.operation
+            USING HINT = 'Roles share records only under the policy shared_with.';
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_as IS
@@ -165,6 +197,7 @@ DECLARE
     record idemkey.ledger;
 BEGIN
     IF entry = 'resolve' THEN
+        PERFORM idemkey.check_operator('resolve', role);
         PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
         PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
             'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
@@ -197,18 +230,43 @@ $$;
 COMMENT ON FUNCTION idemkey.report_as IS
     'internal: a report on an attempt, with the privileges of the ledger''s owner';
 
+-- The rest of a transaction that records an outcome is under the effect's key.
+CREATE FUNCTION idemkey.check_outcome() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF idemkey.has_remote_tables() THEN
+        PERFORM idemkey.check_local_writes();
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_outcome IS
+    'internal: refuse to commit an effect''s outcome with a write to another server';
+
+IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.progress'::regclass AND tgname = 'writes_are_local') THEN
+    CREATE CONSTRAINT TRIGGER writes_are_local AFTER UPDATE ON idemkey.progress
+        INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.failed OR NEW.resolved OR NEW.deadline = 'infinity')
+        EXECUTE FUNCTION idemkey.check_outcome();
+END IF;
+COMMENT ON TRIGGER writes_are_local ON idemkey.progress IS
+    'internal: refuses to commit an effect''s outcome with a write to another server';
+
 CREATE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)
 RETURNS TABLE (action text, state text, attempt integer, result jsonb, retry_after interval, downstream_key uuid)
     LANGUAGE sql VOLATILE ROWS 1
-AS $$ SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, lease, context, in_transaction) $$;
+AS $$
+    SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false),
+        lease, context, in_transaction)
+$$;
 COMMENT ON FUNCTION idemkey.start IS
     'ask whether to run an effect outside the database, and take a lease on it if so';
 
 CREATE FUNCTION idemkey.enqueue(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     run_at timestamptz DEFAULT NULL) RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, run_at) $$;
+AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false), run_at) $$;
 COMMENT ON FUNCTION idemkey.enqueue IS
     'record, with this transaction, that an effect outside the database is owed';
 

@@ -98,7 +98,16 @@ BEGIN
         PERFORM idemkey.check_scope(named.relation, named.privilege <> 'SELECT') WHERE scope = '';
     END LOOP;
 
+    -- An identity leaves the statement out of the fingerprint, with any schemas that it names.
+    IF scope = '' AND NOT needs.names_its_work THEN
+        path := path || ARRAY(
+            SELECT DISTINCT nspname FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
+                ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
+            WHERE m.kind IN ('table', 'function') AND nspname <> ALL (path));
+    END IF;
+
     answer := idemkey.reserve(CURRENT_USER, 'execute', idemkey.operation_name(operation), key, scope,
+        array_remove(path, 'pg_catalog'),
         CASE WHEN needs.names_its_work THEN idemkey.digest('s', request || others)
             ELSE idemkey.digest('r', idemkey.within_limits(identity, 'identity')) END,
         CASE WHEN needs.names_its_work AND others <> '[]' THEN idemkey.digest('s', request) END, needs);
@@ -125,7 +134,7 @@ BEGIN
             DETAIL = format('The count is %s, and expect_rows is %s.', count, expect_rows);
     END IF;
     PERFORM idemkey.end_work(call.outer_settings);
-    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count), false);
+    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count));
 END
 $$;
 COMMENT ON FUNCTION idemkey.end_execute IS

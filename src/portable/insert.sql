@@ -38,7 +38,7 @@ COMMENT ON FUNCTION idemkey.fit_request IS
 -- table has once it is locked.  Given a row to start from, jsonb_populate_record() does not
 -- check the domains of the columns that the request leaves out.
 CREATE FUNCTION idemkey.begin_insert(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
-    identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.insertion
+    schemas name[], identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.insertion
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -72,8 +72,11 @@ BEGIN
     ELSIF relation.may_be_filtered AND scope = '' THEN
         PERFORM idemkey.check_scope(target, true);
     END IF;
+    IF scope = '' AND identity <> 'null' THEN
+        PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+    END IF;
 
-    answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope,
+    answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope, schemas,
         idemkey.digest('r', coalesce(idemkey.within_limits(nullif(identity, 'null'), 'identity'), request)),
         NULL, needs, raises);
 
@@ -116,7 +119,8 @@ CREATE FUNCTION idemkey.insert_once(entry text, target regclass, key idemkey.ide
     LANGUAGE plpgsql
 AS $$
 DECLARE
-    plan idemkey.insertion := idemkey.begin_insert(entry, target, key, request, scope, identity, result_columns, raises);
+    plan idemkey.insertion := idemkey.begin_insert(entry, target, key, request, scope,
+        pg_catalog.current_schemas(false), identity, result_columns, raises);
     inserted pg_catalog.record;
     result pg_catalog.jsonb := '{}';
     count pg_catalog.int8;
@@ -142,7 +146,7 @@ BEGIN
         PERFORM idemkey.check_logged(target, true);
     END IF;
     unused := idemkey.end_work(plan.outer_settings);
-    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result, false), false, NULL)::idemkey.answer;
+    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result), false, NULL)::idemkey.answer;
 END
 $$;
 COMMENT ON FUNCTION idemkey.insert_once IS

@@ -16,6 +16,7 @@ CREATE TABLE idemkey.ledger (
     result jsonb,
     shared_with text COLLATE "C",
     in_shared_role boolean,
+    schemas text COLLATE "C",             -- of a call with no scope; see once/tenants.c
     PRIMARY KEY (key, scope)
 );
 COMMENT ON TABLE idemkey.ledger IS

@@ -67,6 +67,9 @@ BEGIN
     IF record.role <> call.role THEN
         PERFORM idemkey.check_trust(call.role, record, needs, refusal IS NULL OR refusal = 'expired');
     END IF;
+    IF record.schemas NOT IN ('', call.schemas) AND (refusal IS NULL OR refusal = 'expired') THEN
+        PERFORM idemkey.check_schemas(call.key, record.schemas, call.schemas);
+    END IF;
     PERFORM setval('idemkey.reliance', 1);
     IF refusal IS NULL THEN
         RETURN ROW(record.result, true, NULL)::idemkey.answer;
@@ -79,13 +82,13 @@ COMMENT ON FUNCTION idemkey.replay IS
     'internal: answer a call whose key has a record';
 
 -- If the answer is neither a replay nor an error, the key now has a placeholder of the
--- caller's.  "entry" names the public function that was called.
+-- caller's.  "entry" names the public function that was called, and "schemas" are its search_path.
 --
 -- Under SERIALIZABLE we do not look for the record before we insert.  A look that found
 -- nothing would lock a page of the index, and fail transactions that use other keys.
 CREATE FUNCTION idemkey.reserve(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
-    scope text, fingerprint bytea, old_fingerprint bytea DEFAULT NULL, needs idemkey.needs DEFAULT NULL,
-    raises boolean DEFAULT true) RETURNS idemkey.answer
+    scope text, schemas name[], fingerprint bytea, old_fingerprint bytea DEFAULT NULL,
+    needs idemkey.needs DEFAULT NULL, raises boolean DEFAULT true) RETURNS idemkey.answer
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
@@ -94,16 +97,24 @@ DECLARE
         WHEN 'insert' THEN 'idemkey.insert'::regproc WHEN 'insert_many' THEN 'idemkey.insert_many'
         WHEN 'execute' THEN 'idemkey.execute' WHEN 'claim' THEN 'idemkey.claim'
         WHEN 'start' THEN 'idemkey.start' WHEN 'enqueue' THEN 'idemkey.enqueue' END);
-    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
+    policy idemkey.policy := CASE WHEN entry IN ('insert', 'insert_many')
+        THEN idemkey.policy_for_table(idemkey.operation_name(operation), needs.tables[1])
+        ELSE idemkey.policy_for(idemkey.operation_name(operation)) END;
     now timestamptz := clock_timestamp();
     call idemkey.ledger := ROW(now, idemkey.time_after(now, policy.retention), '0',
         CASE entry WHEN 'claim' THEN '-infinity'::timestamptz END, 'c', idemkey.key_of(key),
         idemkey.scope_of(scope), operation, role, substr(fingerprint, 1, 17), NULL, policy.shared_with,
-        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with));
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with), '');
     nowait boolean := policy.on_busy = 'error' OR nullif(current_setting('idemkey.nowait', true), '')::boolean;
     record idemkey.ledger;
     added boolean;
 BEGIN
+    IF call.scope = '' THEN
+        call.schemas := schemas;
+        IF needs.names_its_work IS NOT TRUE AND EXISTS (SELECT FROM pg_policy WHERE oid > 0) THEN
+            PERFORM idemkey.check_row_security(role, call.key);
+        END IF;
+    END IF;
     IF policy.require_scope AND call.scope = '' THEN
         RETURN ROW(NULL, NULL, idemkey.refuse('no scope', call.key,
             format('The policy of %s requires one.', operation), raises))::idemkey.answer;
@@ -140,14 +151,16 @@ $$;
 COMMENT ON FUNCTION idemkey.reserve IS
     'internal: reserve a key for a request, or answer a retry';
 
--- The result is kept from now, for the retention that the placeholder was given.
+-- The result is kept from now, for the retention that the placeholder was given.  Only
+-- complete() passes its search_path as "claim_schemas".
 CREATE FUNCTION idemkey.save(caller idemkey.caller, key idemkey.idemkey, scope text, result jsonb,
-    is_claim boolean) RETURNS jsonb
+    claim_schemas name[] DEFAULT NULL) RETURNS jsonb
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
     now timestamptz := clock_timestamp();
+    is_claim boolean := claim_schemas IS NOT NULL;
     record idemkey.ledger;
 BEGIN
     key := idemkey.key_of(key);
@@ -167,7 +180,14 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM idemkey.refuse('not claimed', key);
     ELSIF record.role IS DISTINCT FROM caller THEN
-        PERFORM idemkey.check_trust(idemkey.check_access(caller, 'idemkey.complete'), record);
+        PERFORM idemkey.check_trust(idemkey.check_access(caller, 'idemkey.complete'), record, relies => false);
+    END IF;
+
+    -- A claim's writes can follow complete(), so check_claim() sees to those.
+    IF is_claim AND record.schemas NOT IN ('', claim_schemas::text) THEN
+        PERFORM idemkey.check_claim_schemas(key, record.schemas, claim_schemas::text);
+    ELSIF NOT is_claim AND idemkey.has_remote_tables() THEN
+        PERFORM idemkey.check_local_writes();
     END IF;
     RETURN result;
 END

@@ -21,6 +21,7 @@ COMMENT ON FUNCTION idemkey.erase IS
 CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
     LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+    SELECT idemkey.check_operator('forget');
     SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
     SELECT coalesce(sum(idemkey.erase(l)), 0)
     FROM (SELECT l FROM idemkey.ledger AS l WHERE l.scope = $1 FOR NO KEY UPDATE) AS locked;
@@ -40,7 +41,10 @@ COMMENT ON FUNCTION idemkey.lock_record IS
 
 CREATE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
     LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$ SELECT idemkey.erase(idemkey.lock_record(scope, key)) $$;
+AS $$
+    SELECT idemkey.check_operator('forget');
+    SELECT idemkey.erase(idemkey.lock_record(scope, key));
+$$;
 COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
 
@@ -51,6 +55,7 @@ DECLARE
     record idemkey.ledger;
     progress idemkey.progress;
 BEGIN
+    PERFORM idemkey.check_operator('release');
     PERFORM idemkey.refuse_null(CASE WHEN role IS NULL THEN 'role' ELSE 'state' END) WHERE role IS NULL OR state IS NULL;
     PERFORM idemkey.check_note(note);
     record := idemkey.lock_record(scope, key);
@@ -78,14 +83,18 @@ AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.purge');
     record idemkey.ledger;
-    policy idemkey.policy;
+    operation text;
+    tombstone interval;
+    closed_for interval;
     until timestamptz;
     sign text;
 BEGIN
+    PERFORM idemkey.check_operator('purge', role);
     IF current_setting('transaction_read_only')::boolean THEN
         RAISE 'cannot execute idemkey.purge() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
     END IF;
     began := least(began, clock_timestamp());
+    PERFORM idemkey.follow_renames(NULL) WHERE start = '-infinity';
 
     FOR record IN
         SELECT * FROM idemkey.ledger AS l
@@ -103,10 +112,12 @@ BEGIN
         IF sign <> '' THEN
             RAISE WARNING 'idemkey is not purging, because %', sign;
             RETURN NULL;
-        ELSIF policy.operation IS DISTINCT FROM record.operation THEN
-            policy := idemkey.policy_of(record);
+        ELSIF operation IS DISTINCT FROM record.operation THEN
+            operation := record.operation;
+            tombstone := (idemkey.policy_of(record)).tombstone;
+            closed_for := idemkey.closed_for(operation);
         END IF;
-        until := CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, policy.tombstone) END;
+        until := CASE WHEN record.state <> 'c' THEN idemkey.closed_until(record, tombstone, closed_for) END;
         PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
     END LOOP;
     RETURN record.expires_at;

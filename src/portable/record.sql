@@ -7,7 +7,7 @@ CREATE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
 AS $$
 DECLARE
     policy idemkey.policy := ROW(name, @DEFAULT_RETENTION@, @DEFAULT_TOMBSTONE@, '{}', false, '', 'wait',
-        @DEFAULT_LEASE@, @DEFAULT_MAX_ATTEMPTS@, 'reconcile', '', false);
+        @DEFAULT_LEASE@, @DEFAULT_MAX_ATTEMPTS@, 'reconcile', '', false, NULL);
     layer idemkey.policy;
 BEGIN
     FOR layer IN
@@ -19,13 +19,29 @@ BEGIN
             coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
             coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
             coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
-            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false);
+            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false, NULL);
     END LOOP;
     RETURN policy;
 END
 $$;
 COMMENT ON FUNCTION idemkey.policy_for IS
     'internal: the settings in force for an operation';
+
+CREATE FUNCTION idemkey.policy_for_table(name text, named oid) RETURNS idemkey.policy
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM idemkey.policy
+        WHERE operation = name AND target IS DISTINCT FROM named OR target = named AND operation <> name
+    ) THEN
+        PERFORM idemkey.follow_renames(name);
+    END IF;
+    RETURN idemkey.policy_for(name);
+END
+$$;
+COMMENT ON FUNCTION idemkey.policy_for_table IS
+    'internal: the settings in force for inserts into a table, which may have been renamed';
 
 CREATE FUNCTION idemkey.policy_of(record idemkey.ledger) RETURNS idemkey.policy
     LANGUAGE sql STABLE
@@ -93,6 +109,14 @@ $$;
 COMMENT ON FUNCTION idemkey.delete_progress IS
     'internal: delete the rows that an effect has besides its record';
 
+-- This is record_closed_until() of ledger/record.c.  The caller looks up the two lengths.
+CREATE FUNCTION idemkey.closed_until(record idemkey.ledger, tombstone interval, closed_for interval) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE
+    RETURN greatest(idemkey.time_after(record.created_at, closed_for),
+        CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, tombstone) ELSE record.expires_at END);
+COMMENT ON FUNCTION idemkey.closed_until IS
+    'internal: when a finished record may be deleted';
+
 CREATE FUNCTION idemkey.retire(record idemkey.ledger, until timestamptz) RETURNS void
     LANGUAGE plpgsql
 AS $$
@@ -103,7 +127,13 @@ BEGIN
     IF until IS NULL THEN
         DELETE FROM idemkey.ledger WHERE (key, scope) = (record.key, record.scope);
     ELSE
-        UPDATE idemkey.ledger SET state = 't', result = NULL, expires_at = until
+        -- closed_until() must count from when an effect was settled.
+        IF idemkey.is_outside(record.state) THEN
+            record.created_at := greatest(record.created_at,
+                idemkey.time_after(record.expires_at, -(idemkey.policy_of(record)).retention));
+        END IF;
+        UPDATE idemkey.ledger
+        SET state = CASE WHEN state = 'x' THEN state ELSE 't' END, result = NULL, created_at = record.created_at, expires_at = until
         WHERE (key, scope) = (record.key, record.scope);
     END IF;
 END
@@ -116,7 +146,7 @@ RETURNS void
     LANGUAGE sql
 AS $$
     INSERT INTO idemkey.audit
-    VALUES (clock_timestamp(), session_user, coalesce(nullif(current_setting('role'), 'none'), session_user),
+    VALUES (clock_timestamp(), session_user, idemkey.session_role(),
         $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5)
 $$;
 COMMENT ON FUNCTION idemkey.audit_record IS

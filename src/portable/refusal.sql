@@ -21,6 +21,7 @@ BEGIN
             'Look its effect up in the application''s own tables.  A new key would apply it again.'),
         ('no scope', 'IK004', 'needs a scope',
             'Pass the authenticated tenant or user as "scope", or set idemkey.scope.'),
+        ('in a scope', 'IK004', 'was used under a scope', 'Pass the same scope as the write did.'),
         ('prefix', 'IK004', 'does not start with an allowed prefix', 'idemkey.generate() takes a prefix.'),
         ('revoked', 'IK004', 'has a prefix that is revoked', 'idemkey.status() still tells whether it was applied.'),
         ('unsettled', 'IK006', 'is of an outside effect that is not settled',

@@ -1,6 +1,6 @@
 -- status() and cancel(): finding out what became of a key.
 
-CREATE FUNCTION idemkey.status_as(caller idemkey.caller, key idemkey.idemkey, scope text)
+CREATE FUNCTION idemkey.status_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[])
 RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
     LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -15,11 +15,14 @@ BEGIN
     SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (key, scope);
     IF FOUND THEN
         PERFORM idemkey.check_trust(role, record);
+        PERFORM idemkey.check_schemas(key, record.schemas, schemas::text) WHERE record.schemas NOT IN ('', schemas::text);
         SELECT * INTO progress FROM idemkey.progress AS p
         WHERE (p.key, p.scope) = (key, scope) AND idemkey.is_outside(record.state);
         RETURN QUERY SELECT idemkey.state_name(record.state, coalesce(progress.deadline, 'infinity')),
             nullif(record.operation, ''), record.result, progress.attempt, record.created_at,
-            CASE record.state WHEN 'c' THEN 'infinity' ELSE record.expires_at END;
+            CASE WHEN record.state = 'c' THEN 'infinity'
+                WHEN record.state IN ('t', 'x') THEN idemkey.closed_until(record, NULL, idemkey.closed_for(record.operation))
+                ELSE record.expires_at END;
     END IF;
 END
 $$;
@@ -29,17 +32,27 @@ COMMENT ON FUNCTION idemkey.status_as IS
 CREATE FUNCTION idemkey.status(key idemkey.idemkey, scope text DEFAULT NULL)
 RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
     LANGUAGE sql STABLE ROWS 1
-AS $$ SELECT * FROM idemkey.status_as(CURRENT_USER, key, scope) $$;
+AS $$ SELECT * FROM idemkey.status_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false)) $$;
 COMMENT ON FUNCTION idemkey.status IS
     'the record of a key, as the current snapshot sees it';
 
-CREATE FUNCTION idemkey.closed_until(policy idemkey.policy, now timestamptz) RETURNS timestamptz
-    LANGUAGE sql IMMUTABLE
-    RETURN idemkey.time_after(idemkey.time_after(now, policy.retention), policy.tombstone);
-COMMENT ON FUNCTION idemkey.closed_until IS
-    'internal: when a key that is cancelled now may be purged';
+-- This is check_scope_is_meant() of write/status.c.
+CREATE FUNCTION idemkey.check_scope_is_meant(caller name, key text, policy idemkey.policy) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF policy.require_scope THEN
+        PERFORM idemkey.refuse('no scope', key, 'The policy of * requires one.');
+    ELSIF EXISTS (SELECT FROM idemkey.ledger AS l WHERE l.key = $2 AND scope <> '' AND state <> 'x') THEN
+        PERFORM idemkey.refuse('in a scope', key);
+    END IF;
+    PERFORM idemkey.check_row_security(caller, key);
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_scope_is_meant IS
+    'internal: refuse to call a key unused if its scope seems to have been left out by mistake';
 
-CREATE FUNCTION idemkey.cancel_as(caller idemkey.caller, key idemkey.idemkey, scope text,
+CREATE FUNCTION idemkey.cancel_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[],
     OUT cancelled boolean, OUT result jsonb)
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -47,25 +60,28 @@ DECLARE
     role name := idemkey.check_access(caller, 'idemkey.cancel');
     policy idemkey.policy := idemkey.policy_for('*');
     now timestamptz := clock_timestamp();
-    closed idemkey.ledger := ROW(now, idemkey.closed_until(policy, now), '0', NULL, 'x', idemkey.key_of(key),
-        idemkey.scope_of(scope), '', role, '', NULL, policy.shared_with,
-        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with));
+    closed idemkey.ledger := ROW(now, idemkey.time_after(now, idemkey.closed_for('')), '0', NULL, 'x',
+        idemkey.key_of(key), idemkey.scope_of(scope), '', role, '', NULL, policy.shared_with,
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with), '');
     record idemkey.ledger;
 BEGIN
     FOR round IN 1 .. 100 LOOP
         record := idemkey.find_record(closed.key, closed.scope);
         EXIT WHEN record.state IS NOT NULL;
-        IF idemkey.add_record(closed) AND policy.require_scope AND closed.scope = '' THEN
-            PERFORM idemkey.refuse('no scope', closed.key, 'The policy of * requires one.');
-        END IF;
+        PERFORM idemkey.add_record(closed);
     END LOOP;
     PERFORM idemkey.refuse('lost', closed.key) WHERE record.state IS NULL;
     PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
+    IF record.operation = '' AND record.scope = '' THEN
+        PERFORM idemkey.check_scope_is_meant(role, record.key, policy);
+    ELSIF record.schemas NOT IN ('', schemas::text) THEN
+        PERFORM idemkey.check_schemas(record.key, record.schemas, schemas::text);
+    END IF;
 
     IF record.state = 'q' THEN
         PERFORM idemkey.delete_progress(record.key, record.scope);
         UPDATE idemkey.ledger AS l
-        SET state = 'x', expires_at = idemkey.closed_until(idemkey.policy_of(record), clock_timestamp())
+        SET state = 'x', created_at = now, expires_at = idemkey.time_after(now, idemkey.closed_for(record.operation))
         WHERE (l.key, l.scope) = (record.key, record.scope);
     ELSIF record.state IN ('c', 't') OR idemkey.is_unsettled(record.state) THEN
         PERFORM idemkey.refuse(
@@ -81,6 +97,6 @@ COMMENT ON FUNCTION idemkey.cancel_as IS
 CREATE FUNCTION idemkey.cancel(key idemkey.idemkey, scope text DEFAULT NULL)
 RETURNS TABLE (cancelled boolean, result jsonb)
     LANGUAGE sql VOLATILE ROWS 1
-AS $$ SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope) $$;
+AS $$ SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false)) $$;
 COMMENT ON FUNCTION idemkey.cancel IS
     'settle a timeout: give the result of a key, or close the key unused';

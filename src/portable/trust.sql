@@ -10,21 +10,6 @@ COMMENT ON DOMAIN idemkey.caller IS
 COMMENT ON TYPE idemkey.needs IS
     'internal: the privileges that a call needs, each on a table, and for an insert on the request''s columns';
 
--- The SECURITY DEFINER functions are open to all, so each must check that its caller
--- could have come through the public function.
-CREATE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
-    LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    IF has_function_privilege(caller, entry, 'EXECUTE') THEN
-        RETURN caller;
-    END IF;
-    RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege';
-END
-$$;
-COMMENT ON FUNCTION idemkey.check_access IS
-    'internal: return the caller if it may call a function, or raise an error';
-
 CREATE FUNCTION idemkey.acts_as(role name, other text) RETURNS boolean
     LANGUAGE sql STABLE
     RETURN coalesce(pg_has_role(role, to_regrole(quote_ident(other)), 'USAGE'),
@@ -104,35 +89,24 @@ $$;
 COMMENT ON FUNCTION idemkey.is_granted IS
     'internal: whether a role has the privileges that a call needs';
 
-CREATE FUNCTION idemkey.may_write_any_table(role name) RETURNS boolean
-    LANGUAGE sql STABLE SET enable_seqscan = on
-    RETURN EXISTS (
-        SELECT FROM pg_class AS c
-        WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
-            AND relnamespace <> to_regnamespace('idemkey')
-            AND idemkey.has_any_privilege(role, c.oid, 'INSERT, UPDATE, DELETE')
-            AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')));
-COMMENT ON FUNCTION idemkey.may_write_any_table IS
-    'internal: whether a role can write to any of the application''s tables or views';
-
 CREATE FUNCTION idemkey.may_believe(caller name, record idemkey.ledger, needs idemkey.needs) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     shared name := idemkey.shared_role_of(record);
 BEGIN
-    IF to_regrole(quote_ident(record.role)) IS NULL OR record.state = 'x' THEN
+    IF record.role = caller OR record.state IN ('x', 'c') THEN
         RETURN true;
-    ELSIF NOT idemkey.is_granted(record.role, needs) AND (shared IS NULL OR NOT idemkey.is_granted(shared, needs)) THEN
-        RETURN false;
+    ELSIF to_regrole(quote_ident(record.role)) IS NULL THEN
+        RETURN shared IS NOT NULL;
+    ELSIF shared IS NOT NULL THEN
+        RETURN idemkey.is_granted(record.role, needs) OR idemkey.is_granted(shared, needs);
     END IF;
-    RETURN needs.names_its_work IS TRUE OR shared IS NOT NULL
-        OR (SELECT rolsuper FROM pg_roles WHERE rolname = caller)
-        OR idemkey.may_write_any_table(record.role) OR NOT idemkey.may_write_any_table(caller);
+    RETURN needs.names_its_work IS TRUE AND idemkey.is_granted(record.role, needs);
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_believe IS
-    'internal: whether another role that wrote a record could have made this call';
+    'internal: whether a call may rely on a record';
 
 CREATE FUNCTION idemkey.check_trust(caller name, record idemkey.ledger, needs idemkey.needs DEFAULT NULL,
     relies boolean DEFAULT true) RETURNS void
@@ -146,12 +120,13 @@ BEGIN
     ELSIF NOT idemkey.may_read(caller, record) THEN
         fault := 'It was used by another role.';
     ELSIF relies AND NOT idemkey.may_believe(caller, record, needs) THEN
-        fault := 'It was used by a role that could not have made this call.';
+        fault := 'It was used by another role, which could have made up its result.';
     ELSE
         RETURN;
     END IF;
     RAISE 'permission denied for idempotency key "%"', record.key
-        USING ERRCODE = 'insufficient_privilege', DETAIL = fault;
+        USING ERRCODE = 'insufficient_privilege', DETAIL = fault,
+            HINT = 'Roles share records only under the policy shared_with.';
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_trust IS

@@ -13,6 +13,7 @@
 #include "ledger/packed.h"
 #include "once/claim_state.h"
 #include "once/once.h"
+#include "once/tenants.h"
 
 PG_FUNCTION_INFO_V1(idemkey_claim);
 PG_FUNCTION_INFO_V1(idemkey_complete);
@@ -74,6 +75,7 @@ idemkey_complete(PG_FUNCTION_ARGS)
 		refuse(REFUSAL_NOT_CLAIMED, &call, NULL);
 
 	once_begin(&turn, &call, TO_SETTLE);
+	tenants_check_claim(&turn.record, &call);
 	once_save(&turn, RECORD_SUCCEEDED, result_pack(result, 0));
 	once_end(&turn);
 

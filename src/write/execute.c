@@ -290,7 +290,10 @@ idemkey_execute(PG_FUNCTION_ARGS)
 	check_scope(&execution, &call.id);
 
 	if (identity != NULL)
+	{
 		call_set_request(&call, identity);
+		call.schemas = execution.references.schemas;
+	}
 	else
 		set_statement_request(&call, &execution);
 	answer = once_run(&call, &write, NULL);

@@ -22,6 +22,7 @@
 #include "key/json.h"
 #include "ledger/names.h"
 #include "ledger/operation.h"
+#include "once/tenants.h"
 #include "once/trust.h"
 #include "write/executor/run.h"
 #include "write/insert.h"
@@ -249,6 +250,8 @@ insert_once(Insert *insert, RecordId id, Jsonb *identity, Refusal *refusal)
 
 	if (insert->table->rd_rel->relrowsecurity)
 		keyed_check_scope(&id, RelationGetRelid(insert->table), ACL_INSERT);
+	if (identity != NULL)
+		tenants_check_row_security(&id);
 	call_set_request(&call, identity != NULL ? identity : insert->request);
 	answer = once_run(&call, &write, refusal);
 	if (answer.replayed)

@@ -17,6 +17,7 @@
 #include "ledger/policy.h"
 #include "ledger/progress.h"
 #include "once/once.h"
+#include "once/tenants.h"
 #include "once/trust.h"
 
 PG_FUNCTION_INFO_V1(idemkey_status);
@@ -33,13 +34,15 @@ add_status_row(FunctionCallInfo fcinfo, const Record *record,
 	Jsonb *result = result_unpack(record->result);
 	RecordState state = record_state_at(record->state, progress->deadline,
 										GetCurrentTimestamp());
+	bool is_closed = record_is_finished(record) && !record_has_result(record);
 	Datum values[] = {
 		CStringGetTextDatum(record_state_name(state)),
 		CStringGetTextDatum(record->operation),
 		PointerGetDatum(result),
 		Int32GetDatum(progress->attempt),
 		TimestampTzGetDatum(record->created_at),
-		TimestampTzGetDatum(record->expires_at),
+		TimestampTzGetDatum(is_closed ? record_closed_until(record)
+									  : record->expires_at),
 	};
 	bool nulls[] = {false,			record->operation[0] == '\0',
 					result == NULL, !record_is_outside(record),
@@ -61,6 +64,7 @@ idemkey_status(PG_FUNCTION_ARGS)
 	{
 		trust_check_reader(&record);
 		trust_check_writer(&record, &(Call){id});
+		tenants_check_schemas(&record, &(Call){id});
 		if (record_is_outside(&record))
 			(void) progress_find(&id, GetActiveSnapshot(), &progress);
 		add_status_row(fcinfo, &record, &progress);
@@ -69,19 +73,19 @@ idemkey_status(PG_FUNCTION_ARGS)
 }
 
 /*
- * Record an unused key as cancelled.  If the default policy requires a scope,
- * reject a call without one: the caller has probably left the scope out by
- * mistake, and a key that was applied in its real scope would look unused.
+ * Refuse to say that a key with no scope was never used, if there is a sign
+ * that the caller has left the scope out by mistake.
  */
 static void
-close_unused(Turn *turn, bytea *result)
+check_scope_is_meant(const Call *call)
 {
-	const RecordId *id = &turn->call->id;
-
-	if (record_id_is_unscoped(id) &&
-		policy_for(DEFAULT_OPERATION)->require_scope)
-		refuse(REFUSAL_NO_SCOPE, &(Call){*id, DEFAULT_OPERATION}, NULL);
-	once_save(turn, RECORD_CANCELLED, result);
+	if (!record_id_is_unscoped(&call->id))
+		return;
+	if (policy_for(DEFAULT_OPERATION)->require_scope)
+		refuse(REFUSAL_NO_SCOPE, &(Call){call->id, DEFAULT_OPERATION}, NULL);
+	if (record_exists_in_a_scope(call->id.key))
+		refuse(REFUSAL_IN_A_SCOPE, call, NULL);
+	tenants_check_row_security(&call->id);
 }
 
 /* cancel(key, scope) */
@@ -95,10 +99,17 @@ idemkey_cancel(PG_FUNCTION_ARGS)
 	Jsonb *result;
 
 	once_begin(&turn, &call, TO_SETTLE);
+	if (!turn.found || turn.record.operation[0] == '\0')
+		check_scope_is_meant(&call);
+	else
+		tenants_check_schemas(&turn.record, &call);
+
 	if (!turn.found)
-		close_unused(&turn, empty);
+		once_save(&turn, RECORD_CANCELLED, empty);
 	else if (turn.record.state == RECORD_QUEUED)
 	{
+		/* record_closed_until() must count from now. */
+		turn.record.created_at = GetCurrentTimestamp();
 		progress_delete(&call.id);
 		once_save(&turn, RECORD_CANCELLED, empty);
 	}

@@ -107,12 +107,12 @@ def random_call(dice, number):
         2
         * [
             "action, state, attempt, result, downstream_key FROM start('op', {key},"
-            " {json}, {scope}, '1 day')"
+            " {json}, {scope}, '1 day', in_transaction => true)"
         ]
         + [
             "enqueue('op', {key}, {json}, {scope})",
             "scope, key::text, request, attempt, downstream_key FROM take('op', 2,"
-            " '1 day')",
+            " '1 day', in_transaction => true)",
             "succeed({key}, {attempt}, {json}, {scope})",
             "fail({key}, {attempt}, {json}, {scope}, CASE WHEN {flag} THEN interval"
             " '0' END)",

@@ -131,18 +131,115 @@ def test_uninstall(server):
     assert dump(server) == empty
 
 
-def test_a_restore_without_privileges(server, owner):
-    first = orders.place(owner, "k")
+def restore(server, *options, first="SELECT"):
+    """Copies the database "shop" to "copy", and connects to that as its owner."""
     server.connect().execute("CREATE DATABASE copy OWNER owner")
-    script = server.run("pg_dump", "--no-privileges", "--username=owner", "shop")
-    server.run("psql", "-vON_ERROR_STOP=1", "--username=owner", "copy", input=script)
-
     copy = server.connect("copy", "owner")
-    assert orders.place(copy, "k") == orders.replay_of(first)
-    copy.execute(INSTALL)
+    copy.execute(first)
+    script = server.run("pg_dump", *options, "--username=owner", "shop")
+    server.run("psql", "-vON_ERROR_STOP=1", "--username=owner", "copy", input=script)
+    return copy
+
+
+def operators_calls(session):
+    """A call of each operator's function, with '1' for each text argument."""
+    calls = session.execute(
+        """SELECT format('%s %s(%s)', CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END,
+            'idemkey.' || proname, (SELECT string_agg(
+                CASE t WHEN 'text'::regtype THEN '''1''' ELSE 'NULL' END, ', ')
+                FROM unnest(proargtypes) AS t))
+        FROM idemkey.list_members() JOIN pg_proc AS p
+            ON object = 'ROUTINE ' || (pg_identify_object(p.tableoid, p.oid, 0)).identity
+        WHERE audience = 'operator'"""
+    ).fetchall()
+    assert len(calls) == 12
+    return [call for call, in calls]
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ("SELECT", "SELECT"),
+        ("SELECT", "GRANT EXECUTE ON ALL ROUTINES IN SCHEMA idemkey TO anon"),
+        ("SELECT", "REVOKE ALL ON ALL ROUTINES IN SCHEMA idemkey FROM service"),
+        ("ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO anon", "SELECT"),
+    ],
+)
+def test_a_restore_without_privileges(server, owner, before, after):
+    first = orders.place(owner, "k")
+    copy = restore(server, "--no-privileges", first=before)
+    copy.execute(f"GRANT USAGE ON SCHEMA idemkey TO anon, service; {after}")
+    copy.execute("GRANT EXECUTE ON FUNCTION idemkey.revoke_prefix TO service")
     stranger = server.connect("copy", "authenticator", role="anon")
-    assert stranger.value("SELECT cancelled FROM idemkey.cancel('other')")
-    assert sqlstate(stranger, "SELECT idemkey.forget('')") == "42501"
+    operator = server.connect("copy", "authenticator", role="service")
+
+    operator.execute("SELECT idemkey.revoke_prefix('leaked')")
+    copy.execute("SELECT idemkey.reset_policy('op')")
+    for key in "lost", "mended":
+        assert {sqlstate(stranger, call) for call in operators_calls(copy)} == {"42501"}
+        assert stranger.value("SELECT cancelled FROM idemkey.cancel(%s)", key)
+        copy.execute(INSTALL)
+
+    assert orders.place(copy, "k") == orders.replay_of(first)
+    grants = "^(?:GRANT|REVOKE) .*idemkey.*"
+    assert re.findall(grants, dump(server, "copy"), re.M) == re.findall(
+        grants, dump(server), re.M
+    )
+
+
+@pytest.mark.parametrize("renamed", ["before the dump", "after the restore"])
+def test_a_policy_follows_its_table_through_a_restore(server, owner, renamed):
+    owner.execute("SELECT idemkey.set_policy('public.orders', retention => '90 days')")
+    if renamed == "before the dump":
+        owner.execute("ALTER TABLE orders RENAME TO sales")
+        owner.execute("CALL idemkey.purge()")
+    copy = restore(server)
+    copy.execute("ALTER TABLE IF EXISTS orders RENAME TO sales")
+
+    copy.execute("""SELECT idemkey.insert('sales', 'k', '{"item": "tea"}')""")
+    kept = copy.value("SELECT expires_at - created_at FROM idemkey.records")
+    assert kept.days == 90
+
+
+LEASES = [
+    "SELECT attempt FROM idemkey.start('op', 'k', {})",
+    "SELECT attempt FROM idemkey.take('op') WHERE request = {}",
+]
+
+
+@pytest.mark.parametrize("lease", LEASES)
+@pytest.mark.parametrize("prepare", [False, True])
+def test_no_lease_in_a_drivers_transaction(owner, lease, prepare):
+    owner.execute("SELECT idemkey.enqueue('op', 'k', '1')")
+    owner.autocommit = False
+    for _ in range(2):
+        with pytest.raises(psycopg.errors.ActiveSqlTransaction, match="in_transaction"):
+            owner.execute(lease.format("%s"), ["1"], prepare=prepare)
+        owner.rollback()
+
+
+@pytest.mark.parametrize("lease", LEASES)
+def test_a_lease_needs_proof_of_autocommit(owner, lease):
+    owner.execute("""SELECT idemkey.enqueue('op', 'k', '"a;b"')""")
+    literal = lease.format("""'"a;b"'""")
+    for doubtful in (
+        f"/**/ BEGIN; {literal}",
+        f"SELECT; {literal}",
+        f"{literal}; TABLE x",
+    ):
+        assert sqlstate(owner, doubtful) == "25001"
+        owner.rollback()
+    assert sqlstate(owner, lease.format("%s"), '"a;b"') == "25001"
+
+    def attempt(*arguments, **options):
+        (number,) = owner.execute(*arguments, **options).fetchone()
+        owner.execute(f"SELECT idemkey.fail('k', {number}, retry_after => '0')")
+        return number
+
+    assert attempt(f"{literal}; -- one; statement") == 1
+    assert attempt(lease.format("%s"), ['"a;b"'], prepare=True) == 2
+    with owner.pipeline():
+        assert attempt(lease.format("%s") + " ", ['"a;b"'], prepare=True) == 3
 
 
 def test_purge_reads_only_what_is_due(owner):
@@ -218,12 +315,14 @@ def test_a_caller_cannot_be_forged_or_kept(server, owner):
     owner.execute("CREATE SCHEMA open; GRANT ALL ON SCHEMA open TO anon")
     stranger = server.connect("shop", "authenticator", role="anon")
     for attempt in [
-        "SELECT idemkey.status_as('service', 'k', '')",
-        "SELECT idemkey.status_as(('{service}'::idemkey.caller[])[1], 'k', '')",
+        "SELECT idemkey.status_as('service', 'k', '', '{}')",
+        "SELECT idemkey.status_as(('{service}'::idemkey.caller[])[1], 'k', '', '{}')",
         """SELECT * FROM jsonb_to_record('{"c": "service"}') AS r (c idemkey.caller)""",
     ]:
         assert sqlstate(stranger, attempt) == "23514"
-    assert sqlstate(stranger, "SELECT idemkey.status_as(NULL, 'k', '')") == "42501"
+    assert (
+        sqlstate(stranger, "SELECT idemkey.status_as(NULL, 'k', '', '{}')") == "42501"
+    )
     for kept in (
         "TABLE open.t AS SELECT 'anon'::idemkey.caller",
         "DOMAIN open.d idemkey.caller",
@@ -236,6 +335,7 @@ GUESSES = {
     "idemkey.caller": ["'anon'", "NULL"],
     "idemkey": ["'done'", "'owed'"],
     "text": ["''", "'op'", "'done'"],
+    "name[]": ["'{public}'"],
     "integer": ["1"],
     "bigint": ["0"],
     "boolean": ["true", "false"],

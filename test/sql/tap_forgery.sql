@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(127);
+SELECT plan(164);
 \i test/sql/include/edition.sql
 \i test/sql/include/run_as.sql
 
@@ -53,14 +53,24 @@ RETURN (SELECT ok(bool_and(run_as(who, forge) ~ '^(false|run true)'), who || ' w
 \echo # No policy, and the application inherits from a role that only reads
 SELECT write_all('reader', 'a');
 SELECT is(run_as('app', call), denied(key), name) FROM forgeries('a');
-SELECT is(run_as('super', put('a1')), denied('a1'), 'nor does a superuser skip its insert');
-SELECT is(run_as('super', $$SELECT state FROM idemkey.status('a7')$$), 'succeeded', 'but it can look');
+SELECT is(run_as('super', call), denied(key), name || ', for a superuser') FROM forgeries('a');
 SELECT idemkey.forget('', 'a1');
 SELECT is(run_as('app', put('a1')), denied('a1'), 'a tombstone does not say that the key was applied');
 
 SELECT write_all('shop', 'b');
-SELECT doesnt_match(run_as('app', call), '^42501', name || ' believes a role that could write')
-FROM forgeries('b');
+SELECT is(run_as(who, call) = denied(key), name !~ '^insert',
+    format('%s of %s believes a role that could write only about an insert', name, who))
+FROM unnest('{app, super}'::text[]) AS who, forgeries('b');
+SELECT is(run_as('shop', $$SELECT idemkey.enqueue('mail', 'owed', '1')$$), 'true', 'a role enqueues');
+SELECT is(run_as(who, query), answer, format('%s %s', who, name))
+FROM unnest('{app, super}'::text[]) AS who, (VALUES
+    ('does not take that', $$SELECT key FROM idemkey.take('mail', in_transaction => true)$$, 'no row'),
+    ('nor count on it', $$SELECT idemkey.enqueue('mail', 'owed', '1')$$, denied('owed'))
+) AS t (name, query, answer);
+SET ROLE regress_reader;
+SELECT replayed FROM idemkey.claim('op', 'switched', '1');
+RESET ROLE;
+SELECT is(idemkey.complete('switched', '7'), '7', 'a transaction completes its own claim under another role');
 
 GRANT INSERT (item) ON orders TO regress_reader;
 SELECT is(run_as('reader', claim('column', 'public.orders')), 'false 7', 'a role may insert one column');
@@ -76,7 +86,10 @@ SELECT write_all('blue', 'd');
 SELECT is(run_as('app', call), denied(key), name) FROM forgeries('c');
 SELECT is(run_as('app', call), denied(key), name || ', older than the policy') FROM forgeries('before');
 SELECT is(run_as('outsider', claim('c5')), 'true', 'a role outside it still replays its own');
-SELECT doesnt_match(run_as('app', call), '^42501', name || ' believes a member') FROM forgeries('d');
+SELECT doesnt_match(run_as(who, call), '^42501', format('%s of %s believes a member', name, who))
+FROM unnest('{app, super}'::text[]) AS who, forgeries('d');
+SELECT is(run_as('super', $$SELECT key FROM idemkey.take('mail', in_transaction => true)$$), 'owed',
+    'and take has a member''s effect');
 
 CREATE ROLE regress_logins ROLE regress_app, regress_reader;
 SELECT idemkey.set_policy('public.orders', shared_with => 'regress_logins');
@@ -90,7 +103,8 @@ SELECT doesnt_match(run_as('app', call), '^42501', name || ' believes a former m
 DROP ROLE regress_blue, regress_outsider;
 SELECT doesnt_match(run_as('app', call), '^42501', name || ' believes a dropped one') FROM forgeries('d');
 SELECT doesnt_match(run_as('app', call), '^42501', name || ', older than the policy') FROM forgeries('early');
-SELECT is(run_as('app', call), denied(key), name || ' never believes a dropped outsider') FROM forgeries('c');
+SELECT is(run_as(who, call), denied(key), format('%s of %s never believes a dropped outsider', name, who))
+FROM unnest('{app, super}'::text[]) AS who, forgeries('c');
 SELECT idemkey.reset_policy('*');
 
 \echo # A replay of execute needs the privileges of its statement

@@ -104,8 +104,7 @@ SELECT is(try_as('app', statement), outcome, outcome || ' under row security: ' 
 FROM (VALUES
     ($$SELECT idemkey.execute('op', 'e', 'UPDATE orders SET item = NULL')$$, 'IK004'),
     ($$SELECT idemkey.insert_many('orders', '[{"key": "m", "request": {}}]')$$, 'IK004'),
-    ($$SELECT idemkey.claim('op', 'c', '{}'); INSERT INTO orders DEFAULT VALUES$$,
-        CASE WHEN :'is_extension' THEN 'IK004' ELSE '42501' END),
+    ($$SELECT idemkey.claim('op', 'c', '{}'); INSERT INTO orders DEFAULT VALUES$$, 'IK004'),
     ($$SELECT idemkey.execute('op', 'e', 'TABLE orders')$$, 'IK004'),
     ($$SELECT idemkey.claim('op', 'c', '{}', 'acme'); INSERT INTO orders DEFAULT VALUES$$, 'done')
 ) AS v (statement, outcome);

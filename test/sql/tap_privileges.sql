@@ -81,9 +81,11 @@ SELECT is(run_as('alice', query), answer, name || ': the writer passes') FROM ca
 SELECT is(run_as('bob', query), key_denied('k'), name || ': another role is refused') FROM calls;
 SELECT matches(error, '^42501 (?!.*(secret|alice))', name || ': and told neither result nor role')
 FROM calls, run_as('bob', query, true) AS error;
-SELECT is(run_as('member', query), answer, name || ': a member passes') FROM calls;
+SELECT is(run_as('member', query), CASE name WHEN 'insert' THEN answer ELSE key_denied('k') END,
+    name || ': a member believes only an insert') FROM calls;
 SELECT is(run_as('noinherit', query), key_denied('k'), name || ': a NOINHERIT member is refused') FROM calls;
-SELECT is(run_as('super', query), answer, name || ': a superuser passes') FROM calls;
+SELECT is(run_as('super', query), CASE name WHEN 'insert' THEN answer ELSE key_denied('k') END,
+    name || ': so does a superuser') FROM calls;
 SELECT is(run_as('owner', status('k')), key_denied('k'), 'owning the table is not enough');
 SELECT is(run_as('bob', put('orders', 'k', '{"item": "coffee"}')), key_denied('k'),
     'another role cannot learn whether its request matches');
@@ -105,7 +107,7 @@ DROP ROLE regress_leaver;
 SELECT is(run_as('bob', query), key_denied('d'), name || ': its key stays closed')
 FROM (VALUES ('insert', put('orders', 'd', :'tea')), ('status', status('d')),
     ('cancel', cancel('d'))) AS t (name, query);
-SELECT is(run_as('super', put('orders', 'd', :'tea')), :'tea' || ' true', 'a superuser still replays it');
+SELECT is(run_as('super', put('orders', 'd', :'tea')), key_denied('d'), 'not even a superuser believes it');
 
 \echo # Table privileges
 \set denied '42501 permission denied for table orders'

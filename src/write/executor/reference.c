@@ -72,6 +72,8 @@ add_table(ReferenceWalk *walk, const RangeVar *name)
 	reference->oid = table;
 	reference->access = name == walk->target ? walk->target_access : ACL_SELECT;
 	walk->found.oids = lappend_oid(walk->found.oids, table);
+	walk->found.schemas =
+		lappend_oid(walk->found.schemas, get_rel_namespace(table));
 }
 
 /*
@@ -111,8 +113,11 @@ is_in_c(Oid function)
 static void
 add_function(ReferenceWalk *walk, const List *name, Oid function)
 {
+	Oid schema = get_func_namespace(function);
+
 	add_other(walk, "function", name, function,
-			  is_in_c(function) ? InvalidOid : get_func_namespace(function));
+			  is_in_c(function) ? InvalidOid : schema);
+	walk->found.schemas = lappend_oid(walk->found.schemas, schema);
 }
 
 /*

@@ -20,9 +20,10 @@ typedef struct Reference
 /* All the objects that a statement names */
 typedef struct References
 {
-	List *tables; /* a Reference for each mention of a table */
-	List *others; /* a Reference for each other object found by search_path */
-	List *oids;	  /* OIDs of the above, and of schema-qualified objects too */
+	List *tables;  /* a Reference for each mention of a table */
+	List *others;  /* a Reference for each other object found by search_path */
+	List *oids;	   /* OIDs of the above, and of schema-qualified objects too */
+	List *schemas; /* OIDs of the schemas of the tables and functions */
 } References;
 
 extern References references_of(Node *tree);

@@ -17,6 +17,7 @@
 
 #include "compat.h"
 #include "key/json.h"
+#include "once/keyed.h"
 #include "write/executor/render.h"
 #include "write/executor/run.h"
 
@@ -47,12 +48,7 @@ run_check_target(Relation table)
 		kind = "temporary";
 
 	if (kind != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot make a keyed write to %s table \"%s\"", kind,
-				   RelationGetRelationName(table)),
-			errdetail(
-				"Its rows would not commit and survive together with the key's record."));
+		keyed_refuse_table(kind, RelationGetRelid(table));
 }
 
 static void
@@ -100,7 +96,10 @@ argument_error_context(void *arg)
 		errcontext("argument $%d", binding->position + 1);
 }
 
-/* Convert the JSON arguments to the statement's parameter types. */
+/*
+ * Convert the JSON arguments to the statement's parameter types.  With none we
+ * return NULL, as the server does: Citus crashes on an empty list.
+ */
 static ParamListInfo
 bind_arguments(Statement *statement, JsonbPair *arguments)
 {
@@ -121,7 +120,7 @@ bind_arguments(Statement *statement, JsonbPair *arguments)
 										   &arguments[i].value, &param->isnull);
 	}
 	error_context_stack = context.previous;
-	return bound;
+	return bound->numParams > 0 ? bound : NULL;
 }
 
 /*
