@@ -1583,14 +1583,14 @@ AS $$
 DECLARE
     shared name := idemkey.shared_role_of(record);
 BEGIN
-    IF record.role = caller OR record.state IN ('x', 'c') THEN
+    IF record.role = caller OR record.state = 'c' THEN
         RETURN true;
     ELSIF to_regrole(quote_ident(record.role)) IS NULL THEN
         RETURN shared IS NOT NULL;
     ELSIF shared IS NOT NULL THEN
         RETURN idemkey.is_granted(record.role, needs) OR idemkey.is_granted(shared, needs);
     END IF;
-    RETURN needs.names_its_work IS TRUE AND idemkey.is_granted(record.role, needs);
+    RETURN needs.names_its_work IS TRUE AND record.state <> 'x' AND idemkey.is_granted(record.role, needs);
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_believe IS
@@ -1731,11 +1731,12 @@ DECLARE
             THEN 'other request'
         WHEN record.state = 't' THEN 'expired'
         WHEN idemkey.is_outside(record.state) <> is_outside THEN 'other kind' END;
+    relies boolean := refusal IS NULL OR refusal IN ('expired', 'cancelled');
 BEGIN
     IF record.role <> call.role THEN
-        PERFORM idemkey.check_trust(call.role, record, needs, refusal IS NULL OR refusal = 'expired');
+        PERFORM idemkey.check_trust(call.role, record, needs, relies);
     END IF;
-    IF record.schemas NOT IN ('', call.schemas) AND (refusal IS NULL OR refusal = 'expired') THEN
+    IF relies AND record.schemas NOT IN ('', call.schemas) THEN
         PERFORM idemkey.check_schemas(call.key, record.schemas, call.schemas);
     END IF;
     PERFORM setval('idemkey.reliance', 1);
@@ -2215,7 +2216,8 @@ DECLARE
     now timestamptz := clock_timestamp();
     closed idemkey.ledger := ROW(now, idemkey.time_after(now, idemkey.closed_for('')), '0', NULL, 'x',
         idemkey.key_of(key), idemkey.scope_of(scope), '', role, '', NULL, policy.shared_with,
-        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with), '');
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with),
+        CASE idemkey.scope_of(scope) WHEN '' THEN schemas::text ELSE '' END);
     record idemkey.ledger;
 BEGIN
     FOR round IN 1 .. 100 LOOP
@@ -2227,7 +2229,8 @@ BEGIN
     PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
     IF record.operation = '' AND record.scope = '' THEN
         PERFORM idemkey.check_scope_is_meant(role, record.key, policy);
-    ELSIF record.schemas NOT IN ('', schemas::text) THEN
+    END IF;
+    IF record.schemas NOT IN ('', schemas::text) THEN
         PERFORM idemkey.check_schemas(record.key, record.schemas, schemas::text);
     END IF;
 

@@ -32,6 +32,7 @@
 static const struct option flag_table[] = {
 #define OPTION(key, flag, commands, own)                                       \
 	{flag, required_argument, NULL, commands},
+#define SWITCH(key, flag, commands) {flag, no_argument, NULL, commands},
 #include "lint/engine/options.def"
 #undef OPTION
 	{STDIN_FLAG, required_argument, NULL, LINTING},
@@ -112,6 +113,8 @@ add_flag(Json *flags, const char *name, const char *value)
 					   "NAME=VALUE");
 	else if (strcmp(name, "severity") == 0)
 		add_severities(container(flags, name, JSON_OBJECT), value);
+	else if (value == NULL)
+		json_set(flags, name, json_make(JSON_LITERAL, "true"));
 	else
 		json_set(flags, name, json_make(JSON_STRING, value));
 }
@@ -144,6 +147,8 @@ options_read_flags(Command command, int argc, char **argv)
 			show_help();
 		else if (flag == ':')
 			fail("option \"%s\" needs a value\n" TRY_HELP, argv[optind - 1]);
+		else if (optopt == ANY_COMMAND)
+			fail("option \"%s\" takes no value\n" TRY_HELP, argv[optind - 1]);
 		else
 			fail("unrecognized option \"%s\"\n" TRY_HELP,
 				 optopt ? psprintf("-%c", optopt) : argv[optind - 1]);
@@ -216,6 +221,20 @@ string_option(const Json *options, const char *key)
 	if (option->text[0] == '\0')
 		fail("%s must not be empty", label(option));
 	return option->text;
+}
+
+/* Return an option that is true or false.  An absent one is false. */
+static bool
+switch_option(const Json *options, const char *key)
+{
+	const Json *option = json_get(options, key);
+
+	if (option == NULL || option->kind == JSON_NULL)
+		return false;
+	if (option->kind != JSON_LITERAL || (strcmp(option->text, "true") != 0 &&
+										 strcmp(option->text, "false") != 0))
+		fail("%s must be true or false", label(option));
+	return strcmp(option->text, "true") == 0;
 }
 
 /*
@@ -334,6 +353,7 @@ options_merge(Command command, const char *config, const Json *flags)
 	json_set(options.json, "db", json_make(JSON_NULL, "null"));
 	json_set(options.json, "run", json_make(JSON_NULL, "null"));
 
+	options.allow_network = switch_option(options.json, "allow-network");
 	options.since = string_option(options.json, "since");
 	options.start_after = version_option(options.json, "start-after");
 	options.runner = runner_option(options.json);

@@ -38,8 +38,9 @@ typedef struct Flags
 
 	const Format *format;
 	Severity fail_on;
-	int timeout;			 /* in seconds, for a statement */
-	int run_timeout;		 /* likewise, for the command of --run */
+	int timeout;	 /* in seconds, for a statement */
+	int run_timeout; /* likewise, for the command of --run */
+	bool allow_network;
 	bool transaction_is_set; /* is it other than "auto"? */
 	Json *json;				 /* all options, for idemkey.lint_files() */
 } Flags;

@@ -269,7 +269,8 @@ admit(Turn *turn, const Call *call)
 				   : REFUSAL_PREFIX;
 
 	refusal = compare_with_record(call, &turn->record);
-	if (refusal == REFUSAL_NONE || refusal == REFUSAL_EXPIRED)
+	if (refusal == REFUSAL_NONE || refusal == REFUSAL_EXPIRED ||
+		refusal == REFUSAL_CANCELLED)
 	{
 		trust_check_writer(&turn->record, call);
 		tenants_check_schemas(&turn->record, call);

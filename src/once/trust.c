@@ -116,12 +116,12 @@ trust_check_reader(const Record *record)
 
 /*
  * May the call rely on the record?  A forged record would be reported as
- * "already applied".
+ * "already applied", or a forged cancellation as "withdrawn".
  *
  * If the call determines what is written, we believe a writer that has the
  * privileges for it.  No privilege shows who could do the work behind a claim
- * or an outside effect.  For those we believe only the caller's own role, and
- * the members of the policy's shared_with role.
+ * or an outside effect, or who may cancel a key.  For those we believe only the
+ * caller's own role, and the members of the policy's shared_with role.
  */
 static bool
 may_believe(const Record *record, const Call *call)
@@ -129,9 +129,8 @@ may_believe(const Record *record, const Call *call)
 	Oid writer = get_role_oid(record->role, true);
 	Oid shared;
 
-	/* A cancelled key reports no work, and an open claim is our own. */
-	if (writer == GetUserId() || record->state == RECORD_CANCELLED ||
-		record->state == RECORD_CLAIMED)
+	/* An open claim is this transaction's own. */
+	if (writer == GetUserId() || record->state == RECORD_CLAIMED)
 		return true;
 
 	/*
@@ -143,8 +142,8 @@ may_believe(const Record *record, const Call *call)
 		return call->is_granted == NULL || !OidIsValid(writer) ||
 			   call->is_granted(call->arg, writer) ||
 			   call->is_granted(call->arg, shared);
-	return call->names_its_work && OidIsValid(writer) &&
-		   call->is_granted(call->arg, writer);
+	return call->names_its_work && record->state != RECORD_CANCELLED &&
+		   OidIsValid(writer) && call->is_granted(call->arg, writer);
 }
 
 /* Raise an error unless the call may rely on the record. */

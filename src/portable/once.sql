@@ -63,11 +63,12 @@ DECLARE
             THEN 'other request'
         WHEN record.state = 't' THEN 'expired'
         WHEN idemkey.is_outside(record.state) <> is_outside THEN 'other kind' END;
+    relies boolean := refusal IS NULL OR refusal IN ('expired', 'cancelled');
 BEGIN
     IF record.role <> call.role THEN
-        PERFORM idemkey.check_trust(call.role, record, needs, refusal IS NULL OR refusal = 'expired');
+        PERFORM idemkey.check_trust(call.role, record, needs, relies);
     END IF;
-    IF record.schemas NOT IN ('', call.schemas) AND (refusal IS NULL OR refusal = 'expired') THEN
+    IF relies AND record.schemas NOT IN ('', call.schemas) THEN
         PERFORM idemkey.check_schemas(call.key, record.schemas, call.schemas);
     END IF;
     PERFORM setval('idemkey.reliance', 1);

@@ -62,7 +62,8 @@ DECLARE
     now timestamptz := clock_timestamp();
     closed idemkey.ledger := ROW(now, idemkey.time_after(now, idemkey.closed_for('')), '0', NULL, 'x',
         idemkey.key_of(key), idemkey.scope_of(scope), '', role, '', NULL, policy.shared_with,
-        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with), '');
+        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with),
+        CASE idemkey.scope_of(scope) WHEN '' THEN schemas::text ELSE '' END);
     record idemkey.ledger;
 BEGIN
     FOR round IN 1 .. 100 LOOP
@@ -74,7 +75,8 @@ BEGIN
     PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
     IF record.operation = '' AND record.scope = '' THEN
         PERFORM idemkey.check_scope_is_meant(role, record.key, policy);
-    ELSIF record.schemas NOT IN ('', schemas::text) THEN
+    END IF;
+    IF record.schemas NOT IN ('', schemas::text) THEN
         PERFORM idemkey.check_schemas(record.key, record.schemas, schemas::text);
     END IF;
 

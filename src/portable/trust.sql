@@ -95,14 +95,14 @@ AS $$
 DECLARE
     shared name := idemkey.shared_role_of(record);
 BEGIN
-    IF record.role = caller OR record.state IN ('x', 'c') THEN
+    IF record.role = caller OR record.state = 'c' THEN
         RETURN true;
     ELSIF to_regrole(quote_ident(record.role)) IS NULL THEN
         RETURN shared IS NOT NULL;
     ELSIF shared IS NOT NULL THEN
         RETURN idemkey.is_granted(record.role, needs) OR idemkey.is_granted(shared, needs);
     END IF;
-    RETURN needs.names_its_work IS TRUE AND idemkey.is_granted(record.role, needs);
+    RETURN needs.names_its_work IS TRUE AND record.state <> 'x' AND idemkey.is_granted(record.role, needs);
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_believe IS

@@ -10,6 +10,10 @@
  * - "server" is for statements that the command makes up.  They fire the user's
  *   triggers and call the user's functions, which must not get to a real server
  *   through a foreign table or the like.
+ *
+ * The command has the kernel keep the whole server from connecting to another.
+ * Where it cannot, it sets idemkey_lint.isolated, and the migrations are then
+ * refused those same functions.
  */
 #include "postgres.h"
 
@@ -42,6 +46,7 @@ static const char *const client_libraries[] = {"dblink", "http", "pg_net",
 											   "aws_"};
 
 static int fence = FENCE_NONE;
+static bool is_isolated;
 static ProcessUtility_hook_type next_process_utility;
 
 static bool
@@ -88,9 +93,21 @@ changes_cluster(const Node *statement)
 static void
 refuse_to_leave(void)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_E_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
-		errmsg("a made-up statement may not reach outside the scratch server"));
+	ereport(ERROR, errcode(ERRCODE_E_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
+			errmsg("it could reach outside the scratch server"));
+}
+
+/* Does a statement connect to another server, or run a program that could? */
+static bool
+leaves_server(const Node *statement)
+{
+	if (IsA(statement, CopyStmt))
+		return ((const CopyStmt *) statement)->is_program ||
+			   (fence == FENCE_SERVER &&
+				((const CopyStmt *) statement)->filename != NULL);
+	return IsA(statement, CreateSubscriptionStmt) ||
+		   IsA(statement, AlterSubscriptionStmt) ||
+		   IsA(statement, DropSubscriptionStmt);
 }
 
 static void
@@ -107,8 +124,7 @@ fence_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 			FATAL, errcode(ERRCODE_DATABASE_DROPPED),
 			errmsg(
 				"terminating connection to rehearse in a copy of the cluster"));
-	if (fence == FENCE_SERVER && IsA(statement, CopyStmt) &&
-		((const CopyStmt *) statement)->filename != NULL)
+	if ((fence == FENCE_SERVER || is_isolated) && leaves_server(statement))
 		refuse_to_leave();
 
 	next_process_utility(plan, text, read_only_tree, context, parameters,
@@ -151,8 +167,11 @@ fence_function(Oid function)
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
 
-	if (form->prorettype == FDW_HANDLEROID || is_in_client_library(tuple) ||
-		is_untrusted_language(form->prolang))
+	/* CREATE EXTENSION dblink calls a validator, which only reads options. */
+	if (form->prorettype == FDW_HANDLEROID ||
+		is_untrusted_language(form->prolang) ||
+		(is_in_client_library(tuple) &&
+		 strstr(NameStr(form->proname), "validator") == NULL))
 		refuse_to_leave();
 	ReleaseSysCache(tuple);
 	return false;
@@ -167,12 +186,18 @@ fence_init(void)
 		FENCE_NONE, fences, PGC_SU_BACKEND,
 		GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL,
 		NULL);
-	if (fence == FENCE_NONE)
+	DefineCustomBoolVariable(
+		"idemkey_lint.isolated",
+		"Internal: refuses the functions that reach other servers.", NULL,
+		&is_isolated, false, PGC_SU_BACKEND,
+		GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL,
+		NULL);
+	if (fence == FENCE_NONE && !is_isolated)
 		return;
 	next_process_utility = ProcessUtility_hook != NULL
 							   ? ProcessUtility_hook
 							   : standard_ProcessUtility;
 	ProcessUtility_hook = fence_utility;
-	if (fence == FENCE_SERVER)
+	if (fence == FENCE_SERVER || is_isolated)
 		needs_fmgr_hook = fence_function;
 }

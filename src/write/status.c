@@ -101,7 +101,7 @@ idemkey_cancel(PG_FUNCTION_ARGS)
 	once_begin(&turn, &call, TO_SETTLE);
 	if (!turn.found || turn.record.operation[0] == '\0')
 		check_scope_is_meant(&call);
-	else
+	if (turn.found)
 		tenants_check_schemas(&turn.record, &call);
 
 	if (!turn.found)

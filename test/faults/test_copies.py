@@ -99,7 +99,8 @@ def test_parallel_restore_beside_the_purge_worker(start_shop, size):
         load.wait_for(size.calls // 10)
     session.execute(
         """SELECT idemkey.set_policy('*', tombstone => '10 years');
-           UPDATE idemkey.ledger SET expires_at = expires_at - interval '30 days'"""
+           UPDATE idemkey.ledger SET created_at = created_at - interval '30 days',
+               expires_at = expires_at - interval '30 days'"""
     )
     dump = source.home / "dump"
     source.run("pg_dump", "--format=directory", f"--file={dump}")

@@ -24,7 +24,8 @@ def source(cluster):
         """SELECT idemkey.succeed('b', 1), idemkey.set_namespace('shop'),
                idemkey.revoke_prefix('leaked-');
            SELECT idemkey.set_policy('*', tombstone => '10 years', lease => '5 s');
-           UPDATE idemkey.ledger SET expires_at = expires_at - interval '30 days'"""
+           UPDATE idemkey.ledger SET created_at = created_at - interval '30 days',
+               expires_at = expires_at - interval '30 days'"""
     )
     return cluster
 

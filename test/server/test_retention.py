@@ -27,7 +27,7 @@ SIZES = """
 
 
 def test_sizes_level_off(cluster):
-    """A period is a day, which passes by moving every record's expiry back."""
+    """A period is a day, which passes by moving every record's times back."""
     session = cluster.connect()
     session.execute("ALTER TABLE idemkey.ledger SET (autovacuum_enabled = off)")
     session.execute("SELECT idemkey.set_policy('*', '36 hours', '24 hours')")
@@ -36,7 +36,8 @@ def test_sizes_level_off(cluster):
     for _ in range(2 * PERIODS):
         session.execute(WRITE)
         session.execute(
-            "UPDATE idemkey.ledger SET expires_at = expires_at - '1 day'::interval"
+            """UPDATE idemkey.ledger SET created_at = created_at - interval '1 day',
+                expires_at = expires_at - interval '1 day'"""
         )
         session.execute("CALL idemkey.purge()")
         sizes.append(session.row(SIZES))

@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(164);
+SELECT plan(166);
 \i test/sql/include/edition.sql
 \i test/sql/include/run_as.sql
 
@@ -61,6 +61,8 @@ SELECT write_all('shop', 'b');
 SELECT is(run_as(who, call) = denied(key), name !~ '^insert',
     format('%s of %s believes a role that could write only about an insert', name, who))
 FROM unnest('{app, super}'::text[]) AS who, forgeries('b');
+SELECT is(run_as('shop', $$SELECT cancelled FROM idemkey.cancel('event')$$), 'true', 'a role cancels a key');
+SELECT is(run_as('super', put('event')), denied('event'), 'a superuser does not take that for a withdrawal');
 SELECT is(run_as('shop', $$SELECT idemkey.enqueue('mail', 'owed', '1')$$), 'true', 'a role enqueues');
 SELECT is(run_as(who, query), answer, format('%s %s', who, name))
 FROM unnest('{app, super}'::text[]) AS who, (VALUES

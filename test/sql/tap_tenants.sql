@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(80);
+SELECT plan(82);
 \i test/sql/include/run_as.sql
 
 CREATE ROLE regress_app;
@@ -95,6 +95,8 @@ SELECT is(run_in('acme', query), 'false', name || ' runs for the other with a sc
 SELECT is(run_in('acme', format($$SELECT * FROM idemkey.%s('gclaim')$$, name)), needs_scope('gclaim'),
     name || ' does not give the other the result')
 FROM unnest('{status, cancel}'::text[]) AS name;
+SELECT is(run_in(:'odd', $$SELECT cancelled FROM idemkey.cancel('withdrawnclaim')$$), 'true', 'one tenant cancels a key');
+SELECT is(run_in('acme', claim('withdrawn')), needs_scope('withdrawnclaim'), 'which withdraws no request of the other');
 SELECT is(run_in('acme', $$SELECT idemkey.succeed('gstart', 1)$$), 'true', 'a worker reports from any schema');
 
 CREATE TABLE public.orders (n int);

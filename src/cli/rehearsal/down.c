@@ -42,6 +42,13 @@ report_failure(Trials *trials, const ScriptRun *run)
 			: psprintf("%s, %s", trials->down->file->name, run_failure(run));
 	int line = is_section ? run_error_line(run) : 0;
 
+	if (error_is(run->error, LEFT_THE_SERVER))
+	{
+		trials_report(trials, "down", VERDICT_NOT_EXERCISED, line, detail);
+		observe(blame_line(trials->up->file, line), OBSERVED_UNTRIED,
+				psprintf("The down migration was stopped: %s", detail));
+		return;
+	}
 	if (stand_in_may_cause(run->error, run_failed_statement(run)->text))
 	{
 		trials_report(trials, "down", VERDICT_NOT_EXERCISED, line,

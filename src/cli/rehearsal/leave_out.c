@@ -109,6 +109,11 @@ may_cause(const StandIn *stand_in, const ServerError *error,
 				   text_mentions(error->text, unqualified(stand_in->names));
 		case STAND_IN_EXTENSION:
 			return suggests_extension(error, stand_in->names, name);
+		case STAND_IN_SERVER:
+			/* It may have opened a dblink connection, or imported tables. */
+			return error_is(error, "08 2F003") ||
+				   (error_is(error, UNDEFINED_TABLE) &&
+					text_mentions(stand_in->names, "import"));
 		case STAND_IN_CODE:
 		case STAND_IN_FILE:
 		case STAND_IN_STATEMENT:
@@ -183,12 +188,46 @@ leave_out_rest(const ScriptRun *run)
 		psprintf("%s was left out, since it %s", run->script->file->name, why));
 }
 
+/*
+ * Leave out a statement that tried to reach another server.  If a deferred
+ * trigger did so at COMMIT, leave out that whole transaction.
+ */
+static bool
+leave_out_for_network(const ScriptRun *run)
+{
+	SentStatement *failed = run_failed_statement(run);
+	const char *why =
+		psprintf("was left out, since %s; --allow-network permits that",
+				 run->error->message);
+	bool any = false;
+
+	for (int i = run->kept; i <= run->reached; i++)
+	{
+		SentStatement *statement = &run->script->statements[i];
+
+		if (statement->left_out == NULL &&
+			!statement_begins(statement, "begin start commit end") &&
+			(statement == failed || statement_begins(failed, "commit end")))
+		{
+			statement->left_out = why;
+			statement->needs_network = true;
+			any = stand_ins_note(STAND_IN_STATEMENT, statement->text, NULL);
+		}
+	}
+	return any &&
+		   stand_ins_note(STAND_IN_SERVER, failed->text,
+						  psprintf("%s:%d: the statement %s",
+								   run->script->file->name, failed->line, why));
+}
+
 bool
 provide_or_leave_out(const ScriptRun *run)
 {
 	SentStatement *statement = run_failed_statement(run);
 	const char *extension;
 
+	if (error_is(run->error, LEFT_THE_SERVER))
+		return leave_out_for_network(run);
 	if (stand_ins_provide(run))
 		return true;
 	if (statement->text == NULL || statement->left_out != NULL)

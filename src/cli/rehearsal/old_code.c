@@ -30,7 +30,7 @@
 /*
  * Our fence, the time limit and a lack of resources say nothing of the deploy.
  */
-#define NO_EVIDENCE "38003 53 57"
+#define NO_EVIDENCE LEFT_THE_SERVER " 53 57"
 
 /* The columns of statements.sql */
 enum

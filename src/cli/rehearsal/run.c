@@ -15,6 +15,7 @@
 #include "cli/rehearsal/run.h"
 #include "cli/rehearsal/stage.h"
 #include "cli/scratch/child.h"
+#include "cli/scratch/network.h"
 
 #define OBSERVE "SHOW idemkey_lint.observed"
 
@@ -108,6 +109,22 @@ read_report(PGconn *session, Observation *seen)
 	return answered;
 }
 
+/*
+ * Fail a statement that was refused a connection, even if it caught that error.
+ * It has not done what it would in a real database.
+ */
+static void
+blame_refusals(ScriptRun *run)
+{
+	const char *refused = network_take_refused();
+
+	if (refused == NULL ||
+		error_is(run->error, CRASH_SHUTDOWN " " DATABASE_DROPPED))
+		return;
+	run->error = error_of_text(psprintf("it tried to connect to %s", refused));
+	run->error->state = LEFT_THE_SERVER;
+}
+
 static void
 run_statement(ScriptRun *run, PGconn *session, bool watched)
 {
@@ -119,12 +136,14 @@ run_statement(ScriptRun *run, PGconn *session, bool watched)
 		run->error = error_of_text(statement->unsendable);
 		return;
 	}
+	pg_free(network_take_refused());
 	alarm(time_limit);
 	if (statement->left_out == NULL)
 		run->error = send_statement(session, statement, &seen);
 	if (run->error == NULL && watched && !read_report(session, &seen))
 		run->error = error_read(session, NULL);
 	alarm(0);
+	blame_refusals(run);
 
 	run->timed_out = timed_out;
 	if (run->timed_out)

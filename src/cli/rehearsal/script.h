@@ -21,6 +21,7 @@ typedef struct SentStatement
 	bool changes_data;
 	const char
 		*left_out; /* why we pass over it, or NULL; empty if another says why */
+	bool needs_network; /* is it left out for trying to reach another server? */
 } SentStatement;
 
 typedef struct SentScript

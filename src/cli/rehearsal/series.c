@@ -104,7 +104,7 @@ stage_with_schema(PGconn *connection, const Flags *options,
 		array_append(&rehearsal->downs, NULL);
 	}
 	run_set_time_limit(options->timeout);
-	stage_begin(connection);
+	stage_begin(connection, options);
 	stand_ins_begin(options, &rehearsal->ups);
 	if (schema != NULL)
 		apply_past(rehearsal);
@@ -207,7 +207,7 @@ rehearse_project(const Project *project, Command command, Array *outcomes)
 		if (queries != NULL)
 			rehearsal.queries = query_file_read(connection, options, queries);
 
-		stage_begin(connection);
+		stage_begin(connection, options);
 		stand_ins_begin(options, &scripts);
 		for (int n = 0; n < series->count; n++)
 		{

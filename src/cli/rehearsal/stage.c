@@ -11,6 +11,7 @@
 #include "cli/database.h"
 #include "cli/rehearsal/sql/sql.h"
 #include "cli/rehearsal/stage.h"
+#include "cli/scratch/server.h"
 
 #define PRELOAD                                                                \
 	"-c session_preload_libraries=idemkey_lint -c plan_cache_mode=auto "
@@ -55,11 +56,13 @@ static const char declarations[] =
 static const char *definitions;
 
 void
-stage_begin(PGconn *connection)
+stage_begin(PGconn *connection, const Flags *options)
 {
 	definitions =
 		PQgetvalue(database_query(connection, definitions_query, NULL), 0, 0);
 	PQfinish(connection);
+	if (!options->allow_network)
+		scratch_isolate();
 	states_begin();
 	connection = stage_administrator();
 	PQclear(database_query(connection, "DROP SCHEMA idemkey CASCADE", NULL));

@@ -7,6 +7,7 @@
 #ifndef IDEMKEY_CLI_STAGE_H
 #define IDEMKEY_CLI_STAGE_H
 
+#include "cli/options.h"
 #include "cli/rehearsal/states.h"
 
 /* For stage_session(): do not watch it, and let it change the whole cluster. */
@@ -15,7 +16,7 @@
 /*
  * Set up an empty stage.  Pass scratch_start()'s connection, which is closed.
  */
-extern void stage_begin(PGconn *connection);
+extern void stage_begin(PGconn *connection, const Flags *options);
 
 /*
  * Open a session for a migration.  If fatal_commit is above 0, the session is

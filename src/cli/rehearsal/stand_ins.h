@@ -15,6 +15,7 @@ typedef enum StandInKind
 	STAND_IN_TYPE,
 	STAND_IN_EXTENSION,
 	STAND_IN_CODE,		/* a migration that is not SQL */
+	STAND_IN_SERVER,	/* another server, which a statement was kept from */
 	STAND_IN_STATEMENT, /* one that is left out */
 	STAND_IN_FILE /* likewise, one of a file that is left out as a whole */
 } StandInKind;

@@ -135,14 +135,17 @@ static void
 report_once(Trials *trials)
 {
 	const ScriptRun *run = &trials->once;
+	Verdict verdict = VERDICT_APPLIES;
 	Notes notes = {0};
 
 	for (int i = 0; i < run->reached; i++)
 	{
 		add_note(&notes, &trials->up->statements[i], run->seen[i].work);
 		add_note(&notes, &trials->up->statements[i], why_unexercised(run, i));
+		if (trials->up->statements[i].needs_network)
+			verdict = VERDICT_NOT_EXERCISED;
 	}
-	trials_report(trials, "once", VERDICT_APPLIES, notes.line,
+	trials_report(trials, "once", verdict, notes.line,
 				  notes.line > 0 ? notes.text.data : "");
 }
 

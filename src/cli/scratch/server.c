@@ -12,6 +12,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/string.h"
+
 #include "cli/base/array.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
@@ -59,6 +61,14 @@ static Installation installation;
 static Slot *slot;
 static const char *running; /* the data directory in use */
 static const char *port;
+
+/* How a server that runs migrations is kept from reaching other servers */
+static enum
+{
+	ISOLATION_NONE,
+	ISOLATION_BY_KERNEL,
+	ISOLATION_BY_LIBRARY
+} isolation;
 
 char **
 hide_pg_variables(void)
@@ -108,6 +118,42 @@ create_cluster(void)
 }
 
 void
+scratch_isolate(void)
+{
+	isolation =
+		network_prepare() == NULL ? ISOLATION_BY_KERNEL : ISOLATION_BY_LIBRARY;
+}
+
+ScratchAddress
+scratch_address(void)
+{
+	ScratchAddress address = {
+		strcmp(port, USUAL_PORT) != 0 ? strtoint(port, NULL, 10) : 0};
+
+	snprintf(address.socket, sizeof(address.socket), "%s/" SOCKET_NAME, running,
+			 port);
+	return address;
+}
+
+/*
+ * In the postmaster's process, fence it.  Where the kernel cannot, our library
+ * refuses the functions that are known to connect: see rehearsal/fence.c.
+ */
+static void
+isolate(Array *argv)
+{
+	ScratchAddress own = scratch_address();
+
+	if (isolation == ISOLATION_BY_KERNEL)
+		network_fence(FENCED_SERVER, &own);
+	else if (isolation == ISOLATION_BY_LIBRARY)
+	{
+		array_append(argv, "--session_preload_libraries=idemkey_lint");
+		array_append(argv, "--idemkey_lint.isolated=on");
+	}
+}
+
+void
 scratch_launch_with(const char *data, const char *own_port,
 					const char *const *own_settings)
 {
@@ -140,6 +186,7 @@ scratch_launch_with(const char *data, const char *own_port,
 	array_append(&argv, psprintf("--port=%s", port));
 	while (*own_settings != NULL)
 		array_append(&argv, *own_settings++);
+	isolate(&argv);
 	array_append(&argv, NULL);
 	hide_pg_variables();
 	child_execute((const char *const *) argv.items);
@@ -276,6 +323,7 @@ scratch_start(const char *pg_config)
 {
 	PGconn *connection = NULL;
 
+	isolation = ISOLATION_NONE;
 	installation = installation_find(pg_config);
 	slot = slot_claim(installation.build);
 

@@ -7,6 +7,7 @@
 
 #include "libpq-fe.h"
 
+#include "cli/scratch/network.h"
 #include "cli/scratch/pool.h"
 
 #define SUPERUSER "postgres"
@@ -22,6 +23,15 @@ extern PGconn *scratch_start(const char *pg_config);
  * Open another connection; the caller checks its status.  options may be NULL.
  */
 extern PGconn *scratch_connect(const char *database, const char *options);
+
+/*
+ * From its next launch until scratch_stop(), keep the server from connecting to
+ * any other.
+ */
+extern void scratch_isolate(void);
+
+/* Where the server that was last launched listens */
+extern ScratchAddress scratch_address(void);
 
 /* These let a rehearsal run the server on another data directory. */
 extern const Slot *scratch_slot(void);

@@ -33,19 +33,26 @@ typedef struct ToolRun
 	const Flags *options;
 	Endpoint endpoint;
 	ShellResult result;
+	const char *refused; /* what it or the server was kept from, or NULL */
 } ToolRun;
 
-/* Give the command the caller's state, and the scratch server's address. */
+/*
+ * Give the command the caller's state and the scratch server's address, and
+ * keep it from any other address.
+ */
 static void
 prepare_process(const void *arg)
 {
 	const ToolRun *run = arg;
 	const char *folder = run->options->run_folder;
+	ScratchAddress allowed = scratch_address();
 
 	close(scratch_slot()->lock);
 	close(scratch_slot()->log);
 	umask(callers_umask);
 	endpoint_export(&run->endpoint);
+	if (!run->options->allow_network)
+		network_fence(FENCED_TOOL, &allowed);
 	if (folder != NULL && chdir(folder) != 0)
 	{
 		fprintf(stderr, "could not enter \"%s\": %m\n", folder);
@@ -75,6 +82,7 @@ static void
 check_result(const ToolRun *run, bool has_connected)
 {
 	const char *problem = NULL;
+	const char *hint = "";
 
 	if (run->result.timed_out)
 		problem = psprintf(
@@ -84,13 +92,34 @@ check_result(const ToolRun *run, bool has_connected)
 		problem = psprintf("failed with exit status %d", run->result.status);
 
 	if (!has_connected && run->result.status != SHELL_CANNOT_RUN)
-		fail_with_output(
-			run,
-			psprintf("%s%snever connected to the scratch server",
-					 problem ? problem : "", problem ? ", and " : ""),
-			"It may have used its own database setting, and migrated that database. Make it read DATABASE_URL.\n");
+	{
+		problem = psprintf("%s%snever connected to the scratch server",
+						   problem ? problem : "", problem ? ", and " : "");
+		hint =
+			run->options->allow_network
+				? "It may have used its own database setting, and migrated that database. Make it read DATABASE_URL.\n"
+				: "It may have used its own database setting. Make it read DATABASE_URL.\n";
+	}
+	if (run->refused != NULL)
+		warn(
+			"the command of --run, or a migration, was not allowed to connect to %s; "
+			"--allow-network would let it reach that server, and change it",
+			run->refused);
 	if (problem != NULL)
-		fail_with_output(run, problem, "");
+		fail_with_output(run, problem, hint);
+}
+
+/* A tool that has a database setting of its own would migrate that database. */
+static void
+require_fence(const Flags *options)
+{
+	const char *obstacle = options->allow_network ? NULL : network_prepare();
+
+	if (obstacle != NULL)
+		fail(
+			"idemkey cannot keep the command of --run from other servers, since %s\n"
+			"Make sure that the command takes its database from DATABASE_URL, and pass --allow-network.",
+			obstacle);
 }
 
 static Array
@@ -159,6 +188,7 @@ tool_record(const Flags *options, const Array *candidates,
 
 	if (files.count == 0)
 		fail("found no file for the command of --run to apply");
+	require_fence(options);
 	connection = scratch_start(options->pg_config);
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
 	linter_check_options(connection, options);
@@ -166,8 +196,10 @@ tool_record(const Flags *options, const Array *candidates,
 
 	progress_show(1, 1, "run", options->run);
 	run.endpoint = endpoint_open();
+	pg_free(network_take_refused());
 	run.result =
 		shell_run(options->run, options->run_timeout, prepare_process, &run);
+	run.refused = network_take_refused();
 	scratch_halt(SIGQUIT);
 	progress_clear();
 

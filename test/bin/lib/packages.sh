@@ -47,6 +47,7 @@ need_headers() {
 	[[ $PG_CONFIG == pg_config ]] || have "$PG_CONFIG" || die "PG_CONFIG \"$PG_CONFIG\" does not exist"
 	need_programs make gcc
 	need libc6-dev gcc -E -include stdio.h -x c /dev/null
+	[[ $OSTYPE != linux* ]] || need libseccomp-dev gcc -E -include seccomp.h -x c /dev/null
 	need libpq-dev installed --includedir libpq-fe.h
 	installed --includedir-server postgres.h 2>/dev/null && return
 	version=$(debian_version)
