@@ -123,7 +123,7 @@ portable = $(patsubst %,src/portable/%.sql,$(1))
 PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
 	src/once/tenants.sql src/once/remote.sql src/portable/access.sql \
 	$(patsubst %,src/ledger/%.sql,ledger policy namespace merge rename restore outbox views health) \
-	$(call portable,record trust refusal once guard claim status target value insert statement execute) \
+	$(call portable,record trust refusal once guard commit claim status target value insert statement execute) \
 	$(call portable,advance effect operate) \
 	src/write/adapters.sql src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql $(call portable,end)
 

@@ -77,7 +77,7 @@ END IF;
 IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
     DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
-        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_write_any_table, idemkey.reserve, idemkey.save,
+        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_write_any_table, idemkey.reserve,
         idemkey.start_as, idemkey.status_as;
 END IF;
 
@@ -526,8 +526,8 @@ $$;
 COMMENT ON FUNCTION idemkey.can_read IS
     'internal: whether a role may read a table, directly or through a view';
 
--- A table with row security and no policy shows nobody a row, and so has no tenants.  Nor do
--- the tables of an extension, such as pg_cron's.
+-- A table with no policy, or only policies such as USING (true), shows everybody the same rows, and
+-- so has no tenants.  Nor do the tables of an extension, such as pg_cron's.
 CREATE OR REPLACE FUNCTION idemkey.check_row_security(caller text, key text) RETURNS void
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -537,6 +537,7 @@ BEGIN
     SELECT relname INTO filtered
     FROM pg_roles AS r, pg_policy JOIN pg_class AS c ON c.oid = polrelid
     WHERE rolname IN (caller::name, idemkey.session_role()) AND NOT (rolsuper OR rolbypassrls)
+        AND NOT starts_with(polqual::text, '{CONST ')
         AND CASE WHEN relrowsecurity AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))
             THEN idemkey.can_read(r.oid, c.oid) END
         AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
@@ -549,54 +550,80 @@ $$;
 COMMENT ON FUNCTION idemkey.check_row_security IS
     'internal: refuse a key with no scope if the caller can read a table that row security filters';
 
--- Two lists of schemas are those of two tenants if a name means one table or function in the
--- first, and another in the second.  We compare them whole, and again without the schemas that
--- they share, since a statement may qualify a name that a shared schema hides.
-CREATE OR REPLACE FUNCTION idemkey.are_tenants(one name[], other name[]) RETURNS boolean
+-- We take a schema for a tenant's if most of its tables and functions have a counterpart in one
+-- other schema, of the same name and with as many columns or arguments.  A counterpart in a
+-- schema that both calls use does not count, since an archive of that schema has those too.
+CREATE OR REPLACE FUNCTION idemkey.is_tenants_schema(schema name, shared name[]) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    WITH schemas AS (
-        SELECT is_whole, side, rank, n.oid
-        FROM (VALUES (1, one, other), (2, other, one)) AS lists (side, names, opposite),
-            unnest(names) WITH ORDINALITY AS listed (name, rank) JOIN pg_namespace AS n ON nspname = name,
-            (VALUES (true), (false)) AS passes (is_whole)
-        WHERE NOT starts_with(name, 'pg_') AND (is_whole OR name <> ALL (opposite))
-    ), resolved AS (
-        SELECT DISTINCT ON (is_whole, side, catalog, name) is_whole, catalog, name, schema
-        FROM schemas JOIN (
-            SELECT tableoid, relname, relnamespace FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
-            UNION ALL
-            SELECT tableoid, proname, pronamespace FROM pg_proc
-        ) AS objects (catalog, name, schema) ON schema = schemas.oid
-        ORDER BY is_whole, side, catalog, name, rank)
-    SELECT EXISTS (SELECT FROM resolved GROUP BY is_whole, catalog, name HAVING min(schema) <> max(schema))
+    WITH own AS (
+        SELECT relname, relnatts, proname, pronargs, refobjid
+        FROM pg_depend
+        LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (classid, objid) AND relkind IN ('r', 'p', 'v', 'm', 'f')
+        LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (classid, objid)
+        WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, to_regnamespace(quote_ident(schema)))
+            AND coalesce(c.oid, p.oid) IS NOT NULL)
+    SELECT EXISTS (
+        SELECT FROM own, LATERAL (
+            SELECT relnamespace FROM pg_class AS c WHERE (c.relname, c.relnatts) = (own.relname, own.relnatts)
+            UNION
+            SELECT pronamespace FROM pg_proc AS p WHERE (p.proname, p.pronargs) = (own.proname, own.pronargs)
+        ) AS counterparts (other) JOIN pg_namespace AS n ON n.oid = other
+        WHERE other <> refobjid AND nspname <> ALL (shared || '{idemkey, information_schema}') AND NOT starts_with(nspname, 'pg_')
+        GROUP BY other HAVING 2 * count(*) > (SELECT count(*) FROM own))
 $$;
-COMMENT ON FUNCTION idemkey.are_tenants IS
-    'internal: whether two lists of schemas give different meanings to a name';
+COMMENT ON FUNCTION idemkey.is_tenants_schema IS
+    'internal: whether a schema seems to be one of several that each hold a tenant';
 
--- A schema that is gone may have been that of a tenant who has left.
-CREATE OR REPLACE FUNCTION idemkey.check_schemas(key text, recorded text, present text) RETURNS void
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION idemkey.names_differ(one name[], other name[]) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT idemkey.refuse_unscoped(key, 'It was used in another schema.')
-    WHERE idemkey.are_tenants(recorded::name[], present::name[]) OR EXISTS (
-        SELECT FROM unnest(recorded::name[]) AS name
-        WHERE NOT starts_with(name, 'pg_') AND to_regnamespace(quote_ident(name)) IS NULL)
+    WITH resolved AS (
+        SELECT DISTINCT ON (side, classid, name) classid, coalesce(relname, proname) AS name, nspname
+        FROM (VALUES (1, one), (2, other)) AS lists (side, schemas),
+            unnest(schemas) WITH ORDINALITY AS listed (schema, rank)
+        JOIN pg_namespace AS n ON nspname = schema AND NOT starts_with(schema, 'pg_')
+        JOIN pg_depend ON (refclassid, refobjid) = (n.tableoid, n.oid)
+        LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (classid, objid)
+        LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (classid, objid)
+        ORDER BY side, classid, name, rank)
+    SELECT EXISTS (SELECT FROM resolved WHERE name IS NOT NULL GROUP BY classid, name HAVING min(nspname) <> max(nspname))
+$$;
+COMMENT ON FUNCTION idemkey.names_differ IS
+    'internal: whether a name means one table or function under a search_path, and another under a second';
+
+-- A first schema that is gone may have been that of a tenant who has left.
+CREATE OR REPLACE FUNCTION idemkey.check_schemas(key text, recorded text, present text) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    one name[] := recorded;
+    other name[] := present;
+    shared name[] := ARRAY(SELECT unnest(one) INTERSECT SELECT unnest(other));
+BEGIN
+    IF NOT starts_with(one[1], 'pg_') AND to_regnamespace(quote_ident(one[1])) IS NULL OR idemkey.names_differ(one, other)
+        OR EXISTS (
+            SELECT FROM unnest(one || other) AS schema
+            WHERE schema <> ALL (shared) AND NOT starts_with(schema, 'pg_') AND idemkey.is_tenants_schema(schema, shared))
+    THEN
+        PERFORM idemkey.refuse_unscoped(key, 'It was used in another schema.');
+    END IF;
+END
 $$;
 COMMENT ON FUNCTION idemkey.check_schemas IS
     'internal: refuse a key with no scope that another tenant''s schemas have used';
 
--- If tenants set their search_path only after claim(), their claims all look alike.
-CREATE OR REPLACE FUNCTION idemkey.check_claim_schemas(key text, recorded text, present text) RETURNS void
+-- If tenants qualify their names, or set their search_path after claim(), their claims all look alike.
+CREATE OR REPLACE FUNCTION idemkey.check_claim_schema(key text, recorded text, used text) RETURNS void
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT idemkey.refuse_unscoped(key, 'The search_path has changed to a tenant''s schema since the claim.')
-    FROM (SELECT array_agg(name) FROM unnest(present::name[]) AS name WHERE name <> ALL (recorded::name[])) AS t (added)
-    WHERE added IS NOT NULL AND idemkey.are_tenants(added, ARRAY(
-        SELECT nspname FROM pg_namespace WHERE nspname <> ALL (added || '{idemkey, information_schema}')))
+    SELECT idemkey.refuse_unscoped(key,
+        format('Schema "%s" seems to be a tenant''s, and was not in the search_path of the claim.', used))
+    WHERE used <> ALL (recorded::name[] || '{idemkey, information_schema}') AND NOT starts_with(used, 'pg_')
+        AND idemkey.is_tenants_schema(used::name, recorded::name[])
 $$;
-COMMENT ON FUNCTION idemkey.check_claim_schemas IS
-    'internal: refuse to complete a claim with no scope in a tenant''s schema that it did not begin in';
+COMMENT ON FUNCTION idemkey.check_claim_schema IS
+    'internal: refuse a claim with no scope that uses a tenant''s schema which it has not recorded';
 
 -- Refusing a keyed write that another server commits by itself.  See remote.c.
 
@@ -667,17 +694,6 @@ END
 $$;
 COMMENT ON FUNCTION idemkey.check_local_writes IS
     'internal: refuse a transaction that has written a table of another server';
-
--- Reading pg_locks is slow, so callers ask this first.  The condition allows an index scan.
-CREATE OR REPLACE FUNCTION idemkey.has_remote_tables() RETURNS boolean
-    LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
-END
-$$;
-COMMENT ON FUNCTION idemkey.has_remote_tables IS
-    'internal: whether the database has a foreign table, or has Citus';
 
 -- Checking that a caller may use a function, where the server's own check is not enough.
 
@@ -1780,7 +1796,9 @@ DECLARE
 BEGIN
     IF call.scope = '' THEN
         call.schemas := schemas;
-        IF needs.names_its_work IS NOT TRUE AND EXISTS (SELECT FROM pg_policy WHERE oid > 0) THEN
+        IF (needs.names_its_work IS NOT TRUE OR role <> idemkey.session_role())
+            AND EXISTS (SELECT FROM pg_policy WHERE oid > 0)
+        THEN
             PERFORM idemkey.check_row_security(role, call.key);
         END IF;
     END IF;
@@ -1820,16 +1838,14 @@ $$;
 COMMENT ON FUNCTION idemkey.reserve IS
     'internal: reserve a key for a request, or answer a retry';
 
--- The result is kept from now, for the retention that the placeholder was given.  Only
--- complete() passes its search_path as "claim_schemas".
+-- The result is kept from now, for the retention that the placeholder was given.
 CREATE OR REPLACE FUNCTION idemkey.save(caller idemkey.caller, key idemkey.idemkey, scope text, result jsonb,
-    claim_schemas name[] DEFAULT NULL) RETURNS jsonb
+    is_claim boolean) RETURNS jsonb
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
     now timestamptz := clock_timestamp();
-    is_claim boolean := claim_schemas IS NOT NULL;
     record idemkey.ledger;
 BEGIN
     key := idemkey.key_of(key);
@@ -1853,9 +1869,7 @@ BEGIN
     END IF;
 
     -- A claim's writes can follow complete(), so check_claim() sees to those.
-    IF is_claim AND record.schemas NOT IN ('', claim_schemas::text) THEN
-        PERFORM idemkey.check_claim_schemas(key, record.schemas, claim_schemas::text);
-    ELSIF NOT is_claim AND idemkey.has_remote_tables() THEN
+    IF NOT is_claim AND idemkey.has_remote_tables() THEN
         PERFORM idemkey.check_local_writes();
     END IF;
     RETURN result;
@@ -2046,6 +2060,76 @@ $$;
 COMMENT ON FUNCTION idemkey.guard_children IS
     'internal: the statement trigger of a protected table';
 
+-- Checking at COMMIT what a transaction has done under a key.  The extension checks each
+-- statement instead, in once/remote.c and once/tenants.c.
+
+-- Reading pg_locks is slow, so callers ask this first.  The condition allows an index scan.
+CREATE OR REPLACE FUNCTION idemkey.has_remote_tables() RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_remote_tables IS
+    'internal: whether the database has a foreign table, or has Citus';
+
+-- The update changes nothing.  It is there to queue the trigger.
+CREATE OR REPLACE FUNCTION idemkey.queue_write_check(key text, scope text) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    SET CONSTRAINTS idemkey.writes_are_local DEFERRED;
+    UPDATE idemkey.ledger AS l SET role = role WHERE l.key = idemkey.key_of($1) AND l.scope = $2;
+END
+$$;
+COMMENT ON FUNCTION idemkey.queue_write_check IS
+    'internal: have check_writes() run when this transaction commits';
+
+-- As check_claim() does, we queue the trigger again the first time in a statement.  So it outlasts
+-- SET CONSTRAINTS ALL IMMEDIATE, and at COMMIT it runs after the application's deferred triggers.
+CREATE OR REPLACE FUNCTION idemkey.check_writes() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+BEGIN
+    PERFORM idemkey.check_local_writes();
+    IF current_setting('idemkey_state.writes_checked', true) IS DISTINCT FROM statement_timestamp()::text THEN
+        PERFORM set_config('idemkey_state.writes_checked', statement_timestamp()::text, true),
+            idemkey.queue_write_check(NEW.key, NEW.scope);
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_writes IS
+    'internal: refuse to commit a keyed write to another server';
+
+IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'writes_are_local') THEN
+    CREATE CONSTRAINT TRIGGER writes_are_local AFTER UPDATE OF role ON idemkey.ledger
+        INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION idemkey.check_writes();
+END IF;
+COMMENT ON TRIGGER writes_are_local ON idemkey.ledger IS
+    'internal: refuses to commit a keyed write to another server';
+
+-- The locks show which schemas a claim has used.  There are no tenants' schemas outside its
+-- search_path unless there are two of the application's, whose OIDs start at 16384.
+CREATE OR REPLACE FUNCTION idemkey.check_locked_schemas(key text, recorded text) RETURNS void
+    LANGUAGE plpgsql STABLE SET jit = off
+AS $$
+DECLARE
+    outside oid[] := ARRAY(
+        SELECT oid FROM pg_namespace
+        WHERE oid >= 16384 AND nspname <> ALL (recorded::name[] || '{idemkey}') AND NOT starts_with(nspname, 'pg_'));
+BEGIN
+    IF cardinality(outside) > 1 THEN
+        PERFORM idemkey.check_claim_schema(key, recorded, nspname) FROM pg_namespace WHERE oid = ANY (ARRAY(
+            SELECT relnamespace FROM pg_locks JOIN pg_class ON oid = relation
+            WHERE pid = pg_backend_pid() AND relnamespace = ANY (outside)));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_locked_schemas IS
+    'internal: refuse a claim with no scope that has used a tenant''s schema which it has not recorded';
+
 -- claim() and complete(), and refusing to commit between the two.
 
 CREATE OR REPLACE FUNCTION idemkey.begin_claim(operation text, key idemkey.idemkey, request jsonb, scope text, schemas name[])
@@ -2097,7 +2181,7 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, scope, result, pg_catalog.current_schemas(false));
+    RETURN idemkey.save(CURRENT_USER, key, scope, result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
@@ -2113,8 +2197,11 @@ DECLARE
     checked timestamptz := (SELECT checked_at FROM idemkey.ledger WHERE (key, scope) = (NEW.key, NEW.scope));
 BEGIN
     IF checked IS DISTINCT FROM NEW.checked_at THEN
+        IF NEW.schemas <> '' THEN
+            PERFORM idemkey.check_locked_schemas(NEW.key, NEW.schemas);
+        END IF;
         IF idemkey.has_remote_tables() THEN
-            PERFORM idemkey.check_local_writes();
+            PERFORM idemkey.queue_write_check(NEW.key, NEW.scope);
         END IF;
         RETURN NULL;
     ELSIF checked = statement_timestamp() THEN
@@ -2128,7 +2215,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_claim IS
-    'internal: refuse to commit an open claim, or a claim''s write to another server';
+    'internal: refuse to commit an open claim, and check what a completed one has done';
 
 IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'claim_is_completed') THEN
     CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE ON idemkey.ledger
@@ -2145,7 +2232,9 @@ AS $$
 BEGIN
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
-    SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
+    SET CONSTRAINTS idemkey.writes_are_local IMMEDIATE;
+    SET CONSTRAINTS idemkey.writes_are_local IMMEDIATE;
+    SET CONSTRAINTS idemkey.claim_is_completed, idemkey.writes_are_local DEFERRED;
     PERFORM idemkey.set_keyed(NULL, NULL), idemkey.end_allowances();
 END
 $$;
@@ -2474,7 +2563,7 @@ BEGIN
     request := idemkey.within_limits(request, 'request');
 
     SELECT relname, relkind = 'r' AND relpersistence = 'p' AND NOT relhasrules AS is_plain,
-        relrowsecurity OR relhasrules AS may_be_filtered, members.*
+        relrowsecurity OR relhasrules AS may_be_filtered, relnamespace, members.*
     INTO relation
     FROM pg_class, (
         SELECT string_agg(quote_ident(name), ', ') AS columns,
@@ -2490,6 +2579,9 @@ BEGIN
     END IF;
     IF scope = '' AND identity <> 'null' THEN
         PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+    END IF;
+    IF scope = '' AND relation.relnamespace::regnamespace::text <> ALL (schemas) THEN
+        schemas := schemas || (SELECT nspname FROM pg_namespace WHERE oid = relation.relnamespace);
     END IF;
 
     answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope, schemas,
@@ -2562,7 +2654,7 @@ BEGIN
         PERFORM idemkey.check_logged(target, true);
     END IF;
     unused := idemkey.end_work(plan.outer_settings);
-    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result), false, NULL)::idemkey.answer;
+    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result, false), false, NULL)::idemkey.answer;
 END
 $$;
 COMMENT ON FUNCTION idemkey.insert_once IS
@@ -3003,6 +3095,7 @@ DECLARE
     request jsonb := jsonb_build_array(statement, args);
     others jsonb := '[]';
     named record;
+    calls_function boolean := false;
     needs idemkey.needs := ROW('{}', '{}', NULL, nullif(identity, 'null') IS NULL);
     answer idemkey.answer;
     outer_settings text[];
@@ -3014,6 +3107,7 @@ BEGIN
     LOOP
         IF named.kind <> 'table' THEN
             others := others || jsonb_build_array(jsonb_build_array(named.kind, named.schema, named.name));
+            calls_function := calls_function OR named.kind = 'function';
             CONTINUE;
         END IF;
         request := request || jsonb_build_array(named.schema, named.name);
@@ -3022,12 +3116,21 @@ BEGIN
         PERFORM idemkey.check_scope(named.relation, named.privilege <> 'SELECT') WHERE scope = '';
     END LOOP;
 
-    -- An identity leaves the statement out of the fingerprint, with any schemas that it names.
-    IF scope = '' AND NOT needs.names_its_work THEN
-        path := path || ARRAY(
-            SELECT DISTINCT nspname FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
-                ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
-            WHERE m.kind IN ('table', 'function') AND nspname <> ALL (path));
+    -- With no scope, tenants.sql must know of qualified names, and of the application's functions.
+    IF scope = '' THEN
+        IF array_to_string(words, ' ') ~ '[.]' THEN
+            FOR named IN
+                SELECT DISTINCT nspname, m.kind FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
+                    ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
+                WHERE m.kind IN ('table', 'function') AND nspname NOT IN ('pg_catalog', 'idemkey')
+            LOOP
+                path := CASE WHEN named.nspname = ANY (path) THEN path ELSE path || named.nspname END;
+                calls_function := calls_function OR named.kind = 'function';
+            END LOOP;
+        END IF;
+        IF calls_function THEN
+            PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+        END IF;
     END IF;
 
     answer := idemkey.reserve(CURRENT_USER, 'execute', idemkey.operation_name(operation), key, scope,
@@ -3058,7 +3161,7 @@ BEGIN
             DETAIL = format('The count is %s, and expect_rows is %s.', count, expect_rows);
     END IF;
     PERFORM idemkey.end_work(call.outer_settings);
-    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count));
+    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count), false);
 END
 $$;
 COMMENT ON FUNCTION idemkey.end_execute IS
@@ -3591,34 +3694,15 @@ BEGIN
     FROM idemkey.advance(record, event, attempt, span, NULL, detail) AS a;
     IF changed AND entry IN ('succeed', 'fail', 'resolve') THEN
         PERFORM idemkey.set_keyed(record.key, record.scope);
+        IF idemkey.has_remote_tables() THEN
+            PERFORM idemkey.queue_write_check(record.key, record.scope);
+        END IF;
         PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note) WHERE entry = 'resolve';
     END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.report_as IS
     'internal: a report on an attempt, with the privileges of the ledger''s owner';
-
--- The rest of a transaction that records an outcome is under the effect's key.
-CREATE OR REPLACE FUNCTION idemkey.check_outcome() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF idemkey.has_remote_tables() THEN
-        PERFORM idemkey.check_local_writes();
-    END IF;
-    RETURN NULL;
-END
-$$;
-COMMENT ON FUNCTION idemkey.check_outcome IS
-    'internal: refuse to commit an effect''s outcome with a write to another server';
-
-IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.progress'::regclass AND tgname = 'writes_are_local') THEN
-    CREATE CONSTRAINT TRIGGER writes_are_local AFTER UPDATE ON idemkey.progress
-        INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.failed OR NEW.resolved OR NEW.deadline = 'infinity')
-        EXECUTE FUNCTION idemkey.check_outcome();
-END IF;
-COMMENT ON TRIGGER writes_are_local ON idemkey.progress IS
-    'internal: refuses to commit an effect''s outcome with a write to another server';
 
 CREATE OR REPLACE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)

@@ -29,7 +29,7 @@ typedef struct Call
 
 	Jsonb *request; /* set by call_set_request(); else NULL */
 
-	/* OIDs of the schemas that the call names, if its fingerprint omits them */
+	/* OIDs of the schemas of the tables and functions that the call names */
 	List *schemas;
 
 	/* Is the call for an effect outside the database? */
@@ -47,6 +47,9 @@ typedef struct Call
 	 * insert().  False if the caller is free to do any work, as after claim().
 	 */
 	bool names_its_work;
+
+	/* Does it have an identity, or call a function of the application's? */
+	bool is_opaque;
 } Call;
 
 /* What a keyed write returns to the client */

@@ -21,6 +21,10 @@ typedef struct ClaimState
 	bool keyed;			/* is the rest of the transaction under a key? */
 	bool unscoped;		/* is it under a key whose scope is empty? */
 
+	/* If that key is a claim's, the key and its Record.schemas; else NULL */
+	KeyBuffer unscoped_key;
+	const char *schemas;
+
 	/*
 	 * OIDs of the tables passed to allow_unkeyed().  Outer entries share the
 	 * list, so copy it before changing it.

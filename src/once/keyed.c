@@ -17,6 +17,7 @@
 #include "errors.h"
 #include "once/claim_state.h"
 #include "once/keyed.h"
+#include "once/tenants.h"
 
 static ExecutorStart_hook_type next_executor_start;
 
@@ -57,6 +58,7 @@ keyed_from_now(const RecordId *id)
 
 	state->keyed = id != NULL;
 	state->unscoped = id != NULL && record_id_is_unscoped(id);
+	state->schemas = NULL;
 }
 
 /* Is the current statement running under a key? */
@@ -129,7 +131,7 @@ keyed_check_reads(const List *permissions)
 /*
  * ExecutorStart hook.  Under a key with no scope, reject a statement that
  * writes a table with row-level security, or reads one before the key's result
- * is saved.
+ * is saved, or that takes a claim into a tenant's schema.
  */
 static void
 keyed_executor_start(QueryDesc *query, int eflags)
@@ -139,9 +141,13 @@ keyed_executor_start(QueryDesc *query, int eflags)
 
 	foreach_ptr (RangeTblEntry, entry,
 				 unscoped ? query->plannedstmt->rtable : NIL)
-		if (entry->rtekind == RTE_RELATION &&
-			entry->rellockmode == RowExclusiveLock)
+	{
+		if (entry->rtekind != RTE_RELATION)
+			continue;
+		if (entry->rellockmode == RowExclusiveLock)
 			refuse_if_row_security(entry->relid, InvalidOid, ACL_UPDATE);
+		tenants_check_claim(entry->relid);
+	}
 
 	/* Reads matter only until the result is saved; later ones cannot leak. */
 	if (unscoped && (applying != NULL || claim_state()->open_claims > 0))

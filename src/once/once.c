@@ -257,8 +257,7 @@ admit(Turn *turn, const Call *call)
 	Refusal refusal = check_policies(call);
 
 	*turn = (Turn){call};
-	if (!call->names_its_work)
-		tenants_check_row_security(&call->id);
+	tenants_check_row_security(call);
 	if (refusal == REFUSAL_NONE)
 		refusal = begin_turn(turn, call, TO_WRITE);
 	if (refusal != REFUSAL_NONE)

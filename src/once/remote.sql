@@ -69,16 +69,3 @@ END
 $$;
 COMMENT ON FUNCTION idemkey.check_local_writes IS
     'internal: refuse a transaction that has written a table of another server';
-
---@ portable
--- Reading pg_locks is slow, so callers ask this first.  The condition allows an index scan.
-CREATE FUNCTION idemkey.has_remote_tables() RETURNS boolean
-    LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
-END
-$$;
-COMMENT ON FUNCTION idemkey.has_remote_tables IS
-    'internal: whether the database has a foreign table, or has Citus';
---@ end

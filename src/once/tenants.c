@@ -11,24 +11,28 @@
  *   does not determine its work is refused if the caller could read a filtered
  *   table.  For other calls, keyed.c checks the tables that they use.
  * - A schema for each tenant.  A record with no scope stores the schemas of its
- *   call, and answers no call from another tenant's.
+ *   call, and answers no call from another tenant's.  A claim may use no
+ *   tenant's schema but those that it has stored.
  *
  * The tests themselves are in tenants.sql, which both editions share.  This
  * file keeps them off the path of a usual call.
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "ledger/table.h"
+#include "once/claim_state.h"
 #include "once/tenants.h"
 
-/* Counts the changes that could bring a role under row-level security */
+/* Counts the changes to the catalogs that could alter a check's answer */
 static uint64 catalog_changes;
 
 /* The last caller to pass tenants_check_row_security(), and when it did */
@@ -38,6 +42,14 @@ static struct
 	Oid session_role;
 	uint64 catalog_changes;
 } unfiltered;
+
+/* The schemas that passed tenants_check_claim(), and for which claims */
+static struct
+{
+	List *schemas;
+	char *recorded;
+	uint64 catalog_changes;
+} usable;
 
 static void
 count_table_change(Datum arg, Oid table)
@@ -61,15 +73,28 @@ tenants_init(void)
 }
 
 /*
- * Raise an error if the key has no scope, and the caller can read a table that
- * row-level security filters.
+ * Could the call's result depend on filtered rows that keyed.c would not see it
+ * read?  A SECURITY DEFINER function bypasses the filter, whether the call is
+ * inside one or calls one.
+ */
+static bool
+may_hide_reads(const Call *call)
+{
+	return !call->names_its_work || call->is_opaque ||
+		   GetUserId() != GetOuterUserId();
+}
+
+/*
+ * Raise an error if the key has no scope, the call may hide what it reads, and
+ * the caller can read a table that row-level security filters.
  */
 void
-tenants_check_row_security(const RecordId *id)
+tenants_check_row_security(const Call *call)
 {
+	const RecordId *id = &call->id;
 	uint64 changes = catalog_changes;
 
-	if (!record_id_is_unscoped(id) ||
+	if (!record_id_is_unscoped(id) || !may_hide_reads(call) ||
 		(unfiltered.user == GetUserId() &&
 		 unfiltered.session_role == GetOuterUserId() &&
 		 unfiltered.catalog_changes == changes))
@@ -138,29 +163,69 @@ tenants_schemas(const Call *call)
 	return array.data;
 }
 
-/* Call an SQL function if the call's schemas are not those of the record. */
-static void
-check_if_different(const char *function, const Record *record, const Call *call)
+/* Raise an error if the record was written in another tenant's schemas. */
+void
+tenants_check_schemas(const Record *record, const Call *call)
 {
 	const char *present =
 		record->schemas[0] != '\0' ? tenants_schemas(call) : "";
 
 	if (strcmp(record->schemas, present) != 0)
-		own_function_call(function, 3,
+		own_function_call("check_schemas", 3,
 						  (const char *[]){key_to_cstring(record->id.key),
 										   record->schemas, present});
 }
 
-/* Raise an error if the record was written in another tenant's schemas. */
+/* Have tenants_check_claim() judge statements by a claim that has no scope. */
 void
-tenants_check_schemas(const Record *record, const Call *call)
+tenants_begin_claim(const Record *claim)
 {
-	check_if_different("check_schemas", record, call);
+	ClaimState *state = claim_state_to_change();
+
+	key_print(claim->id.key, state->unscoped_key);
+	state->schemas = MemoryContextStrdup(TopTransactionContext, claim->schemas);
 }
 
-/* Raise an error if a claim has moved into a tenant's schema since it began. */
-void
-tenants_check_claim(const Record *claim, const Call *call)
+/* Empty the list of usable schemas, unless it holds for this claim. */
+static void
+refresh_usable(const char *recorded)
 {
-	check_if_different("check_claim_schemas", claim, call);
+	char *old = usable.recorded;
+
+	if (old != NULL && strcmp(old, recorded) == 0 &&
+		usable.catalog_changes == catalog_changes)
+		return;
+	usable.recorded = MemoryContextStrdup(TopMemoryContext, recorded);
+	usable.catalog_changes = catalog_changes;
+	list_free(usable.schemas);
+	usable.schemas = NIL;
+	if (old != NULL)
+		pfree(old);
+}
+
+/*
+ * Raise an error if the latest claim has no scope, and "table" is in a tenant's
+ * schema that the claim has not recorded.
+ */
+void
+tenants_check_claim(Oid table)
+{
+	const ClaimState *claim = claim_state();
+	MemoryContext caller;
+	Oid schema;
+
+	/* The check's own queries read only catalogs, so they end here. */
+	if (claim->schemas == NULL || table < FirstNormalObjectId)
+		return;
+	schema = get_rel_namespace(table);
+	refresh_usable(claim->schemas);
+	if (list_member_oid(usable.schemas, schema))
+		return;
+
+	own_function_call("check_claim_schema", 3,
+					  (const char *[]){claim->unscoped_key, claim->schemas,
+									   get_namespace_name(schema)});
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	usable.schemas = lappend_oid(usable.schemas, schema);
+	MemoryContextSwitchTo(caller);
 }

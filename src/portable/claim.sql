@@ -49,7 +49,7 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, scope, result, pg_catalog.current_schemas(false));
+    RETURN idemkey.save(CURRENT_USER, key, scope, result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
@@ -65,8 +65,11 @@ DECLARE
     checked timestamptz := (SELECT checked_at FROM idemkey.ledger WHERE (key, scope) = (NEW.key, NEW.scope));
 BEGIN
     IF checked IS DISTINCT FROM NEW.checked_at THEN
+        IF NEW.schemas <> '' THEN
+            PERFORM idemkey.check_locked_schemas(NEW.key, NEW.schemas);
+        END IF;
         IF idemkey.has_remote_tables() THEN
-            PERFORM idemkey.check_local_writes();
+            PERFORM idemkey.queue_write_check(NEW.key, NEW.scope);
         END IF;
         RETURN NULL;
     ELSIF checked = statement_timestamp() THEN
@@ -80,7 +83,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_claim IS
-    'internal: refuse to commit an open claim, or a claim''s write to another server';
+    'internal: refuse to commit an open claim, and check what a completed one has done';
 
 IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'claim_is_completed') THEN
     CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE ON idemkey.ledger
@@ -97,7 +100,9 @@ AS $$
 BEGIN
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
-    SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
+    SET CONSTRAINTS idemkey.writes_are_local IMMEDIATE;
+    SET CONSTRAINTS idemkey.writes_are_local IMMEDIATE;
+    SET CONSTRAINTS idemkey.claim_is_completed, idemkey.writes_are_local DEFERRED;
     PERFORM idemkey.set_keyed(NULL, NULL), idemkey.end_allowances();
 END
 $$;

@@ -223,34 +223,15 @@ BEGIN
     FROM idemkey.advance(record, event, attempt, span, NULL, detail) AS a;
     IF changed AND entry IN ('succeed', 'fail', 'resolve') THEN
         PERFORM idemkey.set_keyed(record.key, record.scope);
+        IF idemkey.has_remote_tables() THEN
+            PERFORM idemkey.queue_write_check(record.key, record.scope);
+        END IF;
         PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note) WHERE entry = 'resolve';
     END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.report_as IS
     'internal: a report on an attempt, with the privileges of the ledger''s owner';
-
--- The rest of a transaction that records an outcome is under the effect's key.
-CREATE FUNCTION idemkey.check_outcome() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF idemkey.has_remote_tables() THEN
-        PERFORM idemkey.check_local_writes();
-    END IF;
-    RETURN NULL;
-END
-$$;
-COMMENT ON FUNCTION idemkey.check_outcome IS
-    'internal: refuse to commit an effect''s outcome with a write to another server';
-
-IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.progress'::regclass AND tgname = 'writes_are_local') THEN
-    CREATE CONSTRAINT TRIGGER writes_are_local AFTER UPDATE ON idemkey.progress
-        INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.failed OR NEW.resolved OR NEW.deadline = 'infinity')
-        EXECUTE FUNCTION idemkey.check_outcome();
-END IF;
-COMMENT ON TRIGGER writes_are_local ON idemkey.progress IS
-    'internal: refuses to commit an effect''s outcome with a write to another server';
 
 CREATE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)

@@ -79,6 +79,7 @@ DECLARE
     request jsonb := jsonb_build_array(statement, args);
     others jsonb := '[]';
     named record;
+    calls_function boolean := false;
     needs idemkey.needs := ROW('{}', '{}', NULL, nullif(identity, 'null') IS NULL);
     answer idemkey.answer;
     outer_settings text[];
@@ -90,6 +91,7 @@ BEGIN
     LOOP
         IF named.kind <> 'table' THEN
             others := others || jsonb_build_array(jsonb_build_array(named.kind, named.schema, named.name));
+            calls_function := calls_function OR named.kind = 'function';
             CONTINUE;
         END IF;
         request := request || jsonb_build_array(named.schema, named.name);
@@ -98,12 +100,21 @@ BEGIN
         PERFORM idemkey.check_scope(named.relation, named.privilege <> 'SELECT') WHERE scope = '';
     END LOOP;
 
-    -- An identity leaves the statement out of the fingerprint, with any schemas that it names.
-    IF scope = '' AND NOT needs.names_its_work THEN
-        path := path || ARRAY(
-            SELECT DISTINCT nspname FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
-                ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
-            WHERE m.kind IN ('table', 'function') AND nspname <> ALL (path));
+    -- With no scope, tenants.sql must know of qualified names, and of the application's functions.
+    IF scope = '' THEN
+        IF array_to_string(words, ' ') ~ '[.]' THEN
+            FOR named IN
+                SELECT DISTINCT nspname, m.kind FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
+                    ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
+                WHERE m.kind IN ('table', 'function') AND nspname NOT IN ('pg_catalog', 'idemkey')
+            LOOP
+                path := CASE WHEN named.nspname = ANY (path) THEN path ELSE path || named.nspname END;
+                calls_function := calls_function OR named.kind = 'function';
+            END LOOP;
+        END IF;
+        IF calls_function THEN
+            PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+        END IF;
     END IF;
 
     answer := idemkey.reserve(CURRENT_USER, 'execute', idemkey.operation_name(operation), key, scope,
@@ -134,7 +145,7 @@ BEGIN
             DETAIL = format('The count is %s, and expect_rows is %s.', count, expect_rows);
     END IF;
     PERFORM idemkey.end_work(call.outer_settings);
-    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count));
+    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count), false);
 END
 $$;
 COMMENT ON FUNCTION idemkey.end_execute IS

@@ -58,7 +58,7 @@ BEGIN
     request := idemkey.within_limits(request, 'request');
 
     SELECT relname, relkind = 'r' AND relpersistence = 'p' AND NOT relhasrules AS is_plain,
-        relrowsecurity OR relhasrules AS may_be_filtered, members.*
+        relrowsecurity OR relhasrules AS may_be_filtered, relnamespace, members.*
     INTO relation
     FROM pg_class, (
         SELECT string_agg(quote_ident(name), ', ') AS columns,
@@ -74,6 +74,9 @@ BEGIN
     END IF;
     IF scope = '' AND identity <> 'null' THEN
         PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+    END IF;
+    IF scope = '' AND relation.relnamespace::regnamespace::text <> ALL (schemas) THEN
+        schemas := schemas || (SELECT nspname FROM pg_namespace WHERE oid = relation.relnamespace);
     END IF;
 
     answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope, schemas,
@@ -146,7 +149,7 @@ BEGIN
         PERFORM idemkey.check_logged(target, true);
     END IF;
     unused := idemkey.end_work(plan.outer_settings);
-    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result), false, NULL)::idemkey.answer;
+    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result, false), false, NULL)::idemkey.answer;
 END
 $$;
 COMMENT ON FUNCTION idemkey.insert_once IS

@@ -112,7 +112,9 @@ DECLARE
 BEGIN
     IF call.scope = '' THEN
         call.schemas := schemas;
-        IF needs.names_its_work IS NOT TRUE AND EXISTS (SELECT FROM pg_policy WHERE oid > 0) THEN
+        IF (needs.names_its_work IS NOT TRUE OR role <> idemkey.session_role())
+            AND EXISTS (SELECT FROM pg_policy WHERE oid > 0)
+        THEN
             PERFORM idemkey.check_row_security(role, call.key);
         END IF;
     END IF;
@@ -152,16 +154,14 @@ $$;
 COMMENT ON FUNCTION idemkey.reserve IS
     'internal: reserve a key for a request, or answer a retry';
 
--- The result is kept from now, for the retention that the placeholder was given.  Only
--- complete() passes its search_path as "claim_schemas".
+-- The result is kept from now, for the retention that the placeholder was given.
 CREATE FUNCTION idemkey.save(caller idemkey.caller, key idemkey.idemkey, scope text, result jsonb,
-    claim_schemas name[] DEFAULT NULL) RETURNS jsonb
+    is_claim boolean) RETURNS jsonb
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
     now timestamptz := clock_timestamp();
-    is_claim boolean := claim_schemas IS NOT NULL;
     record idemkey.ledger;
 BEGIN
     key := idemkey.key_of(key);
@@ -185,9 +185,7 @@ BEGIN
     END IF;
 
     -- A claim's writes can follow complete(), so check_claim() sees to those.
-    IF is_claim AND record.schemas NOT IN ('', claim_schemas::text) THEN
-        PERFORM idemkey.check_claim_schemas(key, record.schemas, claim_schemas::text);
-    ELSIF NOT is_claim AND idemkey.has_remote_tables() THEN
+    IF NOT is_claim AND idemkey.has_remote_tables() THEN
         PERFORM idemkey.check_local_writes();
     END IF;
     RETURN result;

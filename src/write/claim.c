@@ -44,6 +44,8 @@ idemkey_claim(PG_FUNCTION_ARGS)
 	 * ignores the replay and writes anyway, protected tables reject the write.
 	 */
 	keyed_from_now(answer.replayed ? NULL : &call.id);
+	if (!answer.replayed && record_id_is_unscoped(&call.id))
+		tenants_begin_claim(&turn.record);
 	return call_answer(fcinfo, answer);
 }
 
@@ -75,7 +77,6 @@ idemkey_complete(PG_FUNCTION_ARGS)
 		refuse(REFUSAL_NOT_CLAIMED, &call, NULL);
 
 	once_begin(&turn, &call, TO_SETTLE);
-	tenants_check_claim(&turn.record, &call);
 	once_save(&turn, RECORD_SUCCEEDED, result_pack(result, 0));
 	once_end(&turn);
 

@@ -289,11 +289,10 @@ idemkey_execute(PG_FUNCTION_ARGS)
 	resolve_and_lock(&execution, tree);
 	check_scope(&execution, &call.id);
 
+	call.schemas = execution.references.schemas;
+	call.is_opaque = execution.references.calls_function;
 	if (identity != NULL)
-	{
 		call_set_request(&call, identity);
-		call.schemas = execution.references.schemas;
-	}
 	else
 		set_statement_request(&call, &execution);
 	answer = once_run(&call, &write, NULL);

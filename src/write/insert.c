@@ -22,7 +22,6 @@
 #include "key/json.h"
 #include "ledger/names.h"
 #include "ledger/operation.h"
-#include "once/tenants.h"
 #include "once/trust.h"
 #include "write/executor/run.h"
 #include "write/insert.h"
@@ -243,15 +242,16 @@ insert_once(Insert *insert, RecordId id, Jsonb *identity, Refusal *refusal)
 				 .operation = insert->table_name,
 				 .is_granted = insert_is_granted,
 				 .arg = insert,
-				 .names_its_work = true};
+				 .names_its_work = true,
+				 .is_opaque = identity != NULL};
 	KeyedWrite write = {
 		.apply = apply_insert, .arg = insert, .shaped_levels = 1};
 	Answer answer;
 
 	if (insert->table->rd_rel->relrowsecurity)
 		keyed_check_scope(&id, RelationGetRelid(insert->table), ACL_INSERT);
-	if (identity != NULL)
-		tenants_check_row_security(&id);
+	if (record_id_is_unscoped(&id))
+		call.schemas = list_make1_oid(RelationGetNamespace(insert->table));
 	call_set_request(&call, identity != NULL ? identity : insert->request);
 	answer = once_run(&call, &write, refusal);
 	if (answer.replayed)

@@ -85,7 +85,7 @@ check_scope_is_meant(const Call *call)
 		refuse(REFUSAL_NO_SCOPE, &(Call){call->id, DEFAULT_OPERATION}, NULL);
 	if (record_exists_in_a_scope(call->id.key))
 		refuse(REFUSAL_IN_A_SCOPE, call, NULL);
-	tenants_check_row_security(&call->id);
+	tenants_check_row_security(call);
 }
 
 /* cancel(key, scope) */

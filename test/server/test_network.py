@@ -155,7 +155,8 @@ def test_the_tool_is_kept_from_other_servers(project, aim, connections):
 
 def test_other_ways_to_connect_are_refused(project, live, connections):
     script = f"""import socket
-for family, host in [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::ffff:127.0.0.1")]:
+hosts = {{socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::ffff:127.0.0.1"}}
+for family, host in hosts.items():
     for way in "connect", "sendto":
         try:
             with socket.socket(family) as client:

@@ -144,12 +144,12 @@ def restore(server, *options, first="SELECT"):
 def operators_calls(session):
     """A call of each operator's function, with '1' for each text argument."""
     calls = session.execute(
-        """SELECT format('%s %s(%s)', CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END,
-            'idemkey.' || proname, (SELECT string_agg(
-                CASE t WHEN 'text'::regtype THEN '''1''' ELSE 'NULL' END, ', ')
-                FROM unnest(proargtypes) AS t))
-        FROM idemkey.list_members() JOIN pg_proc AS p
-            ON object = 'ROUTINE ' || (pg_identify_object(p.tableoid, p.oid, 0)).identity
+        """SELECT format('%s idemkey.%s(%s)',
+            CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END, proname,
+            (SELECT string_agg(CASE t WHEN 'text'::regtype THEN $$'1'$$ ELSE 'NULL' END,
+                ', ') FROM unnest(proargtypes) AS t))
+        FROM pg_proc AS p, pg_identify_object(p.tableoid, p.oid, 0)
+        JOIN idemkey.list_members() ON object = 'ROUTINE ' || identity
         WHERE audience = 'operator'"""
     ).fetchall()
     assert len(calls) == 12

@@ -16,6 +16,9 @@ SCHEMA = """
         AS 'BEGIN INSERT INTO far VALUES (2); RETURN NULL; END';
     CREATE TABLE relayed (n int);
     CREATE TRIGGER reach AFTER INSERT ON relayed EXECUTE FUNCTION reach();
+    CREATE TABLE deferred (n int);
+    CREATE CONSTRAINT TRIGGER reach AFTER INSERT ON deferred INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION reach();
     CREATE FUNCTION write() RETURNS void LANGUAGE sql AS 'INSERT INTO far VALUES (2)';
     SELECT idemkey.enqueue('op', 'owed', '1');
 """
@@ -23,6 +26,7 @@ SCHEMA = """
 CLAIM = "SELECT idemkey.claim('op', 'k', '1', 'acme')"
 COMPLETE = "SELECT idemkey.complete('k', '1', 'acme')"
 SUCCEED = "SELECT idemkey.succeed('owed', 1)"
+IMMEDIATE = "SET CONSTRAINTS ALL IMMEDIATE"
 
 WRITES = [
     "INSERT INTO far VALUES (2)",
@@ -33,12 +37,15 @@ WRITES = [
     "TRUNCATE parted",
     "COPY parted FROM PROGRAM 'echo 2'",
     "INSERT INTO relayed VALUES (1)",
+    "INSERT INTO deferred VALUES (1)",
     "SELECT write()",
 ]
 TRANSACTIONS = [
     *([CLAIM, write, COMPLETE] for write in WRITES),
     [CLAIM, COMPLETE, WRITES[0]],
+    [CLAIM, COMPLETE, IMMEDIATE, WRITES[0]],
     [SUCCEED, WRITES[0]],
+    [IMMEDIATE, SUCCEED, IMMEDIATE, WRITES[0]],
     ["SELECT idemkey.insert('relayed', 'k', '{}')"],
     ["SELECT idemkey.execute('op', 'k', 'SELECT write()')"],
 ]

@@ -99,7 +99,7 @@ FROM (VALUES ('app', 'IK005'), ('owner', 'IK005'), ('super', 'IK005'), ('loader'
 
 -- Row security asks for a scope, whatever the write goes through.
 ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
-CREATE POLICY anyone ON orders USING (true);
+CREATE POLICY anyone ON orders USING (current_user <> '');
 SELECT is(try_as('app', statement), outcome, outcome || ' under row security: ' || statement)
 FROM (VALUES
     ($$SELECT idemkey.execute('op', 'e', 'UPDATE orders SET item = NULL')$$, 'IK004'),

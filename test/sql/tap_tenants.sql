@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(82);
+SELECT plan(97);
 \i test/sql/include/run_as.sql
 
 CREATE ROLE regress_app;
@@ -13,6 +13,7 @@ CREATE ROLE regress_owner;
 CREATE ROLE regress_other;
 CREATE TABLE log (n int);
 GRANT ALL ON log TO PUBLIC;
+CREATE FUNCTION note() RETURNS void SECURITY DEFINER LANGUAGE sql AS 'INSERT INTO public.log VALUES (1)';
 
 -- Each call whose request does not say what it writes
 CREATE FUNCTION calls(p text, scope text DEFAULT NULL) RETURNS TABLE (name text, query text)
@@ -23,6 +24,7 @@ BEGIN ATOMIC
         ('start', $$SELECT action <> 'run' FROM idemkey.start('op', %L, '1', %L, in_transaction => true)$$),
         ('enqueue', $$SELECT NOT idemkey.enqueue('op', %L, '1', %L)$$),
         ('execute', $$SELECT replayed FROM idemkey.execute('op', %L, 'SELECT', scope => %L, identity => '1')$$),
+        ('function', $$SELECT replayed FROM idemkey.execute('op', %L, 'SELECT public.note()', scope => %L)$$),
         ('insert', $$SELECT replayed FROM idemkey.insert('public.log', %L, '{}', %L, identity => '1')$$)
     ) AS t (name, query);
 END;
@@ -51,8 +53,9 @@ SELECT is(run_as('owner', claim('d')), 'true', 'and not bypassed');
 CREATE FUNCTION as_owner(query text, OUT answer boolean) SECURITY DEFINER LANGUAGE plpgsql
 AS 'BEGIN EXECUTE query INTO answer; END';
 ALTER FUNCTION as_owner OWNER TO regress_owner;
-SELECT is(run_as('app', format('SELECT as_owner(%L)', claim('d'))), needs_scope('dclaim'),
-    'a definer''s function has the tenants of its caller');
+SELECT is(run_as('app', format('SELECT as_owner(%L)', query)), needs_scope('dclaim'),
+    'a definer''s function has the tenants of its caller')
+FROM unnest(ARRAY[claim('d'), $$SELECT replayed FROM idemkey.insert('log', 'dclaim', '{}')$$]) AS query;
 
 SELECT is(run_as('other', claim('e')), 'false', 'a role that cannot read the table has none');
 GRANT regress_app TO regress_other;
@@ -67,30 +70,32 @@ DROP VIEW inner_view CASCADE;
 ALTER EXTENSION pgtap ADD TABLE papers;
 SELECT is(run_as('app', claim('f')), 'false', 'an extension''s table does not');
 ALTER EXTENSION pgtap DROP TABLE papers;
+ALTER POLICY own ON papers USING (true);
+SELECT is(run_as('app', claim('f')), 'true', 'nor does a policy that shows every row');
 DROP TABLE papers;
 
 \echo # A schema for each tenant
 CREATE SCHEMA acme CREATE TABLE orders (n int);
 CREATE SCHEMA "Odd ""\, one" CREATE TABLE orders (n int);
 CREATE SCHEMA tools CREATE TABLE notes (n int);
-GRANT USAGE ON SCHEMA acme, "Odd ""\, one", tools TO PUBLIC;
-GRANT ALL ON ALL TABLES IN SCHEMA acme, "Odd ""\, one" TO PUBLIC;
-CREATE FUNCTION place() RETURNS int LANGUAGE plpgsql AS 'BEGIN INSERT INTO orders VALUES (1); RETURN 1; END';
+CREATE SCHEMA audit CREATE TABLE notes (n int, changed_at date);
+CREATE SCHEMA archive CREATE TABLE log (n int);
+GRANT USAGE ON SCHEMA acme, "Odd ""\, one", tools, audit, archive TO PUBLIC;
+GRANT ALL ON ALL TABLES IN SCHEMA acme, "Odd ""\, one", tools, audit, archive TO PUBLIC;
 CREATE FUNCTION run_in(path text, query text) RETURNS text LANGUAGE plpgsql SET search_path = public AS $$
 BEGIN
     PERFORM set_config('search_path', path, true);
     RETURN public.run_as('app', query);
 END $$;
 \set odd '"Odd ""\\, one"'
-CREATE VIEW all_calls AS
-    SELECT name, query FROM calls('g') UNION ALL
-    SELECT 'function', $$SELECT replayed FROM idemkey.execute('op', 'gfunction', 'SELECT public.place()')$$;
+CREATE VIEW all_calls AS SELECT * FROM calls('g');
 
 SELECT is(run_in(:'odd' || ', public', query), 'false', name || ' runs for one tenant') FROM all_calls;
 SELECT is(run_in('acme, public', query), needs_scope('g' || name), name || ' refuses another') FROM all_calls;
 SELECT is(run_in(:'odd' || ', public', query), 'true', name || ' replays for the first') FROM all_calls;
-SELECT is(run_in('pg_temp, tools, ' || :'odd', query), 'true', name || ' replays where names mean the same')
+SELECT is(run_in('pg_temp, tools, public, ' || :'odd', query), 'true', name || ' replays where names mean the same')
 FROM all_calls;
+SELECT is(run_in('public', query), needs_scope('g' || name), name || ' refuses a call from no tenant''s schema') FROM all_calls;
 SELECT is(run_in('acme', query), 'false', name || ' runs for the other with a scope') FROM calls('g', 'acme');
 SELECT is(run_in('acme', format($$SELECT * FROM idemkey.%s('gclaim')$$, name)), needs_scope('gclaim'),
     name || ' does not give the other the result')
@@ -98,10 +103,6 @@ FROM unnest('{status, cancel}'::text[]) AS name;
 SELECT is(run_in(:'odd', $$SELECT cancelled FROM idemkey.cancel('withdrawnclaim')$$), 'true', 'one tenant cancels a key');
 SELECT is(run_in('acme', claim('withdrawn')), needs_scope('withdrawnclaim'), 'which withdraws no request of the other');
 SELECT is(run_in('acme', $$SELECT idemkey.succeed('gstart', 1)$$), 'true', 'a worker reports from any schema');
-
-CREATE TABLE public.orders (n int);
-SELECT is(run_in('public', claim('h')), 'false', 'one tenant may be in public');
-SELECT is(run_in('acme, public', claim('h')), needs_scope('hclaim'), 'and another in front of it');
 
 CREATE FUNCTION run_named(key text, statement text) RETURNS text
 RETURN run_in('public', format($$SELECT replayed FROM idemkey.execute('op', %L, %L, identity => '1')$$, key, statement));
@@ -111,12 +112,17 @@ SELECT is(concat_ws(' | ', run_named(key, format(statement, :'odd')), run_named(
         run_named(key, format(statement, :'odd') || ' -- reworded')),
     concat_ws(' | ', 'false', needs_scope(key), 'true'), 'a statement may name the tenant: ' || statement)
 FROM (VALUES ('i', 'INSERT INTO %s.orders VALUES (1)'), ('j', 'SELECT %s.own()')) AS t (key, statement);
+SELECT is(run_in('public', format($$SELECT replayed FROM idemkey.insert(%1$L, %1$L, '{}')$$, target))
+        || ' | ' || run_in('public', format('SELECT state FROM idemkey.status(%L)', target)),
+    'false | ' || answer, 'status after an insert into ' || target)
+FROM (VALUES ('acme.orders', needs_scope('acme.orders')), ('archive.log', 'succeeded')) AS t (target, answer);
 
-CREATE FUNCTION claim_and_move(key text, path text) RETURNS text
-RETURN run_in('public', format($$SELECT idemkey.complete(%1$L, '7') FROM idemkey.claim('op', %1$L, '1')
-    WHERE set_config('search_path', %2$L || CASE WHEN replayed THEN ',' ELSE '' END, true) <> ''$$, key, path));
-SELECT is(claim_and_move('k', 'acme, public'), needs_scope('k'), 'a claim may not move into a tenant''s schema');
-SELECT is(claim_and_move('k', 'tools, public'), '7', 'but may into any other');
+SELECT is(run_in('tools, public, audit', claim('h')), 'false', 'a single tenant has several schemas');
+DROP SCHEMA audit CASCADE;
+SELECT is(run_in('public', claim('h')), 'true', 'and replays after its search_path has changed');
+CREATE TABLE public.orders (n int);
+SELECT is(run_in('public', claim('k')), 'false', 'one tenant may be in public');
+SELECT is(run_in('acme, public', claim('k')), needs_scope('kclaim'), 'and another in front of it');
 
 DROP SCHEMA :odd CASCADE;
 SELECT is(run_in('acme, public', claim('g')), needs_scope('gclaim'), 'a tenant that has left keeps its results');

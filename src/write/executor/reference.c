@@ -118,6 +118,7 @@ add_function(ReferenceWalk *walk, const List *name, Oid function)
 	add_other(walk, "function", name, function,
 			  is_in_c(function) ? InvalidOid : schema);
 	walk->found.schemas = lappend_oid(walk->found.schemas, schema);
+	walk->found.calls_function |= !is_in_c(function);
 }
 
 /*

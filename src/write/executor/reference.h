@@ -24,6 +24,7 @@ typedef struct References
 	List *others;  /* a Reference for each other object found by search_path */
 	List *oids;	   /* OIDs of the above, and of schema-qualified objects too */
 	List *schemas; /* OIDs of the schemas of the tables and functions */
+	bool calls_function; /* one that is neither built in nor written in C? */
 } References;
 
 extern References references_of(Node *tree);
