@@ -142,19 +142,16 @@ record_probe(const RecordId *id, Record *record)
 	return found;
 }
 
-/* Has the key been used under some scope, even by an uncommitted call? */
-bool
-record_exists_in_a_scope(Key *key)
+/* Does the snapshot show a use of the key under some scope? */
+static bool
+shows_scoped_use(Key *key, Snapshot snapshot)
 {
 	Relation ledger = own_table_open(TABLE_LEDGER, AccessShareLock);
-	SnapshotData dirty;
-	SysScanDesc scan;
+	SysScanDesc scan = record_id_scan(ledger, LEDGER_SCOPE, LEDGER_KEY,
+									  &(RecordId){NULL, key}, snapshot);
 	HeapTuple tuple;
 	bool found = false;
 
-	InitDirtySnapshot(dirty);
-	scan = record_id_scan(ledger, LEDGER_SCOPE, LEDGER_KEY,
-						  &(RecordId){NULL, key}, &dirty);
 	while (!found && (tuple = systable_getnext(scan)) != NULL)
 	{
 		Record record = record_from_tuple(ledger, tuple);
@@ -164,6 +161,26 @@ record_exists_in_a_scope(Key *key)
 	}
 	systable_endscan(scan);
 	table_close(ledger, NoLock);
+	return found;
+}
+
+/*
+ * Has the key been used under some scope, even by an uncommitted call?  We hold
+ * no lock on those keys, so the dirty scan can miss a record that is being
+ * updated.  The second scan finds that one.
+ */
+bool
+record_exists_in_a_scope(Key *key)
+{
+	SnapshotData dirty;
+	bool found;
+
+	InitDirtySnapshot(dirty);
+	if (shows_scoped_use(key, &dirty))
+		return true;
+	PushCopiedSnapshot(GetLatestSnapshot());
+	found = shows_scoped_use(key, GetActiveSnapshot());
+	PopActiveSnapshot();
 	return found;
 }
 

@@ -18,7 +18,8 @@ CREATE FUNCTION idemkey.queue_write_check(key text, scope text) RETURNS void
 AS $$
 BEGIN
     SET CONSTRAINTS idemkey.writes_are_local DEFERRED;
-    UPDATE idemkey.ledger AS l SET role = role WHERE l.key = idemkey.key_of($1) AND l.scope = $2;
+    UPDATE idemkey.ledger AS l SET role = role
+    WHERE l.key = idemkey.key_of($1) AND l.scope = $2 AND written_in = pg_current_xact_id();
 END
 $$;
 COMMENT ON FUNCTION idemkey.queue_write_check IS
