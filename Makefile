@@ -67,12 +67,8 @@ COMMAND_CPPFLAGS = -DFRONTEND -I$(includedir) -DIDEMKEY_VERSION='"$(EXTVERSION)"
 	-DIDEMKEY_BINDIR='"$(bindir)"' -DIDEMKEY_LIBRARY='"$(MODULES)$(DLSUFFIX)"'
 
 # The command needs libseccomp to keep migrations off the network.  Only Linux has it.
-ifeq ($(shell $(CC) $(CPPFLAGS) -E -include seccomp.h -x c /dev/null >/dev/null 2>&1 && echo found),found)
-COMMAND_CPPFLAGS += -DHAVE_LIBSECCOMP
-COMMAND_LIBS = -lseccomp -pthread
-else ifeq ($(PORTNAME),linux)
-$(warning libseccomp's header is missing, so "idemkey --run" will need --allow-network)
-endif
+SECCOMP_LIBS = $(or $(shell $(CC) $(CPPFLAGS) -E -include seccomp.h -x c /dev/null >/dev/null 2>&1 && echo -lseccomp -pthread),\
+	$(warning there is no seccomp.h, so "idemkey --run" will need --allow-network))
 
 %.client.o: %.c $(EXTENSION).control
 	$(CC) $(CFLAGS) $(CPPFLAGS) $(COMMAND_CPPFLAGS) -c -o $@ $<
@@ -82,7 +78,7 @@ endif
 
 # Debian keeps the static libraries in pkglibdir, and libdir may have another version's.
 $(COMMAND): $(COMMAND_OBJS)
-	$(CC) $(CFLAGS) $^ -L$(pkglibdir) $(LDFLAGS) $(LDFLAGS_EX) -lpgcommon -lpgport $(libpq) $(COMMAND_LIBS) $(filter -lintl -lm,$(LIBS)) -o $@
+	$(CC) $(CFLAGS) $^ -L$(pkglibdir) $(LDFLAGS) $(LDFLAGS_EX) -lpgcommon -lpgport $(libpq) $(SECCOMP_LIBS) $(filter -lintl -lm,$(LIBS)) -o $@
 
 all: $(COMMAND)
 install: install-command

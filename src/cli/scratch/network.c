@@ -16,7 +16,7 @@
 
 #include "cli/scratch/network.h"
 
-#ifdef HAVE_LIBSECCOMP
+#if __has_include(<seccomp.h>)
 
 #include <fcntl.h>
 #include <poll.h>
@@ -284,7 +284,7 @@ network_take_refused(void)
 	return names;
 }
 
-#else /* !HAVE_LIBSECCOMP */
+#else /* no libseccomp */
 
 const char *
 network_prepare(void)
@@ -304,4 +304,4 @@ network_take_refused(void)
 	return NULL;
 }
 
-#endif /* !HAVE_LIBSECCOMP */
+#endif /* no libseccomp */

@@ -189,7 +189,8 @@ suite_server() {
 suite_generated() {
 	suite_server generated_migrations generated_fixes without_the_extension newest_syntax \
 		every_constraint extension_that_is_not query_is_reported roles_and_settings \
-		bound_values only_what_commits rule_does_not_hide counter_is a_new_password
+		bound_values only_what_commits rule_does_not_hide counter_is a_new_password \
+		kept_from_other_servers
 }
 
 suite_script() {
