@@ -101,16 +101,17 @@ $(HARNESS_GOALS):
 	@PG_CONFIG='$(PG_CONFIG)' $(wildcard test/bin/$@ src/packaging/$@) $(ARGS)
 
 # The install script is the modules' declarations, joined in this order.  Those
-# from policy.sql on pin search_path, and so cannot name the type unqualified.
+# from tenants.sql on pin search_path, and so cannot name the type unqualified.
 # The update script takes what is new from the same files.  The same goal makes
 # the manual's table of rules.
 OUT = .
 LAST_RELEASE = 0.2.0
 SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/write/write.sql \
 	src/outside/effect.sql src/write/release.sql src/once/claim_state.sql src/lint/engine/lint.sql \
+	src/once/tenants.sql src/once/remote.sql \
 	src/ledger/policy.sql src/ledger/namespace.sql src/ledger/merge.sql src/ledger/rename.sql \
 	src/ledger/restore.sql src/ledger/schedule.sql src/ledger/outbox.sql src/outside/queue.sql \
-	src/once/tenants.sql src/once/remote.sql src/ledger/views.sql src/ledger/health.sql src/write/adapters.sql \
+	src/ledger/views.sql src/ledger/health.sql src/write/adapters.sql \
 	src/guard/guard.sql src/guard/guard_children.sql \
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
 

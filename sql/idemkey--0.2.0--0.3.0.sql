@@ -152,6 +152,17 @@ COMMENT ON FUNCTION idemkey.check_claim_schema IS
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+CREATE FUNCTION idemkey.refuse_table(kind text, name name) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    RAISE 'cannot make a keyed write to % table "%"', kind, name USING ERRCODE = 'feature_not_supported',
+        DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_table IS
+    'internal: raise the error for a keyed write to a table of an unsafe kind';
+
 -- Citus uses two-phase commit for a shard that has several placements, as a reference table's
 -- has.  It may commit any other remote shard first.  A worker has a ledger of its own, which a
 -- retry through the coordinator would not find.
@@ -165,9 +176,7 @@ BEGIN
         HAVING (SELECT groupid FROM pg_dist_local_group) <> 0 OR count(*) = 1
             AND (max(groupid) <> 0 OR NOT current_setting('citus.enable_local_execution')::boolean)
     ) THEN
-        RAISE 'cannot make a keyed write to distributed table "%"', (SELECT relname FROM pg_class WHERE oid = target::oid)
-            USING ERRCODE = 'feature_not_supported',
-                DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+        PERFORM idemkey.refuse_table('distributed', (SELECT relname FROM pg_class WHERE oid = target::oid));
     END IF;
 END
 $$;
@@ -205,9 +214,7 @@ BEGIN
             AND relkind IN ('r', 'p', 'f')
     LOOP
         IF written.relkind = 'f' THEN
-            RAISE 'cannot make a keyed write to foreign table "%"', written.relname
-                USING ERRCODE = 'feature_not_supported',
-                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+            PERFORM idemkey.refuse_table('foreign', written.relname);
         ELSIF has_citus THEN
             PERFORM idemkey.check_citus_table(written.oid::text);
         END IF;
@@ -219,6 +226,16 @@ END
 $$;
 COMMENT ON FUNCTION idemkey.check_local_writes IS
     'internal: refuse a transaction that has written a table of another server';
+
+CREATE OR REPLACE FUNCTION idemkey.record_override(action text, operation text, note text)
+RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
+    VALUES (clock_timestamp(), session_user, idemkey.session_role(), $1, $2, $3)
+$$;
+COMMENT ON FUNCTION idemkey.record_override IS
+    'internal: add a row to idemkey.audit';
 
 CREATE OR REPLACE FUNCTION idemkey.copy_policy(old idemkey.policy, new_name text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

@@ -77,7 +77,7 @@ END IF;
 IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
     DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
-        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_write_any_table, idemkey.reserve,
+        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_believe, idemkey.may_write_any_table, idemkey.reserve,
         idemkey.start_as, idemkey.status_as;
 END IF;
 
@@ -627,6 +627,17 @@ COMMENT ON FUNCTION idemkey.check_claim_schema IS
 
 -- Refusing a keyed write that another server commits by itself.  See remote.c.
 
+CREATE OR REPLACE FUNCTION idemkey.refuse_table(kind text, name name) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    RAISE 'cannot make a keyed write to % table "%"', kind, name USING ERRCODE = 'feature_not_supported',
+        DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_table IS
+    'internal: raise the error for a keyed write to a table of an unsafe kind';
+
 -- Citus uses two-phase commit for a shard that has several placements, as a reference table's
 -- has.  It may commit any other remote shard first.  A worker has a ledger of its own, which a
 -- retry through the coordinator would not find.
@@ -640,9 +651,7 @@ BEGIN
         HAVING (SELECT groupid FROM pg_dist_local_group) <> 0 OR count(*) = 1
             AND (max(groupid) <> 0 OR NOT current_setting('citus.enable_local_execution')::boolean)
     ) THEN
-        RAISE 'cannot make a keyed write to distributed table "%"', (SELECT relname FROM pg_class WHERE oid = target::oid)
-            USING ERRCODE = 'feature_not_supported',
-                DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+        PERFORM idemkey.refuse_table('distributed', (SELECT relname FROM pg_class WHERE oid = target::oid));
     END IF;
 END
 $$;
@@ -680,9 +689,7 @@ BEGIN
             AND relkind IN ('r', 'p', 'f')
     LOOP
         IF written.relkind = 'f' THEN
-            RAISE 'cannot make a keyed write to foreign table "%"', written.relname
-                USING ERRCODE = 'feature_not_supported',
-                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+            PERFORM idemkey.refuse_table('foreign', written.relname);
         ELSIF has_citus THEN
             PERFORM idemkey.check_citus_table(written.oid::text);
         END IF;
@@ -1009,8 +1016,7 @@ RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
-    VALUES (clock_timestamp(), session_user,
-        coalesce(nullif(current_setting('role'), 'none'), session_user), $1, $2, $3)
+    VALUES (clock_timestamp(), session_user, idemkey.session_role(), $1, $2, $3)
 $$;
 COMMENT ON FUNCTION idemkey.record_override IS
     'internal: add a row to idemkey.audit';
@@ -1593,13 +1599,13 @@ $$;
 COMMENT ON FUNCTION idemkey.is_granted IS
     'internal: whether a role has the privileges that a call needs';
 
-CREATE OR REPLACE FUNCTION idemkey.may_believe(caller name, record idemkey.ledger, needs idemkey.needs) RETURNS boolean
+CREATE OR REPLACE FUNCTION idemkey.may_believe(record idemkey.ledger, needs idemkey.needs) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     shared name := idemkey.shared_role_of(record);
 BEGIN
-    IF record.role = caller OR record.state = 'c' THEN
+    IF record.state = 'c' THEN
         RETURN true;
     ELSIF to_regrole(quote_ident(record.role)) IS NULL THEN
         RETURN shared IS NOT NULL;
@@ -1610,7 +1616,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_believe IS
-    'internal: whether a call may rely on a record';
+    'internal: whether a call may rely on another role''s record';
 
 CREATE OR REPLACE FUNCTION idemkey.check_trust(caller name, record idemkey.ledger, needs idemkey.needs DEFAULT NULL,
     relies boolean DEFAULT true) RETURNS void
@@ -1623,7 +1629,7 @@ BEGIN
         RETURN;
     ELSIF NOT idemkey.may_read(caller, record) THEN
         fault := 'It was used by another role.';
-    ELSIF relies AND NOT idemkey.may_believe(caller, record, needs) THEN
+    ELSIF relies AND NOT idemkey.may_believe(record, needs) THEN
         fault := 'It was used by another role, which could have made up its result.';
     ELSE
         RETURN;
@@ -2406,10 +2412,8 @@ BEGIN
         IF unsafe.oid = target OR is_written AND EXISTS (
             SELECT FROM pg_locks WHERE (pid, relation, mode) = (pg_backend_pid(), unsafe.oid, 'RowExclusiveLock')
         ) THEN
-            RAISE 'cannot make a keyed write to % table "%"', CASE WHEN unsafe.relkind = 'f' THEN 'foreign'
-                    WHEN unsafe.relpersistence = 'u' THEN 'unlogged' ELSE 'temporary' END, unsafe.relname
-                USING ERRCODE = 'feature_not_supported',
-                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+            PERFORM idemkey.refuse_table(CASE WHEN unsafe.relkind = 'f' THEN 'foreign'
+                WHEN unsafe.relpersistence = 'u' THEN 'unlogged' ELSE 'temporary' END, unsafe.relname);
         END IF;
     END LOOP;
 END
@@ -3630,7 +3634,7 @@ BEGIN
         record := idemkey.find_record(key, scope, nowait => true);
         CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
             AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE;
-        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL)) THEN
+        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
             met_untrusted := true;
             CONTINUE;
         END IF;

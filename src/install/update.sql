@@ -13,6 +13,8 @@ ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
 
 --@ include src/once/remote.sql
 
+--@ replace idemkey.record_override
+
 --@ replace idemkey.copy_policy
 
 --@ replace idemkey.copy_policies

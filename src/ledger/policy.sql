@@ -270,8 +270,7 @@ RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
-    VALUES (clock_timestamp(), session_user,
-        coalesce(nullif(current_setting('role'), 'none'), session_user), $1, $2, $3)
+    VALUES (clock_timestamp(), session_user, idemkey.session_role(), $1, $2, $3)
 $$;
 COMMENT ON FUNCTION idemkey.record_override IS
     'internal: add a row to idemkey.audit';

@@ -7,7 +7,7 @@
  * has to switch to another role.  Writing is done by row.c.
  *
  * This library also serves a database that still has an earlier version's
- *tables, until ALTER EXTENSION UPDATE is run there.
+ * tables, until ALTER EXTENSION UPDATE is run there.
  */
 #include "postgres.h"
 

@@ -65,7 +65,7 @@ take_one(FunctionCallInfo fcinfo, const OutboxEntry *due, Interval *lease,
 
 	if (!effect_try_start(&effect))
 	{
-		if (effect.turn.found &&
+		if (!*met_untrusted && effect.turn.found &&
 			!trust_allows(&effect.turn.record, &effect.call))
 			*met_untrusted = true;
 		return false;

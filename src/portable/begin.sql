@@ -77,7 +77,7 @@ END IF;
 IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
     DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
-        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_write_any_table, idemkey.reserve,
+        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_believe, idemkey.may_write_any_table, idemkey.reserve,
         idemkey.start_as, idemkey.status_as;
 END IF;
 

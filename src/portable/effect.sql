@@ -158,7 +158,7 @@ BEGIN
         record := idemkey.find_record(key, scope, nowait => true);
         CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
             AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE;
-        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(role, record, NULL)) THEN
+        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
             met_untrusted := true;
             CONTINUE;
         END IF;

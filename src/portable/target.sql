@@ -57,10 +57,8 @@ BEGIN
         IF unsafe.oid = target OR is_written AND EXISTS (
             SELECT FROM pg_locks WHERE (pid, relation, mode) = (pg_backend_pid(), unsafe.oid, 'RowExclusiveLock')
         ) THEN
-            RAISE 'cannot make a keyed write to % table "%"', CASE WHEN unsafe.relkind = 'f' THEN 'foreign'
-                    WHEN unsafe.relpersistence = 'u' THEN 'unlogged' ELSE 'temporary' END, unsafe.relname
-                USING ERRCODE = 'feature_not_supported',
-                    DETAIL = 'Its rows would not commit and survive together with the key''s record.';
+            PERFORM idemkey.refuse_table(CASE WHEN unsafe.relkind = 'f' THEN 'foreign'
+                WHEN unsafe.relpersistence = 'u' THEN 'unlogged' ELSE 'temporary' END, unsafe.relname);
         END IF;
     END LOOP;
 END

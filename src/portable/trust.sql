@@ -89,13 +89,13 @@ $$;
 COMMENT ON FUNCTION idemkey.is_granted IS
     'internal: whether a role has the privileges that a call needs';
 
-CREATE FUNCTION idemkey.may_believe(caller name, record idemkey.ledger, needs idemkey.needs) RETURNS boolean
+CREATE FUNCTION idemkey.may_believe(record idemkey.ledger, needs idemkey.needs) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     shared name := idemkey.shared_role_of(record);
 BEGIN
-    IF record.role = caller OR record.state = 'c' THEN
+    IF record.state = 'c' THEN
         RETURN true;
     ELSIF to_regrole(quote_ident(record.role)) IS NULL THEN
         RETURN shared IS NOT NULL;
@@ -106,7 +106,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_believe IS
-    'internal: whether a call may rely on a record';
+    'internal: whether a call may rely on another role''s record';
 
 CREATE FUNCTION idemkey.check_trust(caller name, record idemkey.ledger, needs idemkey.needs DEFAULT NULL,
     relies boolean DEFAULT true) RETURNS void
@@ -119,7 +119,7 @@ BEGIN
         RETURN;
     ELSIF NOT idemkey.may_read(caller, record) THEN
         fault := 'It was used by another role.';
-    ELSIF relies AND NOT idemkey.may_believe(caller, record, needs) THEN
+    ELSIF relies AND NOT idemkey.may_believe(record, needs) THEN
         fault := 'It was used by another role, which could have made up its result.';
     ELSE
         RETURN;

@@ -72,8 +72,7 @@ destination_refusal(const Destination *destination,
 			return host_refusal(AF_INET, &ipv4->sin_addr, ipv4->sin_port,
 								destination->is_udp, allowed);
 		case AF_INET6:
-			/* Java reaches an IPv4 address by the IPv6 address that ends in it.
-			 */
+			/* Java gives an IPv4 address in its IPv6 form. */
 			if (IN6_IS_ADDR_V4MAPPED(&ipv6->sin6_addr))
 				return host_refusal(AF_INET, &ipv6->sin6_addr.s6_addr[12],
 									ipv6->sin6_port, destination->is_udp,

@@ -160,8 +160,7 @@ read_destination(const struct seccomp_notif *call, Destination *destination)
 	return is_read;
 }
 
-/* Answer one suspended call.  We note a refusal before its process learns of
- * it. */
+/* Answer one suspended call, noting a refusal before the caller sees it. */
 static void
 judge_call(int listener, const ScratchAddress *allowed)
 {
@@ -199,8 +198,7 @@ stop_watching(struct pollfd *watched)
 	*watched = (struct pollfd){-1, POLLIN};
 }
 
-/* The judge's thread.  It watches a descriptor for each kind, then the channel.
- */
+/* The judge's thread, which watches each kind's descriptor and the channel */
 static void *
 judge(void *unused)
 {
