@@ -32,8 +32,9 @@ void
 append_file(StringInfo out, const MigrationFile *file, const char *name,
 			const Flags *options)
 {
-	static const char *const roles[] = {
-		[FILE_LINT] = "lint", [FILE_HISTORY] = "history", [FILE_DOWN] = "down"};
+	static const char *const roles[] = {[FILE_LINT] = "lint",
+										[FILE_DEPLOYED] = "history",
+										[FILE_DOWN] = "down"};
 
 	appendStringInfoString(out, "{\"name\":");
 	append_json(out, name);

@@ -5,6 +5,7 @@
 #include "postgres_fe.h"
 
 #include "cli/commands.h"
+#include "cli/project.h"
 #include "cli/rehearsal/series.h"
 
 int
@@ -12,6 +13,13 @@ check_main(int argc, char **argv)
 {
 	Array projects = projects_read(COMMAND_CHECK, argc, argv);
 
-	rehearse_projects(&projects, COMMAND_CHECK);
+	for (int i = 0; i < projects.count; i++)
+	{
+		const Project *project = projects.items[i];
+		Array outcomes = {0};
+
+		rehearse_series(&project->all_series, &project->options, COMMAND_CHECK,
+						&outcomes);
+	}
 	return lint_projects(&projects);
 }

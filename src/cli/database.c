@@ -8,6 +8,7 @@
 #include <signal.h>
 
 #include "cli/base/message.h"
+#include "cli/base/query.h"
 #include "cli/database.h"
 #include "cli/live_schema.h"
 #include "cli/scratch/server.h"
@@ -53,15 +54,6 @@ connect_to(const char *conninfo)
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	return connection;
-}
-
-/*
- * Discard notices.  The parser's name no file, and those that matter are also
- * findings.
- */
-void
-ignore_notice(void *arg, const char *message)
-{
 }
 
 /*
@@ -124,65 +116,14 @@ database_close(PGconn *connection)
 		scratch_stop();
 }
 
-bool
-result_has_state(const PGresult *result, const char *prefix)
-{
-	const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-
-	return state && strncmp(state, prefix, strlen(prefix)) == 0;
-}
-
-const char *
-result_text(const PGresult *result, int row, int column)
-{
-	return PQgetisnull(result, row, column) ? NULL
-											: PQgetvalue(result, row, column);
-}
-
-static char *
-with_line(char *text, const PGresult *result, int field)
-{
-	const char *line = PQresultErrorField(result, field);
-
-	return line ? psprintf("%s\n%s", text, line) : text;
-}
-
-char *
-database_message(const PGresult *result)
-{
-	char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-
-	message = with_line(message, result, PG_DIAG_MESSAGE_DETAIL);
-	return with_line(message, result, PG_DIAG_MESSAGE_HINT);
-}
-
-PGresult *
-database_query(PGconn *connection, const char *query, const char *const *values)
-{
-	int count = 0;
-	PGresult *result;
-
-	while (values != NULL && values[count] != NULL)
-		count++;
-	result = count == 0 ? PQexec(connection, query)
-						: PQexecParams(connection, query, count, NULL, values,
-									   NULL, NULL, 0);
-
-	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL)
-		fail("%s", database_message(result));
-	if (PQresultStatus(result) == PGRES_FATAL_ERROR)
-		fail("lost the scratch server: %s", PQerrorMessage(connection));
-	return result;
-}
-
 static bool
 lacks_linter(const PGresult *result)
 {
 	/*
 	 * An error raised inside the linter has a context, and is another matter.
 	 */
-	return (result_has_state(result, UNDEFINED_SCHEMA) ||
-			result_has_state(result, UNDEFINED_FUNCTION)) &&
+	return (result_has_sqlstate(result, UNDEFINED_SCHEMA) ||
+			result_has_sqlstate(result, UNDEFINED_FUNCTION)) &&
 		   PQresultErrorField(result, PG_DIAG_CONTEXT) == NULL;
 }
 
@@ -190,12 +131,13 @@ void
 database_fail(PGconn *connection, const PGresult *result)
 {
 	if (is_scratch &&
-		(lacks_linter(result) || result_has_state(result, SYSTEM_ERRORS) ||
-		 result_has_state(result, INTERNAL_ERRORS)))
+		(lacks_linter(result) || result_has_sqlstate(result, SYSTEM_ERRORS) ||
+		 result_has_sqlstate(result, INTERNAL_ERRORS)))
 		scratch_distrust();
 
 	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) == NULL)
 		fail("lost the %s: %s", is_scratch ? "scratch server" : "database",
 			 PQerrorMessage(connection));
-	fail("%s", with_line(database_message(result), result, PG_DIAG_CONTEXT));
+	fail("%s",
+		 result_add_field(database_message(result), result, PG_DIAG_CONTEXT));
 }

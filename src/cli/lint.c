@@ -36,7 +36,7 @@ after_schema(char *schema, const Array *series)
 	MigrationFile *file = migration_file(NULL, "<database>");
 	Array whole = {0};
 
-	file->role = FILE_HISTORY;
+	file->role = FILE_DEPLOYED;
 	file->is_schema = true;
 	file->deploy = -1;
 	file->text = schema;

@@ -11,6 +11,7 @@
 
 #include "cli/arguments.h"
 #include "cli/base/message.h"
+#include "cli/base/query.h"
 #include "cli/database.h"
 #include "cli/linter.h"
 
@@ -55,7 +56,7 @@ refusal(PGconn *connection, const Flags *options)
 	PGresult *result = PQexecParams(connection, query, lengthof(values), NULL,
 									values, NULL, NULL, 0);
 
-	if (result_has_state(result, INVALID_PARAMETER_VALUE))
+	if (result_has_sqlstate(result, INVALID_PARAMETER_VALUE))
 		return result;
 	if (PQresultStatus(result) != PGRES_TUPLES_OK)
 		database_fail(connection, result);

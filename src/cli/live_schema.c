@@ -12,7 +12,7 @@
 #include "lib/stringinfo.h"
 
 #include "cli/base/message.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/live_schema.h"
 
 /* Describing a view or an expression waits for a lock on its tables. */
@@ -195,7 +195,7 @@ append_rows(StringInfo sql, PGconn *connection, const char *query)
 {
 	PGresult *result = PQexec(connection, query);
 
-	if (result_has_state(result, LOCK_NOT_AVAILABLE))
+	if (result_has_sqlstate(result, LOCK_NOT_AVAILABLE))
 		fail("could not read the schema of database \"%s\": a table was locked "
 			 "for " LOCK_TIMEOUT "\n"
 			 "Try again when no migration is running.",

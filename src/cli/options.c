@@ -16,6 +16,7 @@
 #include "cli/base/message.h"
 #include "cli/config.h"
 #include "cli/options.h"
+#include "cli/report/formats.h"
 #include "cli/usage.h"
 
 #define LINTING (COMMAND_LINT | COMMAND_CHECK)

@@ -11,6 +11,7 @@
 #include "cli/config.h"
 #include "cli/history/deploys.h"
 #include "cli/history/dump.h"
+#include "cli/history/find.h"
 #include "cli/project.h"
 #include "cli/tool/tool.h"
 #include "cli/usage.h"

@@ -53,7 +53,7 @@ add_deployed(Array *files, MigrationFile *file, const Past *past)
 		file->script = "";
 		file->recorded = NULL;
 	}
-	add(files, file, FILE_HISTORY);
+	add(files, file, FILE_DEPLOYED);
 }
 
 /* Without --since: take every file up to the last one that was asked for. */
@@ -72,7 +72,7 @@ draft_whole(Draft *draft, const History *history, const Past *past)
 		if (file->asked_for && !file->before_start)
 			add(&draft->later, file, FILE_LINT);
 		else if (!past->in_database)
-			add(&draft->later, file, FILE_HISTORY);
+			add(&draft->later, file, FILE_DEPLOYED);
 	}
 }
 
@@ -357,7 +357,7 @@ finish_series(Array *all_series, const Draft *draft, int era, const Past *past)
 	Array *series = pg_malloc0(sizeof(Array));
 
 	if (past->schema)
-		add(series, past->schema, FILE_HISTORY);
+		add(series, past->schema, FILE_DEPLOYED);
 	append_files(series, &draft->earlier, era, false, past);
 	append_files(series, &draft->later, era, past->since || past->in_database,
 				 past);

@@ -1,6 +1,6 @@
 /*
  * history.h
- *		Finding the migrations that paths stand for, and those around them.
+ *		A migration file, and the history that it belongs to.
  */
 #ifndef IDEMKEY_CLI_HISTORY_H
 #define IDEMKEY_CLI_HISTORY_H
@@ -50,20 +50,10 @@ typedef struct History
 	Array files;		/* the forward MigrationFiles, in the order they run */
 } History;
 
-/* How find_histories() reads its paths */
-typedef struct Search
-{
-	const char *stdin_path; /* the file that "-" stands for; may be NULL */
-	const Runner *runner;	/* NULL to find each folder's own */
-
-	/* Leave out files whose extension is not SQL's, as from a shell's "*"? */
-	bool skip_others;
-
-	/* Take files of every kind, for --run to choose from? */
-	bool takes_all;
-} Search;
-
 extern MigrationFile *migration_file(const char *path, const char *name);
+extern bool is_flyway_root(const char *folder);
+
+/* Return the folder whose history a file belongs to. */
 extern const char *history_folder(const MigrationFile *file);
 
 /*
@@ -72,8 +62,5 @@ extern const char *history_folder(const MigrationFile *file);
  */
 extern MigrationFile *read_single_file(const char *path,
 									   const char *name_of_input);
-
-/* Return an Array of History.  "-" is standard input. */
-extern Array find_histories(const Array *paths, const Search *search);
 
 #endif /* IDEMKEY_CLI_HISTORY_H */

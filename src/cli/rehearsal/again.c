@@ -4,9 +4,9 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/copies.h"
 #include "cli/rehearsal/observe.h"
 #include "cli/rehearsal/stage.h"
-#include "cli/rehearsal/states.h"
 #include "cli/rehearsal/trial.h"
 
 /* The class of errors that includes a name that is taken, or is missing */
@@ -18,7 +18,7 @@ repeat_second_run(void *arg)
 	Trials *trials = arg;
 	ScriptRun run;
 
-	states_copy(STATE_WORK, STATE_SPARE);
+	copies_make(COPY_WORK, COPY_SPARE);
 	image_shift_sequences();
 	run = trials_run(trials, trials->up, 0, 0);
 	run_free(&run);
@@ -57,7 +57,7 @@ run_again(Trials *trials, ScriptRun *again)
 {
 	const Image *expected;
 
-	states_select(STATE_WORK);
+	copies_select(COPY_WORK);
 	if (is_harmless_ddl(trials, again))
 		return (Array){0};
 	*again = trials_run(trials, trials->up, 0, 1);
@@ -66,7 +66,7 @@ run_again(Trials *trials, ScriptRun *again)
 
 	run_free(again);
 	expected = trials_image_after(trials);
-	states_copy(STATE_WORK, STATE_SPARE);
+	copies_make(COPY_WORK, COPY_SPARE);
 	*again = trials_run(trials, trials->up, 0, 0);
 	return again->timed_out ? (Array){0}
 							: image_compare(expected, trials_take_image(trials),

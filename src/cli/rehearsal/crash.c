@@ -9,8 +9,8 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/copies.h"
 #include "cli/rehearsal/observe.h"
-#include "cli/rehearsal/states.h"
 #include "cli/rehearsal/trial.h"
 
 /* A loop may commit thousands of times.  We try only its first and last few. */
@@ -42,7 +42,7 @@ repeat_crash(void *arg)
 {
 	Crash twin = *(Crash *) arg;
 
-	states_copy(STATE_BEFORE, STATE_SPARE);
+	copies_make(COPY_BEFORE, COPY_SPARE);
 	image_shift_sequences();
 	crash_and_rerun(&twin);
 	run_free(&twin.rerun);
@@ -55,7 +55,7 @@ try_crash(Crash *crash)
 	const Image *expected = trials_image_after(crash->trials);
 	Array differences;
 
-	states_copy(STATE_BEFORE, STATE_SPARE);
+	copies_make(COPY_BEFORE, COPY_SPARE);
 	crash_and_rerun(crash);
 	run_free(&crash->rerun);
 	if (crash->rerun.error != NULL)

@@ -2,14 +2,14 @@
  * deploy.c
  *		Rehearsing the files of one deploy.
  *
- * An attempt fills STATE_WORK with rows, learns what old code can do, and runs
+ * An attempt fills COPY_WORK with rows, learns what old code can do, and runs
  * each file's trials.  If a file fails, we remove one possible cause and make
  * another attempt: a fence, a missing stand-in, or some of the rows.  Only when
- * none is left do we blame the file.  Last, we apply the deploy to STATE_CLEAN,
+ * none is left do we blame the file.  Last, we apply the deploy to COPY_CLEAN,
  * so that later deploys do not depend on rows that we made up.
  *
  * Copying a database takes longer than most trials.  So a deploy that is only
- * DDL has its first attempt in the STATE_WORK that the last one left.
+ * DDL has its first attempt in the COPY_WORK that the last one left.
  */
 #include "postgres_fe.h"
 
@@ -26,10 +26,10 @@
 #include "cli/rehearsal/stage.h"
 #include "cli/rehearsal/trial.h"
 
-/* How an attempt gets its STATE_WORK */
+/* How an attempt gets its COPY_WORK */
 typedef enum Start
 {
-	START_COPIED,  /* from STATE_CLEAN */
+	START_COPIED,  /* from COPY_CLEAN */
 	START_EMPTIED, /* the last attempt's, less its rows */
 	START_REUSED   /* an earlier deploy's, with the rows that it had */
 } Start;
@@ -60,7 +60,7 @@ deploy_show(const Rehearsal *rehearsal, int index, const char *doing)
 void
 deploy_select_clean(Rehearsal *rehearsal)
 {
-	states_select(STATE_CLEAN);
+	copies_select(COPY_CLEAN);
 	if (rehearsal->pending.count > 0)
 		run_known_good(&rehearsal->pending);
 	rehearsal->pending.count = 0;
@@ -103,9 +103,9 @@ set_stage(DeployTrial *deploy)
 	{
 		if (rehearsal->pending.count > 0)
 			deploy_select_clean(rehearsal);
-		states_copy(STATE_CLEAN, STATE_WORK);
+		copies_make(COPY_CLEAN, COPY_WORK);
 	}
-	states_select(STATE_WORK);
+	copies_select(COPY_WORK);
 	if (deploy->start == START_EMPTIED)
 		rows_remove(&deploy->rows, stage_client());
 	if (deploy->rows.none && !rehearsal->is_check)
@@ -138,7 +138,7 @@ may_have_made_up_rows(const DeployTrial *deploy)
 
 /*
  * Flyway runs its callbacks after each deploy, though they are not new in it.
- * If there are any, we run them in STATE_SPARE, and return true.
+ * If there are any, we run them in COPY_SPARE, and return true.
  */
 static bool
 run_callbacks(const Rehearsal *rehearsal)
@@ -154,7 +154,7 @@ run_callbacks(const Rehearsal *rehearsal)
 		if (!begins_with(name, "afterMigrate") || strstr(name, "Error") != NULL)
 			continue;
 		if (!any)
-			states_copy(STATE_WORK, STATE_SPARE);
+			copies_make(COPY_WORK, COPY_SPARE);
 		any = true;
 		run = run_script(script, 0, 0);
 		run_free(&run);
@@ -172,7 +172,7 @@ retry_old_code(DeployTrial *deploy)
 
 	/* A session keeps PL/pgSQL functions compiled for the old column types. */
 	if (deploy->rows.has_functions)
-		states_keep(NULL);
+		copies_keep(NULL);
 	session = stage_client();
 	old_code_retry(session, &deploy->old_code, &deploy->scripts);
 	if (deploy->queries != NULL)
@@ -184,7 +184,7 @@ retry_old_code(DeployTrial *deploy)
 		deploy->queries = NULL;
 	}
 	if (is_in_spare)
-		states_keep(NULL);
+		copies_keep(NULL);
 }
 
 /* Run a file, and give it its trials unless an earlier attempt has. */
@@ -280,7 +280,7 @@ prepare_retry(DeployTrial *deploy, Trials *failed)
 			deploy->files[i].up->file->observed = NULL;
 		}
 		deploy->tried = 0;
-		states_reset(true);
+		copies_reset(true);
 		return true;
 	}
 	if (provide_or_leave_out(run) || (start != START_COPIED && !blames_values))
@@ -389,12 +389,12 @@ pass_over(const ScriptRun *run)
 	return true;
 }
 
-/* Apply the files to STATE_CLEAN.  Returns how many applied. */
+/* Apply the files to COPY_CLEAN.  Returns how many applied. */
 static int
 apply_cleanly(DeployTrial *deploy)
 {
 	/* DDL that has worked on some rows works on none, so it can wait. */
-	if (scripts_are_only_ddl(&deploy->scripts) && !states_are_clusters())
+	if (scripts_are_only_ddl(&deploy->scripts) && !copies_are_clusters())
 	{
 		for (int i = 0; i < deploy->scripts.count; i++)
 			array_append(&deploy->rehearsal->pending, deploy->scripts.items[i]);
@@ -469,9 +469,9 @@ deploy_rehearse(Rehearsal *rehearsal)
 		append_outcomes(rehearsal->outcomes, &deploy.files[i], false);
 	}
 	rehearsal->done += Min(applied + 1, deploy.scripts.count);
-	rehearsal->work_is_current = !states_are_clusters();
-	if (states_are_clusters())
-		states_reset(false);
+	rehearsal->work_is_current = !copies_are_clusters();
+	if (copies_are_clusters())
+		copies_reset(false);
 	pg_free(deploy.files);
 	return applied == deploy.scripts.count;
 }

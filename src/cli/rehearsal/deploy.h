@@ -21,15 +21,15 @@ typedef struct Rehearsal
 		unfilled; /* the names of the tables that have been reported as such */
 	Array *outcomes;
 
-	bool work_is_current; /* has STATE_WORK had every file that is done? */
-	Array pending; /* the SentScripts that are done, but STATE_CLEAN has not had
+	bool work_is_current; /* has COPY_WORK had every file that is done? */
+	Array pending; /* the SentScripts that are done, but COPY_CLEAN has not had
 					*/
 } Rehearsal;
 
 /* Try the next deploy's files, and apply them.  Returns false if one fails. */
 extern bool deploy_rehearse(Rehearsal *rehearsal);
 
-/* Bring STATE_CLEAN up to date, and select it. */
+/* Bring COPY_CLEAN up to date, and select it. */
 extern void deploy_select_clean(Rehearsal *rehearsal);
 
 extern void deploy_show(const Rehearsal *rehearsal, int index,

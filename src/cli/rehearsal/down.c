@@ -4,9 +4,9 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/copies.h"
 #include "cli/rehearsal/leave_out.h"
 #include "cli/rehearsal/observe.h"
-#include "cli/rehearsal/states.h"
 #include "cli/rehearsal/trial.h"
 
 /*
@@ -20,10 +20,10 @@ run_down(Trials *trials)
 
 	if (!trials->is_check || script_may_commit_twice(trials->down))
 	{
-		states_copy(STATE_WORK, STATE_SPARE);
+		copies_make(COPY_WORK, COPY_SPARE);
 		return trials_run(trials, trials->down, 0, 0);
 	}
-	states_select(STATE_WORK);
+	copies_select(COPY_WORK);
 	run = trials_run(trials, trials->down, 0, 1);
 	if (run_was_cut(&run))
 		run.error = NULL;

@@ -13,7 +13,7 @@
 
 #include "lib/stringinfo.h"
 
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/image.h"
 #include "cli/rehearsal/sql/sql.h"
 #include "cli/rehearsal/stage.h"
@@ -52,7 +52,7 @@ inspect(const char *query, const char *const *values)
 	PGconn *inspector = stage_inspector();
 	PGresult *result = database_query(inspector, query, values);
 
-	states_disconnect(inspector);
+	copies_disconnect(inspector);
 	return result;
 }
 

@@ -26,10 +26,10 @@ typedef struct Difference
 	Array columns;
 } Difference;
 
-/* Runs a trial again from its starting state, to make a twin (see image.c) */
+/* Runs a trial again from its starting copy, to make a twin (see image.c) */
 typedef void (*Repeat)(void *trial);
 
-/* Take an image of the selected state.  A part that is left out is empty. */
+/* Take an image of the selected copy.  A part that is left out is empty. */
 extern Image *image_take(bool with_schema, bool with_rows);
 
 /* Has a session's open transaction changed anything?  This rolls it back. */

@@ -11,7 +11,7 @@
 
 #include "cli/base/escape.h"
 #include "cli/base/message.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/error_names.h"
 #include "cli/rehearsal/leave_out.h"
 #include "cli/rehearsal/observe.h"

@@ -10,7 +10,7 @@
 #include "common/string.h"
 
 #include "cli/base/message.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/query_file.h"
 
 #define NAME_CHARACTERS                                                        \

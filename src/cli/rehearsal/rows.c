@@ -7,7 +7,7 @@
 #include "postgres_fe.h"
 
 #include "cli/base/escape.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/rows.h"
 #include "cli/rehearsal/sql/sql.h"
 #include "rehearsal/rows/filling.h"

@@ -11,7 +11,7 @@
 
 #include "cli/base/escape.h"
 #include "cli/base/message.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/run.h"
 #include "cli/rehearsal/stage.h"
 #include "cli/scratch/child.h"
@@ -122,7 +122,7 @@ blame_refusals(ScriptRun *run)
 		error_is(run->error, CRASH_SHUTDOWN " " DATABASE_DROPPED))
 		return;
 	run->error = error_of_text(psprintf("it tried to connect to %s", refused));
-	run->error->state = LEFT_THE_SERVER;
+	run->error->sqlstate = LEFT_THE_SERVER;
 }
 
 static void
@@ -197,7 +197,7 @@ run_statements(ScriptRun *run, PGconn *session, bool watched)
 static void
 end_run(const ScriptRun *run, PGconn *session)
 {
-	states_disconnect(session);
+	copies_disconnect(session);
 	if (run->timed_out)
 		child_wait();
 }
@@ -303,7 +303,7 @@ run_known_good(const Array *scripts)
 		run_free(&run);
 	}
 	if (session != NULL)
-		states_disconnect(session);
+		copies_disconnect(session);
 }
 
 void
@@ -323,7 +323,7 @@ run_was_cut(const ScriptRun *run)
 bool
 run_needs_cluster(const ScriptRun *run)
 {
-	return error_is(run->error, DATABASE_DROPPED) && !states_are_clusters();
+	return error_is(run->error, DATABASE_DROPPED) && !copies_are_clusters();
 }
 
 SentStatement *

@@ -9,6 +9,7 @@
 #include "common/string.h"
 
 #include "cli/arguments.h"
+#include "cli/base/query.h"
 #include "cli/database.h"
 #include "cli/rehearsal/script.h"
 

@@ -7,7 +7,7 @@
  */
 #include "postgres_fe.h"
 
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/observe.h"
 #include "cli/rehearsal/sequences.h"
 #include "cli/rehearsal/sql/sql.h"

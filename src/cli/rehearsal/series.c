@@ -71,7 +71,7 @@ apply_past(Rehearsal *rehearsal)
 	PGconn *session = NULL;
 
 	deploy_select_clean(rehearsal);
-	states_reset(false);
+	copies_reset(false);
 	rehearsal->work_is_current = false;
 	while (rehearsal->done < rehearsal->ups.count &&
 		   rehearsal->downs.items[rehearsal->done] == NULL)
@@ -88,7 +88,7 @@ apply_past(Rehearsal *rehearsal)
 		run_free(&run);
 	}
 	if (session != NULL)
-		states_disconnect(session);
+		copies_disconnect(session);
 }
 
 void
@@ -118,20 +118,20 @@ stage_with_schema(PGconn *connection, const Flags *options,
 static void
 try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
 {
-	const char *database = states_database();
+	const char *database = copies_database();
 	int stand_in_count = stand_ins.count;
 	ScriptRun run;
 
 	if (seeding->script == NULL)
 		return;
 	deploy_select_clean(rehearsal);
-	states_reset(true);
+	copies_reset(true);
 	rehearsal->work_is_current = false;
-	states_copy(STATE_CLEAN, STATE_SPARE);
+	copies_make(COPY_CLEAN, COPY_SPARE);
 	run = run_with_remedy(seeding->script, stand_ins_provide, NULL);
 	if (run.error == NULL)
 	{
-		states_copy(STATE_SPARE, STATE_CLEAN);
+		copies_make(COPY_SPARE, COPY_CLEAN);
 		seeding->script = NULL;
 	}
 	else if (run.timed_out || error_is(run.error, SYNTAX_ERROR))
@@ -139,11 +139,11 @@ try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
 	else
 	{
 		stand_ins.count = stand_in_count;
-		states_rename(database);
+		copies_rename(database);
 		if (run.reached >= seeding->best.reached)
 			seeding->best = run;
 	}
-	states_reset(false);
+	copies_reset(false);
 	run_free(&run);
 }
 
@@ -179,22 +179,22 @@ rehearse_files(Rehearsal *rehearsal, Seeding *seeding)
 }
 
 /* The seed need fit only one of the series. */
-static void
-rehearse_project(const Project *project, Command command, Array *outcomes)
+void
+rehearse_series(const Array *all_series, const Flags *options, Command command,
+				Array *outcomes)
 {
-	const Flags *options = &project->options;
 	MigrationFile *seed =
 		options->seed ? read_single_file(options->seed, "<seed>") : NULL;
 	MigrationFile *queries =
 		options->queries ? read_single_file(options->queries, "<queries>")
 						 : NULL;
 	Seeding seeding = {0};
-	bool seed_fits_none = project->all_series.count > 0;
+	bool seed_fits_none = all_series->count > 0;
 
 	run_set_time_limit(options->timeout);
-	for (int i = 0; i < project->all_series.count; i++)
+	for (int i = 0; i < all_series->count; i++)
 	{
-		const Array *series = project->all_series.items[i];
+		const Array *series = all_series->items[i];
 		Rehearsal rehearsal = {options, command == COMMAND_CHECK,
 							   .outcomes = outcomes};
 		PGconn *connection = database_open(options, NULL);
@@ -219,21 +219,11 @@ rehearse_project(const Project *project, Command command, Array *outcomes)
 		seed_fits_none &=
 			rehearse_files(&rehearsal, &seeding) && seeding.script != NULL;
 		stand_ins_report();
-		states_end();
+		copies_end();
 		scratch_stop();
 	}
 	if (seed_fits_none)
 		fail_to_run(&seeding.best,
 					"load the seed before any migration, or after it");
-}
-
-Array
-rehearse_projects(const Array *projects, Command command)
-{
-	Array outcomes = {0};
-
-	for (int i = 0; i < projects->count; i++)
-		rehearse_project(projects->items[i], command, &outcomes);
 	progress_clear();
-	return outcomes;
 }

@@ -8,10 +8,11 @@
 #include "libpq-fe.h"
 
 #include "cli/history/history.h"
-#include "cli/project.h"
+#include "cli/options.h"
 
-/* Return the trials' Outcomes, and set "observed" in each file that had any. */
-extern Array rehearse_projects(const Array *projects, Command command);
+/* Rehearse each of a project's series, and append what the trials observe. */
+extern void rehearse_series(const Array *all_series, const Flags *options,
+							Command command, Array *outcomes);
 
 /*
  * Set up a stage that has only a dump of the schema, or nothing if that is

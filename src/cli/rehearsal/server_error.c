@@ -5,7 +5,7 @@
 #include "postgres_fe.h"
 
 #include "cli/base/escape.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/server_error.h"
 
 static const char *
@@ -39,7 +39,7 @@ error_read(PGconn *connection, const PGresult *result)
 	}
 	error = error_of_text(valid_utf8(database_message(result)));
 	error->message = field_of(result, PG_DIAG_MESSAGE_PRIMARY);
-	error->state = field_of(result, PG_DIAG_SQLSTATE);
+	error->sqlstate = field_of(result, PG_DIAG_SQLSTATE);
 	error->context = field_of(result, PG_DIAG_CONTEXT);
 	error->query = field_of(result, PG_DIAG_INTERNAL_QUERY);
 	error->table = field_of(result, PG_DIAG_TABLE_NAME);
@@ -48,15 +48,15 @@ error_read(PGconn *connection, const PGresult *result)
 }
 
 bool
-error_is(const ServerError *error, const char *states)
+error_is(const ServerError *error, const char *sqlstates)
 {
-	while (error != NULL && *states != '\0')
+	while (error != NULL && *sqlstates != '\0')
 	{
-		size_t length = strcspn(states, " ");
+		size_t length = strcspn(sqlstates, " ");
 
-		if (strncmp(error->state, states, length) == 0)
+		if (strncmp(error->sqlstate, sqlstates, length) == 0)
 			return true;
-		states += length + (states[length] == ' ');
+		sqlstates += length + (sqlstates[length] == ' ');
 	}
 	return false;
 }

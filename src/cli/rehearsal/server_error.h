@@ -26,7 +26,7 @@ typedef struct ServerError
 {
 	const char *text;	 /* the message, with its detail and hint */
 	const char *message; /* without them */
-	const char *state;
+	const char *sqlstate;
 	const char *context;
 	const char *query; /* the statement within a function that failed */
 	const char *table;
@@ -39,8 +39,8 @@ extern ServerError *error_read(PGconn *connection, const PGresult *result);
 /* Make an error that did not come from the server. */
 extern ServerError *error_of_text(const char *text);
 
-/* "states" are SQLSTATEs, or their classes, with spaces between. */
-extern bool error_is(const ServerError *error, const char *states);
+/* "sqlstates" are SQLSTATEs, or their classes, with spaces between. */
+extern bool error_is(const ServerError *error, const char *sqlstates);
 
 /* Might the statement succeed if the rows had other values? */
 extern bool error_depends_on_values(const ServerError *error);

@@ -8,7 +8,7 @@
  */
 #include "postgres_fe.h"
 
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/sql/sql.h"
 #include "cli/rehearsal/stage.h"
 #include "cli/scratch/server.h"
@@ -63,48 +63,48 @@ stage_begin(PGconn *connection, const Flags *options)
 	PQfinish(connection);
 	if (!options->allow_network)
 		scratch_isolate();
-	states_begin();
+	copies_begin();
 	connection = stage_administrator();
 	PQclear(database_query(connection, "DROP SCHEMA idemkey CASCADE", NULL));
-	states_disconnect(connection);
+	copies_disconnect(connection);
 }
 
 PGconn *
 stage_session(int fatal_commit)
 {
 	if (fatal_commit == UNWATCHED)
-		return states_connect("-c plan_cache_mode=auto");
-	return states_connect(
+		return copies_connect("-c plan_cache_mode=auto");
+	return copies_connect(
 		psprintf("%s -c idemkey_lint.rehearsal=%d -c idemkey_lint.fence=%s",
 				 WATCHED_SETTINGS, fatal_commit,
-				 states_are_clusters() ? "none" : "database"));
+				 copies_are_clusters() ? "none" : "database"));
 }
 
 PGconn *
 stage_client(void)
 {
-	if (states_kept() == NULL)
+	if (copies_kept() == NULL)
 	{
-		states_keep(states_connect(CLIENT_SETTINGS));
-		PQclear(database_query(states_kept(), declarations, NULL));
+		copies_keep(copies_connect(CLIENT_SETTINGS));
+		PQclear(database_query(copies_kept(), declarations, NULL));
 	}
-	return states_kept();
+	return copies_kept();
 }
 
 void
 stage_finish_dump(void)
 {
 	PGconn *session =
-		states_connect(CLIENT_SETTINGS " -c session_replication_role=replica");
+		copies_connect(CLIENT_SETTINGS " -c session_replication_role=replica");
 
 	PQclear(database_query(session, after_dump_sql, NULL));
-	states_disconnect(session);
+	copies_disconnect(session);
 }
 
 PGconn *
 stage_administrator(void)
 {
-	return states_connect(OWN_SETTINGS "-c session_replication_role=replica");
+	return copies_connect(OWN_SETTINGS "-c session_replication_role=replica");
 }
 
 void
@@ -122,7 +122,7 @@ stage_lend_functions(PGconn *session)
 PGconn *
 stage_inspector(void)
 {
-	PGconn *connection = states_connect(INSPECTOR_SETTINGS);
+	PGconn *connection = copies_connect(INSPECTOR_SETTINGS);
 
 	PQclear(database_query(connection, definitions, NULL));
 	return connection;

@@ -2,13 +2,13 @@
  * stage.h
  *		The stage: the database in which migrations are rehearsed.
  *
- * Each session is on the selected state.  End it with states_disconnect().
+ * Each session is on the selected copy.  End it with copies_disconnect().
  */
 #ifndef IDEMKEY_CLI_STAGE_H
 #define IDEMKEY_CLI_STAGE_H
 
 #include "cli/options.h"
-#include "cli/rehearsal/states.h"
+#include "cli/rehearsal/copies.h"
 
 /* For stage_session(): do not watch it, and let it change the whole cluster. */
 #define UNWATCHED (-1)

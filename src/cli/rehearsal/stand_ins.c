@@ -10,7 +10,6 @@
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
-#include "cli/database.h"
 #include "cli/rehearsal/error_names.h"
 #include "cli/rehearsal/placeholders.h"
 #include "cli/rehearsal/sql/sql.h"
@@ -77,7 +76,7 @@ create(const char *schema, const char *commands)
 	result = PQexec(session, commands);
 	created = PQresultStatus(result) == PGRES_COMMAND_OK;
 	PQclear(result);
-	states_disconnect(session);
+	copies_disconnect(session);
 	return created;
 }
 
@@ -165,7 +164,7 @@ provide_named(const ServerError *error, const char *name)
 	if (begins_with(error->message, "role \""))
 		return provide_role(name);
 	if (begins_with(error->message, "database \""))
-		return states_rename_once(name);
+		return copies_rename_once(name);
 	if (begins_with(error->message, "type \""))
 		return provide_type(name);
 	if (error_is(error, UNDEFINED_SCHEMA))

@@ -28,7 +28,7 @@ typedef struct StandIn
 } StandIn;
 
 /*
- * The StandIns of the series so far.  A caller that discards a state may cut
+ * The StandIns of the series so far.  A caller that discards a copy may cut
  * the list back to what it was.
  */
 extern Array stand_ins;
@@ -42,7 +42,7 @@ extern void stand_ins_begin(const Flags *options, const Array *scripts);
 /* Note a migration of the series that is a program, and is not run. */
 extern void stand_ins_note_code(const MigrationFile *file);
 
-/* A Remedy: create in the selected state what a run found missing. */
+/* A Remedy: create in the selected copy what a run found missing. */
 extern bool stand_ins_provide(const ScriptRun *run);
 
 /* Add to the list, and return true.  The warning may be NULL. */

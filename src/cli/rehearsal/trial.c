@@ -4,8 +4,8 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/copies.h"
 #include "cli/rehearsal/observe.h"
-#include "cli/rehearsal/states.h"
 #include "cli/rehearsal/trial.h"
 
 #define UNEXERCISED "touches no row, so it is not exercised"
@@ -20,7 +20,7 @@ trials_report(Trials *trials, const char *trial, Verdict verdict, int line,
 	array_append(&trials->outcomes, outcome);
 }
 
-/* Run a script in the selected state. */
+/* Run a script in the selected copy. */
 ScriptRun
 trials_run(Trials *trials, const SentScript *script, int first,
 		   int fatal_commit)
@@ -47,13 +47,13 @@ trials_take_image(const Trials *trials)
 	return image_take(with_schema, true);
 }
 
-/* Return the image after one clean run.  This may select STATE_WORK. */
+/* Return the image after one clean run.  This may select COPY_WORK. */
 const Image *
 trials_image_after(Trials *trials)
 {
 	if (trials->after == NULL)
 	{
-		states_select(STATE_WORK);
+		copies_select(COPY_WORK);
 		trials->after = trials_take_image(trials);
 	}
 	return trials->after;
@@ -119,8 +119,8 @@ void
 try_once(Trials *trials)
 {
 	if (script_may_commit_twice(trials->up))
-		states_copy(STATE_WORK, STATE_BEFORE);
-	states_select(STATE_WORK);
+		copies_make(COPY_WORK, COPY_BEFORE);
+	copies_select(COPY_WORK);
 	if (trials->down->count > 0 && !trials->is_check)
 		trials->before = image_take(true, false);
 

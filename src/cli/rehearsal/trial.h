@@ -29,7 +29,7 @@ typedef struct Trials
 } Trials;
 
 /*
- * Run the migration in STATE_WORK.  If that sets no once.error, call
+ * Run the migration in COPY_WORK.  If that sets no once.error, call
  * try_the_rest(), which commits nothing more there.
  */
 extern void try_once(Trials *trials);

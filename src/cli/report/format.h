@@ -59,9 +59,6 @@ extern const Format markdown_format;
 extern const Format sarif_format;
 extern const Format text_format;
 
-/* NULL if there is no such format */
-extern const Format *format_named(const char *name);
-
 /* Nothing is written until the first call of one of these. */
 extern void report_finding(Report *report, const ReportedFinding *finding);
 extern void report_end(Report *report);

@@ -14,7 +14,7 @@
 
 #include "cli/base/file.h"
 #include "cli/base/message.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/rehearsal/stage.h"
 #include "cli/scratch/server.h"
 #include "cli/tool/endpoint.h"
@@ -83,12 +83,12 @@ Endpoint
 endpoint_open(void)
 {
 	PGconn *session = stage_administrator();
-	Endpoint endpoint = {.database = states_database()};
+	Endpoint endpoint = {.database = copies_database()};
 
 	endpoint.password =
 		PQgetvalue(database_query(session, secure_query, NULL), 0, 0);
-	states_disconnect(session);
-	endpoint.data = states_hand_over();
+	copies_disconnect(session);
+	endpoint.data = copies_hand_over();
 
 	for (int i = 0; i < MAX_ATTEMPTS; i++)
 	{

@@ -15,10 +15,10 @@
 #include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/base/progress.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/linter.h"
+#include "cli/rehearsal/copies.h"
 #include "cli/rehearsal/series.h"
-#include "cli/rehearsal/states.h"
 #include "cli/scratch/cache.h"
 #include "cli/scratch/server.h"
 #include "cli/tool/bookkeeping.h"
@@ -65,7 +65,7 @@ release_server(PGconn *connection)
 {
 	PQfinish(connection);
 	scratch_halt(SIGINT);
-	states_end();
+	copies_end();
 	scratch_stop();
 }
 

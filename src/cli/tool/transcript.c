@@ -10,7 +10,7 @@
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
-#include "cli/database.h"
+#include "cli/base/query.h"
 #include "cli/history/folder.h"
 #include "cli/tool/sql/sql.h"
 #include "cli/tool/transcript.h"

@@ -224,7 +224,7 @@ apply_alter_domain(Model *model, AlterDomainStmt *statement)
 	if (domain->object.assumed && domain->object.users == NIL)
 	{
 		work.table =
-			stand_in_table(model, domain->object.owner, domain->object.name);
+			unknown_table(model, domain->object.owner, domain->object.name);
 		work.assumption = "the domain is not known, and is taken to be in use";
 		lock_table(model, work.table, ShareLock);
 		note_work(model, work);

@@ -19,7 +19,7 @@
 #include "lint/engine/files.h"
 #include "lint/engine/observed.h"
 #include "lint/engine/suppress.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 /*
  * Limit on the model and findings.  It keeps a process that lints a 50 MB file,
@@ -27,17 +27,17 @@
  */
 #define MAX_MEMORY_MB 700
 
-static const Check *const checks[] = {
-#define CHECK(name) &name##_check,
-#include "lint/rules/checks.def"
-#undef CHECK
+static const Detector *const detectors[] = {
+#define DETECTOR(name) &name##_detector,
+#include "lint/rules/detectors.def"
+#undef DETECTOR
 };
 
 typedef struct DeployLoop
 {
 	Deploy deploy;
 	MemoryContext run;
-	void *states[lengthof(checks)];
+	void *states[lengthof(detectors)];
 	int line; /* line of the current statement, or 0 */
 } DeployLoop;
 
@@ -57,10 +57,10 @@ file_context(void *arg)
 /*
  * Call one hook of every check, adding the check's state as the last argument.
  */
-#define CALL_CHECKS(loop, hook, ...)                                           \
-	for (int i = 0; i < lengthof(checks); i++)                                 \
-		if (checks[i]->hook != NULL)                                           \
-	checks[i]->hook(__VA_ARGS__, (loop)->states[i])
+#define CALL_DETECTORS(loop, hook, ...)                                        \
+	for (int i = 0; i < lengthof(detectors); i++)                              \
+		if (detectors[i]->hook != NULL)                                        \
+	detectors[i]->hook(__VA_ARGS__, (loop)->states[i])
 
 static void
 check_memory(MemoryContext run)
@@ -88,7 +88,7 @@ visit_statement(const SourceStatement *source, void *arg)
 		loop->deploy.step = step;
 		if (source->first_line > 0)
 			loop->deploy.statement_line = source->first_line;
-		CALL_CHECKS(loop, step, &loop->deploy, step);
+		CALL_DETECTORS(loop, step, &loop->deploy, step);
 
 		/* An observation may point at any statement. */
 		if (loop->deploy.migration->observed != NIL && source->first_line > 0)
@@ -134,14 +134,14 @@ read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 	migration->was_run = file->was_run;
 	migration->observed = file->observed;
 
-	CALL_CHECKS(loop, begin_file, &loop->deploy);
+	CALL_DETECTORS(loop, begin_file, &loop->deploy);
 	if (file->role != FILE_DOWN)
 	{
 		session_begin(loop->deploy.model, script, starts_history(file, script));
 		script_read(script, visit_statement, loop);
 	}
 	if (migration->linted)
-		CALL_CHECKS(loop, end_file, &loop->deploy);
+		CALL_DETECTORS(loop, end_file, &loop->deploy);
 
 	error_context_stack = context.previous;
 	return migration;
@@ -158,13 +158,13 @@ lint_deploy(MemoryContext run, Model *model, const List *files,
 					   .run = run};
 	List *migrations = NIL;
 
-	for (int i = 0; i < lengthof(checks); i++)
-		loop.states[i] = palloc0(checks[i]->state_size);
+	for (int i = 0; i < lengthof(detectors); i++)
+		loop.states[i] = palloc0(detectors[i]->state_size);
 	findings_begin(&loop.deploy);
 
 	foreach_ptr (LintFile, file, files)
 		migrations = lappend(migrations, read_file(&loop, file, options));
-	CALL_CHECKS(&loop, end_deploy, &loop.deploy);
+	CALL_DETECTORS(&loop, end_deploy, &loop.deploy);
 	foreach_ptr (const Migration, migration, migrations)
 		observed_report(&loop.deploy, migration);
 

@@ -81,8 +81,9 @@ read_recorded(const Field *field)
 static void
 read_property(LintFile *file, const Field *field)
 {
-	static const char *const roles[] = {
-		[FILE_LINT] = "lint", [FILE_HISTORY] = "history", [FILE_DOWN] = "down"};
+	static const char *const roles[] = {[FILE_LINT] = "lint",
+										[FILE_DEPLOYED] = "history",
+										[FILE_DOWN] = "down"};
 
 	if (field_is(field, "role"))
 		file->role = field_choice(field, roles, lengthof(roles),
@@ -287,7 +288,7 @@ find_late_files(const List *files)
 		foreach_ptr (LintFile, each, newest)
 			if (paths_share_history(&each->path, &file->path))
 				deployed = each;
-		if (file->role == FILE_HISTORY)
+		if (file->role == FILE_DEPLOYED)
 			newest = lappend(list_delete_ptr(newest, deployed), file);
 		else if (deployed != NULL &&
 				 runner_compare_versions(&file->path, &deployed->path) < 0)

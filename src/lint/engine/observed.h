@@ -6,7 +6,7 @@
 #define IDEMKEY_ENGINE_OBSERVED_H
 
 #include "lint/engine/json_argument.h"
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 /* The rules that only an observation can fire */
 #define OBSERVED_RULES                                                         \

@@ -6,7 +6,7 @@
 #define IDEMKEY_ENGINE_OPTIONS_H
 
 #include "lint/engine/json_argument.h"
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 /* Options for one file, which do the same as directives in the file */
 typedef struct FileOptions

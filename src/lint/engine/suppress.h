@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_ENGINE_SUPPRESS_H
 #define IDEMKEY_ENGINE_SUPPRESS_H
 
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 extern void findings_suppress(Deploy *deploy, List *migrations,
 							  RuleSet excluded);

@@ -6,7 +6,7 @@
 #define IDEMKEY_FIX_BATCHES_H
 
 #include "lint/fix/fix.h"
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 extern const char *backfill_obstacle(const Model *model, const Script *script,
 									 const Table *table);

@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_FIX_NONBLOCKING_H
 #define IDEMKEY_FIX_NONBLOCKING_H
 
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 extern const char *blocking_fix(const Deploy *deploy, const Work *work);
 extern const char *held_lock_fix(const Deploy *deploy, const Work *work,

@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_FIX_REPEATABLE_H
 #define IDEMKEY_FIX_REPEATABLE_H
 
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 extern const char *fix_repeated_write(const Deploy *deploy,
 									  const Change *change);

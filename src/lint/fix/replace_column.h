@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_FIX_REPLACE_COLUMN_H
 #define IDEMKEY_FIX_REPLACE_COLUMN_H
 
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 extern const char *recipe_rename_column(Model *model, const Script *script,
 										const Column *column,

@@ -8,7 +8,7 @@
 #include "lint/fix/fix.h"
 #include "lint/fix/snippet.h"
 #include "lint/model/describe.h"
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 /* The stages, in the order in which they run */
 typedef enum Stage

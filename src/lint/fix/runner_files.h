@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_FIX_RUNNER_FILES_H
 #define IDEMKEY_FIX_RUNNER_FILES_H
 
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 extern bool runner_can_go_bare(const Runner *runner);
 extern const char *fix_for_runner(const Site *site, RuleId rule,

@@ -141,7 +141,7 @@ find_namesake(Model *model, const Object *object, const Object *owner,
  * name one of those without saying which table it affects.
  */
 Table *
-stand_in_table(Model *model, Object *schema, const char *name)
+unknown_table(Model *model, Object *schema, const char *name)
 {
 	return object_assume(model, OBJECT_TABLE, schema,
 						 psprintf("table of %s", name));
@@ -150,7 +150,7 @@ stand_in_table(Model *model, Object *schema, const char *name)
 static void *
 assume_index(Model *model, Object *schema, const char *name)
 {
-	Object *table = &stand_in_table(model, schema, name)->object;
+	Object *table = &unknown_table(model, schema, name)->object;
 	TableIndex *index = object_assume(model, OBJECT_INDEX, table, name);
 
 	index->valid = true;

@@ -33,7 +33,7 @@ extern Object *find_relation_in(Model *model, const Object *schema,
 extern Column *find_column(Model *model, const Table *table, const char *name);
 extern Object *find_namesake(Model *model, const Object *object,
 							 const Object *owner, const char *name);
-extern Table *stand_in_table(Model *model, Object *schema, const char *name);
+extern Table *unknown_table(Model *model, Object *schema, const char *name);
 extern void *ensure_object(Model *model, ObjectType kind, QualifiedName name);
 extern Table *ensure_table(Model *model, const RangeVar *relation);
 extern void *ensure_part(Model *model, ObjectType kind, Object *owner,

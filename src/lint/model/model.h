@@ -109,7 +109,7 @@ typedef struct Column
 
 typedef struct TableIndex
 {
-	Object object; /* owned by its table, or see stand_in_table() */
+	Object object; /* owned by its table, or see unknown_table() */
 	bool unique;
 	bool valid;
 	bool partial;

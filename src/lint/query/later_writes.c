@@ -69,7 +69,7 @@ table_writes(WriteSearch *search, const Object *table)
 					  table->owner, table->name, sizeof(TableWrites));
 }
 
-/* Return the table that a query names, or else a stand-in with its name. */
+/* Return the table that a query names, or else a dummy with its name. */
 static const Object *
 table_named(const WriteSearch *search, const RangeVar *range)
 {

@@ -291,6 +291,14 @@ with_evidence(const char *message, const List *evidence)
 					: message;
 }
 
+/* Is a finding low, whatever the severity of its rule? */
+static bool
+is_low(const Finding *finding)
+{
+	return finding->on_small_table ||
+		   (finding->is_doubtful && finding->evidence == NIL);
+}
+
 static void
 visit_if_shown(const Datum *values, const Severity *severities,
 			   FindingVisitor visit, void *arg)
@@ -303,8 +311,8 @@ visit_if_shown(const Datum *values, const Severity *severities,
 		FindingRow row = {
 			.site = (Site *) (intptr_t) DatumGetInt64(values[TEXT_SITE]),
 			.rule = &lint_rules[finding->rule],
-			.severity = finding->on_small_table ? SEVERITY_LOW
-												: severities[finding->rule],
+			.severity =
+				is_low(finding) ? SEVERITY_LOW : severities[finding->rule],
 			.message = with_evidence(
 				with_more_lines(TextDatumGetCString(values[TEXT_MESSAGE]),
 								finding->more_lines),

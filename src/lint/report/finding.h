@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_REPORT_FINDING_H
 #define IDEMKEY_REPORT_FINDING_H
 
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 /* A finding that is shown.  The strings last only while it is visited. */
 typedef struct FindingRow

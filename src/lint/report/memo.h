@@ -6,7 +6,7 @@
 #define IDEMKEY_REPORT_MEMO_H
 
 #include "lint/model/map.h"
-#include "lint/report/check.h"
+#include "lint/report/detector.h"
 
 /* A NULL Memo pointer is an empty memo. */
 typedef Map Memo;

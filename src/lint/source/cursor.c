@@ -54,7 +54,7 @@ cursor_unexpected(Cursor *cursor)
 
 	if (token.kind == TOKEN_END)
 		cursor_fail(cursor, token.start, "syntax error at end of input");
-	else if (text_is_stand_in(cursor->text, token.start))
+	else if (text_is_dummy(cursor->text, token.start))
 	{
 		cursor_fail(cursor, token.start, HIDDEN_BY_PLACEHOLDER);
 		cursor->error.kind = SOURCE_OPAQUE;

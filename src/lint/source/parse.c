@@ -179,14 +179,14 @@ is_too_deep(Node *tree)
 }
 
 static bool
-is_stand_in(const Text *text, Token token)
+is_dummy(const Text *text, Token token)
 {
-	return token.kind == TOKEN_WORD && text_is_stand_in(text, token.start) &&
-		   text_is_stand_in(text, token.end - 1);
+	return token.kind == TOKEN_WORD && text_is_dummy(text, token.start) &&
+		   text_is_dummy(text, token.end - 1);
 }
 
 /*
- * Overwrite a stand-in with a string, a number or spaces, as "form" says.  The
+ * Overwrite a dummy with a string, a number or spaces, as "form" says.  The
  * length stays the same, so that no location moves.
  */
 static void
@@ -205,8 +205,8 @@ respell(char *string, const Text *text, Token token, char form)
 }
 
 /*
- * A stand-in is an identifier, but its placeholder may stand for a number, a
- * string or nothing.  If the parser stopped at or just after a stand-in, try
+ * A dummy is an identifier, but its placeholder may stand for a number, a
+ * string or nothing.  If the parser stopped at or just after a dummy, try
  * each of those, and update *parsed.  Returns true if the parser then stopped
  * at a later error, so that the caller should try again.
  */
@@ -222,9 +222,9 @@ refit(char *string, const Text *text, RawParseMode mode, Parsed *parsed)
 	while ((token = lexer_next(&lexer)).end <= parsed->offset &&
 		   token.kind != TOKEN_END)
 		previous = token;
-	at_fault = is_stand_in(text, token);
+	at_fault = is_dummy(text, token);
 	suspect = at_fault ? token : previous;
-	if (!is_stand_in(text, suspect))
+	if (!is_dummy(text, suspect))
 		return false;
 
 	for (const char *form = at_fault ? "1' " : " "; *form; form++)
@@ -242,7 +242,7 @@ refit(char *string, const Text *text, RawParseMode mode, Parsed *parsed)
 
 	/*
 	 * No form helped, so we cannot analyse the statement.  But keep an error at
-	 * a word after the stand-in, which is wrong whatever the value is.
+	 * a word after the dummy, which is wrong whatever the value is.
 	 */
 	if (at_fault || token.kind != TOKEN_WORD)
 		*parsed =
@@ -297,10 +297,10 @@ parse_add_alias(const Text *text, int offset)
 }
 
 static bool
-has_stand_in(const Text *text, Token token)
+has_dummy(const Text *text, Token token)
 {
 	for (int i = token.start; i < token.end; i++)
-		if (text->data[i] == '_' && text_is_stand_in(text, i))
+		if (text->data[i] == '_' && text_is_dummy(text, i))
 			return true;
 	return false;
 }
@@ -327,7 +327,7 @@ parse_long_names(const Text *text)
 	while ((token = lexer_next(&lexer)).kind != TOKEN_END &&
 		   list_length(names) < MAX_LONG_NAMES)
 		if (token.end - token.start >= NAMEDATALEN && token_is_name(token) &&
-			!has_stand_in(text, token))
+			!has_dummy(text, token))
 		{
 			char *name = token_name(token);
 

@@ -28,7 +28,7 @@ typedef struct Parsed
 extern Parsed parse_string(const char *string, RawParseMode mode);
 
 /*
- * Like parse_string(), but handles stand-ins for placeholders, and statements
+ * Like parse_string(), but handles dummies for placeholders, and statements
  * that are very long or very deeply nested.
  */
 extern Parsed parse_text(const Text *text, RawParseMode mode);

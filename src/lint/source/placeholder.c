@@ -5,7 +5,7 @@
  *
  * Runners substitute ${name} and {{ name }} before anything reads the SQL, even
  * within quotes, and so do we.  A placeholder with no value is replaced by a
- * "stand-in", __name__, which parses as an identifier, part of one, part of a
+ * "dummy", __name__, which parses as an identifier, part of one, part of a
  * literal, or a value.  parse.c handles the places where the grammar needs
  * something else.
  */
@@ -20,7 +20,7 @@
 #include "lint/source/placeholder.h"
 
 #define MAX_PLACEHOLDER 200
-#define MAX_STAND_IN 40
+#define MAX_DUMMY 40
 
 typedef struct Entry
 {
@@ -48,7 +48,7 @@ struct Variables
 {
 	MemoryContext context;
 	names_hash *values;
-	names_hash *spellings; /* maps a stand-in to its placeholder */
+	names_hash *spellings; /* maps a dummy to its placeholder */
 };
 
 typedef struct Placeholder
@@ -121,29 +121,29 @@ variable_set(Variables *variables, const char *name, const char *value)
 }
 
 /*
- * A stand-in is in lower case, so that it is the same identifier with or
+ * A dummy is in lower case, so that it is the same identifier with or
  * without quotes.  It has two underscores in a row only at its ends, so that
  * placeholders_restore() can find where it stops.
  */
 char *
-variable_stand_in(Variables *variables, const char *name, const char *spelling)
+variable_dummy(Variables *variables, const char *name, const char *spelling)
 {
-	char *stand_in = palloc(MAX_STAND_IN + 1);
+	char *dummy = palloc(MAX_DUMMY + 1);
 	int length = 2;
 
-	stand_in[0] = stand_in[1] = '_';
-	for (; *name && length < MAX_STAND_IN - 2; name++)
+	dummy[0] = dummy[1] = '_';
+	for (; *name && length < MAX_DUMMY - 2; name++)
 		if (is_name_char(*name) && *name != '_' && !IS_HIGHBIT_SET(*name))
-			stand_in[length++] = pg_ascii_tolower(*name);
-		else if (stand_in[length - 1] != '_')
-			stand_in[length++] = '_';
-	if (length > 2 && stand_in[length - 1] == '_')
+			dummy[length++] = pg_ascii_tolower(*name);
+		else if (dummy[length - 1] != '_')
+			dummy[length++] = '_';
+	if (length > 2 && dummy[length - 1] == '_')
 		length--;
-	strlcpy(stand_in + length, "__", 3);
+	strlcpy(dummy + length, "__", 3);
 
-	if (!look_up(variables->spellings, stand_in))
-		store(variables, &variables->spellings, stand_in, spelling);
-	return stand_in;
+	if (!look_up(variables->spellings, dummy))
+		store(variables, &variables->spellings, dummy, spelling);
+	return dummy;
 }
 
 /* Return the text from "start" up to "closer" on the same line, or NULL. */
@@ -270,10 +270,10 @@ append_value(Text *text, Variables *variables, int start,
 		value = placeholder->fallback;
 	if (!value)
 	{
-		value = variable_stand_in(
+		value = variable_dummy(
 			variables, placeholder->name,
 			pnstrdup(text->parent->data + start, placeholder->end - start));
-		kind = RUN_STAND_IN;
+		kind = RUN_DUMMY;
 	}
 	text_append(text, value, strlen(value), start, kind);
 }
@@ -323,21 +323,21 @@ placeholders_fill(Variables *variables, const Text *file)
 	return text;
 }
 
-/* If a stand-in starts at p, return its placeholder and set *length. */
+/* If a dummy starts at p, return its placeholder and set *length. */
 static const char *
 spelling_at(Variables *variables, const char *p, int *length)
 {
-	char stand_in[MAX_STAND_IN + 1] = "";
+	char dummy[MAX_DUMMY + 1] = "";
 	const char *end;
 
 	if (p[0] != '_' || p[1] != '_')
 		return NULL;
-	strncpy(stand_in, p, MAX_STAND_IN);
-	if (!(end = strstr(stand_in + 2, "__")))
+	strncpy(dummy, p, MAX_DUMMY);
+	if (!(end = strstr(dummy + 2, "__")))
 		return NULL;
-	*length = end + 2 - stand_in;
-	stand_in[*length] = '\0';
-	return look_up(variables->spellings, stand_in);
+	*length = end + 2 - dummy;
+	dummy[*length] = '\0';
+	return look_up(variables->spellings, dummy);
 }
 
 const char *

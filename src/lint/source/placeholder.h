@@ -19,11 +19,11 @@ extern void variable_set(Variables *variables, const char *name,
 						 const char *value);
 
 /*
- * Return the stand-in for a variable with no value: an identifier such as
+ * Return the dummy for a variable with no value: an identifier such as
  * __name__, which is parsed in its place.  "spelling" is how the file wrote it.
  */
-extern char *variable_stand_in(Variables *variables, const char *name,
-							   const char *spelling);
+extern char *variable_dummy(Variables *variables, const char *name,
+							const char *spelling);
 
 extern const Text *placeholders_fill(Variables *variables, const Text *file);
 extern const char *placeholders_restore(Variables *variables, const char *text);

@@ -253,13 +253,13 @@ append_reference(Psql *psql, Text *result, int colon,
 				 const PsqlVariable *reference)
 {
 	const char *value = variable_value(psql->variables, reference->name);
-	TextRunKind kind = value ? RUN_REPLACED : RUN_STAND_IN;
+	TextRunKind kind = value ? RUN_REPLACED : RUN_DUMMY;
 
 	if (!value)
-		value = variable_stand_in(
-			psql->variables, reference->name,
-			psprintf(reference->quote == '"' ? ":\"%s\"" : ":%s",
-					 reference->name));
+		value =
+			variable_dummy(psql->variables, reference->name,
+						   psprintf(reference->quote == '"' ? ":\"%s\"" : ":%s",
+									reference->name));
 	value = quote_value(value, reference->quote);
 	text_append(result, value, strlen(value), colon, kind);
 }

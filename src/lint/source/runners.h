@@ -14,7 +14,7 @@
 typedef enum FileRole
 {
 	FILE_LINT,
-	FILE_HISTORY,
+	FILE_DEPLOYED,
 	FILE_DOWN
 } FileRole;
 

@@ -128,11 +128,11 @@ text_file_offset(const Text *text, int offset)
 }
 
 bool
-text_is_stand_in(const Text *text, int offset)
+text_is_dummy(const Text *text, int offset)
 {
 	for (; text->parent; text = text->parent)
 	{
-		if (run_at(text, offset).kind == RUN_STAND_IN)
+		if (run_at(text, offset).kind == RUN_DUMMY)
 			return true;
 		offset = text_parent_offset(text, offset);
 	}

@@ -20,7 +20,7 @@ typedef enum TextRunKind
 {
 	RUN_COPIED,	  /* byte for byte */
 	RUN_REPLACED, /* substituted; all maps to one parent offset */
-	RUN_STAND_IN  /* likewise, for a placeholder with no value */
+	RUN_DUMMY	  /* likewise, for a placeholder with no value */
 } TextRunKind;
 
 typedef struct TextRun
@@ -58,7 +58,7 @@ extern void text_copy_sibling(Text *text, const Text *sibling, int start,
 
 extern int text_parent_offset(const Text *text, int offset);
 extern int text_file_offset(const Text *text, int offset);
-extern bool text_is_stand_in(const Text *text, int offset);
+extern bool text_is_dummy(const Text *text, int offset);
 
 static inline Span
 text_span(const Text *text)

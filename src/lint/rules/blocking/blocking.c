@@ -19,7 +19,7 @@
 #include "lint/model/describe.h"
 #include "lint/model/lock_names.h"
 #include "lint/model/lookup.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 static const RuleId rule_of_kind[] = {
 	[WORK_REWRITE] = RULE_TABLE_REWRITE,
@@ -260,4 +260,4 @@ check_step(Deploy *deploy, const Step *step, void *arg)
 		finding->cause = state->transaction;
 }
 
-const Check blocking_check = {sizeof(BlockingState), check_step};
+const Detector blocking_detector = {sizeof(BlockingState), check_step};

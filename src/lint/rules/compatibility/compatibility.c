@@ -21,8 +21,8 @@
 #include "lint/model/describe.h"
 #include "lint/model/old_code.h"
 #include "lint/model/type.h"
-#include "lint/rules/checks.h"
 #include "lint/rules/compatibility/compatibility.h"
+#include "lint/rules/detectors.h"
 
 /* What the deploy has done to a column: the Site of each change, or NULL */
 typedef struct ColumnHistory
@@ -356,7 +356,7 @@ compatibility_end_deploy(Deploy *deploy, void *arg)
 	report_broken_dependents(deploy, &state->removed_names);
 }
 
-const Check compatibility_check = {
+const Detector compatibility_detector = {
 	.state_size = sizeof(CompatibilityState),
 	.step = compatibility_step,
 	.end_deploy = compatibility_end_deploy,

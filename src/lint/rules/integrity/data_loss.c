@@ -13,7 +13,7 @@
 #include "lint/model/term.h"
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 static void
 check_emptying(Deploy *deploy, const Change *change)
@@ -127,4 +127,4 @@ data_loss_step(Deploy *deploy, const Step *step, void *state)
 	}
 }
 
-const Check data_loss_check = {sizeof(bool), data_loss_step};
+const Detector data_loss_detector = {sizeof(bool), data_loss_step};

@@ -12,7 +12,7 @@
 
 #include "lint/model/describe.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 /* One DISABLE TRIGGER */
 typedef struct Switch
@@ -182,7 +182,7 @@ disabled_triggers_end_deploy(Deploy *deploy, void *state)
 	}
 }
 
-const Check disabled_triggers_check = {
+const Detector disabled_triggers_detector = {
 	.state_size = sizeof(Switches),
 	.step = disabled_triggers_step,
 	.end_file = disabled_triggers_end_file,

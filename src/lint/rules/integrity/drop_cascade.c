@@ -14,7 +14,7 @@
 #include "lint/model/describe.h"
 #include "lint/model/lookup.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 /* A message names this many objects, and counts the rest. */
 #define MOST_NAMED 8
@@ -209,7 +209,7 @@ cascade_end_deploy(Deploy *deploy, void *state)
 		judge_cascade(deploy, cascade);
 }
 
-const Check drop_cascade_check = {
+const Detector drop_cascade_detector = {
 	.state_size = sizeof(List *),
 	.step = cascade_step,
 	.end_deploy = cascade_end_deploy,

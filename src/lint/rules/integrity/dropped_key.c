@@ -18,7 +18,7 @@
 #include "lint/model/unique_keys.h"
 #include "lint/query/clause.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 typedef struct DroppedKey
 {
@@ -421,7 +421,7 @@ dropped_key_end_deploy(Deploy *deploy, void *state)
 	}
 }
 
-const Check dropped_key_check = {
+const Detector dropped_key_detector = {
 	.state_size = sizeof(Keys),
 	.step = dropped_key_step,
 	.end_deploy = dropped_key_end_deploy,

@@ -13,7 +13,7 @@
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 /* Longest cycle that we look for among separate updates */
 #define LONGEST_CYCLE 64
@@ -261,7 +261,7 @@ swap_step(Deploy *deploy, const Step *step, void *state)
 	}
 }
 
-const Check swapped_mapping_check = {
+const Detector swapped_mapping_detector = {
 	.state_size = sizeof(Swaps),
 	.step = swap_step,
 };

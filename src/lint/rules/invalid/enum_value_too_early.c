@@ -15,7 +15,7 @@
 #include "lint/fix/fix.h"
 #include "lint/model/describe.h"
 #include "lint/query/typed_literals.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 typedef struct NewLabel
 {
@@ -167,4 +167,5 @@ early_label_step(Deploy *deploy, const Step *step, void *arg)
 			remember_label(deploy, state, change);
 }
 
-const Check enum_value_too_early_check = {sizeof(LabelState), early_label_step};
+const Detector enum_value_too_early_detector = {sizeof(LabelState),
+												early_label_step};

@@ -8,7 +8,7 @@
 #include "mb/pg_wchar.h"
 
 #include "lint/fix/fix.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 static Site *
 top_of_file(Deploy *deploy)
@@ -89,4 +89,5 @@ invalid_step(Deploy *deploy, const Step *step, void *state)
 		report_long_name(deploy, linitial(source->truncated_names));
 }
 
-const Check file_text_check = {.begin_file = check_file, .step = invalid_step};
+const Detector file_text_detector = {.begin_file = check_file,
+									 .step = invalid_step};

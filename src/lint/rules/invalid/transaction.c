@@ -10,7 +10,7 @@
 #include "lint/fix/runner_files.h"
 #include "lint/fix/snippet.h"
 #include "lint/model/describe.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 /*
  * State for the current file, or for the part of it in one runner transaction
@@ -281,6 +281,6 @@ transaction_step(Deploy *deploy, const Step *step, void *arg)
 		state->in_block = step->session->in_block;
 }
 
-const Check transaction_check = {.state_size = sizeof(TransactionState),
-								 .step = transaction_step,
-								 .end_file = end_part};
+const Detector transaction_detector = {.state_size = sizeof(TransactionState),
+									   .step = transaction_step,
+									   .end_file = end_part};

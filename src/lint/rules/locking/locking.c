@@ -10,7 +10,7 @@
 #include "lint/fix/fix.h"
 #include "lint/model/describe.h"
 #include "lint/model/lookup.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 typedef struct LockingState
 {
@@ -194,6 +194,6 @@ locking_end_file(Deploy *deploy, void *state)
 	((LockingState *) state)->timeout_told = false;
 }
 
-const Check locking_check = {.state_size = sizeof(LockingState),
-							 .step = locking_step,
-							 .end_file = locking_end_file};
+const Detector locking_detector = {.state_size = sizeof(LockingState),
+								   .step = locking_step,
+								   .end_file = locking_end_file};

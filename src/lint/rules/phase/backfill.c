@@ -12,7 +12,7 @@
 #include "lint/model/describe.h"
 #include "lint/model/old_code.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 typedef struct BackfillState
 {
@@ -94,7 +94,7 @@ backfill_step(Deploy *deploy, const Step *step, void *arg)
 	}
 }
 
-const Check backfill_check = {
+const Detector backfill_detector = {
 	.state_size = sizeof(BackfillState),
 	.step = backfill_step,
 };

@@ -16,7 +16,7 @@
 #include "lint/model/old_code.h"
 #include "lint/query/used_names.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 /* Memo keys used in place of a column's name, for reading a table or "*" */
 #define SOME_COLUMNS ""
@@ -268,7 +268,7 @@ mixed_end_deploy(Deploy *deploy, void *arg)
 			column_fills_itself(requirement->column);
 }
 
-const Check mixed_phases_check = {
+const Detector mixed_phases_detector = {
 	.state_size = sizeof(MixedState),
 	.step = mixed_step,
 	.end_deploy = mixed_end_deploy,

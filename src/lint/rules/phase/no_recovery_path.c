@@ -14,7 +14,7 @@
 #include "lint/model/type.h"
 #include "lint/query/dml.h"
 #include "lint/query/removed_names.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 static void
 report_loss(Deploy *deploy, Site *site, const Object *object, const char *loss)
@@ -98,7 +98,7 @@ recovery_end_deploy(Deploy *deploy, void *removed_names)
 	removed_names_visit(removed_names, deploy, check_removed);
 }
 
-const Check no_recovery_path_check = {
+const Detector no_recovery_path_detector = {
 	.state_size = sizeof(RemovedNames),
 	.step = recovery_step,
 	.end_deploy = recovery_end_deploy,

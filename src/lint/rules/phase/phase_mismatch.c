@@ -16,7 +16,7 @@
 #include "lint/model/old_code.h"
 #include "lint/model/step_phase.h"
 #include "lint/query/removed_names.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 static const char *const phase_times[] = {
 	[PHASE_EXPAND] = "before the code that needs it",
@@ -177,7 +177,7 @@ phase_end_deploy(Deploy *deploy, void *arg)
 	removed_names_visit(&state->removed_names, deploy, check_removed);
 }
 
-const Check phase_mismatch_check = {
+const Detector phase_mismatch_detector = {
 	.state_size = sizeof(PhaseState),
 	.step = phase_step,
 	.end_deploy = phase_end_deploy,

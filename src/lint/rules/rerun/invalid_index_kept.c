@@ -15,7 +15,7 @@
 #include "lint/model/resolver.h"
 #include "lint/query/clause.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 typedef struct IndexNote
 {
@@ -120,7 +120,7 @@ invalid_index_end_file(Deploy *deploy, void *state)
 	*(Builds *) state = (Builds){0};
 }
 
-const Check invalid_index_kept_check = {
+const Detector invalid_index_kept_detector = {
 	.state_size = sizeof(Builds),
 	.step = invalid_index_step,
 	.end_file = invalid_index_end_file,

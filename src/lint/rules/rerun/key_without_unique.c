@@ -17,7 +17,7 @@
 #include "lint/model/volatility.h"
 #include "lint/query/clause.h"
 #include "lint/report/memo.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 typedef struct KeyColumn
 {
@@ -179,7 +179,7 @@ key_column_end_deploy(Deploy *deploy, void *state)
 	}
 }
 
-const Check key_without_unique_check = {
+const Detector key_without_unique_detector = {
 	.state_size = sizeof(List *),
 	.step = key_column_step,
 	.end_deploy = key_column_end_deploy,

@@ -25,7 +25,7 @@
 #include "lint/query/clause.h"
 #include "lint/query/later_writes.h"
 #include "lint/query/name_conflicts.h"
-#include "lint/rules/checks.h"
+#include "lint/rules/detectors.h"
 
 /*
  * A change that a second run would apply again.  We withdraw its finding if one
@@ -403,7 +403,7 @@ rerun_step(Deploy *deploy, const Step *step, void *state)
 	writes_end_step(&rerun->writes, deploy);
 }
 
-const Check rerun_check = {
+const Detector rerun_detector = {
 	.state_size = sizeof(Rerun),
 	.step = rerun_step,
 	.end_file = rerun_end_file,

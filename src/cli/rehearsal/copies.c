@@ -1,10 +1,10 @@
 /*
- * states.c
+ * copies.c
  *		The copies of the database that a rehearsal works on.
  *
- * Usually each state is a database of one running cluster, copied as a
+ * Usually each copy is a database of one running cluster, copied as a
  * template.  That leaves out what the databases share, such as roles.  So for a
- * migration that changes those, each state is a data directory, and we restart
+ * migration that changes those, each copy is a data directory, and we restart
  * the server to go from one to another.
  */
 #include "postgres_fe.h"
@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 #include "cli/base/message.h"
-#include "cli/database.h"
-#include "cli/rehearsal/states.h"
+#include "cli/base/query.h"
+#include "cli/rehearsal/copies.h"
 #include "cli/scratch/child.h"
 #include "cli/scratch/mirror.h"
 #include "cli/scratch/server.h"
@@ -39,28 +39,28 @@ static const char inherit_query[] =
 
 static const char *database;
 static bool are_clusters;
-static State selected;
-static bool exists[STATE_COUNT]; /* as a database */
-static int generation;			 /* for mirror_directory() */
-static PGconn *admin;			 /* to template1; NULL until it is needed */
+static StageCopy selected;
+static bool exists[COPY_COUNT]; /* as a database */
+static int generation;			/* for mirror_directory() */
+static PGconn *admin;			/* to template1; NULL until it is needed */
 static PGconn *kept;
 
 /* The socket of the last session that we closed, or -1 */
 static int closing = -1;
 
-/* All states are in the live cluster, unless they are clusters themselves. */
+/* All copies are in the live cluster, unless they are clusters themselves. */
 static char *
-directory_of(State state)
+directory_of(StageCopy copy)
 {
-	if (state == STATE_CLEAN)
+	if (copy == COPY_CLEAN)
 		return psprintf("%s/live", scratch_slot()->copies);
-	return psprintf("%s/%d", scratch_slot()->copies, state);
+	return psprintf("%s/%d", scratch_slot()->copies, copy);
 }
 
 static const char *
-name_of(State state)
+name_of(StageCopy copy)
 {
-	return state == selected ? database : psprintf("idemkey_state_%d", state);
+	return copy == selected ? database : psprintf("idemkey_copy_%d", copy);
 }
 
 /*
@@ -90,7 +90,7 @@ connect_to(const char *name, const char *settings)
 	PGconn *connection;
 
 	if (!child_is_running())
-		scratch_launch(directory_of(are_clusters ? selected : STATE_CLEAN));
+		scratch_launch(directory_of(are_clusters ? selected : COPY_CLEAN));
 	connection = scratch_connect(name, settings);
 	if (PQstatus(connection) != CONNECTION_OK)
 		fail("could not connect to the scratch server after a migration: %s",
@@ -101,13 +101,13 @@ connect_to(const char *name, const char *settings)
 }
 
 PGconn *
-states_connect(const char *settings)
+copies_connect(const char *settings)
 {
 	return connect_to(database, settings);
 }
 
 void
-states_disconnect(PGconn *connection)
+copies_disconnect(PGconn *connection)
 {
 	await_exit();
 	closing = fcntl(PQsocket(connection), F_DUPFD_CLOEXEC, 0);
@@ -128,18 +128,18 @@ is_alive(PGconn *connection)
 }
 
 void
-states_keep(PGconn *connection)
+copies_keep(PGconn *connection)
 {
 	if (kept != NULL)
-		states_disconnect(kept);
+		copies_disconnect(kept);
 	kept = connection;
 }
 
 PGconn *
-states_kept(void)
+copies_kept(void)
 {
 	if (kept != NULL && !is_alive(kept))
-		states_keep(NULL);
+		copies_keep(NULL);
 	await_exit();
 	return kept;
 }
@@ -148,14 +148,14 @@ static void
 close_admin(void)
 {
 	if (admin != NULL)
-		states_disconnect(admin);
+		copies_disconnect(admin);
 	admin = NULL;
 }
 
 static void
 stop_server(int signal_number)
 {
-	states_keep(NULL);
+	copies_keep(NULL);
 	close_admin();
 	scratch_halt(signal_number);
 }
@@ -174,32 +174,32 @@ administer(const char *command, const char *first, const char *second)
 
 /*
  * Our own names need no quotes.  So we rename the selected database before any
- * command that takes no parameters.  Until the next states_select(), none has
+ * command that takes no parameters.  Until the next copies_select(), none has
  * the real name.
  */
 static void
 deselect(void)
 {
-	State state = selected;
+	StageCopy copy = selected;
 
-	selected = STATE_COUNT;
-	if (state != STATE_COUNT)
-		administer(rename_query, database, name_of(state));
+	selected = COPY_COUNT;
+	if (copy != COPY_COUNT)
+		administer(rename_query, database, name_of(copy));
 }
 
 static void
-drop_database(State state)
+drop_database(StageCopy copy)
 {
-	states_keep(NULL);
+	copies_keep(NULL);
 	await_exit();
-	if (exists[state])
-		administer(psprintf("DROP DATABASE %s (FORCE)", name_of(state)), NULL,
+	if (exists[copy])
+		administer(psprintf("DROP DATABASE %s (FORCE)", name_of(copy)), NULL,
 				   NULL);
-	exists[state] = false;
+	exists[copy] = false;
 }
 
 static void
-copy_directory(const char *source, State target)
+copy_directory(const char *source, StageCopy target)
 {
 	stop_server(SIGINT);
 	if (child_fork(scratch_slot()->log))
@@ -215,7 +215,7 @@ copy_directory(const char *source, State target)
 }
 
 static void
-copy_database(State from, State to)
+copy_database(StageCopy from, StageCopy to)
 {
 	deselect();
 	drop_database(to);
@@ -226,11 +226,11 @@ copy_database(State from, State to)
 		NULL, NULL);
 	administer(inherit_query, name_of(from), name_of(to));
 	exists[to] = true;
-	states_select(to);
+	copies_select(to);
 }
 
 void
-states_copy(State from, State to)
+copies_make(StageCopy from, StageCopy to)
 {
 	if (are_clusters)
 		copy_directory(directory_of(from), to);
@@ -239,30 +239,30 @@ states_copy(State from, State to)
 }
 
 void
-states_select(State state)
+copies_select(StageCopy copy)
 {
-	if (state == selected)
+	if (copy == selected)
 		return;
 	if (are_clusters)
 		stop_server(SIGINT);
 	else
 	{
 		deselect();
-		administer(rename_query, name_of(state), database);
+		administer(rename_query, name_of(copy), database);
 	}
-	selected = state;
+	selected = copy;
 }
 
 void
-states_reset(bool whole_cluster)
+copies_reset(bool whole_cluster)
 {
-	for (State state = STATE_CLEAN + 1; state < STATE_COUNT; state++)
+	for (StageCopy copy = COPY_CLEAN + 1; copy < COPY_COUNT; copy++)
 	{
-		if (exists[state])
+		if (exists[copy])
 			deselect();
-		drop_database(state);
+		drop_database(copy);
 	}
-	states_select(STATE_CLEAN);
+	copies_select(COPY_CLEAN);
 	are_clusters = whole_cluster;
 
 	/* A migration cannot create a database while we are in its template. */
@@ -270,26 +270,26 @@ states_reset(bool whole_cluster)
 }
 
 bool
-states_are_clusters(void)
+copies_are_clusters(void)
 {
 	return are_clusters;
 }
 
 const char *
-states_hand_over(void)
+copies_hand_over(void)
 {
 	stop_server(SIGINT);
-	return directory_of(STATE_CLEAN);
+	return directory_of(COPY_CLEAN);
 }
 
 const char *
-states_database(void)
+copies_database(void)
 {
 	return database;
 }
 
 void
-states_rename(const char *name)
+copies_rename(const char *name)
 {
 	administer(rename_query, database, name);
 	database = name;
@@ -297,16 +297,16 @@ states_rename(const char *name)
 }
 
 bool
-states_rename_once(const char *name)
+copies_rename_once(const char *name)
 {
 	if (strcmp(database, FIRST_NAME) != 0)
 		return false;
-	states_rename(name);
+	copies_rename(name);
 	return true;
 }
 
 void
-states_begin(void)
+copies_begin(void)
 {
 	database = FIRST_NAME;
 	are_clusters = false;
@@ -315,11 +315,11 @@ states_begin(void)
 
 	scratch_halt(SIGINT);
 	slot_make_copies(scratch_slot());
-	copy_directory(scratch_slot()->data, STATE_CLEAN);
+	copy_directory(scratch_slot()->data, COPY_CLEAN);
 }
 
 void
-states_end(void)
+copies_end(void)
 {
 	stop_server(SIGQUIT);
 	slot_remove_copies(scratch_slot());

@@ -1,10 +1,10 @@
 /*
- * check.h
+ * detector.h
  *		The interface between the engine and the checks: what a check sees, and
  *		how it reports.
  */
-#ifndef IDEMKEY_REPORT_CHECK_H
-#define IDEMKEY_REPORT_CHECK_H
+#ifndef IDEMKEY_REPORT_DETECTOR_H
+#define IDEMKEY_REPORT_DETECTOR_H
 
 #include "lint/model/arena.h"
 #include "lint/model/step.h"
@@ -72,6 +72,13 @@ typedef struct Finding
 	/* A check may set these. */
 	bool withdrawn;		 /* takes the finding back */
 	bool on_small_table; /* makes it low */
+	bool is_doubtful;	 /* makes it low, unless a trial has confirmed it */
+
+	/*
+	 * For a repeated write, what it writes: "table" for an insert, and
+	 * "table.column" for an update.  The names have no schema and no quotes.
+	 */
+	const char *written;
 	int cause; /* a file's findings with the same rule and cause are one */
 
 	/* These are decided once the deploy has ended. */
@@ -89,14 +96,14 @@ typedef struct Finding
  * memory context that is reset after the statement.  The other hooks run in the
  * deploy's context.
  */
-typedef struct Check
+typedef struct Detector
 {
 	Size state_size;
 	void (*step)(Deploy *deploy, const Step *step, void *state);
 	void (*end_file)(Deploy *deploy, void *state);
 	void (*end_deploy)(Deploy *deploy, void *state);
 	void (*begin_file)(Deploy *deploy, void *state);
-} Check;
+} Detector;
 
 /*
  * These are in finding.c.  A message is whole sentences.  A fix is SQL, with
@@ -111,4 +118,4 @@ extern const char *describe_line(const Deploy *deploy, const Script *script,
 								 int line);
 extern bool table_is_small(const Deploy *deploy, const Table *table);
 
-#endif /* IDEMKEY_REPORT_CHECK_H */
+#endif /* IDEMKEY_REPORT_DETECTOR_H */

@@ -1,0 +1,69 @@
+/*
+ * query.c
+ *		Running a query, and reading its result.
+ */
+#include "postgres_fe.h"
+
+#include "cli/base/message.h"
+#include "cli/base/query.h"
+
+/*
+ * Discard notices.  The parser's name no file, and those that matter are also
+ * findings.
+ */
+void
+ignore_notice(void *arg, const char *message)
+{
+}
+
+bool
+result_has_sqlstate(const PGresult *result, const char *prefix)
+{
+	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+	return sqlstate && strncmp(sqlstate, prefix, strlen(prefix)) == 0;
+}
+
+const char *
+result_text(const PGresult *result, int row, int column)
+{
+	return PQgetisnull(result, row, column) ? NULL
+											: PQgetvalue(result, row, column);
+}
+
+/* Add a field of an error to some text, on a line of its own. */
+char *
+result_add_field(char *text, const PGresult *result, int field)
+{
+	const char *line = PQresultErrorField(result, field);
+
+	return line ? psprintf("%s\n%s", text, line) : text;
+}
+
+char *
+database_message(const PGresult *result)
+{
+	char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+
+	message = result_add_field(message, result, PG_DIAG_MESSAGE_DETAIL);
+	return result_add_field(message, result, PG_DIAG_MESSAGE_HINT);
+}
+
+PGresult *
+database_query(PGconn *connection, const char *query, const char *const *values)
+{
+	int count = 0;
+	PGresult *result;
+
+	while (values != NULL && values[count] != NULL)
+		count++;
+	result = count == 0 ? PQexec(connection, query)
+						: PQexecParams(connection, query, count, NULL, values,
+									   NULL, NULL, 0);
+
+	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL)
+		fail("%s", database_message(result));
+	if (PQresultStatus(result) == PGRES_FATAL_ERROR)
+		fail("lost the scratch server: %s", PQerrorMessage(connection));
+	return result;
+}

@@ -1,0 +1,25 @@
+/*
+ * query.h
+ *		Running a query, and reading its result.
+ */
+#ifndef IDEMKEY_CLI_QUERY_H
+#define IDEMKEY_CLI_QUERY_H
+
+#include "libpq-fe.h"
+
+/* Run a query that must succeed.  "values" is NULL, or ends with NULL. */
+extern PGresult *database_query(PGconn *connection, const char *query,
+								const char *const *values);
+
+extern char *result_add_field(char *text, const PGresult *result, int field);
+
+/* The message, and then any detail and hint on lines of their own */
+extern char *database_message(const PGresult *result);
+
+extern void ignore_notice(void *arg, const char *message);
+extern bool result_has_sqlstate(const PGresult *result, const char *prefix);
+
+/* NULL for SQL NULL */
+extern const char *result_text(const PGresult *result, int row, int column);
+
+#endif /* IDEMKEY_CLI_QUERY_H */

@@ -1,0 +1,14 @@
+/*
+ * detectors.h
+ *		Declares each check that checks.def lists.
+ */
+#ifndef IDEMKEY_RULES_DETECTORS_H
+#define IDEMKEY_RULES_DETECTORS_H
+
+#include "lint/report/detector.h"
+
+#define DETECTOR(name) extern const Detector name##_detector;
+#include "lint/rules/detectors.def"
+#undef DETECTOR
+
+#endif /* IDEMKEY_RULES_DETECTORS_H */
