@@ -357,6 +357,26 @@ $$;
 COMMENT ON FUNCTION idemkey.list_members IS
     'internal: the functions, tables and views, and whether this version added each';
 
+DROP FUNCTION idemkey.list_statements;
+
+CREATE OR REPLACE FUNCTION idemkey.list_statements(files jsonb, options jsonb, down boolean)
+RETURNS TABLE (
+    line integer,
+    statement text,
+    data text,
+    obstacle text,
+    resumes boolean,
+    traits integer,
+    subject text,
+    names text,
+    query text,
+    placeholders text
+)
+    LANGUAGE c STABLE STRICT ROWS 20
+    AS 'MODULE_PATHNAME', 'idemkey_list_statements';
+COMMENT ON FUNCTION idemkey.list_statements IS
+    'internal: what the runner of one migration would send to the server';
+
 -- What the adapters need besides claim() and complete().
 --
 -- RDS Proxy pins a connection that sends SET or set_config(), but not one that calls a

@@ -7,6 +7,7 @@
 #include "cli/arguments.h"
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
+#include "cli/report/observation.h"
 
 /*
  * Return the name under which we send a file to the server.  The server matches
@@ -38,7 +39,8 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 
 	appendStringInfoString(out, "{\"name\":");
 	append_json(out, name);
-	/* The linter reports no syntax error in history, and we want a schema's. */
+	/* The linter reports no syntax error in a deployed file, and we want a
+	 * schema's. */
 	appendStringInfo(out, ",\"role\":\"%s\"",
 					 roles[file->is_schema ? FILE_LINT : file->role]);
 	if (file->role != FILE_DOWN)
@@ -54,10 +56,10 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 		appendStringInfoString(out, ",\"recorded\":");
 		json_write(out, file->recorded);
 	}
-	if (file->observed)
+	if (file->observations.count > 0)
 	{
 		appendStringInfoString(out, ",\"observed\":");
-		json_write(out, file->observed);
+		json_write(out, observations_for_linter(&file->observations));
 	}
 	appendStringInfoString(out, ",\"script\":");
 	append_json(out, file->script ? file->script : file->text);

@@ -16,10 +16,8 @@ check_main(int argc, char **argv)
 	for (int i = 0; i < projects.count; i++)
 	{
 		const Project *project = projects.items[i];
-		Array outcomes = {0};
 
-		rehearse_series(&project->all_series, &project->options, COMMAND_CHECK,
-						&outcomes);
+		rehearse_series(&project->all_series, &project->options, COMMAND_CHECK);
 	}
 	return lint_projects(&projects);
 }

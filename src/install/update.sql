@@ -27,6 +27,10 @@ ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
 
 --@ replace idemkey.list_members
 
+DROP FUNCTION idemkey.list_statements;
+
+--@ replace idemkey.list_statements
+
 --@ include src/write/adapters.sql
 
 --@ include src/install/privileges.sql

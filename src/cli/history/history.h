@@ -40,7 +40,7 @@ typedef struct MigrationFile
 	bool
 		has_work; /* is any of them more than a setting or a BEGIN or COMMIT? */
 
-	Json *observed; /* what its trials have shown; NULL if it had none */
+	Array observations; /* of its trials; empty if it had none */
 } MigrationFile;
 
 typedef struct History

@@ -4,24 +4,22 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/rehearsal/again.h"
 #include "cli/rehearsal/copies.h"
-#include "cli/rehearsal/observe.h"
 #include "cli/rehearsal/stage.h"
-#include "cli/rehearsal/trial.h"
 
 /* The class of errors that includes a name that is taken, or is missing */
 #define NAME_CONFLICTS "42"
 
+/* A Repeat for the second run */
 static void
 repeat_second_run(void *arg)
 {
 	Trials *trials = arg;
-	ScriptRun run;
 
 	copies_make(COPY_WORK, COPY_SPARE);
 	image_shift_sequences();
-	run = trials_run(trials, trials->up, 0, 0);
-	run_free(&run);
+	trials_run(trials, trials->up, (RunPlan){0});
 }
 
 /*
@@ -42,10 +40,7 @@ is_harmless_ddl(Trials *trials, ScriptRun *again)
 		return true;
 	if (again->error != NULL)
 		PQclear(PQexec(session, "ROLLBACK"));
-	if (error_is(again->error, NAME_CONFLICTS))
-		return true;
-	run_free(again);
-	return false;
+	return error_is(again->error, NAME_CONFLICTS);
 }
 
 /*
@@ -60,35 +55,17 @@ run_again(Trials *trials, ScriptRun *again)
 	copies_select(COPY_WORK);
 	if (is_harmless_ddl(trials, again))
 		return (Array){0};
-	*again = trials_run(trials, trials->up, 0, 1);
+	*again = trials_run(trials, trials->up,
+						(RunPlan){.fatal_commit = 1, .with_reports = true});
 	if (!run_was_cut(again))
 		return (Array){0};
 
-	run_free(again);
 	expected = trials_image_after(trials);
 	copies_make(COPY_WORK, COPY_SPARE);
-	*again = trials_run(trials, trials->up, 0, 0);
+	*again = trials_run(trials, trials->up, (RunPlan){.with_reports = true});
 	return again->timed_out ? (Array){0}
 							: image_compare(expected, trials_take_image(trials),
 											repeat_second_run, trials);
-}
-
-/*
- * Return the line of the one statement that changed rows, or 0 if not just one.
- */
-static int
-line_to_blame(const ScriptRun *again)
-{
-	int line = 0;
-
-	for (int i = 0; i < again->kept; i++)
-	{
-		if (again->seen[i].changed_rows && line > 0)
-			return 0;
-		if (again->seen[i].changed_rows)
-			line = again->script->statements[i].line;
-	}
-	return line;
 }
 
 /*
@@ -98,71 +75,138 @@ line_to_blame(const ScriptRun *again)
 static void
 credit_second_run(ScriptRun *once, const ScriptRun *again)
 {
-	for (int i = 0; i < again->reached; i++)
+	for (int i = 0; again->reports != NULL && i < again->reached; i++)
 	{
-		once->seen[i].changed_rows |= again->seen[i].changed_rows;
-		once->seen[i].found_none &= again->seen[i].found_none;
+		once->reports[i].wrote_rows |= again->reports[i].wrote_rows;
+		once->reports[i].changed_values |= again->reports[i].changed_values;
+		once->reports[i].found_none &= again->reports[i].found_none;
 	}
 }
 
+/*
+ * Observe each table and column that a statement changed in the first run, and
+ * left as it was in the second.  Both runs have their events in order.
+ */
 static void
-report_harmless(Trials *trials, const ScriptRun *again)
+observe_settled(const ScriptRun *once, const ScriptRun *again)
 {
-	if (trials_report_unexercised(trials, "again", again->kept))
-		return;
-	if (again->error != NULL)
-		trials_report(trials, "again", VERDICT_ABORTS, run_error_line(again),
-					  run_failure(again));
-	else
-		trials_report(trials, "again", VERDICT_NO_OP, 0, "");
+	int start = 0;
+
+	for (int i = 0; again->reports != NULL && i < once->events.count; i++)
+	{
+		const Event *first = once->events.items[i];
+		bool is_settled =
+			event_is(first, EVENT_CHANGED) &&
+			first->statement < &again->script->statements[again->reached];
+
+		for (int n = start; is_settled && n < again->events.count; n++)
+		{
+			const Event *second = again->events.items[n];
+
+			if (second->statement > first->statement)
+				break;
+			if (second->statement < first->statement)
+				start = n;
+			else if (event_is(second, EVENT_CHANGED) &&
+					 strcmp(second->name, first->name) == 0)
+				is_settled = false;
+		}
+		if (is_settled)
+			observe(
+				blame_event(first), TRIAL_AGAIN, OBSERVED_SETTLED,
+				psprintf(
+					"But on the rows of a trial, the first run changed %s and the second did not",
+					first->name))
+				->subject = first->name;
+	}
 }
 
-/* Blame a difference, or one column of it, on the statements that wrote. */
+/* Blame the committed statements that changed a "table" or a "table.column". */
 static Blame
-blame_for(const ScriptRun *again, const Difference *difference,
-		  const char *column)
+blame_changes(const ScriptRun *again, const char *name)
 {
-	Array names = {0};
 	Blame blame = {0};
 
-	array_append(&names, difference->name);
-	array_append(&names, difference->keyword);
-	if (column != NULL)
+	for (int i = 0; i < again->events.count; i++)
 	{
-		array_append(&names, column);
-		array_append(&names, psprintf("set %s", column));
-		array_append(&names, psprintf("set \"%s\"", column));
+		const Event *event = again->events.items[i];
+
+		if (!event_is(event, EVENT_CHANGED) || strcmp(event->name, name) != 0 ||
+			event->statement > &again->script->statements[again->kept])
+			continue;
+		if (blame.file == NULL)
+			blame = blame_event(event);
+		else
+			blame_add_line(&blame, event->statement->line);
 	}
+	return blame;
+}
+
+/* Blame the statements that are most likely to have made a difference. */
+static Blame
+blame_difference(const ScriptRun *again, const Difference *difference)
+{
+	Blame blame = difference->of_rows ? blame_changes(again, difference->name)
+									  : (Blame){0};
+	Clues clues = {0};
+
+	if (blame.file != NULL)
+		return blame;
+	array_append(&clues.names, difference->name);
+	array_append(&clues.names, difference->keyword);
 	for (int i = 0; i < Min(again->kept + 1, again->script->count); i++)
 	{
-		if (!difference->of_rows || again->seen[i].changed_rows)
-			blame_consider(&blame, again->script, i, &names);
+		if (!difference->of_rows || again->reports[i].wrote_rows)
+			blame_consider(&blame, again->script, i, &clues);
 	}
 	return blame.file ? blame
 					  : blame_line(again->script->file, run_error_line(again));
 }
 
-/* Several statements may each have changed a column of one table. */
-static void
+/*
+ * Observe a difference, with no detail, and return the last Observation.
+ * Several statements may each have changed a column of one table.
+ */
+static Observation *
 observe_difference(const ScriptRun *again, const Difference *difference)
 {
-	const char *kind =
+	ObservationKind kind =
 		difference->of_rows ? OBSERVED_ROWS_TWICE : OBSERVED_SCHEMA_TWICE;
 	const char *message = psprintf("A second run %s", difference->deed);
-	Blame whole = blame_for(again, difference, NULL);
+	Observation *last = NULL;
 	Array blamed = {0};
 
-	for (int i = 0; i < difference->columns.count; i++)
+	for (int i = 0; i <= difference->columns.count; i++)
 	{
-		Blame blame =
-			blame_for(again, difference, difference->columns.items[i]);
+		Blame blame = {0};
 
-		if (blame.score > whole.score &&
+		if (i < difference->columns.count)
+			blame = blame_changes(
+				again, psprintf("%s.%s", difference->name,
+								(char *) difference->columns.items[i]));
+		else if (last == NULL)
+			blame = blame_difference(again, difference);
+		if (blame.file != NULL &&
 			array_add_string(&blamed, json_text(blame.lines)))
-			observe(blame, kind, message);
+		{
+			last = observe(blame, TRIAL_AGAIN, kind, message);
+			last->detail = "";
+		}
 	}
-	if (blamed.count == 0)
-		observe(whole, kind, message);
+	return last;
+}
+
+/* Observe a second run that changed nothing. */
+static void
+observe_harmless(const Trials *trials, const ScriptRun *again)
+{
+	if (trials_observe_inconclusive(trials, TRIAL_AGAIN, again->kept))
+		return;
+	if (again->error != NULL)
+		trials_observe(trials, TRIAL_AGAIN, OBSERVED_ABORTED,
+					   run_error_line(again), run_failure(again));
+	else
+		trials_observe(trials, TRIAL_AGAIN, OBSERVED_UNCHANGED, 0, "");
 }
 
 void
@@ -170,27 +214,24 @@ try_again(Trials *trials)
 {
 	ScriptRun again;
 	Array differences = run_again(trials, &again);
-	const char *changes = differences_describe(&differences);
+	Observation *last = NULL;
 
+	observe_settled(&trials->once, &again);
 	credit_second_run(&trials->once, &again);
 	for (int i = 0; i < differences.count; i++)
-		observe_difference(&again, differences.items[i]);
+		last = observe_difference(&again, differences.items[i]);
 
 	if (again.timed_out)
-	{
-		trials_report(trials, "again", VERDICT_STUCK, run_error_line(&again),
-					  run_failure(&again));
-		observe(blame_line(trials->up->file, run_error_line(&again)),
-				OBSERVED_CRASH,
-				psprintf("A second run was %s", again.error->text));
-	}
-	else if (changes == NULL)
-		report_harmless(trials, &again);
+		trials_observe(trials, TRIAL_AGAIN, OBSERVED_STUCK,
+					   run_error_line(&again),
+					   psprintf("A second run was %s", again.error->text))
+			->detail = run_failure(&again);
+	else if (last == NULL)
+		observe_harmless(trials, &again);
 	else
-		trials_report(trials, "again", VERDICT_DOUBLE_APPLIES,
-					  line_to_blame(&again),
-					  again.error ? psprintf("%s\nand then it aborts at %s",
-											 changes, run_failure(&again))
-								  : changes);
-	run_free(&again);
+		last->detail =
+			psprintf("%s%s", differences_describe(&differences),
+					 again.error ? psprintf("\nand then it aborts at %s",
+											run_failure(&again))
+								 : "");
 }

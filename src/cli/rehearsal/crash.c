@@ -10,8 +10,7 @@
 #include "postgres_fe.h"
 
 #include "cli/rehearsal/copies.h"
-#include "cli/rehearsal/observe.h"
-#include "cli/rehearsal/trial.h"
+#include "cli/rehearsal/crash.h"
 
 /* A loop may commit thousands of times.  We try only its first and last few. */
 #define ENDS_TRIED 3
@@ -24,19 +23,21 @@ typedef struct Crash
 	ScriptRun rerun;
 } Crash;
 
+/* End a run at the crash, and run it again from where its runner would. */
 static void
 crash_and_rerun(Crash *crash)
 {
 	const SentScript *script = crash->trials->up;
-	ScriptRun cut = trials_run(crash->trials, script, 0, crash->commit + 1);
+	ScriptRun cut = trials_run(crash->trials, script,
+							   (RunPlan){.fatal_commit = crash->commit + 1});
 	int first = Min(cut.reached, script->count - 1);
 
 	while (first > 0 && !script->statements[first].resumes)
 		first--;
-	run_free(&cut);
-	crash->rerun = trials_run(crash->trials, script, first, 0);
+	crash->rerun = trials_run(crash->trials, script, (RunPlan){.first = first});
 }
 
+/* A Repeat for a Crash */
 static void
 repeat_crash(void *arg)
 {
@@ -45,7 +46,6 @@ repeat_crash(void *arg)
 	copies_make(COPY_BEFORE, COPY_SPARE);
 	image_shift_sequences();
 	crash_and_rerun(&twin);
-	run_free(&twin.rerun);
 }
 
 /* Try one crash.  Returns a description of what went wrong, or NULL. */
@@ -57,7 +57,6 @@ try_crash(Crash *crash)
 
 	copies_make(COPY_BEFORE, COPY_SPARE);
 	crash_and_rerun(crash);
-	run_free(&crash->rerun);
 	if (crash->rerun.error != NULL)
 		return psprintf("the re-run fails at %s", run_failure(&crash->rerun));
 
@@ -79,36 +78,38 @@ observe_crash(const Crash *crash, bool within, const char *detail)
 {
 	const SentScript *script = crash->trials->up;
 	const SentStatement *crashed = &script->statements[crash->statement];
-	bool in_command = within && !statement_begins(crashed, "do call");
+	bool in_command = within && !statement_has(crashed, TRAIT_BLOCK);
+	bool is_stuck = crash->rerun.error != NULL;
+	Observation *observation;
 	Blame blame = blame_line(script->file, crash->rerun.error
 											   ? run_error_line(&crash->rerun)
 											   : crashed->line);
 
-	for (int i = 0;
-		 crash->rerun.error == NULL && !in_command && i < crash->statement; i++)
+	for (int i = 0; !is_stuck && !in_command && i < crash->statement; i++)
 		blame_add_line(&blame, script->statements[i].line);
-	observe(blame, in_command ? OBSERVED_INTERRUPTED : OBSERVED_CRASH,
-			psprintf("After %s", detail));
+	observation = observe(
+		blame, TRIAL_CRASH,
+		is_stuck ? (in_command ? OBSERVED_STUCK_WITHIN : OBSERVED_STUCK)
+				 : (in_command ? OBSERVED_DIVERGED_WITHIN : OBSERVED_DIVERGED),
+		psprintf("After %s", detail));
+	observation->line = crashed->line;
+	observation->detail = psprintf("after %s", detail);
 }
 
-/* Try one crash, and report it unless an earlier one did the same harm. */
+/* Try one crash, and observe it unless an earlier one did the same harm. */
 static void
 judge_crash(Crash *crash, Array *harms)
 {
 	Trials *trials = crash->trials;
 	int line = trials->up->statements[crash->statement].line;
-	bool within = crash->commit < trials->once.seen[crash->statement].commits;
+	bool within =
+		crash->commit < trials->once.reports[crash->statement].commits;
 	char *harm = try_crash(crash);
-	const char *detail;
 
-	if (harm == NULL || !array_add_string(harms, harm))
-		return;
-	detail = psprintf("a crash %s line %d, %s",
-					  within ? "within" : "that follows", line, harm);
-	trials_report(trials, "crash",
-				  crash->rerun.error ? VERDICT_STUCK : VERDICT_DIVERGES, line,
-				  psprintf("after %s", detail));
-	observe_crash(crash, within, detail);
+	if (harm != NULL && array_add_string(harms, harm))
+		observe_crash(crash, within,
+					  psprintf("a crash %s line %d, %s",
+							   within ? "within" : "that follows", line, harm));
 }
 
 void
@@ -123,7 +124,8 @@ try_crashes(Trials *trials)
 	for (; can_crash && crash.statement < once->reached; crash.statement++)
 	{
 		int first = crash.commit;
-		int last = Min(once->seen[crash.statement].commits, once->commits - 1);
+		int last =
+			Min(once->reports[crash.statement].commits, once->commits - 1);
 
 		for (; crash.commit <= last; crash.commit++)
 		{
@@ -135,11 +137,12 @@ try_crashes(Trials *trials)
 		}
 	}
 
-	if (harms.count > 0 || trials_report_unexercised(
-							   trials, "crash", tried > 0 ? once->reached : 0))
+	if (harms.count > 0 ||
+		trials_observe_inconclusive(trials, TRIAL_CRASH,
+									tried > 0 ? once->reached : 0))
 		return;
-	trials_report(
-		trials, "crash", VERDICT_RECOVERS, 0,
+	trials_observe(
+		trials, TRIAL_CRASH, OBSERVED_RECOVERED, 0,
 		tried > 0 ? psprintf("%d crash%s tried", tried, tried == 1 ? "" : "es")
 				  : "");
 }

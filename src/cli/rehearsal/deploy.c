@@ -15,16 +15,22 @@
 
 #include "cli/base/file.h"
 #include "cli/base/progress.h"
+#include "cli/base/words.h"
+#include "cli/rehearsal/again.h"
+#include "cli/rehearsal/asked.h"
+#include "cli/rehearsal/crash.h"
 #include "cli/rehearsal/deploy.h"
-#include "cli/rehearsal/error_names.h"
+#include "cli/rehearsal/down.h"
+#include "cli/rehearsal/harms.h"
 #include "cli/rehearsal/leave_out.h"
-#include "cli/rehearsal/observe.h"
+#include "cli/rehearsal/losses.h"
+#include "cli/rehearsal/new_code.h"
 #include "cli/rehearsal/old_code.h"
-#include "cli/rehearsal/placeholders.h"
+#include "cli/rehearsal/once.h"
 #include "cli/rehearsal/queries.h"
 #include "cli/rehearsal/sequences.h"
+#include "cli/rehearsal/setbacks.h"
 #include "cli/rehearsal/stage.h"
-#include "cli/rehearsal/trial.h"
 
 /* How an attempt gets its COPY_WORK */
 typedef enum Start
@@ -44,7 +50,9 @@ typedef struct DeployTrial
 	Start start; /* of the current attempt */
 	MadeUpRows rows;
 	Array unfilled; /* the Unfilled tables, before any rows were reduced */
-	Array setbacks; /* failed ScriptRuns that we got past, one a statement */
+	Array setbacks;
+	AppliedDeploy applied;
+	char *parts; /* from losses_prepare() */
 	OldCode old_code;
 	Preparation *queries;
 } DeployTrial;
@@ -66,6 +74,7 @@ deploy_select_clean(Rehearsal *rehearsal)
 	rehearsal->pending.count = 0;
 }
 
+/* Find the files of the next deploy, and plan its first attempt. */
 static void
 gather_files(DeployTrial *deploy)
 {
@@ -92,6 +101,7 @@ gather_files(DeployTrial *deploy)
 		(MadeUpRows){&deploy->scripts, rehearsal->options->seed != NULL};
 }
 
+/* Begin an attempt: fill COPY_WORK, and note how it is before the deploy. */
 static void
 set_stage(DeployTrial *deploy)
 {
@@ -108,17 +118,16 @@ set_stage(DeployTrial *deploy)
 	copies_select(COPY_WORK);
 	if (deploy->start == START_EMPTIED)
 		rows_remove(&deploy->rows, stage_client());
-	if (deploy->rows.none && !rehearsal->is_check)
-	{
-		deploy->rows.any = false;
-		return;
-	}
 
 	session = stage_client();
 	rows_make(&deploy->rows, session);
 
 	if (deploy->setbacks.count == 0)
 		deploy->unfilled = deploy->rows.unfilled;
+	deploy->applied = (AppliedDeploy){&deploy->scripts};
+	pg_free(deploy->parts);
+	deploy->parts =
+		losses_prepare(session, &deploy->scripts, deploy->rows.affected);
 	if (rehearsal->is_check)
 	{
 		sequences_catch_up(session, &deploy->scripts);
@@ -149,40 +158,53 @@ run_callbacks(const Rehearsal *rehearsal)
 	{
 		const SentScript *script = rehearsal->ups.items[i];
 		const char *name = path_name(script->file->name);
-		ScriptRun run;
 
 		if (!begins_with(name, "afterMigrate") || strstr(name, "Error") != NULL)
 			continue;
 		if (!any)
 			copies_make(COPY_WORK, COPY_SPARE);
 		any = true;
-		run = run_script(script, 0, 0);
-		run_free(&run);
+		run_script(script, (RunPlan){0});
 	}
 	return any;
 }
 
-/* Old code meets the database only once the whole deploy has run. */
+/* Try old code, the application's queries, and new code. */
 static void
-retry_old_code(DeployTrial *deploy)
+try_clients(DeployTrial *deploy, PGconn *session)
 {
 	Rehearsal *rehearsal = deploy->rehearsal;
-	bool is_in_spare = run_callbacks(rehearsal);
+	int done = rehearsal->done + deploy->scripts.count;
+	Array later = {rehearsal->ups.items + done, rehearsal->ups.count - done};
+
+	old_code_retry(session, &deploy->old_code, &deploy->rows);
+	if (deploy->queries != NULL)
+	{
+		if (later.count == 0)
+			queries_warn(&rehearsal->queries, deploy->queries);
+		queries_retry(session, &rehearsal->queries, deploy->queries,
+					  &deploy->scripts);
+		deploy->queries = NULL;
+	}
+	new_code_try(session, &deploy->applied, &later, &deploy->old_code.errors);
+}
+
+/* Observe what is judged only once the whole deploy has run. */
+static void
+judge_deploy(DeployTrial *deploy)
+{
+	bool is_in_spare = run_callbacks(deploy->rehearsal);
 	PGconn *session;
 
 	/* A session keeps PL/pgSQL functions compiled for the old column types. */
 	if (deploy->rows.has_functions)
 		copies_keep(NULL);
 	session = stage_client();
-	old_code_retry(session, &deploy->old_code, &deploy->scripts);
-	if (deploy->queries != NULL)
-	{
-		if (rehearsal->done + deploy->scripts.count == rehearsal->ups.count)
-			queries_warn(&rehearsal->queries, deploy->queries);
-		queries_retry(session, &rehearsal->queries, deploy->queries,
-					  &deploy->scripts);
-		deploy->queries = NULL;
-	}
+
+	losses_observe(session, &deploy->applied, deploy->parts);
+	asked_observe(session, &deploy->applied);
+	if (deploy->rehearsal->is_check)
+		try_clients(deploy, session);
 	if (is_in_spare)
 		copies_keep(NULL);
 }
@@ -196,21 +218,24 @@ run_file(DeployTrial *deploy, int index)
 
 	deploy_show(deploy->rehearsal, number, "once");
 	trials->has_made_up_rows = may_have_made_up_rows(deploy);
-
 	try_once(trials);
+	applied_add(&deploy->applied, &trials->once);
 	if (trials->once.error != NULL)
 		return false;
 
 	/* This comes first, since even a second run that aborts moves sequences. */
-	if (deploy->rehearsal->is_check && index == deploy->scripts.count - 1)
-		retry_old_code(deploy);
+	if (index == deploy->scripts.count - 1)
+		judge_deploy(deploy);
 	if (index == deploy->tried)
 	{
 		deploy_show(deploy->rehearsal, number, "again");
-		try_the_rest(trials);
+		try_again(trials);
+		observe_once(trials);
+		try_crashes(trials);
+		try_down(trials);
 		deploy->tried += !trials->needs_cluster;
 	}
-	trials_free(trials);
+	trials_free_images(trials);
 	return !trials->needs_cluster;
 }
 
@@ -227,19 +252,6 @@ attempt_deploy(DeployTrial *deploy)
 	return NULL;
 }
 
-static void
-note_setback(DeployTrial *deploy, const ScriptRun *run)
-{
-	for (int i = 0; i < deploy->setbacks.count; i++)
-	{
-		if (run_failed_statement(deploy->setbacks.items[i]) ==
-			run_failed_statement(run))
-			return;
-	}
-	array_append(&deploy->setbacks,
-				 memcpy(pg_malloc(sizeof(ScriptRun)), run, sizeof(ScriptRun)));
-}
-
 /* A dump of the schema lacks the rows that the real database has. */
 static bool
 lacks_real_rows(const DeployTrial *deploy)
@@ -254,11 +266,11 @@ needs_a_row(const ScriptRun *run)
 {
 	const SentStatement *statement = run_failed_statement(run);
 
-	if (statement_begins(statement, "commit"))
+	if (statement_has(statement, TRAIT_COMMITS))
 		return false;
 	return error_is(run->error, FOREIGN_KEY_VIOLATION " " NO_DATA_FOUND) ||
 		   (error_is(run->error, NOT_NULL_VIOLATION) &&
-			text_mentions(statement->text, "select"));
+			statement_has(statement, TRAIT_LOOKS_UP));
 }
 
 /* Remove one possible cause of a file's failure.  False if none is left. */
@@ -275,10 +287,7 @@ prepare_retry(DeployTrial *deploy, Trials *failed)
 	if (failed->needs_cluster)
 	{
 		for (int i = 0; i < deploy->scripts.count; i++)
-		{
-			deploy->files[i].outcomes = (Array){0};
-			deploy->files[i].up->file->observed = NULL;
-		}
+			deploy->files[i].up->file->observations = (Array){0};
 		deploy->tried = 0;
 		copies_reset(true);
 		return true;
@@ -287,91 +296,38 @@ prepare_retry(DeployTrial *deploy, Trials *failed)
 		return true;
 
 	if (deploy->rows.any)
-		rows_reduce(&deploy->rows, run);
+		rows_reduce(&deploy->rows, run,
+					setbacks_add(&deploy->setbacks, &deploy->applied));
 	else if (lacks_real_rows(deploy) && needs_a_row(run))
+	{
+		setbacks_add(&deploy->setbacks, &deploy->applied);
 		run_failed_statement(run)->left_out =
 			"was left out, since it needs a row that is not there";
+	}
 	else
 		return false;
 
 	if (blames_values && start != START_REUSED && failed == deploy->files &&
 		run->commits == 0)
 		deploy->start = START_EMPTIED;
-	note_setback(deploy, run);
 	return true;
 }
 
-static void
-report_failure(Trials *trials, const char *trial, const ScriptRun *run,
-			   const char *circumstance)
-{
-	trials_report(trials, trial, VERDICT_FAILS, run_error_line(run),
-				  psprintf("%s%s%s", circumstance, *circumstance ? ", " : "",
-						   run_failure(run)));
-	observe(blame_line(trials->up->file, run_error_line(run)), OBSERVED_ERROR,
-			psprintf("The server refuses this%s%s: %s%s",
-					 *circumstance ? " " : "", circumstance, run->error->text,
-					 placeholder_is_at_fault(run)
-						 ? "\nGive its placeholder a value with --var"
-						 : ""));
-}
-
-static void
-report_setback(Trials *trials, const ScriptRun *run)
-{
-	if (!error_depends_on_values(run->error) && !run->timed_out)
-	{
-		report_failure(trials, "rows", run, "once the tables have rows");
-		return;
-	}
-	trials_report(trials, "rows", VERDICT_FAILS_ON_SOME_ROWS,
-				  run_error_line(run), run_failure(run));
-	observe(blame_line(trials->up->file, run_error_line(run)),
-			OBSERVED_DATA_ERROR,
-			psprintf("It fails on some made-up rows: %s", run->error->text));
-}
-
 /*
- * Report a table that has no rows, on the file that is most about it.  If no
+ * Observe a table that has no rows, on the file that is most about it.  If no
  * file names it, once in a series is enough.
  */
 static void
-report_unfilled(DeployTrial *deploy, const Unfilled *table)
+observe_unfilled(DeployTrial *deploy, const Unfilled *table)
 {
-	Array names = {0};
+	Clues clues = {0};
 	Blame blame;
 
-	array_append(&names, table->name);
-	blame = blame_by_names(&deploy->scripts, &names);
-	if (!array_add_string(&deploy->rehearsal->unfilled, table->name) &&
-		blame.score == 0)
-		return;
-	observe(blame, OBSERVED_UNTRIED, table->problem);
-	for (int i = 0; i < deploy->scripts.count; i++)
-	{
-		if (deploy->files[i].up->file == blame.file)
-			trials_report(&deploy->files[i], "rows", VERDICT_NOT_EXERCISED, 0,
-						  table->problem);
-	}
-}
-
-/* "fatal" is the run that ended the rehearsal, or NULL. */
-static void
-report_rows(DeployTrial *deploy, const ScriptRun *fatal)
-{
-	for (int i = 0; fatal == NULL && i < deploy->unfilled.count; i++)
-		report_unfilled(deploy, deploy->unfilled.items[i]);
-	for (int i = 0; i < deploy->setbacks.count; i++)
-	{
-		const ScriptRun *run = deploy->setbacks.items[i];
-		int file = 0;
-
-		while (deploy->files[file].up != run->script)
-			file++;
-		if (fatal == NULL ||
-			run_failed_statement(run) != run_failed_statement(fatal))
-			report_setback(&deploy->files[file], run);
-	}
+	array_append(&clues.names, table->name);
+	blame = blame_by_clues(&deploy->scripts, &clues);
+	if (array_add_string(&deploy->rehearsal->unfilled, table->name) ||
+		blame.score > 0)
+		observe(blame, TRIAL_ROWS, OBSERVED_UNTRIED, table->problem)->line = 0;
 }
 
 /* A Remedy for a statement that has worked on made-up rows, and needs them */
@@ -383,7 +339,7 @@ pass_over(const ScriptRun *run)
 	if (provide_or_leave_out(run))
 		return true;
 	if (!error_depends_on_values(run->error) ||
-		statement_begins(statement, "commit"))
+		statement_has(statement, TRAIT_COMMITS))
 		return false;
 	statement->left_out = "needs rows";
 	return true;
@@ -410,11 +366,10 @@ apply_cleanly(DeployTrial *deploy)
 
 		if (run.error != NULL)
 		{
-			report_failure(&deploy->files[i], "rows", &run,
-						   "in a new database");
+			observe_failure(&run, TRIAL_ROWS, OBSERVED_ERROR,
+							"in a new database");
 			return i;
 		}
-		run_free(&run);
 	}
 	return deploy->scripts.count;
 }
@@ -430,19 +385,6 @@ must_apply(const DeployTrial *deploy)
 		   (may_have_made_up_rows(deploy) && !lacks_real_rows(deploy));
 }
 
-/* Append the outcomes of the trial "rows", or those of the others. */
-static void
-append_outcomes(Array *outcomes, const Trials *trials, bool of_rows)
-{
-	for (int i = 0; i < trials->outcomes.count; i++)
-	{
-		const Outcome *outcome = trials->outcomes.items[i];
-
-		if ((strcmp(outcome->trial, "rows") == 0) == of_rows)
-			array_append(outcomes, outcome);
-	}
-}
-
 bool
 deploy_rehearse(Rehearsal *rehearsal)
 {
@@ -456,18 +398,18 @@ deploy_rehearse(Rehearsal *rehearsal)
 		continue;
 	old_code_free(&deploy.old_code);
 
-	report_rows(&deploy, failed ? &failed->once : NULL);
+	pg_free(deploy.parts);
+
+	harms_observe(&deploy.applied);
+	for (int i = 0; failed == NULL && i < deploy.unfilled.count; i++)
+		observe_unfilled(&deploy, deploy.unfilled.items[i]);
+	setbacks_observe(&deploy.setbacks, failed ? &failed->once : NULL);
 	applied = failed ? (int) (failed - deploy.files) : deploy.scripts.count;
 	if (failed != NULL)
-		report_failure(failed, "once", &failed->once, "");
+		observe_failure(&failed->once, TRIAL_ONCE, OBSERVED_ERROR, "");
 	else if (must_apply(&deploy))
 		applied = apply_cleanly(&deploy);
 
-	for (int i = 0; i < deploy.scripts.count; i++)
-	{
-		append_outcomes(rehearsal->outcomes, &deploy.files[i], true);
-		append_outcomes(rehearsal->outcomes, &deploy.files[i], false);
-	}
 	rehearsal->done += Min(applied + 1, deploy.scripts.count);
 	rehearsal->work_is_current = !copies_are_clusters();
 	if (copies_are_clusters())

@@ -11,19 +11,19 @@
 typedef struct Rehearsal
 {
 	const Flags *options;
-	bool is_check;	  /* is it for "check", which also tries old code? */
-	Array ups;		  /* the SentScripts of the series, in order */
-	Array downs;	  /* their down scripts; NULL if not on trial */
-	int done;		  /* how many have been applied */
-	Array queries;	  /* the AppQuery list of --queries */
-	bool awaits_seed; /* is there a seed that is not yet loaded? */
-	Array
-		unfilled; /* the names of the tables that have been reported as such */
-	Array *outcomes;
-
+	bool is_check;		  /* is it for "check", which also tries old code? */
+	Array ups;			  /* the SentScripts of the series, in order */
+	Array downs;		  /* their down scripts; NULL if not on trial */
+	int done;			  /* how many have been applied */
+	Array queries;		  /* the AppQuery list of --queries */
+	bool awaits_seed;	  /* is there a seed that is not yet loaded? */
 	bool work_is_current; /* has COPY_WORK had every file that is done? */
-	Array pending; /* the SentScripts that are done, but COPY_CLEAN has not had
-					*/
+
+	/* The names of the tables that have been observed to be unfilled */
+	Array unfilled;
+
+	/* The SentScripts that are done, but that COPY_CLEAN has not had */
+	Array pending;
 } Rehearsal;
 
 /* Try the next deploy's files, and apply them.  Returns false if one fails. */

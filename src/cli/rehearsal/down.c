@@ -5,9 +5,8 @@
 #include "postgres_fe.h"
 
 #include "cli/rehearsal/copies.h"
+#include "cli/rehearsal/down.h"
 #include "cli/rehearsal/leave_out.h"
-#include "cli/rehearsal/observe.h"
-#include "cli/rehearsal/trial.h"
 
 /*
  * If we need only know whether it fails, we can stop it before it commits, and
@@ -21,17 +20,17 @@ run_down(Trials *trials)
 	if (!trials->is_check || script_may_commit_twice(trials->down))
 	{
 		copies_make(COPY_WORK, COPY_SPARE);
-		return trials_run(trials, trials->down, 0, 0);
+		return trials_run(trials, trials->down, (RunPlan){0});
 	}
 	copies_select(COPY_WORK);
-	run = trials_run(trials, trials->down, 0, 1);
+	run = trials_run(trials, trials->down, (RunPlan){.fatal_commit = 1});
 	if (run_was_cut(&run))
 		run.error = NULL;
 	return run;
 }
 
 static void
-report_failure(Trials *trials, const ScriptRun *run)
+observe_failure(Trials *trials, const ScriptRun *run)
 {
 	bool is_section = trials->down->file == trials->up->file;
 	bool is_made_up =
@@ -43,25 +42,18 @@ report_failure(Trials *trials, const ScriptRun *run)
 	int line = is_section ? run_error_line(run) : 0;
 
 	if (error_is(run->error, LEFT_THE_SERVER))
-	{
-		trials_report(trials, "down", VERDICT_NOT_EXERCISED, line, detail);
-		observe(blame_line(trials->up->file, line), OBSERVED_UNTRIED,
-				psprintf("The down migration was stopped: %s", detail));
-		return;
-	}
-	if (stand_in_may_cause(run->error, run_failed_statement(run)->text))
-	{
-		trials_report(trials, "down", VERDICT_NOT_EXERCISED, line,
-					  psprintf("%s\nA stand-in may be the cause.", detail));
-		return;
-	}
-	trials_report(trials, "down",
-				  is_made_up ? VERDICT_FAILS_ON_SOME_ROWS : VERDICT_FAILS, line,
-				  detail);
-	observe(blame_line(trials->up->file, line),
-			is_made_up ? OBSERVED_DATA_ERROR : OBSERVED_ERROR,
-			psprintf("The down migration fails%s: %s",
-					 is_made_up ? " on some rows" : "", detail));
+		trials_observe(trials, TRIAL_DOWN, OBSERVED_UNTRIED, line,
+					   psprintf("The down migration was stopped: %s", detail))
+			->detail = detail;
+	else if (gaps_may_cause(run->error, run_failed_statement(run)->names))
+		trials_observe(trials, TRIAL_DOWN, OBSERVED_INCONCLUSIVE, line,
+					   psprintf("%s\nA stand-in may be the cause.", detail));
+	else
+		trials_observe(trials, TRIAL_DOWN,
+					   is_made_up ? OBSERVED_DATA_ERROR : OBSERVED_ERROR, line,
+					   psprintf("The down migration fails%s: %s",
+								is_made_up ? " on some rows" : "", detail))
+			->detail = detail;
 }
 
 void
@@ -73,16 +65,15 @@ try_down(Trials *trials)
 		return;
 	run = run_down(trials);
 	if (run.error != NULL)
-		report_failure(trials, &run);
+		observe_failure(trials, &run);
 	else if (!trials->is_check)
 	{
 		Array differences =
 			image_compare(trials->before, image_take(true, false), NULL, NULL);
 		const char *changes = differences_describe(&differences);
 
-		trials_report(trials, "down",
-					  changes ? VERDICT_DIFFERS : VERDICT_RESTORES, 0,
-					  changes ? changes : "");
+		trials_observe(trials, TRIAL_DOWN,
+					   changes ? OBSERVED_NOT_RESTORED : OBSERVED_RESTORED, 0,
+					   changes ? changes : "");
 	}
-	run_free(&run);
 }

@@ -9,18 +9,6 @@
 
 #include "cli/rehearsal/error_names.h"
 
-bool
-begins_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
-bool
-is_listed(const char *name, const char *list)
-{
-	return strstr(psprintf(" %s ", list), psprintf(" %s ", name)) != NULL;
-}
-
 char *
 missing_name(const ServerError *error)
 {

@@ -7,11 +7,6 @@
 
 #include "cli/rehearsal/server_error.h"
 
-extern bool begins_with(const char *text, const char *start);
-
-/* Is a name in a list with spaces between? */
-extern bool is_listed(const char *name, const char *list);
-
 /* Return the name in an error that says it does not exist, or NULL. */
 extern char *missing_name(const ServerError *error);
 

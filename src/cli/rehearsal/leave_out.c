@@ -7,6 +7,7 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/base/words.h"
 #include "cli/rehearsal/error_names.h"
 #include "cli/rehearsal/leave_out.h"
 #include "cli/rehearsal/sql/sql.h"
@@ -25,25 +26,15 @@ static const char *const extension_objects[] = {
 	"access method ", "data type ", "language ",		  "operator class ",
 	"text search ",	  "type ",		"tablesample method "};
 
-/*
- * Return the name of an extension that a statement could not create, or NULL.
- */
-static char *
-missing_extension(const ServerError *error, const char *statement)
+/* Did a statement fail to create an extension that the scratch server lacks? */
+static bool
+misses_extension(const ServerError *error, const SentStatement *statement)
 {
 	bool is_missing = false;
-	bool is_next = false;
 
 	for (int i = 0; i < lengthof(extension_errors); i++)
 		is_missing |= strstr(error->text, extension_errors[i]) != NULL;
-	for (char *word = strtok(pg_strdup(statement), " \t\r\n\";'");
-		 is_missing && word; word = strtok(NULL, " \t\r\n\";'"))
-	{
-		if (is_next && !text_mentions("if not exists", word))
-			return word;
-		is_next |= pg_strcasecmp(word, "extension") == 0;
-	}
-	return NULL;
+	return is_missing && statement_has(statement, TRAIT_CREATES_EXTENSION);
 }
 
 /* Is the error about a kind of object that a missing extension could have? */
@@ -86,49 +77,48 @@ mentions_entry(const char *text, const char *names, bool tables_only)
 	return false;
 }
 
+/* Might one gap be why a statement has this error? */
 static bool
-may_cause(const StandIn *stand_in, const ServerError *error,
-		  const char *statement)
+may_cause(const Gap *gap, const ServerError *error, const char *statement)
 {
 	const char *name = missing_name(error);
 
-	switch (stand_in->kind)
+	switch (gap->kind)
 	{
-		case STAND_IN_ENTRY:
+		case GAP_ENTRY:
 			if (error_is(error, UNDEFINED_COLUMN " 42P10"))
-				return mentions_entry(statement, stand_in->names, true) ||
-					   mentions_entry(error->context, stand_in->names, true);
+				return mentions_entry(statement, gap->names, true) ||
+					   mentions_entry(error->context, gap->names, true);
 			return (name != NULL || error_is(error, DUPLICATES)) &&
-				   mentions_entry(error->message, stand_in->names, false);
-		case STAND_IN_ROLE:
-		case STAND_IN_SCHEMA:
+				   mentions_entry(error->message, gap->names, false);
+		case GAP_ROLE:
+		case GAP_SCHEMA:
 			return error_is(error, DUPLICATES) &&
-				   text_mentions(error->message, stand_in->names);
-		case STAND_IN_TYPE:
+				   text_mentions(error->message, gap->names);
+		case GAP_TYPE:
 			return error_is(error, TYPE_MISMATCHES " " DUPLICATES) &&
-				   text_mentions(error->text, unqualified(stand_in->names));
-		case STAND_IN_EXTENSION:
-			return suggests_extension(error, stand_in->names, name);
-		case STAND_IN_SERVER:
-			/* It may have opened a dblink connection, or imported tables. */
+				   text_mentions(error->text, unqualified(gap->names));
+		case GAP_EXTENSION:
+			return suggests_extension(error, gap->names, name);
+		case GAP_SERVER:
+			/* It may have opened a dblink connection, or imported tables if it
+			 * has names. */
 			return error_is(error, "08 2F003") ||
-				   (error_is(error, UNDEFINED_TABLE) &&
-					text_mentions(stand_in->names, "import"));
-		case STAND_IN_CODE:
-		case STAND_IN_FILE:
-		case STAND_IN_STATEMENT:
-			return name != NULL &&
-				   text_mentions(stand_in->names, unqualified(name));
+				   (error_is(error, UNDEFINED_TABLE) && *gap->names != '\0');
+		case GAP_CODE:
+		case GAP_FILE:
+		case GAP_STATEMENT:
+			return name != NULL && text_mentions(gap->names, unqualified(name));
 	}
 	return false;
 }
 
 bool
-stand_in_may_cause(const ServerError *error, const char *statement)
+gaps_may_cause(const ServerError *error, const char *names)
 {
-	for (int i = 0; statement != NULL && i < stand_ins.count; i++)
+	for (int i = 0; i < gaps.count; i++)
 	{
-		if (may_cause(stand_ins.items[i], error, statement))
+		if (may_cause(gaps.items[i], error, names))
 			return true;
 	}
 	return false;
@@ -138,11 +128,11 @@ stand_in_may_cause(const ServerError *error, const char *statement)
  * Does the text of some code, or of a statement that is left out, have a name?
  */
 static bool
-any_mentions(StandInKind kind, const char *name)
+any_mentions(GapKind kind, const char *name)
 {
-	for (int i = 0; name != NULL && i < stand_ins.count; i++)
+	for (int i = 0; name != NULL && i < gaps.count; i++)
 	{
-		const StandIn *each = stand_ins.items[i];
+		const Gap *each = gaps.items[i];
 
 		if (each->kind == kind && text_mentions(each->names, unqualified(name)))
 			return true;
@@ -153,13 +143,14 @@ any_mentions(StandInKind kind, const char *name)
 bool
 was_left_out(const char *name, bool is_gone)
 {
-	return any_mentions(STAND_IN_FILE, name) ||
-		   (is_gone && any_mentions(STAND_IN_STATEMENT, name));
+	return any_mentions(GAP_FILE, name) ||
+		   (is_gone && any_mentions(GAP_STATEMENT, name));
 }
 
 /*
  * Leave out the rest of a file that builds on a migration in code.  Such a file
- * often swaps tables, and half of that would leave neither.
+ * often drops a table and renames another to take its place.  If only the drop
+ * ran, later files would find neither table.
  */
 static bool
 leave_out_rest(const ScriptRun *run)
@@ -172,7 +163,7 @@ leave_out_rest(const ScriptRun *run)
 		SentStatement *statement = &run->script->statements[i];
 
 		if (statement->text != NULL &&
-			!statement_begins(statement, "begin commit"))
+			!statement_has(statement, TRAIT_BEGINS | TRAIT_COMMITS))
 		{
 			statement->left_out =
 				i == run->reached
@@ -180,11 +171,11 @@ leave_out_rest(const ScriptRun *run)
 						  "was left out with the rest of its file, since it %s",
 						  why)
 					: "";
-			stand_ins_note(STAND_IN_FILE, statement->text, NULL);
+			gaps_note(GAP_FILE, statement->names, NULL);
 		}
 	}
-	return stand_ins_note(
-		STAND_IN_FILE, "",
+	return gaps_note(
+		GAP_FILE, "",
 		psprintf("%s was left out, since it %s", run->script->file->name, why));
 }
 
@@ -206,25 +197,27 @@ leave_out_for_network(const ScriptRun *run)
 		SentStatement *statement = &run->script->statements[i];
 
 		if (statement->left_out == NULL &&
-			!statement_begins(statement, "begin start commit end") &&
-			(statement == failed || statement_begins(failed, "commit end")))
+			!statement_has(statement, TRAIT_BEGINS | TRAIT_COMMITS) &&
+			(statement == failed || statement_has(failed, TRAIT_COMMITS)))
 		{
 			statement->left_out = why;
 			statement->needs_network = true;
-			any = stand_ins_note(STAND_IN_STATEMENT, statement->text, NULL);
+			any = gaps_note(GAP_STATEMENT, statement->names, NULL);
 		}
 	}
 	return any &&
-		   stand_ins_note(STAND_IN_SERVER, failed->text,
-						  psprintf("%s:%d: the statement %s",
-								   run->script->file->name, failed->line, why));
+		   gaps_note(GAP_SERVER,
+					 statement_has(failed, TRAIT_IMPORTS) ? failed->names : "",
+					 psprintf("%s:%d: the statement %s",
+							  run->script->file->name, failed->line, why));
 }
 
 bool
 provide_or_leave_out(const ScriptRun *run)
 {
 	SentStatement *statement = run_failed_statement(run);
-	const char *extension;
+	const char *extension =
+		misses_extension(run->error, statement) ? statement->subject : NULL;
 
 	if (error_is(run->error, LEFT_THE_SERVER))
 		return leave_out_for_network(run);
@@ -233,29 +226,29 @@ provide_or_leave_out(const ScriptRun *run)
 	if (statement->text == NULL || statement->left_out != NULL)
 		return false;
 
-	if (any_mentions(STAND_IN_CODE, missing_name(run->error)))
+	if (any_mentions(GAP_CODE, missing_name(run->error)))
 		return leave_out_rest(run);
-	if ((extension = missing_extension(run->error, statement->text)) != NULL)
+	if (extension != NULL)
 	{
 		statement->left_out = psprintf(
 			"was left out, since extension \"%s\" is not installed", extension);
-		stand_ins_note(
-			STAND_IN_EXTENSION, extension,
+		gaps_note(
+			GAP_EXTENSION, extension,
 			psprintf(
 				"extension \"%s\" is not installed, so what needs it was faked or left out",
 				extension));
 	}
-	else if (stand_in_may_cause(run->error, statement->text))
+	else if (gaps_may_cause(run->error, statement->names))
 		statement->left_out =
 			psprintf("was left out, since a stand-in may be why it fails: %s",
 					 run->error->message);
 	else
 		return false;
-	return stand_ins_note(STAND_IN_STATEMENT, statement->text,
-						  extension || run->script->file->reported ||
-								  error_is(run->error, DUPLICATES)
-							  ? NULL
-							  : psprintf("%s:%d: the statement %s",
-										 run->script->file->name,
-										 statement->line, statement->left_out));
+	return gaps_note(GAP_STATEMENT, statement->names,
+					 extension || run->script->file->reported ||
+							 error_is(run->error, DUPLICATES)
+						 ? NULL
+						 : psprintf("%s:%d: the statement %s",
+									run->script->file->name, statement->line,
+									statement->left_out));
 }

@@ -12,8 +12,9 @@
  */
 extern bool provide_or_leave_out(const ScriptRun *run);
 
-/* Might this statement fail only because a stand-in is not the real thing? */
-extern bool stand_in_may_cause(const ServerError *error, const char *statement);
+/* Might a gap be the only reason why a statement with these names has failed?
+ */
+extern bool gaps_may_cause(const ServerError *error, const char *names);
 
 /* Might an object differ, or be gone, only because something was left out? */
 extern bool was_left_out(const char *name, bool is_gone);

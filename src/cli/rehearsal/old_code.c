@@ -3,27 +3,19 @@
  *		The trial of old code: what clients could do before a deploy, tried
  *		again after it.
  *
- * We cannot see the application, so we take it to use everything that it may.
- * Each statement is rolled back.  One that fails before the deploy is dropped,
- * so a poor guess at a value can hide a break but cannot invent one.
+ * A statement that fails before the deploy is dropped, so a poor guess at a
+ * value can hide a break but cannot invent one.  Row security changes what a
+ * statement does without any error, so we compare its count of rows too.
  */
 #include "postgres_fe.h"
 
-#include "cli/base/escape.h"
-#include "cli/base/message.h"
 #include "cli/base/query.h"
+#include "cli/base/words.h"
+#include "cli/rehearsal/blame.h"
 #include "cli/rehearsal/error_names.h"
 #include "cli/rehearsal/leave_out.h"
-#include "cli/rehearsal/observe.h"
 #include "cli/rehearsal/old_code.h"
 #include "cli/rehearsal/sequences.h"
-#include "cli/rehearsal/sql/sql.h"
-#include "cli/rehearsal/stand_ins.h"
-
-/* This role has no grant of its own, so it can do what PUBLIC can. */
-#define ANY_ROLE "idemkey_public"
-
-#define UNDO "ROLLBACK TO action"
 
 #define MISSING_NAMES "3F000 42703 42809 42883 42P01"
 
@@ -32,72 +24,27 @@
  */
 #define NO_EVIDENCE LEFT_THE_SERVER " 53 57"
 
-/* The columns of statements.sql */
-enum
-{
-	ACTION_STATEMENT,
-	ACTION_ROLE,
-	ACTION_VERB,
-	ACTION_SCHEMA,
-	ACTION_NAME,
-	ACTION_COLUMNS,
-	ACTION_IS_SAME_OBJECT,
-	ACTION_DENIES_ALL /* has its table row security, and no policy? */
-};
+/* The result of classify() for an error that shows nothing */
+#define NOTHING OBSERVED_APPLIED
 
 typedef struct Retry
 {
 	PGconn *session;
-	const OldCode *old;
+	OldCode *old;
 	const Array *scripts;
 	PGresult *adapted; /* the statements as of now; NULL until needed */
+	int *rows;		   /* each action's count of rows now, once it is tried */
 	int action;
 	bool is_adapted; /* is the action being tried in that form? */
 	bool sequence_lags;
 	Array said; /* what each observation so far was about */
 } Retry;
 
-/* A stand-in for a role must have only the privileges that it was granted. */
-static void
-begin_trial(PGconn *session)
+static bool
+action_has(const PGresult *statements, int action, ActionColumn column,
+		   const char *value)
 {
-	PQclear(database_query(
-		session,
-		psprintf(
-			"BEGIN; SET CONSTRAINTS ALL IMMEDIATE; CREATE ROLE %s; %s SAVEPOINT action",
-			ANY_ROLE, stand_ins_demotions()),
-		NULL));
-}
-
-/*
- * Undo the last action, and run another.  Returns its error, or NULL.  Sets
- * *found_rows if it returned any.
- */
-static ServerError *
-try_action(PGconn *session, const PGresult *statements, int action,
-		   bool *found_rows)
-{
-	char *commands = psprintf(
-		UNDO "; SET LOCAL statement_timeout = '1s'; SET LOCAL ROLE %s; %s",
-		quoted_name(PQgetvalue(statements, action, ACTION_ROLE)),
-		PQgetvalue(statements, action, ACTION_STATEMENT));
-	PGresult *result = PQexec(session, commands);
-	ServerError *error = PQresultStatus(result) == PGRES_FATAL_ERROR
-							 ? error_read(session, result)
-							 : NULL;
-
-	*found_rows = PQntuples(result) > 0;
-	PQclear(result);
-	pg_free(commands);
-	return error;
-}
-
-static PGresult *
-write_statements(PGconn *session, const PGresult *actions)
-{
-	PQclear(database_query(session, UNDO, NULL));
-	return database_query(session, statements_sql,
-						  (const char *[]){PQgetvalue(actions, 0, 0), NULL});
+	return strcmp(PQgetvalue(statements, action, column), value) == 0;
 }
 
 /*
@@ -106,13 +53,14 @@ write_statements(PGconn *session, const PGresult *actions)
 static bool
 is_needless(const OldCode *old, int action)
 {
-	if (action == 0 || !old->worked[action - 1] ||
-		strcmp(PQgetvalue(old->statements, action, ACTION_VERB), "UPDATE") != 0)
+	if (action == 0 || old->results[action - 1].error != NULL ||
+		!action_has(old->statements, action, ACTION_VERB, "UPDATE") ||
+		action_has(old->statements, action, ACTION_IS_WHOLE, "t"))
 		return false;
-	for (int column = ACTION_ROLE; column <= ACTION_NAME; column++)
+	for (ActionColumn column = ACTION_ROLE; column <= ACTION_NAME; column++)
 	{
-		if (strcmp(PQgetvalue(old->statements, action, column),
-				   PQgetvalue(old->statements, action - 1, column)) != 0)
+		if (!action_has(old->statements, action, column,
+						PQgetvalue(old->statements, action - 1, column)))
 			return false;
 	}
 	return true;
@@ -121,37 +69,46 @@ is_needless(const OldCode *old, int action)
 OldCode
 old_code_learn(PGconn *session, const MadeUpRows *rows)
 {
+	ServerError *untried = error_of_text("");
 	OldCode old = {0};
 
 	if (rows->affected == NULL)
 		return old;
-	begin_trial(session);
-	old.actions = database_query(
-		session, actions_sql,
-		(const char *[]){rows->affected, rows->examples, ANY_ROLE, NULL});
-	old.statements = write_statements(session, old.actions);
-	old.worked = pg_malloc(PQntuples(old.statements) * sizeof(bool));
-	old.found_rows = pg_malloc0(PQntuples(old.statements) * sizeof(bool));
+	actions_begin(session, rows);
+	old.list = actions_list(session, rows->affected, rows);
+	old.statements = actions_write(session, old.list);
+	old.results = pg_malloc(PQntuples(old.statements) * sizeof(ActionResult));
 	for (int i = 0; i < PQntuples(old.statements); i++)
-		old.worked[i] =
-			!PQgetisnull(old.statements, i, ACTION_STATEMENT) &&
-			!is_needless(&old, i) &&
-			try_action(session, old.statements, i, &old.found_rows[i]) == NULL;
-	PQclear(database_query(session, "ROLLBACK", NULL));
+	{
+		const char *statement =
+			result_text(old.statements, i, ACTION_STATEMENT);
+
+		old.results[i] =
+			statement == NULL || is_needless(&old, i)
+				? (ActionResult){untried}
+				: action_try(session, statement,
+							 PQgetvalue(old.statements, i, ACTION_ROLE));
+		if (old.results[i].error != NULL &&
+			!error_depends_on_values(old.results[i].error))
+			array_add_string(&old.errors, old.results[i].error->message);
+	}
+	actions_end(session);
 	return old;
 }
 
+/* Return a column of the current action, as it was before the deploy. */
 static const char *
-before(const Retry *retry, int column)
+before(const Retry *retry, ActionColumn column)
 {
 	return PQgetvalue(retry->old->statements, retry->action, column);
 }
 
+/* Return one as it is after the deploy.  It may be NULL. */
 static const char *
-now(Retry *retry, int column)
+now(Retry *retry, ActionColumn column)
 {
 	if (retry->adapted == NULL)
-		retry->adapted = write_statements(retry->session, retry->old->actions);
+		retry->adapted = actions_write(retry->session, retry->old->list);
 	return result_text(retry->adapted, retry->action, column);
 }
 
@@ -177,7 +134,7 @@ is_removal(Retry *retry, const ServerError *error)
 	if (error_is(error, INSUFFICIENT_PRIVILEGE))
 		return strstr(error->message, "permission denied") != NULL &&
 			   *now(retry, ACTION_IS_SAME_OBJECT) == 't' &&
-			   scripts_mention(retry->scripts, "revoke");
+			   scripts_have(retry->scripts, TRAIT_REVOKES);
 	if (error_is(error, MISSING_NAMES))
 		return strcmp(before(retry, ACTION_VERB), "CALL") == 0 ||
 			   (!retry->is_adapted && has_changed(retry));
@@ -188,10 +145,10 @@ is_removal(Retry *retry, const ServerError *error)
 static bool
 is_cascaded(const Retry *retry)
 {
-	return scripts_mention(retry->scripts, "cascade") &&
-		   !scripts_mention(retry->scripts, before(retry, ACTION_NAME)) &&
-		   !(scripts_mention(retry->scripts, "schema") &&
-			 scripts_mention(retry->scripts, before(retry, ACTION_SCHEMA)));
+	return scripts_have(retry->scripts, TRAIT_CASCADES) &&
+		   !scripts_name(retry->scripts, before(retry, ACTION_NAME)) &&
+		   !(scripts_have(retry->scripts, TRAIT_WIDE) &&
+			 scripts_name(retry->scripts, before(retry, ACTION_SCHEMA)));
 }
 
 /*
@@ -202,107 +159,220 @@ is_cascaded(const Retry *retry)
 static bool
 is_our_fault(const Retry *retry, const ServerError *error)
 {
-	if (!error_depends_on_values(error) || error_is(error, NOT_NULL_VIOLATION))
+	if (!error_depends_on_values(error))
 		return false;
-	return retry->is_adapted ||
+	if (*before(retry, ACTION_IS_WHOLE) == 't' &&
+		strcmp(before(retry, ACTION_VERB), "SELECT") != 0)
+		return true;
+	return (retry->is_adapted && !error_is(error, NOT_NULL_VIOLATION)) ||
 		   (error_is(error, UNIQUE_VIOLATION " " FOREIGN_KEY_VIOLATION) &&
 			(retry->sequence_lags || !scripts_are_only_ddl(retry->scripts)));
 }
 
-/* Return the kind of observation that an error is, or NULL if it is none. */
-static const char *
+static bool
+is_from_policy(const ServerError *error)
+{
+	return strstr(error->message, "row-level security") != NULL;
+}
+
+/*
+ * Classify an action that row security now stops.  If a policy may let some of
+ * its rows through, a real client's own rows may be those.  And policies that
+ * are all for other roles, on a table that had none, are meant to keep it out.
+ */
+static ObservationKind
+classify_denial(Retry *retry)
+{
+	const char *policies = now(retry, ACTION_POLICIES);
+
+	if (strcmp(policies, "none") == 0)
+		return OBSERVED_BROKEN;
+	return strcmp(policies, "other commands") == 0 ||
+				   (strcmp(policies, "other roles") == 0 &&
+					strcmp(before(retry, ACTION_POLICIES), "off") != 0)
+			   ? OBSERVED_DENIED
+			   : OBSERVED_REJECTED;
+}
+
+/* Return the kind of observation that an error is, or NOTHING. */
+static ObservationKind
 classify(Retry *retry, const ServerError *error)
 {
 	if (error_is(error, NO_EVIDENCE) || is_our_fault(retry, error))
-		return NULL;
+		return NOTHING;
 	if (was_left_out(before(retry, ACTION_NAME), is_removal(retry, error)))
-		return NULL;
+		return NOTHING;
 	if (is_removal(retry, error))
 		return is_cascaded(retry) ? OBSERVED_CASCADED : OBSERVED_REMOVED;
-	if (stand_in_may_cause(error, before(retry, ACTION_STATEMENT)))
-		return NULL;
+	if (gaps_may_cause(error, before(retry, ACTION_STATEMENT)))
+		return NOTHING;
+	if (is_from_policy(error))
+		return *error->context != '\0' ? OBSERVED_REJECTED
+									   : classify_denial(retry);
+	if (!error_depends_on_values(error))
+		return OBSERVED_BROKEN;
 
-	if (error_is(error, NOT_NULL_VIOLATION) && *error->context == '\0' &&
-		strcmp(before(retry, ACTION_VERB), "INSERT") == 0 &&
-		!text_mentions(now(retry, ACTION_COLUMNS), error->column))
-		return OBSERVED_REQUIRED;
-
-	/*
-	 * A real client has its own settings, and rows that a policy lets it see.
-	 */
-	if (strstr(error->message, "row-level security") != NULL)
-		return *now(retry, ACTION_DENIES_ALL) != 't' || *error->context != '\0'
-				   ? OBSERVED_REJECTED
-				   : OBSERVED_BROKEN;
-	return error_depends_on_values(error) ? OBSERVED_REJECTED : OBSERVED_BROKEN;
+	(void) now(retry, ACTION_COLUMNS);
+	switch (
+		action_refusal(retry->session, retry->adapted, retry->action, error))
+	{
+		case REFUSAL_OF_DEFAULTS:
+			return OBSERVED_BROKEN;
+		case REFUSAL_OF_NULLS:
+			return OBSERVED_REQUIRED;
+		default:
+			return OBSERVED_REJECTED;
+	}
 }
 
 static char *
-describe_action(const Retry *retry)
+describe(const Retry *retry)
 {
-	const char *role = before(retry, ACTION_ROLE);
-	const char *verb = before(retry, ACTION_VERB);
-
-	return psprintf(
-		"%s %s.%s%s",
-		strcmp(verb, "CALL") == 0 ? "call of" : psprintf("%s on", verb),
-		before(retry, ACTION_SCHEMA), before(retry, ACTION_NAME),
-		strcmp(role, PQuser(retry->session)) == 0 ? ""
-		: strcmp(role, ANY_ROLE) == 0			  ? ", as any role,"
-									  : psprintf(", as role %s,", role));
+	return action_describe(retry->session, retry->old->statements,
+						   retry->action);
 }
 
-/* Return the innermost function in an error's context, or NULL. */
-static const char *
-function_at_fault(const ServerError *error)
+/* Is this the first observation of its kind about something? */
+static bool
+is_first(Retry *retry, ObservationKind kind, const char *about)
 {
-	const char *name = strstr(error->context, "SQL function ");
+	return array_add_string(&retry->said, psprintf("%d %s", kind, about));
+}
 
-	if (name == NULL)
-		return NULL;
-	name += strlen("SQL function ");
-	name += *name == '"';
-	return pnstrdup(name, strcspn(name, "(\"\n"));
+static char *
+object_of(const Retry *retry)
+{
+	return psprintf("%s.%s", before(retry, ACTION_SCHEMA),
+					before(retry, ACTION_NAME));
 }
 
 static void
-observe_error(Retry *retry, const ServerError *error, const char *kind)
+observe_error(Retry *retry, const ServerError *error, ObservationKind kind)
 {
-	bool is_gone = strcmp(kind, OBSERVED_REMOVED) == 0 ||
-				   strcmp(kind, OBSERVED_CASCADED) == 0;
-	const char *function = function_at_fault(error);
-	Array names = {0};
+	bool is_gone = kind == OBSERVED_REMOVED || kind == OBSERVED_CASCADED;
+	const char *function = error_function(error);
+	Clues clues = {.text = error->query};
 
-	if (!array_add_string(&retry->said,
-						  is_gone
-							  ? psprintf("%s.%s", before(retry, ACTION_SCHEMA),
-										 before(retry, ACTION_NAME))
-							  : error->message))
+	/* A constraint that always refuses also refuses some values. */
+	if (!is_first(retry, kind, is_gone ? object_of(retry) : error->message) ||
+		(kind == OBSERVED_REJECTED &&
+		 array_has_string(&retry->old->errors, error->message)))
 		return;
-	array_append(&names, before(retry, ACTION_NAME));
-	append_quoted_names(&names, error->message);
+	if (kind != OBSERVED_REJECTED)
+		array_add_string(&retry->old->errors, error->message);
+
+	array_append(&clues.names, before(retry, ACTION_NAME));
+	clues_add_quoted(&clues, error->message);
 	if (function != NULL)
-		array_append(&names, strrchr(function, '.') ? strrchr(function, '.') + 1
-													: function);
-	append_table_names(&names, error->query);
+		array_append(&clues.names, unqualified(function));
 	if (error_is(error, NOT_NULL_VIOLATION))
-	{
-		array_append(&names, "not null");
-		array_append(&names, "drop default");
-	}
-	if (is_gone || error_is(error, MISSING_NAMES))
-	{
-		array_append(&names,
-					 strcmp(kind, OBSERVED_CASCADED) == 0 ? "cascade" : "drop");
-		array_append(&names, "rename");
-	}
-	observe(blame_by_names(retry->scripts, &names), kind,
+		clues.traits = TRAIT_REQUIRES;
+	else if (is_from_policy(error))
+		clues.traits = TRAIT_SETS_POLICY;
+	else if (kind == OBSERVED_CASCADED)
+		clues.traits = TRAIT_CASCADES;
+	else if (is_gone || error_is(error, MISSING_NAMES))
+		clues.traits = TRAIT_DROPS | TRAIT_RENAMES;
+
+	observe(blame_by_clues(retry->scripts, &clues), TRIAL_CLIENTS, kind,
 			psprintf(
 				"Old code's %s worked before the deploy, and now fails%s%s: %s",
-				describe_action(retry),
-				strcmp(kind, OBSERVED_REJECTED) == 0 ? " for some values" : "",
+				describe(retry),
+				kind == OBSERVED_REJECTED ? " for some values" : "",
 				function ? psprintf(" in function %s", function) : "",
 				error->message));
+}
+
+/* Observe a change in the rows that a role reaches, once for each table. */
+static void
+observe_reach(Retry *retry, ObservationKind kind, const char *change)
+{
+	Clues clues = {.traits = TRAIT_SETS_POLICY};
+
+	array_append(&clues.names, before(retry, ACTION_NAME));
+	if (is_first(retry, kind, object_of(retry)) &&
+		!was_left_out(before(retry, ACTION_NAME), true))
+		observe(blame_by_clues(retry->scripts, &clues), TRIAL_CLIENTS, kind,
+				psprintf("Old code's %s %s", describe(retry), change));
+}
+
+/* Return a role's SELECT of the current action's object, or -1 if it has none.
+ */
+static int
+select_by(const Retry *retry, const char *role)
+{
+	const PGresult *statements = retry->old->statements;
+
+	for (int i = retry->action; i >= 0; i--)
+	{
+		if (action_has(statements, i, ACTION_OID, before(retry, ACTION_OID)) &&
+			action_has(statements, i, ACTION_ROLE, role) &&
+			action_has(statements, i, ACTION_VERB, "SELECT"))
+			return i;
+	}
+	return -1;
+}
+
+/*
+ * Compare the rows that a role reaches with those that it reached.  The
+ * superuser, whose actions come first, reaches all.  A deploy that changes
+ * data, or that sets a policy, may be meant to show more.
+ */
+static void
+compare_reach(Retry *retry)
+{
+	int had = retry->old->results[retry->action].rows;
+	int has = retry->rows[retry->action];
+	bool keeps_rows = scripts_are_only_ddl(retry->scripts);
+	int all = has != had ? select_by(retry, PQuser(retry->session)) : -1;
+	ObservationKind denial;
+
+	if (all < 0 || retry->rows[all] == 0)
+		return;
+	if (has == retry->rows[all] && has > had &&
+		had < retry->old->results[all].rows &&
+		*before(retry, ACTION_IS_WHOLE) == 't')
+		observe_reach(
+			retry,
+			keeps_rows && !scripts_have(retry->scripts, TRAIT_SETS_POLICY)
+				? OBSERVED_EXPOSED
+				: OBSERVED_MAYBE_EXPOSED,
+			psprintf(
+				"reached %d of the %d rows before the deploy, and now reaches all",
+				had, retry->old->results[all].rows));
+	if (has > 0)
+		return;
+	if ((denial = classify_denial(retry)) != OBSERVED_REJECTED)
+		observe_reach(
+			retry, denial,
+			denial == OBSERVED_BROKEN
+				? "worked before the deploy, and now fails: row-level security is on with no policy, and hides every row"
+				: "reached rows before the deploy. No policy now lets it reach any, so it does nothing, with no error");
+	else if (keeps_rows)
+		observe_reach(
+			retry, denial,
+			"reached made-up rows before the deploy, and now reaches none");
+}
+
+/*
+ * A policy may refuse our INSERT and yet take a real client's.  If the role had
+ * rows of its own, and now has no policy for INSERT at all, it has lost that.
+ */
+static void
+retry_refused(Retry *retry, const ServerError *error)
+{
+	int select;
+
+	if (!is_from_policy(error) ||
+		strcmp(before(retry, ACTION_VERB), "INSERT") != 0 ||
+		strcmp(before(retry, ACTION_POLICIES), "some") != 0)
+		return;
+	select = select_by(retry, before(retry, ACTION_ROLE));
+	if (select >= 0 && retry->old->results[select].rows > 0 &&
+		classify_denial(retry) == OBSERVED_DENIED)
+		observe_reach(
+			retry, OBSERVED_DENIED,
+			"had a policy before the deploy, and now has none, so it always fails");
 }
 
 /*
@@ -312,24 +382,25 @@ observe_error(Retry *retry, const ServerError *error, const char *kind)
 static void
 retry_action(Retry *retry)
 {
-	const PGresult *statements =
-		retry->is_adapted ? retry->adapted : retry->old->statements;
-	bool found_rows;
-	const ServerError *error =
-		try_action(retry->session, statements, retry->action, &found_rows);
-	const char *kind;
+	ActionResult result =
+		action_try(retry->session,
+				   retry->is_adapted ? now(retry, ACTION_STATEMENT)
+									 : before(retry, ACTION_STATEMENT),
+				   before(retry, ACTION_ROLE));
+	ObservationKind kind =
+		result.error ? classify(retry, result.error) : NOTHING;
 
-	/* This is no error, but the client sees an empty table. */
-	if (error == NULL && !found_rows && retry->old->found_rows[retry->action] &&
-		strcmp(before(retry, ACTION_ROLE), PQuser(retry->session)) != 0 &&
-		*now(retry, ACTION_DENIES_ALL) == 't')
-		error = error_of_text(
-			"row-level security is on with no policy, and hides every row");
+	retry->rows[retry->action] = result.rows;
+	if (result.error == NULL &&
+		!action_is_superusers(retry->session, retry->old->statements,
+							  retry->action) &&
+		strcmp(before(retry, ACTION_VERB), "CALL") != 0)
+		compare_reach(retry);
+	if (kind == NOTHING)
+		return;
 
-	kind = error ? classify(retry, error) : NULL;
-	if (kind != NULL)
-		observe_error(retry, error, kind);
-	if (kind == NULL || retry->is_adapted || !has_changed(retry) ||
+	observe_error(retry, result.error, kind);
+	if (retry->is_adapted || !has_changed(retry) ||
 		now(retry, ACTION_STATEMENT) == NULL)
 		return;
 	retry->is_adapted = true;
@@ -338,29 +409,34 @@ retry_action(Retry *retry)
 }
 
 void
-old_code_retry(PGconn *session, const OldCode *old, const Array *scripts)
+old_code_retry(PGconn *session, OldCode *old, const MadeUpRows *rows)
 {
-	Retry retry = {session, old, scripts,
-				   .sequence_lags = sequences_observe(session, scripts)};
+	Retry retry = {session, old, rows->scripts,
+				   .sequence_lags = sequences_observe(session, rows->scripts)};
 
-	if (old->actions == NULL)
+	if (old->list == NULL)
 		return;
-	begin_trial(session);
+	retry.rows = pg_malloc0(PQntuples(old->statements) * sizeof(int));
+	actions_begin(session, rows);
 	for (; retry.action < PQntuples(old->statements); retry.action++)
 	{
-		if (old->worked[retry.action])
+		const ServerError *error = old->results[retry.action].error;
+
+		if (error == NULL)
 			retry_action(&retry);
+		else
+			retry_refused(&retry, error);
 	}
-	PQclear(database_query(session, "ROLLBACK", NULL));
+	actions_end(session);
 	PQclear(retry.adapted);
+	pg_free(retry.rows);
 }
 
 void
 old_code_free(OldCode *old)
 {
-	PQclear(old->actions);
+	pg_free(old->list);
 	PQclear(old->statements);
-	pg_free(old->worked);
-	pg_free(old->found_rows);
+	pg_free(old->results);
 	*old = (OldCode){0};
 }

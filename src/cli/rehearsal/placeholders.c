@@ -7,8 +7,10 @@
  */
 #include "postgres_fe.h"
 
+#include "mb/pg_wchar.h"
+
 #include "cli/base/message.h"
-#include "cli/rehearsal/error_names.h"
+#include "cli/base/words.h"
 #include "cli/rehearsal/placeholders.h"
 
 #define NAME_PREFIX "stand_in_"
@@ -29,100 +31,116 @@ placeholder_has_value(const Flags *options, const char *name)
 	return begins_with(name, NAME_PREFIX);
 }
 
-/* Return the first placeholder in some SQL, as it is written, or NULL. */
-static char *
-first_placeholder(const char *text)
+/* A line of SentStatement.placeholders */
+typedef struct OpenPlaceholder
 {
-	for (const char *p = text; p != NULL && (p = strpbrk(p, "${")) != NULL; p++)
-	{
-		const char *close = *p == '$' ? "}" : "}}";
-		const char *end = p[1] == '{' ? strstr(p, close) : NULL;
+	bool is_name;
+	const char *dummy; /* it is the same for all spellings of one placeholder */
+	const char *spelling;
+} OpenPlaceholder;
 
-		if (end != NULL)
-			return pnstrdup(p, end + strlen(close) - p);
-	}
-	return NULL;
+/* Read the next line of a list, and move past it.  False at the end. */
+static bool
+next_placeholder(const char **list, OpenPlaceholder *placeholder)
+{
+	const char *dummy;
+	const char *spelling;
+
+	if (**list == '\0')
+		return false;
+	dummy = strchr(*list, ' ') + 1;
+	spelling = strchr(dummy, ' ') + 1;
+	*placeholder = (OpenPlaceholder){
+		begins_with(*list, "name"), pnstrdup(dummy, spelling - 1 - dummy),
+		pnstrdup(spelling, strcspn(spelling, "\n"))};
+	*list = strchr(spelling, '\n') + 1;
+	return true;
 }
 
-static char *
-without_spaces(const char *text)
+/*
+ * Find the placeholder at which the server has a syntax error.  It stops at the
+ * placeholder's first character, or at the second if the first can end a name.
+ */
+static bool
+find_at_fault(const ScriptRun *run, OpenPlaceholder *placeholder)
 {
-	char *copy = pg_strdup(text);
-	char *end = copy;
+	const SentStatement *statement = run_failed_statement(run);
+	const char *place =
+		*run->error->query ? run->error->query : statement->text;
 
-	for (; *text != '\0'; text++)
+	if (!error_is(run->error, SYNTAX_ERROR) || run->error->position == 0)
+		return false;
+	for (int i = 1; i < run->error->position && *place != '\0'; i++)
+		place += PQmblenBounded(place, PG_UTF8);
+	for (const char *list = statement->placeholders;
+		 next_placeholder(&list, placeholder);)
 	{
-		if (*text != ' ')
-			*end++ = *text;
+		if (begins_with(place, placeholder->spelling) ||
+			begins_with(place, placeholder->spelling + 1))
+			return true;
 	}
-	*end = '\0';
-	return copy;
-}
-
-static void
-replace_in(SentStatement *statement, const char *placeholder, const char *name)
-{
-	const char *rest = statement->text;
-	const char *found;
-	StringInfoData text;
-
-	if (first_placeholder(rest) == NULL)
-		return;
-	initStringInfo(&text);
-	while ((found = first_placeholder(rest)) != NULL)
-	{
-		int before = strstr(rest, found) - rest;
-
-		appendStringInfo(
-			&text, "%.*s%s", before, rest,
-			strcmp(without_spaces(found), without_spaces(placeholder)) == 0
-				? name
-				: found);
-		rest += before + strlen(found);
-	}
-	appendStringInfoString(&text, rest);
-	statement->text = text.data;
+	return false;
 }
 
 bool
 placeholder_is_at_fault(const ScriptRun *run)
 {
-	return error_is(run->error, SYNTAX_ERROR) &&
-		   first_placeholder(run_failed_statement(run)->text) != NULL;
+	return find_at_fault(run, &(OpenPlaceholder){0});
 }
 
-/*
- * Does a file use a placeholder as a schema, or as a role in GRANT or OWNER TO?
- */
+/* Does a file use a placeholder as a schema or a role anywhere? */
 static bool
-names_schema_or_role(const char *text, const char *placeholder)
+is_used_as_name(const SentScript *script, const char *dummy)
 {
-	return strstr(text, psprintf("%s.", placeholder)) != NULL ||
-		   (text_mentions(text, psprintf("to %s", placeholder)) &&
-			(text_mentions(text, "grant") || text_mentions(text, "owner")));
+	for (int i = 0; i < script->count; i++)
+	{
+		if (strstr(script->statements[i].placeholders,
+				   psprintf("name %s ", dummy)) != NULL)
+			return true;
+	}
+	return false;
+}
+
+/* Put a name in place of one placeholder, however the statement spells it. */
+static void
+fill_in(SentStatement *statement, const char *dummy, const char *name)
+{
+	OpenPlaceholder placeholder;
+
+	for (const char *list = statement->placeholders;
+		 next_placeholder(&list, &placeholder);)
+	{
+		if (strcmp(placeholder.dummy, dummy) != 0)
+			continue;
+		statement->text =
+			text_replace(statement->text, placeholder.spelling, name);
+		statement->names = text_replace(statement->names, dummy, name);
+		statement->subject = text_replace(statement->subject, dummy, name);
+		return;
+	}
 }
 
 bool
 placeholders_stand_in(const ScriptRun *run, const Array *scripts)
 {
 	static int count;
-	const char *placeholder =
-		first_placeholder(run_failed_statement(run)->text);
+	OpenPlaceholder placeholder;
 	const char *name;
 
-	if (!placeholder_is_at_fault(run) ||
-		!names_schema_or_role(run->script->file->text, placeholder))
+	if (!find_at_fault(run, &placeholder) ||
+		!is_used_as_name(run->script, placeholder.dummy))
 		return false;
-
 	name = psprintf(NAME_PREFIX "%d", ++count);
 	warn("%s has no value, so \"%s\" stands in for it; --var can give one",
-		 placeholder, name);
+		 placeholder.spelling, name);
+
 	for (int i = 0; i < scripts->count; i++)
 	{
 		const SentScript *script = scripts->items[i];
 
 		for (int index = 0; index < script->count; index++)
-			replace_in(&script->statements[index], placeholder, name);
+			fill_in(&script->statements[index], placeholder.dummy, name);
 	}
-	return strstr(run_failed_statement(run)->text, placeholder) == NULL;
+	return strstr(run_failed_statement(run)->text, placeholder.spelling) ==
+		   NULL;
 }

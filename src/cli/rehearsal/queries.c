@@ -11,7 +11,7 @@
 
 #include "cli/base/message.h"
 #include "cli/base/query.h"
-#include "cli/rehearsal/observe.h"
+#include "cli/rehearsal/blame.h"
 #include "cli/rehearsal/queries.h"
 #include "cli/rehearsal/server_error.h"
 
@@ -33,6 +33,7 @@ static const char columns_query[] =
 	"SELECT column_name, replace(format_type(type::oid, NULL), 'character varying', 'text')"
 	" FROM jsonb_to_recordset($1) AS c (column_name text, type bigint)";
 
+/* Return the error in a result, or NULL, and free the result. */
 static ServerError *
 error_in(PGconn *session, PGresult *result)
 {
@@ -72,6 +73,7 @@ prepare(PGconn *session, const char *text)
 	return error;
 }
 
+/* List the name and type of each column of a prepared statement. */
 static PGresult *
 list_columns(PGconn *session, const PGresult *description)
 {
@@ -92,6 +94,7 @@ list_columns(PGconn *session, const PGresult *description)
 						  (const char *[]){json_text(columns), NULL});
 }
 
+/* Plan the prepared statement for any values.  Returns the error, or NULL. */
 static ServerError *
 plan(PGconn *session, int parameters)
 {
@@ -200,6 +203,7 @@ new_error(const Preparation *before, const Preparation *after)
 											  : after->plan_error;
 }
 
+/* Prepare a query after the deploy, and observe how it has changed. */
 static void
 retry_one(PGconn *session, const AppQuery *query, const Preparation *before,
 		  const Array *scripts)
@@ -207,30 +211,29 @@ retry_one(PGconn *session, const AppQuery *query, const Preparation *before,
 	Preparation after = prepare_one(session, query);
 	const ServerError *error = new_error(before, &after);
 	const char *change = NULL;
-	Array names = {0};
+	Clues clues = {.text = query->text};
 	Blame blame;
 
-	append_table_names(&names, query->text);
 	if (error != NULL)
 	{
 		change = psprintf("now fails: %s", error->message);
-		append_quoted_names(&names, error->message);
+		clues_add_quoted(&clues, error->message);
 	}
 	else if (before->error == NULL)
-		change = change_in_result(before->columns, after.columns, &names);
+		change = change_in_result(before->columns, after.columns, &clues.names);
 	PQclear(after.columns);
 
 	if (change != NULL)
 	{
-		array_append(&names, "drop");
-		observe(blame_by_names(scripts, &names), OBSERVED_QUERY,
+		clues.traits = TRAIT_DROPS | TRAIT_RENAMES;
+		observe(blame_by_clues(scripts, &clues), TRIAL_CLIENTS, OBSERVED_QUERY,
 				psprintf("The query at %s %s. It is: %s", query->place, change,
 						 abbreviated(query->text)));
 	}
 	else if (after.error != NULL && !error_is(after.error, MISSING_NAMES) &&
-			 (blame = blame_by_names(scripts, &names)).score > 0)
+			 (blame = blame_by_clues(scripts, &clues)).score > 0)
 		observe(
-			blame, OBSERVED_UNTRIED,
+			blame, TRIAL_CLIENTS, OBSERVED_UNTRIED,
 			psprintf(
 				"The query at %s uses this table, and could not be prepared: %s",
 				query->place, after.error->message));

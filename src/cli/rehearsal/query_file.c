@@ -11,6 +11,7 @@
 
 #include "cli/base/message.h"
 #include "cli/base/query.h"
+#include "cli/base/words.h"
 #include "cli/rehearsal/query_file.h"
 
 #define NAME_CHARACTERS                                                        \
@@ -21,58 +22,23 @@
  * allows no parameter.  We rewrite the two such places that are common.
  */
 static const char select_query[] =
-	"SELECT regexp_replace(regexp_replace(query,"
+	"SELECT n, s.query FROM (SELECT row_number() OVER (), regexp_replace(regexp_replace(query,"
 	" '\\m(date|interval|timestamp|timestamptz|time)\\s+(\\$\\d+)', '\\2::\\1', 'gi'),"
 	" '\\mextract\\s*\\(\\s*(\\$\\d+)\\s+from\\M', 'pg_catalog.extract(\\1::text,', 'gi')"
-	" FROM pg_temp.export";
+	" FROM pg_temp.export) AS e (n, text), idemkey.list_statements("
+	"  jsonb_build_array(jsonb_build_object('name', 'query.sql', 'script', coalesce(text, ''))), '{}', false) AS s"
+	" WHERE s.query IS NOT NULL";
 
-/* Return the query that PREPARE or COPY would run, or else the statement. */
-static const char *
-query_within(const SentStatement *statement)
-{
-	const char *text = statement->text;
-	const char *open = strchr(text, '(');
-	const char *close = strrchr(text, ')');
-	const char *name = text + strcspn(text, " \t\r\n(");
-
-	for (const char *p = text;
-		 statement_begins(statement, "prepare") && *p != '\0'; p++)
-	{
-		if (strchr(" \t\r\n)", *p) &&
-			statement_begins(&(SentStatement){.text = p + 1}, "as"))
-			return p + strlen(" as");
-	}
-	if (!statement_begins(statement, "copy"))
-		return text;
-
-	name += strspn(name, " \t\r\n");
-	if (name == open && close != NULL)
-		return pnstrdup(
-			open,
-			(strstr(open, ") TO ") ? strstr(open, ") TO ") : close) + 1 - open);
-	if (open != NULL && close != NULL &&
-		!text_mentions(pnstrdup(name, open - name), "stdin") &&
-		!text_mentions(pnstrdup(name, open - name), "stdout"))
-		return psprintf("SELECT %.*s FROM %.*s", (int) strcspn(open + 1, ")"),
-						open + 1, (int) (open - name), name);
-	return psprintf("SELECT * FROM %.*s", (int) strcspn(name, " \t\r\n"), name);
-}
-
+/* An export also has DDL and the like, for which the server gives no text. */
 static void
-add_query(Array *queries, const char *place, const SentStatement *statement)
+add_query(Array *queries, const char *place, const char *text)
 {
 	AppQuery *query;
 
-	/* An export also has the statements of tools and of earlier migrations. */
-	if (statement->text == NULL ||
-		statement_begins(
-			statement,
-			"alter analyze begin checkpoint comment commit create "
-			"deallocate discard do drop end grant listen release reset revoke "
-			"rollback savepoint set show start unlisten vacuum"))
+	if (text == NULL)
 		return;
 	query = pg_malloc(sizeof(AppQuery));
-	*query = (AppQuery){place, query_within(statement)};
+	*query = (AppQuery){place, text};
 	array_append(queries, query);
 }
 
@@ -109,6 +75,7 @@ csv_columns(const char *text)
 	return has_query ? columns.data : NULL;
 }
 
+/* Have the server read an export, into a table with these columns. */
 static void
 read_csv(Array *queries, PGconn *connection, const MigrationFile *file,
 		 const char *columns)
@@ -133,8 +100,10 @@ read_csv(Array *queries, PGconn *connection, const MigrationFile *file,
 
 	result = database_query(connection, select_query, NULL);
 	for (int row = 0; row < PQntuples(result); row++)
-		add_query(queries, psprintf("row %d of %s", row + 1, file->name),
-				  &(SentStatement){.text = result_text(result, row, 0)});
+		add_query(
+			queries,
+			psprintf("row %s of %s", PQgetvalue(result, row, 0), file->name),
+			result_text(result, row, 1));
 	PQclear(database_query(connection, "ROLLBACK", NULL));
 }
 
@@ -155,12 +124,12 @@ query_file_read(PGconn *connection, const Flags *options, MigrationFile *file)
 	else
 	{
 		const SentScript *script =
-			script_load(connection, options, file, false);
+			script_load_queries(connection, options, file);
 
 		for (int i = 0; i < script->count; i++)
 			add_query(&queries,
 					  psprintf("%s:%d", file->name, script->statements[i].line),
-					  &script->statements[i]);
+					  script->statements[i].query);
 	}
 	if (queries.count == 0)
 		fail("%s: the file has no query", file->name);

@@ -8,6 +8,7 @@
 
 #include "cli/base/escape.h"
 #include "cli/base/query.h"
+#include "cli/base/words.h"
 #include "cli/rehearsal/rows.h"
 #include "cli/rehearsal/sql/sql.h"
 #include "rehearsal/rows/filling.h"
@@ -25,7 +26,8 @@ enum
 	TOUCHED_QUALIFIED_NAME,
 	TOUCHED_KIND,
 	TOUCHED_IS_AFFECTED,
-	TOUCHED_IS_CUT_SHORT
+	TOUCHED_IS_CUT_SHORT,
+	TOUCHED_HAS_POLICIES
 };
 
 typedef struct FilledTable
@@ -42,9 +44,8 @@ static const Unfilled too_many = {"",
 								  " objects, and only that many were tried"};
 
 /* Triggers must not fire.  The catalogs have no statistics to plan joins by. */
-static const char prepare_commands[] =
-	"BEGIN; SET LOCAL session_replication_role = replica; SET LOCAL enable_nestloop = off;"
-	"SELECT pg_current_xact_id()::xid";
+#define FILLING_SETTINGS                                                       \
+	"SET LOCAL session_replication_role = replica; SET LOCAL enable_nestloop = off;"
 
 static const char fill_query[] =
 	"SELECT * FROM pg_temp.fill($1, $2, ARRAY(SELECT jsonb_array_elements_text($3)),"
@@ -61,11 +62,11 @@ json_of_strings(const Array *strings)
 	return json_text(list);
 }
 
-static char *
-list_statements(const Array *scripts)
+/* Append the text of each statement of some SentScripts, and all their names.
+ */
+static void
+list_statements(const Array *scripts, Array *texts, StringInfo names)
 {
-	Array texts = {0};
-
 	for (int i = 0; i < scripts->count; i++)
 	{
 		const SentScript *script = scripts->items[i];
@@ -73,12 +74,27 @@ list_statements(const Array *scripts)
 		for (int index = 0; index < script->count; index++)
 		{
 			if (script->statements[index].text != NULL)
-				array_append(&texts, script->statements[index].text);
+				array_append(texts, script->statements[index].text);
+			appendStringInfoString(names, script->statements[index].names);
 		}
 	}
-	return json_of_strings(&texts);
 }
 
+/* Append statements whose conditions are those of some tables' policies. */
+static void
+list_policies(PGconn *session, const char *relids, Array *texts)
+{
+	PGresult *queries;
+
+	PQclear(database_query(session, settings_sql, NULL));
+	queries =
+		database_query(session, policies_sql, (const char *[]){relids, NULL});
+	for (int row = 0; row < PQntuples(queries); row++)
+		array_append(texts, pg_strdup(PQgetvalue(queries, row, 0)));
+	PQclear(queries);
+}
+
+/* Find a table by its name, or add it. */
 static FilledTable *
 table_named(MadeUpRows *rows, const char *qualified_name, const char *name)
 {
@@ -106,6 +122,7 @@ append_item(StringInfo list, const char *item)
 	appendStringInfo(list, "%s%s", list->len > 0 ? "," : "", item);
 }
 
+/* Note what one row of fill()'s result says of its table. */
 static void
 note_filled(MadeUpRows *rows, const PGresult *filled, int row)
 {
@@ -132,6 +149,7 @@ note_filled(MadeUpRows *rows, const PGresult *filled, int row)
 	}
 }
 
+/* Call fill(), with the arguments of fill_query. */
 static void
 fill(MadeUpRows *rows, PGconn *session, const char *const *arguments)
 {
@@ -150,10 +168,13 @@ fill(MadeUpRows *rows, PGconn *session, const char *const *arguments)
 	PQclear(filled);
 }
 
-void
-rows_make(MadeUpRows *rows, PGconn *session)
+/* Fill the tables, in a transaction that has the FILLING_SETTINGS. */
+static void
+fill_touched(MadeUpRows *rows, PGconn *session)
 {
-	char *statements = list_statements(rows->scripts);
+	Array statements = {0};
+	bool has_policies = false;
+	StringInfoData names;
 	StringInfoData affected;
 	StringInfoData relids;
 	StringInfoData fillings;
@@ -164,10 +185,13 @@ rows_make(MadeUpRows *rows, PGconn *session)
 	initStringInfo(&affected);
 	initStringInfo(&relids);
 	initStringInfo(&fillings);
-	rows->transaction =
-		PQgetvalue(database_query(session, prepare_commands, NULL), 0, 0);
-	touched = database_query(session, touched_sql,
-							 (const char *[]){statements, MOST_OBJECTS, NULL});
+	initStringInfo(&names);
+	list_statements(rows->scripts, &statements, &names);
+	touched = database_query(
+		session, touched_sql,
+		(const char *[]){
+			names.data, MOST_OBJECTS,
+			scripts_have(rows->scripts, TRAIT_WIDE) ? "true" : "false", NULL});
 	if (PQntuples(touched) > 0 &&
 		*PQgetvalue(touched, 0, TOUCHED_IS_CUT_SHORT) == 't')
 		array_append(&rows->unfilled, &too_many);
@@ -187,20 +211,47 @@ rows_make(MadeUpRows *rows, PGconn *session)
 			table_named(rows, PQgetvalue(touched, row, TOUCHED_QUALIFIED_NAME),
 						PQgetvalue(touched, row, TOUCHED_NAME));
 		table->relid = atooid(oid);
+		has_policies |= *PQgetvalue(touched, row, TOUCHED_HAS_POLICIES) == 't';
 		append_item(&relids, oid);
 		append_item(&fillings,
 					psprintf("%d", rows->none ? FILLING_NONE : table->filling));
 	}
 	rows->affected = affected.len > 0 ? psprintf("{%s}", affected.data) : NULL;
+	rows->has_policies =
+		has_policies || scripts_have(rows->scripts, TRAIT_SETS_POLICY);
+	if (has_policies)
+		list_policies(session, psprintf("{%s}", relids.data), &statements);
 	if (PQntuples(touched) > 0)
 		fill(rows, session,
-			 (const char *[]){psprintf("{%s}", relids.data),
-							  psprintf("{%s}", fillings.data), statements,
-							  json_of_strings(&rows->not_null),
-							  psprintf("{%s}", affected.data), NULL});
-	PQclear(database_query(session, "COMMIT", NULL));
+			 (const char *[]){
+				 psprintf("{%s}", relids.data), psprintf("{%s}", fillings.data),
+				 json_of_strings(&statements), json_of_strings(&rows->not_null),
+				 psprintf("{%s}", affected.data), NULL});
 	PQclear(touched);
-	pg_free(statements);
+	pg_free(names.data);
+}
+
+void
+rows_make(MadeUpRows *rows, PGconn *session)
+{
+	rows->transaction =
+		PQgetvalue(database_query(session,
+								  "BEGIN;" FILLING_SETTINGS
+								  "SELECT pg_current_xact_id()::xid",
+								  NULL),
+				   0, 0);
+	fill_touched(rows, session);
+	PQclear(database_query(session, "COMMIT", NULL));
+}
+
+void
+rows_make_uncommitted(MadeUpRows *rows, PGconn *session)
+{
+	PQclear(database_query(session, FILLING_SETTINGS, NULL));
+	fill_touched(rows, session);
+	PQclear(database_query(
+		session, "RESET session_replication_role; RESET enable_nestloop",
+		NULL));
 }
 
 void
@@ -225,32 +276,17 @@ rows_remove(const MadeUpRows *rows, PGconn *session)
 
 /* Choose a table's next filling.  We pass over those that would fail alike. */
 static Filling
-next_filling(Filling filling, const ScriptRun *run)
+next_filling(Filling filling, const ServerError *error, bool is_certain)
 {
-	const char *statement = run_failed_statement(run)->text;
-
-	if (error_is(run->error, DUPLICATES))
-		return filling + 1;
-
-	/* Every row has a null in a column that is just being added. */
-	if (error_is(run->error, NOT_NULL_VIOLATION) &&
-		text_mentions(statement, "add") && text_mentions(statement, "not null"))
-		return FILLING_NONE;
-	return Max(filling + 1, FILLING_TIDY);
-}
-
-/* Ask for no nulls in an error's column.  False if that cannot help. */
-static bool
-forbid_nulls(MadeUpRows *rows, const ScriptRun *run)
-{
-	return error_is(run->error, NOT_NULL_VIOLATION) &&
-		   next_filling(FILLING_VARIED, run) != FILLING_NONE &&
-		   array_add_string(&rows->not_null, run->error->column);
+	if (error_is(error, DUPLICATES))
+		return is_certain ? Max(filling + 1, FILLING_SINGLE) : filling + 1;
+	return is_certain ? FILLING_NONE : Max(filling + 1, FILLING_TIDY);
 }
 
 /* Reduce the tables that some text names, or all if it is NULL.  Any such? */
 static bool
-reduce_named(MadeUpRows *rows, const ScriptRun *run, const char *text)
+reduce_named(MadeUpRows *rows, const ServerError *error, bool is_certain,
+			 const char *text)
 {
 	bool found = false;
 
@@ -262,20 +298,23 @@ reduce_named(MadeUpRows *rows, const ScriptRun *run, const char *text)
 			(text != NULL && !text_mentions(text, table->name)))
 			continue;
 		found = true;
-		table->filling = next_filling(table->filling, run);
+		table->filling = next_filling(table->filling, error, is_certain);
 	}
 	return found;
 }
 
 void
-rows_reduce(MadeUpRows *rows, const ScriptRun *run)
+rows_reduce(MadeUpRows *rows, const ScriptRun *run, bool is_certain)
 {
 	const ServerError *error = run->error;
 
 	if (!error_depends_on_values(error))
 		rows->none = true;
-	else if (!forbid_nulls(rows, run) &&
-			 !reduce_named(rows, run, error->table) &&
-			 !reduce_named(rows, run, run_failed_statement(run)->text))
-		reduce_named(rows, run, NULL);
+	else if (!is_certain && error_is(error, NOT_NULL_VIOLATION) &&
+			 array_add_string(&rows->not_null, error->column))
+		return;
+	else if (!reduce_named(rows, error, is_certain, error->table) &&
+			 !reduce_named(rows, error, is_certain,
+						   run_failed_statement(run)->names))
+		reduce_named(rows, error, is_certain, NULL);
 }

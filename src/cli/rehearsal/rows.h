@@ -28,20 +28,28 @@ typedef struct MadeUpRows
 	/* Set by rows_make() */
 	bool any;
 	bool has_functions; /* might a statement on those tables call one? */
+	bool has_policies;	/* has one of them any, before the deploy or after? */
 	Array unfilled;
-	char
-		*affected; /* an array of the OIDs that old code is tried on, or NULL */
-	char
-		*examples; /* JSON: for each table, a row to insert and one to change */
+
+	/* An array of the OIDs that old code is tried on, or NULL */
+	char *affected;
+
+	/* JSON: for each table, a row to insert and one to change */
+	char *examples;
 } MadeUpRows;
 
 /* Fill the tables that the deploy touches.  Pass stage_client()'s session. */
 extern void rows_make(MadeUpRows *rows, PGconn *session);
 
+/* Likewise, within the transaction that the session has open. */
+extern void rows_make_uncommitted(MadeUpRows *rows, PGconn *session);
+
 /* Delete what rows_make() made.  Nothing else may have committed since. */
 extern void rows_remove(const MadeUpRows *rows, PGconn *session);
 
-/* Plan fewer or plainer rows in the tables on which a run failed. */
-extern void rows_reduce(MadeUpRows *rows, const ScriptRun *run);
+/* Plan fewer or plainer rows in the tables on which a run failed.  If the
+ * failure is certain, plainer rows will not help. */
+extern void rows_reduce(MadeUpRows *rows, const ScriptRun *run,
+						bool is_certain);
 
 #endif /* IDEMKEY_CLI_ROWS_H */

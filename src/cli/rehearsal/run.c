@@ -19,7 +19,7 @@
 
 #define OBSERVE "SHOW idemkey_lint.observed"
 
-/* With these, src/rehearsal/watch.c and fence.c end a session. */
+/* With these, src/rehearsal/watch and fence.c end a session. */
 #define CRASH_SHUTDOWN "57P02"
 #define DATABASE_DROPPED "57P04"
 
@@ -47,6 +47,7 @@ run_set_time_limit(int seconds)
 	sigaction(SIGALRM, &action, NULL);
 }
 
+/* Send the data of a COPY FROM STDIN, or discard that of a COPY TO STDOUT. */
 static void
 exchange_data(PGconn *session, ExecStatusType status, const char *data)
 {
@@ -65,7 +66,7 @@ exchange_data(PGconn *session, ExecStatusType status, const char *data)
 /* Run a statement, discarding its rows.  Returns its error, or NULL. */
 static ServerError *
 send_statement(PGconn *session, const SentStatement *statement,
-			   Observation *seen)
+			   StatementReport *report)
 {
 	ServerError *error = NULL;
 	PGresult *result;
@@ -82,28 +83,42 @@ send_statement(PGconn *session, const SentStatement *statement,
 			error = error_read(session, result);
 
 		/* SELECT f(id) FROM t may be a data change that found no rows. */
-		seen->found_none |= status == PGRES_TUPLES_OK &&
-							strcmp(PQcmdStatus(result), "SELECT 0") == 0;
+		report->found_none |= status == PGRES_TUPLES_OK &&
+							  strcmp(PQcmdStatus(result), "SELECT 0") == 0;
 		PQclear(result);
 	}
 	return error;
 }
 
-/* Read the report of src/rehearsal/watch.c.  False if the session has ended. */
 static bool
-read_report(PGconn *session, Observation *seen)
+is_true(const Json *object, const char *key)
+{
+	return strcmp(json_get(object, key)->text, "true") == 0;
+}
+
+/*
+ * Read the report of src/rehearsal/watch on the current statement.  False if
+ * the session has ended.
+ */
+static bool
+read_report(ScriptRun *run, PGconn *session, StatementReport *report)
 {
 	PGresult *result = PQexec(session, OBSERVE);
 	bool answered = PQresultStatus(result) == PGRES_TUPLES_OK;
 
 	if (answered)
 	{
-		char *rest = PQgetvalue(result, 0, 0);
+		const Json *json = json_parse(valid_utf8(PQgetvalue(result, 0, 0)),
+									  "the scratch server's report");
 
-		seen->commits = strtoint(rest, &rest, 10);
-		seen->changed_rows = strtoint(rest, &rest, 10);
-		seen->found_none |= strtoint(rest, &rest, 10);
-		seen->work = rest[1] != '\0' ? valid_utf8(rest + 1) : NULL;
+		run->commits = report->commits =
+			strtoint(json_get(json, "commits")->text, NULL, 10);
+		report->wrote_rows = is_true(json, "wrote_rows");
+		report->changed_values = is_true(json, "changed_values");
+		report->found_none |= is_true(json, "found_none");
+		report->work = json_get(json, "work")->text;
+		events_read(&run->events, json_get(json, "events"), run->script,
+					run_failed_statement(run) - run->script->statements);
 	}
 	PQclear(result);
 	return answered;
@@ -126,10 +141,10 @@ blame_refusals(ScriptRun *run)
 }
 
 static void
-run_statement(ScriptRun *run, PGconn *session, bool watched)
+run_statement(ScriptRun *run, PGconn *session)
 {
 	const SentStatement *statement = &run->script->statements[run->reached];
-	Observation seen = {0};
+	StatementReport report = {0};
 
 	if (statement->unsendable != NULL)
 	{
@@ -139,8 +154,9 @@ run_statement(ScriptRun *run, PGconn *session, bool watched)
 	pg_free(network_take_refused());
 	alarm(time_limit);
 	if (statement->left_out == NULL)
-		run->error = send_statement(session, statement, &seen);
-	if (run->error == NULL && watched && !read_report(session, &seen))
+		run->error = send_statement(session, statement, &report);
+	if (run->error == NULL && run->reports != NULL &&
+		!read_report(run, session, &report))
 		run->error = error_read(session, NULL);
 	alarm(0);
 	blame_refusals(run);
@@ -153,45 +169,32 @@ run_statement(ScriptRun *run, PGconn *session, bool watched)
 	if (run->error != NULL)
 		return;
 
-	run->seen[run->reached++] = seen;
-	run->commits = seen.commits;
-	if (PQtransactionStatus(session) == PQTRANS_IDLE)
+	report.is_uncommitted = PQtransactionStatus(session) != PQTRANS_IDLE;
+	if (run->reports != NULL)
+		run->reports[run->reached] = report;
+	run->reached++;
+	if (!report.is_uncommitted)
 		run->kept = run->reached;
 }
 
 /*
- * Update the count of commits after an error.  A procedure may have committed
- * before it failed.
+ * Run to the end or the first error.  A statement that fails has a report too,
+ * since a procedure may have committed first.
  */
 static void
-count_last_commits(ScriptRun *run, PGconn *session)
-{
-	Observation seen = {0};
-
-	PQclear(PQexec(session, "ROLLBACK"));
-	if (read_report(session, &seen))
-		run->commits = seen.commits;
-	pg_free(seen.work);
-}
-
-static ScriptRun
-begin_run(const SentScript *script, int first)
-{
-	return (ScriptRun){script, pg_malloc0(script->count * sizeof(Observation)),
-					   first, first};
-}
-
-static void
-run_statements(ScriptRun *run, PGconn *session, bool watched)
+run_statements(ScriptRun *run, PGconn *session)
 {
 	timed_out = false;
 	while (run->error == NULL && run->reached < run->script->count)
-		run_statement(run, session, watched);
+		run_statement(run, session);
 	if (run->error == NULL && run->kept < run->reached)
 		run->error = error_of_text(
 			"the file leaves a transaction open, whose work is lost");
-	if (run->error != NULL)
-		count_last_commits(run, session);
+	if (run->error == NULL)
+		return;
+	PQclear(PQexec(session, "ROLLBACK"));
+	if (run->reports != NULL)
+		read_report(run, session, &(StatementReport){0});
 }
 
 static void
@@ -203,67 +206,40 @@ end_run(const ScriptRun *run, PGconn *session)
 }
 
 ScriptRun
-run_without_reports(const SentScript *script)
+run_script(const SentScript *script, RunPlan plan)
 {
-	PGconn *session = stage_session(0);
-	ScriptRun run = begin_run(script, 0);
+	PGconn *session = stage_session(plan.fatal_commit);
+	ScriptRun run = {script, plan.first, plan.first};
 
-	run_statements(&run, session, false);
-	end_run(&run, session);
-	return run;
-}
-
-ScriptRun
-run_script(const SentScript *script, int first, int fatal_commit)
-{
-	PGconn *session = stage_session(fatal_commit);
-	ScriptRun run = begin_run(script, first);
-
-	/* The first SHOW makes the session list the tables to watch. */
-	PQclear(database_query(session, OBSERVE, NULL));
-	run_statements(&run, session, true);
-	end_run(&run, session);
-	return run;
-}
-
-/*
- * Is a session as good as new after a script and DISCARD ALL?  Not if it may
- * have compiled a function, or if new sessions would get other settings.
- */
-static bool
-leaves_session_clean(const SentScript *script)
-{
-	for (int i = 0; i < script->count; i++)
+	/* The first SHOW makes the session start to record. */
+	if (plan.with_reports)
 	{
-		const char *text = script->statements[i].text;
-
-		if (text_mentions(text, "function") ||
-			text_mentions(text, "procedure") ||
-			((text_mentions(text, "set") || text_mentions(text, "reset")) &&
-			 !text_mentions(text, "table")))
-			return false;
+		run.reports = pg_malloc0(script->count * sizeof(StatementReport));
+		PQclear(database_query(session, OBSERVE, NULL));
 	}
-	return script_is_simple(script);
+	run_statements(&run, session);
+	end_run(&run, session);
+	return run;
 }
 
 ScriptRun
 run_with_remedy(const SentScript *script, Remedy remedy, PGconn **shared)
 {
 	PGconn *session = shared && *shared ? *shared : stage_session(UNWATCHED);
-	ScriptRun run = begin_run(script, 0);
+	ScriptRun run = {script};
 	bool is_kept;
 
-	run_statements(&run, session, false);
+	run_statements(&run, session);
 	while (run.error != NULL && PQstatus(session) == CONNECTION_OK &&
 		   remedy != NULL && remedy(&run))
 	{
 		run.error = NULL;
 		run.reached = run.kept;
-		run_statements(&run, session, false);
+		run_statements(&run, session);
 	}
 
-	is_kept =
-		shared != NULL && run.error == NULL && leaves_session_clean(script);
+	is_kept = shared != NULL && run.error == NULL && script_is_simple(script) &&
+			  !script_has(script, TRAIT_ALTERS_SESSION);
 	if (is_kept)
 		PQclear(database_query(session, "DISCARD ALL", NULL));
 	else
@@ -276,13 +252,13 @@ run_with_remedy(const SentScript *script, Remedy remedy, PGconn **shared)
 ScriptRun
 run_uncommitted(const SentScript *script, PGconn *session)
 {
-	ScriptRun run = begin_run(script, 0);
+	ScriptRun run = {script};
 
 	timed_out = false;
 	PQclear(database_query(session, "BEGIN", NULL));
 	while (run.error == NULL && run.reached < script->count &&
-		   !statement_begins(&script->statements[run.reached], "commit"))
-		run_statement(&run, session, false);
+		   !statement_has(&script->statements[run.reached], TRAIT_COMMITS))
+		run_statement(&run, session);
 	if (run.timed_out)
 		child_wait();
 	return run;
@@ -300,18 +276,25 @@ run_known_good(const Array *scripts)
 		if (run.error != NULL)
 			fail("%s fails in a new database, at %s", run.script->file->name,
 				 run_failure(&run));
-		run_free(&run);
 	}
 	if (session != NULL)
 		copies_disconnect(session);
 }
 
-void
-run_free(ScriptRun *run)
+const char *
+run_why_idle(const ScriptRun *run, int index)
 {
-	for (int i = 0; i < run->reached; i++)
-		pg_free(run->seen[i].work);
-	pg_free(run->seen);
+	const SentStatement *statement = &run->script->statements[index];
+	const StatementReport *report = &run->reports[index];
+
+	if (statement->left_out != NULL)
+		return *statement->left_out ? statement->left_out : NULL;
+	if (report->found_none ||
+		(statement_has(statement, TRAIT_CHANGES_DATA) && !report->wrote_rows))
+		return "touches no row, so it is not exercised";
+	return report->wrote_rows && !report->changed_values
+			   ? "changes no value, so it is not exercised"
+			   : NULL;
 }
 
 bool

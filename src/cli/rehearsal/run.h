@@ -5,40 +5,48 @@
 #ifndef IDEMKEY_CLI_RUN_H
 #define IDEMKEY_CLI_RUN_H
 
-#include "cli/rehearsal/script.h"
+#include "cli/rehearsal/events.h"
 #include "cli/rehearsal/server_error.h"
 
-/* What one statement did.  It is all zero if the statement did not complete. */
-typedef struct Observation
+/* What the server says that a statement did, besides its Events */
+typedef struct StatementReport
 {
 	int commits; /* commits with writes, up to the statement's end */
-	bool changed_rows;
-	bool found_none; /* did a write or a query find no rows? */
-	char *work;		 /* its locks, rewrites and scans in words, or NULL */
-} Observation;
+	bool is_uncommitted;
+	bool wrote_rows;
+	bool changed_values; /* writing equal values is no change */
+	bool found_none;	 /* did a write or a query find no rows? */
+	const char *work;	 /* its locks, rewrites and scans in words */
+} StatementReport;
 
 typedef struct ScriptRun
 {
 	const SentScript *script;
-	Observation *seen;	/* for each statement */
 	int reached;		/* number of statements that succeeded */
 	int kept;			/* number of those that were committed */
 	ServerError *error; /* NULL if it ran to the end */
 	bool timed_out;		/* if so, the server has been stopped */
+
+	/* Only with RunPlan.with_reports */
+	StatementReport *reports; /* for each statement that succeeded */
+	Array events;			  /* also those of the one that failed */
 	int commits;
 } ScriptRun;
+
+/* How to run a script */
+typedef struct RunPlan
+{
+	int first;		  /* the statement to start at */
+	int fatal_commit; /* see stage_session() */
+	bool with_reports;
+} RunPlan;
 
 /* Removes the cause of a run's error, if it can, and says whether it has. */
 typedef bool (*Remedy)(const ScriptRun *run);
 
 extern void run_set_time_limit(int seconds);
 
-/* Run from statement "first" on.  For fatal_commit, see stage_session(). */
-extern ScriptRun run_script(const SentScript *script, int first,
-							int fatal_commit);
-
-/* Run it all, but do not ask what each statement did. */
-extern ScriptRun run_without_reports(const SentScript *script);
+extern ScriptRun run_script(const SentScript *script, RunPlan plan);
 
 /*
  * Run unwatched.  After a remedy, which may be NULL, go on from the last
@@ -57,7 +65,9 @@ extern ScriptRun run_uncommitted(const SentScript *script, PGconn *session);
 
 /* Run SentScripts that are known to work. */
 extern void run_known_good(const Array *scripts);
-extern void run_free(ScriptRun *run);
+
+/* Say why a statement that succeeded shows nothing, or return NULL. */
+extern const char *run_why_idle(const ScriptRun *run, int index);
 
 /* Was it stopped at its fatal commit, or as it went to change the cluster? */
 extern bool run_was_cut(const ScriptRun *run);

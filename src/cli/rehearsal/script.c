@@ -1,10 +1,8 @@
 /*
  * script.c
- *		The statements of a migration, as the extension splits them.
+ *		The statements of a migration, as the server splits and describes them.
  */
 #include "postgres_fe.h"
-
-#include <ctype.h>
 
 #include "common/string.h"
 
@@ -14,7 +12,8 @@
 #include "cli/rehearsal/script.h"
 
 static const char query[] =
-	"SELECT line, statement, data, obstacle, resumes, changes_data"
+	"SELECT line, statement, data, obstacle, resumes, traits, subject, names,"
+	" CASE WHEN $4 THEN query END, placeholders"
 	" FROM idemkey.list_statements($1, $2, $3)";
 
 /* Convert a row.  Its strings point into the result, which is never freed. */
@@ -27,16 +26,21 @@ statement_at(const PGresult *result, int row)
 		.data = result_text(result, row, 2),
 		.unsendable = result_text(result, row, 3),
 		.resumes = *PQgetvalue(result, row, 4) == 't',
-		.changes_data = *PQgetvalue(result, row, 5) == 't',
+		.traits = strtoint(PQgetvalue(result, row, 5), NULL, 10),
+		.subject = PQgetvalue(result, row, 6),
+		.names = PQgetvalue(result, row, 7),
+		.query = result_text(result, row, 8),
+		.placeholders = PQgetvalue(result, row, 9),
 	};
 }
 
-SentScript *
-script_load(PGconn *connection, const Flags *options, MigrationFile *file,
-			bool down)
+static SentScript *
+load(PGconn *connection, const Flags *options, MigrationFile *file, bool down,
+	 bool with_queries)
 {
 	const char *values[] = {NULL, json_text(options->json),
-							down ? "true" : "false"};
+							down ? "true" : "false",
+							with_queries ? "true" : "false"};
 	SentScript *script = pg_malloc(sizeof(SentScript));
 	StringInfoData files;
 	PGresult *result;
@@ -60,49 +64,90 @@ script_load(PGconn *connection, const Flags *options, MigrationFile *file,
 	return script;
 }
 
-static bool
-is_name_character(char c)
+SentScript *
+script_load(PGconn *connection, const Flags *options, MigrationFile *file,
+			bool down)
 {
-	return IS_HIGHBIT_SET(c) || isalnum((unsigned char) c) || c == '_';
+	return load(connection, options, file, down, false);
 }
 
-static bool
-has_word_at(const char *text, const char *word, size_t length)
+SentScript *
+script_load_queries(PGconn *connection, const Flags *options,
+					MigrationFile *file)
 {
-	return pg_strncasecmp(text, word, length) == 0 &&
-		   !is_name_character(text[length]);
-}
-
-bool
-statement_begins(const SentStatement *statement, const char *words)
-{
-	while (statement->text != NULL && *words != '\0')
-	{
-		size_t length = strcspn(words, " ");
-
-		if (has_word_at(statement->text, words, length))
-			return true;
-		words += length + (words[length] == ' ');
-	}
-	return false;
+	return load(connection, options, file, false, true);
 }
 
 bool
-text_mentions(const char *text, const char *name)
+statement_names(const SentStatement *statement, const char *name)
 {
 	size_t length = strlen(name);
 
-	for (const char *p = text; p != NULL && length > 0 && *p != '\0'; p++)
+	for (const char *p = statement->names; p != NULL && *p != '\0';
+		 p = strchr(p + 1, '\n'))
 	{
-		if ((p == text || !is_name_character(p[-1])) &&
-			has_word_at(p, name, length))
+		if (pg_strncasecmp(p + 1, name, length) == 0 && p[length + 1] == '\n')
 			return true;
 	}
 	return false;
 }
 
 bool
-scripts_mention(const Array *scripts, const char *name)
+script_has_only(const SentScript *script, int traits)
+{
+	for (int i = 0; i < script->count; i++)
+	{
+		if (!statement_has(&script->statements[i], traits))
+			return false;
+	}
+	return true;
+}
+
+bool
+script_has(const SentScript *script, int traits)
+{
+	for (int i = 0; i < script->count; i++)
+	{
+		if (statement_has(&script->statements[i], traits))
+			return true;
+	}
+	return false;
+}
+
+bool
+script_may_commit_twice(const SentScript *script)
+{
+	if (script->count <= 1)
+		return script_has(script, TRAIT_BLOCK | TRAIT_CONCURRENT);
+	for (int i = 1; i < script->count - 1; i++)
+	{
+		if (statement_has(&script->statements[i],
+						  TRAIT_COMMITS | TRAIT_ROLLS_BACK))
+			return true;
+	}
+	return !statement_has(&script->statements[0], TRAIT_BEGINS);
+}
+
+bool
+script_is_simple(const SentScript *script)
+{
+	return script_has_only(script, TRAIT_DDL) &&
+		   !script_may_commit_twice(script);
+}
+
+bool
+scripts_have(const Array *scripts, int traits)
+{
+	for (int i = 0; i < scripts->count; i++)
+	{
+		if (script_has(scripts->items[i], traits))
+			return true;
+	}
+	return false;
+}
+
+bool
+scripts_name(const Array *scripts, const char *name)
 {
 	for (int i = 0; i < scripts->count; i++)
 	{
@@ -110,30 +155,11 @@ scripts_mention(const Array *scripts, const char *name)
 
 		for (int index = 0; index < script->count; index++)
 		{
-			if (text_mentions(script->statements[index].text, name))
+			if (statement_names(&script->statements[index], name))
 				return true;
 		}
 	}
 	return false;
-}
-
-static bool
-is_only_ddl(const SentScript *script)
-{
-	for (int i = 0; i < script->count; i++)
-	{
-		const SentStatement *statement = &script->statements[i];
-
-		if (statement->changes_data ||
-			!statement_begins(
-				statement,
-				"alter begin comment commit create drop grant revoke set") ||
-			(text_mentions(statement->text, "table") &&
-			 text_mentions(statement->text, "select") &&
-			 !text_mentions(statement->text, "grant")))
-			return false;
-	}
-	return true;
 }
 
 bool
@@ -141,32 +167,8 @@ scripts_are_only_ddl(const Array *scripts)
 {
 	for (int i = 0; i < scripts->count; i++)
 	{
-		if (!is_only_ddl(scripts->items[i]))
+		if (!script_has_only(scripts->items[i], TRAIT_DDL))
 			return false;
 	}
 	return true;
-}
-
-bool
-script_may_commit_twice(const SentScript *script)
-{
-	const SentStatement *first = script->statements;
-
-	if (script->count <= 1)
-		return script->count == 1 &&
-			   (statement_begins(first, "do call") ||
-				text_mentions(first->text, "concurrently"));
-	for (int i = 1; i < script->count - 1; i++)
-	{
-		if (statement_begins(&script->statements[i],
-							 "commit end rollback abort"))
-			return true;
-	}
-	return !statement_begins(first, "begin start");
-}
-
-bool
-script_is_simple(const SentScript *script)
-{
-	return is_only_ddl(script) && !script_may_commit_twice(script);
 }

@@ -8,7 +8,7 @@
 #include "postgres_fe.h"
 
 #include "cli/base/query.h"
-#include "cli/rehearsal/observe.h"
+#include "cli/rehearsal/blame.h"
 #include "cli/rehearsal/sequences.h"
 #include "cli/rehearsal/sql/sql.h"
 
@@ -31,27 +31,14 @@ enum
 	LAG_IS_UNIQUE
 };
 
-/* DDL can leave a sequence behind only with these. */
-static const char *const sequence_words[] = {"identity", "nextval", "restart"};
-
-static bool
-may_leave_behind(const Array *scripts)
-{
-	for (int i = 0; i < lengthof(sequence_words); i++)
-	{
-		if (scripts_mention(scripts, sequence_words[i]))
-			return true;
-	}
-	return !scripts_are_only_ddl(scripts);
-}
-
 /* Call visit() with a row for each column that is ahead of its sequence. */
 static bool
 visit_lags(PGconn *session,
 		   bool (*visit)(PGconn *, const PGresult *, const Array *),
 		   const Array *scripts)
 {
-	PGresult *queries = may_leave_behind(scripts)
+	PGresult *queries = scripts_have(scripts, TRAIT_MOVES_SEQUENCE) ||
+								!scripts_are_only_ddl(scripts)
 							? database_query(session, sequences_sql, NULL)
 							: NULL;
 	bool found = false;
@@ -68,6 +55,7 @@ visit_lags(PGconn *session,
 	return found;
 }
 
+/* Move a sequence past its column's highest value. */
 static bool
 catch_up(PGconn *session, const PGresult *lag, const Array *scripts)
 {
@@ -84,24 +72,23 @@ sequences_catch_up(PGconn *session, const Array *scripts)
 	visit_lags(session, catch_up, scripts);
 }
 
+/* Observe a sequence that will soon give a duplicate.  False if it will not. */
 static bool
 observe_lag(PGconn *session, const PGresult *lag, const Array *scripts)
 {
 	const char *table = PQgetvalue(lag, 0, LAG_TABLE);
 	const char *next = PQgetvalue(lag, 0, LAG_NEXT);
-	Array names = {0};
+	Clues clues = {.traits = TRAIT_MOVES_SEQUENCE};
 
 	if (*PQgetvalue(lag, 0, LAG_IS_UNIQUE) != 't' ||
 		strtod(PQgetvalue(lag, 0, LAG_NEAREST), NULL) - strtod(next, NULL) >
 			NEAR)
 		return false;
-	array_append(&names, table);
-	array_append(&names, PQgetvalue(lag, 0, LAG_SEQUENCE));
-	array_append(&names, PQgetvalue(lag, 0, LAG_COLUMN));
-	array_append(&names, "restart");
-	array_append(&names, "identity");
+	array_append(&clues.names, table);
+	array_append(&clues.names, PQgetvalue(lag, 0, LAG_SEQUENCE));
+	array_append(&clues.names, PQgetvalue(lag, 0, LAG_COLUMN));
 	observe(
-		blame_by_names(scripts, &names), OBSERVED_SEQUENCE,
+		blame_by_clues(scripts, &clues), TRIAL_CLIENTS, OBSERVED_SEQUENCE,
 		psprintf(
 			"Sequence %s gives %s next, but %s.%s already has %s, so inserts will "
 			"fail with a duplicate key. Call setval() once the rows are in place",

@@ -52,10 +52,11 @@ load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *series)
 	return all;
 }
 
+/* Exit, since a run that we needed has failed.  "what" is its purpose. */
 pg_noreturn static void
 fail_to_run(const ScriptRun *run, const char *what)
 {
-	stand_ins_report();
+	gaps_report();
 	fail(
 		"could not %s: %s:%d: %s%s", what, run->script->file->name,
 		run_error_line(run), run->error->text,
@@ -85,7 +86,6 @@ apply_past(Rehearsal *rehearsal)
 			fail_to_run(&run, "build the schema to rehearse on");
 		if (run.script->file->is_schema)
 			stage_finish_dump();
-		run_free(&run);
 	}
 	if (session != NULL)
 		copies_disconnect(session);
@@ -119,7 +119,7 @@ static void
 try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
 {
 	const char *database = copies_database();
-	int stand_in_count = stand_ins.count;
+	int gap_count = gaps.count;
 	ScriptRun run;
 
 	if (seeding->script == NULL)
@@ -138,13 +138,12 @@ try_to_seed(Rehearsal *rehearsal, Seeding *seeding)
 		fail_to_run(&run, "load the seed");
 	else
 	{
-		stand_ins.count = stand_in_count;
+		gaps.count = gap_count;
 		copies_rename(database);
 		if (run.reached >= seeding->best.reached)
 			seeding->best = run;
 	}
 	copies_reset(false);
-	run_free(&run);
 }
 
 /*
@@ -180,8 +179,7 @@ rehearse_files(Rehearsal *rehearsal, Seeding *seeding)
 
 /* The seed need fit only one of the series. */
 void
-rehearse_series(const Array *all_series, const Flags *options, Command command,
-				Array *outcomes)
+rehearse_series(const Array *all_series, const Flags *options, Command command)
 {
 	MigrationFile *seed =
 		options->seed ? read_single_file(options->seed, "<seed>") : NULL;
@@ -195,8 +193,7 @@ rehearse_series(const Array *all_series, const Flags *options, Command command,
 	for (int i = 0; i < all_series->count; i++)
 	{
 		const Array *series = all_series->items[i];
-		Rehearsal rehearsal = {options, command == COMMAND_CHECK,
-							   .outcomes = outcomes};
+		Rehearsal rehearsal = {options, command == COMMAND_CHECK};
 		PGconn *connection = database_open(options, NULL);
 		Array scripts;
 
@@ -214,11 +211,11 @@ rehearse_series(const Array *all_series, const Flags *options, Command command,
 			const MigrationFile *file = series->items[n];
 
 			if (file->layout.is_code && file->role != FILE_DOWN)
-				stand_ins_note_code(file);
+				gaps_note_code(file);
 		}
 		seed_fits_none &=
 			rehearse_files(&rehearsal, &seeding) && seeding.script != NULL;
-		stand_ins_report();
+		gaps_report();
 		copies_end();
 		scratch_stop();
 	}

@@ -10,9 +10,9 @@
 #include "cli/history/history.h"
 #include "cli/options.h"
 
-/* Rehearse each of a project's series, and append what the trials observe. */
+/* Rehearse each of a project's series, and give each file its Observations. */
 extern void rehearse_series(const Array *all_series, const Flags *options,
-							Command command, Array *outcomes);
+							Command command);
 
 /*
  * Set up a stage that has only a dump of the schema, or nothing if that is

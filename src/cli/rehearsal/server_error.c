@@ -4,6 +4,8 @@
  */
 #include "postgres_fe.h"
 
+#include "common/string.h"
+
 #include "cli/base/escape.h"
 #include "cli/base/query.h"
 #include "cli/rehearsal/server_error.h"
@@ -21,7 +23,7 @@ error_of_text(const char *text)
 {
 	ServerError *error = pg_malloc(sizeof(ServerError));
 
-	*error = (ServerError){text, text, "", "", "", "", ""};
+	*error = (ServerError){text, text, "", "", "", "", "", ""};
 	return error;
 }
 
@@ -44,6 +46,11 @@ error_read(PGconn *connection, const PGresult *result)
 	error->query = field_of(result, PG_DIAG_INTERNAL_QUERY);
 	error->table = field_of(result, PG_DIAG_TABLE_NAME);
 	error->column = field_of(result, PG_DIAG_COLUMN_NAME);
+	error->constraint = field_of(result, PG_DIAG_CONSTRAINT_NAME);
+	error->position =
+		strtoint(field_of(result, *error->query ? PG_DIAG_INTERNAL_POSITION
+												: PG_DIAG_STATEMENT_POSITION),
+				 NULL, 10);
 	return error;
 }
 
@@ -73,11 +80,30 @@ error_depends_on_values(const ServerError *error)
 	const char *raise = strstr(error->context, " at RAISE");
 
 	/* The parser has refused a constant in a function's own text. */
-	if (*error->query != '\0' && strstr(error->context, " at EXECUTE") == NULL)
+	if (*error->query != '\0' && !error_is_dynamic(error))
 		return false;
 	return error_is(error, "20 21 22 23 27 44 54000 P0") ||
 		   strstr(error->message, "unrecognized configuration parameter") !=
 			   NULL ||
 		   (raise != NULL &&
 			memchr(error->context, '\n', raise - error->context) == NULL);
+}
+
+bool
+error_is_dynamic(const ServerError *error)
+{
+	return strstr(error->context, " at EXECUTE") != NULL ||
+		   strstr(error->context, " over EXECUTE") != NULL;
+}
+
+const char *
+error_function(const ServerError *error)
+{
+	const char *name = strstr(error->context, "SQL function ");
+
+	if (name == NULL)
+		return NULL;
+	name += strlen("SQL function ");
+	name += *name == '"';
+	return pnstrdup(name, strcspn(name, "(\"\n"));
 }

@@ -10,6 +10,7 @@
 #define NOT_NULL_VIOLATION "23502"
 #define FOREIGN_KEY_VIOLATION "23503"
 #define UNIQUE_VIOLATION "23505"
+#define CHECK_VIOLATION "23514"
 #define LEFT_THE_SERVER "38003" /* from a fence */
 #define UNDEFINED_SCHEMA "3F000"
 #define INSUFFICIENT_PRIVILEGE "42501"
@@ -31,6 +32,9 @@ typedef struct ServerError
 	const char *query; /* the statement within a function that failed */
 	const char *table;
 	const char *column;
+	const char *constraint;
+	int position; /* in characters from 1, of "query" or else the statement; or
+					 0 */
 } ServerError;
 
 /* If the result is NULL or has no message, describe the connection's error. */
@@ -44,5 +48,11 @@ extern bool error_is(const ServerError *error, const char *sqlstates);
 
 /* Might the statement succeed if the rows had other values? */
 extern bool error_depends_on_values(const ServerError *error);
+
+/* Is it from a statement that a function put together, and ran by EXECUTE? */
+extern bool error_is_dynamic(const ServerError *error);
+
+/* Return the innermost function in an error's context, or NULL. */
+extern const char *error_function(const ServerError *error);
 
 #endif /* IDEMKEY_CLI_SERVER_ERROR_H */

@@ -43,7 +43,7 @@ static const char definitions_query[] =
 	"  ('rows_image', 'schema_image', 'changed_rows', 'changed_objects')";
 
 /*
- * These are in src/rehearsal/rows.  Creating them must fire no event trigger.
+ * These are in src/rehearsal.  Creating them must fire no event trigger.
  */
 static const char declarations[] =
 	"SET LOCAL session_replication_role = replica;"
@@ -51,7 +51,13 @@ static const char declarations[] =
 	" RETURNS TABLE (relid oid, filled boolean, problem text, examples text)"
 	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_fill';"
 	"CREATE FUNCTION pg_temp.sample_value(oid) RETURNS text"
-	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_sample_value'";
+	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_sample_value';"
+	"CREATE FUNCTION pg_temp.evaluate(text) RETURNS text"
+	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_evaluate';"
+	"CREATE FUNCTION pg_temp.implies(text, text, text) RETURNS boolean"
+	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_implies';"
+	"CREATE FUNCTION pg_temp.build_elsewhere(text) RETURNS TABLE (actual oid, wanted oid)"
+	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_build_elsewhere'";
 
 static const char *definitions;
 

@@ -8,8 +8,7 @@
 #include "postgres_fe.h"
 
 #include "cli/base/escape.h"
-#include "cli/base/file.h"
-#include "cli/base/message.h"
+#include "cli/base/words.h"
 #include "cli/rehearsal/error_names.h"
 #include "cli/rehearsal/placeholders.h"
 #include "cli/rehearsal/sql/sql.h"
@@ -31,34 +30,8 @@ static const char type_format[] =
 	"CREATE TYPE %1$s (INPUT = %1$s_in, OUTPUT = %1$s_out, TYPMOD_IN = %1$s_modifier, LIKE = text);"
 	"CREATE CAST (%1$s AS bytea) WITHOUT FUNCTION AS IMPLICIT";
 
-Array stand_ins;
-
 static const Flags *flags;
 static const Array *all_scripts;
-
-bool
-stand_ins_note(StandInKind kind, const char *names, const char *warning)
-{
-	StandIn *stand_in = pg_malloc(sizeof(StandIn));
-
-	*stand_in = (StandIn){kind, names, warning};
-	array_append(&stand_ins, stand_in);
-	return true;
-}
-
-static bool
-any_provided(StandInKind kind, const char *names)
-{
-	for (int i = 0; i < stand_ins.count; i++)
-	{
-		const StandIn *each = stand_ins.items[i];
-
-		if (each->kind == kind &&
-			(names == NULL || strcmp(each->names, names) == 0))
-			return true;
-	}
-	return false;
-}
 
 /* Run commands with "schema" first on the search path.  False if they fail. */
 static bool
@@ -95,13 +68,13 @@ provide_entry(const char *name, const char *schema)
 
 		entry = strstr(commands, ENTRY_MARK);
 		if (is_listed(name, names))
-			return !any_provided(STAND_IN_ENTRY, names) &&
+			return !gaps_have(GAP_ENTRY, names) &&
 				   create(schema,
 						  pnstrdup(commands, entry ? entry - commands
 												   : strlen(commands))) &&
-				   stand_ins_note(STAND_IN_ENTRY, names,
-								  psprintf("a stand-in was used for %.*s",
-										   (int) strcspn(title, "\n"), title));
+				   gaps_note(GAP_ENTRY, names,
+							 psprintf("a stand-in was used for %.*s",
+									  (int) strcspn(title, "\n"), title));
 		if (entry == NULL)
 			break;
 	}
@@ -113,12 +86,11 @@ static bool
 provide_role(const char *name)
 {
 	return provide_entry(name, NULL) ||
-		   (!any_provided(STAND_IN_ROLE, name) &&
+		   (!gaps_have(GAP_ROLE, name) &&
 			create(NULL,
 				   psprintf("CREATE ROLE %s SUPERUSER", quoted_name(name))) &&
-			stand_ins_note(
-				STAND_IN_ROLE, name,
-				psprintf("a stand-in was used for role \"%s\"", name)));
+			gaps_note(GAP_ROLE, name,
+					  psprintf("a stand-in was used for role \"%s\"", name)));
 }
 
 /* Runners create the schema that a placeholder names.  It begins empty. */
@@ -127,21 +99,20 @@ provide_schema(const char *name)
 {
 	if (!placeholder_has_value(flags, name))
 		return provide_entry(name, NULL);
-	return !any_provided(STAND_IN_SCHEMA, name) &&
+	return !gaps_have(GAP_SCHEMA, name) &&
 		   create(NULL, psprintf("CREATE SCHEMA %s", quoted_name(name))) &&
-		   stand_ins_note(
-			   STAND_IN_SCHEMA, name,
-			   psprintf("a stand-in was used for schema \"%s\"", name));
+		   gaps_note(GAP_SCHEMA, name,
+					 psprintf("a stand-in was used for schema \"%s\"", name));
 }
 
+/* Provide a type, if an extension that could have it is missing. */
 static bool
 provide_type(const char *name)
 {
 	const char *schema = schema_of(name);
 	const char *own = unqualified(name);
 
-	if (!any_provided(STAND_IN_EXTENSION, NULL) ||
-		any_provided(STAND_IN_TYPE, name) ||
+	if (!gaps_have(GAP_EXTENSION, NULL) || gaps_have(GAP_TYPE, name) ||
 		own[strspn(own, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0')
 		return false;
 	return create(NULL,
@@ -149,13 +120,14 @@ provide_type(const char *name)
 						   psprintf("%s.%s",
 									quoted_name(schema ? schema : "pg_catalog"),
 									own))) &&
-		   stand_ins_note(
-			   STAND_IN_TYPE, name,
+		   gaps_note(
+			   GAP_TYPE, name,
 			   psprintf(
 				   "a stand-in that takes any text was used for type \"%s\"",
 				   name));
 }
 
+/* Provide the object that an error says does not exist, if we can. */
 static bool
 provide_named(const ServerError *error, const char *name)
 {
@@ -199,7 +171,7 @@ stand_ins_begin(const Flags *options, const Array *scripts)
 
 	flags = options;
 	all_scripts = scripts;
-	stand_ins = (Array){0};
+	gaps = (Array){0};
 	if (last != NULL &&
 		(options->runner == supabase || last->runner == supabase ||
 		 last->layout.runner == supabase))
@@ -209,26 +181,17 @@ stand_ins_begin(const Flags *options, const Array *scripts)
 	}
 }
 
-void
-stand_ins_note_code(const MigrationFile *file)
-{
-	stand_ins_note(
-		STAND_IN_CODE,
-		file->text ? file->text : read_text(file->path, file->name),
-		psprintf("\"%s\" is not SQL, so what it does is left out", file->name));
-}
-
 char *
 stand_ins_demotions(void)
 {
 	StringInfoData commands;
 
 	initStringInfo(&commands);
-	for (int i = 0; i < stand_ins.count; i++)
+	for (int i = 0; i < gaps.count; i++)
 	{
-		const StandIn *each = stand_ins.items[i];
+		const Gap *each = gaps.items[i];
 
-		if (each->kind == STAND_IN_ROLE)
+		if (each->kind == GAP_ROLE)
 			appendStringInfo(
 				&commands,
 				"UPDATE pg_authid SET rolsuper = false WHERE oid = to_regrole(%s);",
@@ -237,14 +200,20 @@ stand_ins_demotions(void)
 	return commands.data;
 }
 
-void
-stand_ins_report(void)
+bool
+stand_ins_know(const char *name)
 {
-	for (int i = 0; i < stand_ins.count; i++)
-	{
-		const StandIn *each = stand_ins.items[i];
+	const char *schema = schema_of(name);
 
-		if (each->warning != NULL)
-			warn("%s", each->warning);
+	for (const char *p = stand_ins_sql; (p = strstr(p, ENTRY_MARK)) != NULL;)
+	{
+		const char *list = strchr(p + 1, '\n') + strlen(ENTRY_MARK);
+		const char *names = pnstrdup(list, strcspn(list, "\n"));
+
+		if (is_listed(schema ? schema : name, names) ||
+			is_listed(psprintf("*.%s", unqualified(name)), names))
+			return true;
+		p = list;
 	}
+	return false;
 }

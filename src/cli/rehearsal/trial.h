@@ -1,13 +1,13 @@
 /*
  * trial.h
- *		The trials of one migration.
+ *		What the trials of one migration have in common.
  */
 #ifndef IDEMKEY_CLI_TRIAL_H
 #define IDEMKEY_CLI_TRIAL_H
 
+#include "cli/rehearsal/blame.h"
 #include "cli/rehearsal/image.h"
 #include "cli/rehearsal/run.h"
-#include "cli/report/outcome.h"
 
 typedef struct Trials
 {
@@ -15,7 +15,6 @@ typedef struct Trials
 	const SentScript *down; /* may have no statements */
 	bool is_check; /* is it for "check", which lets a down file differ? */
 	bool has_made_up_rows;
-	Array outcomes;
 
 	/*
 	 * Set if a trial went to change roles or settings.  The trials must then
@@ -28,26 +27,28 @@ typedef struct Trials
 	Image *after;  /* NULL until it is needed */
 } Trials;
 
+/* Run a script in the selected copy.  See run_script(). */
+extern ScriptRun trials_run(Trials *trials, const SentScript *script,
+							RunPlan plan);
+
+/* Observe something at a line of the migration, or at none if that is 0. */
+extern Observation *trials_observe(const Trials *trials, Trial trial,
+								   ObservationKind kind, int line,
+								   const char *message);
+
 /*
- * Run the migration in COPY_WORK.  If that sets no once.error, call
- * try_the_rest(), which commits nothing more there.
+ * Observe that a trial proves nothing, if any of the first "count" statements
+ * was idle.  Returns false if none was.
  */
-extern void try_once(Trials *trials);
-extern void try_the_rest(Trials *trials);
-extern void trials_free(Trials *trials);
+extern bool trials_observe_inconclusive(const Trials *trials, Trial trial,
+										int count);
 
-extern void trials_report(Trials *trials, const char *trial, Verdict verdict,
-						  int line, const char *detail);
-
-/* Shared by the trials' files */
-extern void try_again(Trials *trials);
-extern void try_crashes(Trials *trials);
-extern void try_down(Trials *trials);
-extern ScriptRun trials_run(Trials *trials, const SentScript *script, int first,
-							int fatal_commit);
-extern bool trials_report_unexercised(Trials *trials, const char *trial,
-									  int count);
+/* Take an image of the selected copy, to compare runs by. */
 extern Image *trials_take_image(const Trials *trials);
+
+/* Return the image after one clean run.  This may select COPY_WORK. */
 extern const Image *trials_image_after(Trials *trials);
+
+extern void trials_free_images(Trials *trials);
 
 #endif /* IDEMKEY_CLI_TRIAL_H */

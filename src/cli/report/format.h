@@ -47,8 +47,9 @@ typedef struct Format
 	void (*finding)(const Report *report, const ReportedFinding *finding);
 	void (*end)(const Report *report);
 
-	/* Writes Outcomes.  If NULL, those that are problems go to "finding". */
-	void (*rehearsal)(const Array *outcomes);
+	/* Writes Observations.  If NULL, those that are problems go to "finding".
+	 */
+	void (*rehearsal)(const Array *observations);
 } Format;
 
 extern const Format gcc_format;

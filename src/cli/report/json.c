@@ -1,11 +1,11 @@
 /*
  * json.c
- *		The format for programs: an array of findings or outcomes.
+ *		The format for programs: an array of findings or observations.
  */
 #include "postgres_fe.h"
 
 #include "cli/base/escape.h"
-#include "cli/report/outcome.h"
+#include "cli/report/observation.h"
 
 static void
 print_member(const char *key, const char *value)
@@ -37,24 +37,24 @@ json_end(const Report *report)
 }
 
 static void
-json_rehearsal(const Array *outcomes)
+json_rehearsal(const Array *observations)
 {
-	for (int i = 0; i < outcomes->count; i++)
+	for (int i = 0; i < observations->count; i++)
 	{
-		const Outcome *outcome = outcomes->items[i];
+		const Observation *observation = observations->items[i];
 
 		printf("%s\n  {\"file\": ", i == 0 ? "[" : ",");
-		print_json(outcome->file);
-		print_member("trial", outcome->trial);
-		print_member("verdict", verdicts[outcome->verdict].name);
-		if (outcome->line > 0)
-			printf(", \"line\": %d", outcome->line);
+		print_json(observation->file);
+		print_member("trial", trial_name(observation));
+		print_member("verdict", verdict_of(observation)->name);
+		if (observation->line > 0)
+			printf(", \"line\": %d", observation->line);
 		else
 			print_member("line", NULL);
-		print_member("detail", outcome->detail);
+		print_member("detail", observation->detail);
 		putchar('}');
 	}
-	puts(outcomes->count == 0 ? "[]" : "\n]");
+	puts(observations->count == 0 ? "[]" : "\n]");
 }
 
 const Format json_format = {"json", NULL, json_finding, json_end,

@@ -13,7 +13,7 @@
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
-#include "cli/report/outcome.h"
+#include "cli/report/observation.h"
 
 /*
  * What findings or trials may take.  The rest is for headings and the verdict.
@@ -314,27 +314,31 @@ markdown_end(const Report *report)
 }
 
 static void
-write_problem(FILE *out, const Outcome *outcome)
+write_problem(FILE *out, const Observation *observation)
 {
-	const Rule *rule = &verdicts[outcome->verdict];
+	const Verdict *verdict = verdict_of(observation);
 
-	fprintf(out, "\n## %s: ", rule->name);
-	write_code(out, outcome->file);
-	fprintf(out, "\n\n%s %s\n\n", rule->harm, rule->advice);
-	write_block(out, "text",
-				psprintf("%s: %s", outcome->trial, outcome->detail));
+	fprintf(out, "\n## %s: ", verdict->name);
+	write_code(out, observation->file);
+	fputs("\n\n", out);
+	if (verdict->rule != RULE_NONE)
+		fprintf(out, "%s %s\n\n", lint_rules[verdict->rule].harm,
+				lint_rules[verdict->rule].advice);
+	write_block(
+		out, "text",
+		psprintf("%s: %s", trial_name(observation), observation->detail));
 }
 
 static void
-write_trial(FILE *out, const Outcome *outcome, bool is_first)
+write_trial(FILE *out, const Observation *observation, bool is_first)
 {
 	if (is_first)
 	{
 		fputs("\n- ", out);
-		write_code(out, outcome->file);
+		write_code(out, observation->file);
 	}
-	fprintf(out, "%s %s %s", is_first ? ":" : ",", outcome->trial,
-			verdicts[outcome->verdict].name);
+	fprintf(out, "%s %s %s", is_first ? ":" : ",", trial_name(observation),
+			verdict_of(observation)->name);
 }
 
 /* End a passage, and print it if there is room.  Returns whether there was. */
@@ -351,7 +355,7 @@ print_passage(Passage *passage, size_t *taken)
 }
 
 static void
-markdown_rehearsal(const Array *outcomes)
+markdown_rehearsal(const Array *observations)
 {
 	Passage passage;
 	size_t taken = 0;
@@ -359,29 +363,29 @@ markdown_rehearsal(const Array *outcomes)
 	int shown = 0;
 
 	printf("# Migration rehearsal\n\n**Verdict: %s.** %s.\n",
-		   rehearsal_has_failed(outcomes) ? "not safe to deploy"
-										  : "no trial failed",
-		   rehearsal_summary(outcomes));
-	for (int i = 0; i < outcomes->count; i++)
+		   rehearsal_has_failed(observations) ? "not safe to deploy"
+											  : "no trial failed",
+		   rehearsal_summary(observations));
+	for (int i = 0; i < observations->count; i++)
 	{
-		if (!is_problem(outcomes->items[i]))
+		if (!verdict_of(observations->items[i])->is_problem)
 			continue;
-		write_problem(passage_begin(&passage), outcomes->items[i]);
+		write_problem(passage_begin(&passage), observations->items[i]);
 		left_out += !print_passage(&passage, &taken);
 	}
 	print_left_out(left_out, "problem");
 
-	if (outcomes->count > 0)
+	if (observations->count > 0)
 		fputs("\n## All trials\n", stdout);
-	for (; shown < outcomes->count; shown++)
+	for (; shown < observations->count; shown++)
 	{
-		write_trial(passage_begin(&passage), outcomes->items[shown],
-					begins_file(outcomes, shown));
+		write_trial(passage_begin(&passage), observations->items[shown],
+					begins_file(observations, shown));
 		if (!print_passage(&passage, &taken))
 			break;
 	}
 	putchar('\n');
-	print_left_out(outcomes->count - shown, "trial");
+	print_left_out(observations->count - shown, "trial");
 }
 
 const Format markdown_format = {"markdown", NULL, markdown_finding,

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/base/escape.h"
-#include "cli/report/outcome.h"
+#include "cli/report/observation.h"
 
 #define PLAIN "\033[0m"
 #define BOLD "\033[1m"
@@ -139,13 +139,13 @@ text_end(const Report *report)
 }
 
 static void
-print_outcome(const Outcome *outcome)
+print_observation(const Observation *observation)
 {
-	const Rule *verdict = &verdicts[outcome->verdict];
-	char *lines = visible_lines(outcome->detail);
+	const Verdict *verdict = verdict_of(observation);
+	char *lines = visible_lines(observation->detail);
 
-	printf("  %-6s %s%s%s\n", outcome->trial,
-		   paint(is_problem(outcome) ? severity_colours[verdict->severity]
+	printf("  %-6s %s%s%s\n", trial_name(observation),
+		   paint(verdict->is_problem ? severity_colours[verdict->severity]
 									 : GREEN),
 		   verdict->name, paint(PLAIN));
 	for (char *rest = lines; rest && *rest != '\0';)
@@ -154,20 +154,20 @@ print_outcome(const Outcome *outcome)
 }
 
 static void
-text_rehearsal(const Array *outcomes)
+text_rehearsal(const Array *observations)
 {
 	text_begin(NULL);
-	for (int i = 0; i < outcomes->count; i++)
+	for (int i = 0; i < observations->count; i++)
 	{
-		const Outcome *outcome = outcomes->items[i];
+		const Observation *observation = observations->items[i];
 
-		if (begins_file(outcomes, i))
+		if (begins_file(observations, i))
 			printf("%s%s%s%s\n", i > 0 ? "\n" : "", paint(BOLD),
-				   visible(outcome->file), paint(PLAIN));
-		print_outcome(outcome);
+				   visible(observation->file), paint(PLAIN));
+		print_observation(observation);
 	}
-	printf("%s%s.\n", outcomes->count > 0 ? "\n" : "",
-		   rehearsal_summary(outcomes));
+	printf("%s%s.\n", observations->count > 0 ? "\n" : "",
+		   rehearsal_summary(observations));
 }
 
 const Format text_format = {"text", text_begin, text_finding, text_end,

@@ -9,7 +9,7 @@
  */
 #include "postgres_fe.h"
 
-#include "cli/rehearsal/script.h"
+#include "cli/base/words.h"
 #include "cli/tool/bookkeeping.h"
 
 /* A set-up with more tables than this has loaded the application's schema. */
@@ -39,6 +39,7 @@ length_of_setup(const Transcript *transcript)
 	}
 }
 
+/* Is a table from the set-up the application's, and not the tool's? */
 static bool
 is_applications(const Array *statements, int setup, const char *table)
 {
@@ -48,7 +49,7 @@ is_applications(const Array *statements, int setup, const char *table)
 
 		if ((is_of_kind(statement, "utility") &&
 			 array_has_string(&statement->tables, table) &&
-			 !text_mentions(statement->sql, "if not exists")) ||
+			 !statement->is_conditional) ||
 			(statement->notes_new_file &&
 			 text_mentions(statement->noted->text, strrchr(table, '.') + 1)))
 			return true;
@@ -56,6 +57,7 @@ is_applications(const Array *statements, int setup, const char *table)
 	return false;
 }
 
+/* List the tool's own tables.  The set-up is the first "setup" statements. */
 static Array
 tool_tables(const Transcript *transcript, int setup)
 {

@@ -45,6 +45,7 @@ statement_at(const PGresult *result, int row)
 		.search_path = PQgetvalue(result, row, 6),
 		.lock_timeout = PQgetvalue(result, row, 7),
 		.database = PQgetvalue(result, row, 8),
+		.is_conditional = *PQgetvalue(result, row, 9) == 't',
 	};
 	for (char *table = strtok(PQgetvalue(result, row, 4), "\n"); table != NULL;
 		 table = strtok(NULL, "\n"))

@@ -18,6 +18,7 @@ typedef struct ToolStatement
 	const char *kind;
 	Array tables;
 	bool does_more;
+	bool is_conditional; /* is it CREATE ... IF NOT EXISTS? */
 	const char *search_path;
 	const char *lock_timeout;
 	const char *database;

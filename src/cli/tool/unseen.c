@@ -9,8 +9,8 @@
 
 #include "cli/base/file.h"
 #include "cli/base/message.h"
+#include "cli/base/words.h"
 #include "cli/history/history.h"
-#include "cli/rehearsal/script.h"
 #include "cli/tool/unseen.h"
 
 /* Return a file's folder and extension, which a tool's migrations share. */

@@ -1,11 +1,11 @@
 /*
  * deploy.c
  *		The linter's main loop: apply each statement to the model, and pass the
- *		resulting Step to each check.
+ *		resulting Step to each detector.
  *
  * Memory has three lifetimes.  The model lasts for the whole run.  Scripts,
- * findings and the checks' states last for a deploy.  A statement and its Step
- * last only until script_read() moves on.
+ * findings and the detectors' states last for a deploy.  A statement and its
+ *Step last only until script_read() moves on.
  */
 #include "postgres.h"
 
@@ -36,6 +36,7 @@ static const Detector *const detectors[] = {
 typedef struct DeployLoop
 {
 	Deploy deploy;
+	Migration *file; /* deploy.migration, which we may change */
 	MemoryContext run;
 	void *states[lengthof(detectors)];
 	int line; /* line of the current statement, or 0 */
@@ -55,7 +56,8 @@ file_context(void *arg)
 }
 
 /*
- * Call one hook of every check, adding the check's state as the last argument.
+ * Call one hook of every detector, adding the detector's state as the last
+ * argument.
  */
 #define CALL_DETECTORS(loop, hook, ...)                                        \
 	for (int i = 0; i < lengthof(detectors); i++)                              \
@@ -90,8 +92,10 @@ visit_statement(const SourceStatement *source, void *arg)
 			loop->deploy.statement_line = source->first_line;
 		CALL_DETECTORS(loop, step, &loop->deploy, step);
 
+		ignores_excuse(loop->file, step);
+
 		/* An observation may point at any statement. */
-		if (loop->deploy.migration->observed != NIL && source->first_line > 0)
+		if (loop->file->observed != NIL && source->first_line > 0)
 			current_site(&loop->deploy);
 		loop->deploy.step = NULL;
 		loop->deploy.site = NULL;
@@ -119,7 +123,7 @@ read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 	Script *script = &migration->script;
 
 	script->name = file->name;
-	loop->deploy.migration = migration;
+	loop->deploy.migration = loop->file = migration;
 	error_context_stack = &context;
 
 	file_open(file, options, script, &migration->ignored);

@@ -63,7 +63,11 @@ RETURNS TABLE (
     data text,
     obstacle text,
     resumes boolean,
-    changes_data boolean
+    traits integer,
+    subject text,
+    names text,
+    query text,
+    placeholders text
 )
     LANGUAGE c STABLE STRICT ROWS 20
     AS 'MODULE_PATHNAME', 'idemkey_list_statements';

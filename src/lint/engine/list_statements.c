@@ -1,7 +1,6 @@
 /*
  * list_statements.c
- *		idemkey.list_statements(): the statements for "idemkey rehearse" to
- *		run.
+ *		idemkey.list_statements(): the statements for a rehearsal to run.
  */
 #include "postgres.h"
 
@@ -10,52 +9,10 @@
 #include "utils/memutils.h"
 
 #include "lint/engine/files.h"
+#include "lint/engine/profile.h"
 #include "lint/source/send.h"
 
 PG_FUNCTION_INFO_V1(idemkey_list_statements);
-
-/*
- * Does ALTER COLUMN TYPE compute new values?  A USING clause that only casts
- * does not count, since it gives the same value however often it runs.
- */
-static bool
-computes_values(const AlterTableStmt *statement)
-{
-	foreach_ptr (const AlterTableCmd, command, statement->cmds)
-	{
-		const Node *value = command->subtype == AT_AlterColumnType
-								? castNode(ColumnDef, command->def)->raw_default
-								: NULL;
-
-		while (value != NULL && IsA(value, TypeCast))
-			value = ((const TypeCast *) value)->arg;
-		if (value != NULL && !IsA(value, ColumnRef))
-			return true;
-	}
-	return false;
-}
-
-static bool
-is_data_change(const Node *tree)
-{
-	if (IsA(tree, AlterTableStmt))
-		return computes_values((const AlterTableStmt *) tree);
-	return IsA(tree, InsertStmt) || IsA(tree, UpdateStmt) ||
-		   IsA(tree, DeleteStmt) || IsA(tree, MergeStmt) || IsA(tree, CallStmt);
-}
-
-/*
- * Does a statement contain a data change?  Rehearsal observes the writes that
- * run, but would miss one inside a loop that finds no rows.
- */
-static bool
-means_to_change_data(const char *statement)
-{
-	foreach_ptr (Node, tree, statement ? body_trees("sql", statement) : NIL)
-		if (is_data_change(tree))
-			return true;
-	return false;
-}
 
 static Datum
 text_or_null(const char *string)
@@ -66,16 +23,25 @@ text_or_null(const char *string)
 static void
 return_statement(ReturnSetInfo *set, const Sent *sent)
 {
+	Profile profile = profile_of(sent->readable ? sent->readable : "");
+	const char *query = sent->statement ? profile.query : NULL;
 	Datum values[] = {
-		Int32GetDatum(sent->line),
-		text_or_null(sent->statement),
-		text_or_null(sent->data),
-		text_or_null(sent->unsendable),
-		BoolGetDatum(sent->resumes),
-		BoolGetDatum(means_to_change_data(sent->statement)),
+		Int32GetDatum(sent->line),	   text_or_null(sent->statement),
+		text_or_null(sent->data),	   text_or_null(sent->unsendable),
+		BoolGetDatum(sent->resumes),   Int32GetDatum(profile.traits),
+		text_or_null(profile.subject), text_or_null(profile.names),
+		text_or_null(query),		   text_or_null(sent->placeholders),
 	};
-	bool nulls[lengthof(values)] = {false, !sent->statement, !sent->data,
-									!sent->unsendable};
+	bool nulls[lengthof(values)] = {false,
+									!sent->statement,
+									!sent->data,
+									!sent->unsendable,
+									false,
+									false,
+									!profile.subject,
+									false,
+									!query,
+									!sent->placeholders};
 
 	tuplestore_putvalues(set->setResult, set->setDesc, values, nulls);
 }

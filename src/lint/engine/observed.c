@@ -4,73 +4,80 @@
  *
  * The command runs the migrations first, and sends what it saw with each file.
  * Reporting it here means that comments, options and formats treat it like any
- * other finding.  An observation that a check has predicted becomes evidence in
- * that check's finding, so that nothing is said twice.
+ * other finding.  An observation that a detector has predicted becomes evidence
+ * in that detector's finding, so that nothing is said twice.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "nodes/bitmapset.h"
+#include "utils/varlena.h"
 
 #include "lint/engine/observed.h"
-
-/* For a kind that is only ever evidence for a prediction */
-#define NO_RULE RULE_COUNT
+#include "lint/model/lookup.h"
+#include "lint/query/clause.h"
 
 #define MOST_STATEMENTS 3
 
-#define REPEATS                                                                \
-	(RULE_BIT(RULE_REPEATED_UPDATE) | RULE_BIT(RULE_REPEATED_INSERT) |         \
-	 RULE_BIT(RULE_SWAPPED_MAPPING))
+/* The sets of rules in observations.def */
+#define BIT(rule) RULE_BIT(RULE_##rule)
+#define REPEATED_WRITES (BIT(REPEATED_UPDATE) | BIT(REPEATED_INSERT))
+#define REPEATS (REPEATED_WRITES | BIT(SWAPPED_MAPPING))
+#define COPIES (BIT(UNNAMED_OBJECT) | BIT(SWAPPED_MAPPING))
+#define TWICE BIT(APPLIES_TWICE)
 #define CRASHES                                                                \
-	(RULE_BIT(RULE_PARTIAL_RERUN) | RULE_BIT(RULE_INVALID_INDEX_KEPT) |        \
-	 RULE_BIT(RULE_UNNAMED_OBJECT))
-#define REQUIREMENTS                                                           \
-	(RULE_BIT(RULE_REQUIRED_COLUMN) | RULE_BIT(RULE_MISSING_BACKFILL))
+	(BIT(PARTIAL_RERUN) | BIT(INVALID_INDEX_KEPT) | BIT(UNNAMED_OBJECT))
+#define REQUIREMENTS (BIT(REQUIRED_COLUMN) | BIT(MISSING_BACKFILL))
 #define REMOVALS                                                               \
-	(RULE_BIT(RULE_DROP_COLUMN) | RULE_BIT(RULE_DROP_TABLE) |                  \
-	 RULE_BIT(RULE_DROP_OBJECT) | RULE_BIT(RULE_RENAME_COLUMN) |               \
-	 RULE_BIT(RULE_RENAME_TABLE) | RULE_BIT(RULE_RENAME_OBJECT))
+	(BIT(DROP_COLUMN) | BIT(DROP_TABLE) | BIT(DROP_OBJECT) |                   \
+	 BIT(RENAME_COLUMN) | BIT(RENAME_TABLE) | BIT(RENAME_OBJECT))
 #define REFUSALS                                                               \
-	(RULE_BIT(RULE_SYNTAX_ERROR) | RULE_BIT(RULE_ENUM_VALUE_TOO_EARLY) |       \
-	 RULE_BIT(RULE_CONCURRENTLY_IN_TRANSACTION) |                              \
-	 RULE_BIT(RULE_TRANSACTION_CONTROL))
+	(BIT(SYNTAX_ERROR) | BIT(ENUM_VALUE_TOO_EARLY) |                           \
+	 BIT(CONCURRENTLY_IN_TRANSACTION) | BIT(TRANSACTION_CONTROL))
+#define NARROWINGS                                                             \
+	(BIT(CHANGE_TYPE) | BIT(RENAME_OBJECT) | BIT(CHANGED_CASCADE))
+#define REWRITES BIT(TABLE_REWRITE)
+#define BUILDS BIT(BLOCKING_INDEX)
+#define STALLS (REWRITES | BUILDS | BIT(CONSTRAINT_SCAN) | BIT(WORK_UNDER_LOCK))
+#define LOSSES BIT(DATA_LOSS)
+#define KEYS (BIT(DROP_CONSTRAINT) | BIT(CHANGED_CASCADE))
+#define CASCADES BIT(DROP_CASCADE)
+#define DEPENDENTS BIT(BROKEN_DEPENDENT)
+#define RESTARTS BIT(SEQUENCE_RESTART)
+
+/* The flags in observations.def */
+#define CONTRACTS 0x01 /* it is what a contract file is for */
+#define RECOVERABLE                                                            \
+	0x02			  /* a recovery comment excuses it; a down file does not */
+#define DOUBTFUL 0x04 /* made-up values may be the cause, so it is low */
+#define NO_EVIDENCE 0x08 /* it adds nothing to a prediction's message */
+#define OVERRULES 0x10	 /* it makes the predictions about its subject low */
+#define SIZED 0x20		 /* it is low if its subject is a small table */
+#define BLOCKS (SIZED | NO_EVIDENCE)
+
+/* The Finding.cause of all the scans that were seen under a lock */
+#define OBSERVED_SCANS (-1)
 
 typedef struct ObservedKind
 {
-	const char *name;	 /* as in cli/rehearsal/observe.h */
-	RuleSet predictions; /* the rules that say the same */
+	const char *name;
 	RuleId rule;
-	bool is_contract; /* is it what a contract file is for? */
+	RuleSet predictions; /* the rules that say the same */
+	int flags;
 } ObservedKind;
 
 static const ObservedKind kinds[] = {
-	{"error", REFUSALS, RULE_FAILS_TO_APPLY},
-	{"data-error", REQUIREMENTS, RULE_FAILS_ON_SOME_ROWS},
-	{"untried", 0, RULE_NOT_EXERCISED},
-	{"rows-twice", REPEATS, RULE_APPLIES_TWICE},
-	{"schema-twice",
-	 RULE_BIT(RULE_UNNAMED_OBJECT) | RULE_BIT(RULE_SWAPPED_MAPPING),
-	 RULE_APPLIES_TWICE},
-	{"crash", CRASHES | REPEATS | RULE_BIT(RULE_APPLIES_TWICE),
-	 RULE_CRASH_UNSAFE},
-	{"interrupted", CRASHES, NO_RULE},
-	{"removed", REMOVALS, RULE_BREAKS_OLD_CODE, true},
-	{"cascaded", RULE_BIT(RULE_DROP_CASCADE), RULE_BREAKS_OLD_CODE},
-	{"required", REQUIREMENTS, RULE_BREAKS_OLD_CODE, true},
-	{"broken", RULE_BIT(RULE_BROKEN_DEPENDENT), RULE_BREAKS_OLD_CODE},
-	{"rejected",
-	 REQUIREMENTS | RULE_BIT(RULE_CHANGE_TYPE) | RULE_BIT(RULE_RENAME_OBJECT) |
-		 RULE_BIT(RULE_CHANGED_CASCADE),
-	 RULE_FAILS_ON_SOME_ROWS, true},
-	{"sequence", RULE_BIT(RULE_SEQUENCE_RESTART), RULE_BREAKS_OLD_CODE},
-	{"query", 0, RULE_BREAKS_OLD_CODE},
+#define OBSERVATION(symbol, verdict, rule, predictions, flags)                 \
+	{#symbol, RULE_##rule, predictions, flags},
+#include "lint/engine/observations.def"
+#undef OBSERVATION
 };
 
 typedef struct Observed
 {
 	const ObservedKind *kind;
 	const char *message;
+	const char *subject; /* may be NULL */
 
 	/* The first lines of the statements that may have caused it */
 	Bitmapset *lines;
@@ -118,6 +125,8 @@ observed_read(const Field *field)
 				observed->kind = read_kind(member);
 			else if (field_is(member, "message"))
 				observed->message = field_string(member);
+			else if (field_is(member, "subject"))
+				observed->subject = field_string(member);
 			else if (field_is(member, "lines"))
 				observed->lines = read_lines(member);
 		}
@@ -128,21 +137,48 @@ observed_read(const Field *field)
 	return all;
 }
 
+/* Is it a finding of one of these rules, that has not been withdrawn? */
+static bool
+is_among(const Finding *finding, RuleSet rules)
+{
+	return !finding->withdrawn && (rules & RULE_BIT(finding->rule));
+}
+
 /* Add evidence to a site's findings of these rules.  False if it has none. */
 static bool
-add_evidence(const Site *site, RuleSet rules, const char *message)
+add_evidence(const Site *site, RuleSet rules, const Observed *observed)
 {
 	bool found = false;
 
 	foreach_ptr (Finding, finding, site->findings)
 	{
-		if (finding->withdrawn || !(rules & RULE_BIT(finding->rule)))
+		if (!is_among(finding, rules))
 			continue;
-		finding->evidence =
-			lappend(finding->evidence, unconstify(char *, message));
 		found = true;
+		if (observed->kind->flags & DOUBTFUL)
+			continue;
+		if (!(observed->kind->flags & NO_EVIDENCE) ||
+			(finding->is_observed && !(observed->kind->flags & SIZED)))
+			finding->evidence = lappend(finding->evidence,
+										unconstify(char *, observed->message));
 	}
 	return found;
+}
+
+/* Lower a site's predictions that a write repeats, unless a crash bore them
+ * out. */
+static void
+overrule(const Site *site, const Observed *observed)
+{
+	foreach_ptr (Finding, finding, site->findings)
+		if (is_among(finding, observed->kind->predictions) &&
+			finding->evidence == NIL && finding->written != NULL &&
+			observed->subject != NULL &&
+			strcmp(finding->written, observed->subject) == 0)
+		{
+			finding->is_doubtful = true;
+			finding->objection = observed->message;
+		}
 }
 
 /*
@@ -163,6 +199,52 @@ show_whole_line(const List *sites, Site *blamed)
 	}
 }
 
+/* Is this the name, as in SQL, of a table that the user says is small? */
+static bool
+names_small_table(const Deploy *deploy, const char *name)
+{
+	List *parts;
+	const Table *table;
+
+	if (name == NULL || !SplitIdentifierString(pstrdup(name), '.', &parts) ||
+		list_length(parts) != 2)
+		return false;
+	table = search_for(deploy->model, OBJECT_TABLE,
+					   (QualifiedName){linitial(parts), lsecond(parts)});
+	return table != NULL && kind_is_table(table->object.kind) &&
+		   table_is_small(deploy, table);
+}
+
+/* Report an observation that no finding at its site has said. */
+static void
+report_new(Deploy *deploy, Site *site, const Observed *observed)
+{
+	const ObservedKind *kind = observed->kind;
+	Finding *finding;
+
+	/* That rule would say the same, and accept a down file for it. */
+	foreach_ptr (Finding, other, site->findings)
+		if (other->rule == RULE_NO_RECOVERY_PATH &&
+			(kind->flags & (RECOVERABLE | DOUBTFUL)) == RECOVERABLE)
+			other->withdrawn = true;
+
+	finding = report(deploy, site, kind->rule, NULL, "%s", observed->message);
+	finding->is_observed = true;
+	finding->is_doubtful = (kind->flags & DOUBTFUL) != 0;
+	finding->on_small_table =
+		(kind->flags & SIZED) && names_small_table(deploy, observed->subject);
+	if (kind->rule == RULE_WORK_UNDER_LOCK)
+		finding->cause = OBSERVED_SCANS;
+}
+
+/* Has the file declared that it does this? */
+static bool
+is_declared(const Script *script, int flags)
+{
+	return ((flags & CONTRACTS) && script->phase == PHASE_CONTRACT) ||
+		   ((flags & RECOVERABLE) && script->recovery != NULL);
+}
+
 /* If several statements may be the cause, we blame the last of them. */
 static void
 report_one(Deploy *deploy, const Migration *migration, const List *sites,
@@ -175,22 +257,23 @@ report_one(Deploy *deploy, const Migration *migration, const List *sites,
 	{
 		if (!bms_is_member(site->statement_line, observed->lines))
 			continue;
-		if (add_evidence(site, kind->predictions, observed->message))
+		if (kind->flags & OVERRULES)
+			overrule(site, observed);
+		else if (add_evidence(site, kind->predictions, observed))
 			return;
 		if (blamed == NULL || site->statement_line > blamed->statement_line)
 			blamed = site;
 	}
-	if (kind->rule == NO_RULE ||
-		(kind->is_contract && migration->script.phase == PHASE_CONTRACT))
-		return;
 
+	if (kind->rule == RULE_NONE || is_declared(&migration->script, kind->flags))
+		return;
 	if (blamed == NULL)
 		blamed =
 			site_at(deploy, migration,
 					(Place){Max(bms_next_member(observed->lines, -1), 1), 1});
 	show_whole_line(sites, blamed);
-	if (!add_evidence(blamed, RULE_BIT(kind->rule), observed->message))
-		report(deploy, blamed, kind->rule, NULL, "%s", observed->message);
+	if (!add_evidence(blamed, RULE_BIT(kind->rule), observed))
+		report_new(deploy, blamed, observed);
 }
 
 void
@@ -213,4 +296,31 @@ observed_report(Deploy *deploy, const Migration *migration)
 			if (observed->kind == &kinds[i])
 				report_one(deploy, migration, sites, observed);
 		}
+}
+
+/* Does a statement call a function or a procedure, or run a block? */
+static bool
+runs_code(const Step *step)
+{
+	Node *tree = step->source->tree;
+
+	return tree != NULL &&
+		   (IsA(tree, DoStmt) || IsA(tree, CallStmt) ||
+			(IsA(tree, SelectStmt) && clause_collect(tree, T_FuncCall) != NIL));
+}
+
+RuleSet
+observed_possible(const Step *step)
+{
+	RuleSet rules =
+		runs_code(step) ? STALLS | LOSSES | BIT(DROP_CONSTRAINT) : 0;
+
+	foreach_ptr (const Change, change, step->changes)
+	{
+		if (change_writes_rows(change))
+			rules |= STALLS | LOSSES;
+		else if (change->kind == CHANGE_DROP || change->kind == CHANGE_RENAME)
+			rules |= LOSSES | BIT(DROP_CONSTRAINT);
+	}
+	return rules;
 }

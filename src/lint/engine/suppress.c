@@ -38,21 +38,25 @@ static const RuleSet also_hides[RULE_COUNT] = {
 };
 
 /*
- * An observation is a finding only if no check has said the same, so neither
- * kind hides the other.
+ * Return the rules that a finding hides.  An observation is a finding only if
+ * no detector has said the same, so neither kind hides the other.  Each loss
+ * that was observed is a different one, and so hides nothing.
  */
 static RuleSet
-rules_hidden_by(RuleId rule)
+rules_hidden_by(const Finding *finding)
 {
-	RuleSet hidden = also_hides[rule];
+	const char *hazard = lint_rules[finding->rule].hazard;
+	RuleSet hidden = also_hides[finding->rule];
 
-	for (RuleId later = rule + 1; later < RULE_COUNT; later++)
+	if ((finding->is_doubtful && finding->evidence == NIL) ||
+		(finding->is_observed && strcmp(hazard, "integrity") == 0))
+		return 0;
+	for (RuleId later = finding->rule + 1; later < RULE_COUNT; later++)
 	{
-		if (strcmp(lint_rules[later].hazard, lint_rules[rule].hazard) == 0)
+		if (strcmp(lint_rules[later].hazard, hazard) == 0)
 			hidden |= RULE_BIT(later);
 	}
-	return hidden &
-		   (RULE_BIT(rule) & OBSERVED_RULES ? OBSERVED_RULES : ~OBSERVED_RULES);
+	return hidden;
 }
 
 /*
@@ -78,6 +82,18 @@ use_ignores(List *ignores, RuleSet fired)
 	return ignored;
 }
 
+void
+ignores_excuse(Migration *migration, const Step *step)
+{
+	RuleSet possible;
+
+	if (migration->was_run || migration->script.ignores == NIL)
+		return;
+	possible = observed_possible(step);
+	migration->unobserved |= possible;
+	use_ignores(step->source->ignores, possible);
+}
+
 /*
  * Set "shown" in each finding of a site.  Returns the rules that fired there.
  */
@@ -86,22 +102,28 @@ suppress_at_site(Site *site, RuleSet excluded)
 {
 	RuleSet fired = 0;
 	RuleSet quiet = excluded | site->migration->ignored;
+	RuleSet shown = 0;
+	RuleSet hidden[2] = {0}; /* by is_observed */
 
 	foreach_ptr (const Finding, finding, site->findings)
 	{
 		if (finding->withdrawn || (fired & RULE_BIT(finding->rule)))
 			continue;
 		fired |= RULE_BIT(finding->rule);
-		quiet |= rules_hidden_by(finding->rule);
+		hidden[finding->is_observed] |= rules_hidden_by(finding);
 	}
 
-	quiet = (quiet | use_ignores(site->ignores, fired)) & ~ALWAYS_SHOWN;
+	quiet |= use_ignores(site->ignores, fired);
 	foreach_ptr (Finding, finding, site->findings)
 	{
+		RuleSet rule = RULE_BIT(finding->rule);
+
 		finding->shown =
-			!finding->withdrawn && !(quiet & RULE_BIT(finding->rule));
+			!finding->withdrawn &&
+			!(rule & (shown | ((quiet | hidden[finding->is_observed]) &
+							   ~ALWAYS_SHOWN)));
 		if (finding->shown)
-			quiet |= RULE_BIT(finding->rule);
+			shown |= rule;
 	}
 	return fired;
 }
@@ -217,7 +239,8 @@ findings_suppress(Deploy *deploy, List *migrations, RuleSet excluded)
 	RuleSet *fired = palloc0(list_length(migrations) * sizeof(RuleSet));
 
 	foreach_ptr (Migration, migration, migrations)
-		migration->ignored |= use_ignores(migration->script.file_ignores, 0);
+		migration->ignored |=
+			use_ignores(migration->script.file_ignores, migration->unobserved);
 
 	foreach_ptr (Site, site, deploy->sites)
 	{

@@ -1,7 +1,7 @@
 /*
  * detector.h
- *		The interface between the engine and the checks: what a check sees, and
- *		how it reports.
+ *		The interface between the engine and the detectors: what a detector sees,
+ *and how it reports.
  */
 #ifndef IDEMKEY_REPORT_DETECTOR_H
 #define IDEMKEY_REPORT_DETECTOR_H
@@ -24,6 +24,7 @@ typedef struct Migration
 	/* What "idemkey check" saw when it ran the file; see engine/observed.c */
 	bool is_unseen; /* under --run, did the tool pass it over? */
 	bool was_run;
+	RuleSet unobserved; /* if it was not: more rules that a run might fire */
 	List *observed;
 } Migration;
 
@@ -58,7 +59,7 @@ typedef struct Deploy
 	Arena arena;		   /* in that context */
 	const SmallTables *small;
 	const Migration *migration;
-	const Step *step;	/* NULL outside a check's "step" */
+	const Step *step;	/* NULL outside a detector's "step" */
 	Site *site;			/* that step's site, or NULL until current_site() */
 	int statement_line; /* for that site */
 	List *sites;
@@ -69,7 +70,7 @@ typedef struct Finding
 {
 	RuleId rule;
 
-	/* A check may set these. */
+	/* A detector may set these. */
 	bool withdrawn;		 /* takes the finding back */
 	bool on_small_table; /* makes it low */
 	bool is_doubtful;	 /* makes it low, unless a trial has confirmed it */
@@ -83,14 +84,17 @@ typedef struct Finding
 
 	/* These are decided once the deploy has ended. */
 	bool shown;
+	bool is_observed; /* is it from a trial, and not from a detector? */
+	const char
+		*objection;	  /* a sentence on how a trial contradicts it, or NULL */
 	List *more_lines; /* of the findings that were folded into this one */
 	List *evidence;	  /* C strings: sentences on what a run has shown */
 } Finding;
 
 /*
- * A check: the hooks through which it sees a deploy.  Any hook may be NULL.  A
- * check sees only files that are linted, not those that are history.  It gets a
- * new zeroed state of state_size bytes for each deploy.
+ * A detector: the hooks through which it sees a deploy.  Any hook may be NULL.
+ * A detector sees only files that are linted, not those that are deployed.  It
+ * gets a new zeroed state of state_size bytes for each deploy.
  *
  * "step" is called for each statement, including those that did not parse, in a
  * memory context that is reset after the statement.  The other hooks run in the

@@ -2,7 +2,7 @@
  * finding.c
  *		Keeping the findings of a deploy until it ends.
  *
- * Until then a check can withdraw any finding, or add one to an earlier
+ * Until then a detector can withdraw any finding, or add one to an earlier
  * statement.  Messages and fixes are most of a finding's size, so we put those
  * in a tuplesort, which spills to disk and returns them in file order.
  */
@@ -319,6 +319,8 @@ visit_if_shown(const Datum *values, const Severity *severities,
 				finding->evidence),
 			.fix = TextDatumGetCString(values[TEXT_FIX])};
 
+		if (finding->objection != NULL)
+			row.message = psprintf("%s %s", row.message, finding->objection);
 		if (row.site->sent != NULL)
 			row.message =
 				psprintf("%s The tool sent: %s", row.message, row.site->sent);

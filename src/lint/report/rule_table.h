@@ -22,7 +22,8 @@ typedef enum RuleId
 #define RULE(symbol, ...) RULE_##symbol,
 #include "lint/report/rules.def"
 #undef RULE
-	RULE_COUNT
+	RULE_COUNT,
+	RULE_NONE = RULE_COUNT
 } RuleId;
 
 /* One bit for each RuleId */

@@ -340,6 +340,44 @@ spelling_at(Variables *variables, const char *p, int *length)
 	return look_up(variables->spellings, dummy);
 }
 
+/* Is a dummy used as a schema, or as the role after TO in GRANT or OWNER TO? */
+static bool
+is_used_as_name(const char *sql, const char *dummy, int length)
+{
+	const char *before = dummy;
+
+	while (before > sql && is_blank(before[-1]))
+		before--;
+	return dummy[length] == '.' ||
+		   (before < dummy && before - sql > 2 && !is_name_char(before[-3]) &&
+			pg_strncasecmp(before - 2, "to", 2) == 0 &&
+			lexer_starts_with_any(
+				(Lexer){sql, 0, dummy - sql},
+				(const char *const[]){"grant", "alter", "do", NULL}));
+}
+
+const char *
+placeholders_list(Variables *variables, const char *sql)
+{
+	StringInfoData list;
+
+	if (!variables->spellings)
+		return NULL;
+	initStringInfo(&list);
+	for (const char *p = sql; (p = strstr(p, "__")) != NULL;)
+	{
+		int length = 1;
+		const char *spelling = spelling_at(variables, p, &length);
+
+		if (spelling)
+			appendStringInfo(&list, "%s %.*s %s\n",
+							 is_used_as_name(sql, p, length) ? "name" : "other",
+							 length, p, spelling);
+		p += spelling ? length : 1;
+	}
+	return list.len > 0 ? list.data : NULL;
+}
+
 const char *
 placeholders_restore(Variables *variables, const char *text)
 {

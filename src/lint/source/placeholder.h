@@ -26,6 +26,11 @@ extern char *variable_dummy(Variables *variables, const char *name,
 							const char *spelling);
 
 extern const Text *placeholders_fill(Variables *variables, const Text *file);
+
+/* Describe the dummies in some SQL, for Sent.placeholders. */
+extern const char *placeholders_list(Variables *variables, const char *sql);
+
+/* Put the placeholders back in place of their dummies. */
 extern const char *placeholders_restore(Variables *variables, const char *text);
 
 #endif /* IDEMKEY_PLACEHOLDER_H */

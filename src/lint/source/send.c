@@ -28,7 +28,7 @@ add(Sender *sender, int line, const char *statement)
 {
 	Sent *sent = palloc(sizeof(Sent));
 
-	*sent = (Sent){line, statement};
+	*sent = (Sent){line, statement, .readable = statement};
 	sender->sent = lappend(sender->sent, sent);
 	return sent;
 }
@@ -129,9 +129,12 @@ send_statement(Sender *sender, const Section *section, Piece piece)
 		piece.has_psql ? psql_expand(&sender->psql, sender->text, piece.span)
 					   : text_slice(sender->text, piece.span);
 	Lexer statement = lexer_over(text, text_span(text));
+	Sent *sent = add_from_file(sender, section, piece.span.start,
+							   as_written(sender, text, 0, text->length));
 
-	add_from_file(sender, section, piece.span.start,
-				  as_written(sender, text, 0, text->length));
+	sent->readable = text->data;
+	sent->placeholders =
+		placeholders_list(sender->script->state->variables, text->data);
 
 	/* The rest of a query is a block again after a COMMIT in it. */
 	if (section_is_one_query(sender->script, section) &&

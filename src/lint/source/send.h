@@ -14,7 +14,15 @@ typedef struct Sent
 	const char *statement;	/* NULL if it is unsendable */
 	const char *data;		/* for a COPY, or NULL */
 	const char *unsendable; /* why it cannot be sent */
-	bool resumes;			/* does a retry after a crash resume here? */
+	const char *readable; /* the statement, with dummies for its placeholders */
+
+	/*
+	 * A line for each placeholder with no value, or NULL.  It has "name" if
+	 * that is used as a schema or a role, or else "other"; a space; its dummy;
+	 * a space; and the placeholder as it is written.
+	 */
+	const char *placeholders;
+	bool resumes; /* does a retry after a crash resume here? */
 } Sent;
 
 /* List the Sents of the forward migration, or of its down sections. */

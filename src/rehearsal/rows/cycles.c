@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "rehearsal/rows/attempt.h"
+#include "rehearsal/attempt.h"
 #include "rehearsal/rows/cycles.h"
 
 /* Which links may be postponed so that a table can be filled next */

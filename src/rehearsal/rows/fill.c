@@ -25,7 +25,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "rehearsal/rows/attempt.h"
+#include "rehearsal/attempt.h"
 #include "rehearsal/rows/cycles.h"
 #include "rehearsal/rows/row.h"
 

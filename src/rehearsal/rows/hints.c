@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -17,18 +19,22 @@
 #include "lint/model/term.h"
 #include "lint/query/clause.h"
 #include "lint/source/script.h"
-#include "rehearsal/rows/hints.h"
+#include "rehearsal/rows/extremes.h"
 
 /*
  * A statement with more than this, such as a long VALUES list, gives no more.
  */
 #define MOST_HINTS 200
 
+/* How many of an expression's columns each get a row in which they are null */
+#define MOST_INPUTS 3
+
 /*
  * A condition on the result of one of these is taken as one on its argument.
  */
 #define TRANSPARENT "lower upper btrim ltrim rtrim abs to_jsonb date"
 #define LENGTHS "length char_length character_length octet_length"
+#define CUTS "left right substr substring"
 #define SEARCHES                                                               \
 	"split_part replace position strpos string_to_array string_to_table "      \
 	"starts_with array_remove array_replace array_position"
@@ -50,6 +56,15 @@ typedef struct HintReader
 	bool negated;
 	bool exclusive; /* is the operator < or >? */
 	List *hints;
+
+	/* For extremes.c */
+	List *shrinkings;
+	List *ceilings; /* Hints: the upper bounds of columns */
+	List
+		*inputs; /* Hints: the other columns that a column is recomputed with */
+
+	List *
+		elements; /* the RangeFunctions that give the elements of JSON arrays */
 } HintReader;
 
 /* List the texts of a constant, or of a list or array of constants. */
@@ -110,6 +125,30 @@ below(Hint *hint, const List *keys)
 	return hint;
 }
 
+static Node *
+call_of(const RangeFunction *range)
+{
+	return linitial(linitial(range->functions));
+}
+
+/* Is a column reference the value that a function in FROM returns? */
+static bool
+names_element(const RangeFunction *range, Node *reference)
+{
+	const char *qualifier = clause_qualifier(reference);
+	const char *column = clause_column(reference);
+	const Alias *alias = range->alias;
+
+	if (alias == NULL)
+		return qualifier == NULL && strcmp(column, "value") == 0;
+	if (qualifier != NULL)
+		return strcmp(qualifier, alias->aliasname) == 0;
+	return alias->colnames != NIL
+			   ? strcmp(column, strVal(linitial(alias->colnames))) == 0
+			   : strcmp(column, alias->aliasname) == 0 ||
+					 strcmp(column, "value") == 0;
+}
+
 /*
  * If an expression reads one column, or a part of a JSON column, return a new
  * Hint that names it.  Otherwise return NULL.
@@ -140,6 +179,17 @@ subject_of(const HintReader *reader, Node *node)
 					 elements_in(((A_Expr *) node)->rexpr));
 	if (clause_column(node) == NULL)
 		return NULL;
+	foreach_ptr (const RangeFunction, range, reader->elements)
+	{
+		if (names_element(range, node))
+		{
+			HintReader outer = *reader;
+
+			outer.elements =
+				list_delete_ptr(list_copy(reader->elements), (void *) range);
+			return subject_of(&outer, call_of(range));
+		}
+	}
 
 	hint = palloc0(sizeof(Hint));
 	hint->table = table_called(reader, clause_qualifier(node));
@@ -244,6 +294,50 @@ read_operator(HintReader *reader, const char *name, Node *left, Node *right)
 			HINT_PRESENT, NULL);
 }
 
+/*
+ * Note a column that an operator makes smaller.  The outermost operator of a
+ * chain such as "n / 60 / 60" comes first, and has the factor of them all.
+ */
+static void
+read_shrinking(HintReader *reader, Node *node)
+{
+	Shrinking *shrinking = palloc0(sizeof(Shrinking));
+	bool shrinks = false;
+
+	shrinking->factor = 1;
+	for (; word_among(clause_operator(node), "- / * >>");
+		 node = ((A_Expr *) clause_bare(node))->lexpr)
+	{
+		const char *name = clause_operator(node);
+		double number =
+			fabs(clause_number(((A_Expr *) clause_bare(node))->rexpr));
+
+		shrinks |= *name != '*' || number < 1;
+		if (*name == '>')
+			shrinking->factor *= pow(2, number);
+		else if (*name != '*' || number < 1)
+			shrinking->factor *= number > 0 ? Max(number, 1 / number) : number;
+	}
+	shrinking->subject = shrinks ? subject_of(reader, node) : NULL;
+	if (shrinking->subject != NULL &&
+		list_length(reader->shrinkings) < MOST_HINTS)
+		reader->shrinkings = lcons(shrinking, reader->shrinkings);
+}
+
+/* Note the upper bound of a column.  "value" may be any expression. */
+static void
+read_ceiling(HintReader *reader, Node *column, Node *value)
+{
+	Hint *hint = subject_of(reader, column);
+
+	if (hint == NULL || constant_text(value) == NULL || reader->negated)
+		return;
+	hint->kind = HINT_BELOW;
+	hint->text = constant_text(value);
+	hint->exclusive = true;
+	reader->ceilings = lappend(reader->ceilings, hint);
+}
+
 static void
 read_expression(HintReader *reader, A_Expr *expression)
 {
@@ -255,8 +349,15 @@ read_expression(HintReader *reader, A_Expr *expression)
 	reader->negated ^= word_among(name, "<> !~~ !~~* !~ !~*") ||
 					   expression->kind == AEXPR_DISTINCT;
 	reader->exclusive = word_among(name, "< >");
+	read_shrinking(reader, (Node *) expression);
+	if (word_among(name, "< <="))
+		read_ceiling(reader, left, right);
+
 	if (expression->kind == AEXPR_BETWEEN)
+	{
 		read_comparison(reader, left, linitial((List *) right), HINT_ABOVE);
+		read_ceiling(reader, left, lsecond((List *) right));
+	}
 	else if (expression->kind == AEXPR_SIMILAR)
 		add_each(reader, subject_of(reader, left), HINT_LIKE,
 				 constants_in(argument(right, 0)));
@@ -275,7 +376,17 @@ read_call(HintReader *reader, Node *call)
 	Hint *subject = subject_of(reader, argument(call, 0));
 	List *constants = constants_in(argument(call, 1));
 
-	if (word_among(name, SEARCHES))
+	if (word_among(name, CUTS) && subject != NULL &&
+		isfinite(clause_number(argument(call, 1))))
+	{
+		Shrinking *shrinking = palloc(sizeof(Shrinking));
+
+		subject->kind = HINT_LENGTH;
+		*shrinking =
+			(Shrinking){subject, fabs(clause_number(argument(call, 1)))};
+		reader->shrinkings = lappend(reader->shrinkings, shrinking);
+	}
+	else if (word_among(name, SEARCHES))
 		add_each(reader, subject, HINT_SEPARATOR, constants);
 	else if (word_among(name, REGEX_SEARCHES))
 		add_each(reader, subject, HINT_REGEX, constants);
@@ -313,6 +424,26 @@ read_stored(HintReader *reader, const RangeVar *table, const ResTarget *target,
 	if (constant_text(value) != NULL)
 		add(reader, &(Hint){table->relname, target->name}, HINT_REFERENCE,
 			constant_text(value));
+}
+
+/* If a column is computed from itself, note the others that go into it. */
+static void
+read_inputs(HintReader *reader, const ResTarget *target)
+{
+	List *others = NIL;
+	bool reads_itself = false;
+
+	foreach_ptr (Node, reference, clause_collect(target->val, T_ColumnRef))
+	{
+		Hint *subject = subject_of(reader, reference);
+
+		if (subject != NULL && strcmp(subject->column, target->name) == 0)
+			reads_itself = true;
+		else if (subject != NULL && list_length(others) < MOST_INPUTS)
+			others = lappend(others, subject);
+	}
+	if (reads_itself)
+		reader->inputs = list_concat(reader->inputs, others);
 }
 
 static void
@@ -369,8 +500,11 @@ read_node(HintReader *reader, Node *node)
 		case T_UpdateStmt:
 			foreach_ptr (const ResTarget, set,
 						 ((UpdateStmt *) node)->targetList)
+			{
 				read_stored(reader, ((UpdateStmt *) node)->relation, set,
 							set->val);
+				read_inputs(reader, set);
+			}
 			break;
 		default:
 			break;
@@ -444,21 +578,34 @@ queries_in(Node *tree)
 	return queries;
 }
 
+/* Append the Lists of hints for one statement's rows. */
 static List *
-hints_of_tree(HintReader *reader, Node *tree)
+hints_of_tree(HintReader *reader, Node *tree, List *lists)
 {
 	Node *queries = (Node *) queries_in(tree);
+	List *roomy;
 
-	if (IsA(tree, CreateEnumStmt))
-		reader->enums = lappend(reader->enums, tree);
+	*reader =
+		(HintReader){IsA(tree, CreateEnumStmt) ? lappend(reader->enums, tree)
+											   : reader->enums};
 	reader->tables = IsA(tree, AlterTableStmt)
 						 ? list_make1(((AlterTableStmt *) tree)->relation)
 						 : clause_collect(queries, T_RangeVar);
 	reader->inserted =
 		IsA(tree, InsertStmt) ? ((InsertStmt *) tree)->relation : NULL;
-	reader->hints = NIL;
+	foreach_ptr (RangeFunction, range, clause_collect(queries, T_RangeFunction))
+		if (word_among(clause_function(call_of(range)), JSON_ARRAYS))
+			reader->elements = lappend(reader->elements, range);
 	walk(queries, reader);
-	return reader->hints;
+
+	if (reader->hints != NIL)
+		lists = lappend(lists, reader->hints);
+	if ((roomy = hints_with_room(reader->hints, reader->shrinkings,
+								 reader->ceilings)) != NIL)
+		lists = lappend(lists, roomy);
+	foreach_ptr (const Hint, input, reader->inputs)
+		lists = lappend(lists, hints_with_null(reader->hints, input));
+	return lists;
 }
 
 List *
@@ -469,22 +616,20 @@ hints_of_statements(const List *statements)
 
 	foreach_ptr (const char, statement, statements)
 		foreach_ptr (Node, tree, body_trees("sql", statement))
-			if (hints_of_tree(&reader, tree) != NIL)
-				lists = lappend(lists, reader.hints);
+			lists = hints_of_tree(&reader, tree, lists);
 	return lists;
 }
 
 List *
 hints_of_constraint(const char *expression)
 {
+	List *lists =
+		hints_of_statements(list_make1(psprintf("SELECT %s", expression)));
 	List *useful = NIL;
 
-	foreach_ptr (
-		const List, hints,
-		hints_of_statements(list_make1(psprintf("SELECT %s", expression))))
-		foreach_ptr (Hint, hint, hints)
-			if (!hint->negated && hint->kind != HINT_NULL &&
-				hint->kind != HINT_JOINED)
-				useful = lappend(useful, hint);
+	foreach_ptr (Hint, hint, lists ? linitial(lists) : NIL)
+		if (!hint->negated && hint->kind != HINT_NULL &&
+			hint->kind != HINT_JOINED)
+			useful = lappend(useful, hint);
 	return useful;
 }

@@ -44,7 +44,8 @@ typedef struct Hint
 
 /*
  * Return a List of Hints for each statement that has any, including those in
- * DO blocks.  "statements" is a List of C strings.
+ * DO blocks, and after it those from extremes.c.  "statements" is a List of C
+ * strings.
  */
 extern List *hints_of_statements(const List *statements);
 

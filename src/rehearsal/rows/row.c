@@ -14,7 +14,7 @@
 
 #include "common/hashfn.h"
 
-#include "rehearsal/rows/attempt.h"
+#include "rehearsal/attempt.h"
 #include "rehearsal/rows/row.h"
 #include "rehearsal/rows/values.h"
 

@@ -23,7 +23,7 @@
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
-#include "rehearsal/rows/attempt.h"
+#include "rehearsal/attempt.h"
 #include "rehearsal/rows/pattern.h"
 #include "rehearsal/rows/values.h"
 

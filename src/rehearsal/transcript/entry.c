@@ -87,10 +87,28 @@ relations_of(const Node *statement)
 	}
 }
 
+static bool
+has_if_not_exists(const Node *statement)
+{
+	if (IsA(statement, AlterTableStmt))
+	{
+		const AlterTableCmd *command =
+			linitial(((const AlterTableStmt *) statement)->cmds);
+
+		return command->subtype == AT_AddColumn && command->missing_ok;
+	}
+	if (IsA(statement, IndexStmt))
+		return ((const IndexStmt *) statement)->if_not_exists;
+	return IsA(statement, CreateStmt) &&
+		   ((const CreateStmt *) statement)->if_not_exists;
+}
+
 void
 entry_add_utility(TranscriptEntry *entry, const Node *statement)
 {
 	List *relations = relations_of(statement);
+
+	entry->is_conditional |= has_if_not_exists(statement);
 
 	/* What a body does is added as it runs. */
 	entry->does_more |= relations == NIL && !IsA(statement, DoStmt) &&
@@ -117,6 +135,8 @@ entry_write(StringInfo out, const TranscriptEntry *entry,
 		out, "{\"time\":%.9f,\"begun\":%s,\"does_more\":%s,\"lock_timeout\":%d",
 		entry->time, entry->begun ? "true" : "false",
 		entry->does_more ? "true" : "false", entry->lock_timeout);
+	appendStringInfo(out, ",\"is_conditional\":%s",
+					 entry->is_conditional ? "true" : "false");
 	append_member(out, "database", get_database_name(MyDatabaseId));
 	append_member(out, "transaction", transaction);
 	append_member(out, "kind", kind_names[entry->kind]);

@@ -24,7 +24,8 @@ typedef struct TranscriptEntry
 	const char *sql; /* with its bound values */
 	double time;	 /* by a monotonic clock, which all sessions share */
 	SubTransactionId subtransaction;
-	bool begun; /* did a BEGIN come before it in its transaction? */
+	bool is_conditional; /* has it IF NOT EXISTS? */
+	bool begun;			 /* did a BEGIN come before it in its transaction? */
 	const char *search_path;
 	int lock_timeout;
 

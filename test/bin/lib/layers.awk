@@ -21,7 +21,7 @@ function folder(path) {
 }
 
 /^#include "/ && split($0, quoted, "\"") && (to = folder(quoted[2])) && (from = folder(substr(FILENAME, 5))) && to != from {
-	if (from == "cli" ? quoted[2] !~ /(rule_table\.h|runners\.h|markers\.h|filling\.h|transcript\.h|options\.def)$/ : place[to] <= place[from] || place[to] - place[from] > 50) {
+	if (from == "cli" ? quoted[2] !~ /(rule_table|runners|markers|traits|filling|transcript|event_kinds|observations)\.h$|\.def$/ : place[to] <= place[from] || place[to] - place[from] > 50) {
 		print FILENAME ":" FNR ": " from " may not include from " to
 		failed = 1
 	}

@@ -3,13 +3,15 @@
 -- $3 is the role that stands for PUBLIC.
 WITH client AS MATERIALIZED (
     SELECT oid, rolname FROM pg_roles WHERE rolname = session_user OR oid >= 16384 AND NOT rolsuper
-), way (position, verb, example, with_defaults) AS (
-    VALUES (1, 'SELECT', NULL, true),
-        (2, 'INSERT', 'sample', false), (3, 'INSERT', 'sample', true),
-        (4, 'UPDATE', 'sample', true), (5, 'UPDATE', 'spare', true),
-        (6, 'DELETE', NULL, true)
+), way (position, verb, example, with_defaults, is_whole) AS (
+    -- The last two count the rows that a table's policies let a role change.
+    VALUES (1, 'SELECT', NULL, true, true),
+        (2, 'INSERT', 'sample', false, false), (3, 'INSERT', 'sample', true, false),
+        (4, 'UPDATE', 'sample', true, false), (5, 'UPDATE', 'spare', true, false),
+        (6, 'DELETE', NULL, true, false),
+        (7, 'UPDATE', NULL, true, true), (8, 'DELETE', NULL, true, true)
 ), relation AS MATERIALIZED (
-    SELECT c.oid, relnamespace, relname, relkind, examples,
+    SELECT c.oid, relnamespace, relname, relkind, relrowsecurity, examples,
         coalesce((SELECT conkey FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), '{}') AS key
     FROM pg_class AS c
     LEFT JOIN jsonb_array_elements($2) AS examples ON (examples ->> 'relid')::oid = c.oid
@@ -20,8 +22,8 @@ WITH client AS MATERIALIZED (
         attnum = ANY (key) AS is_key
     FROM relation JOIN pg_attribute ON attrelid = oid
     WHERE attnum > 0 AND NOT attisdropped
-), action (oid, namespace, name, role, position, verb, columns, key, call) AS (
-    SELECT r.oid, relnamespace, relname, rolname, position, verb, (
+), action (oid, namespace, name, role, position, verb, is_whole, columns, key, call) AS (
+    SELECT r.oid, relnamespace, relname, rolname, position, verb, is_whole, (
             SELECT jsonb_agg(jsonb_build_object('number', attnum, 'name', attname,
                 'value', examples -> example ->> attnum::text) ORDER BY attnum)
             FROM attribute
@@ -33,16 +35,17 @@ WITH client AS MATERIALIZED (
         ), (
             SELECT jsonb_agg(jsonb_build_object('number', attnum, 'name', attname,
                 'value', examples -> 'spare' ->> attnum::text) ORDER BY attnum)
-            FROM attribute WHERE attrelid = r.oid AND is_key AND verb IN ('UPDATE', 'DELETE')
+            FROM attribute WHERE attrelid = r.oid AND is_key AND verb <> 'INSERT' AND NOT is_whole
         ), NULL
     FROM relation AS r, client, way
     WHERE (verb = 'SELECT' OR relkind IN ('r', 'p'))
+        AND (verb = 'SELECT' OR NOT is_whole OR relrowsecurity AND rolname <> session_user)
         AND (example IS NULL OR examples -> example <> 'null')
         AND CASE verb WHEN 'DELETE' THEN has_table_privilege(client.oid, r.oid, verb)
             ELSE has_any_column_privilege(client.oid, r.oid, verb) END
     UNION ALL
     -- Each function is called with all of its arguments, and with only the required ones.
-    SELECT p.oid, pronamespace, proname, rolname, given, 'CALL', NULL, NULL, format('%s %I.%I(%s)',
+    SELECT p.oid, pronamespace, proname, rolname, given, 'CALL', false, NULL, NULL, format('%s %I.%I(%s)',
         CASE WHEN prokind = 'p' THEN 'CALL' ELSE 'SELECT' || coalesce(' ' || (
             SELECT string_agg(quote_ident(name), ', ') || ' FROM'
             FROM unnest(proargnames, proargmodes) AS a (name, mode)

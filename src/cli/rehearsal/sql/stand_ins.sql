@@ -72,9 +72,9 @@ CREATE TABLE IF NOT EXISTS auth.identities (
     provider text NOT NULL, provider_id text NOT NULL, identity_data jsonb NOT NULL, email text,
     created_at timestamptz, updated_at timestamptz, last_sign_in_at timestamptz
 );
--- The user who is signed in is the first that is made up.
+-- The user who is signed in is the first that is made up.  Role anon has none.
 CREATE OR REPLACE FUNCTION auth.uid() RETURNS uuid STABLE LANGUAGE sql
-    RETURN '00000000-0000-4000-8000-000000000001'::uuid;
+    RETURN CASE WHEN current_setting('role') <> 'anon' THEN '00000000-0000-4000-8000-000000000001'::uuid END;
 CREATE OR REPLACE FUNCTION auth.role() RETURNS text STABLE LANGUAGE sql RETURN current_user::text;
 CREATE OR REPLACE FUNCTION auth.email() RETURNS text STABLE LANGUAGE sql RETURN 'user@example.com';
 CREATE OR REPLACE FUNCTION auth.jwt() RETURNS jsonb STABLE LANGUAGE sql

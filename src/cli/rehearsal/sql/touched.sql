@@ -1,15 +1,13 @@
--- The tables, views and functions that a deploy may touch.  $1 is a JSON array
--- of its statements, and $2 is the most objects to start from.
+-- The tables, views and functions that a deploy may touch.  $1 has the names in
+-- its statements, $2 is the most objects to start from, and $3 is true if it may touch
+-- objects that it does not name.
 --
 -- We go by the names in the statements, since a run on empty tables would not
 -- reach them all.  An object is "affected" if it is named or uses one that is, so
 -- that old code is tried on it.  It is listed if an affected object needs it, so
 -- that it gets rows.  Taking too much costs only time.
-WITH RECURSIVE script AS MATERIALIZED (
-    SELECT lower(string_agg(statement, ' ')) AS text
-    FROM jsonb_array_elements_text($1) AS statement
-), script_word AS MATERIALIZED (
-    SELECT DISTINCT regexp_split_to_table(text, '\W+') AS word FROM script
+WITH RECURSIVE script_word AS MATERIALIZED (
+    SELECT DISTINCT regexp_split_to_table(lower($1), '\W+') AS word
 ), schema AS MATERIALIZED (
     SELECT oid AS namespace, nspname, nspname = ANY (current_schemas(false)) AS is_on_path,
         coalesce(substring(lower(nspname) FROM '\w+'), '') AS schema_word
@@ -60,11 +58,7 @@ WITH RECURSIVE script AS MATERIALIZED (
             AND (is_on_path OR schema_word = '' OR schema_word IN (TABLE script_word)) AS is_named
         FROM object
     ) AS o LEFT JOIN part USING (oid)
-    WHERE is_named
-        -- These statements may touch objects that they do not name.
-        OR (SELECT text ~ '\mexecute\s+(?!function\M|procedure\M|on\M)|\min\s+schema\M'
-            OR text ~ '\m(alter|drop|on)\s+(database|owned|role|schema|user)\s|\mrevoke\s+\S+\s+from\M'
-            FROM script)
+    WHERE is_named OR $3
     GROUP BY 1
 ), affected (oid) AS (
     (SELECT oid FROM start ORDER BY is_named DESC, oid LIMIT $2)
@@ -76,7 +70,7 @@ WITH RECURSIVE script AS MATERIALIZED (
     SELECT used_oid FROM needed JOIN uses ON user_oid = oid
 )
 SELECT oid, name, format('%I.%I', nspname, name), kind, oid IN (TABLE affected),
-    (SELECT count(*) > $2 FROM start)
+    (SELECT count(*) > $2 FROM start), oid IN (SELECT polrelid FROM pg_policy)
 FROM object
 WHERE kind IS NOT NULL AND oid IN (TABLE needed)
     AND oid NOT IN (SELECT objid FROM dependency WHERE deptype = 'e')

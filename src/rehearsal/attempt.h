@@ -2,8 +2,8 @@
  * attempt.h
  *		Trying something that the server may refuse.
  */
-#ifndef IDEMKEY_ROWS_ATTEMPT_H
-#define IDEMKEY_ROWS_ATTEMPT_H
+#ifndef IDEMKEY_REHEARSAL_ATTEMPT_H
+#define IDEMKEY_REHEARSAL_ATTEMPT_H
 
 /*
  * Call a function in a subtransaction, and return its error or NULL.  Its work
@@ -11,4 +11,4 @@
  */
 extern ErrorData *attempt(void (*function)(void *), void *arg, bool keep);
 
-#endif /* IDEMKEY_ROWS_ATTEMPT_H */
+#endif /* IDEMKEY_REHEARSAL_ATTEMPT_H */

@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 #include "utils/resowner.h"
 
-#include "rehearsal/rows/attempt.h"
+#include "rehearsal/attempt.h"
 
 ErrorData *
 attempt(void (*function)(void *), void *arg, bool keep)

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/relation.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
@@ -20,9 +21,9 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "compat.h"
 #include "lint/model/lock_names.h"
-#include "rehearsal/tables.h"
+#include "rehearsal/watch/events.h"
+#include "rehearsal/watch/tables.h"
 
 typedef struct Watched
 {
@@ -32,6 +33,7 @@ typedef struct Watched
 	Oid schema;
 	NameData name;
 	Oid file;
+	Oid newest_file; /* the highest of any index that it may have had */
 	int64 scans;
 	LOCKMODE held;
 	bool scanned; /* has a plan scanned it since then? */
@@ -46,9 +48,9 @@ typedef struct Watched
 static const char locks[] = "locks";
 static const char scans[] = "scans";
 
-static bool listed;
 static List *tables;
 
+/* Read one of the statistics counters of this transaction. */
 static int64
 count_of(PGFunction counter, Oid relid)
 {
@@ -64,19 +66,22 @@ identify(Watched *table, Form_pg_class form)
 	table->file = form->relfilenode;
 }
 
-static void
-list_tables(void)
+void
+tables_list(void)
 {
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
 	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	Oid newest_file = InvalidOid;
 	HeapTuple tuple;
 
+	tables = NIL;
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
 		MemoryContext caller;
 		Watched *table;
 
+		newest_file = Max(newest_file, form->relfilenode);
 		if (form->oid < FirstNormalObjectId ||
 			(form->relkind != RELKIND_RELATION &&
 			 form->relkind != RELKIND_PARTITIONED_TABLE &&
@@ -90,7 +95,8 @@ list_tables(void)
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	listed = true;
+	foreach_ptr (Watched, table, tables)
+		table->newest_file = newest_file;
 }
 
 static LOCKMODE
@@ -119,81 +125,176 @@ has_moved(Watched *table)
 	return table->file != before;
 }
 
+/* Has an index of a table that we have locked been built since the last look?
+ */
+static bool
+has_new_index(Watched *table)
+{
+	Relation relation = try_relation_open(table->relid, NoLock);
+	Oid before = table->newest_file;
+	ListCell *cell;
+
+	if (relation == NULL)
+		return false;
+	foreach (cell, RelationGetIndexList(relation))
+	{
+		HeapTuple tuple =
+			SearchSysCache1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+		table->newest_file =
+			Max(table->newest_file,
+				((Form_pg_class) GETSTRUCT(tuple))->relfilenode);
+		ReleaseSysCache(tuple);
+	}
+	relation_close(relation, NoLock);
+	return table->newest_file > before;
+}
+
+/* Do we hold a lock that stops the writers of a table which still exists? */
+static bool
+stops_writers(const Watched *table)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table->relid);
+	return table->held >= ShareLock && LockHeldByMe(&tag, table->held, false) &&
+		   SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->relid));
+}
+
+/*
+ * Return a table whose writers we stop: this one if possible, or else the
+ * oldest.  NULL if there is none.
+ */
+static const Watched *
+blocked_table(const Watched *preferred)
+{
+	const Watched *oldest = NULL;
+
+	if (stops_writers(preferred))
+		return preferred;
+	foreach_ptr (const Watched, table, tables)
+		if (stops_writers(table) &&
+			(oldest == NULL || table->relid < oldest->relid))
+			oldest = table;
+	return oldest;
+}
+
+static const char *
+name_of(const Watched *table)
+{
+	return quote_qualified_identifier(get_namespace_name(table->schema),
+									  NameStr(table->name));
+}
+
+/*
+ * Add an event for a pass over a table, if it keeps writers waiting.  Under
+ * another table's lock, any pass counts as a scan.
+ */
+static void
+note_pass(const Watched *table, const char *kind, const char *verb)
+{
+	const Watched *blocked = blocked_table(table);
+
+	if (blocked != NULL && get_rel_name(table->relid) != NULL)
+		event_add((WatchEvent){
+			blocked == table ? kind : EVENT_SCAN, table->relid,
+			.other = blocked->relid, .name = name_of(table),
+			.text = psprintf(
+				"This statement was seen to %s %s. Meanwhile the %s lock on %s stops its %s",
+				verb, name_of(table), lock_mode_name(blocked->held),
+				name_of(blocked),
+				blocked->held == AccessExclusiveLock ? "readers and writers"
+													 : "writers")});
+}
+
 /* Update a table's entry.  Returns true if it was rewritten and had rows. */
 static bool
-note_work(Watched *table, bool truncating)
+note_work(Watched *table, const Node *ddl)
 {
+	bool truncating = ddl != NULL && IsA(ddl, TruncateStmt);
+	LOCKMODE before = table->held;
 	LOCKMODE mode = strongest_lock(table);
 	int64 scan_count;
+	bool scanned;
 	bool moved;
 
 	if (mode == NoLock && !table->scanned)
 		return false;
 	scan_count = count_of(pg_stat_get_xact_numscans, table->relid);
+	scanned = table->scanned || scan_count > table->scans;
 	moved = mode == AccessExclusiveLock && has_moved(table);
-
-	if (moved)
-		table->work = truncating ? "empties" : "rewrites";
-	else if ((table->scanned || scan_count > table->scans) &&
-			 (table->work == NULL || table->work == locks))
-		table->work = scans;
-	else if (mode > Max(table->held, AccessShareLock) && table->work == NULL)
-		table->work = locks;
-
-	if (table->work != NULL)
-		table->mode = Max(table->mode, Max(mode, AccessShareLock));
 	table->held = mode;
 	table->scanned = false;
 	table->scans = scan_count;
+
+	if (moved)
+		table->work = truncating ? "empties" : "rewrites";
+	else if (scanned && (table->work == NULL || table->work == locks))
+		table->work = scans;
+	else if (mode > Max(before, AccessShareLock) && table->work == NULL)
+		table->work = locks;
+	if (table->work != NULL)
+		table->mode = Max(table->mode, Max(mode, AccessShareLock));
+
+	if (moved && truncating)
+		event_add((WatchEvent){EVENT_EMPTIED, table->relid});
+	else if (moved)
+		note_pass(table, EVENT_REWRITE, "rewrite");
+	else if (scanned && ddl != NULL && !truncating &&
+			 !IsA(ddl, CreateTableAsStmt))
+	{
+		if (mode > RowExclusiveLock && has_new_index(table))
+			note_pass(table, EVENT_INDEX, "build an index on");
+		else
+			note_pass(table, EVENT_VALIDATION, "check every row of");
+	}
+
 	return moved && !truncating &&
 		   count_of(pg_stat_get_xact_tuples_returned, table->relid) > 0;
 }
 
-/*
- * Update every table's entry.  Call this while the transaction still holds its
- * locks.  Returns true if any rows were rewritten.
- */
 bool
-tables_note_work(bool truncating)
+tables_note_work(const Node *ddl)
 {
 	bool rewrote = false;
-	ListCell *cell;
 
-	if (!listed)
-		list_tables();
 	CommandCounterIncrement();
-	foreach (cell, tables)
-		rewrote |= note_work(lfirst(cell), truncating);
+	foreach_ptr (Watched, table, tables)
+		rewrote |= note_work(table, ddl);
 	return rewrote;
 }
 
 static Watched *
-find_table(Relation relation)
+find_table(Oid relid)
 {
-	ListCell *cell;
-
-	foreach (cell, tables)
-	{
-		if (((Watched *) lfirst(cell))->relid == RelationGetRelid(relation))
-			return lfirst(cell);
-	}
+	foreach_ptr (Watched, table, tables)
+		if (table->relid == relid)
+			return table;
 	return NULL;
 }
 
+void
+tables_ignore_scan(Oid relid)
+{
+	Watched *table = find_table(relid);
+
+	if (table != NULL)
+		table->scans++;
+}
+
 /*
- * Record a plan's full scans.  We skip the plan if its first table is new and
+ * We skip a plan if its first table is new and
  * empty, as when a new table gets a foreign key, because that query would end
  * at once in production too.
  */
 void
-tables_note_scans(const List *nodes)
+tables_note_scans(const List *nodes, bool is_validation)
 {
 	List *found = NIL;
-	ListCell *cell;
 
 	foreach_ptr (const ScanState, node, nodes)
 	{
-		Watched *table = find_table(node->ss_currentRelation);
+		Watched *table = find_table(RelationGetRelid(node->ss_currentRelation));
 
 		if (table != NULL)
 			found = lappend(found, table);
@@ -201,8 +302,12 @@ tables_note_scans(const List *nodes)
 				 RelationGetNumberOfBlocks(node->ss_currentRelation) == 0)
 			return;
 	}
-	foreach (cell, found)
-		((Watched *) lfirst(cell))->scanned = true;
+	foreach_ptr (Watched, table, found)
+	{
+		table->scanned = true;
+		if (!is_validation)
+			note_pass(table, EVENT_SCAN, "read all of");
+	}
 }
 
 void
@@ -226,22 +331,21 @@ tables_reset_counts(void)
 			table->scans = count_of(pg_stat_get_xact_numscans, table->relid);
 }
 
-void
-tables_describe_work(StringInfo out)
+const char *
+tables_describe_work(void)
 {
-	const char *separator = "";
+	StringInfoData text;
 
+	initStringInfo(&text);
 	foreach_ptr (Watched, table, tables)
 	{
 		if (table->work == NULL)
 			continue;
-		appendStringInfo(
-			out, "%s%s %s (%s)", separator, table->work,
-			quote_qualified_identifier(get_namespace_name(table->schema),
-									   NameStr(table->name)),
-			lock_mode_name(table->mode));
-		separator = ", ";
+		appendStringInfo(&text, "%s%s %s (%s)", text.len > 0 ? ", " : "",
+						 table->work, name_of(table),
+						 lock_mode_name(table->mode));
 		table->work = NULL;
 		table->mode = NoLock;
 	}
+	return text.data;
 }

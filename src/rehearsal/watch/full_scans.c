@@ -10,7 +10,7 @@
 
 #include "nodes/nodeFuncs.h"
 
-#include "rehearsal/full_scans.h"
+#include "rehearsal/watch/full_scans.h"
 
 /*
  * Do index conditions narrow a scan?  A null test does not count, since in a
@@ -47,17 +47,33 @@ is_full_scan(const Plan *plan)
 	}
 }
 
+/*
+ * Was a scan with no filter left on a row, as for EXISTS?  It would then stop
+ * as early in a large table.
+ */
+static bool
+stopped_early(const ScanState *scan)
+{
+	return scan->ps.qual == NULL && !TupIsNull(scan->ss_ScanTupleSlot);
+}
+
 static bool
 collect(PlanState *node, void *scans)
 {
 	PlanState *input = outerPlanState(node);
 
-	/* An index read in order up to a limit, as for max(), is no full scan. */
+	/*
+	 * An index read in order up to a limit, as for max(), is no full scan.  Nor
+	 * is anything under LIMIT 0.
+	 */
 	if (IsA(node, LimitState) &&
-		(IsA(input, IndexScanState) || IsA(input, IndexOnlyScanState)))
+		(IsA(input, IndexScanState) || IsA(input, IndexOnlyScanState) ||
+		 (((LimitState *) node)->lstate == LIMIT_EMPTY &&
+		  !((LimitState *) node)->noCount &&
+		  ((LimitState *) node)->count == 0)))
 		return false;
 
-	if (is_full_scan(node->plan))
+	if (is_full_scan(node->plan) && !stopped_early((ScanState *) node))
 		*(List **) scans = lappend(*(List **) scans, node);
 	return planstate_tree_walker(node, collect, scans);
 }

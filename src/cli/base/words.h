@@ -1,0 +1,23 @@
+/*
+ * words.h
+ *		Looking for words in text that is not SQL.
+ *
+ * That is a message of the server's, a list of names, or a migration in code.
+ * For a statement, see rehearsal/script.h.
+ */
+#ifndef IDEMKEY_CLI_WORDS_H
+#define IDEMKEY_CLI_WORDS_H
+
+extern bool begins_with(const char *text, const char *start);
+
+/* Is a name in a list with spaces between? */
+extern bool is_listed(const char *name, const char *list);
+
+/* Has some text, which may be NULL, this whole word in it, in any case? */
+extern bool text_mentions(const char *text, const char *word);
+
+/* Return some text with each occurrence of "old" replaced. */
+extern char *text_replace(const char *text, const char *old,
+						  const char *replacement);
+
+#endif /* IDEMKEY_CLI_WORDS_H */

@@ -1,0 +1,129 @@
+/*
+ * actions.c
+ *		Statements that a client could send, made up from the catalog.
+ *
+ * We cannot see the application, so we take it to use everything that it may.
+ * Each statement is rolled back.
+ */
+#include "postgres_fe.h"
+
+#include "common/string.h"
+
+#include "cli/base/escape.h"
+#include "cli/base/query.h"
+#include "cli/rehearsal/actions.h"
+#include "cli/rehearsal/sql/sql.h"
+#include "cli/rehearsal/stand_ins.h"
+
+/* This role has no grant of its own, so it can do what PUBLIC can. */
+#define ANY_ROLE "idemkey_public"
+
+#define UNDO "ROLLBACK TO action"
+
+/* A stand-in for a role must have only the privileges that it was granted. */
+void
+actions_begin(PGconn *session, const MadeUpRows *rows)
+{
+	PQclear(database_query(
+		session,
+		psprintf(
+			"BEGIN; SET CONSTRAINTS ALL IMMEDIATE; CREATE ROLE %s; %s %s; SAVEPOINT action",
+			ANY_ROLE, stand_ins_demotions(),
+			rows->has_policies ? settings_sql : ""),
+		NULL));
+}
+
+void
+actions_end(PGconn *session)
+{
+	PQclear(database_query(session, "ROLLBACK", NULL));
+}
+
+static PGresult *
+query_after_undo(PGconn *session, const char *query, const char *const *values)
+{
+	PQclear(database_query(session, UNDO, NULL));
+	return database_query(session, query, values);
+}
+
+char *
+actions_list(PGconn *session, const char *oids, const MadeUpRows *rows)
+{
+	PGresult *result = query_after_undo(
+		session, actions_sql,
+		(const char *[]){oids, rows->examples, ANY_ROLE, NULL});
+	char *list = pg_strdup(PQgetvalue(result, 0, 0));
+
+	PQclear(result);
+	return list;
+}
+
+PGresult *
+actions_write(PGconn *session, const char *list)
+{
+	return query_after_undo(session, statements_sql,
+							(const char *[]){list, NULL});
+}
+
+ActionResult
+action_try(PGconn *session, const char *statement, const char *role)
+{
+	char *commands = psprintf(
+		UNDO "; SET LOCAL statement_timeout = '1s'; SET LOCAL ROLE %s; %s",
+		quoted_name(role), statement);
+	PGresult *result = PQexec(session, commands);
+	ActionResult outcome = {PQresultStatus(result) == PGRES_FATAL_ERROR
+								? error_read(session, result)
+								: NULL,
+							strtoint(PQcmdTuples(result), NULL, 10)};
+
+	PQclear(result);
+	pg_free(commands);
+	return outcome;
+}
+
+bool
+action_is_superusers(PGconn *session, const PGresult *statements, int action)
+{
+	return strcmp(PQgetvalue(statements, action, ACTION_ROLE),
+				  PQuser(session)) == 0;
+}
+
+char *
+action_describe(PGconn *session, const PGresult *statements, int action)
+{
+	const char *role = PQgetvalue(statements, action, ACTION_ROLE);
+	const char *verb = PQgetvalue(statements, action, ACTION_VERB);
+
+	return psprintf(
+		"%s %s.%s%s",
+		strcmp(verb, "CALL") == 0 ? "call of" : psprintf("%s on", verb),
+		PQgetvalue(statements, action, ACTION_SCHEMA),
+		PQgetvalue(statements, action, ACTION_NAME),
+		action_is_superusers(session, statements, action) ? ""
+		: strcmp(role, ANY_ROLE) == 0					  ? ", as any role,"
+									  : psprintf(", as role %s,", role));
+}
+
+Refusal
+action_refusal(PGconn *session, const PGresult *statements, int action,
+			   const ServerError *error)
+{
+	PGresult *result;
+	Refusal refusal = REFUSAL_OF_VALUES;
+
+	if (!error_is(error, NOT_NULL_VIOLATION " " CHECK_VIOLATION) ||
+		*error->context != '\0' ||
+		strcmp(PQgetvalue(statements, action, ACTION_VERB), "INSERT") != 0)
+		return refusal;
+	result = query_after_undo(
+		session, omitted_sql,
+		(const char *[]){PQgetvalue(statements, action, ACTION_OID),
+						 error->constraint, error->column,
+						 PQgetvalue(statements, action, ACTION_COLUMNS), NULL});
+	if (*PQgetvalue(result, 0, 0) == 't')
+		refusal = *PQgetvalue(result, 0, 1) == 't' ? REFUSAL_OF_DEFAULTS
+												   : REFUSAL_OF_NULLS;
+	PQclear(result);
+	return refusal;
+}

@@ -1,0 +1,33 @@
+/*
+ * applied.h
+ *		A deploy whose files have each run once.
+ */
+#ifndef IDEMKEY_CLI_APPLIED_H
+#define IDEMKEY_CLI_APPLIED_H
+
+#include "cli/rehearsal/run.h"
+
+typedef struct AppliedDeploy
+{
+	const Array *scripts; /* its SentScripts */
+	Array runs;	  /* the first ScriptRun of each, as far as they have run */
+	Array events; /* those of all the runs, in order */
+
+	/*
+	 * Might the real deploy write columns that we saw no write of?  A statement
+	 * may have been left out, or have a loop that found no row.
+	 */
+	bool may_write_more;
+} AppliedDeploy;
+
+/* Add the next file's first run, even if that failed. */
+extern void applied_add(AppliedDeploy *deploy, const ScriptRun *run);
+
+/* Did a statement of the deploy create this object, or this column of it? */
+extern bool applied_created(const AppliedDeploy *deploy, Oid oid, int column);
+
+/* Return the Event whose position a query has given, as text. */
+extern const Event *applied_event(const AppliedDeploy *deploy,
+								  const char *position);
+
+#endif /* IDEMKEY_CLI_APPLIED_H */

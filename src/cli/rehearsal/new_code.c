@@ -1,0 +1,216 @@
+/*
+ * new_code.c
+ *		The trial of new code: statements that use what a deploy has created.
+ *
+ * The server accepts a function, a trigger or a policy without running it.  We
+ * do run each, on made-up values.  Unlike old code, such a statement has never
+ * been seen to work, so only an error that no value can cause counts.
+ */
+#include "postgres_fe.h"
+
+#include "cli/base/query.h"
+#include "cli/base/words.h"
+#include "cli/rehearsal/actions.h"
+#include "cli/rehearsal/blame.h"
+#include "cli/rehearsal/error_names.h"
+#include "cli/rehearsal/leave_out.h"
+#include "cli/rehearsal/new_code.h"
+#include "cli/rehearsal/sql/sql.h"
+#include "cli/rehearsal/stand_ins.h"
+
+/* A missing column, a mismatch of types, ON CONFLICT with no key, or a
+ * recursive policy */
+#define FAULTS_OF_DEFINITION "42703 42804 42P10 42P13 42P17"
+
+/* A trigger with no RETURN, or one that fires itself without end */
+#define FAULTS_OF_TRIGGER "2F005 54001"
+
+#define LACKS_REPLICA_IDENTITY "55000"
+
+typedef struct NewCode
+{
+	PGconn *session;
+	const AppliedDeploy *deploy;
+	const Array *later;
+	Array *known;
+} NewCode;
+
+/* Might a later file create an object, or a function make it as a temporary
+ * table? */
+static bool
+may_be_created(const NewCode *code, const char *name)
+{
+	PGresult *makers;
+	bool found;
+
+	for (int i = 0; i < code->later->count; i++)
+	{
+		const SentScript *script = code->later->items[i];
+
+		for (int index = 0; index < script->count; index++)
+		{
+			if (!statement_has(&script->statements[index],
+							   TRAIT_DROPS | TRAIT_DML) &&
+				strcmp(script->statements[index].subject, name) == 0)
+				return true;
+		}
+	}
+	PQclear(database_query(code->session, "ROLLBACK TO action", NULL));
+	makers = database_query(
+		code->session,
+		"SELECT FROM pg_proc WHERE prosrc ~* '\\mtemp(orary)?\\s+table\\M' AND strpos(lower(prosrc), lower($1)) > 0",
+		(const char *[]){name, NULL});
+	found = PQntuples(makers) > 0;
+	PQclear(makers);
+	return found;
+}
+
+/* Would a statement meet this error whatever values it had? */
+static bool
+is_certain(const NewCode *code, const PGresult *statements, int action,
+		   const ServerError *error)
+{
+	bool is_call =
+		strcmp(PQgetvalue(statements, action, ACTION_VERB), "CALL") == 0;
+	const char *name = missing_name(error);
+
+	if (error_depends_on_values(error))
+		return action_refusal(code->session, statements, action, error) ==
+			   REFUSAL_OF_DEFAULTS;
+	if (*error->context == '\0')
+		return !is_call && error_is(error, "42P17 " LACKS_REPLICA_IDENTITY);
+	if (error_is_dynamic(error) || gaps_may_cause(error, error->query) ||
+		(name != NULL &&
+		 (stand_ins_know(name) || may_be_created(code, unqualified(name)))))
+		return false;
+
+	/* With a query, the error is the parser's, about the function's own text.
+	 */
+	return (*error->query != '\0' &&
+			!error_is(error, INSUFFICIENT_PRIVILEGE)) ||
+		   error_is(error, FAULTS_OF_DEFINITION) ||
+		   strstr(error->message, "no destination for result data") != NULL ||
+		   (!is_call && error_is(error, FAULTS_OF_TRIGGER));
+}
+
+static void
+try_action(NewCode *code, const PGresult *statements, int action)
+{
+	const char *statement = result_text(statements, action, ACTION_STATEMENT);
+	const ServerError *error =
+		statement ? action_try(code->session, statement,
+							   PQgetvalue(statements, action, ACTION_ROLE))
+						.error
+				  : NULL;
+	const char *function;
+	Clues clues = {0};
+
+	if (error == NULL || array_has_string(code->known, error->message) ||
+		!is_certain(code, statements, action, error))
+		return;
+	array_append(code->known, error->message);
+
+	function = error_function(error);
+	array_append(&clues.names,
+				 function ? unqualified(function)
+						  : PQgetvalue(statements, action, ACTION_NAME));
+	clues_add_quoted(&clues, error->message);
+	clues.traits = function ? 0 : TRAIT_SETS_POLICY;
+	if (error_is(error, "42P17"))
+		array_append(&clues.names, "policy");
+	observe(blame_by_clues(code->deploy->scripts, &clues), TRIAL_CLIENTS,
+			OBSERVED_UNUSABLE,
+			psprintf("%s %s fails%s%s, and not for its values: %s",
+					 strchr("IU", *PQgetvalue(statements, action, ACTION_VERB))
+						 ? "An"
+						 : "A",
+					 action_describe(code->session, statements, action),
+					 function ? " in function " : "", function ? function : "",
+					 error->message));
+}
+
+/* Delete a parent of each of the foreign keys whose OIDs are in an array. */
+static void
+try_parents(const NewCode *code, const char *keys)
+{
+	PGresult *parents;
+
+	PQclear(database_query(code->session, "ROLLBACK TO action", NULL));
+	parents = database_query(code->session, parents_sql,
+							 (const char *[]){keys, NULL});
+	for (int row = 0; row < PQntuples(parents); row++)
+	{
+		const ServerError *error =
+			action_try(code->session, PQgetvalue(parents, row, 0),
+					   PQuser(code->session))
+				.error;
+		Clues clues = {.traits = TRAIT_REQUIRES};
+
+		if (!error_is(error, NOT_NULL_VIOLATION) || *error->context == '\0')
+			continue;
+		array_append(&clues.names, PQgetvalue(parents, row, 1));
+		array_append(&clues.names, PQgetvalue(parents, row, 2));
+		array_append(&clues.names, error->column);
+		observe(
+			blame_by_clues(code->deploy->scripts, &clues), TRIAL_CLIENTS,
+			OBSERVED_UNUSABLE,
+			psprintf("%s: %s", PQgetvalue(parents, row, 3), error->message));
+	}
+	PQclear(parents);
+}
+
+/* Try the objects in a result of new_objects.sql, on rows that we then roll
+ * back. */
+static void
+try_objects(NewCode *code, const PGresult *objects)
+{
+	MadeUpRows rows = {code->deploy->scripts};
+	PGresult *statements = NULL;
+
+	actions_begin(code->session, &rows);
+	rows_make_uncommitted(&rows, code->session);
+	PQclear(database_query(code->session, "SAVEPOINT action", NULL));
+
+	if (!PQgetisnull(objects, 0, 0))
+		statements = actions_write(
+			code->session,
+			actions_list(code->session, PQgetvalue(objects, 0, 0), &rows));
+	for (int action = 0; action < PQntuples(statements); action++)
+		try_action(code, statements, action);
+	if (!PQgetisnull(objects, 0, 1))
+		try_parents(code, PQgetvalue(objects, 0, 1));
+
+	actions_end(code->session);
+	PQclear(statements);
+}
+
+/* Can the events have made anything that new_objects.sql would list? */
+static bool
+may_have_new_objects(const AppliedDeploy *deploy)
+{
+	for (int i = 0; i < deploy->events.count; i++)
+	{
+		const Event *event = deploy->events.items[i];
+
+		if (event_is(event, event->number == 0 ? EVENT_CREATED : EVENT_ALTERED))
+			return true;
+	}
+	return false;
+}
+
+void
+new_code_try(PGconn *session, const AppliedDeploy *deploy, const Array *later,
+			 Array *known)
+{
+	NewCode code = {session, deploy, later, known};
+	PGresult *objects;
+
+	if (!may_have_new_objects(deploy))
+		return;
+	objects = database_query(
+		session, new_objects_sql,
+		(const char *[]){events_for_query(&deploy->events), NULL});
+	if (!PQgetisnull(objects, 0, 0) || !PQgetisnull(objects, 0, 1))
+		try_objects(&code, objects);
+	PQclear(objects);
+}

@@ -1,0 +1,213 @@
+/*
+ * errors.c
+ *		Observing the errors of a statement, including those that it catches.
+ *
+ * When a constraint refuses a row, the command must know whether our made-up
+ * values are the cause.  So we list the constraint's columns.  That must be
+ *done as the error is raised, since a new constraint is rolled back with it.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "rehearsal/watch/assignments.h"
+#include "rehearsal/watch/errors.h"
+#include "rehearsal/watch/events.h"
+#include "rehearsal/watch/skips.h"
+
+static bool has_error;
+
+/* The WatchEvents for the last error, if that was a constraint's refusal */
+static List *refusal;
+
+/* Add a column to a list.  A partition's may be written through its parent's.
+ */
+static List *
+with_column(List *columns, Oid relid, AttrNumber number)
+{
+	WatchEvent *event = palloc(sizeof(WatchEvent));
+
+	*event = (WatchEvent){EVENT_DEPENDS, relid, number};
+	if (get_rel_relispartition(relid))
+	{
+		Oid parent = get_partition_parent(relid, true);
+
+		columns =
+			with_column(columns, parent,
+						get_attnum(parent, get_attname(relid, number, false)));
+	}
+	return lappend(columns, event);
+}
+
+/* List the columns that a constraint or an index uses, in any table. */
+static List *
+columns_used_by(Oid catalog, Oid object)
+{
+	Relation dependencies = table_open(DependRelationId, AccessShareLock);
+	List *columns = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(catalog));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
+	scan = systable_beginscan(dependencies, DependDependerIndexId, true, NULL,
+							  lengthof(keys), keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend form = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (form->refobjsubid > 0)
+			columns = with_column(columns, form->refobjid, form->refobjsubid);
+	}
+	systable_endscan(scan);
+	table_close(dependencies, AccessShareLock);
+	return columns;
+}
+
+/* List the columns of the constraint that an error names, or NIL if unknown. */
+static List *
+columns_at_fault(const ErrorData *error, Oid schema, Oid relid)
+{
+	Oid constraint;
+
+	if (error->constraint_name == NULL)
+		return error->column_name && get_attnum(relid, error->column_name) > 0
+				   ? with_column(NIL, relid,
+								 get_attnum(relid, error->column_name))
+				   : NIL;
+	constraint =
+		get_relation_constraint_oid(relid, error->constraint_name, true);
+	return OidIsValid(constraint)
+			   ? columns_used_by(ConstraintRelationId, constraint)
+			   : columns_used_by(
+					 RelationRelationId,
+					 get_relname_relid(error->constraint_name, schema));
+}
+
+/* Can a trigger change a row before the table's constraints see it? */
+static bool
+has_before_trigger(Oid relid)
+{
+	Relation table = RelationIdGetRelation(relid);
+	bool found =
+		table->trigdesc != NULL && (table->trigdesc->trig_insert_before_row ||
+									table->trigdesc->trig_update_before_row);
+
+	RelationClose(table);
+	return found;
+}
+
+/*
+ * List the events for a constraint's refusal.  A constant that the statement
+ * stores does not make a duplicate certain, since it may match just one row.
+ */
+static List *
+describe_refusal(const ErrorData *error, bool is_ddl)
+{
+	static WatchEvent refused = {EVENT_REFUSED};
+	Oid schema = get_namespace_oid(error->schema_name, true);
+	Oid relid = get_relname_relid(error->table_name, schema);
+	List *columns =
+		OidIsValid(relid) ? columns_at_fault(error, schema, relid) : NIL;
+	List *events = list_make1(&refused);
+	bool trusts_constants;
+
+	if (columns == NIL || (!is_ddl && has_before_trigger(relid)))
+		return NIL;
+	trusts_constants = !is_ddl &&
+					   error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
+					   error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION;
+	foreach_ptr (WatchEvent, column, columns)
+	{
+		if (get_attgenerated(column->oid, column->number))
+			return NIL;
+		if (!trusts_constants || column->oid != relid ||
+			assignment_source(relid, column->number) != VALUE_CONSTANT)
+			events = lappend(events, column);
+	}
+	return events;
+}
+
+/*
+ * Is a statement's job done when its object is missing, as for a drop?  A grant
+ * counts too, since we do not know the real database's roles.
+ */
+static bool
+needs_no_object(const Node *ddl)
+{
+	if (IsA(ddl, AlterTableStmt))
+	{
+		AlterTableType type =
+			linitial_node(AlterTableCmd, ((const AlterTableStmt *) ddl)->cmds)
+				->subtype;
+
+		return type == AT_DropColumn || type == AT_DropConstraint ||
+			   type == AT_DropNotNull;
+	}
+	return IsA(ddl, DropStmt) || IsA(ddl, RenameStmt) || IsA(ddl, GrantStmt) ||
+		   IsA(ddl, GrantRoleStmt) || IsA(ddl, CommentStmt);
+}
+
+static bool
+is_duplicate_name(int code)
+{
+	return code == ERRCODE_DUPLICATE_COLUMN ||
+		   code == ERRCODE_DUPLICATE_FUNCTION ||
+		   code == ERRCODE_DUPLICATE_OBJECT ||
+		   code == ERRCODE_DUPLICATE_SCHEMA ||
+		   code == ERRCODE_DUPLICATE_TABLE ||
+		   code == ERRCODE_INVALID_TABLE_DEFINITION;
+}
+
+void
+errors_note(const ErrorData *error, const Node *ddl, const char *text)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	has_error = true;
+	refusal = NIL;
+	if (category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
+		error->schema_name && error->table_name)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(events_context());
+
+		refusal = describe_refusal(error, ddl != NULL);
+		MemoryContextSwitchTo(caller);
+	}
+
+	if (ddl != NULL && is_duplicate_name(error->sqlerrcode))
+		skips_add(text);
+	else if (ddl ? !needs_no_object(ddl)
+				 : category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+		event_add((WatchEvent){EVENT_ERROR,
+							   .name = unpack_sql_state(error->sqlerrcode),
+							   .text = error->message});
+}
+
+bool
+errors_any(void)
+{
+	return has_error;
+}
+
+void
+errors_report(void)
+{
+	foreach_ptr (const WatchEvent, event, refusal)
+		event_add(*event);
+	refusal = NIL;
+	has_error = false;
+}

@@ -1,0 +1,23 @@
+/*
+ * errors.h
+ *		Observing the errors of a statement, including those that it catches.
+ */
+#ifndef IDEMKEY_WATCH_ERRORS_H
+#define IDEMKEY_WATCH_ERRORS_H
+
+#include "nodes/nodes.h"
+
+/*
+ * Note the error that is being raised.  "ddl" and "text" are the innermost
+ * statement that is running, if that is DDL, or else NULL.
+ */
+extern void errors_note(const ErrorData *error, const Node *ddl,
+						const char *text);
+
+/* Has an error been noted since the last report? */
+extern bool errors_any(void);
+
+/* Add the events for the last error, and forget it. */
+extern void errors_report(void);
+
+#endif /* IDEMKEY_WATCH_ERRORS_H */

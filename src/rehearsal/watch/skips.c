@@ -1,0 +1,162 @@
+/*
+ * skips.c
+ *		Observing DDL that is passed over, since its object exists or is
+ *missing.
+ *
+ * We look the objects up ourselves.  The server's notices would say the same,
+ * but a migration can turn those off.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_policy.h"
+#include "catalog/pg_trigger.h"
+#include "commands/policy.h"
+#include "commands/trigger.h"
+#include "utils/lsyscache.h"
+
+#include "lint/source/script.h"
+#include "rehearsal/watch/events.h"
+#include "rehearsal/watch/skips.h"
+
+void
+skips_add(const char *text)
+{
+	event_add((WatchEvent){EVENT_SKIPPED, .name = namespace_search_path,
+						   .text = text});
+}
+
+static Oid
+relation_named(const RangeVar *name)
+{
+	return RangeVarGetRelid(name, NoLock, true);
+}
+
+/* Add an event unless a drop has found its object. */
+static void
+note_drop(bool found, Oid catalog, Oid table, const char *name)
+{
+	if (!found)
+		event_add(
+			(WatchEvent){EVENT_MISSED, table, .other = catalog, .name = name});
+}
+
+static void
+note_dropped_name(ObjectType type, List *names)
+{
+	const char *name = strVal(llast(names));
+	Oid table;
+
+	if (type != OBJECT_POLICY && type != OBJECT_TRIGGER)
+	{
+		note_drop(OidIsValid(relation_named(makeRangeVarFromNameList(names))),
+				  RelationRelationId, InvalidOid, name);
+		return;
+	}
+	table = relation_named(makeRangeVarFromNameList(
+		list_truncate(list_copy(names), list_length(names) - 1)));
+	if (type == OBJECT_POLICY && OidIsValid(table))
+		note_drop(OidIsValid(get_relation_policy_oid(table, name, true)),
+				  PolicyRelationId, table, name);
+	else if (OidIsValid(table))
+		note_drop(OidIsValid(get_trigger_oid(table, name, true)),
+				  TriggerRelationId, table, name);
+}
+
+static void
+note_drop_statement(const DropStmt *drop)
+{
+	switch (drop->removeType)
+	{
+		case OBJECT_INDEX:
+		case OBJECT_MATVIEW:
+		case OBJECT_POLICY:
+		case OBJECT_TABLE:
+		case OBJECT_TRIGGER:
+		case OBJECT_VIEW:
+			foreach_ptr (List, names, drop->objects)
+				note_dropped_name(drop->removeType, names);
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+note_alter_table(const AlterTableStmt *statement, const char *text)
+{
+	Oid table = relation_named(statement->relation);
+
+	note_drop(OidIsValid(table), RelationRelationId, InvalidOid,
+			  statement->relation->relname);
+	foreach_ptr (const AlterTableCmd, command,
+				 OidIsValid(table) ? statement->cmds : NIL)
+	{
+		if (command->subtype == AT_DropConstraint)
+			note_drop(OidIsValid(get_relation_constraint_oid(
+						  table, command->name, true)),
+					  ConstraintRelationId, table, command->name);
+		else if (command->subtype == AT_DropColumn)
+			note_drop(get_attnum(table, command->name) != InvalidAttrNumber,
+					  AttributeRelationId, table, command->name);
+		else if (command->subtype == AT_AddColumn && command->missing_ok &&
+				 get_attnum(table,
+							castNode(ColumnDef, command->def)->colname) !=
+					 InvalidAttrNumber)
+			skips_add(text);
+	}
+}
+
+/* Will IF NOT EXISTS find a relation that has the name of the new one? */
+static bool
+finds_namesake(const Node *statement)
+{
+	const IndexStmt *index = (const IndexStmt *) statement;
+	const CreateStmt *table = (const CreateStmt *) statement;
+	const CreateTableAsStmt *copy = (const CreateTableAsStmt *) statement;
+
+	if (IsA(index, IndexStmt) && index->if_not_exists)
+		return OidIsValid(get_relname_relid(
+			index->idxname,
+			get_rel_namespace(relation_named(index->relation))));
+	if (IsA(table, CreateStmt) && table->if_not_exists)
+		return OidIsValid(
+			get_relname_relid(table->relation->relname,
+							  RangeVarGetCreationNamespace(table->relation)));
+	return IsA(copy, CreateTableAsStmt) && copy->if_not_exists &&
+		   copy->objtype == OBJECT_MATVIEW &&
+		   OidIsValid(get_relname_relid(
+			   copy->into->rel->relname,
+			   RangeVarGetCreationNamespace(copy->into->rel)));
+}
+
+void
+skips_note(Node *statement, const char *text)
+{
+	if (IsA(statement, DropStmt))
+		note_drop_statement((DropStmt *) statement);
+	else if (IsA(statement, AlterTableStmt))
+		note_alter_table((AlterTableStmt *) statement, text);
+	else if (finds_namesake(statement))
+		skips_add(text);
+}
+
+static void
+add_if_guarded(const SourceStatement *statement, void *arg)
+{
+	if (statement->kind == SOURCE_STATEMENT && statement->handled != NIL &&
+		statement->conditions == NIL && statement->loop == LOOP_NONE)
+		skips_add(statement->text);
+}
+
+void
+skips_add_guarded(const char *block)
+{
+	Script script = {.text = block, .length = strlen(block)};
+
+	script_open(&script);
+	script_read(&script, add_if_guarded, NULL);
+}
