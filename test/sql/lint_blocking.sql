@@ -152,3 +152,21 @@ INSERT INTO measured SELECT generate_series(1, 1000);
 ANALYZE measured;
 SELECT lint('', 'CREATE INDEX ON measured (n)', show => 'message', about => 'blocking');
 DROP TABLE measured;
+
+-- A query that reads no row does no work under an earlier lock.
+SELECT cases('CREATE TABLE t (id int, v int); CREATE TABLE u (id int, v int)',
+    about => 'blocking unbatched-backfill', cases => $cases$
+- | ALTER TABLE t ADD c int; CREATE TABLE x AS SELECT * FROM t WHERE false
+- | ALTER TABLE t ADD c int; CREATE TABLE x AS SELECT * FROM t WHERE v > 0 AND 1 = 0
+- | ALTER TABLE t ADD c int; CREATE TABLE x AS SELECT * FROM t ORDER BY v LIMIT 0
+- | ALTER TABLE t ADD c int; CREATE TABLE x AS SELECT * FROM t WITH NO DATA
+- | ALTER TABLE t ADD c int; CREATE TABLE x AS TABLE u UNION TABLE u LIMIT 0
+- | ALTER TABLE t ADD c int; SELECT * INTO x FROM (SELECT * FROM t) s WHERE 1 <> 1 OR NOT true
+- | ALTER TABLE t ADD c int; INSERT INTO u SELECT id, v FROM t WHERE 0 > 1
+- | ALTER TABLE t ADD c int; UPDATE t SET c = 1 WHERE false
+work-under-lock | ALTER TABLE t ADD c int; CREATE TABLE x AS SELECT * FROM t WHERE 1 = 1
+work-under-lock | ALTER TABLE t ADD c int; CREATE TABLE x AS SELECT * FROM t WHERE false OR v > 0
+work-under-lock | ALTER TABLE t ADD c int; CREATE TABLE x AS SELECT t.* FROM t LEFT JOIN u ON false
+work-under-lock | ALTER TABLE t ADD c int;
+                | WITH i AS (INSERT INTO u SELECT id, v FROM t RETURNING id) SELECT * FROM i LIMIT 0
+$cases$);

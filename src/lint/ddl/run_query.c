@@ -22,6 +22,7 @@ typedef struct RunWalk
 	const QueryLevel *level;
 	Node *statement;
 	const Node *probe; /* the subquery of the EXISTS that is being walked */
+	bool is_idle;	   /* is it in a query that reads no rows? */
 } RunWalk;
 
 /* Note that a table is empty, so that none of its columns needs a backfill. */
@@ -115,6 +116,7 @@ note_writes(QueryLevel *level, Node *statement)
 	FromItem *target = linitial(level->items);
 
 	level_find_few(level, false);
+	target->few |= reads_no_rows(statement);
 	lock_table(model, target->table, RowExclusiveLock);
 
 	if (IsA(statement, InsertStmt))
@@ -241,9 +243,14 @@ walk_query(Node *query, RunWalk *outer)
 	RunWalk walk = {outer->model, &level, outer->statement};
 	int earlier_work = list_length(walk.model->step->work);
 
+	/* A WITH query that writes runs even if its rows are never read. */
+	walk.is_idle =
+		reads_no_rows(query) || (outer->is_idle && IsA(query, SelectStmt));
+
 	if (!IsA(query, SelectStmt))
 		note_writes(&level, query);
-	note_scans(outer, &level, query);
+	if (!walk.is_idle)
+		note_scans(outer, &level, query);
 	raw_expression_tree_walker(query, walk_node, &walk);
 
 	if (IsA(query, InsertStmt) &&

@@ -132,6 +132,13 @@ is_boolean(const Node *node)
 	return text != NULL && (strcmp(text, "t") == 0 || strcmp(text, "f") == 0);
 }
 
+/* Is a literal's text, which may be NULL, a whole number with no sign? */
+static bool
+is_digits(const char *text)
+{
+	return text != NULL && text[strspn(text, "0123456789")] == '\0';
+}
+
 /*
  * Return the BOUND_ flags that a comparison with a value gives.  "id < 1000"
  * counts as both, since keys start near zero, but "day < now()" does not.
@@ -139,8 +146,6 @@ is_boolean(const Node *node)
 static int
 comparison_bounds(const char *name, const Node *value, bool reversed)
 {
-	const char *text = constant_text(value);
-
 	if (strcmp(name, "=") == 0)
 		return is_boolean(value) ? 0 : BOUND_BOTH;
 	if ((name[0] != '<' && name[0] != '>') ||
@@ -148,9 +153,7 @@ comparison_bounds(const char *name, const Node *value, bool reversed)
 		return 0;
 	if ((name[0] == '>') != reversed)
 		return BOUND_BELOW;
-	return text != NULL && text[strspn(text, "0123456789")] == '\0'
-			   ? BOUND_BOTH
-			   : BOUND_ABOVE;
+	return is_digits(constant_text(value)) ? BOUND_BOTH : BOUND_ABOVE;
 }
 
 static int
@@ -291,4 +294,67 @@ stops_early(const QueryLevel *level, const Node *query)
 		if (!is_indexed_extreme(&question, target->val))
 			return false;
 	return select->targetList != NIL;
+}
+
+/* Is a comparison of two integer literals true, or false, as "wanted" says? */
+static bool
+comparison_is_always(const A_Expr *test, bool wanted)
+{
+	const char *op = strVal(llast(test->name));
+	const char *left = constant_text(test->lexpr);
+	const char *right = constant_text(test->rexpr);
+	double difference;
+
+	if (test->kind != AEXPR_OP || op[strspn(op, "<=>")] != '\0' ||
+		!is_digits(left) || !is_digits(right))
+		return false;
+	difference = strtod(left, NULL) - strtod(right, NULL);
+	return (strchr(op, difference < 0	? '<'
+					   : difference > 0 ? '>'
+										: '=') != NULL) == wanted;
+}
+
+/* Do its literals alone make a condition true, or false, as "wanted" says? */
+static bool
+is_always(const Node *condition, bool wanted)
+{
+	const BoolExpr *junction = (const BoolExpr *) condition;
+	bool one_is_enough;
+
+	check_stack_depth();
+	if (condition == NULL)
+		return wanted;
+	if (is_boolean(condition))
+		return (constant_text(condition)[0] == 't') == wanted;
+	if (IsA(condition, A_Expr))
+		return comparison_is_always((const A_Expr *) condition, wanted);
+	if (!IsA(junction, BoolExpr))
+		return false;
+	if (junction->boolop == NOT_EXPR)
+		return is_always(linitial(junction->args), !wanted);
+
+	one_is_enough = (junction->boolop == OR_EXPR) == wanted;
+	foreach_ptr (Node, child, junction->args)
+		if (is_always(child, wanted) == one_is_enough)
+			return one_is_enough;
+	return !one_is_enough;
+}
+
+/* Has a query LIMIT 0, or a WHERE that is never true?  It may be NULL. */
+bool
+reads_no_rows(const Node *query)
+{
+	const SelectStmt *select = (const SelectStmt *) query;
+	const char *limit;
+
+	if (query != NULL && IsA(query, UpdateStmt))
+		return is_always(((const UpdateStmt *) query)->whereClause, false);
+	if (query != NULL && IsA(query, DeleteStmt))
+		return is_always(((const DeleteStmt *) query)->whereClause, false);
+	if (query == NULL || !IsA(query, SelectStmt))
+		return false;
+
+	limit = constant_text(select->limitCount);
+	return (limit != NULL && strcmp(limit, "0") == 0) ||
+		   is_always(select->whereClause, false);
 }

@@ -8,6 +8,7 @@
 #include "lint/model/resolver.h"
 
 extern void level_find_few(QueryLevel *level, bool by_index);
+extern bool reads_no_rows(const Node *query);
 extern bool stops_early(const QueryLevel *level, const Node *query);
 
 #endif /* IDEMKEY_DDL_SELECTIVITY_H */
