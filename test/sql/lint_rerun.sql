@@ -15,71 +15,106 @@ CREATE TABLE done (name text PRIMARY KEY);
 CREATE INDEX account_name ON account (name);
 $$ AS schema \gset
 
--- repeated-update: values that compound
-SELECT cases(:'schema', about => 'rerun', cases => $cases$
-repeated-update | UPDATE account SET balance = balance + 5 WHERE kind = 'a'
-repeated-update | UPDATE account a SET balance = 100 * a.balance
-repeated-update | UPDATE account SET balance = -balance
-repeated-update | UPDATE account SET balance = coalesce(balance, 0) - 1
-repeated-update | UPDATE account SET balance = round(balance * 1.1)::int
-repeated-update | UPDATE account SET balance = greatest(balance - 5, 0)
-repeated-update | UPDATE account SET (note, balance) = ('x', balance / 2)
-repeated-update | UPDATE account SET balance = balance + e.amount FROM entry e WHERE e.account_id = id
-repeated-update | UPDATE account SET balance = balance + (SELECT sum(amount) FROM entry)
-repeated-update | UPDATE account a SET balance = (SELECT a.balance + sum(amount) FROM entry)
-repeated-update | UPDATE account SET name = 'Dr ' || name
-repeated-update | UPDATE account SET name = concat(name, '!') -- a final comment
-repeated-update | UPDATE account SET name = substr(name, 4)
-repeated-update | UPDATE account SET tags = array_append(tags, 'x')
-repeated-update | UPDATE account SET tags = tags || '{x}'
-repeated-update | UPDATE account SET data = data || '["x"]'
-repeated-update | UPDATE account SET data = jsonb_build_object('old', data)
-repeated-update | UPDATE account SET data = jsonb_set(data, '{n}', to_jsonb((data ->> 'n')::int + 1))
-repeated-update | UPDATE account SET data = jsonb_set(data, '{l}', (data -> 'l') || '["x"]')
-repeated-update | UPDATE account SET data = data -> 'body'
-repeated-update | UPDATE account SET active = NOT active
-repeated-update | UPDATE account SET note = md5(note)
-repeated-update | UPDATE account SET note = crypt(note, gen_salt('bf'))
-repeated-update | UPDATE account SET note = encode(note::bytea, 'base64')
-repeated-update | UPDATE account SET due = due + interval '1 day'
-repeated-update | UPDATE account SET due = due - '1 hour'::interval
-repeated-update | UPDATE account SET due = due AT TIME ZONE 'Europe/Oslo'
-repeated-update | UPDATE account SET note = replace(note, 'http', 'https')
-repeated-update | UPDATE account SET note = regexp_replace(note, '^', '$$')
-repeated-update | UPDATE account SET version = CASE version WHEN 1 THEN 2 WHEN 2 THEN 3 END
-repeated-update | UPDATE account SET balance = CASE WHEN active THEN balance * 2 ELSE balance END
-repeated-update | UPDATE account SET name = note, note = NULL
-repeated-update | UPDATE unknown SET n = n + 1 RETURNING n
-repeated-update | WITH u AS (UPDATE account SET balance = balance + 1 RETURNING id) SELECT * FROM u
-repeated-update | INSERT INTO counter VALUES ('a', 1) ON CONFLICT (name) DO UPDATE SET n = counter.n + 1
+-- Like cases(), but a row gives the severity of repeated-update.
+CREATE FUNCTION pg_temp.severities(schema text, cases text) RETURNS SETOF text
+LANGUAGE sql AS $$
+    SELECT format(E'!!! WRONG: expected %s, got %s:\n%s', expected, got, migration)
+    FROM case_rows(cases),
+        LATERAL (SELECT ARRAY(SELECT severity FROM findings(schema, migration, NULL, '{}')
+                              WHERE rule = 'repeated-update')) AS found (got)
+    WHERE got <> expected
+    UNION ALL
+    SELECT fix_faults(schema, rule, fix, NULL, '{}')
+    FROM case_rows(cases), findings(schema, migration, NULL, '{}') WHERE hazard = 'rerun'
+$$;
+
+-- repeated-update: values that are sure to compound
+SELECT pg_temp.severities(:'schema', $cases$
+critical | UPDATE account SET balance = balance + 5 WHERE kind = 'a'
+critical | UPDATE account a SET balance = 100 * a.balance
+critical | UPDATE account SET balance = -balance
+critical | UPDATE account SET balance = coalesce(balance, 0) - 1
+critical | UPDATE account SET (note, balance) = ('x', balance / 2)
+critical | UPDATE account SET balance = balance + e.amount FROM entry e WHERE e.account_id = id
+critical | UPDATE account SET balance = balance + (SELECT sum(amount) FROM entry)
+critical | UPDATE account SET name = 'Dr ' || name
+critical | UPDATE account SET name = concat(name, '!') -- a final comment
+critical | UPDATE account SET tags = array_append(tags, 'x')
+critical | UPDATE account SET tags = tags || '{x}'
+critical | UPDATE account SET data = data || '["x"]'
+critical | UPDATE account SET data = data -> 'body'
+critical | UPDATE account SET active = NOT active
+critical | UPDATE account SET due = due + interval '1 day'
+critical | UPDATE account SET due = due - '1 hour'::interval
+critical | UPDATE account SET note = replace(note, 'http', 'https')
+critical | UPDATE account SET version = CASE version WHEN 1 THEN 2 WHEN 2 THEN 3 END
+critical | UPDATE account SET balance = CASE WHEN active THEN balance * 2 ELSE balance END
+critical | UPDATE account SET name = note, note = NULL
+critical | UPDATE unknown SET n = n + 1 RETURNING n
+critical | WITH u AS (UPDATE account SET balance = balance + 1 RETURNING id) SELECT * FROM u
+critical | INSERT INTO counter VALUES ('a', 1) ON CONFLICT (name) DO UPDATE SET n = counter.n + 1
+critical | UPDATE account SET balance = balance - id % 10
+critical | UPDATE account SET balance = balance * 9 / 5 + 32
+critical | UPDATE account SET balance = 100 - balance
+critical | UPDATE account SET note = (note::int + 1)::text
+critical | UPDATE account SET note = coalesce(note || ', ', '') || name
+critical | UPDATE account SET note = concat_ws(', ', note, name)
+critical | UPDATE account SET name = lower(name), balance = balance + 1
+critical | UPDATE unknown SET n = n - fee, url = 'https://' || url
+critical | WITH u AS (UPDATE role SET name = lower(name) WHERE id = 1)
+         | UPDATE account SET balance = balance + 1 WHERE id = 1
+-- Values that may compound
+low | UPDATE account SET balance = round(balance * 1.1)::int
+low | UPDATE account SET balance = greatest(balance - 5, 0)
+low | UPDATE account a SET balance = (SELECT a.balance + sum(amount) FROM entry)
+low | UPDATE account SET name = substr(name, 4)
+low | UPDATE account SET data = jsonb_build_object('old', data)
+low | UPDATE account SET data = jsonb_set(data, '{n}', to_jsonb((data ->> 'n')::int + 1))
+low | UPDATE account SET data = jsonb_set(data, '{l}', (data -> 'l') || '["x"]')
+low | UPDATE account SET note = md5(note)
+low | UPDATE account SET note = crypt(note, gen_salt('bf'))
+low | UPDATE account SET note = encode(note::bytea, 'base64')
+low | UPDATE account SET due = due AT TIME ZONE 'Europe/Oslo'
+low | UPDATE account SET note = regexp_replace(note, '^', '$$')
+low | UPDATE account SET name = lower(trim(name)), note = coalesce(note, name)
+low | UPDATE account SET balance = greatest(abs(round(balance)), 0)::int
+low | UPDATE account SET balance = balance * 1, version = version + 0, name = name || ''
+low | UPDATE account SET balance = balance - balance % 10, version = version / 10 * 10
+low | UPDATE account SET data = jsonb_set(data, '{a}', '1')
+low | UPDATE account SET data = jsonb_set(data, '{cents}', to_jsonb((data ->> 'units')::int * 100))
+low | UPDATE account SET data = data || '{"a": 1}'
+low | UPDATE account SET data = coalesce(data, '{}') || jsonb_build_object('a', data -> 'b')
+low | UPDATE unknown SET data = (data || '{"a": 1}'::jsonb) - 'b'
+low | UPDATE account SET data = data - 'a' #- '{b,c}'
+low | UPDATE account SET tags = array_append(array_remove(tags, 'x'), 'x')
+low | UPDATE account SET tags = ARRAY(SELECT DISTINCT unnest(tags || '{x}'))
+low | UPDATE account SET note = replace(note, 'http:', 'https:')
+low | UPDATE account SET note = left(note, 10), name = tidy(name)
+low | UPDATE account SET name = concat(upper(left(name, 1)), substr(name, 2))
+low | UPDATE account SET name = rtrim(name, '/') || '/'
+low | UPDATE account SET due = date_trunc('day', due) + interval '12 hours'
+low | UPDATE account SET due = due::date + time '12:00'
+low | UPDATE account SET balance = balance + 1 - 1, version = (version + 5) / 10 * 10
+low | UPDATE account SET balance = balance / version * version
+low | UPDATE account SET balance = balance + version, version = 0
+low | UPDATE account SET data = coalesce(data -> 'body', data)
+low | UPDATE account SET note = (note::jsonb || data)::text
+low | UPDATE unknown SET a = a || b, c = c - 'key', d = d || 'a=>1'
 -- Values that settle
 - | UPDATE account SET balance = 5
 - | UPDATE account SET balance = version * 100
-- | UPDATE account SET name = lower(trim(name)), note = coalesce(note, name)
-- | UPDATE account SET balance = greatest(abs(round(balance)), 0)::int
-- | UPDATE account SET balance = balance * 1, version = version + 0, name = name || ''
-repeated-update | UPDATE account SET balance = balance - id % 10
-- | UPDATE account SET balance = balance - balance % 10, version = version / 10 * 10
-- | UPDATE account SET data = jsonb_set(data, '{a}', '1')
-- | UPDATE account SET data = jsonb_set(data, '{cents}', to_jsonb((data ->> 'units')::int * 100))
-- | UPDATE account SET data = data || '{"a": 1}'
-- | UPDATE account SET data = coalesce(data, '{}') || jsonb_build_object('a', data -> 'b')
-- | UPDATE unknown SET data = (data || '{"a": 1}'::jsonb) - 'b'
-- | UPDATE account SET data = data - 'a' #- '{b,c}'
-- | UPDATE account SET tags = array_append(array_remove(tags, 'x'), 'x')
-- | UPDATE account SET tags = ARRAY(SELECT DISTINCT unnest(tags || '{x}'))
-- | UPDATE account SET note = replace(note, 'http:', 'https:')
-- | UPDATE account SET note = left(note, 10), name = tidy(name)
 - | UPDATE account SET kind = CASE kind WHEN 'a' THEN 'x' WHEN 'b' THEN 'y' ELSE kind END
 - | UPDATE account SET kind = CASE kind WHEN 'a' THEN 'x' WHEN 'x' THEN 'x' ELSE 'y' END
 - | UPDATE account SET kind = CASE WHEN kind = 'a' THEN 'x' ELSE 'y' END WHERE kind IN ('a', 'b')
 - | UPDATE account SET balance = o.balance + 1 FROM other o WHERE o.id = account.id
 - | UPDATE account SET balance = (SELECT sum(balance) + 1 FROM other)
 - | INSERT INTO counter VALUES ('a', 1) ON CONFLICT (name) DO UPDATE SET n = excluded.n + 1
+- | UPDATE account SET note = coalesce(nullif(note, ''), name), balance = greatest(balance, 0)::int
+- | UPDATE account SET balance = CASE WHEN balance < 0 THEN 0 ELSE balance END
 $cases$);
 
--- repeated-update: a guard counts if the update makes it false
-SELECT cases(:'schema', about => 'rerun', cases => $cases$
+-- repeated-update: a guard counts if the update is known to make it false
+SELECT pg_temp.severities(:'schema', $cases$
 - | UPDATE account SET balance = balance * 100, kind = 'cents' WHERE kind = 'units'
 - | UPDATE account SET balance = balance * 100, kind = 'cents' WHERE kind <> 'cents' AND id < 9
 - | UPDATE account SET balance = balance * 100, kind = 'cents' WHERE kind IS DISTINCT FROM 'cents'
@@ -96,14 +131,14 @@ SELECT cases(:'schema', about => 'rerun', cases => $cases$
 - | UPDATE account SET balance = balance + 10 WHERE balance IN (1, 2)
 - | UPDATE account SET active = NOT active WHERE active
 - | UPDATE account SET name = 'Dr ' || name WHERE name NOT LIKE 'Dr %'
-- | UPDATE account SET name = 'Dr ' || name WHERE name !~ '^Dr '
-- | UPDATE account SET name = 'Dr ' || name WHERE NOT starts_with(name, 'Dr ')
+low | UPDATE account SET name = 'Dr ' || name WHERE name !~ '^Dr '
+low | UPDATE account SET name = 'Dr ' || name WHERE NOT starts_with(name, 'Dr ')
 - | UPDATE account SET note = 'https://example.com' || note WHERE note LIKE '/%'
 - | UPDATE account SET note = replace(note, 'http', 'https') WHERE note LIKE 'http:%'
-- | UPDATE account SET note = md5(note) WHERE length(note) <> 32
+low | UPDATE account SET note = md5(note) WHERE length(note) <> 32
 - | UPDATE account SET tags = tags || '{x}' WHERE NOT 'x' = ANY (tags)
 - | UPDATE account SET tags = tags || '{x}' WHERE NOT tags @> '{x}'
-- | UPDATE account SET data = jsonb_build_array(data) WHERE jsonb_typeof(data) = 'object'
+low | UPDATE account SET data = jsonb_build_array(data) WHERE jsonb_typeof(data) = 'object'
 - | UPDATE account SET name = note, note = NULL WHERE note IS NOT NULL
 - | UPDATE account SET name = CASE WHEN name LIKE 'Dr %' THEN name ELSE 'Dr ' || name END
 - | UPDATE account SET balance = CASE WHEN balance < 0 THEN -balance ELSE balance END
@@ -115,21 +150,36 @@ SELECT cases(:'schema', about => 'rerun', cases => $cases$
   | UPDATE account SET balance = balance + amount FROM paid WHERE account_id = id
 - | WITH mark AS (INSERT INTO done VALUES ('x') ON CONFLICT DO NOTHING RETURNING 1)
   | UPDATE account SET balance = balance + 1 WHERE EXISTS (SELECT FROM mark)
-repeated-update | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind = 'a'
-repeated-update | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind <> 'b'
-repeated-update | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind IN ('a', 'b')
-repeated-update | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind = 'b' OR active
-repeated-update | UPDATE account SET balance = balance * 100, version = 2 WHERE version <= 2
-repeated-update | UPDATE account SET balance = balance * 100, due = now() WHERE due > '2020-01-01'
-repeated-update | UPDATE account SET balance = balance * 100 WHERE NOT active
-repeated-update | UPDATE account SET balance = balance * 100 WHERE balance IS NOT NULL
-repeated-update | UPDATE account SET balance = balance * 100 WHERE balance > 0
-repeated-update | UPDATE account SET balance = balance + 5 WHERE balance < 100
-repeated-update | UPDATE account SET balance = balance + 1 WHERE balance IN (1, 2)
-repeated-update | UPDATE account SET name = name || '!' WHERE name LIKE 'a%'
-repeated-update | UPDATE account SET name = name || '!' WHERE name NOT LIKE 'test%'
-repeated-update | UPDATE account SET name = name || '!' WHERE name <> '' AND length(name) > 0
-repeated-update | UPDATE account SET tags = tags || '{x}' WHERE 'y' = ANY (tags)
+critical | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind = 'a'
+critical | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind <> 'b'
+critical | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind IN ('a', 'b')
+critical | UPDATE account SET balance = balance * 100, kind = 'a' WHERE kind = 'b' OR active
+critical | UPDATE account SET balance = balance * 100, version = 2 WHERE version <= 2
+low | UPDATE account SET balance = balance * 100, due = now() WHERE due > '2020-01-01'
+critical | UPDATE account SET balance = balance * 100 WHERE NOT active
+critical | UPDATE account SET balance = balance * 100 WHERE balance IS NOT NULL
+critical | UPDATE account SET balance = balance * 100 WHERE balance > 0
+critical | UPDATE account SET balance = balance + 5 WHERE balance < 100
+critical | UPDATE account SET balance = balance + 1 WHERE balance IN (1, 2)
+critical | UPDATE account SET name = name || '!' WHERE name LIKE 'a%'
+critical | UPDATE account SET name = name || '!' WHERE name NOT LIKE 'test%'
+low | UPDATE account SET name = name || '!' WHERE name <> '' AND length(name) > 0
+low | UPDATE account SET tags = tags || '{x}' WHERE 'y' = ANY (tags)
+critical | UPDATE account SET due = due + interval '1 day' WHERE due > now()
+low | UPDATE account SET due = due + interval '1 year' WHERE due >= '2020-01-01' AND due < '2021-01-01'
+low | UPDATE account SET note = '0' || note WHERE length(note) = 4
+low | UPDATE account SET balance = balance * 100 WHERE in_euros(balance)
+low | UPDATE account SET balance = balance + 1 WHERE (SELECT max(balance) FROM account) < 10
+low | UPDATE account a SET balance = a.balance + 1, active = true FROM account b WHERE b.id = a.id AND NOT b.active
+low | UPDATE account SET balance = CASE WHEN in_euros(balance) THEN balance * 100 ELSE balance END
+- | UPDATE account SET note = md5(note), version = 2 WHERE version = 1
+- | UPDATE account SET note = replace(note, 'a', 'b') WHERE note LIKE '%a%'
+$cases$);
+
+-- A doubtful update does not hide the insert beside it.
+SELECT cases(:'schema', about => 'rerun', cases => $cases$
+repeated-insert | INSERT INTO role (name) VALUES ('a') ON CONFLICT (id) DO UPDATE SET name = lower(role.name)
+repeated-insert | WITH u AS (UPDATE role SET name = lower(name) WHERE id = 1) INSERT INTO entry VALUES (1)
 $cases$);
 
 -- repeated-update: what the rest of the file does about it
@@ -184,6 +234,7 @@ repeated-insert | DO $$ BEGIN FOR i IN 1..3 LOOP INSERT INTO entry VALUES (i); E
 repeated-insert | SELECT idemkey.insert('entry', idemkey.generate(), '{}')
 - | SELECT idemkey.insert('entry', 'first-entry', '{}')
 - | INSERT INTO role VALUES (1, 'admin')
+- | INSERT INTO entry SELECT * FROM entry WHERE false
 - | INSERT INTO role SELECT * FROM old_role
 - | INSERT INTO role (name, id) SELECT name, id FROM account
 - | INSERT INTO tag (name) VALUES ('a') ON CONFLICT DO NOTHING
@@ -317,6 +368,7 @@ INSERT INTO role (name) VALUES ('o''clock') ON CONFLICT DO NOTHING;
 INSERT INTO entry SELECT id FROM account;
 CREATE INDEX ON account (kind);
 ALTER TABLE entry ADD IF NOT EXISTS idempotency_key text;
+UPDATE account SET note = md5(note) WHERE id = 1;
 $$);
 SELECT lint(:'schema', about => 'rerun', show => 'message fix', migration => $$
 -- idemkey: no-transaction

@@ -13,7 +13,7 @@
 /*
  * Split a literal such as 'app.seq' into names.  NIL if it is no such literal.
  */
-static List *
+List *
 dotted_name(Node *argument)
 {
 	const char *text = constant_text(argument);

@@ -7,6 +7,7 @@
 
 #include "lint/model/model.h"
 
+extern List *dotted_name(Node *argument);
 extern Column *ensure_column(Model *model, const List *table_name,
 							 const char *name);
 extern Object *sequence_named_by(Model *model, Node *argument);

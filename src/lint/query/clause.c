@@ -54,6 +54,15 @@ clause_bare(Node *node)
 	}
 }
 
+/* Like clause_bare(), but also reduce a COALESCE to its first argument. */
+Node *
+clause_uncoalesced(Node *node)
+{
+	while ((node = clause_bare(node)) && IsA(node, CoalesceExpr))
+		node = linitial(((CoalesceExpr *) node)->args);
+	return node;
+}
+
 static void *
 bare_as(Node *node, NodeTag tag)
 {
@@ -209,4 +218,32 @@ clause_conjuncts(Node *node)
 	foreach_ptr (Node, child, ((BoolExpr *) node)->args)
 		terms = list_concat(terms, clause_conjuncts(child));
 	return terms;
+}
+
+/*
+ * Split an expression into the operands that it concatenates, by the operator
+ * or by a function.  Any other expression is its own single operand.
+ */
+List *
+clause_concatenated(Node *node)
+{
+	Node *inner = clause_uncoalesced(node);
+	List *parts;
+	List *operands = NIL;
+
+	check_stack_depth();
+	if (word_among(clause_operator(inner), "||") && ((A_Expr *) inner)->lexpr)
+		parts =
+			list_make2(((A_Expr *) inner)->lexpr, ((A_Expr *) inner)->rexpr);
+	else if (word_among(clause_function(inner),
+						"concat array_append array_prepend array_cat"))
+		parts = ((FuncCall *) inner)->args;
+	else if (word_among(clause_function(inner), "concat_ws"))
+		parts = list_copy_tail(((FuncCall *) inner)->args, 1);
+	else
+		return list_make1(node);
+
+	foreach_ptr (Node, part, parts)
+		operands = list_concat(operands, clause_concatenated(part));
+	return operands;
 }

@@ -9,6 +9,7 @@
 #define IDEMKEY_QUERY_CLAUSE_H
 
 extern Node *clause_bare(Node *node);
+extern Node *clause_uncoalesced(Node *node);
 extern const char *range_alias(const RangeVar *range);
 extern const char *clause_column(Node *node);
 extern const char *clause_qualifier(Node *node);
@@ -22,6 +23,7 @@ extern bool clause_reads_table(Node *node, const char *name);
 
 extern List *clause_collect(Node *node, NodeTag tag);
 extern List *clause_conjuncts(Node *node);
+extern List *clause_concatenated(Node *node);
 
 extern bool constants_equal(const char *a, const char *b);
 extern bool word_among(const char *word, const char *words);

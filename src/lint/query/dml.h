@@ -9,6 +9,26 @@
 
 #include "lint/model/step.h"
 
+/* An answer that the text of a statement may leave open */
+typedef enum Certainty
+{
+	NEVER,
+	PERHAPS,
+	SURELY
+} Certainty;
+
+static inline Certainty
+both(Certainty a, Certainty b)
+{
+	return Min(a, b);
+}
+
+static inline Certainty
+either(Certainty a, Certainty b)
+{
+	return Max(a, b);
+}
+
 typedef struct Assignment
 {
 	const char *column;
@@ -33,6 +53,7 @@ extern const char *update_column(const Update *update, Node *node);
 extern bool update_is_column(const Update *update, Node *node,
 							 const char *column);
 extern bool update_reads(const Update *update, Node *node, const char *column);
+extern bool update_reads_assigned(const Update *update, Node *node);
 extern Node *update_value(const Update *update, const char *column);
 extern List *dml_inputs(Node *reader, List *ctes);
 
@@ -51,9 +72,9 @@ extern const Move *moves_chain(List *moves);
 extern const Move *moves_cycle(List *moves);
 
 /* update_filter.c */
-extern bool filter_stops_matching(const Update *update, Node *condition,
-								  bool negated);
-extern bool update_stops_matching(const Update *update);
+extern Certainty filter_matches_again(const Update *update, Node *condition,
+									  bool negated);
+extern Certainty update_matches_again(const Update *update);
 
 /* update_predict.c */
 extern bool predict_failure(const Update *update, Node *test, bool negated,
@@ -64,7 +85,9 @@ extern const char *predict_text(const Update *update,
 								const Assignment *assignment, const char *old);
 
 /* update_compounds.c */
-extern const char *update_second_run(const Update *update, const char **column);
+extern Certainty assignment_compounds(const Update *update,
+									  const Assignment *assignment,
+									  const char **harm);
 
 typedef enum InsertRerun
 {

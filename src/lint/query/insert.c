@@ -11,6 +11,7 @@
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 
+#include "lint/ddl/selectivity.h"
 #include "lint/model/resolver.h"
 #include "lint/model/term.h"
 #include "lint/model/unique_keys.h"
@@ -328,7 +329,7 @@ fed_by_write(Model *model, const Step *step, Node *query)
 		if (!list_member_ptr(inputs, change->node))
 			continue;
 		updates = step_updates(model, step, change);
-		if (updates == NIL || update_stops_matching(linitial(updates)))
+		if (updates == NIL || update_matches_again(linitial(updates)) != SURELY)
 			return true;
 	}
 	return false;
@@ -374,7 +375,7 @@ insert_second_run(Model *model, const Step *step, const Change *change,
 			insertion.table, ((CopyStmt *) change->node)->attlist);
 		return keys_second_run(&insertion, false, reason);
 	}
-	if (!IsA(insert, InsertStmt) ||
+	if (!IsA(insert, InsertStmt) || reads_no_rows(insert->selectStmt) ||
 		fed_by_write(model, step, insert->selectStmt))
 		return INSERT_HARMLESS;
 

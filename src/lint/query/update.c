@@ -169,6 +169,16 @@ update_reads(const Update *update, Node *node, const char *column)
 	return reads_walker(node, &search);
 }
 
+/* Does an expression read any column that the update assigns? */
+bool
+update_reads_assigned(const Update *update, Node *node)
+{
+	foreach_ptr (Assignment, assignment, update->assignments)
+		if (update_reads(update, node, assignment->column))
+			return true;
+	return false;
+}
+
 /* Return the value assigned to a column, or NULL.  "column" may be NULL. */
 Node *
 update_value(const Update *update, const char *column)

@@ -3,15 +3,18 @@
  *		Whether a second run of an update changes the same values again.
  *
  * An assignment "compounds" if applying it twice differs from applying it once,
- * as "n = n + 1" does.  We say so only if the column passes through an
- * operation known to have that effect.  Any other, such as lower() or a user's
- * function, is taken to be idempotent, because a critical finding must not be a
- * guess.
+ * as "n = n + 1" does.  We are sure of that only where the statement's
+ * structure proves it.  Any other computation on the column is doubtful: it
+ * takes a run to tell md5(), which compounds, from lower(), which does not.
  */
 #include "postgres.h"
 
+#include <math.h>
+
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "lint/model/lookup.h"
 #include "lint/model/term.h"
@@ -19,360 +22,317 @@
 #include "lint/query/clause.h"
 #include "lint/query/dml.h"
 
-#define COMPOUNDING_FUNCTIONS                                                  \
-	"array_append array_cat array_prepend array_to_json concat concat_ws "     \
-	"date_add date_subtract decode div encode exp format hmac digest "         \
-	"json_build_array json_build_object jsonb_build_array jsonb_insert ln "    \
-	"log md5 pow power quote_ident quote_literal repeat reverse sha224 "       \
-	"sha256 sha384 sha512 sqrt timezone"
-
-static bool compounds(const Update *update, const char *column, Node *value);
-
-static bool
-any_compounds(const Update *update, const char *column, List *values)
+/* A column that an update assigns */
+typedef struct Target
 {
-	foreach_ptr (Node, value, values)
-		if (compounds(update, column, value))
-			return true;
-	return false;
-}
+	const Update *update;
+	const char *column;
+	char category; /* its type's TYPCATEGORY_ */
+} Target;
 
-static const char *
-column_type_name(const Update *update, const char *name)
+/*
+ * Arithmetic on a column, reduced to "factor * column + offset".  An operand
+ * that is not a literal number makes the factor or the offset NaN.
+ */
+typedef struct Arithmetic
+{
+	double factor;
+	double offset;
+	bool divides;	/* an integer division would round */
+	bool truncates; /* a cast drops a fraction, or the time of day */
+	List *unknowns; /* the operands that are not literal numbers */
+} Arithmetic;
+
+static Certainty compounds(const Target *target, Node *value);
+
+/* Return the TYPCATEGORY_ of a column's type, or of a domain's base type. */
+static char
+column_category(const Update *update, const char *name)
 {
 	Column *column = find_column(update->model, update->table, name);
+	ColumnType type = column ? type_base(column->type) : (ColumnType){0};
+	char category = type.name ? TYPCATEGORY_USER : TYPCATEGORY_UNKNOWN;
 
-	return column && !column->type.array ? type_base(column->type).name : NULL;
+	if (OidIsValid(type.builtin))
+		get_type_category_preferred(type.builtin, &category, &(bool){false});
+	return type.array ? TYPCATEGORY_ARRAY : category;
 }
 
 static bool
-is_object(Node *operand)
+reads_target(const Target *target, Node *node)
 {
-	const char *text = constant_text(operand);
-
-	if (text == NULL)
-		return word_among(clause_function(operand),
-						  "jsonb_build_object json_build_object jsonb_object "
-						  "hstore");
-	text += strspn(text, " \t\r\n");
-	return text[0] == '{' && (strstr(text, "\":") || strstr(text, "\" :"));
+	return update_reads(target->update, node, target->column);
 }
 
+/* Is the node the target column, perhaps under casts or COALESCE? */
 static bool
-is_json_array(Node *operand)
+is_target(const Target *target, Node *node)
 {
-	const char *text = constant_text(operand);
-
-	if (text)
-		return text[strspn(text, " \t\r\n")] != '{';
-	return word_among(clause_function(operand),
-					  "jsonb_build_array json_build_array to_jsonb");
+	return update_is_column(target->update, clause_uncoalesced(node),
+							target->column);
 }
 
+/* Is there a cast to one of these types anywhere in an expression? */
 static bool
-mentions_array(Node *operand)
+has_cast(Node *node, const char *types)
 {
-	foreach_ptr (Node, raw, clause_collect(operand, T_A_Const))
-		if (word_among(constant_text(raw), "[]"))
+	foreach_ptr (TypeCast, cast, clause_collect(node, T_TypeCast))
+		if (word_among(strVal(llast(cast->typeName->names)), types))
 			return true;
 	return false;
 }
 
-/* Does concatenation append?  It does, except that it merges two objects. */
+/* Could "column - operand" remove keys from a document, and not subtract? */
 static bool
-appends(const Update *update, const char *column, Node *own, Node *other)
+may_be_key(const Target *target, Node *operand)
 {
-	const char *type = column_type_name(update, column);
-
-	if (word_among(type, "hstore"))
+	if (target->category == TYPCATEGORY_DATETIME ||
+		has_cast(operand, "interval"))
 		return false;
-	if (is_object(other))
-		return mentions_array(own);
-	if (word_among(type, "jsonb json"))
-		return is_json_array(other) ||
-			   word_among(clause_operator(own), "->> #>>");
-	return !word_among(constant_text(other), "{}") &&
-		   (constant_text(other) == NULL || constant_text(other)[0]);
-}
-
-/* Does "-" remove a key from an object, and not subtract? */
-static bool
-removes_key(const Update *update, const char *column, A_Expr *difference)
-{
-	const char *type = column_type_name(update, column);
-	Node *key = clause_bare(difference->rexpr);
-	const char *text = constant_text(key);
-
-	if (IsA(key, A_ArrayExpr))
-		return true;
-	if (text)
-		return !isdigit((unsigned char) text[text[0] == '-']) &&
-			   (type == NULL || word_among(type, "jsonb json hstore text"));
-	return word_among(type, "jsonb hstore") &&
-		   update_column(update, difference->lexpr);
+	return IsA(clause_bare(operand), A_ArrayExpr) ||
+		   (constant_text(operand) && isnan(clause_number(operand)));
 }
 
 /*
- * Is it a rounding, like "n - n % 10" or "n / 10 * 10"?  Those are idempotent.
+ * Reduce a chain of + - * / on the target column to *sum.  Returns false if the
+ * value is anything else, or if an operand may differ in a second run.
  */
 static bool
-rounds(const Update *update, const char *column, A_Expr *outer)
+reduce(const Target *target, Node *value, Arithmetic *sum)
 {
-	const char *op = clause_operator((Node *) outer);
-	Node *inner = clause_bare(outer->lexpr);
+	A_Expr *operation = (A_Expr *) clause_uncoalesced(value);
+	const char *op = clause_operator((Node *) operation);
+	bool on_left;
+	Node *other;
+	double number;
 
-	if (op[0] == '-')
-		return word_among(clause_operator(outer->rexpr), "%") &&
-			   update_reads(update, outer->rexpr, column);
-	if (word_among(clause_function(inner), "round floor ceil ceiling trunc") &&
-		((FuncCall *) inner)->args != NIL)
-		inner = clause_bare(linitial(((FuncCall *) inner)->args));
-	return word_among(op, "* /") &&
-		   word_among(clause_operator(inner), op[0] == '*' ? "/" : "*") &&
-		   clause_number(((A_Expr *) inner)->rexpr) ==
-			   clause_number(outer->rexpr);
-}
-
-/*
- * Does an expression first remove what is then added to it, as in rtrim(path,
- * '/') || '/'?  "at_end" says whether the addition is appended or prepended.
- */
-static bool
-removes_first(Node *own, Node *added, bool at_end)
-{
-	const char *name = clause_function(own);
-	const char *text = constant_text(added);
-	List *arguments = name ? ((FuncCall *) clause_bare(own))->args : NIL;
-	const char *removed =
-		list_length(arguments) > 1 ? constant_text(lsecond(arguments)) : " ";
-
-	if (word_among(name, "array_remove"))
+	check_stack_depth();
+	sum->truncates |= has_cast(value, "date int2 int4 int8");
+	if (is_target(target, value))
 		return true;
-	if (text == NULL || removed == NULL)
-		return false;
-	if (word_among(name, at_end ? "rtrim btrim" : "ltrim btrim"))
-		return text[strspn(text, removed)] == '\0';
-	if (!word_among(name, "replace regexp_replace") ||
-		list_length(arguments) < 3 ||
-		!constants_equal(constant_text(lthird(arguments)), ""))
-		return false;
-	if (word_among(name, "replace"))
-		return strcmp(removed, text) == 0;
-	return strchr(removed, at_end ? '$' : '^') && strstr(removed, text);
-}
-
-static bool
-operator_compounds(const Update *update, const char *column, A_Expr *value)
-{
-	const char *op = clause_operator((Node *) value);
-	bool on_left = update_reads(update, value->lexpr, column);
-	Node *own = on_left ? value->lexpr : value->rexpr;
-	Node *other = on_left ? value->rexpr : value->lexpr;
-	double number = clause_number(other);
-	bool changes = word_among(op, "^ # << >>") ||
-				   (value->lexpr == NULL && !word_among(op, "@"));
-
-	if (on_left && rounds(update, column, value))
-		return false;
-	if (word_among(op, "||"))
-		changes = appends(update, column, own, other) &&
-				  !removes_first(own, other, on_left);
-	else if (word_among(op, "+"))
-		changes = other && number != 0;
-	else if (word_among(op, "-"))
-		changes =
-			!on_left || (number != 0 && !removes_key(update, column, value));
-	else if (word_among(op, "* /"))
-		changes = number != 0 && number != 1;
-
-	return changes || compounds(update, column, value->lexpr) ||
-		   compounds(update, column, value->rexpr);
-}
-
-/* Will the text that replace() or regexp_replace() inserts match again? */
-static bool
-replacement_rematches(FuncCall *call)
-{
-	const char *old;
-	const char *newer;
-
-	if (list_length(call->args) < 3)
-		return false;
-	old = constant_text(lsecond(call->args));
-	newer = constant_text(lthird(call->args));
-	if (old == NULL || newer == NULL || !old[0] || !newer[0])
+	if (!word_among(op, "+ - * /"))
 		return false;
 
-	if (word_among(clause_function((Node *) call), "regexp_replace"))
+	on_left = reads_target(target, operation->lexpr);
+	other = on_left ? operation->rexpr : operation->lexpr;
+	if (!reduce(target, on_left ? operation->lexpr : operation->rexpr, sum) ||
+		update_reads_assigned(target->update, other) || clause_is_null(other) ||
+		(op[0] == '-' && on_left && may_be_key(target, other)))
+		return false;
+
+	/* An operand that comes twice may cancel itself, as in "n / k * k". */
+	number = other ? clause_number(other) : 0;
+	if (isnan(number) && list_member(sum->unknowns, other))
+		return false;
+	if (isnan(number))
+		sum->unknowns = lappend(sum->unknowns, other);
+
+	if (op[0] == '+' || (op[0] == '-' && on_left))
+		sum->offset += op[0] == '+' ? number : -number;
+	else if (op[0] == '-')
 	{
-		if (word_among(old, "^ $"))
-			return true;
-		if (word_among(old, "(.*) ^(.*) (.*)$ ^(.*)$ (.+) ^(.+)$"))
-			old = "\\1";
-		else if (old[0] == '^')
-			return strstr(newer, old + 1) == newer &&
-				   strcmp(newer, old + 1) != 0;
+		sum->factor = -sum->factor;
+		sum->offset = number - sum->offset;
 	}
-	return strstr(newer, old) && strcmp(newer, old) != 0;
+	else
+	{
+		if (op[0] == '/')
+			number = on_left && number != 0 ? 1 / number : NAN;
+		sum->divides |= op[0] == '/';
+		sum->factor *= number;
+		sum->offset *= number;
+	}
+	return true;
 }
 
-/* Is a value that is stored under a JSON key computed from that same key? */
+/* Is the value arithmetic that moves the column, and does not just round it? */
 static bool
-reads_own_key(Node *path, Node *value)
+shifts_or_scales(const Target *target, Node *value)
 {
-	foreach_ptr (Node, raw, clause_collect(path, T_A_Const))
-		foreach_ptr (Node, child, clause_collect(value, T_A_Const))
-		{
-			const char *a = constant_text(raw);
-			const char *b = constant_text(child);
+	Arithmetic sum = {.factor = 1};
 
-			if (a && b &&
-				(strcmp(a, b) == 0 || strcmp(a, psprintf("{%s}", b)) == 0 ||
-				 strstr(a, psprintf(",%s}", b))))
-				return true;
-		}
-	return false;
-}
-
-static bool
-members_compound(const Update *update, const char *column, List *members)
-{
-	for (int i = 0; i + 1 < list_length(members); i += 2)
-		if (compounds(update, column, list_nth(members, i + 1)) &&
-			reads_own_key(list_nth(members, i), list_nth(members, i + 1)))
-			return true;
-	return false;
-}
-
-/* Is the whole column an argument, and not just one of its members? */
-static bool
-takes_column(const Update *update, const char *column, FuncCall *call)
-{
-	foreach_ptr (Node, node, call->args)
-		if (update_column(update, node) && update_reads(update, node, column))
-			return true;
-	return false;
-}
-
-/* Does the call cut off more each time, like substr(s, 5) or left(s, -1)? */
-static bool
-cuts_more(const char *name, FuncCall *call)
-{
-	if (list_length(call->args) < 2)
+	/* On ranges and documents, the same operators are those of sets. */
+	if (target->category == TYPCATEGORY_RANGE ||
+		target->category == TYPCATEGORY_USER || !reduce(target, value, &sum))
 		return false;
-	if (word_among(name, "substr substring"))
-		return clause_number(lsecond(call->args)) > 1;
-	return word_among(name, "left right") &&
-		   clause_number(lsecond(call->args)) < 0;
+	if (isnan(sum.factor) || fabs(sum.factor - 1) > 1e-9)
+		return sum.factor != 0;
+
+	/* Neither "(n + 5) / 10 * 10" nor "at::date + time '12:00'" moves twice. */
+	return sum.offset != 0 && !sum.divides &&
+		   (!sum.truncates || sum.offset == rint(sum.offset));
 }
 
+/* Is an operand sure to lengthen the column that it is concatenated with? */
 static bool
-function_compounds(const Update *update, const char *column, FuncCall *call)
+lengthens(const Target *target, Node *operand)
 {
-	const char *name = clause_function((Node *) call);
+	const char *text = constant_text(operand);
 
-	if (word_among(name, "jsonb_set jsonb_set_lax"))
-		return compounds(update, column, linitial(call->args)) ||
-			   members_compound(update, column, list_copy_tail(call->args, 1));
-	if (word_among(name, "jsonb_build_object json_build_object"))
-		return takes_column(update, column, call) ||
-			   members_compound(update, column, call->args);
-	if (word_among(name, "replace regexp_replace") &&
-		replacement_rematches(call))
-		return true;
+	/* Two JSON objects, or two hstores, are merged instead. */
+	if (text)
+	{
+		if ((text[strspn(text, " \t\r\n")] == '{' && strchr(text, ':')) ||
+			strstr(text, "=>"))
+			return false;
+		return text[0] != '\0' && !word_among(text, "{} []");
+	}
+	if (IsA(clause_bare(operand), A_ArrayExpr))
+		return ((A_ArrayExpr *) clause_bare(operand))->elements != NIL;
+	return !clause_is_null(operand) &&
+		   (target->category == TYPCATEGORY_STRING ||
+			target->category == TYPCATEGORY_ARRAY);
+}
 
-	/* Removing an element and then appending it is idempotent. */
-	if (word_among(name, "array_append array_prepend") &&
-		(word_among(clause_function(linitial(call->args)), "array_remove") ||
-		 word_among(clause_function(llast(call->args)), "array_remove")))
+/* Does the value add something to either end of the whole column? */
+static bool
+appends(const Target *target, Node *value)
+{
+	bool has_column = false;
+	bool is_longer =
+		word_among(clause_function(value), "array_append array_prepend");
+
+	foreach_ptr (Node, operand, clause_concatenated(value))
+	{
+		if (is_target(target, operand))
+			has_column = true;
+		else if (update_reads_assigned(target->update, operand))
+			return false;
+		else
+			is_longer |= lengthens(target, operand);
+	}
+
+	/* A text column may hold a document. */
+	return has_column && is_longer &&
+		   !(target->category == TYPCATEGORY_STRING &&
+			 has_cast(value, "jsonb hstore"));
+}
+
+/* Is the value replace(column, a, b), where b contains a and more? */
+static bool
+replaces_again(const Target *target, Node *value)
+{
+	FuncCall *call = (FuncCall *) clause_bare(value);
+	const char *from;
+	const char *to;
+
+	if (!word_among(clause_function(value), "replace") ||
+		list_length(call->args) != 3 ||
+		!is_target(target, linitial(call->args)))
 		return false;
+	from = constant_text(lsecond(call->args));
+	to = constant_text(lthird(call->args));
+	return from && to && from[0] && strstr(to, from) && strcmp(to, from) != 0;
+}
 
-	return word_among(name, COMPOUNDING_FUNCTIONS) || strstr(name, "crypt") ||
-		   strstr(name, "hash") || cuts_more(name, call) ||
-		   any_compounds(update, column, call->args);
+/* Does it replace a document by a member, as in "SET doc = doc -> 'body'"? */
+static bool
+unwraps(const Target *target, Node *value)
+{
+	check_stack_depth();
+	if (!word_among(clause_operator(value), "-> #>"))
+		return false;
+	value = ((A_Expr *) clause_bare(value))->lexpr;
+	return is_target(target, value) || unwraps(target, value);
 }
 
 /*
- * Will a row that took this arm of a CASE take another arm next time?  A NULL
- * arm is the ELSE.
+ * Will a row that took this arm of a CASE take it again?  A NULL arm is the
+ * ELSE.
  */
-static bool
-arm_stops_matching(const Update *update, const char *column, CaseExpr *choice,
-				   const CaseWhen *arm, Node *result)
+static Certainty
+arm_matches_again(const Target *target, CaseExpr *choice, const CaseWhen *arm,
+				  Node *result)
 {
-	Update taken = *update;
+	Update taken = *target->update;
+	Certainty again = SURELY;
 
+	if (is_target(target, (Node *) choice->arg))
+		return arm ? NEVER : SURELY;
 	if (choice->arg)
-		return arm && update_reads(update, (Node *) choice->arg, column);
+		return update_reads_assigned(&taken, (Node *) choice->arg) ? PERHAPS
+																   : SURELY;
 
-	taken.assignments =
-		lcons(&(Assignment){column, result}, list_copy(update->assignments));
+	taken.assignments = list_make1((&(Assignment){target->column, result}));
+	foreach_ptr (Assignment, other, target->update->assignments)
+		if (strcmp(other->column, target->column) != 0)
+			taken.assignments = lappend(taken.assignments, other);
+
 	foreach_ptr (CaseWhen, when, choice->args)
 	{
-		if (filter_stops_matching(&taken, (Node *) when->expr, when != arm))
-			return true;
+		again = both(again, filter_matches_again(&taken, (Node *) when->expr,
+												 when != arm));
 		if (when == arm)
 			break;
 	}
-	return false;
+	return again;
 }
 
-static bool
-case_compounds(const Update *update, const char *column, CaseExpr *choice)
+/* Does an arm of a CASE compound, for a row that goes on taking that arm? */
+static Certainty
+arm_compounds(const Target *target, CaseExpr *choice, const CaseWhen *arm)
 {
-	foreach_ptr (CaseWhen, arm, choice->args)
-		if (compounds(update, column, (Node *) arm->result) &&
-			!arm_stops_matching(update, column, choice, arm,
-								(Node *) arm->result))
-			return true;
-	return compounds(update, column, (Node *) choice->defresult) &&
-		   !arm_stops_matching(update, column, choice, NULL,
-							   (Node *) choice->defresult);
+	Node *result = (Node *) (arm ? arm->result : choice->defresult);
+	Certainty answer = compounds(target, result);
+
+	return answer == NEVER
+			   ? NEVER
+			   : both(answer, arm_matches_again(target, choice, arm, result));
 }
 
-static bool
-subquery_compounds(const Update *update, const char *column, SelectStmt *select)
+/*
+ * Judge an expression that returns one of its arguments, such as GREATEST.  We
+ * cannot be sure that it goes on choosing an argument that compounds.
+ */
+static Certainty
+choice_compounds(const Target *target, List *arguments)
 {
-	foreach_ptr (ResTarget, target, select->targetList)
-		if (select->distinctClause == NIL &&
-			compounds(update, column, target->val))
-			return true;
-	return false;
+	foreach_ptr (Node, argument, arguments)
+		if (compounds(target, argument) != NEVER)
+			return PERHAPS;
+	return NEVER;
 }
 
-/* Does assigning this value to the column compound? */
-static bool
-compounds(const Update *update, const char *column, Node *value)
+/* Does assigning this value to the target column compound? */
+static Certainty
+compounds(const Target *target, Node *value)
 {
+	Node *bare = clause_bare(value);
+	A_Expr *operation = (A_Expr *) bare;
+	BoolExpr *logic = (BoolExpr *) bare;
+	Certainty answer;
+
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	value = clause_bare(value);
-	if (!update_reads(update, value, column))
-		return false;
+	if (!reads_target(target, value) || IsA(bare, ColumnRef))
+		return NEVER;
+	if (shifts_or_scales(target, value) || appends(target, value) ||
+		replaces_again(target, value) || unwraps(target, value))
+		return SURELY;
 
-	switch (nodeTag(value))
+	switch (nodeTag(bare))
 	{
-		case T_A_Expr:
-			return operator_compounds(update, column, (A_Expr *) value);
-		case T_FuncCall:
-			return ((FuncCall *) value)->args != NIL &&
-				   !((FuncCall *) value)->agg_distinct &&
-				   function_compounds(update, column, (FuncCall *) value);
 		case T_CaseExpr:
-			return case_compounds(update, column, (CaseExpr *) value);
+			answer = arm_compounds(target, (CaseExpr *) bare, NULL);
+			foreach_ptr (CaseWhen, arm, ((CaseExpr *) bare)->args)
+				answer = either(answer,
+								arm_compounds(target, (CaseExpr *) bare, arm));
+			return answer;
 		case T_BoolExpr:
-			return ((BoolExpr *) value)->boolop == NOT_EXPR ||
-				   any_compounds(update, column, ((BoolExpr *) value)->args);
+			if (logic->boolop != NOT_EXPR)
+				return choice_compounds(target, logic->args);
+			return is_target(target, linitial(logic->args)) ? SURELY : PERHAPS;
 		case T_CoalesceExpr:
-			return any_compounds(update, column,
-								 ((CoalesceExpr *) value)->args);
+			return choice_compounds(target, ((CoalesceExpr *) bare)->args);
 		case T_MinMaxExpr:
-			return any_compounds(update, column, ((MinMaxExpr *) value)->args);
-		case T_SubLink:
-			return subquery_compounds(
-				update, column, (SelectStmt *) ((SubLink *) value)->subselect);
+			return choice_compounds(target, ((MinMaxExpr *) bare)->args);
+		case T_A_Expr:
+			if (operation->kind != AEXPR_NULLIF)
+				return PERHAPS;
+			return choice_compounds(
+				target, list_make2(operation->lexpr, operation->rexpr));
 		default:
-			return false;
+			return PERHAPS;
 	}
 }
 
@@ -392,52 +352,35 @@ overwritten_source(const Update *update, const Assignment *assignment)
 	return NULL;
 }
 
-/* Does it replace a document by a member, as in "SET doc = doc -> 'body'"? */
-static bool
-unwraps(const Update *update, const Assignment *assignment)
+/*
+ * Does a second run of an update change an assignment's column again?  Unless
+ * the answer is NEVER, set *harm to what it does, as the rest of a sentence.
+ */
+Certainty
+assignment_compounds(const Update *update, const Assignment *assignment,
+					 const char **harm)
 {
-	return word_among(clause_operator(assignment->value), "-> #>") &&
-		   update_reads(update, assignment->value, assignment->column);
-}
-
-static const char *
-assignment_second_run(const Update *update, const Assignment *assignment)
-{
+	Target target = {update, assignment->column,
+					 column_category(update, assignment->column)};
 	const char *name = quote_identifier(assignment->column);
 	const Move *move = moves_chain(assignment_moves(update, assignment));
 	const char *source = overwritten_source(update, assignment);
+	Certainty answer =
+		move || source ? SURELY : compounds(&target, assignment->value);
 
-	if (compounds(update, assignment->column, assignment->value) ||
-		unwraps(update, assignment))
-		return psprintf("computes %s again from the value that the first run "
-						"left in it",
-						name);
+	if (answer == NEVER)
+		return NEVER;
 	if (move)
-		return psprintf("takes the rows whose %s the first run set to %s, and "
-						"moves them on to %s",
-						name, quote_literal_cstr(move->from),
-						quote_literal_cstr(move->to));
-	if (source)
-		return psprintf("sets %s from %s, which the first run has overwritten",
-						name, quote_identifier(source));
-	return NULL;
-}
-
-/*
- * Describe what a second run of an update does, as the rest of a sentence, and
- * set *column to the column affected.  Returns NULL if a second run is
- * harmless.
- */
-const char *
-update_second_run(const Update *update, const char **column)
-{
-	foreach_ptr (Assignment, assignment, update->assignments)
-	{
-		const char *harm = assignment_second_run(update, assignment);
-
-		*column = assignment->column;
-		if (harm)
-			return update_stops_matching(update) ? NULL : harm;
-	}
-	return NULL;
+		*harm = psprintf("takes the rows whose %s the first run set to %s, and "
+						 "moves them on to %s",
+						 name, quote_literal_cstr(move->from),
+						 quote_literal_cstr(move->to));
+	else if (source)
+		*harm = psprintf("sets %s from %s, which the first run has overwritten",
+						 name, quote_identifier(source));
+	else
+		*harm = psprintf("computes %s again from the value that the first run "
+						 "left in it",
+						 name);
+	return both(answer, update_matches_again(update));
 }

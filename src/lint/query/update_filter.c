@@ -1,12 +1,12 @@
 /*
  * update_filter.c
- *		Whether an update stops matching the rows that it has changed.
+ *		Whether an update still matches the rows that it has changed.
  *
- * That needs a test of a column which the update sets.  Often the constants
- * decide it, as in "SET done = true WHERE NOT done".  Where they do not, we use
- * heuristics: a test that looks like "not done yet" is accepted, and one that
- * merely selects rows is not.  Each function named ..._stops() applies that to
- * one kind of test.
+ * A test that reads no assigned column surely does.  Often the constants decide
+ * a test that reads one, as in "SET done = true WHERE NOT done".  We also work
+ * out ranges, lists, LIKE patterns and array membership on a plain column.  For
+ * any other test, the answer is PERHAPS.  SURELY means that some row can match
+ * again, and NEVER that none can.
  */
 #include "postgres.h"
 
@@ -55,18 +55,11 @@ static const struct
 	{"!~~", "~~"},
 	{"~~*", "!~~*"},
 	{"!~~*", "~~*"},
-	{"~", "!~"},
-	{"!~", "~"},
-	{"~*", "!~*"},
-	{"!~*", "~*"},
 	{"BETWEEN", "NOT BETWEEN"},
 	{"NOT BETWEEN", "BETWEEN"},
 };
 
-/*
- * Normalize a test to a Comparison.  An operator that is not in the table above
- * becomes "has", or "lacks" if negated.
- */
+/* Normalize a test.  "op" is NULL for an operator that the table lacks. */
 static Comparison
 as_comparison(const Update *update, const char *column, A_Expr *test,
 			  bool negated)
@@ -78,27 +71,28 @@ as_comparison(const Update *update, const char *column, A_Expr *test,
 						 commuted ? test->lexpr : test->rexpr};
 
 	negated ^= test->kind == AEXPR_DISTINCT;
-	for (size_t i = 0; i < lengthof(operators); i++)
-		if (commuted && operators[i].commutator &&
-			strcmp(operators[i].commutator, op) == 0)
-			result.op = negated ? operators[i].negator : operators[i].op;
-		else if (!commuted && strcmp(operators[i].op, op) == 0)
-			result.op = negated ? operators[i].negator : op;
+	for (size_t i = 0; i < lengthof(operators) && !quantified; i++)
+	{
+		const char *written =
+			commuted ? operators[i].commutator : operators[i].op;
 
-	if (quantified && commuted)
-		result.op = word_among(result.op, "<>") ? "lacks" : "has";
-	else if (result.op == NULL)
-		result.op = negated ? "lacks" : "has";
+		if (written && strcmp(written, op) == 0)
+			result.op = negated ? operators[i].negator : operators[i].op;
+	}
 	return result;
 }
 
+/* Is the subject a column of the row, perhaps under casts or COALESCE? */
 static bool
 is_plain_column(const Update *update, Node *subject)
 {
-	subject = clause_bare(subject);
-	if (subject && IsA(subject, CoalesceExpr))
-		subject = linitial(((CoalesceExpr *) subject)->args);
-	return update_column(update, subject) != NULL;
+	return update_column(update, clause_uncoalesced(subject)) != NULL;
+}
+
+static Certainty
+surely_if(bool matches)
+{
+	return matches ? SURELY : NEVER;
 }
 
 /* Narrow a column's bounds to the values that satisfy a condition. */
@@ -154,13 +148,50 @@ leaves_range(const Update *update, const Assignment *assignment, List *tests,
 }
 
 /*
- * Does the update move every listed value out of the list, as in "SET n = n +
- * 10 WHERE n IN (1, 2)"?
+ * Judge a test such as "n > 0", given that leaves_range() does not hold.  If we
+ * cannot compute the new value, it may still be moved away from the limit, as
+ * in "SET due = due + interval '1 day' WHERE due > now()".
  */
-static bool
-leaves_list(const Update *update, const Assignment *assignment, List *values)
+static Certainty
+range_matches_again(const Update *update, const Assignment *assignment,
+					Comparison test)
+{
+	A_Expr *shift = (A_Expr *) clause_bare(assignment->value);
+	bool is_between = IsA(test.other, List);
+
+	/* The sum is NaN unless all the limits are numbers. */
+	double limit = is_between ? clause_number(linitial((List *) test.other)) +
+									clause_number(llast((List *) test.other))
+							  : clause_number(test.other);
+
+	if (!isnan(limit) && !isnan(predict_number(update, assignment, limit)))
+		return SURELY;
+	if (!is_between &&
+		word_among(clause_operator((Node *) shift),
+				   test.op[0] == '>' ? "+" : "-") &&
+		update_is_column(update, shift->lexpr, assignment->column) &&
+		constant_text(shift->rexpr) &&
+		!strchr(constant_text(shift->rexpr), '-'))
+		return SURELY;
+	return PERHAPS;
+}
+
+/*
+ * Judge "column = value" or "column IN (values)".  A row matches again if the
+ * update moves one of the values to another, as "n + 1" does with (1, 2).
+ */
+static Certainty
+equality_matches_again(const Update *update, const Assignment *assignment,
+					   List *values)
 {
 	List *moves = assignment_moves(update, assignment);
+
+	/* A function of the one matching value either leaves it or settles. */
+	if (list_length(values) == 1 && constant_text(linitial(values)) &&
+		update_reads(update, assignment->value, assignment->column))
+		return NEVER;
+	if (list_member(values, assignment->value))
+		return SURELY;
 
 	foreach_ptr (Node, node, values)
 	{
@@ -171,9 +202,10 @@ leaves_list(const Update *update, const Assignment *assignment, List *values)
 			moves = moves_add(moves, psprintf("%.17g", old),
 							  psprintf("%.17g", new));
 	}
-	return moves_chain(moves) == NULL;
+	return moves == NIL ? PERHAPS : surely_if(moves_chain(moves) != NULL);
 }
 
+/* Evaluate LIKE, or ILIKE if "any_case" is set. */
 static bool
 matches_like(const char *text, const char *pattern, bool any_case)
 {
@@ -214,8 +246,9 @@ like_sample(const Assignment *assignment, const char *pattern, bool wanted)
 /*
  * Judge a LIKE test by applying the update to a sample, and testing the result.
  */
-static bool
-like_stops(const Update *update, const Assignment *assignment, Comparison test)
+static Certainty
+like_matches_again(const Update *update, const Assignment *assignment,
+				   Comparison test)
 {
 	const char *pattern = constant_text(test.other);
 	bool wanted = test.op[0] != '!';
@@ -224,164 +257,183 @@ like_stops(const Update *update, const Assignment *assignment, Comparison test)
 	/* A final backslash could make textlike() raise an error. */
 	if (pattern == NULL || pattern[0] == '\0' ||
 		pattern[strlen(pattern) - 1] == '\\')
-		return !wanted;
+		return PERHAPS;
 
 	after = predict_text(update, assignment,
 						 like_sample(assignment, pattern, wanted));
-	if (after == NULL || !is_plain_column(update, test.subject))
-		return !wanted || !word_among(clause_operator(assignment->value), "||");
-	return matches_like(after, pattern, strchr(test.op, '*')) != wanted;
+	if (after == NULL)
+		return PERHAPS;
+	return surely_if(matches_like(after, pattern, strchr(test.op, '*')) ==
+					 wanted);
 }
 
-/* Might the expression remove something from the old value? */
-static bool
-may_remove(Node *value)
+/* Return the text of a constant, or of the only element of an array. */
+static const char *
+element_text(Node *node)
 {
-	foreach_ptr (Node, node, clause_collect(value, T_A_Expr))
-		if (word_among(clause_operator(node), "- #- -> ->> #> #>>"))
-			return !word_among(clause_function(value), "jsonb_set");
-	return clause_function(value) &&
-		   !word_among(clause_function(value),
-					   "array_append array_prepend array_cat concat jsonb_set");
+	A_ArrayExpr *array = (A_ArrayExpr *) clause_bare(node);
+	const char *text = constant_text(node);
+
+	if (array && IsA(array, A_ArrayExpr) && list_length(array->elements) == 1)
+		return constant_text(linitial(array->elements));
+	if (text && text[0] == '{' && text[strlen(text) - 1] == '}')
+		return pnstrdup(text + 1, strlen(text) - 2);
+	return text;
 }
 
+/* Does the update append the element that "= ANY" or "@>" looks for? */
 static bool
-regex_stops(const Assignment *assignment, const char *pattern)
+appends_sought(const Update *update, const Assignment *assignment, A_Expr *test)
 {
-	return may_remove(assignment->value) ||
-		   (pattern && (pattern[0] == '^' || strchr(pattern, '$')));
+	bool is_any = test->kind == AEXPR_OP_ANY;
+	const char *sought = element_text(is_any ? test->lexpr : test->rexpr);
+
+	if (sought == NULL ||
+		!word_among(clause_operator((Node *) test), is_any ? "=" : "@>") ||
+		!is_plain_column(update, is_any ? test->rexpr : test->lexpr))
+		return false;
+	foreach_ptr (Node, operand, clause_concatenated(assignment->value))
+		if (element_text(operand) && strcmp(element_text(operand), sought) == 0)
+			return true;
+	return false;
 }
 
-/* Judge a test of something computed from the column, such as its length. */
+/* Does the update exchange the two columns that a test compares? */
 static bool
-property_stops(Comparison test)
+exchanges(const Update *update, Comparison test)
 {
-	const char *constant = constant_text(test.other);
+	const char *left = update_column(update, test.subject);
+	const char *right = update_column(update, test.other);
 
-	if (word_among(test.op, "<>"))
-		return constant == NULL || (constant[0] && strcmp(constant, "0") != 0);
-	if (word_among(test.op, "< <="))
-		return clause_function(test.subject) != NULL;
-	return word_among(test.op, "=");
+	return left && right &&
+		   update_is_column(update, update_value(update, left), right) &&
+		   update_is_column(update, update_value(update, right), left);
 }
 
-static bool
-comparison_stops(const Update *update, const Assignment *assignment,
-				 Comparison test)
+/* Judge a test that applies an operator to an assigned column. */
+static Certainty
+operation_matches_again(const Update *update, const Assignment *assignment,
+						A_Expr *operation, bool negated)
 {
-	bool fresh = !update_reads(update, assignment->value, assignment->column);
+	Comparison test =
+		as_comparison(update, assignment->column, operation, negated);
 
-	if (word_among(test.op, "~~ !~~ ~~* !~~*"))
-		return like_stops(update, assignment, test);
-	if (word_among(test.op, "!~ !~* lacks"))
-		return true;
-	if (word_among(test.op, "~ ~*"))
-		return fresh || regex_stops(assignment, constant_text(test.other));
-	if (word_among(test.op, "has"))
-		return fresh || may_remove(assignment->value);
-	if (!is_plain_column(update, test.subject))
-		return property_stops(test);
+	if (appends_sought(update, assignment, operation))
+		return surely_if(!negated);
+	if (word_among(test.op, "< >") && exchanges(update, test))
+		return NEVER;
+	if (test.op == NULL || test.other == NULL ||
+		!is_plain_column(update, test.subject) ||
+		update_reads_assigned(update, test.other))
+		return PERHAPS;
 
-	if (word_among(test.op, "<>"))
-		return equal(clause_bare(test.other), clause_bare(assignment->value));
-	if (word_among(test.op, "=") && test.kind == AEXPR_IN)
-		return leaves_list(update, assignment, (List *) test.other);
+	if (strchr(test.op, '~'))
+		return like_matches_again(update, assignment, test);
 	if (word_among(test.op, "="))
-		return !equal(clause_bare(test.other),
-					  clause_bare(assignment->value)) &&
-			   moves_chain(assignment_moves(update, assignment)) == NULL;
-
-	/* A column set to the current time still passes a ">" test. */
-	return fresh && !(word_among(test.op, "> >=") &&
-					  clause_reads_clock(assignment->value));
+		return equality_matches_again(update, assignment,
+									  test.kind == AEXPR_IN
+										  ? (List *) test.other
+										  : list_make1(test.other));
+	if (!word_among(test.op, "<>"))
+		return range_matches_again(update, assignment, test);
+	if (equal(clause_bare(test.other), clause_bare(assignment->value)))
+		return NEVER;
+	return update_reads(update, assignment->value, assignment->column)
+			   ? SURELY
+			   : PERHAPS;
 }
 
-static bool
-test_stops(const Update *update, const Assignment *assignment, Node *test,
-		   bool negated)
+/* Judge one test that reads an assigned column, and is not AND, OR or NOT. */
+static Certainty
+test_matches_again(const Update *update, const Assignment *assignment,
+				   Node *test, bool negated)
 {
 	NullTest *null_test = (NullTest *) test;
 
-	switch (nodeTag(test))
-	{
-		case T_A_Expr:
-			return comparison_stops(update, assignment,
-									as_comparison(update, assignment->column,
-												  (A_Expr *) test, negated));
-		case T_NullTest:
-			return (null_test->nulltesttype == IS_NULL) != negated ||
-				   (!is_plain_column(update, (Node *) null_test->arg) &&
-					may_remove(assignment->value));
-		case T_SubLink:
-			return negated;
-		case T_FuncCall:
-			return negated || may_remove(assignment->value);
-		default:
-			return true;
-	}
+	if (leaves_range(update, assignment, list_make1(test), negated))
+		return NEVER;
+	if (IsA(test, A_Expr))
+		return operation_matches_again(update, assignment, (A_Expr *) test,
+									   negated);
+	if (IsA(test, NullTest) && is_plain_column(update, (Node *) null_test->arg))
+		return surely_if((null_test->nulltesttype == IS_NULL) == negated);
+
+	/* A boolean column as a test is like "column = true". */
+	if (is_plain_column(update, test) &&
+		update_reads(update, assignment->value, assignment->column))
+		return NEVER;
+	return PERHAPS;
 }
 
-static bool
-junction_stops(const Update *update, BoolExpr *junction, bool negated)
+/* Judge an AND, an OR or a NOT. */
+static Certainty
+junction_matches_again(const Update *update, BoolExpr *junction, bool negated)
 {
-	bool one_is_enough = (junction->boolop == AND_EXPR) != negated;
+	bool needs_all = (junction->boolop == AND_EXPR) != negated;
+	Certainty again = surely_if(needs_all);
 
 	if (junction->boolop == NOT_EXPR)
-		return filter_stops_matching(update, linitial(junction->args),
-									 !negated);
-
-	foreach_ptr (Node, condition, junction->args)
-		if (filter_stops_matching(update, condition, negated) == one_is_enough)
-			return one_is_enough;
+		return filter_matches_again(update, linitial(junction->args), !negated);
 
 	foreach_ptr (Assignment, assignment, update->assignments)
-		if (one_is_enough &&
+		if (needs_all &&
 			leaves_range(update, assignment, junction->args, negated))
-			return true;
-	return !one_is_enough;
+			return NEVER;
+	foreach_ptr (Node, condition, junction->args)
+	{
+		Certainty part = filter_matches_again(update, condition, negated);
+
+		again = needs_all ? both(again, part) : either(again, part);
+	}
+	return again;
 }
 
-/* Does a condition, or its negation, reject the rows once they are updated? */
-bool
-filter_stops_matching(const Update *update, Node *condition, bool negated)
+/* Does a condition, or its negation, accept a row once the row is updated? */
+Certainty
+filter_matches_again(const Update *update, Node *condition, bool negated)
 {
+	Certainty again = SURELY;
 	bool fails;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (condition == NULL)
-		return false;
+		return SURELY;
 	if (IsA(condition, BoolExpr))
-		return junction_stops(update, (BoolExpr *) condition, negated);
+		return junction_matches_again(update, (BoolExpr *) condition, negated);
 	if (predict_failure(update, condition, negated, &fails))
-		return fails;
+		return surely_if(!fails);
 
 	foreach_ptr (Assignment, assignment, update->assignments)
-		if (update_reads(update, condition, assignment->column) &&
-			(leaves_range(update, assignment, list_make1(condition), negated) ||
-			 test_stops(update, assignment, condition, negated)))
-			return true;
-	return false;
+		if (update_reads(update, condition, assignment->column))
+			again = both(again, test_matches_again(update, assignment,
+												   condition, negated));
+	return again;
 }
 
 /*
- * Does a subquery on the same table stop matching?  A batched update usually
- * has its test in the subquery that picks the rows.
+ * Judge a query's WHERE clause for each time that its FROM list has the updated
+ * table.  A batched update usually has its test in the subquery that picks the
+ * rows.  If the query's "output" reads an assigned column, an outer query may
+ * test that.
  */
-static bool
-subquery_stops(const Update *update, SelectStmt *select)
+static Certainty
+query_matches_again(const Update *update, List *from, Node *where, List *output)
 {
-	foreach_ptr (RangeVar, range,
-				 clause_collect((Node *) select->fromClause, T_RangeVar))
+	Certainty again = SURELY;
+
+	foreach_ptr (RangeVar, range, clause_collect((Node *) from, T_RangeVar))
 	{
 		Update inner = *update;
 
+		if (strcmp(range->relname, update->table->object.name) != 0)
+			continue;
 		inner.alias = range_alias(range);
-		if (strcmp(range->relname, update->table->object.name) == 0 &&
-			filter_stops_matching(&inner, select->whereClause, false))
-			return true;
+		again = both(again, filter_matches_again(&inner, where, false));
+		if (update_reads_assigned(&inner, (Node *) output))
+			again = both(again, PERHAPS);
 	}
-	return false;
+	return again;
 }
 
 /*
@@ -399,20 +451,27 @@ gives_rows_once(Node *query)
 	return conflict == NULL || conflict->action == ONCONFLICT_NOTHING;
 }
 
-bool
-update_stops_matching(const Update *update)
+/* Does a second run of an update pick a row that the first run changed? */
+Certainty
+update_matches_again(const Update *update)
 {
 	List *inputs = dml_inputs(
 		(Node *) list_make2(update->where, update->sources), update->ctes);
+	Certainty again = filter_matches_again(update, update->where, false);
 
-	if (filter_stops_matching(update, update->where, false))
-		return true;
+	/* In a join of the table with itself, the tested row may be another. */
+	if (query_matches_again(update, update->sources, update->where, NIL) !=
+		SURELY)
+		again = both(again, PERHAPS);
+
 	foreach_ptr (Node, query, inputs)
 		if (gives_rows_once(query))
-			return true;
+			return NEVER;
 	foreach_ptr (SelectStmt, select,
 				 clause_collect((Node *) inputs, T_SelectStmt))
-		if (subquery_stops(update, select))
-			return true;
-	return false;
+		again = both(again,
+					 query_matches_again(
+						 update, select->fromClause, select->whereClause,
+						 list_make2(select->targetList, select->havingClause)));
+	return again;
 }

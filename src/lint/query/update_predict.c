@@ -180,13 +180,13 @@ predict_failure(const Update *update, Node *test, bool negated, bool *fails)
 double
 predict_number(const Update *update, const Assignment *assignment, double old)
 {
-	A_Expr *sum = (A_Expr *) clause_bare(assignment->value);
-	const char *op = clause_operator(assignment->value);
+	A_Expr *sum = (A_Expr *) clause_uncoalesced(assignment->value);
+	const char *op = clause_operator((Node *) sum);
 	double left = 0;
 	double right;
 
 	check_stack_depth();
-	if (update_is_column(update, assignment->value, assignment->column))
+	if (update_is_column(update, (Node *) sum, assignment->column))
 		return old;
 	if (!word_among(op, "+ - * /"))
 		return clause_number(assignment->value);
@@ -222,7 +222,7 @@ const char *
 predict_text(const Update *update, const Assignment *assignment,
 			 const char *old)
 {
-	Node *value = clause_bare(assignment->value);
+	Node *value = clause_uncoalesced(assignment->value);
 	List *operands;
 	List *texts = NIL;
 	ListCell *cell;
@@ -235,8 +235,6 @@ predict_text(const Update *update, const Assignment *assignment,
 			list_make2(((A_Expr *) value)->lexpr, ((A_Expr *) value)->rexpr);
 	else if (word_among(clause_function(value), "concat replace"))
 		operands = ((FuncCall *) value)->args;
-	else if (value && IsA(value, CoalesceExpr))
-		operands = list_make1(linitial(((CoalesceExpr *) value)->args));
 	else
 		return constant_text(value);
 

@@ -22,6 +22,7 @@
 #include "lint/fix/repeatable.h"
 #include "lint/model/describe.h"
 #include "lint/model/lookup.h"
+#include "lint/model/sequence_lookup.h"
 #include "lint/query/clause.h"
 #include "lint/query/later_writes.h"
 #include "lint/query/name_conflicts.h"
@@ -119,27 +120,54 @@ first_recurring(const Rerun *rerun, int from)
 	return NULL;
 }
 
+/* Record what a repeated write writes.  "column" is NULL for an insert. */
+static void
+set_written(Deploy *deploy, Finding *finding, const char *table,
+			const char *column)
+{
+	finding->written = arena_string(
+		&deploy->arena, column ? psprintf("%s.%s", table, column) : table);
+}
+
+/* Report the first assignment that compounds with this certainty, if any. */
 static void
 check_update(Deploy *deploy, Rerun *rerun, const Change *change,
-			 const Update *update)
+			 const Update *update, Certainty certainty)
 {
-	const char *name;
-	const char *harm = update_second_run(update, &name);
-	Object *column;
+	foreach_ptr (Assignment, assignment, update->assignments)
+	{
+		const char *name = assignment->column;
+		Column *column = find_column(deploy->model, update->table, name);
+		Object *object = column ? &column->object : change->object;
+		const char *harm;
+		Finding *finding;
 
-	if (harm == NULL || column_was_reset(&rerun->writes, update->table, name))
-		return;
-	column = (Object *) find_column(deploy->model, update->table, name);
-	if (object_starts_empty(&rerun->names, column ? column : change->object))
-		return;
+		if (assignment_compounds(update, assignment, &harm) != certainty ||
+			column_was_reset(&rerun->writes, update->table, name) ||
+			object_starts_empty(&rerun->names, object))
+			continue;
 
-	add_repeat(deploy, rerun, column ? column : change->object,
-			   update_later_writes(&rerun->writes, deploy, update),
-			   report(deploy, current_site(deploy), RULE_REPEATED_UPDATE,
-					  fix_repeated_write(deploy, change),
-					  "A second run of this update of %s %s. Nothing in the "
-					  "statement tells the rows that are done from the others.",
-					  object_sql_name(change->object), harm));
+		if (certainty == SURELY)
+			finding = report(
+				deploy, current_site(deploy), RULE_REPEATED_UPDATE,
+				fix_repeated_write(deploy, change),
+				"A second run of this update of %s %s. Nothing in the "
+				"statement tells the rows that are done from the others.",
+				object_sql_name(change->object), harm);
+		else
+			finding = report(
+				deploy, current_site(deploy), RULE_REPEATED_UPDATE,
+				fix_repeated_write(deploy, change),
+				"This update of %s may compound: on any row that still "
+				"matches, a second run %s. \"idemkey check\" can tell, by running it twice.",
+				object_sql_name(change->object), harm);
+		finding->is_doubtful = certainty != SURELY;
+		set_written(deploy, finding, change->object->name, name);
+		add_repeat(deploy, rerun, object,
+				   update_later_writes(&rerun->writes, deploy, update),
+				   finding);
+		return;
+	}
 }
 
 /* Check a chain of updates such as 2 to 3 and then 1 to 2. */
@@ -150,17 +178,20 @@ check_renumbering(Deploy *deploy, Rerun *rerun, const Change *change,
 	List *later_writes;
 	const char *harm =
 		update_refills(&rerun->writes, deploy, update, &later_writes);
+	Finding *finding;
 
-	if (harm && deploy->step->source->conditions == NIL &&
-		!object_starts_empty(&rerun->names, change->object))
-		add_repeat(
-			deploy, rerun, change->object, later_writes,
-			report(
-				deploy, current_site(deploy), RULE_REPEATED_UPDATE,
-				"-- Do all these updates in one DO block, and only if it can "
-				"insert a row\n-- that marks them as done.",
-				"A second run on %s %s.", object_sql_name(change->object),
-				harm));
+	if (harm == NULL || deploy->step->source->conditions != NIL ||
+		object_starts_empty(&rerun->names, change->object))
+		return;
+
+	finding =
+		report(deploy, current_site(deploy), RULE_REPEATED_UPDATE,
+			   "-- Do all these updates in one DO block, and only if it can "
+			   "insert a row\n-- that marks them as done.",
+			   "A second run on %s %s.", object_sql_name(change->object), harm);
+	set_written(deploy, finding, change->object->name,
+				((Assignment *) linitial(update->assignments))->column);
+	add_repeat(deploy, rerun, change->object, later_writes, finding);
 }
 
 static void
@@ -181,15 +212,20 @@ check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 		source->handled == NIL && source->loop == LOOP_NONE)
 		add_failure(deploy, rerun, change, NULL);
 	else if (outcome == INSERT_DOUBLES)
-		add_repeat(
-			deploy, rerun, change->object,
-			insert_later_writes(&rerun->writes, deploy, table,
-								IsA(insert, InsertStmt) ? insert->selectStmt
-														: NULL),
+	{
+		Finding *finding =
 			report(deploy, current_site(deploy), RULE_REPEATED_INSERT,
 				   fix_repeated_write(deploy, change),
 				   "A second run inserts the same rows into %s again. %s",
-				   object_sql_name(change->object), reason));
+				   object_sql_name(change->object), reason);
+
+		set_written(deploy, finding, change->object->name, NULL);
+		add_repeat(deploy, rerun, change->object,
+				   insert_later_writes(
+					   &rerun->writes, deploy, table,
+					   IsA(insert, InsertStmt) ? insert->selectStmt : NULL),
+				   finding);
+	}
 }
 
 /*
@@ -245,9 +281,12 @@ check_unnamed(Deploy *deploy, Rerun *rerun, const Change *change)
 					  quote_identifier(object->name)));
 }
 
-/* Return the key argument of idemkey.insert(), or NULL for any other call. */
+/*
+ * Return an argument of idemkey.insert(), given by name or by position.  NULL
+ * for a call of any other function.
+ */
 static Node *
-insert_key(const FuncCall *call)
+insert_argument(const FuncCall *call, const char *name, int position)
 {
 	ListCell *cell;
 
@@ -260,8 +299,10 @@ insert_key(const FuncCall *call)
 	{
 		NamedArgExpr *named = lfirst(cell);
 
-		if (IsA(named, NamedArgExpr) ? strcmp(named->name, "key") == 0
-									 : foreach_current_index(cell) == 1)
+		if (IsA(named, NamedArgExpr) && strcmp(named->name, name) == 0)
+			return (Node *) named->arg;
+		if (!IsA(named, NamedArgExpr) &&
+			foreach_current_index(cell) == position)
 			return lfirst(cell);
 	}
 	return NULL;
@@ -281,16 +322,23 @@ is_new_each_time(Node *key)
 static void
 check_keyed_inserts(Deploy *deploy, Rerun *rerun, Node *select)
 {
-	ListCell *cell;
+	foreach_ptr (FuncCall, call, clause_collect(select, T_FuncCall))
+	{
+		List *table;
+		Finding *finding;
 
-	foreach (cell, clause_collect(select, T_FuncCall))
-		if (is_new_each_time(insert_key(lfirst(cell))))
-			add_repeat(deploy, rerun, NULL, NIL,
-					   report(deploy, current_site(deploy),
-							  RULE_REPEATED_INSERT,
-							  "-- Give idemkey.insert() a constant key.",
-							  "A second run calls idemkey.insert() with "
-							  "another key, and so inserts the row again."));
+		if (!is_new_each_time(insert_argument(call, "key", 1)))
+			continue;
+
+		finding = report(deploy, current_site(deploy), RULE_REPEATED_INSERT,
+						 "-- Give idemkey.insert() a constant key.",
+						 "A second run calls idemkey.insert() with "
+						 "another key, and so inserts the row again.");
+		table = dotted_name(insert_argument(call, "target", 0));
+		if (table != NIL)
+			set_written(deploy, finding, strVal(llast(table)), NULL);
+		add_repeat(deploy, rerun, NULL, NIL, finding);
+	}
 }
 
 static void
@@ -299,7 +347,7 @@ check_change(Deploy *deploy, Rerun *rerun, const Change *change)
 	foreach_ptr (Update, update,
 				 step_updates(deploy->model, deploy->step, change))
 	{
-		check_update(deploy, rerun, change, update);
+		check_update(deploy, rerun, change, update, SURELY);
 		check_renumbering(deploy, rerun, change, update);
 	}
 
@@ -307,6 +355,27 @@ check_change(Deploy *deploy, Rerun *rerun, const Change *change)
 		check_insert(deploy, rerun, change);
 	else if (change->kind == CHANGE_CREATE && change->unnamed)
 		check_unnamed(deploy, rerun, change);
+}
+
+/*
+ * Report what a second run of the step repeats.  A doubtful update comes last,
+ * and only if there is nothing else, since its finding would hide the others.
+ */
+static void
+check_repeats(Deploy *deploy, Rerun *rerun, const Step *step)
+{
+	int earlier = list_length(rerun->repeats);
+
+	foreach_ptr (Change, change, step->changes)
+		check_change(deploy, rerun, change);
+	if (step->source->tree && IsA(step->source->tree, SelectStmt))
+		check_keyed_inserts(deploy, rerun, step->source->tree);
+	if (list_length(rerun->repeats) > earlier)
+		return;
+
+	foreach_ptr (Change, change, step->changes)
+		foreach_ptr (Update, update, step_updates(deploy->model, step, change))
+			check_update(deploy, rerun, change, update, PERHAPS);
 }
 
 /*
@@ -396,10 +465,7 @@ rerun_step(Deploy *deploy, const Step *step, void *state)
 	foreach_ptr (NameConflict, name_conflict,
 				 names_apply(&rerun->names, deploy))
 		add_failure(deploy, rerun, name_conflict->change, name_conflict);
-	foreach_ptr (Change, change, step->changes)
-		check_change(deploy, rerun, change);
-	if (step->source->tree && IsA(step->source->tree, SelectStmt))
-		check_keyed_inserts(deploy, rerun, step->source->tree);
+	check_repeats(deploy, rerun, step);
 	writes_end_step(&rerun->writes, deploy);
 }
 
