@@ -49,6 +49,8 @@ MIGRATIONS = [
     "ALTER TYPE state ADD VALUE IF NOT EXISTS 'it''s'; SELECT 'it''s'::state",
     "DROP TYPE pair CASCADE",
     "DROP FUNCTION touch CASCADE",
+    'ALTER TABLE "Order" ALTER number TYPE bigint',
+    'ALTER TABLE "Order" ADD c bigint DEFAULT nextval(\'"Order_number_seq"\')',
     'ALTER SEQUENCE "Order_number_seq" RESTART',
     'ALTER SEQUENCE "Order_id_seq" RESTART',
     "REFRESH MATERIALIZED VIEW sums",

@@ -13,7 +13,7 @@ from blocking.snapshot import differences, snapshot
 STATEMENT = re.compile(r"(?s)\S(?:(\$\w*\$).*?\1|'[^']*'|[^;])*;")
 
 # The fix of these goes beside the statement, and not in its place.
-ADDITIONS = {"lock-timeout", "key-without-unique"}
+ADDITIONS = {"lock-timeout", "key-without-unique", "frozen-default", "narrow-sequence"}
 
 OWN_BACKFILL = re.compile("give it a value in every old row|and backfill it")
 
@@ -82,6 +82,7 @@ WITH_SQL = [
     "ALTER TABLE crate ALTER town SET NOT NULL",
     "ALTER TABLE nested ALTER v SET NOT NULL",
     "ALTER TABLE crate ADD number bigserial",
+    "ALTER TABLE crate ADD number serial",
     "ALTER TABLE crate ADD token uuid NOT NULL DEFAULT gen_random_uuid() UNIQUE",
     "ALTER TABLE crate ADD CHECK (weight > 0)",
     "ALTER TABLE crate DROP note",
@@ -209,6 +210,28 @@ def test_advice_where_sql_could_differ(session):
             assert any(finding.severity != "low" for finding in findings), statement
             fixes = fixes_of(session, statement, history)
             assert [fix for hazard, fix in fixes if hazard != "rerun"] == []
+
+
+@pytest.mark.parametrize(
+    "statement, probe",
+    [
+        (
+            "ALTER TABLE t ALTER at SET DEFAULT 'now()'",
+            "INSERT INTO t DEFAULT VALUES RETURNING at = now()",
+        ),
+        (
+            "ALTER TABLE t ALTER id TYPE bigint",
+            "SELECT max_value > 2 ^ 31 FROM pg_sequences WHERE sequencename = 't_id_seq'",
+        ),
+    ],
+)
+def test_added_fix_mends_its_statement(session, statement, probe):
+    install(session, "CREATE TABLE t (id serial, at timestamptz)")
+    (fix,) = [f.fix for f in lint(session, statement) if f.hazard == "integrity"]
+    session.execute(statement)
+    assert not session.execute(probe).fetchone()[0]
+    session.execute(fix)
+    assert session.execute(probe).fetchone()[0]
 
 
 def test_comparison_sees_a_harmful_fix(session):

@@ -76,6 +76,18 @@ def test_every_rule_is_documented_and_tested(session):
         assert rule.rule in OBSERVED_RULES or re.search(fired, outputs, re.M), rule.rule
 
 
+def test_a_sequence_may_be_widened_in_another_file(session):
+    session.execute("CREATE TABLE hit (id serial PRIMARY KEY)")
+    column = {"deploy": "a", "script": "ALTER TABLE hit ALTER id TYPE bigint"}
+    sequence = {"deploy": "a", "script": "ALTER SEQUENCE hit_id_seq AS bigint"}
+    query = "SELECT FROM idemkey.lint_files(%s) WHERE rule = 'narrow-sequence'"
+
+    def count(*files):
+        return session.execute(query, [Jsonb(files)]).rowcount
+
+    assert (count(column), count(column, sequence)) == (1, 0)
+
+
 SYNTAX_OF_18 = {
     "ALTER TABLE t ALTER CONSTRAINT k NOT ENFORCED": ["drop-constraint"],
     "ALTER TABLE t ADD CHECK (v > 0) NOT ENFORCED": [],

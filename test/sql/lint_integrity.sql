@@ -162,3 +162,83 @@ SELECT cases(:'schema', about => 'data-loss no-recovery-path', cases => $cases$
 no-recovery-path data-loss | DELETE FROM lonely WHERE true
 - | WITH d AS (DELETE FROM lonely RETURNING *) INSERT INTO archive SELECT * FROM d
 $cases$);
+
+-- frozen-default
+SELECT $$
+CREATE DOMAIN day AS date;
+CREATE TABLE post (id int, at timestamptz, note text);
+$$ AS posts \gset
+SELECT cases(:'posts', about => 'integrity', cases => $cases$
+frozen-default | CREATE TABLE t (at timestamp DEFAULT 'now')
+frozen-default | ALTER TABLE post ADD c timestamptz NOT NULL DEFAULT 'NOW()'
+frozen-default | ALTER TABLE post ADD c day DEFAULT ' Tomorrow '
+frozen-default | ALTER TABLE post ADD c time DEFAULT 'now'
+frozen-default | ALTER TABLE post ADD c date[] DEFAULT '{today}'
+frozen-default | ALTER TABLE post ADD c tstzrange DEFAULT '[now,)'
+frozen-default | ALTER TABLE post ALTER at SET DEFAULT 'today 12:00'
+frozen-default | ALTER TABLE post ALTER at SET DEFAULT timestamp 'now'
+frozen-default | ALTER TABLE post ALTER at SET DEFAULT 'now'::timestamptz + interval '1 day'
+frozen-default | ALTER TABLE post ALTER at SET DEFAULT greatest('yesterday', opening())
+frozen-default | ALTER TABLE post ALTER at SET DEFAULT 'now' :: timestamp :: date
+frozen-default | ALTER TABLE post ALTER at SET DEFAULT timezone('utc', 'now')
+frozen-default | ALTER TABLE post ALTER at SET DEFAULT date('now')
+frozen-default | ALTER TABLE post ALTER note SET DEFAULT 'today'::date
+frozen-default | CREATE DOMAIN moment AS timestamptz DEFAULT 'now'
+frozen-default | ALTER DOMAIN day SET DEFAULT 'today'
+frozen-default:2 | ALTER TABLE post ALTER at SET DEFAULT 'now';
+                 | ALTER TABLE post ALTER at SET DEFAULT 'today'
+- | ALTER TABLE post ALTER at SET DEFAULT now()
+- | ALTER TABLE post ALTER at SET DEFAULT 'epoch', ADD c date DEFAULT '2020-01-01', ADD d date DEFAULT NULL
+- | ALTER TABLE post ALTER at SET DEFAULT 'now'::text::timestamp
+- | ALTER TABLE post ALTER at SET DEFAULT coalesce(current_setting('app.at', true), 'now')::timestamp
+- | ALTER TABLE post ALTER note SET DEFAULT 'now', ADD c varchar DEFAULT 'today'::text
+- | ALTER TABLE unknown ALTER c SET DEFAULT 'buy now'
+- | ALTER TABLE post ADD c date DEFAULT 'today'; ALTER TABLE post ALTER c DROP DEFAULT
+- | ALTER TABLE post ADD c date DEFAULT 'today', ALTER c SET DEFAULT CURRENT_DATE
+- | ALTER DOMAIN day SET DEFAULT 'today'; ALTER DOMAIN day DROP DEFAULT
+- | CREATE TABLE t (at date DEFAULT 'now'); DROP TABLE t
+- | CREATE TEMP TABLE t (at date DEFAULT 'now')
+$cases$);
+SELECT lint(:'posts', about => 'integrity', show => 'message fix', migration => $$
+ALTER TABLE post ADD "Added" timestamptz DEFAULT 'now()';
+ALTER TABLE post ALTER at SET DEFAULT 'today 12:00';
+ALTER DOMAIN day SET DEFAULT 'now';
+ALTER TABLE unknown ALTER c SET DEFAULT 'tomorrow';
+$$);
+SELECT severity FROM findings('', $$ALTER TABLE unknown ALTER c SET DEFAULT 'now'$$, NULL, '{}')
+WHERE rule = 'frozen-default';
+
+-- narrow-sequence.  The table "dumped" is as pg_dump writes a serial.
+SELECT $$
+CREATE TABLE hit (id serial, small smallserial, big bigserial, auto int GENERATED ALWAYS AS IDENTITY,
+    next_id bigint, foreign_id int DEFAULT nextval('unknown'));
+CREATE TABLE public.dumped (id integer NOT NULL);
+CREATE SEQUENCE public.dumped_id_seq AS integer START WITH 1 NO MAXVALUE CACHE 1;
+ALTER SEQUENCE public.dumped_id_seq OWNED BY public.dumped.id;
+ALTER TABLE ONLY public.dumped ALTER COLUMN id SET DEFAULT nextval('public.dumped_id_seq'::regclass);
+CREATE SEQUENCE ticket;
+$$ AS hits \gset
+SELECT cases(:'hits', about => 'integrity', cases => $cases$
+narrow-sequence | ALTER TABLE hit ALTER id TYPE bigint
+narrow-sequence | ALTER TABLE hit ALTER id TYPE numeric(20)
+narrow-sequence | ALTER TABLE hit ALTER small TYPE int
+narrow-sequence | ALTER TABLE hit ALTER small TYPE bigint; ALTER SEQUENCE hit_small_seq AS int
+narrow-sequence | ALTER TABLE dumped ALTER id TYPE bigint
+narrow-sequence | ALTER TABLE hit ADD c bigint DEFAULT nextval('hit_id_seq')
+narrow-sequence | ALTER TABLE hit ALTER next_id SET DEFAULT nextval('hit_id_seq');
+                | ALTER SEQUENCE hit_id_seq OWNED BY hit.next_id;
+                | ALTER TABLE hit DROP id; ALTER TABLE hit RENAME next_id TO id
+narrow-sequence:2 | -- idemkey: ignore table-rewrite, change-type
+                  | ALTER TABLE hit ALTER id TYPE bigint
+- | ALTER TABLE hit ALTER id TYPE bigint; ALTER SEQUENCE hit_id_seq AS bigint
+- | ALTER SEQUENCE hit_id_seq AS bigint; ALTER TABLE hit ALTER id TYPE bigint
+- | ALTER TABLE hit ALTER id TYPE bigint, ALTER id SET DEFAULT nextval('ticket')
+- | ALTER TABLE hit ALTER id TYPE bigint; ALTER TABLE hit ALTER id DROP DEFAULT
+- | ALTER TABLE hit ALTER auto TYPE bigint, ALTER foreign_id TYPE bigint, ALTER big TYPE numeric
+- | ALTER TABLE hit ALTER id TYPE text
+- | CREATE TABLE t (a serial, b smallserial, c bigserial)
+$cases$);
+SELECT lint(:'hits', about => 'integrity', show => 'message fix', migration => $$
+ALTER TABLE hit ALTER id TYPE bigint;
+ALTER TABLE hit ALTER small TYPE int;
+$$);

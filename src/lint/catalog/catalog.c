@@ -30,6 +30,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_publication_rel.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_sequence.h"
 #include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
@@ -396,6 +397,7 @@ catalog_read(Model *model)
 		{NamespaceRelationId, read_namespace},
 		{ExtensionRelationId, read_extension},
 		{RelationRelationId, read_class},
+		{SequenceRelationId, read_sequence},
 		{TypeRelationId, read_type},
 		{EnumRelationId, read_enum},
 		{ProcedureRelationId, read_proc},

@@ -36,6 +36,7 @@ extern Node *catalog_tree(Catalog *catalog, AttrNumber attribute);
 
 /* tables.c: each reads one row of the catalog that it is named for. */
 extern void read_class(Catalog *catalog);
+extern void read_sequence(Catalog *catalog);
 extern void read_attribute(Catalog *catalog);
 extern void read_attrdef(Catalog *catalog);
 extern void read_index(Catalog *catalog);

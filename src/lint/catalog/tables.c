@@ -15,6 +15,7 @@
 #include "catalog/pg_policy.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_sequence.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
@@ -86,6 +87,17 @@ read_class(Catalog *catalog)
 			? model_string(model, get_tablespace_name(row->reltablespace))
 			: "pg_default";
 	table_set_size(table, row->reltuples, (BlockNumber) row->relpages);
+}
+
+void
+read_sequence(Catalog *catalog)
+{
+	Form_pg_sequence row = (Form_pg_sequence) GETSTRUCT(catalog->tuple);
+	Sequence *sequence =
+		catalog_object(catalog, RelationRelationId, row->seqrelid, 0);
+
+	if (sequence != NULL)
+		sequence->type = row->seqtypid;
 }
 
 /*

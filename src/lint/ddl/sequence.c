@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+
 #include "lint/ddl/create.h"
 #include "lint/ddl/sequence.h"
 #include "lint/model/link.h"
@@ -13,6 +15,7 @@
 #include "lint/model/sequence_lookup.h"
 #include "lint/model/step.h"
 #include "lint/model/term.h"
+#include "lint/model/type.h"
 #include "lint/model/volatility.h"
 #include "lint/source/parse.h"
 
@@ -30,8 +33,10 @@ sequence_for_column(Model *model, Column *column)
 	sequence->object = object_make(model, OBJECT_SEQUENCE, table->owner, name);
 	object_use(model, sequence->object, &column->object);
 	call->volatility = builtin_volatility(list_make1(makeString("nextval")), 1);
-	if (!column->identity)
-		column_set_default(model, column, call);
+	if (column->identity)
+		return;
+	((Sequence *) sequence->object)->type = column->type.builtin;
+	column_set_default(model, column, call);
 }
 
 bool
@@ -59,18 +64,32 @@ set_owning_column(Model *model, Object *sequence, const List *options)
 				   strVal(llast(names))));
 }
 
+/* Apply the options that the model keeps: AS and OWNED BY. */
+static void
+set_options(Model *model, Sequence *sequence, const List *options)
+{
+	DefElem *as = find_option(options, "as");
+
+	if (as != NULL)
+		sequence->type =
+			type_from_name(model, castNode(TypeName, as->arg), NULL).builtin;
+	set_owning_column(model, &sequence->object, options);
+}
+
 void
 apply_create_sequence(Model *model, CreateSeqStmt *statement)
 {
 	Object *schema = schema_for(model, name_of_relation(statement->sequence));
 	const char *name = statement->sequence->relname;
+	Sequence *sequence;
 
-	if (!creation_skipped(model, find_relation_in(model, schema, name),
-						  statement->if_not_exists))
-		set_owning_column(model,
-						  note_creation(model, OBJECT_SEQUENCE, schema, name,
-										statement, statement->if_not_exists),
-						  statement->options);
+	if (creation_skipped(model, find_relation_in(model, schema, name),
+						 statement->if_not_exists))
+		return;
+	sequence = note_creation(model, OBJECT_SEQUENCE, schema, name, statement,
+							 statement->if_not_exists);
+	sequence->type = INT8OID;
+	set_options(model, sequence, statement->options);
 }
 
 void
@@ -81,7 +100,7 @@ apply_alter_sequence(Model *model, AlterSeqStmt *statement)
 
 	if (sequence->kind != OBJECT_SEQUENCE)
 		return;
-	set_owning_column(model, sequence, statement->options);
+	set_options(model, (Sequence *) sequence, statement->options);
 	if (options_restart(statement->options))
 		note_change(model, CHANGE_RESTART, sequence, statement);
 }

@@ -184,6 +184,8 @@ alter_domain(Model *model, UserType *domain, AlterDomainStmt *statement)
 	{
 		case 'T':
 			set_domain_default(model, domain, statement->def);
+			if (domain->default_value != NULL)
+				note_change(model, CHANGE_SET_DEFAULT, domain, statement);
 			return false;
 		case 'N':
 		case 'O':

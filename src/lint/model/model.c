@@ -108,6 +108,8 @@ object_size(ObjectType kind)
 {
 	if (kind == OBJECT_INDEX)
 		return sizeof(TableIndex);
+	if (kind == OBJECT_SEQUENCE)
+		return sizeof(Sequence);
 	if (kind_is_table(kind))
 		return sizeof(Table);
 

@@ -35,7 +35,8 @@ typedef struct Term Term;
  *	TableTrigger OBJECT_TRIGGER
  *	Routine		OBJECT_FUNCTION, _PROCEDURE, _AGGREGATE
  *	UserType	OBJECT_TYPE, _DOMAIN
- *	Object		OBJECT_SCHEMA, _SEQUENCE, _POLICY, _RULE, _EXTENSION, and
+ *	Sequence	OBJECT_SEQUENCE
+ *	Object		OBJECT_SCHEMA, _POLICY, _RULE, _EXTENSION, and
  *				OBJECT_DEFAULT, the part of a column that uses what its
  *				default expression does
  */
@@ -175,6 +176,12 @@ typedef struct UserType
 	bool not_null;
 	Term *default_value;
 } UserType;
+
+typedef struct Sequence
+{
+	Object object;
+	Oid type; /* an integer type, or InvalidOid if unknown */
+} Sequence;
 
 /* Loop over the live objects of one kind in a list, as pointers to "type". */
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations */

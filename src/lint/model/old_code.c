@@ -249,7 +249,8 @@ numeric_scale(int32 typmod)
 	return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
 }
 
-static int
+/* How many digits does a numeric modifier allow before the point? */
+int
 numeric_whole_digits(int32 typmod)
 {
 	return ((typmod - VARHDRSZ) >> 16) - numeric_scale(typmod);

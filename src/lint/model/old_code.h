@@ -20,6 +20,7 @@ extern bool constraint_forbids_null(const TableConstraint *constraint,
 									const Column *column);
 extern List *columns_required_by(const Change *change, bool in_old_rows);
 
+extern int numeric_whole_digits(int32 typmod);
 extern const char *retype_harm(ColumnType from, ColumnType to);
 extern bool retype_loses_data(ColumnType from, ColumnType to);
 

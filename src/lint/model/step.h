@@ -23,8 +23,8 @@ typedef enum ChangeKind
 	CHANGE_RETYPE,
 	CHANGE_SET_NOT_NULL,  /* of a nullable column; also by a primary key */
 	CHANGE_DROP_NOT_NULL, /* omitted if it was known to be nullable */
-	CHANGE_SET_DEFAULT,
-	CHANGE_DROP_DEFAULT, /* or identity; omitted if known to have neither */
+	CHANGE_SET_DEFAULT,	  /* also of a domain */
+	CHANGE_DROP_DEFAULT,  /* or identity; omitted if known to have neither */
 
 	/* Of a constraint */
 	CHANGE_VALIDATE, /* one that was not valid, or is assumed */
