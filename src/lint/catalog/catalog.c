@@ -60,6 +60,7 @@ typedef struct TypeEntry
 	ColumnType type;
 } TypeEntry;
 
+/* Return the model's object for a catalog address, or NULL. */
 void *
 catalog_object(Catalog *catalog, Oid class, Oid oid, int32 column)
 {
@@ -70,6 +71,7 @@ catalog_object(Catalog *catalog, Oid class, Oid oid, int32 column)
 	return entry != NULL ? entry->object : NULL;
 }
 
+/* Record the model's object for a catalog address. */
 void
 catalog_enter(Catalog *catalog, Oid class, Oid oid, int32 column, void *object)
 {
@@ -87,6 +89,7 @@ enter_type(Catalog *catalog, Oid oid, ColumnType type)
 		type;
 }
 
+/* Describe the type with this OID, under a modifier and a collation. */
 ColumnType
 catalog_type(Catalog *catalog, Oid oid, int32 typmod, Oid collation)
 {
@@ -123,6 +126,7 @@ catalog_value(Catalog *catalog, AttrNumber attribute)
 	return isnull ? (Datum) 0 : value;
 }
 
+/* Return a pg_node_tree column of the current row, or NULL if it is null. */
 Node *
 catalog_tree(Catalog *catalog, AttrNumber attribute)
 {
@@ -193,6 +197,7 @@ read_type(Catalog *catalog)
 		object_remove(catalog->model, &user->object);
 }
 
+/* Read a domain's base type and default, in a second pass over pg_type. */
 static void
 read_domain(Catalog *catalog)
 {
@@ -290,6 +295,10 @@ read_sql_body(Catalog *catalog)
 				(Node *) linitial_node(TargetEntry, query->targetList)->expr));
 }
 
+/*
+ * If the object is a column, note that it has something that the model does not
+ * keep.
+ */
 static void
 note_extra(Object *object)
 {
@@ -336,6 +345,7 @@ read_depend(Catalog *catalog)
 	}
 }
 
+/* Call read_row() for each row of a catalog. */
 static void
 read_rows(Catalog *catalog, Oid relid, void (*read_row)(Catalog *catalog))
 {
@@ -385,6 +395,7 @@ read_search_path(Catalog *catalog)
 	return path;
 }
 
+/* Fill an empty model with the user's objects in the current database. */
 void
 catalog_read(Model *model)
 {

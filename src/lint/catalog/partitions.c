@@ -29,6 +29,7 @@ read_partitioned_table(Catalog *catalog)
 		fallback->is_default_partition = true;
 }
 
+/* Read a row of pg_inherits that attaches an index to a partitioned index. */
 static void
 read_index_parent(Catalog *catalog, const Form_pg_inherits row)
 {
@@ -55,6 +56,7 @@ read_inherits(Catalog *catalog)
 		table_inherit(catalog->model, child, parent);
 }
 
+/* Convert the first column of one end of a range partition's bound. */
 static Term *
 read_end(Catalog *catalog, const List *datums)
 {

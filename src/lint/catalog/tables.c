@@ -38,6 +38,9 @@ table_with_oid(Catalog *catalog, Oid oid)
 														 : NULL;
 }
 
+/*
+ * Map a relkind to the model's kind, or to OBJECT_ANY if read_class() skips it.
+ */
 static ObjectType
 kind_of_relation(char relkind)
 {
@@ -171,6 +174,7 @@ columns_numbered(Catalog *catalog, Oid relation, const int16 *numbers,
 	return columns;
 }
 
+/* Does a key column of an index have another collation than in its table? */
 static bool
 has_own_collation(Catalog *catalog, const Form_pg_index row)
 {
@@ -192,6 +196,7 @@ has_own_collation(Catalog *catalog, const Form_pg_index row)
 	return false;
 }
 
+/* Read an index's key expressions, and then its predicate. */
 static void
 read_index_terms(Catalog *catalog, Oid relation, TableIndex *index)
 {
@@ -247,6 +252,7 @@ read_index(Catalog *catalog)
 	catalog_enter(catalog, RelationRelationId, row->indexrelid, 0, index);
 }
 
+/* List the Columns that conkey or confkey names in the current row. */
 static List *
 constraint_columns(Catalog *catalog, Oid relation, AttrNumber attribute)
 {

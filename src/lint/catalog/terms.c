@@ -35,6 +35,7 @@ read_child(Node *stored, StoredReader *reader)
 	return false;
 }
 
+/* Convert each direct child of a stored node to a Term. */
 static List *
 read_children(Catalog *catalog, Oid relation, Node *stored)
 {
@@ -78,6 +79,7 @@ read_constant(Catalog *catalog, const Const *constant)
 	return term;
 }
 
+/* Convert a call.  A cast of a constant stays a constant. */
 static Term *
 read_call(Catalog *catalog, Oid relation, FuncExpr *call)
 {
@@ -98,6 +100,10 @@ read_call(Catalog *catalog, Oid relation, FuncExpr *call)
 	return term;
 }
 
+/*
+ * Expand a column's ANY or ALL over an ARRAY[] into an OR or an AND of
+ * comparisons.
+ */
 static Term *
 read_any_or_all(Catalog *catalog, Oid relation, ScalarArrayOpExpr *operation)
 {

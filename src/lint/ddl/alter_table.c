@@ -30,6 +30,7 @@ typedef enum Pass
 	PASS_COUNT
 } Pass;
 
+/* Return the pass in which the server runs a subcommand. */
 static Pass
 pass_of(const AlterTableCmd *command)
 {
@@ -81,6 +82,7 @@ column_required_by(const Table *table, const char *name)
 	return NULL;
 }
 
+/* Apply DROP COLUMN or DROP CONSTRAINT to a table and its descendants. */
 static void
 drop_part(Model *model, Table *table, ObjectType kind, AlterTableCmd *command)
 {
@@ -141,6 +143,7 @@ set_place(Model *model, Table *table, AlterTableCmd *command,
 	*place = model_string(model, wanted);
 }
 
+/* Apply one subcommand of ALTER TABLE.  "only" is set by ALTER TABLE ONLY. */
 static void
 apply_command(Model *model, Table *table, AlterTableCmd *command, bool only)
 {
@@ -246,6 +249,7 @@ apply_command(Model *model, Table *table, AlterTableCmd *command, bool only)
 	}
 }
 
+/* Apply ALTER INDEX ... ATTACH PARTITION. */
 static void
 attach_index(Model *model, TableIndex *index, const PartitionCmd *attach)
 {
@@ -279,6 +283,9 @@ alter_index(Model *model, TableIndex *index, const List *commands)
 	}
 }
 
+/*
+ * Take the statement's lock, and apply its subcommands in the server's order.
+ */
 static void
 alter_table(Model *model, Table *table, const AlterTableStmt *statement)
 {

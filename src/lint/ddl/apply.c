@@ -78,6 +78,7 @@ apply_create_schema(Model *model, CreateSchemaStmt *statement)
 	model->settings.search_path = path;
 }
 
+/* Apply a SELECT, which with INTO creates a table. */
 static void
 apply_select(Model *model, SelectStmt *statement)
 {
@@ -92,6 +93,7 @@ apply_select(Model *model, SelectStmt *statement)
 		query_run(model, (Node *) statement);
 }
 
+/* Apply a DefineStmt.  The model keeps only types and aggregates. */
 static void
 apply_definition(Model *model, DefineStmt *statement)
 {
@@ -156,6 +158,9 @@ is_routine_command(const Node *tree)
 	}
 }
 
+/*
+ * Record what the Step must say of a statement that does not change the model.
+ */
 static void
 apply_other(Model *model, Node *tree)
 {

@@ -59,6 +59,7 @@ column_copy(Model *model, Table *table, const Column *source, bool with_default)
 	return column;
 }
 
+/* Return a column definition's first constraint of this type, or NULL. */
 static Constraint *
 find_clause(const ColumnDef *definition, ConstrType type)
 {
@@ -276,6 +277,7 @@ column_release(Model *model, Column *column, void *node)
 		member->not_null = false;
 }
 
+/* Apply SET DEFAULT or DROP DEFAULT. */
 void
 apply_default(Model *model, Column *column, AlterTableCmd *command, bool only)
 {
@@ -292,6 +294,9 @@ apply_default(Model *model, Column *column, AlterTableCmd *command, bool only)
 		note_change(model, CHANGE_DROP_DEFAULT, column, command);
 }
 
+/*
+ * Apply a subcommand that changes a column's NOT NULL, identity or generation.
+ */
 void
 apply_alter_column(Model *model, Column *column, AlterTableCmd *command)
 {

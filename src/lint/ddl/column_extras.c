@@ -10,6 +10,10 @@
 #include "lint/ddl/column_extras.h"
 #include "lint/model/lookup.h"
 
+/*
+ * Set has_extras in a column, if the model has it.  "table" and "name" may be
+ * NULL.
+ */
 void
 column_note_extra(Model *model, const Table *table, const char *name)
 {

@@ -130,6 +130,10 @@ is_redone(const Object *user, const Column *column, ColumnType old,
 	return constraint->type == CONSTR_CHECK && !rewritten;
 }
 
+/*
+ * Record the work and the locks that a type change needs for the column's
+ * indexes and constraints.
+ */
 static void
 note_dependent_work(Model *model, Column *column, ColumnType old, Work work,
 					bool rewritten)

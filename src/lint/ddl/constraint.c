@@ -109,6 +109,9 @@ move_columns(Model *model, Table *table, Term *term)
 		move_columns(model, table, child);
 }
 
+/*
+ * Give a CHECK constraint its expression, and record the columns that it uses.
+ */
 static void
 set_check(Model *model, TableConstraint *constraint, const Term *check)
 {
@@ -138,6 +141,7 @@ constraint_copy(Model *model, Table *table, const TableConstraint *source)
 	set_check(model, copy, source->check);
 }
 
+/* Add a CHECK constraint to a table, and to the descendants that inherit it. */
 static void
 add_check(const AddedConstraint *addition)
 {
@@ -157,6 +161,7 @@ add_check(const AddedConstraint *addition)
 		constraint_copy(addition->model, child, constraint);
 }
 
+/* Make an IndexElem for each column name. */
 static List *
 index_elements(const List *names)
 {
@@ -243,6 +248,10 @@ add_key_using_index(const AddedConstraint *addition)
 	return constraint;
 }
 
+/*
+ * Add a constraint that has an index.  A primary key also makes its columns NOT
+ * NULL.
+ */
 static void
 add_key(const AddedConstraint *addition)
 {

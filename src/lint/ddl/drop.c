@@ -41,6 +41,7 @@ goes_along(const Object *user, const Object *used)
 		   (const Object *) ((const Table *) user)->parent == used;
 }
 
+/* Lock the tables that the server locks when it drops this object. */
 static void
 lock_for_removal(Model *model, const Object *object)
 {
@@ -57,6 +58,10 @@ lock_for_removal(Model *model, const Object *object)
 				   AccessExclusiveLock);
 }
 
+/*
+ * Remove an object and its parts from the model, with the dependents that go
+ * too.
+ */
 static void
 remove_with_dependents(Drop *drop, Object *object)
 {
@@ -128,6 +133,7 @@ doubt_existence(Model *model, Object *object)
 		object->deploy = model->deploy;
 }
 
+/* Drop an object that the statement names, and record the Change. */
 static Change *
 note_drop(Drop *drop, Object *object, void *node, bool missing_ok)
 {
@@ -166,6 +172,7 @@ prune_cascaded(Change *change, const List *named)
 	change->cascaded = kept;
 }
 
+/* Drop one object, for a subcommand such as DROP COLUMN or DROP CONSTRAINT. */
 void
 drop_object(Model *model, Object *object, void *node, DropBehavior behavior,
 			bool missing_ok)
@@ -180,6 +187,10 @@ drop_object(Model *model, Object *object, void *node, DropBehavior behavior,
 		column_release(model, linitial(constraint->columns), node);
 }
 
+/*
+ * Find or assume an object to drop.  NULL if IF EXISTS names one that is known
+ * to be absent.
+ */
 static Object *
 ensure_in_schema(Model *model, ObjectType kind, const List *names,
 				 bool missing_ok)
@@ -197,6 +208,7 @@ ensure_in_schema(Model *model, ObjectType kind, const List *names,
 	return object;
 }
 
+/* Like ensure_in_schema(), for a part of a table. */
 static Object *
 ensure_in_owner(Model *model, ObjectType kind, Object *owner, const char *name,
 				bool missing_ok)

@@ -42,6 +42,7 @@ comparison_type(const Column *column)
 	return type.builtin;
 }
 
+/* Make the Var that stands for a column in a proof. */
 static Var *
 column_variable(const Column *column, int number)
 {
@@ -88,6 +89,7 @@ make_constant(Oid type, const char *text)
 					 entry->typbyval);
 }
 
+/* Return a type's btree comparison operator of this name, or InvalidOid. */
 static Oid
 find_operator(Oid type, const char *name)
 {
@@ -139,6 +141,9 @@ make_comparison(Proof *proof, const Term *term, bool negated)
 						 (Expr *) value, InvalidOid, C_COLLATION_OID);
 }
 
+/*
+ * Make IS NULL, or IS NOT NULL if negated.  NULL unless the Term is a column.
+ */
 static Expr *
 make_null_test(Proof *proof, const Term *column, bool negated)
 {

@@ -67,6 +67,9 @@ use_element(Model *model, TableIndex *index, const IndexElem *element)
 	return NULL;
 }
 
+/*
+ * Give a new index its method, columns and predicate, and record what it uses.
+ */
 void
 index_define(Model *model, TableIndex *index, const char *method,
 			 const List *keys, const List *included, Node *predicate)
@@ -90,6 +93,10 @@ index_define(Model *model, TableIndex *index, const char *method,
 	}
 }
 
+/*
+ * Return the column of the same name in another table.  Any other object is
+ * returned as it is.
+ */
 static Object *
 counterpart(Model *model, Table *table, Object *object)
 {

@@ -92,6 +92,7 @@ table_or_all(Model *model, const RangeVar *relation)
 								   : makeRangeVar("public", "all tables", -1));
 }
 
+/* Record the lock and the rewrite of CLUSTER or VACUUM FULL. */
 static void
 reorganize(Model *model, const RangeVar *relation, void *node)
 {

@@ -54,6 +54,7 @@ check_rows(Model *model, const Term *condition, Work work)
 	}
 }
 
+/* Make a table a partition, and record the scan of any default partition. */
 static void
 join_parent(Model *model, Table *partition, Table *parent,
 			const PartitionBoundSpec *bound, void *node)
@@ -74,6 +75,7 @@ join_parent(Model *model, Table *partition, Table *parent,
 	table_inherit(model, partition, parent);
 }
 
+/* Apply the PARTITION OF clause of CREATE TABLE. */
 void
 partition_create(Model *model, Table *partition, Table *parent,
 				 CreateStmt *statement)
@@ -86,6 +88,9 @@ partition_create(Model *model, Table *partition, Table *parent,
 	join_parent(model, partition, parent, statement->partbound, statement);
 }
 
+/*
+ * Has the table a valid foreign key with the same columns, target and actions?
+ */
 static bool
 has_foreign_key_like(const Table *table, const TableConstraint *wanted)
 {
@@ -193,6 +198,7 @@ check_references(Model *model, const Table *parent, AlterTableCmd *command,
 	}
 }
 
+/* Detach a partition's indexes from those of its parent. */
 static void
 release_indexes(Table *partition)
 {

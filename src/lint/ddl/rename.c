@@ -12,6 +12,7 @@
 #include "lint/model/lookup.h"
 #include "lint/model/state.h"
 
+/* Convert a RangeVar to a List of Strings. */
 static List *
 relation_names(const RangeVar *relation)
 {
@@ -22,6 +23,7 @@ relation_names(const RangeVar *relation)
 			   : names;
 }
 
+/* Give an object a new name or schema, and record the Change and the lock. */
 static void
 note_move(Model *model, Object *object, Object *owner, const char *name,
 		  void *node, bool missing_ok)
@@ -57,6 +59,10 @@ renamed_along(Model *model, Object *object)
 	}
 }
 
+/*
+ * Find or assume the object that a RENAME names.  NULL if the statement changes
+ * nothing in the model.
+ */
 static Object *
 ensure_renamed(Model *model, const RenameStmt *statement)
 {

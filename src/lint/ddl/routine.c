@@ -40,6 +40,10 @@ apply_options(Model *model, Routine *routine, const List *options)
 	}
 }
 
+/*
+ * Make a routine, or reset the one with this signature.  Returns NULL if
+ * creation_skipped().
+ */
 static Routine *
 create_or_replace(Model *model, ObjectType kind, const List *names,
 				  const char *signature, void *node, bool replace)
@@ -94,6 +98,10 @@ use_type(Model *model, Routine *routine, const TypeName *name)
 				   : (Object *) type);
 }
 
+/*
+ * Record the types that a routine's parameters use, and how many arguments it
+ * takes.
+ */
 static void
 define_parameters(Model *model, Routine *routine, const List *parameters)
 {
@@ -109,6 +117,10 @@ define_parameters(Model *model, Routine *routine, const List *parameters)
 	}
 }
 
+/*
+ * Record what a SQL-standard body uses, and keep its value if it is one
+ * expression.
+ */
 static void
 keep_atomic_body(Model *model, Routine *routine, const List *statements)
 {

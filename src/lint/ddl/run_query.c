@@ -33,6 +33,7 @@ table_emptied(Table *table)
 		column->unfilled = false;
 }
 
+/* Note that the columns of a SET list no longer need a backfill. */
 static void
 fill_columns(Model *model, const Table *table, const List *targets)
 {
@@ -84,6 +85,7 @@ loops_over_table(const Model *model)
 	return loop == LOOP_OPEN || (loop == LOOP_ROWS && model->block_scanned);
 }
 
+/* Record one Change to a statement's target table. */
 static void
 note_write(Model *model, ChangeKind kind, const FromItem *target,
 		   Node *statement, const List *assignments)
@@ -93,6 +95,7 @@ note_write(Model *model, ChangeKind kind, const FromItem *target,
 	fill_columns(model, target->table, assignments);
 }
 
+/* Record a Change for each action of a MERGE that writes. */
 static void
 note_merge(Model *model, const FromItem *target, MergeStmt *statement)
 {
@@ -109,6 +112,7 @@ note_merge(Model *model, const FromItem *target, MergeStmt *statement)
 	}
 }
 
+/* Record the lock and the Changes of an INSERT, UPDATE, DELETE or MERGE. */
 static void
 note_writes(QueryLevel *level, Node *statement)
 {
@@ -165,6 +169,10 @@ note_scan(RunWalk *walk, Table *table)
 	}
 }
 
+/*
+ * Record a scan of each table of which a query level reads more than a few
+ * rows.
+ */
 static void
 note_scans(RunWalk *walk, QueryLevel *level, Node *query)
 {
@@ -236,6 +244,9 @@ apply_call(Model *model, FuncCall *call)
 
 static bool walk_node(Node *node, RunWalk *walk);
 
+/*
+ * Record the writes and scans of one query, and then those of its subqueries.
+ */
 static void
 walk_query(Node *query, RunWalk *outer)
 {
@@ -258,6 +269,7 @@ walk_query(Node *query, RunWalk *outer)
 		((FromItem *) linitial(level.items))->table->held_rows = true;
 }
 
+/* Apply the queries and function calls in a tree. */
 static bool
 walk_node(Node *node, RunWalk *walk)
 {

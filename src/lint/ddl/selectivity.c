@@ -46,6 +46,7 @@ has_limit(const SelectStmt *select)
 		   !(IsA(count, A_Const) && a_const_is_null((A_Const *) count));
 }
 
+/* Has a subquery a LIMIT, or only FROM items with few rows? */
 static bool
 gives_few_rows(const Question *question, Node *query)
 {
@@ -65,6 +66,7 @@ gives_few_rows(const Question *question, Node *query)
 	return true;
 }
 
+/* Is the column the first of a valid index that is not partial? */
 static bool
 leads_an_index(const Column *column)
 {
@@ -156,6 +158,9 @@ comparison_bounds(const char *name, const Node *value, bool reversed)
 	return is_digits(constant_text(value)) ? BOUND_BOTH : BOUND_ABOVE;
 }
 
+/*
+ * Return the BOUND_ flags that one operator puts on the FROM item in question.
+ */
 static int
 operation_bounds(Question *question, A_Expr *operation)
 {
@@ -179,6 +184,9 @@ operation_bounds(Question *question, A_Expr *operation)
 	return 0;
 }
 
+/*
+ * Return the BOUND_ flags that a condition puts on the FROM item in question.
+ */
 static int
 condition_bounds(Question *question, Node *condition)
 {

@@ -14,6 +14,7 @@
 #include "lint/model/state.h"
 #include "lint/model/term.h"
 
+/* Copy the current settings to the LintSession, where detectors read them. */
 static void
 publish_settings(Model *model)
 {
@@ -21,6 +22,7 @@ publish_settings(Model *model)
 	model->session.replica_role = model->settings.replica_role;
 }
 
+/* Release the last transaction's locks, and undo its SET LOCALs. */
 static void
 start_transaction(Model *model)
 {
@@ -51,6 +53,10 @@ accept_backfill(Model *model, const List *names)
 		column->unfilled = false;
 }
 
+/*
+ * Start a file in a new session, with default settings and no temporary
+ * objects.
+ */
 static void
 start_session(Model *model, const Script *script)
 {
@@ -66,6 +72,7 @@ start_session(Model *model, const Script *script)
 	model->ended = true;
 }
 
+/* Does a file go on in the transaction of the file before it? */
 static bool
 shares_transaction(const Script *before, const Script *script)
 {
@@ -93,6 +100,7 @@ session_begin(Model *model, const Script *script, bool starts_empty)
 		accept_backfill(model, names);
 }
 
+/* Decide whether the current step begins a transaction, and if so start one. */
 void
 session_start_step(Model *model)
 {
@@ -102,6 +110,7 @@ session_start_step(Model *model)
 		start_transaction(model);
 }
 
+/* Decide whether the current step commits, and note any scan in a DO block. */
 void
 session_end_step(Model *model)
 {
@@ -167,6 +176,7 @@ lock_table(Model *model, Table *table, LOCKMODE mode)
 		*table->held = *lock;
 }
 
+/* Lock a table and all its descendants. */
 void
 lock_family(Model *model, Table *table, LOCKMODE mode)
 {
@@ -219,6 +229,10 @@ change_setting(Model *model, Settings *settings, const char *name,
 			value != NULL && pg_strcasecmp(value, "replica") == 0;
 }
 
+/*
+ * Change a setting for the transaction, and unless it is local, for the
+ * session.
+ */
 static void
 set(Model *model, const char *name, const char *value, bool local)
 {

@@ -25,6 +25,10 @@ typedef struct UseWalk
 	const QueryLevel *level;
 } UseWalk;
 
+/*
+ * Record a dependency on the column that a reference names, or on all for a
+ * "*".
+ */
 static void
 use_reference(UseWalk *walk, const ColumnRef *reference)
 {
@@ -39,6 +43,10 @@ use_reference(UseWalk *walk, const ColumnRef *reference)
 		object_use(walk->model, walk->user, column);
 }
 
+/*
+ * Walk a tree, and record a dependency on each table, column, type and
+ * function.
+ */
 static bool
 use_names(Node *node, UseWalk *walk)
 {
@@ -98,6 +106,7 @@ typedef struct OutputColumns
 	int count;
 } OutputColumns;
 
+/* Add the query's next output column, under any name that overrides "name". */
 static void
 add_output(Model *model, OutputColumns *output, const char *name,
 		   ColumnType type)

@@ -38,6 +38,7 @@ create_relation(Model *model, ObjectType kind, const RangeVar *relation,
 	return table;
 }
 
+/* Set a new table's access method and tablespace.  NULL means the default. */
 static void
 set_storage(Model *model, Table *table, const char *access_method,
 			const char *tablespace)

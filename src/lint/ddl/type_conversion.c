@@ -29,6 +29,7 @@ interval_finest_field(int32 typmod)
 	return position;
 }
 
+/* Does every interval under the old typmod fit the new one unchanged? */
 static bool
 interval_widens(int32 old, int32 new)
 {
@@ -81,6 +82,7 @@ stored_like(ColumnType type)
 																 : type.builtin;
 }
 
+/* Is the cast between two types only a relabelling of the same bytes? */
 static bool
 shares_representation(ColumnType from, ColumnType to)
 {
@@ -93,6 +95,7 @@ shares_representation(ColumnType from, ColumnType to)
 								 &function) == COERCION_PATH_RELABELTYPE;
 }
 
+/* Has a time zone, given by name or by offset, always had offset zero? */
 static bool
 zone_is_always_utc(const char *name)
 {

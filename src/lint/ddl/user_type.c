@@ -116,6 +116,9 @@ check_columns(Model *model, const Object *type, Work work)
 	}
 }
 
+/*
+ * Add a CHECK constraint to a domain, and choose a name for it if it has none.
+ */
 static TableConstraint *
 add_domain_check(Model *model, UserType *domain, Constraint *definition,
 				 bool if_clause)

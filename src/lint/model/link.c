@@ -12,6 +12,7 @@
 #include "lint/model/term.h"
 #include "lint/model/unique_keys.h"
 
+/* Set a column's type, and make the column depend on a user's type. */
 void
 column_set_type(Model *model, Column *column, ColumnType type)
 {
@@ -63,6 +64,7 @@ constraint_link(Model *model, TableConstraint *constraint)
 	}
 }
 
+/* Add a copy of a key expression or a predicate to an index. */
 void
 index_keep_term(Model *model, TableIndex *index, const Term *term)
 {
@@ -93,6 +95,7 @@ makes_circle(Table *child, Table *parent)
 	return list_member_ptr(table_family(child, true), parent);
 }
 
+/* Make a table a child or a partition of another, unless that forms a cycle. */
 void
 table_inherit(Model *model, Table *child, Table *parent)
 {

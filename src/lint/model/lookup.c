@@ -26,6 +26,7 @@ name_of_list(const List *names)
 						   strVal(llast(names))};
 }
 
+/* Split a relation's name.  A temporary relation is in the schema pg_temp. */
 QualifiedName
 name_of_relation(const RangeVar *relation)
 {
@@ -62,6 +63,7 @@ schema_for(Model *model, QualifiedName name)
 	return schema_named(model, path != NIL ? linitial(path) : "public");
 }
 
+/* Find an object in the schema of this name, or return NULL. */
 static void *
 find_in(Model *model, ObjectType kind, const char *schema_name,
 		const char *name)
@@ -92,6 +94,10 @@ search_for(Model *model, ObjectType kind, QualifiedName name)
 			   : object_find(model, kind, schema_for(model, name), name.name);
 }
 
+/*
+ * Find a table or a view, or return NULL.  An unqualified name may be in
+ * pg_catalog.
+ */
 Table *
 find_table(Model *model, const RangeVar *name)
 {
@@ -104,6 +110,7 @@ find_table(Model *model, const RangeVar *name)
 														 : NULL;
 }
 
+/* Find a table, a view, an index or a sequence in a schema. */
 Object *
 find_relation_in(Model *model, const Object *schema, const char *name)
 {
@@ -147,6 +154,7 @@ unknown_table(Model *model, Object *schema, const char *name)
 						 psprintf("table of %s", name));
 }
 
+/* Assume a valid index, on a table that is not known. */
 static void *
 assume_index(Model *model, Object *schema, const char *name)
 {
@@ -170,6 +178,7 @@ ensure_object(Model *model, ObjectType kind, QualifiedName name)
 	return object_assume(model, kind, schema_for(model, name), name.name);
 }
 
+/* Find a table or a view, or else assume a table of that name. */
 Table *
 ensure_table(Model *model, const RangeVar *relation)
 {
@@ -221,6 +230,10 @@ ensure_columns(Model *model, Table *table, const List *names)
 	return columns;
 }
 
+/*
+ * Would a generated name collide with a constraint, or where that matters, a
+ * relation?
+ */
 static bool
 name_is_taken(Model *model, ObjectType kind, Object *owner, const char *name)
 {

@@ -32,6 +32,7 @@ model_create(void)
 	return model;
 }
 
+/* Start the next deploy.  The objects made so far are no longer new. */
 void
 model_begin_deploy(Model *model)
 {
@@ -46,6 +47,7 @@ object_is_new(const Model *model, const Object *object)
 	return object->deploy == model->deploy;
 }
 
+/* List every trigger that was ever made, including dropped ones. */
 List *
 model_triggers(const Model *model)
 {
@@ -59,6 +61,7 @@ model_append(Model *model, List *list, void *item)
 	return arena_append(&model->arena, list, item);
 }
 
+/* Copy a string, which may be NULL, into the model's memory. */
 const char *
 model_string(Model *model, const char *string)
 {
@@ -145,6 +148,7 @@ name_key(ObjectType kind, const char *name)
 	return key;
 }
 
+/* Return a name's entry in the name map, or NULL. */
 static void **
 find_entry(Model *model, ObjectType kind, const Object *container,
 		   const char *name)
@@ -164,6 +168,7 @@ name_container(ObjectType kind, const Object *owner)
 	return kind == OBJECT_INDEX && owner != NULL ? owner->owner : owner;
 }
 
+/* Find or make the entry for an object's name in the name map. */
 static void **
 entry_of(Model *model, const Object *object)
 {
@@ -265,6 +270,10 @@ name_is_gone(Model *model, ObjectType kind, const Object *container,
 	return entry != NULL && *entry == NULL;
 }
 
+/*
+ * Make a new object as a part of "owner", and enter its name.  No Change is
+ * recorded.
+ */
 void *
 object_make(Model *model, ObjectType kind, Object *owner, const char *name)
 {
@@ -352,6 +361,7 @@ object_remove(Model *model, Object *object)
 	object->dropped = true;
 }
 
+/* Record that "user" depends on "used", which may be NULL. */
 void
 object_use(Model *model, Object *user, Object *used)
 {

@@ -3,9 +3,9 @@
  *		What the application version that is still running can see of the
  *		schema.
  *
- * The compatibility and phase checks share these questions: which objects old
- * code may name, which columns its inserts must set, and which changes of type
- * it would notice.
+ * The compatibility and phase detectors share these questions: which objects
+ * old code may name, which columns its inserts must set, and which changes of
+ * type it would notice.
  */
 #include "postgres.h"
 

@@ -26,6 +26,7 @@ comparison(Column *key, const char *name, Term *value)
 					 list_make2(term_of_column(key), value));
 }
 
+/* Build the constraint of a list partition, whose values may include a null. */
 Term *
 bound_of_list(Column *key, const List *values)
 {
@@ -95,6 +96,10 @@ bound_from_raw(Model *model, const Table *parent,
 	return bound_of_list(key, values);
 }
 
+/*
+ * Return a partition's constraint, or if that is unknown, a Term that proves
+ * nothing.
+ */
 static Term *
 known_bound(const Table *partition)
 {

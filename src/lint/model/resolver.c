@@ -29,6 +29,7 @@ written_relation(const Node *statement)
 	return NULL;
 }
 
+/* Is it a SELECT, INSERT, UPDATE, DELETE or MERGE? */
 bool
 is_query(const Node *node)
 {
@@ -152,6 +153,7 @@ level_open(Model *model, const QueryLevel *outer, Node *query)
 	return level;
 }
 
+/* Add each table that a tree names, at any depth, to one query level. */
 static bool
 add_every_table(Node *node, QueryLevel *level)
 {
@@ -184,6 +186,7 @@ reference_name(const ColumnRef *reference)
 			   : NULL;
 }
 
+/* The table or alias before a column's name, or NULL */
 const char *
 reference_qualifier(const ColumnRef *reference)
 {

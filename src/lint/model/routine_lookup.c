@@ -28,6 +28,7 @@ routine_signature(Model *model, const List *types)
 	return model_string(model, signature.data);
 }
 
+/* Write the signature for a List of TypeNames, without their modifiers. */
 const char *
 signature_of(Model *model, const List *type_names)
 {

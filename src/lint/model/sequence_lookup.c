@@ -28,6 +28,7 @@ dotted_name(Node *argument)
 	return names;
 }
 
+/* Find or assume a column by its table's name.  NULL if that names no table. */
 Column *
 ensure_column(Model *model, const List *table_name, const char *name)
 {

@@ -10,6 +10,9 @@
 #include "lint/model/state.h"
 #include "lint/model/step.h"
 
+/*
+ * Add a Change to the current Step, and return it for the caller to complete.
+ */
 Change *
 note_change(Model *model, ChangeKind kind, void *object, void *node)
 {

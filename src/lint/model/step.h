@@ -1,7 +1,7 @@
 /*
  * step.h
- *		The Step: what one statement did to the model.  Checks read the Step,
- *		and seldom the statement itself.
+ *		The Step: what one statement did to the model.  Detectors read the
+ *		Step, and seldom the statement itself.
  */
 #ifndef IDEMKEY_MODEL_STEP_H
 #define IDEMKEY_MODEL_STEP_H

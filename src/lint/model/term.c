@@ -75,6 +75,7 @@ read_child(Node *raw, RawReader *reader)
 	return false;
 }
 
+/* Convert each direct child of a raw node to a Term. */
 static List *
 read_children(Model *model, Table *table, Node *raw)
 {
@@ -84,6 +85,7 @@ read_children(Model *model, Table *table, Node *raw)
 	return reader.terms;
 }
 
+/* Convert a column reference, and assume the column if the table lacks it. */
 static Term *
 read_column(Model *model, Table *table, const ColumnRef *reference)
 {
@@ -120,6 +122,10 @@ read_cast(Model *model, Table *table, TypeCast *cast)
 	return term;
 }
 
+/*
+ * Convert a call, and look up its function.  For nextval(), look up the
+ * sequence too.
+ */
 static Term *
 read_call(Model *model, Table *table, FuncCall *call)
 {
@@ -169,6 +175,10 @@ read_null_test(Model *model, Table *table, void *raw, bool is_null)
 						  is_null);
 }
 
+/*
+ * Convert an operator.  IN, ANY, ALL and BETWEEN become plain comparisons where
+ * possible.
+ */
 static Term *
 read_operation(Model *model, Table *table, A_Expr *operation)
 {
@@ -344,6 +354,7 @@ term_of_column(Column *column)
 	return term;
 }
 
+/* Build "column IS NOT NULL". */
 Term *
 term_not_null(Column *column)
 {

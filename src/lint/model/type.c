@@ -83,6 +83,7 @@ read_modifiers(Oid builtin, const List *modifiers)
 	return DatumGetInt32(typmod);
 }
 
+/* Return the OID of a type in pg_catalog, or InvalidOid. */
 static Oid
 find_builtin(QualifiedName name)
 {
@@ -125,6 +126,7 @@ type_from_name(Model *model, const TypeName *name, const CollateClause *collate)
 	return type;
 }
 
+/* Return the type as a domain whose base type is known, or NULL. */
 static inline UserType *
 as_domain(ColumnType type)
 {
@@ -148,6 +150,7 @@ type_base(ColumnType type)
 	return type;
 }
 
+/* Is it a domain with NOT NULL or a CHECK constraint, at any depth? */
 bool
 type_is_constrained(ColumnType type)
 {
@@ -180,6 +183,7 @@ types_equal(ColumnType a, ColumnType b)
 		   a.user == b.user && a.typmod == b.typmod && a.array == b.array;
 }
 
+/* Write a type as SQL, without its collation. */
 const char *
 type_sql(ColumnType type)
 {

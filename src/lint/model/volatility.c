@@ -102,6 +102,10 @@ is_plain_function(const FuncCall *call)
 	return plain;
 }
 
+/*
+ * Does an expression have a subquery, or a call that is not of a plain
+ * function?
+ */
 static bool
 prevents_inlining(Node *raw, void *context)
 {
@@ -133,6 +137,10 @@ inlined_body(const List *trees)
 static char volatility_at(Model *model, const Term *term, int depth,
 						  const char **unknown);
 
+/*
+ * Return the volatility of a call itself, allowing for inlining.  An unknown
+ * function is volatile, and its name goes in *unknown.
+ */
 static char
 call_volatility(Model *model, const Term *call, int depth, const char **unknown)
 {
@@ -160,6 +168,10 @@ call_volatility(Model *model, const Term *call, int depth, const char **unknown)
 						: routine->volatility;
 }
 
+/*
+ * Return the highest volatility in a Term.  "depth" counts the inlined calls
+ * around it.
+ */
 static char
 volatility_at(Model *model, const Term *term, int depth, const char **unknown)
 {

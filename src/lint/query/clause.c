@@ -2,7 +2,7 @@
  * clause.c
  *		Helpers for inspecting expressions in raw parse trees.
  *
- * The checks on data changes work on raw trees, because the server cannot
+ * The detectors of data changes work on raw trees, because the server cannot
  * analyse a statement whose tables may not exist yet.
  */
 #include "postgres.h"
@@ -63,6 +63,7 @@ clause_uncoalesced(Node *node)
 	return node;
 }
 
+/* Return the node under any casts if it has this tag, or else NULL. */
 static void *
 bare_as(Node *node, NodeTag tag)
 {
@@ -78,6 +79,7 @@ clause_is_null(Node *node)
 	return constant && a_const_is_null(constant);
 }
 
+/* Parse a whole string, which may be NULL, as a number.  NaN if it is none. */
 static double
 text_number(const char *text)
 {
@@ -97,6 +99,7 @@ clause_number(Node *node)
 	return text_number(constant_text(node));
 }
 
+/* Do two literals mean the same, allowing for 't' and 'true', or 1 and 1.0? */
 bool
 constants_equal(const char *a, const char *b)
 {
@@ -114,6 +117,7 @@ range_alias(const RangeVar *range)
 	return range->alias ? range->alias->aliasname : range->relname;
 }
 
+/* The name of the column that the node refers to, or NULL */
 const char *
 clause_column(Node *node)
 {
@@ -131,6 +135,7 @@ clause_qualifier(Node *node)
 	return reference ? reference_qualifier(reference) : NULL;
 }
 
+/* The name of the node's operator, or NULL if it has none */
 const char *
 clause_operator(Node *node)
 {
@@ -139,6 +144,7 @@ clause_operator(Node *node)
 	return expression ? strVal(llast(expression->name)) : NULL;
 }
 
+/* The name of the function that the node calls, without its schema, or NULL */
 const char *
 clause_function(Node *node)
 {
@@ -194,6 +200,7 @@ clause_reads_clock(Node *node)
 	return false;
 }
 
+/* Does a tree name a table or a CTE of this name, in any schema? */
 bool
 clause_reads_table(Node *node, const char *name)
 {

@@ -44,6 +44,10 @@ rows_are_moved(const Step *step, const Change *deletion)
 	return false;
 }
 
+/*
+ * Is the change a TRUNCATE, or a DELETE of all rows that does not move them
+ * elsewhere?
+ */
 bool
 empties_table(const Step *step, const Change *change)
 {

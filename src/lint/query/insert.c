@@ -39,6 +39,9 @@ typedef struct Insertion
 	bool certain;  /* is there certain to be at least one row? */
 } Insertion;
 
+/*
+ * List the names of the columns that an insert fills: those named, or else all.
+ */
 static List *
 target_columns(const Table *table, List *named)
 {
@@ -81,6 +84,7 @@ query_rows(SelectStmt *select)
 	return list_make1(row);
 }
 
+/* Return the expression that a row gives for a column, or NULL. */
 static Node *
 row_value(const Insertion *insertion, List *row, const char *column)
 {
@@ -104,6 +108,10 @@ takes_maximum(const Insertion *insertion, Node *value)
 		   clause_operator(value);
 }
 
+/*
+ * Does an expression give the same value in a second run?  A null gives
+ * "of_null".
+ */
 static Supply
 value_supply(const Insertion *insertion, Node *value, Supply of_null)
 {
@@ -147,6 +155,10 @@ null_supply(const TableIndex *index, const Column *column)
 	return SUPPLY_DIFFERS;
 }
 
+/*
+ * Does a column of an index get the same value again, from the row or from its
+ * default?
+ */
 static Supply
 column_supply(const Insertion *insertion, List *row, const TableIndex *index,
 			  const Column *column)
@@ -171,6 +183,10 @@ column_supply(const Insertion *insertion, List *row, const TableIndex *index,
 			   : SUPPLY_DIFFERS;
 }
 
+/*
+ * Does a row get the same key in this index again?  Its least certain column
+ * decides.
+ */
 static Supply
 row_supply(const Insertion *insertion, List *row, const TableIndex *index)
 {
@@ -202,6 +218,10 @@ key_supply(const Insertion *insertion, List *indexes)
 	return best;
 }
 
+/*
+ * Say what a second run of an insert does, judging only by the table's unique
+ * keys.
+ */
 static InsertRerun
 keys_second_run(const Insertion *insertion, bool on_conflict,
 				const char **reason)
@@ -242,6 +262,10 @@ tests_for_none(A_Expr *test)
 		   word_among(clause_operator((Node *) test), "<");
 }
 
+/*
+ * List the parts of a query that may test for absence: NOT, ALL, null tests and
+ * counts of zero.
+ */
 static List *
 negated_parts(Node *query)
 {
@@ -259,6 +283,7 @@ negated_parts(Node *query)
 	return list_concat(parts, clause_collect(query, T_NullTest));
 }
 
+/* Is there an IS NULL anywhere in a condition? */
 static bool
 tests_for_null(Node *condition)
 {
@@ -335,6 +360,9 @@ fed_by_write(Model *model, const Step *step, Node *query)
 	return false;
 }
 
+/*
+ * Is an insert's query certain to give a row?  NULL stands for DEFAULT VALUES.
+ */
 static bool
 gives_a_row(const SelectStmt *select)
 {

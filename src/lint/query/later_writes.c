@@ -6,7 +6,7 @@
  * also writes something that the change depends on.  For example, the
  * transaction inserts the marker row that the change tests for, deletes the
  * rows that it reads, or sets a column that selects them.  For each change we
- * list such writes as LaterWrites, and the check asks at commit whether any
+ * list such writes as LaterWrites, and the detector asks at commit whether any
  * happened.  We do not check that the write is of the right rows.
  *
  * Tables are identified by schema and name, since the model need not know those
@@ -62,6 +62,7 @@ typedef struct WriteSearch
 	List *later_writes;
 } WriteSearch;
 
+/* Find or make the record of a table's writes. */
 static TableWrites *
 table_writes(WriteSearch *search, const Object *table)
 {
@@ -85,6 +86,7 @@ table_named(const WriteSearch *search, const RangeVar *range)
 	return table;
 }
 
+/* Find or make the record of a column's writes. */
 static ColumnWrites *
 column_writes(WriteSearch *search, const Object *table, const char *name)
 {
@@ -92,6 +94,9 @@ column_writes(WriteSearch *search, const Object *table, const char *name)
 					  table_writes(search, table), name, sizeof(ColumnWrites));
 }
 
+/*
+ * Find or make the record of one value of the update's first assigned column.
+ */
 static ValueWrites *
 value_writes(WriteSearch *search, const Update *update, const char *value)
 {
@@ -116,6 +121,10 @@ sole_move(const Update *update)
 	return list_length(moves) == 1 ? linitial(moves) : NULL;
 }
 
+/*
+ * Number a new step.  At the top level, forget the queries of the last DO
+ * block.
+ */
 void
 writes_begin_step(Writes *writes, const Step *step)
 {
@@ -129,6 +138,7 @@ writes_begin_step(Writes *writes, const Step *step)
 	}
 }
 
+/* Record the columns that an update writes, and any value that it moves. */
 static void
 note_update(WriteSearch *search, const Update *update, bool of_all_rows)
 {
@@ -154,6 +164,7 @@ note_update(WriteSearch *search, const Update *update, bool of_all_rows)
 	}
 }
 
+/* Record a change as a write to its table, or else as DDL. */
 static void
 record_change(WriteSearch *search, Deploy *deploy, const Change *change)
 {
@@ -176,6 +187,7 @@ record_change(WriteSearch *search, Deploy *deploy, const Change *change)
 					IsA(change->node, UpdateStmt) && update->where == NULL);
 }
 
+/* Keep a copy of a DO block's query, which may have set a variable. */
 static void
 remember_query(Writes *writes, Deploy *deploy, Node *query)
 {
@@ -190,6 +202,7 @@ remember_query(Writes *writes, Deploy *deploy, Node *query)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Record the current step's writes, once the detector has judged the step. */
 void
 writes_end_step(Writes *writes, Deploy *deploy)
 {
@@ -207,6 +220,7 @@ writes_end_step(Writes *writes, Deploy *deploy)
 		remember_query(writes, deploy, tree);
 }
 
+/* Has the file deleted from the table, or truncated it? */
 bool
 table_was_cleared(const Writes *writes, const Table *table)
 {
@@ -216,6 +230,7 @@ table_was_cleared(const Writes *writes, const Table *table)
 	return found && found->cleared > 0;
 }
 
+/* Has the file set the column in every row, without reading it? */
 bool
 column_was_reset(const Writes *writes, const Table *table, const char *column)
 {
@@ -226,6 +241,7 @@ column_was_reset(const Writes *writes, const Table *table, const char *column)
 	return found && found->reset;
 }
 
+/* Add a LaterWrite to the search's list. */
 static void
 watch_for_write(WriteSearch *search, const int *last, int since)
 {
@@ -296,6 +312,9 @@ await_consumption(WriteSearch *search, const Table *target, Node *query,
 	}
 }
 
+/*
+ * Does a condition read a variable?  Any name outside a query with FROM is one.
+ */
 static bool
 variable_walker(Node *node, void *context)
 {
@@ -324,6 +343,10 @@ deciding_trees(const Writes *writes, const SourceStatement *source)
 	return trees;
 }
 
+/*
+ * Wait for a write, anywhere in the DO block, to what the block's conditions
+ * read.
+ */
 static void
 await_conditions(WriteSearch *search, Node *trees, const Object *except)
 {
@@ -411,6 +434,7 @@ update_refills(Writes *writes, Deploy *deploy, const Update *update,
 		quote_literal_cstr(move->to), quote_literal_cstr(to->went));
 }
 
+/* Has any of these LaterWrites happened? */
 bool
 any_later_write_came(List *later_writes)
 {

@@ -62,6 +62,7 @@ name_class(ObjectType kind)
 	}
 }
 
+/* Find or make the record of what the file has done to one name. */
 static NameSlot *
 slot_of(Application *application, ObjectType kind, const Object *owner,
 		const char *name)
@@ -73,6 +74,10 @@ slot_of(Application *application, ObjectType kind, const Object *owner,
 					  sizeof(NameSlot));
 }
 
+/*
+ * Is the Origin of the object or an owner "remade"?  With or_plain, "plain"
+ * counts too.
+ */
 static bool
 origin_is(const Names *names, const Object *object, bool or_plain)
 {
@@ -103,6 +108,7 @@ object_starts_empty(const Names *names, const Object *object)
 	return origin_is(names, object, true);
 }
 
+/* Is the current change one on which a second run may fail? */
 static bool
 is_conflict(const Application *application)
 {
@@ -110,6 +116,7 @@ is_conflict(const Application *application)
 						   application->change);
 }
 
+/* Say why a second run fails on a change, as a clause for a message. */
 static const char *
 failure(const Change *change, bool takes)
 {
@@ -207,6 +214,7 @@ set_origin(Application *application, const Object *object, Origin origin)
 						   sizeof(Origin)) = origin;
 }
 
+/* Record a new object's Origin, and that its name is now taken. */
 static void
 apply_create(Application *application, const Object *object)
 {
@@ -223,6 +231,7 @@ apply_create(Application *application, const Object *object)
 	touch(application, slot, true);
 }
 
+/* Record the names that a change frees and takes. */
 static void
 apply_change(Application *application, const Change *change)
 {

@@ -80,6 +80,7 @@ says_if_exists(const Node *node)
 		   ((const AlterTableCmd *) node)->missing_ok;
 }
 
+/* Record a dropped object, if old code may use it. */
 static void
 note_drop(RemovedNames *removed_names, Deploy *deploy, const Change *change,
 		  Object *object)
@@ -112,6 +113,7 @@ note_creation(RemovedNames *removed_names, Model *model, const Object *object)
 		removed->imagined = true;
 }
 
+/* Record the objects that a step creates, renames and drops. */
 void
 removed_names_note(RemovedNames *removed_names, Deploy *deploy,
 				   const Step *step)

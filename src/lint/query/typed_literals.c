@@ -62,6 +62,7 @@ is_catalog(const RangeVar *name)
 			strcmp(name->schemaname, "information_schema") == 0);
 }
 
+/* Return the type of a column, given the names of the table and the column. */
 static LiteralType
 type_in_table(LiteralSearch *search, const RangeVar *name,
 			  const char *column_name)
@@ -80,6 +81,7 @@ type_in_table(LiteralSearch *search, const RangeVar *name,
 	return untyped;
 }
 
+/* Return a column's type from the first visible table that has the column. */
 static LiteralType
 reference_type(LiteralSearch *search, const ColumnRef *reference)
 {
@@ -102,6 +104,7 @@ reference_type(LiteralSearch *search, const ColumnRef *reference)
 	return best;
 }
 
+/* Return the type of a cast or a column.  Any other expression is untyped. */
 static LiteralType
 expression_type(LiteralSearch *search, Node *node)
 {
@@ -157,6 +160,7 @@ coerce(LiteralSearch *search, void *node, LiteralType type)
 	}
 }
 
+/* Give each value of a SET list the type of its column. */
 static void
 search_assignments(LiteralSearch *search, const List *targets)
 {
@@ -190,6 +194,7 @@ coerce_column(LiteralSearch *search, const List *rows, int position,
 	}
 }
 
+/* Give the values of inserted rows the types of their columns. */
 static void
 search_rows(LiteralSearch *search, const List *columns, const List *rows)
 {
@@ -250,6 +255,7 @@ search_comparison(LiteralSearch *search, const A_Expr *expression)
 		   expression_type(search, expression->rexpr));
 }
 
+/* Type the WHEN values by the CASE's operand, and the results by its ELSE. */
 static void
 search_case(LiteralSearch *search, const CaseExpr *choice)
 {
@@ -278,6 +284,10 @@ search_call(LiteralSearch *search, const FuncCall *call)
 	}
 }
 
+/*
+ * Walk an expression or a query, and visit each constant that its context gives
+ * a type.
+ */
 static bool
 search_node(Node *node, LiteralSearch *search)
 {
@@ -412,6 +422,7 @@ search_function(LiteralSearch *search, const CreateFunctionStmt *create)
 		search_statement(search, (Node *) body_trees(language, body));
 }
 
+/* Search a statement of any kind, or a List of statements. */
 static void
 search_statement(LiteralSearch *search, Node *node)
 {

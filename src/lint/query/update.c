@@ -39,6 +39,7 @@ own_value(Node *value)
 			   : value;
 }
 
+/* Copy "common", and add the alias, assignments and condition of one update. */
 static Update *
 make_update(Update common, const RangeVar *target, List *targets, Node *where)
 {
@@ -59,6 +60,10 @@ make_update(Update common, const RangeVar *target, List *targets, Node *where)
 	return update;
 }
 
+/*
+ * List an Update for each UPDATE action, with the join's and the action's
+ * conditions.
+ */
 static List *
 merge_updates(Update common, const MergeStmt *merge)
 {
@@ -122,6 +127,7 @@ update_column(const Update *update, Node *node)
 	return clause_column(node);
 }
 
+/* Does a subquery have a table of its own under this alias? */
 static bool
 hides_alias(SelectStmt *select, const char *alias)
 {
@@ -206,6 +212,7 @@ dml_inputs(Node *reader, List *ctes)
 	return inputs;
 }
 
+/* Is the node this column of the row being updated, perhaps under casts? */
 bool
 update_is_column(const Update *update, Node *node, const char *column)
 {

@@ -57,6 +57,7 @@ equated_with(const Update *update, Node *condition, const char *column)
 	return NIL;
 }
 
+/* Add a Move from each constant in "from" to the constant "to". */
 static List *
 add_moves(List *moves, List *from, Node *to)
 {
@@ -94,6 +95,7 @@ case_moves(const Update *update, CaseExpr *choice, const char *column)
 	return add_moves(moves, others, (Node *) choice->defresult);
 }
 
+/* Return a name's index in a List of Strings, or -1. */
 static int
 name_position(List *names, const char *name)
 {
@@ -105,6 +107,10 @@ name_position(List *names, const char *name)
 	return -1;
 }
 
+/*
+ * Add a Move for each row of a VALUES list, between the columns that "from" and
+ * "to" name.
+ */
 static List *
 add_row_moves(List *moves, Node *query, List *names, Node *from, Node *to)
 {
@@ -139,6 +145,7 @@ joined_moves(const Update *update, Node *from, Node *to)
 	return moves;
 }
 
+/* List the Moves of an assignment.  NIL if it does not map constants. */
 List *
 assignment_moves(const Update *update, const Assignment *assignment)
 {
@@ -154,6 +161,7 @@ assignment_moves(const Update *update, const Assignment *assignment)
 	return add_moves(NIL, matched, value);
 }
 
+/* Map each value to its Stop, which has the first Move from that value. */
 static Memo *
 index_moves(List *moves)
 {

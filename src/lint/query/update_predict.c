@@ -58,6 +58,7 @@ constant_after(const Update *update, Node *operand)
 	return value;
 }
 
+/* Compare two constants.  A NULL pointer is an unknown value. */
 static Truth
 compare(const char *op, Node *left, Node *right)
 {
@@ -95,6 +96,7 @@ compare_with_list(const Update *update, const char *op, Node *left, List *list)
 	return truth;
 }
 
+/* Evaluate a comparison, IN or IS DISTINCT FROM on the updated row. */
 static Truth
 operator_truth(const Update *update, A_Expr *test)
 {
@@ -115,6 +117,7 @@ operator_truth(const Update *update, A_Expr *test)
 	return truth_of(same == (test->kind == AEXPR_NOT_DISTINCT));
 }
 
+/* Evaluate IS TRUE, IS NOT FALSE and the like. */
 static Truth
 boolean_test_truth(BoolTestType type, Truth operand)
 {
@@ -131,6 +134,7 @@ boolean_test_truth(BoolTestType type, Truth operand)
 		(type == IS_TRUE || type == IS_FALSE || type == IS_UNKNOWN));
 }
 
+/* Evaluate a test on the updated row, as far as constants decide it. */
 static Truth
 truth_after(const Update *update, Node *test)
 {
@@ -203,6 +207,7 @@ predict_number(const Update *update, const Assignment *assignment, double old)
 	return right == 0 ? NAN : left / right;
 }
 
+/* Evaluate replace() on a List of C strings.  NULL unless there are three. */
 static const char *
 replaced(List *arguments)
 {

@@ -21,6 +21,7 @@ typedef struct NameWalk
 	Node *query; /* NULL if we are not inside a query */
 } NameWalk;
 
+/* Record a use of a column that may belong to any of these tables. */
 static void
 add_column(NameWalk *walk, List *tables, const char *name, bool assigned)
 {
@@ -48,6 +49,7 @@ names_output(const Node *query, const ColumnRef *reference, const char *name)
 	return false;
 }
 
+/* Record a column reference, with the tables that it may belong to. */
 static void
 add_reference(NameWalk *walk, const ColumnRef *reference)
 {
@@ -79,6 +81,7 @@ add_reference(NameWalk *walk, const ColumnRef *reference)
 	}
 }
 
+/* Record the columns that the current query assigns. */
 static void
 add_assignments(NameWalk *walk, const List *targets)
 {
@@ -87,6 +90,7 @@ add_assignments(NameWalk *walk, const List *targets)
 				   target->name, true);
 }
 
+/* Walk a tree, and record the tables, columns and functions that it names. */
 static bool
 collect(Node *node, NameWalk *walk)
 {

@@ -15,6 +15,7 @@
 #include "lint/query/dml.h"
 #include "lint/rules/detectors.h"
 
+/* Report a TRUNCATE or a DELETE that loses every row of its table. */
 static void
 check_emptying(Deploy *deploy, const Change *change)
 {
@@ -63,6 +64,7 @@ fix_restart(const char *value)
 	return "-- Move it only forward: call setval() with the greater of this value and its nextval().";
 }
 
+/* Report a sequence that is set to a fixed position. */
 static void
 check_restart(Deploy *deploy, const Change *change)
 {

@@ -34,6 +34,7 @@ typedef struct Switches
 	Site *replica_site; /* where it was set; NULL once reported */
 } Switches;
 
+/* Describe what a Switch has disabled, for a message. */
 static const char *
 switched_off(const Switch *off)
 {
@@ -61,6 +62,10 @@ count_drops(const Switch *off)
 	return count;
 }
 
+/*
+ * Remember a DISABLE TRIGGER until a write, an ENABLE or the deploy's end
+ * settles it.
+ */
 static void
 switch_off(Deploy *deploy, Switches *switches, const Change *change)
 {
@@ -79,6 +84,7 @@ switch_off(Deploy *deploy, Switches *switches, const Change *change)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Settle the Switches that an ENABLE TRIGGER undoes. */
 static void
 switch_on(Switches *switches, const Change *change)
 {
@@ -104,6 +110,10 @@ switch_on(Switches *switches, const Change *change)
 	}
 }
 
+/*
+ * Report each DISABLE TRIGGER, and any replica role, that is in force for a
+ * write to this table.
+ */
 static void
 check_write(Deploy *deploy, Switches *switches, const Object *table)
 {
@@ -156,6 +166,7 @@ disabled_triggers_step(Deploy *deploy, const Step *step, void *state)
 	}
 }
 
+/* Forget the replica role, since the next file has its own session. */
 static void
 disabled_triggers_end_file(Deploy *deploy, void *state)
 {
@@ -165,6 +176,7 @@ disabled_triggers_end_file(Deploy *deploy, void *state)
 	switches->replica_site = NULL;
 }
 
+/* Report the triggers that the deploy leaves disabled. */
 static void
 disabled_triggers_end_deploy(Deploy *deploy, void *state)
 {

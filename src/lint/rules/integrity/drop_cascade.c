@@ -27,6 +27,7 @@ typedef struct Cascade
 	Site *site;
 } Cascade;
 
+/* Remember each CASCADE that reaches other objects, or may do so. */
 static void
 cascade_step(Deploy *deploy, const Step *step, void *state)
 {
@@ -65,6 +66,10 @@ successor(Model *model, const Object *object)
 	return find_namesake(model, object, owner, object->name);
 }
 
+/*
+ * Does the deploy end without an object that a CASCADE reached, or without its
+ * rows?
+ */
 static bool
 is_lost(Model *model, const Cascade *cascade, const Object *object)
 {
@@ -83,6 +88,7 @@ is_lost(Model *model, const Cascade *cascade, const Object *object)
 		   successor(model, object) == NULL;
 }
 
+/* Describe objects as "a, b and c", naming only the first few. */
 static const char *
 listing(List *objects)
 {
@@ -101,6 +107,7 @@ listing(List *objects)
 	return text.data;
 }
 
+/* Write the statement that drops one object, without CASCADE. */
 static const char *
 drop_sql(const Object *object)
 {
@@ -158,6 +165,7 @@ add_drop(DropOrder *order, const Object *object)
 		fix_sql(&order->fix, "%s;", drop_sql(object));
 }
 
+/* Write a fix that drops each dependent by name, and then the object. */
 static const char *
 fix_drop(const Cascade *cascade)
 {
@@ -177,6 +185,7 @@ fix_drop(const Cascade *cascade)
 	return order.fix.text.data;
 }
 
+/* Report a CASCADE that loses something, or whose reach is not known. */
 static void
 judge_cascade(Deploy *deploy, const Cascade *cascade)
 {

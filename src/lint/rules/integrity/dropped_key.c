@@ -52,6 +52,7 @@ name_has(const Object *object, const char *words)
 	return false;
 }
 
+/* Does the object's name suggest a foreign, primary or unique key? */
 static bool
 named_as_key(const Object *object)
 {
@@ -59,6 +60,7 @@ named_as_key(const Object *object)
 		   (name_has(object, "key") && !name_has(object, "idx index ix"));
 }
 
+/* Return a constraint's type.  A unique index counts as CONSTR_UNIQUE. */
 static ConstrType
 key_type(const Object *object)
 {
@@ -68,6 +70,7 @@ key_type(const Object *object)
 	return ((const TableConstraint *) object)->type;
 }
 
+/* Return an index itself, or a constraint's index, which may be NULL. */
 static const TableIndex *
 key_index(const Object *object)
 {
@@ -76,6 +79,10 @@ key_index(const Object *object)
 			   : ((const TableConstraint *) object)->index;
 }
 
+/*
+ * Is the object an enforced primary, unique or foreign key?  For an assumed
+ * object, its name decides.
+ */
 static bool
 is_key(const Object *object)
 {
@@ -104,6 +111,7 @@ is_precaution(const Change *change)
 		   ((AlterTableCmd *) change->node)->missing_ok;
 }
 
+/* Remember a dropped key and its columns, to be judged when the deploy ends. */
 static void
 note_drop(Deploy *deploy, Keys *keys, const Object *object)
 {
@@ -129,6 +137,10 @@ name_owner(const Object *object)
 	return object->kind == OBJECT_INDEX ? NULL : object->owner;
 }
 
+/*
+ * Remember a new or renamed index or constraint, which may replace a dropped
+ * key.
+ */
 static void
 note_addition(Deploy *deploy, Keys *keys, Object *object)
 {
@@ -202,6 +214,7 @@ current_columns(Model *model, const List *columns)
 	return current;
 }
 
+/* Is "part" a subset of "whole", and not empty? */
 static bool
 is_subset(List *part, List *whole)
 {
@@ -326,12 +339,16 @@ action_words(char action, bool on_delete)
 	}
 }
 
+/*
+ * Do two foreign key actions have the same effect?  RESTRICT and NO ACTION do.
+ */
 static bool
 same_action(char a, char b)
 {
 	return strcmp(action_words(a, true), action_words(b, true)) == 0;
 }
 
+/* Report changed-cascade for a foreign key and its replacement. */
 static void
 report_action(Deploy *deploy, Site *site, const TableConstraint *old,
 			  const TableConstraint *newer)
@@ -368,6 +385,10 @@ replaces_foreign(const TableConstraint *newer, const DroppedKey *key)
 			is_subset(newer->columns, key->columns));
 }
 
+/*
+ * Report a dropped foreign key that has no replacement, or one with another
+ * action.
+ */
 static void
 judge_foreign(Deploy *deploy, const Keys *keys, const DroppedKey *key)
 {

@@ -4,7 +4,7 @@
  *
  * The server converts a string literal to its type when it parses the default,
  * and stores the result.  A cast from text is different: it runs in each
- *insert.
+ * insert.
  */
 #include "postgres.h"
 
@@ -167,6 +167,7 @@ live_default(Model *model, Node *value, ColumnType type)
 	return expression;
 }
 
+/* Write the fix.  It is advice if "expression", the new default, is NULL. */
 static const char *
 fix_default(const Object *object, const char *expression)
 {
@@ -247,6 +248,7 @@ new_default(const Change *change)
 			   : NULL;
 }
 
+/* Judge each new default, and withdraw the finding for any that it replaces. */
 static void
 frozen_default_step(Deploy *deploy, const Step *step, void *arg)
 {

@@ -65,6 +65,7 @@ narrower_sequence(const Column *column)
 	return NULL;
 }
 
+/* Remember each column that the step makes wider than its sequence. */
 static void
 narrow_sequence_step(Deploy *deploy, const Step *step, void *state)
 {

@@ -39,6 +39,10 @@ typedef struct Swaps
 	Memo *meanings; /* keyed by that address or an enum, and the value */
 } Swaps;
 
+/*
+ * Find or make the record of one value of a column or an enum, which is
+ * "level".
+ */
 static Meaning *
 meaning_of(Deploy *deploy, Swaps *swaps, const void *level, const char *value)
 {
@@ -69,6 +73,7 @@ follow_move(Deploy *deploy, Swaps *swaps, const void *level, Move move)
 	return origin;
 }
 
+/* Do the moves so far lead from "origin", through other values, back to it? */
 static bool
 closes_cycle(const Swaps *swaps, const void *level, const char *origin)
 {
@@ -100,6 +105,7 @@ report_values(Deploy *deploy, const Object *table, const char *column,
 		quote_literal_cstr(move.from), quote_literal_cstr(move.to));
 }
 
+/* Report an assignment that exchanges values, alone or with earlier updates. */
 static void
 check_values(Deploy *deploy, Swaps *swaps, const Update *update,
 			 const Assignment *assignment)
@@ -141,6 +147,7 @@ compares_columns(const Update *update, const Move *move)
 	return false;
 }
 
+/* Report an update that exchanges the contents of columns. */
 static void
 check_columns(Deploy *deploy, const Update *update)
 {

@@ -30,6 +30,7 @@ typedef struct Builds
 	bool checks_validity; /* has a block acted on that? */
 } Builds;
 
+/* Find or make the note on the index of this name. */
 static IndexNote *
 note_of(Deploy *deploy, Builds *builds, const char *name)
 {
@@ -37,6 +38,10 @@ note_of(Deploy *deploy, Builds *builds, const char *name)
 					  sizeof(IndexNote));
 }
 
+/*
+ * Report a concurrent build with IF NOT EXISTS, unless the file removes an
+ * invalid index first.
+ */
 static void
 check_build(Deploy *deploy, Builds *builds, const IndexStmt *index)
 {
@@ -57,6 +62,7 @@ check_build(Deploy *deploy, Builds *builds, const IndexStmt *index)
 		index->unique ? " and it may not stop duplicates" : "");
 }
 
+/* Does a tree read pg_index.indisvalid? */
 static bool
 reads_validity(Node *tree)
 {

@@ -44,6 +44,7 @@ named_as_key(const char *name)
 							"idempotencyid");
 }
 
+/* Does the column hold idempotency keys, judging by its type or its name? */
 static bool
 is_key(const Column *column)
 {
@@ -55,6 +56,7 @@ is_key(const Column *column)
 		   named_as_key(column->object.name);
 }
 
+/* Remember each new column that holds idempotency keys. */
 static void
 key_column_step(Deploy *deploy, const Step *step, void *state)
 {
@@ -157,6 +159,7 @@ fix_key(const Deploy *deploy, const KeyColumn *key, const Table *table)
 	return fix.text.data;
 }
 
+/* Report the key columns that nothing keeps unique. */
 static void
 key_column_end_deploy(Deploy *deploy, void *state)
 {

@@ -69,6 +69,7 @@ typedef struct Rerun
 	Failure *committed; /* a committed Failure, not yet reported */
 } Rerun;
 
+/* Remember a finding, so that the rest of the file can withdraw it. */
 static void
 add_repeat(Deploy *deploy, Rerun *rerun, const Object *object,
 		   List *later_writes, Finding *finding)
@@ -81,6 +82,7 @@ add_repeat(Deploy *deploy, Rerun *rerun, const Object *object,
 	rerun->repeats = memo_append(deploy, rerun->repeats, repeat);
 }
 
+/* Remember a change on which a second run may fail. */
 static void
 add_failure(Deploy *deploy, Rerun *rerun, const Change *change,
 			const NameConflict *conflict)
@@ -194,6 +196,10 @@ check_renumbering(Deploy *deploy, Rerun *rerun, const Change *change,
 	add_repeat(deploy, rerun, change->object, later_writes, finding);
 }
 
+/*
+ * Report an insert that a second run doubles, or remember one on which it
+ * fails.
+ */
 static void
 check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 {
@@ -259,6 +265,10 @@ piles_up(const Object *object)
 	return type != CONSTR_PRIMARY && type != CONSTR_NOTNULL;
 }
 
+/*
+ * Report an index or a constraint with no name, of which a second run adds a
+ * copy.
+ */
 static void
 check_unnamed(Deploy *deploy, Rerun *rerun, const Change *change)
 {
@@ -308,6 +318,7 @@ insert_argument(const FuncCall *call, const char *name, int position)
 	return NULL;
 }
 
+/* Is a key computed from a generator or from the clock? */
 static bool
 is_new_each_time(Node *key)
 {
@@ -319,6 +330,7 @@ is_new_each_time(Node *key)
 	return clause_reads_clock(key);
 }
 
+/* Report each call of idemkey.insert() whose key differs in a second run. */
 static void
 check_keyed_inserts(Deploy *deploy, Rerun *rerun, Node *select)
 {
@@ -341,6 +353,7 @@ check_keyed_inserts(Deploy *deploy, Rerun *rerun, Node *select)
 	}
 }
 
+/* Report a change that a second run is sure to repeat. */
 static void
 check_change(Deploy *deploy, Rerun *rerun, const Change *change)
 {
@@ -428,6 +441,10 @@ report_partial(Deploy *deploy, const Failure *failure)
 						  object_describe(&failure->table->object)));
 }
 
+/*
+ * Withdraw the findings that a Failure or a drop makes harmless, and start
+ * afresh.
+ */
 static void
 rerun_end_file(Deploy *deploy, void *state)
 {
