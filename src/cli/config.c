@@ -36,7 +36,7 @@ starting_folder(const char *argument, const char *stdin_path)
 
 /*
  * Did another user put the file in a world-writable folder, such as /tmp?  We
- * must ignore it then, since a configuration can name a program to run.
+ * must ignore such a file, since a configuration can name a program to run.
  */
 static bool
 is_strangers(const struct stat *file, const char *folder)
@@ -68,6 +68,7 @@ config_find(const char *argument, const char *stdin_path)
 	}
 }
 
+/* Rename an option from "key" to "flag".  Fails if both spellings are used. */
 static void
 respell(Json *config, const char *key, const char *flag)
 {

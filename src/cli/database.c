@@ -36,6 +36,9 @@ cancel_and_die(int signal_number)
 	raise(signal_number);
 }
 
+/*
+ * Connect to the user's database, and make SIGINT and SIGTERM cancel queries.
+ */
 static PGconn *
 connect_to(const char *conninfo)
 {
@@ -58,7 +61,7 @@ connect_to(const char *conninfo)
 
 /*
  * Can this role run this release's linter in the database?  Another release's
- * may not know our options.
+ * linter may not know our options.
  */
 static bool
 has_linter(PGconn *connection)
@@ -108,6 +111,7 @@ database_open(const Flags *options, char **schema)
 	return connection;
 }
 
+/* Close the connection, and stop the scratch server if it was used. */
 void
 database_close(PGconn *connection)
 {
@@ -116,12 +120,11 @@ database_close(PGconn *connection)
 		scratch_stop();
 }
 
+/* Did the query fail because idemkey.lint_files() does not exist? */
 static bool
 lacks_linter(const PGresult *result)
 {
-	/*
-	 * An error raised inside the linter has a context, and is another matter.
-	 */
+	/* An error that has a context was raised inside the linter. */
 	return (result_has_sqlstate(result, UNDEFINED_SCHEMA) ||
 			result_has_sqlstate(result, UNDEFINED_FUNCTION)) &&
 		   PQresultErrorField(result, PG_DIAG_CONTEXT) == NULL;

@@ -12,8 +12,9 @@
 #include "compat.h"
 
 /*
- * Connect to a server that has the linter.  If the database of --db has none,
- * that is the scratch server, and *schema is set to the database's schema.
+ * Connect to a server that has the linter.  That is the database of --db if
+ * possible, and otherwise the scratch server.  If the database of --db lacks
+ * the linter, *schema is set to SQL that creates its schema.
  */
 extern PGconn *database_open(const Flags *options, char **schema);
 extern void database_close(PGconn *connection);

@@ -12,6 +12,7 @@
 #define PAGE_WIDTH 78
 #define INDENT 2
 
+/* Print a heading, and then indented text wrapped to the page's width. */
 static void
 print_section(const char *heading, const char *text)
 {
@@ -31,6 +32,7 @@ print_section(const char *heading, const char *text)
 	}
 }
 
+/* Print the full description of one rule. */
 static void
 describe_rule(const Rule *rule)
 {
@@ -43,6 +45,7 @@ describe_rule(const Rule *rule)
 				  psprintf("-- idemkey: ignore %s -- your reason", rule->name));
 }
 
+/* Print one line for each rule in the set. */
 static void
 list_rules(RuleSet rules)
 {
@@ -56,6 +59,7 @@ list_rules(RuleSet rules)
 	}
 }
 
+/* Run "idemkey explain", and return the exit status. */
 int
 explain_main(int argc, char **argv)
 {

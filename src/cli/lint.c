@@ -18,6 +18,7 @@ typedef struct LintRun
 	bool failed;
 } LintRun;
 
+/* Print a finding, and note whether it makes the run fail. */
 static void
 receive_finding(const ReportedFinding *finding, void *arg)
 {
@@ -29,7 +30,9 @@ receive_finding(const ReportedFinding *finding, void *arg)
 	report_finding(&run->report, finding);
 }
 
-/* Return a series that begins with a database's schema, if that is given. */
+/*
+ * Return a copy of a series, with the database's schema first if it is given.
+ */
 static Array
 after_schema(char *schema, const Array *series)
 {
@@ -65,6 +68,7 @@ lint_project(LintRun *run, const Project *project)
 	database_close(connection);
 }
 
+/* Lint the Projects into one report, and return the exit status. */
 int
 lint_projects(const Array *projects)
 {
@@ -82,6 +86,7 @@ lint_projects(const Array *projects)
 	return run.failed ? EXIT_FINDINGS : EXIT_SUCCESS;
 }
 
+/* Run "idemkey lint", and return the exit status. */
 int
 lint_main(int argc, char **argv)
 {

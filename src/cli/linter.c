@@ -3,7 +3,8 @@
  *		Calling idemkey.lint_files().
  *
  * We send all the files as one parameter, and free it once it is sent.  We read
- * the findings in single-row mode, so that their number costs no memory.
+ * the findings in single-row mode, so that memory does not grow with their
+ * number.
  */
 #include "postgres_fe.h"
 
@@ -107,6 +108,7 @@ linter_check_options(PGconn *connection, const Flags *options)
 	fail("%s:%d: %s", fault->file, fault->line, message);
 }
 
+/* Send the query that lints a series, without waiting for its rows. */
 static void
 send_files(PGconn *connection, const Flags *options, LintCall *call)
 {
@@ -169,7 +171,7 @@ warn_of_syntax(const MigrationFile *schema, const PGresult *row)
 		 PQgetvalue(row, 0, COLUMN_LINE), PQgetvalue(row, 0, COLUMN_MESSAGE));
 }
 
-/* Convert a row.  Returns false if its file's findings were not asked for. */
+/* Convert a row to a finding.  Returns false if its file is not reported. */
 static bool
 read_finding(LintCall *call, const PGresult *row, ReportedFinding *finding)
 {

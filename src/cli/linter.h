@@ -11,7 +11,7 @@
 
 typedef void (*FindingReceiver)(const ReportedFinding *finding, void *arg);
 
-/* Exit with the line of the fault if the server rejects the configuration. */
+/* If the server rejects the configuration, exit and name the line at fault. */
 extern void linter_check_options(PGconn *connection, const Flags *options);
 
 /*

@@ -19,7 +19,7 @@ is_one_of(const char *word, const char *a, const char *b)
 	return strcmp(word, a) == 0 || strcmp(word, b) == 0;
 }
 
-/* Undo inherited process state that would break our child processes. */
+/* Reset inherited settings that would break our child processes. */
 static void
 normalize_process(void)
 {

@@ -41,6 +41,9 @@ static const struct option flag_table[] = {
 	{NULL},
 };
 
+/*
+ * Return an object's member, first adding an empty one of this kind if needed.
+ */
 static Json *
 container(Json *object, const char *key, JsonKind kind)
 {
@@ -49,6 +52,7 @@ container(Json *object, const char *key, JsonKind kind)
 	return found ? found : json_set(object, key, json_make(kind, NULL));
 }
 
+/* Fail unless "name" is a rule or a hazard.  "flag" is for the message. */
 static void
 check_rule(const char *name, const char *flag)
 {
@@ -58,6 +62,7 @@ check_rule(const char *name, const char *flag)
 			 name, flag);
 }
 
+/* Add the comma-separated names of --exclude to a JSON array. */
 static void
 add_exclusions(Json *rules, const char *list)
 {
@@ -81,6 +86,7 @@ add_assignment(Json *object, const char *assignment, const char *usage)
 					json_make(JSON_STRING, equals + 1));
 }
 
+/* Add the comma-separated RULE=LEVEL pairs of --severity to a JSON object. */
 static void
 add_severities(Json *severities, const char *list)
 {
@@ -97,6 +103,7 @@ add_severities(Json *severities, const char *list)
 	}
 }
 
+/* Store one flag in "flags".  "value" is NULL for a flag that takes none. */
 static void
 add_flag(Json *flags, const char *name, const char *value)
 {
@@ -120,6 +127,7 @@ add_flag(Json *flags, const char *name, const char *value)
 		json_set(flags, name, json_make(JSON_STRING, value));
 }
 
+/* Fail on a flag that only other commands accept. */
 pg_noreturn static void
 refuse_flag(const char *command, const char *name)
 {
@@ -254,6 +262,7 @@ path_option(const Flags *options, const char *key, bool is_program)
 	return path_join(options->folder, path);
 }
 
+/* Return the format that --format names, by default text. */
 static const Format *
 format_option(const Json *options)
 {
@@ -267,6 +276,7 @@ format_option(const Json *options)
 	return format;
 }
 
+/* Return the severity that --fail-on names, by default medium. */
 static Severity
 severity_option(const Json *options)
 {
@@ -279,6 +289,7 @@ severity_option(const Json *options)
 	return severity;
 }
 
+/* Return --timeout in seconds, or "otherwise" if it is absent. */
 static int
 timeout_option(const Json *options, int otherwise)
 {
@@ -297,7 +308,7 @@ timeout_option(const Json *options, int otherwise)
 	return (int) seconds;
 }
 
-/* Return the runner's option, or NULL. */
+/* Return the runner that --runner names, or NULL if the option is absent. */
 static const Runner *
 runner_option(const Json *options)
 {
@@ -313,7 +324,7 @@ runner_option(const Json *options)
 		 names.data, name);
 }
 
-/* A version may be given as a number. */
+/* Like string_option(), but also accept a version given as a JSON number. */
 static const char *
 version_option(const Json *options, const char *key)
 {

@@ -10,7 +10,7 @@
 #include "cli/report/format.h"
 #include "lint/source/runners.h"
 
-/* This flag is about one run, so it is no key of the configuration. */
+/* This flag is about one run, so a configuration cannot set it. */
 #define STDIN_FLAG "stdin-filepath"
 
 typedef enum Command
@@ -51,7 +51,9 @@ typedef struct Flags
  */
 extern Json *options_read_flags(Command command, int argc, char **argv);
 
-/* config is the path of a configuration file, or NULL. */
+/*
+ * Apply the flags over the configuration file at "config", which may be NULL.
+ */
 extern Flags options_merge(Command command, const char *config,
 						   const Json *flags);
 

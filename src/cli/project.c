@@ -16,6 +16,7 @@
 #include "cli/tool/tool.h"
 #include "cli/usage.h"
 
+/* Find or add the project of a configuration file, which may be NULL. */
 static Project *
 project_for(Array *projects, Command command, const char *config,
 			const Json *flags)
@@ -35,7 +36,10 @@ project_for(Array *projects, Command command, const char *config,
 	return project;
 }
 
-/* An editor's buffer cannot be run, so "-" is always read as SQL. */
+/*
+ * Does --run apply to the project?  Not if a path is "-": a tool cannot run an
+ * editor's buffer, so we read that as SQL.
+ */
 static bool
 runs_tool(const Project *project)
 {
