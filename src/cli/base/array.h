@@ -48,7 +48,7 @@ array_add_string(Array *array, const char *string)
 	return true;
 }
 
-/* compare() receives pointers to two items, as from qsort(). */
+/* Sort the items.  compare() gets pointers to two items, as from qsort(). */
 static inline void
 array_sort(Array *array, int (*compare)(const void *, const void *))
 {

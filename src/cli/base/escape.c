@@ -48,6 +48,7 @@ append_visible(StringInfo out, const char **text)
 	return pg_encoding_dsplen(PG_UTF8, start);
 }
 
+/* Escape what is unsafe to print.  keep_lines spares newlines and tabs. */
 static char *
 visible_except(const char *text, bool keep_lines)
 {
@@ -100,6 +101,7 @@ valid_utf8(const char *text)
 	return result;
 }
 
+/* Append one character of "length" bytes, escaped for a JSON string. */
 static void
 append_json_character(StringInfo out, const char *text, int length)
 {

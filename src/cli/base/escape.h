@@ -8,8 +8,8 @@
 #include "lib/stringinfo.h"
 
 /*
- * Appends the character at *text in a form that is safe to print, and steps
- * over it.  Returns how many columns it takes.
+ * Append the character at *text in a form that is safe to print, and advance
+ * *text.  Returns the number of screen columns appended.
  */
 extern int append_visible(StringInfo out, const char **text);
 
@@ -27,7 +27,7 @@ extern char *valid_utf8(const char *text);
 extern char *quoted_name(const char *name);
 extern char *quoted_literal(const char *text);
 
-/* A JSON string, or null.  The text must be UTF-8. */
+/* Write UTF-8 text as a JSON string, or NULL as null. */
 extern void append_json(StringInfo out, const char *text);
 extern void print_json(const char *text);
 

@@ -39,6 +39,7 @@ is_utf16(const char *bytes, int length)
 		   !bytes[1] == !bytes[3];
 }
 
+/* Exit with an error unless the bytes are UTF-8 and have no NUL. */
 static void
 check_encoding(const char *bytes, int length, const char *name)
 {
@@ -122,12 +123,14 @@ path_join(const char *folder, const char *name)
 					name);
 }
 
+/* Return the folder that holds a path.  The root is its own folder. */
 char *
 path_folder(const char *absolute)
 {
 	return pnstrdup(absolute, Max(path_name(absolute) - absolute - 1, 1));
 }
 
+/* Return the last component of a path. */
 const char *
 path_name(const char *path)
 {
@@ -160,7 +163,7 @@ path_undotted(const char *path)
 	return path;
 }
 
-/* Either may be NULL. */
+/* Are two paths the same string, or both NULL? */
 bool
 paths_equal(const char *a, const char *b)
 {

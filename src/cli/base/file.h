@@ -9,7 +9,7 @@
 
 #define MEGABYTE (1024 * 1024)
 
-/* Appends the stream's bytes until it ends or out has more than limit. */
+/* Read a stream into "out" until it ends or "out" exceeds "limit" bytes. */
 extern void read_stream(FILE *stream, StringInfo out, int limit);
 
 /*
@@ -22,7 +22,7 @@ extern char *read_text(const char *path, const char *name);
 extern char *without_mark(char *text);
 
 /*
- * Make a path absolute, without "."  or "..".  Symbolic links are kept if
+ * Make a path absolute, without "." or "..".  Symbolic links are kept if
  * possible.
  */
 extern char *path_absolute(const char *path);
@@ -35,7 +35,7 @@ extern bool paths_equal(const char *a, const char *b);
 /* Return a path relative to a folder, or unchanged if it is not below it. */
 extern const char *path_below(const char *folder, const char *path);
 
-/* Without any leading "./" */
+/* Return a path without any leading "./". */
 extern const char *path_undotted(const char *path);
 
 /*

@@ -11,7 +11,7 @@
 #include "cli/base/json.h"
 #include "cli/base/message.h"
 
-/* This also bounds all recursion over a tree, and the parser's. */
+/* The limit on nesting, which bounds the parser's recursion and ours */
 #define MAX_DEPTH 32
 
 #define MAX_QUOTED_BYTES 40
@@ -24,6 +24,7 @@ typedef struct JsonParser
 	int depth;
 } JsonParser;
 
+/* Make a value.  "text" is a scalar's text, or NULL for a container. */
 Json *
 json_make(JsonKind kind, const char *text)
 {
@@ -50,6 +51,7 @@ open_value(JsonParser *parser, const char *key)
 	parser->open[parser->depth++] = json;
 }
 
+/* Return the value that is being read. */
 static Json *
 current(void *state)
 {
@@ -72,6 +74,7 @@ array_start(void *state)
 	JSON_ACTION_RETURN();
 }
 
+/* Parser callback: begin an object's member, and refuse a duplicate key. */
 static JsonActionResult
 field_start(void *state, char *key, bool isnull)
 {
@@ -105,6 +108,7 @@ field_end(void *state, char *key, bool isnull)
 	JSON_ACTION_RETURN();
 }
 
+/* Parser callback: give the current value its text and kind. */
 static JsonActionResult
 scalar(void *state, char *token, JsonTokenType type)
 {
@@ -133,6 +137,7 @@ fail_to_parse(const JsonParser *parser)
 			 : "");
 }
 
+/* Parse a document, or exit with an error.  "file" names it in messages. */
 Json *
 json_parse(char *text, const char *file)
 {
@@ -154,6 +159,7 @@ json_parse(char *text, const char *file)
 	return parser.open[0];
 }
 
+/* Return the index of an object's member, or -1. */
 static int
 position_of(const Json *object, const char *key)
 {
@@ -186,6 +192,7 @@ json_set(Json *object, const char *key, Json *value)
 	return value;
 }
 
+/* Write an object or an array, with its brackets. */
 static void
 write_children(StringInfo out, const Json *json)
 {
@@ -217,6 +224,7 @@ json_write(StringInfo out, const Json *json)
 		appendStringInfoString(out, json->text);
 }
 
+/* Serialize a value as a new string. */
 char *
 json_text(const Json *json)
 {

@@ -31,10 +31,10 @@ typedef struct Json
 extern Json *json_parse(char *text, const char *file);
 extern Json *json_make(JsonKind kind, const char *text);
 
-/* NULL if the object lacks the key */
+/* Return an object's member, or NULL if the object lacks the key. */
 extern Json *json_get(const Json *object, const char *key);
 
-/* Replaces any member of that key, and returns value. */
+/* Set an object's member, replacing any with that key.  Returns "value". */
 extern Json *json_set(Json *object, const char *key, Json *value);
 
 extern void json_write(StringInfo out, const Json *json);

@@ -29,6 +29,7 @@ exit_unless_finished(void)
 		_exit(EXIT_TROUBLE);
 }
 
+/* Set up logging and the exit status.  Call this before any other function. */
 void
 messages_begin(const char *argv0)
 {
@@ -64,6 +65,7 @@ fail(const char *format, ...)
 	exit(EXIT_TROUBLE);
 }
 
+/* Exit with a status, or fail if standard output could not be written. */
 void
 finish(int status)
 {

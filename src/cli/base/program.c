@@ -15,6 +15,7 @@
 
 extern char **environ; /* NOLINT(readability-redundant-declaration) */
 
+/* Start a program that writes to two descriptors, and close our copies. */
 static pid_t
 spawn(const char *const *argv, int output, int errors)
 {
@@ -36,6 +37,9 @@ spawn(const char *const *argv, int output, int errors)
 	return pid;
 }
 
+/*
+ * Read from a pipe if poll() marked it.  At its end, close it and set fd to -1.
+ */
 static void
 read_if_ready(struct pollfd *source, StringInfo into)
 {

@@ -17,6 +17,7 @@
 
 static bool shown;
 
+/* Show "[number/count] doing file", if standard error is a terminal. */
 void
 progress_show(int number, int count, const char *doing, const char *file)
 {

@@ -8,7 +8,7 @@
 extern void progress_show(int number, int count, const char *doing,
 						  const char *file);
 
-/* Call this before printing anything else. */
+/* Erase the progress line.  Call this before printing anything else. */
 extern void progress_clear(void);
 
 #endif /* IDEMKEY_CLI_PROGRESS_H */

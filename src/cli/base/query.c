@@ -8,14 +8,15 @@
 #include "cli/base/query.h"
 
 /*
- * Discard notices.  The parser's name no file, and those that matter are also
- * findings.
+ * Discard a notice.  The parser's notices do not name a file, and those that
+ * matter are also reported as findings.
  */
 void
 ignore_notice(void *arg, const char *message)
 {
 }
 
+/* Is the result an error whose SQLSTATE starts with "prefix"? */
 bool
 result_has_sqlstate(const PGresult *result, const char *prefix)
 {

@@ -13,13 +13,13 @@ extern PGresult *database_query(PGconn *connection, const char *query,
 
 extern char *result_add_field(char *text, const PGresult *result, int field);
 
-/* The message, and then any detail and hint on lines of their own */
+/* Return an error's message, with any detail and hint on further lines. */
 extern char *database_message(const PGresult *result);
 
 extern void ignore_notice(void *arg, const char *message);
 extern bool result_has_sqlstate(const PGresult *result, const char *prefix);
 
-/* NULL for SQL NULL */
+/* Return a value of a result, or NULL if the value is SQL NULL. */
 extern const char *result_text(const PGresult *result, int row, int column);
 
 #endif /* IDEMKEY_CLI_QUERY_H */
