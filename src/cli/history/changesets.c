@@ -23,6 +23,7 @@ typedef struct Changeset
 	const char *end;
 } Changeset;
 
+/* Is the text a changelog in Liquibase's formatted SQL? */
 bool
 is_changelog(const char *text)
 {
@@ -30,6 +31,7 @@ is_changelog(const char *text)
 		   runner_named("Liquibase");
 }
 
+/* Return the first line of the text, in lower case. */
 static char *
 lower_line(const char *text)
 {
@@ -52,6 +54,7 @@ id_length(const char *id)
 	return length;
 }
 
+/* Return the Changesets of a changelog, in file order. */
 static Array
 list_changesets(const char *text)
 {

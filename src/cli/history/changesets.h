@@ -9,7 +9,7 @@ extern bool is_changelog(const char *text);
 
 /*
  * Return the text with its deployed changesets blanked, so that the others keep
- * their lines.  Sets *edited if a deployed one has changed.
+ * their line numbers.  Sets *edited if a deployed changeset has changed.
  */
 extern char *pending_changesets(const char *text, const char *deployed_text,
 								bool *edited);

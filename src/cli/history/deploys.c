@@ -33,6 +33,7 @@ typedef struct Draft
 	Array later;   /* all others */
 } Draft;
 
+/* Append a file in a role, and decide whether its findings are reported. */
 static void
 add(Array *files, MigrationFile *file, FileRole role)
 {
@@ -42,8 +43,8 @@ add(Array *files, MigrationFile *file, FileRole role)
 }
 
 /*
- * Add a deployed file.  With --db its effect is in the catalog, so the linter
- * gets only its name.
+ * Add a deployed file.  With --db the file's effect is in the catalog, so the
+ * linter gets only its name.
  */
 static void
 add_deployed(Array *files, MigrationFile *file, const Past *past)
@@ -78,7 +79,8 @@ draft_whole(Draft *draft, const History *history, const Past *past)
 
 /*
  * If an edited file is a Liquibase changelog, add it twice: as the revision had
- * it, and with only the changesets that are still to run.
+ * it, and with only the changesets that are still to run.  Returns false, and
+ * adds nothing, for any other file.
  */
 static bool
 draft_changelog(Draft *draft, MigrationFile *file, const Revision *revision,
@@ -131,13 +133,17 @@ draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
 	add_deployed(&draft->earlier, file, past);
 }
 
+/* Return the folder in which to ask git about a file. */
 static const char *
 folder_of(const History *history, const MigrationFile *file)
 {
 	return history->folder ? history->folder : history_folder(file);
 }
 
-/* With --run, what has no file is the tool's set-up, or another folder's. */
+/*
+ * Is a file new, deployed or edited?  With --run, an entry that has no path is
+ * the tool's set-up or another folder's migrations, and counts as deployed.
+ */
 static Standing
 standing_of(Revisions *revisions, const History *history,
 			const MigrationFile *file)
@@ -149,8 +155,9 @@ standing_of(Revisions *revisions, const History *history,
 }
 
 /*
- * A new file that comes before a deployed one is late, as from an old branch.
- * --start-after must not hide it.
+ * With --since: divide a history's files into deployed ones and ones to lint.
+ * A new file that sorts before a deployed one, as from an old branch, is linted
+ * even if --start-after covers its version.
  */
 static void
 draft_since(Draft *draft, const History *history, const Past *past)
@@ -207,8 +214,8 @@ start_in_plan(const History *history, const char *name)
 }
 
 /*
- * With --run, mark the files up to the last one that has this name, or that the
- * tool noted as this.  Returns false if there is none.
+ * With --run, set before_start up to the last file that has this name, on disk
+ * or in the version table.  Returns false if no file has the name.
  */
 static bool
 mark_recorded_start(const History *history, const char *name)
@@ -227,7 +234,10 @@ mark_recorded_start(const History *history, const char *name)
 	return is_found;
 }
 
-/* Mark the files up to a version, which may be given as a file's name. */
+/*
+ * Set before_start in the files up to a version, which may also be given as a
+ * file's name or a Sqitch change.
+ */
 static void
 mark_start(const History *history, const char *version)
 {
@@ -256,6 +266,7 @@ mark_start(const History *history, const char *version)
 			version, path_shown(history->folder));
 }
 
+/* Do two paths lead to the same inode?  Either may be NULL. */
 static bool
 is_same_file(const char *a, const char *b)
 {
@@ -314,6 +325,7 @@ append_files(Array *series, const Array *files, int era, bool together,
 	}
 }
 
+/* Count the files of a series whose findings are reported. */
 int
 series_count_reported(const Array *series)
 {
@@ -324,6 +336,7 @@ series_count_reported(const Array *series)
 	return count;
 }
 
+/* Read the text and sidecars that a series needs.  Fails if it is too large. */
 static void
 read_files(const Array *series)
 {
@@ -351,6 +364,7 @@ read_files(const Array *series)
 	}
 }
 
+/* Make a series of one era's files, and keep it if any file is reported. */
 static void
 finish_series(Array *all_series, const Draft *draft, int era, const Past *past)
 {

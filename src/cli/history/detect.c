@@ -3,7 +3,8 @@
  *		Finding the runner of a folder whose file names do not show it.
  *
  * The linter sees one file at a time, and a file need not have a marker: a
- * Drizzle file of one statement has none.  The folder's other files tell.
+ * Drizzle file of one statement has none.  So we look at the folder's other
+ * files.
  */
 #include "postgres_fe.h"
 
@@ -20,6 +21,7 @@
 /* The first version of Prisma that sends a file's statements separately */
 #define PRISMA_SPLITS "7.4"
 
+/* Return the runner whose own file, such as atlas.sum, is there; or NULL. */
 static const Runner *
 runner_by_sign(const char *folder)
 {
@@ -29,7 +31,10 @@ runner_by_sign(const char *folder)
 	return NULL;
 }
 
-/* An unreadable file is reported later, if it is needed. */
+/*
+ * Return the runner whose markers are near the start of a file, or NULL.  If
+ * the file is unreadable, that is reported later, when its text is needed.
+ */
 static const Runner *
 runner_by_head(const MigrationFile *file)
 {
@@ -64,7 +69,10 @@ prisma_version_in(const char *path)
 	return NULL;
 }
 
-/* The nearest package.json that names Prisma decides. */
+/*
+ * Does the project use a Prisma that sends statements separately?  The nearest
+ * package.json that names Prisma gives the version.
+ */
 static bool
 has_splitting_prisma(const char *folder)
 {

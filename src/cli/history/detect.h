@@ -7,7 +7,10 @@
 
 #include "cli/history/history.h"
 
-/* NULL if the folder shows no more than the names of its files do */
+/*
+ * Return the runner that a folder's contents identify, or NULL if they tell us
+ * no more than the files' names do.
+ */
 extern const Runner *detect_runner(const History *history);
 
 #endif /* IDEMKEY_CLI_DETECT_H */

@@ -7,7 +7,7 @@
 
 #include "cli/history/history.h"
 
-/* "-" is standard input. */
+/* Read a dump, and fail if it is empty or an error.  "-" is standard input. */
 extern MigrationFile *read_dump(const char *path);
 
 #endif /* IDEMKEY_CLI_DUMP_H */

@@ -25,6 +25,7 @@
 
 #define STDIN_NAME "<stdin>"
 
+/* Is the file a down migration, by its runner's pattern or by its suffix? */
 static bool
 is_down(const MigrationFile *file)
 {
@@ -33,6 +34,9 @@ is_down(const MigrationFile *file)
 		   pg_str_endswith(file->layout.path, ".down.sql");
 }
 
+/*
+ * Find or add a folder's history.  "folder" is NULL for files listed by name.
+ */
 static History *
 history_of(Array *histories, const char *folder)
 {
@@ -51,6 +55,10 @@ history_of(Array *histories, const char *folder)
 	return history;
 }
 
+/*
+ * Add a file that the user asked for to its history.  by_name says that the
+ * user gave the file itself, and not a folder above it.
+ */
 static void
 ask_for(Array *histories, MigrationFile *file, bool by_name)
 {
@@ -68,6 +76,7 @@ ask_for(Array *histories, MigrationFile *file, bool by_name)
 	array_append(&history->files, file);
 }
 
+/* Ask for every migration below a folder.  "typed" is the user's spelling. */
 static void
 ask_for_folder(Array *histories, const char *typed, const Search *search)
 {
@@ -90,7 +99,10 @@ ask_for_folder(Array *histories, const char *typed, const Search *search)
 		warn("there is no SQL file in \"%s\"", typed);
 }
 
-/* An editor's buffer takes the place of its file, which need not be saved. */
+/*
+ * Make the file for standard input.  If "typed" is not NULL, the input is an
+ * editor's buffer, and replaces the file at that path, which need not exist.
+ */
 static MigrationFile *
 input_file(const char *typed)
 {
@@ -104,6 +116,9 @@ input_file(const char *typed)
 	return file;
 }
 
+/*
+ * Does the path have an extension, and name neither SQL nor a code migration?
+ */
 static bool
 is_other_kind(const char *path)
 {
@@ -111,6 +126,7 @@ is_other_kind(const char *path)
 		   !runner_classify(path_absolute(path)).is_code;
 }
 
+/* Ask for the files that one PATH argument stands for. */
 static void
 ask_for_path(Array *histories, const char *typed, const Search *search)
 {
@@ -130,6 +146,7 @@ ask_for_path(Array *histories, const char *typed, const Search *search)
 		ask_for(histories, migration_file(path_absolute(typed), typed), true);
 }
 
+/* Add all the migrations of a history's folder.  This may add duplicates. */
 static void
 add_neighbours(History *history, bool takes_all)
 {
@@ -153,8 +170,8 @@ add_neighbours(History *history, bool takes_all)
 }
 
 /*
- * Sort in running order.  Of duplicates a buffer is first, and then one that
- * was asked for.
+ * Sort in running order.  Among duplicates of a file, an editor's buffer comes
+ * first, and then a duplicate that was asked for.
  */
 static int
 compare_files(const void *a, const void *b)
@@ -170,6 +187,7 @@ compare_files(const void *a, const void *b)
 	return order != 0 ? order : second->asked_for - first->asked_for;
 }
 
+/* Does the file at this position have the same path as an earlier one? */
 static bool
 is_repeat(const History *history, int position)
 {
@@ -247,6 +265,7 @@ warn_of_shared_versions(const Array *files)
 	}
 }
 
+/* Set each file's era.  Every baseline but a first file starts a new one. */
 static void
 number_eras(const Array *files)
 {
@@ -275,6 +294,10 @@ sort_for_runner(History *history, const Runner *runner)
 	array_sort(&history->files, compare_files);
 }
 
+/*
+ * Add a history's other files, sort them, drop duplicates, and attach each down
+ * file to the file that it undoes.
+ */
 static void
 complete_history(History *history, const Search *search)
 {
@@ -303,7 +326,10 @@ complete_history(History *history, const Search *search)
 	number_eras(&forward);
 }
 
-/* Code with no SQL beside it is no history, but perhaps a page named 404.js. */
+/*
+ * Are all the files programs?  With no SQL beside it, a file such as 404.js is
+ * probably not a migration.
+ */
 static bool
 is_only_code(const History *history)
 {

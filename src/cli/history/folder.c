@@ -24,6 +24,7 @@ typedef struct Level
 
 static void list_level(const Level *level, Reach reach, Array *found);
 
+/* Does the path have this extension, in any case?  Include the dot. */
 bool
 has_extension(const char *path, const char *extension)
 {
@@ -45,6 +46,7 @@ is_loop(const Level *level)
 	return false;
 }
 
+/* Should we descend into this subfolder? */
 static bool
 is_within_reach(const Level *level, const char *name, Reach reach)
 {
@@ -55,6 +57,9 @@ is_within_reach(const Level *level, const char *name, Reach reach)
 	return level->parent->parent == NULL && isdigit((unsigned char) name[0]);
 }
 
+/*
+ * Add a folder's entry to "found" if it is a wanted file, or descend into it.
+ */
 static void
 list_entry(const Level *parent, const char *name, Reach reach, Array *found)
 {
@@ -75,6 +80,7 @@ list_entry(const Level *parent, const char *name, Reach reach, Array *found)
 	}
 }
 
+/* Add the wanted files in and below one folder to "found". */
 static void
 list_level(const Level *level, Reach reach, Array *found)
 {

@@ -58,6 +58,7 @@ try_git(const char *folder, const char *const *arguments)
 	return program_output(argv);
 }
 
+/* Like try_git(), but return the output, and exit if git fails. */
 static StringInfoData
 git(const char *folder, const char *const *arguments)
 {
@@ -69,6 +70,7 @@ git(const char *folder, const char *const *arguments)
 	return output.text;
 }
 
+/* Return a line of output without its final newline. */
 static char *
 chomp(StringInfoData line)
 {
@@ -96,6 +98,7 @@ resolve(const Revision *revision)
 	return chomp(output.text);
 }
 
+/* List the commit's files in and below the folder, in revision->paths. */
 static void
 read_paths(Revision *revision, const char *commit)
 {
@@ -135,6 +138,7 @@ read_changes(Revision *revision, const char *commit)
 	}
 }
 
+/* Ask git what a revision had in a folder, and what has changed since. */
 static Revision *
 revision_open(const char *name, const char *folder)
 {
@@ -220,6 +224,7 @@ revision_text(const Revision *revision, const char *path)
 							: NULL;
 }
 
+/* Is the file on disk the same as the revision's blob, or edited? */
 static Standing
 compare_contents(const Revision *revision, const ChangedFile *change,
 				 const char *path)
@@ -231,6 +236,7 @@ compare_contents(const Revision *revision, const ChangedFile *change,
 	return STANDING_EDITED;
 }
 
+/* Is an editor's buffer the same as the revision's file, or edited? */
 static Standing
 compare_buffer(const Revision *revision, const char *old_path, const char *text)
 {
@@ -239,6 +245,7 @@ compare_buffer(const Revision *revision, const char *old_path, const char *text)
 	return old && strcmp(old, text) == 0 ? STANDING_DEPLOYED : STANDING_EDITED;
 }
 
+/* Is a file new, deployed or edited?  A renamed file keeps its standing. */
 Standing
 revision_standing(Revision *revision, const MigrationFile *file)
 {
@@ -267,6 +274,7 @@ revision_standing(Revision *revision, const MigrationFile *file)
 						   : STANDING_DEPLOYED;
 }
 
+/* Is a path from the top that of an up migration of the revision's folder? */
 static bool
 was_in_history(const Revision *revision, const char *path)
 {

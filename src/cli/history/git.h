@@ -32,7 +32,10 @@ extern Standing revision_standing(Revision *revision,
 /* The revision's text of a file in the folder or beside it, or NULL */
 extern char *revision_text(const Revision *revision, const char *path);
 
-/* Call this after revision_standing() for every file of the folder. */
+/*
+ * Warn of the revision's migrations that are no longer on disk.  First call
+ * revision_standing() for every file of the folder.
+ */
 extern void revision_warn_of_missing(const Revision *revision);
 
 #endif /* IDEMKEY_CLI_GIT_H */

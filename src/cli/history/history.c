@@ -9,6 +9,7 @@
 #include "cli/history/folder.h"
 #include "cli/history/history.h"
 
+/* Make a MigrationFile, without reading it.  "path" may be NULL. */
 MigrationFile *
 migration_file(const char *path, const char *name)
 {

@@ -28,6 +28,7 @@ value_in(char *line, const char *key)
 	return line;
 }
 
+/* Return a sidecar's boolean key as "on" or "off", or NULL if it is absent. */
 static const char *
 read_switch(const char *path, const char *key)
 {

@@ -58,6 +58,7 @@ sqitch_folder(const char *plan)
 	return path_join(path_folder(plan), "deploy");
 }
 
+/* Order changes by name, and those of one name as the plan has them. */
 static int
 compare_changes(const void *a, const void *b)
 {
@@ -68,6 +69,7 @@ compare_changes(const void *a, const void *b)
 	return order != 0 ? order : first->earlier - second->earlier;
 }
 
+/* Add the tag or change on one line of a plan, if the line has either. */
 static void
 read_line(Plan *plan, const char *line)
 {
@@ -81,7 +83,7 @@ read_line(Plan *plan, const char *line)
 	if (name[0] == '\0' || strchr("@%-", name[0]))
 		return;
 
-	/* Until the plan is sorted, "earlier" only has to rise. */
+	/* The position serves as "earlier" until read_plan() has sorted by it. */
 	change = pg_malloc(sizeof(PlannedChange));
 	*change = (PlannedChange){name, plan->changes.count, plan->tags.count,
 							  plan->changes.count, -1};
@@ -89,6 +91,7 @@ read_line(Plan *plan, const char *line)
 	array_append(&plan->by_name, change);
 }
 
+/* Parse a plan, and find its reworked changes.  NULL gives an empty plan. */
 static Plan
 read_plan(char *text)
 {
@@ -159,6 +162,7 @@ planned_file(const Array *asked, const char *path, const PlannedChange *change,
 	return file;
 }
 
+/* Warn of each deploy script that was asked for but is not in the plan. */
 static void
 warn_of_unplanned(const History *history, const Array *asked)
 {
@@ -201,9 +205,9 @@ sqitch_complete(History *history)
 }
 
 /*
- * The revision's plan says which changes are deployed.  Its files do not,
- * because reworking gives the old script a new name, and the new script the old
- * one.
+ * The revision's plan says which changes are deployed.  The names of its files
+ * cannot, because reworking a change renames the old script, and gives its name
+ * to the new script.
  */
 Standing *
 sqitch_standings(Revision *revision, const History *history)

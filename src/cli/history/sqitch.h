@@ -13,7 +13,7 @@ extern const char *sqitch_plan_of(const char *path);
 /* The folder of a plan's deploy scripts */
 extern const char *sqitch_folder(const char *plan);
 
-/* Replace a history's files, which were asked for, with those of its plan. */
+/* Replace the files that were asked for with all the scripts of the plan. */
 extern void sqitch_complete(History *history);
 
 /* Return a Standing for each of the history's files. */
