@@ -23,7 +23,10 @@ ends_line(char c)
 	return c == '\0' || c == '\n' || c == '\r';
 }
 
-/* A line ends with LF, CRLF or CR, as it does for the server. */
+/*
+ * Move to the next line, or return false if there is none.  A line ends with
+ * LF, CRLF or CR, as it does for the server.
+ */
 static bool
 next_line(TextPosition *cursor)
 {
@@ -51,6 +54,7 @@ cursor_move(TextPosition *cursor, const char *text, int line, int column)
 			pg_utf_mblen((const unsigned char *) cursor->position);
 }
 
+/* Return the position "count" UTF-8 characters earlier. */
 static const char *
 step_back(const char *position, int count)
 {
@@ -75,6 +79,7 @@ append_character(StringInfo out, const char **text, int width)
 	return spaces;
 }
 
+/* Quote the cursor's line, clipped around the cursor if the line is long. */
 Excerpt
 excerpt_at(const TextPosition *cursor)
 {

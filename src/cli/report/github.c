@@ -28,10 +28,14 @@ typedef struct Annotation
 	char *log_line;
 } Annotation;
 
-/* The first of each severity.  High ones share a level with critical ones. */
+/*
+ * The first findings of each severity.  High and critical ones share one of
+ * GitHub's levels, so some high ones may not fit.
+ */
 static Annotation annotations[SEVERITY_COUNT * MOST_ANNOTATIONS];
 static int annotation_count;
 
+/* Append printable text, percent-encoding the characters in "specials". */
 static void
 append_encoded(StringInfo out, const char *text, const char *specials)
 {
@@ -47,6 +51,7 @@ append_encoded(StringInfo out, const char *text, const char *specials)
 	pg_free(lines);
 }
 
+/* Return the workflow command that annotates a finding's line. */
 static char *
 annotation(const ReportedFinding *finding)
 {
@@ -71,7 +76,10 @@ annotation(const ReportedFinding *finding)
 	return out.data;
 }
 
-/* The runner takes "##[" anywhere in a line for a command, so we break it. */
+/*
+ * Return a finding as a plain line for the log.  GitHub reads "##[" anywhere in
+ * a line as a command, so we break that sequence.
+ */
 static char *
 log_line(const ReportedFinding *finding)
 {
@@ -87,6 +95,7 @@ log_line(const ReportedFinding *finding)
 	return line;
 }
 
+/* Keep a finding for an annotation, or log it if its severity has enough. */
 static void
 github_finding(const Report *report, const ReportedFinding *finding)
 {
@@ -103,6 +112,7 @@ github_finding(const Report *report, const ReportedFinding *finding)
 	pg_free(line);
 }
 
+/* Print the annotations that fit, and log the other findings that we kept. */
 static void
 github_end(const Report *report)
 {

@@ -16,9 +16,10 @@ static const char *const levels[] = {[SEVERITY_LOW] = "info",
 									 [SEVERITY_CRITICAL] = "critical"};
 
 /*
- * GitLab shows one finding for each fingerprint, and compares them between
- * branches.  A linter's message can give a table's size, which changes, so we
- * number the findings of one rule at one place instead.  They come together.
+ * Return a finding's fingerprint.  GitLab shows one finding for each, and
+ * compares them between branches.  A linter's message can give a table's size,
+ * which changes, so we leave the message out, and number the findings of one
+ * rule at one place instead.  Those arrive consecutively.
  */
 static uint64
 fingerprint(const char *path, const ReportedFinding *finding)
