@@ -23,7 +23,7 @@ cache_directory_mode(void)
 	return geteuid() == 0 ? S_IRWXU | S_IXGRP | S_IXOTH : S_IRWXU;
 }
 
-/* NULL unless the variable holds an absolute path */
+/* Return an environment variable if it is an absolute path, or else NULL. */
 static const char *
 path_from(const char *variable)
 {
@@ -33,8 +33,9 @@ path_from(const char *variable)
 }
 
 /*
- * Return the default cache directory.  Root's is not under its home, because
- * its server runs as another user, who cannot enter that.
+ * Return the default cache directory.  Root's cache is outside its home,
+ * because the server then runs as another user, who cannot enter root's home.
+ * Returns NULL if we have no home.
  */
 static const char *
 usual_place(void)
@@ -58,8 +59,7 @@ temporary_place(void)
 }
 
 /*
- * Like pg_mkdir_p(), which however fails if another run creates a parent at the
- * same time.
+ * Like pg_mkdir_p(), but allow another run to create a parent at the same time.
  */
 static int
 create_directories(const char *path)
@@ -93,7 +93,7 @@ create_private(const char *path)
 	return access(path, W_OK) == 0 ? NULL : psprintf("%m");
 }
 
-/* The same, but also check that no other user can replace any parent. */
+/* Like create_private(), but no other user may be able to replace a parent. */
 static const char *
 create_irreplaceable(const char *path)
 {

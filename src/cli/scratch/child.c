@@ -66,6 +66,7 @@ stop_child(void)
 	child = 0;
 }
 
+/* Signal handler: stop the child, and then die of the same signal. */
 static void
 stop_child_and_die(int signal_number)
 {
@@ -74,6 +75,7 @@ stop_child_and_die(int signal_number)
 	raise(signal_number);
 }
 
+/* Arrange to stop the child when we exit or get a fatal signal. */
 static void
 trap_exits(void)
 {
@@ -96,6 +98,7 @@ trap_exits(void)
 	}
 }
 
+/* In the child, exit with "could not <what>" unless "done". */
 static void
 require(bool done, const char *what)
 {
@@ -105,6 +108,10 @@ require(bool done, const char *what)
 	_exit(EXIT_FAILURE);
 }
 
+/*
+ * After fork(): redirect output, start a session, become "user" if that is not
+ * NULL, and arrange to die with the parent.
+ */
 static void
 become_child(pid_t parent, const struct passwd *user, int output)
 {
@@ -165,6 +172,7 @@ child_fork(int output)
 	return false;
 }
 
+/* In the child, exec a program in UTC and the C locale.  Does not return. */
 void
 child_execute(const char *const *argv)
 {

@@ -11,7 +11,7 @@
 
 #define DNS_PORT 53
 
-/* The C library asks these for the names of users and hosts, and to log. */
+/* The C library uses these sockets to look up users and hosts, and to log. */
 static const char *const system_sockets[] = {"/dev/log",
 											 "/run/nscd/",
 											 "/run/systemd/resolve/",
@@ -20,6 +20,7 @@ static const char *const system_sockets[] = {"/dev/log",
 											 "/var/run/nscd/",
 											 "/var/run/nslcd/"};
 
+/* Like destination_refusal(), for a Unix socket. */
 static const char *
 socket_refusal(const char *path, const ScratchAddress *allowed)
 {
@@ -37,9 +38,10 @@ socket_refusal(const char *path, const ScratchAddress *allowed)
 }
 
 /*
- * Connecting a UDP socket sends nothing, and both getaddrinfo() and PostgreSQL
- * 14's statistics collector do it.  We do refuse DNS, so that a migration that
- * names a host has the same result wherever that name resolves.
+ * Like destination_refusal(), for an IP address.  We allow UDP: connecting a
+ * UDP socket sends nothing, and both getaddrinfo() and PostgreSQL 14's
+ * statistics collector do it.  We do refuse DNS, so that a migration that names
+ * a host has the same result wherever that name resolves.
  */
 static const char *
 host_refusal(int family, const void *address, in_port_t network_port,

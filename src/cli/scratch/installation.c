@@ -17,6 +17,7 @@
 
 static const char *program;
 
+/* Save argv[0], so that we can later find the pg_config beside this program. */
 void
 installation_remember_program(const char *argv0)
 {
@@ -53,6 +54,7 @@ describe(const char *path)
 					(long long) status.st_ctime, path);
 }
 
+/* Like describe(), for the postgres program.  Fails if that is missing. */
 static char *
 describe_server(const char *bindir)
 {
@@ -65,6 +67,7 @@ describe_server(const char *bindir)
 	return line;
 }
 
+/* Like describe(), for a file of the extension.  Fails if that is missing. */
 static char *
 describe_extension(const char *folder, const char *name)
 {

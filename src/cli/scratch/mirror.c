@@ -26,6 +26,7 @@
 #define LAST_LABEL ((time_t) 1000000000)
 #define LABEL_STEP 2
 
+/* Exit with "could not copy <path>" unless "done". */
 static void
 require(bool done, const char *path)
 {
@@ -55,6 +56,7 @@ copy_contents(const char *source, const char *target)
 			source);
 }
 
+/* Set a file's modification time to a label. */
 static void
 set_label(const char *path, time_t label)
 {
@@ -63,6 +65,10 @@ set_label(const char *path, time_t label)
 	require(utimensat(AT_FDCWD, path, times, 0) == 0, path);
 }
 
+/*
+ * Copy and label a file, unless the target already has the source's label.
+ * "modified" is the source's modification time.
+ */
 static void
 mirror_file(const char *source, time_t modified, const char *target,
 			int generation)
@@ -98,6 +104,7 @@ mirror_entry(const char *source, const char *target, int generation)
 		mirror_file(source, status.st_mtime, target, generation);
 }
 
+/* Remove an entry of the target if the source has none of that name. */
 static void
 remove_if_extra(const char *copy, const char *original, int generation)
 {

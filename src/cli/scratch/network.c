@@ -9,8 +9,9 @@
  * works in a default container.  Landlock could neither tell a host by its
  * address nor tell us what it refused.
  *
- * The judge is a thread because Yama lets only an ancestor read a process's
- * memory.  The fence stops accidents, and not a program that means to escape.
+ * That thread is the "judge".  It is not a child process because Yama lets only
+ * an ancestor read a process's memory.  The fence stops accidents, and not a
+ * program that means to escape.
  */
 #include "postgres_fe.h"
 
@@ -125,9 +126,9 @@ receive_enrolment(Enrolment *enrolment)
 }
 
 /*
- * Read the arguments of a suspended connect(), and return false if we may not.
+ * Read the arguments of a suspended connect(), or return false if we cannot.
  * Root in a container cannot read the memory of "nobody", so this thread first
- * takes the process's identity for files.
+ * takes the process's user and group as its file system IDs.
  */
 static bool
 read_destination(const struct seccomp_notif *call, Destination *destination)
@@ -190,6 +191,7 @@ judge_call(int listener, const ScratchAddress *allowed)
 	seccomp_notify_free(call, answer);
 }
 
+/* Close a filter's descriptor, if it is open, and make poll() skip it. */
 static void
 stop_watching(struct pollfd *watched)
 {
@@ -232,7 +234,10 @@ judge(void *unused)
 	return NULL;
 }
 
-/* A filter cannot be removed, so we try one in a process of its own. */
+/*
+ * Does the kernel accept our filter?  A filter cannot be removed, so we try it
+ * in a child process.
+ */
 static bool
 can_install_filter(void)
 {

@@ -17,8 +17,8 @@ typedef enum Fenced
 } Fenced;
 
 /*
- * Get ready to fence children.  Returns NULL, or why this system cannot.  Call
- * it before forking one.
+ * Get ready to fence children.  Returns NULL, or the reason why this system
+ * cannot.  Call this before forking a child that is to be fenced.
  */
 extern const char *network_prepare(void);
 

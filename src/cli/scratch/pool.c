@@ -41,6 +41,7 @@ typedef enum Preference
 	PREFER_ANY
 } Preference;
 
+/* Open a file of the slot, creating it if needed.  Returns its descriptor. */
 static int
 open_in(const Slot *slot, const char *name, int flags)
 {
@@ -69,6 +70,9 @@ read_in(const Slot *slot, const char *name)
 	return text.data;
 }
 
+/*
+ * Make the Slot of this number, without locking it or creating its directory.
+ */
 static Slot *
 slot_at(const char *cache, int number)
 {
@@ -80,6 +84,7 @@ slot_at(const char *cache, int number)
 	return slot;
 }
 
+/* Lock a slot and open its log.  Returns false if another run has the lock. */
 static bool
 try_lock(Slot *slot)
 {
@@ -111,6 +116,7 @@ slot_holds(const Slot *slot, const char *build)
 	return strcmp(read_in(slot, "build"), build) == 0;
 }
 
+/* Record that the slot's cluster is ready for use, and which build made it. */
 void
 slot_mark_complete(const Slot *slot, const char *build)
 {
@@ -121,6 +127,7 @@ slot_mark_complete(const Slot *slot, const char *build)
 	close(descriptor);
 }
 
+/* Make later runs discard the slot's cluster. */
 void
 slot_mark_broken(const Slot *slot)
 {
@@ -128,6 +135,9 @@ slot_mark_broken(const Slot *slot)
 		fail("could not write to \"%s\": %m", slot->path);
 }
 
+/*
+ * Remove a directory tree, as the server's user.  Returns true if it is gone.
+ */
 static bool
 remove_directory(const Slot *slot, const char *path)
 {
@@ -139,6 +149,7 @@ remove_directory(const Slot *slot, const char *path)
 	return rmdir(path) == 0;
 }
 
+/* Replace a directory by an empty one that the server's user owns. */
 static void
 make_empty_directory(const Slot *slot, const char *path)
 {

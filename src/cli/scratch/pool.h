@@ -14,7 +14,7 @@ typedef struct Slot
 	int log; /* open for the children's output */
 } Slot;
 
-/* Prefers a slot that holds the build.  Waits if all are in use. */
+/* Lock a slot, if possible one that holds the build.  Waits if all are busy. */
 extern Slot *slot_claim(const char *build);
 extern void slot_release(Slot *slot);
 

@@ -86,6 +86,7 @@ hide_pg_variables(void)
 	return before;
 }
 
+/* Empty the slot, and run initdb in it. */
 static void
 create_cluster(void)
 {
@@ -136,8 +137,9 @@ scratch_address(void)
 }
 
 /*
- * In the postmaster's process, fence it.  Where the kernel cannot, our library
- * refuses the functions that are known to connect: see rehearsal/fence.c.
+ * In the postmaster's process, block connections to other servers.  Where the
+ * kernel cannot do that, we add arguments so that our library refuses the
+ * functions that are known to connect: see rehearsal/fence.c.
  */
 static void
 isolate(Array *argv)
@@ -171,7 +173,7 @@ scratch_launch_with(const char *data, const char *own_port,
 	unlink(path_join(running, "postmaster.pid"));
 	unlink(path_join(running, psprintf(SOCKET_NAME ".lock", port)));
 
-	/* Discard any rehearsed ALTER SYSTEM, which could also stop it. */
+	/* Discard any rehearsed ALTER SYSTEM, which could also prevent a start. */
 	unlink(path_join(running, "postgresql.auto.conf"));
 
 	array_append(&argv, path_join(installation.bindir, "postgres"));
@@ -192,6 +194,9 @@ scratch_launch_with(const char *data, const char *own_port,
 	child_execute((const char *const *) argv.items);
 }
 
+/*
+ * Start the postmaster on a data directory, without waiting until it is ready.
+ */
 void
 scratch_launch(const char *data)
 {
@@ -275,6 +280,7 @@ scratch_connect(const char *database, const char *options)
 	return try_connect(database, options, &starting);
 }
 
+/* Signal the postmaster and wait for it to exit.  We keep the slot. */
 void
 scratch_halt(int signal_number)
 {
@@ -297,6 +303,7 @@ start_cluster(void)
 	return NULL;
 }
 
+/* Create a cluster with the extension, start it, and connect to it. */
 static PGconn *
 start_new_cluster(void)
 {
@@ -345,6 +352,7 @@ scratch_distrust(void)
 	slot_mark_broken(slot);
 }
 
+/* Shut the server down, and release its slot. */
 void
 scratch_stop(void)
 {

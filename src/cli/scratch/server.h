@@ -26,7 +26,7 @@ extern PGconn *scratch_connect(const char *database, const char *options);
 
 /*
  * From its next launch until scratch_stop(), keep the server from connecting to
- * any other.
+ * any other server.
  */
 extern void scratch_isolate(void);
 
@@ -38,14 +38,16 @@ extern const Slot *scratch_slot(void);
 extern void scratch_halt(int signal_number);
 extern void scratch_launch(const char *data);
 
-/* The same, with further arguments for the postmaster, which end with NULL */
+/*
+ * Like scratch_launch(), with a port and more arguments, which end with NULL.
+ */
 extern void scratch_launch_with(const char *data, const char *port,
 								const char *const *settings);
 
 /*
- * Remove the PG* variables from the environment, and return the old one.  They
- * are meant for the user's own databases, but libpq and the server would read
- * them.
+ * Remove the PG* variables from the environment, and return the old
+ * environment.  The variables are meant for the user's own databases, but libpq
+ * and the server would read them.
  */
 extern char **hide_pg_variables(void);
 
