@@ -2,9 +2,10 @@
  * cut.c
  *		Cutting a transcript into migrations.
  *
- * The cuts are at the notes.  Most tools note a migration after they run it,
- * and some before, so we first find out which.  Either way, what comes between
- * two notes of the same migration is that migration's.
+ * The cuts are at the notes.  A note is a write to the version table that names
+ * a migration.  Most tools note a migration after they run it, and some before,
+ * so we first find out which.  Either way, the statements between two notes of
+ * the same migration belong to that migration.
  */
 #include "postgres_fe.h"
 
@@ -32,8 +33,9 @@ next_note(const Array *statements, int start)
 }
 
 /*
- * Look from a note for the nearest work, back or ahead, and not past another
- * note.  Returns NULL if there is none.
+ * Return the nearest statement before (step -1) or after (step 1) a note that
+ * does a migration's work.  Returns NULL on reaching another note, the set-up
+ * or the end.
  */
 static const ToolStatement *
 work_beside(const Array *statements, int setup, int note, int step)
@@ -50,6 +52,7 @@ work_beside(const Array *statements, int setup, int note, int step)
 	return NULL;
 }
 
+/* Are a note and a statement in one transaction?  "work" may be NULL. */
 static bool
 is_with(const ToolStatement *note, const ToolStatement *work)
 {
@@ -58,8 +61,9 @@ is_with(const ToolStatement *note, const ToolStatement *work)
 
 /*
  * Does the tool note a migration before it runs it?  A note that shares its
- * transaction with the work on only one side shows that.  If none does, such a
- * tool has no work before its first note, and has some after its last new one.
+ * transaction with the work on only one side shows the order.  Failing that,
+ * notes come first if there is no work before the first note, and some after
+ * the last note of a new file.
  */
 static bool
 notes_come_first(const Array *statements, int setup)
@@ -84,6 +88,9 @@ notes_come_first(const Array *statements, int setup)
 	return ends_with_work && work_beside(statements, setup, first, -1) == NULL;
 }
 
+/*
+ * Append a statement to file->recorded.  "begun" says that it follows a BEGIN.
+ */
 static void
 add_recorded(MigrationFile *file, const char *sql, const char *transaction,
 			 bool begun)
@@ -118,9 +125,9 @@ add_settings(const Cutting *cutting, MigrationFile *file,
 }
 
 /*
- * Return the file that gets a migration's statements, which is the last of the
- * list.  A file that the tool runs again later, as for a second tenant's
- * schema, then counts as another folder's.
+ * Return the file that gets a migration's statements, appending it to the list
+ * unless it is already last.  If "noted" is NULL, or the tool is running it
+ * again, as for a second tenant's schema, that is an entry with no path.
  */
 static MigrationFile *
 file_for(Cutting *cutting, MigrationFile *noted)
@@ -140,8 +147,9 @@ file_for(Cutting *cutting, MigrationFile *noted)
 }
 
 /*
- * Give a range of the statements to a migration.  Of the bookkeeping, we keep
- * only what creates the tool's tables, which a migration may refer to.
+ * Give the statements from "start" up to "end" to a migration.  We drop the
+ * bookkeeping, except that if "noted" is NULL we keep the DDL of the tool's own
+ * tables, which a migration may refer to.
  */
 static void
 assign(Cutting *cutting, MigrationFile *noted, int start, int end)
@@ -169,8 +177,9 @@ assign(Cutting *cutting, MigrationFile *noted, int start, int end)
 }
 
 /*
- * Where notes come first, the last migration ends with the bookkeeping after
- * it, if there is any.  What follows is the tool's, such as loading a seed.
+ * Return where the last migration ends, for a tool whose notes come first.
+ * That is at the last bookkeeping after its work, if there is any.  What
+ * follows is the tool's own doing, such as loading a seed.
  */
 static int
 end_of_last(const Array *statements, int start)

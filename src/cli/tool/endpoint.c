@@ -62,7 +62,10 @@ free_port(void)
 	return psprintf("%d", ntohs(address.sin_port));
 }
 
-/* The server exits if another program has taken the port meanwhile. */
+/*
+ * Start the server on a free port.  Returns false if the server exits, as it
+ * does if another program has taken the port meanwhile.
+ */
 static bool
 try_to_listen(Endpoint *endpoint)
 {

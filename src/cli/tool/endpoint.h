@@ -19,7 +19,7 @@ typedef struct Endpoint
  */
 extern Endpoint endpoint_open(void);
 
-/* Replace this process's variables for a database with the endpoint's. */
+/* Point this process's PG* and database URL variables at the endpoint. */
 extern void endpoint_export(const Endpoint *endpoint);
 
 #endif /* IDEMKEY_CLI_ENDPOINT_H */

@@ -29,6 +29,9 @@
 static const int awaited_signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT,
 									  SIGTERM};
 
+/*
+ * In a new process, start a session, reset signals, and exec "sh -c command".
+ */
 pg_noreturn static void
 become_shell(const char *command)
 {
@@ -62,7 +65,10 @@ kill_a_child(void)
 		   waitpid(child, NULL, 0) == child;
 }
 
-/* This runs with all signals blocked, and exits with the shell's status. */
+/*
+ * Run the shell, kill all that it leaves running, and exit with its status.
+ * All signals must be blocked.
+ */
 pg_noreturn static void
 supervise(const char *command, pid_t parent)
 {
@@ -96,6 +102,7 @@ supervise(const char *command, pid_t parent)
 							: SIGNALLED + WTERMSIG(status));
 }
 
+/* Append output, without NULs and CRs, and keep only the last bytes. */
 static void
 keep_end(StringInfo kept, const char *bytes, ssize_t length)
 {

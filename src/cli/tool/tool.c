@@ -33,12 +33,12 @@ typedef struct ToolRun
 	const Flags *options;
 	Endpoint endpoint;
 	ShellResult result;
-	const char *refused; /* what it or the server was kept from, or NULL */
+	const char *refused; /* addresses that the fence refused, or NULL */
 } ToolRun;
 
 /*
- * Give the command the caller's state and the scratch server's address, and
- * keep it from any other address.
+ * In the tool's process: close our files, restore the user's umask, export the
+ * scratch server's address, block any other address, and enter the run folder.
  */
 static void
 prepare_process(const void *arg)
@@ -60,6 +60,7 @@ prepare_process(const void *arg)
 	}
 }
 
+/* Disconnect, stop the scratch server, and discard its copies. */
 static void
 release_server(PGconn *connection)
 {
@@ -69,6 +70,9 @@ release_server(PGconn *connection)
 	scratch_stop();
 }
 
+/*
+ * Fail, and quote the tool's output.  "hint" is empty or ends with a newline.
+ */
 pg_noreturn static void
 fail_with_output(const ToolRun *run, const char *problem, const char *hint)
 {
@@ -78,6 +82,10 @@ fail_with_output(const ToolRun *run, const char *problem, const char *hint)
 		 *output != '\0' ? "Its output:\n" : "It had no output.", output);
 }
 
+/*
+ * Fail if the tool timed out, failed or never connected.  Also warn of any
+ * connection that the fence refused.
+ */
 static void
 check_result(const ToolRun *run, bool has_connected)
 {
@@ -109,7 +117,10 @@ check_result(const ToolRun *run, bool has_connected)
 		fail_with_output(run, problem, hint);
 }
 
-/* A tool that has a database setting of its own would migrate that database. */
+/*
+ * Fail if we cannot block the tool's other connections, unless the user allows
+ * them.  A tool with a database setting of its own would migrate that database.
+ */
 static void
 require_fence(const Flags *options)
 {
@@ -122,6 +133,7 @@ require_fence(const Flags *options)
 			obstacle);
 }
 
+/* List the files of all the histories, and clear each one's "change". */
 static Array
 all_files(const Array *histories)
 {
@@ -142,6 +154,9 @@ all_files(const Array *histories)
 	return files;
 }
 
+/*
+ * Read the files that the version table names, and clear is_code in all files.
+ */
 static void
 read_noted_files(const Array *files)
 {
@@ -156,8 +171,9 @@ read_noted_files(const Array *files)
 }
 
 /*
- * Did the tool only mark migrations as applied?  A single one may have been
- * taken for the set-up, if it creates the version table.
+ * Did the tool only mark migrations as applied?  We need more than one to say
+ * so, since a single migration that creates the version table may have been
+ * taken for the set-up.
  */
 static bool
 is_faked(const Transcript *transcript)

@@ -8,8 +8,9 @@
 #include "cli/base/array.h"
 
 /*
- * "ran" is the result of cut_transcript(), which we may add to.  "candidates"
- * are all the MigrationFiles in the user's paths.
+ * Account for the migrations that the tool was not seen to run.  "ran" is the
+ * result of cut_transcript(), which we may add to.  "candidates" are all the
+ * MigrationFiles in the user's paths.
  */
 extern void unseen_account_for(Array *ran, const Array *candidates);
 
