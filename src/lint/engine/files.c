@@ -40,6 +40,7 @@ files_of_script(const text *script, const char *name)
 		make_file(name, VARDATA_ANY(script), VARSIZE_ANY_EXHDR(script))));
 }
 
+/* Return the Field that has this key, or NULL. */
 static const Field *
 find_member(const List *members, const char *key)
 {
@@ -53,6 +54,7 @@ find_member(const List *members, const char *key)
 	return NULL;
 }
 
+/* Read a file's "recorded" array as a List of Recorded statements. */
 static List *
 read_recorded(const Field *field)
 {
@@ -78,6 +80,7 @@ read_recorded(const Field *field)
 	return all;
 }
 
+/* Store one member of a file's JSON object, other than its name and script. */
 static void
 read_property(LintFile *file, const Field *field)
 {
@@ -116,6 +119,7 @@ read_property(LintFile *file, const Field *field)
 			"name, script, deploy, role, runner, transaction and edited");
 }
 
+/* Make a LintFile from one element of the "files" argument. */
 static LintFile *
 read_file(const Field *field)
 {
@@ -138,7 +142,10 @@ read_file(const Field *field)
 	return file;
 }
 
-/* Open a file's Script.  Options override the file's own directives. */
+/*
+ * Open a file's Script.  Options override the file's own directives.  Sets
+ * *ignored to the rules that the options turn off for the file.
+ */
 void
 file_open(const LintFile *file, const Options *options, Script *script,
 		  RuleSet *ignored)
@@ -165,6 +172,7 @@ file_open(const LintFile *file, const Options *options, Script *script,
 	*ignored = own.ignored;
 }
 
+/* Does a down file have a statement, and no syntax error? */
 static bool
 file_can_undo(const LintFile *file, const Options *options)
 {
@@ -182,6 +190,7 @@ file_can_undo(const LintFile *file, const Options *options)
 	return can_undo;
 }
 
+/* Return the file at this position if the down file undoes it, or else NULL. */
 static LintFile *
 undone_at(const List *files, const LintFile *down, int position)
 {
@@ -211,6 +220,7 @@ undone_by_name(const List *files, const LintFile *down)
 	return up;
 }
 
+/* Do both files name a deploy, and the same one? */
 static bool
 same_deploy(const LintFile *a, const LintFile *b)
 {

@@ -21,7 +21,7 @@ typedef struct LintFile
 	bool was_run;
 	List *observed;
 	bool is_recorded;
-	bool is_unseen; /* did the tool pass it over? */
+	bool is_unseen; /* under --run, did the tool skip it? */
 	List *recorded;
 
 	int position;

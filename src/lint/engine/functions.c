@@ -40,6 +40,7 @@ add_text(Row *row, const char *value)
 	row->values[row->width++] = value ? CStringGetTextDatum(value) : 0;
 }
 
+/* Add four columns: the rule's name, hazard, severity and effort. */
 static void
 add_rule(Row *row, const Rule *rule, Severity severity)
 {
@@ -49,6 +50,7 @@ add_rule(Row *row, const Rule *rule, Severity severity)
 	add_text(row, rule->effort);
 }
 
+/* Append a full row to the function's result set. */
 static void
 return_row(ReturnSetInfo *set, Row *row)
 {
@@ -56,6 +58,7 @@ return_row(ReturnSetInfo *set, Row *row)
 	tuplestore_putvalues(set->setResult, set->setDesc, row->values, row->nulls);
 }
 
+/* Append a finding to the result set, with its fix in the runner's form. */
 static void
 return_finding(const FindingRow *finding, void *set)
 {
@@ -74,6 +77,7 @@ return_finding(const FindingRow *finding, void *set)
 	return_row(set, &row);
 }
 
+/* Lint the deploys, and return the findings as a materialized set. */
 static Datum
 return_findings(FunctionCallInfo fcinfo, const List *deploys,
 				const Options *options)
@@ -83,6 +87,7 @@ return_findings(FunctionCallInfo fcinfo, const List *deploys,
 	return (Datum) 0;
 }
 
+/* SQL function: lint one script, as a deploy of its own. */
 Datum
 idemkey_lint(PG_FUNCTION_ARGS)
 {
@@ -95,6 +100,7 @@ idemkey_lint(PG_FUNCTION_ARGS)
 	return return_findings(fcinfo, files_of_script(script, name), &options);
 }
 
+/* SQL function: lint the files of a JSON array. */
 Datum
 idemkey_lint_files(PG_FUNCTION_ARGS)
 {
@@ -105,6 +111,7 @@ idemkey_lint_files(PG_FUNCTION_ARGS)
 	return return_findings(fcinfo, files_read(files, &options), &options);
 }
 
+/* SQL function: return one row for each rule. */
 Datum
 idemkey_list_lint_rules(PG_FUNCTION_ARGS)
 {

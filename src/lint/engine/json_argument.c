@@ -22,6 +22,7 @@ make_field(const char *key, const char *path, JsonbValue value)
 	return field;
 }
 
+/* Make the Field for a whole argument.  "path" names it in messages. */
 Field *
 field_root(Jsonb *jsonb, const char *path)
 {
@@ -32,6 +33,7 @@ field_root(Jsonb *jsonb, const char *path)
 	return make_field(NULL, path, value);
 }
 
+/* Return a field's value as JSON text. */
 static char *
 field_json(const Field *field)
 {
@@ -40,6 +42,7 @@ field_json(const Field *field)
 	return JsonbToCString(NULL, &jsonb->root, VARSIZE(jsonb));
 }
 
+/* Raise the error "<path> must be <expected>, not <value>". */
 void
 field_invalid(const Field *field, const char *expected)
 {
@@ -51,6 +54,9 @@ field_invalid(const Field *field, const char *expected)
 				   json, json[length] ? "..." : ""));
 }
 
+/*
+ * Raise an error for an unknown key.  "keys" lists the valid ones, for a hint.
+ */
 void
 field_unknown(const Field *field, const char *keys)
 {
@@ -59,6 +65,7 @@ field_unknown(const Field *field, const char *keys)
 			errhint("The keys here are %s.", keys));
 }
 
+/* Return a member's path for messages: object.key, or object["key"]. */
 static const char *
 member_path(const Field *object, const char *key)
 {
@@ -101,6 +108,7 @@ field_members(const Field *field)
 	return members;
 }
 
+/* List an array's elements as Fields.  Any other value is an error. */
 List *
 field_elements(const Field *field)
 {
@@ -176,7 +184,7 @@ field_string(const Field *field)
 	return pnstrdup(field->value.val.string.val, field->value.val.string.len);
 }
 
-/* The text of any scalar */
+/* Return a string, a number or a boolean as text. */
 char *
 field_scalar(const Field *field)
 {

@@ -18,6 +18,7 @@ typedef struct FilePattern
 	FileOptions options;
 } FilePattern;
 
+/* Read a transaction setting: "auto", "on", "off" or a boolean. */
 TransactionSetting
 options_read_transaction(const Field *field)
 {
@@ -31,6 +32,7 @@ options_read_transaction(const Field *field)
 						"\"auto\", \"on\", \"off\" or a boolean");
 }
 
+/* Return the runner that a field names, or raise an error. */
 const Runner *
 options_read_runner(const Field *field)
 {
@@ -44,6 +46,7 @@ options_read_runner(const Field *field)
 	field_invalid(field, psprintf("one of %s", join_strings(names, ", ")));
 }
 
+/* Like rules_named(), but an unknown name is an error in "field". */
 static RuleSet
 find_rules(const char *name, const Field *field)
 {
@@ -57,6 +60,7 @@ find_rules(const char *name, const Field *field)
 	return named;
 }
 
+/* Read a list of rules and hazards as a set of rules. */
 static RuleSet
 read_rules(const Field *field)
 {
@@ -68,7 +72,9 @@ read_rules(const Field *field)
 }
 
 /*
- * A rule's own entry overrides that of its hazard, in whatever order they are.
+ * Apply the "severity" option to an array indexed by RuleId.  A rule's own
+ * entry overrides its hazard's, whichever comes first.  The severity of
+ * syntax-error cannot be changed.
  */
 static void
 read_severities(Severity *severities, const Field *field)
@@ -100,6 +106,7 @@ read_row_count(const Field *field)
 	return strtod(digits, NULL);
 }
 
+/* Read an object of variables as a List of DefElems. */
 static List *
 read_variables(const Field *field)
 {
@@ -117,7 +124,8 @@ read_variables(const Field *field)
 
 /*
  * Read names such as "table.column", which may have a schema in front.  "parts"
- * is their length without it.  Each becomes a List of Strings.
+ * is the number of parts without the schema.  Each name becomes a List of
+ * Strings.
  */
 static List *
 read_dotted_names(const List *fields, int parts, const char *expected)
@@ -139,6 +147,7 @@ read_dotted_names(const List *fields, int parts, const char *expected)
 	return names;
 }
 
+/* Read a description of how to recover, which must not be blank. */
 static const char *
 read_recovery(const Field *field)
 {
@@ -173,6 +182,7 @@ read_file_option(FileOptions *options, const Field *field)
 					  "ignore, phase, recovery, transaction and backfilled");
 }
 
+/* Read one member of "files": a path pattern and the options for its files. */
 static FilePattern *
 read_pattern(const Field *field)
 {
@@ -208,6 +218,7 @@ check_command_key(const Field *field)
 				 (char *) llast(keys[1])));
 }
 
+/* Store one top-level member of the options. */
 static void
 read_option(Options *options, const Field *field)
 {
@@ -236,7 +247,7 @@ read_option(Options *options, const Field *field)
 		check_command_key(field);
 }
 
-/* NULL gives the defaults. */
+/* Read the options argument.  NULL gives the defaults. */
 Options
 options_read(Jsonb *jsonb)
 {
@@ -252,6 +263,7 @@ options_read(Jsonb *jsonb)
 	return options;
 }
 
+/* Apply "top" over a file's options: lists merge, and other values replace. */
 static void
 overlay(FileOptions *options, const FileOptions *top)
 {

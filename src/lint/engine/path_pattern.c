@@ -13,7 +13,7 @@
 
 #include "lint/engine/path_pattern.h"
 
-/* Split a path into C strings, dropping "."  and empty components. */
+/* Split a path into C strings, dropping "." and empty components. */
 List *
 path_components(const char *path)
 {
@@ -29,7 +29,10 @@ path_components(const char *path)
 	return components;
 }
 
-/* Compare exactly first, so that a name with brackets matches itself. */
+/*
+ * Does a name match a glob?  We try equality first, so that a name with
+ * brackets matches itself.
+ */
 static bool
 component_matches(const char *glob, const char *name)
 {
