@@ -29,7 +29,7 @@
 
 #define BATCH_ROWS 1000
 
-/* Return the first column of the table's primary key, or NULL. */
+/* Return the primary key's first column, or NULL if none or it is an array. */
 static const Column *
 batch_key(const Table *table)
 {
@@ -39,7 +39,10 @@ batch_key(const Table *table)
 	return first != NULL && !first->type.array ? first : NULL;
 }
 
-/* Can an UPDATE of the table fire a rule, or a trigger of this level? */
+/*
+ * Can an UPDATE of the table fire a rule or a statement trigger?  With
+ * for_rows_too, row triggers count as well.
+ */
 static bool
 has_update_hook(const Table *table, bool for_rows_too)
 {
@@ -62,7 +65,10 @@ has_update_hook(const Table *table, bool for_rows_too)
 	return false;
 }
 
-/* Batching by ctid would miss a row that the application moves meanwhile. */
+/*
+ * Say why no UPDATE of this table can be batched, or return NULL.  We need a
+ * primary key: batching by ctid would miss a row that is moved meanwhile.
+ */
 static const char *
 table_obstacle(const Model *model, const Script *script, const Table *table)
 {
@@ -77,7 +83,10 @@ table_obstacle(const Model *model, const Script *script, const Table *table)
 	return NULL;
 }
 
-/* Could batches of UPDATE stand for a rewrite, which fires no trigger? */
+/*
+ * Say why batches of UPDATE cannot replace a rewrite of the table, or return
+ * NULL.  Unlike UPDATE, a rewrite fires no trigger and ignores row security.
+ */
 const char *
 backfill_obstacle(const Model *model, const Script *script, const Table *table)
 {
@@ -132,6 +141,9 @@ fix_batches(Fix *fix, const Table *table, const char *alias, const char *update,
 	fix_sql(fix, "DO %s\n%s %s;", quote, body, quote);
 }
 
+/*
+ * Return a table's topmost ancestor, or the table itself if it has no parent.
+ */
 static const Table *
 root_of(const Table *table)
 {
@@ -140,7 +152,10 @@ root_of(const Table *table)
 	return table;
 }
 
-/* Only an ordinary table is sure not to show us the target's own rows. */
+/*
+ * Say why the tables and CTEs that an UPDATE reads prevent batching, or return
+ * NULL.  Anything but another ordinary table might show the target's own rows.
+ */
 static const char *
 sources_obstacle(Model *model, const Table *target, UpdateStmt *update)
 {
@@ -184,9 +199,10 @@ is_self_contained(Model *model, FuncCall *call)
 }
 
 /*
- * A volatile function may give each row a value, as in SET token =
- * gen_random_uuid().  Anywhere else it would choose anew in each batch, and so
- * would a LIMIT or a window function that has to break ties.
+ * Say why an UPDATE's expressions could give other results in batches, or
+ * return NULL.  A volatile function may give each row a value, as in SET token
+ * = gen_random_uuid().  Anywhere else it would choose anew in each batch, and
+ * so would a LIMIT or a window function that has to break ties.
  */
 static const char *
 evaluation_obstacle(Model *model, UpdateStmt *update)
@@ -212,6 +228,7 @@ evaluation_obstacle(Model *model, UpdateStmt *update)
 	return NULL;
 }
 
+/* Is the column in the UPDATE's SET list? */
 static bool
 assigns(const UpdateStmt *update, const char *column)
 {
@@ -221,6 +238,7 @@ assigns(const UpdateStmt *update, const char *column)
 	return false;
 }
 
+/* Say why an UPDATE's SET list prevents batching, or return NULL. */
 static const char *
 assignments_obstacle(const Table *table, const UpdateStmt *update)
 {

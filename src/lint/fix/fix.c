@@ -9,6 +9,7 @@
 #include "lint/fix/fix.h"
 #include "lint/report/strings.h"
 
+/* Return an empty Fix. */
 Fix
 fix_begin(void)
 {
@@ -18,6 +19,7 @@ fix_begin(void)
 	return fix;
 }
 
+/* End the fix's last line, if that is unfinished. */
 static void
 begin_line(Fix *fix)
 {
@@ -97,8 +99,8 @@ fix_no_transaction(Fix *fix)
  * before the index's name.
  *
  * With IF NOT EXISTS a valid index may be there, and must stay.  A runner that
- * needs a file for each statement would repeat only the build, so there the
- * user has to do it.
+ * needs a file for each statement would repeat only the build, so there a
+ * comment tells the user to drop the index.
  */
 const char *
 fix_prepare_build(Fix *fix, const Script *script, const char *index,
@@ -180,7 +182,10 @@ dollar_quote(const char *body, const char *tag)
 	return quote;
 }
 
-/* Return the word for what follows "a later", to mean another transaction. */
+/*
+ * Return "deploy" or "migration": whichever gets a transaction of its own under
+ * the script's runner.  Messages put the word after "a later".
+ */
 const char *
 later_transaction(const Script *script)
 {

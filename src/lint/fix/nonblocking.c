@@ -17,6 +17,7 @@
 #include "lint/model/lookup.h"
 #include "lint/model/unique_keys.h"
 
+/* Advise downtime, or swapping in a copy, for work that has no safe form. */
 static void
 advise_on_copy(Rollout *rollout, const Table *table)
 {
@@ -28,6 +29,7 @@ advise_on_copy(Rollout *rollout, const Table *table)
 		table_sql(table));
 }
 
+/* Is it a primary key or a unique constraint? */
 static bool
 is_key(ConstrType type)
 {
@@ -145,6 +147,7 @@ rollout_slow_command(Rollout *rollout, Table *table, const AlterTableCmd *cmd,
 	return true;
 }
 
+/* Add the safe form of ALTER TABLE, one subcommand at a time. */
 static void
 rollout_alter_table(Rollout *rollout, const AlterTableStmt *statement,
 					const Work *work)
@@ -197,6 +200,7 @@ rollout_concurrently(Rollout *rollout, Stage stage, int position)
 				snippet_sql(snippet_from(rollout->statement, position)));
 }
 
+/* Add the safe form of REINDEX, which is REINDEX CONCURRENTLY. */
 static void
 rollout_reindex(Rollout *rollout)
 {
@@ -207,6 +211,9 @@ rollout_reindex(Rollout *rollout)
 									 : 2);
 }
 
+/*
+ * Add the safe form of REFRESH MATERIALIZED VIEW, which needs a unique index.
+ */
 static void
 rollout_refresh(Rollout *rollout, const Table *view)
 {
@@ -224,6 +231,7 @@ rollout_refresh(Rollout *rollout, const Table *view)
 						 snippet_find(rollout->statement, "view") + 1);
 }
 
+/* Advise on alternatives to VACUUM FULL and CLUSTER. */
 static void
 advise_on_reorganizing(Rollout *rollout, const Table *table)
 {

@@ -24,6 +24,7 @@ recipe_keyword(const Object *object)
 	return asc_toupper(noun, strlen(noun));
 }
 
+/* Add a recovery directive that says to restore "lost" from a backup. */
 void
 recipe_recovery(Fix *fix, const char *lost)
 {
@@ -97,6 +98,7 @@ recipe_not_null(Fix *fix, const Column *column)
 	fix_sql(fix, "ALTER TABLE %s DROP CONSTRAINT %s;", table, check);
 }
 
+/* Is the statement an ALTER TABLE whose only subcommand is SET NOT NULL? */
 static bool
 only_sets_not_null(const Step *step)
 {
@@ -108,7 +110,8 @@ only_sets_not_null(const Step *step)
 
 /*
  * Return the fix for a step that forbids nulls too early.  recipe_not_null()
- * can replace SET NOT NULL, but not a check or a key.  "step" may be NULL.
+ * can replace SET NOT NULL, but not a CHECK constraint or a key.  "step" may be
+ * NULL.
  */
 const char *
 recipe_require(const char *preface, const Column *column, const Step *step)

@@ -77,9 +77,9 @@ once_by_marker(const Deploy *deploy, const Change *change)
 }
 
 /*
- * Return the fix for an update or insert that would be repeated, or NULL.  A
- * test for an insert's own rows would not do: the table may rightly have some
- * rows like them already.
+ * Return the fix for an update or insert that would be repeated, or NULL.  We
+ * cannot just test whether an insert's rows exist, since the table may rightly
+ * have equal rows already.
  */
 const char *
 fix_repeated_write(const Deploy *deploy, const Change *change)
@@ -91,6 +91,7 @@ fix_repeated_write(const Deploy *deploy, const Change *change)
 											   : NULL;
 }
 
+/* Return a statement with words inserted at a location, and a semicolon. */
 static const char *
 spliced(const char *text, int location, const char *words)
 {
@@ -119,6 +120,7 @@ fix_index_build(const Deploy *deploy, const char *name)
 	return fix.text.data;
 }
 
+/* Return the fix that lets the step's CREATE INDEX run twice, or NULL. */
 static const char *
 repeatable_index(const Deploy *deploy, const Object *index)
 {
@@ -139,6 +141,7 @@ repeatable_index(const Deploy *deploy, const Object *index)
 	return fix.text.data;
 }
 
+/* Return the fix for an index or constraint that has no name, or NULL. */
 const char *
 fix_unnamed(const Deploy *deploy, const Change *change)
 {
@@ -156,6 +159,7 @@ fix_unnamed(const Deploy *deploy, const Change *change)
 	return fix.text.data;
 }
 
+/* Is the statement an ALTER TABLE that only adds the change's column? */
 static bool
 adds_one_column(Node *tree, const Change *change)
 {

@@ -22,7 +22,10 @@
 #include "lint/model/type.h"
 #include "lint/report/strings.h"
 
-/* Is a user of the column its NOT NULL, or the index of one of its keys? */
+/*
+ * Is "user", which depends on the column, its NOT NULL constraint or the index
+ * of one of its keys?  We need not list those separately.
+ */
 static bool
 is_implied(const Column *column, const Object *user)
 {
@@ -65,7 +68,7 @@ attachments(const Column *column)
 	return found;
 }
 
-/* If the recipe cannot be written, add a comment that says why. */
+/* If the recipe cannot be written, add a comment on why, and return true. */
 static bool
 explain_obstacle(Fix *fix, Model *model, const Script *script,
 				 const Column *column)
@@ -90,7 +93,7 @@ explain_obstacle(Fix *fix, Model *model, const Script *script,
 	return true;
 }
 
-/* Add the new column, which is "column" under another name. */
+/* Write the expand file that adds the new column, with any default. */
 static void
 add_copy(Fix *fix, const Column *copy)
 {
@@ -106,6 +109,9 @@ add_copy(Fix *fix, const Column *copy)
 				name, quote_literal_cstr(copy->default_value->text));
 }
 
+/*
+ * Write the deploys that set the new column to "value", and add any NOT NULL.
+ */
 static void
 fill_copy(Fix *fix, const Column *copy, const char *value)
 {
@@ -120,7 +126,10 @@ fill_copy(Fix *fix, const Column *copy, const char *value)
 		recipe_not_null(fix, copy);
 }
 
-/* The model has the column under its new name. */
+/*
+ * Return the recipe, or else advice, for renaming a column.  The model already
+ * has the column under its new name.
+ */
 const char *
 recipe_rename_column(Model *model, const Script *script, const Column *column,
 					 const char *old_name)
@@ -175,8 +184,8 @@ retype_conversion(const Step *step, const Column *column)
 }
 
 /*
- * Keep the copy current with a trigger.  It keeps the migration's time zone and
- * search path, on which the conversion may depend.
+ * Keep the new column current with a trigger.  The trigger's function keeps the
+ * migration's time zone and search path, on which the conversion may depend.
  */
 static void
 add_trigger(Fix *fix, const Column *copy, const char *name,
@@ -205,8 +214,9 @@ add_trigger(Fix *fix, const Column *copy, const char *name,
 }
 
 /*
- * The model has the column with its new type.  "conversion" is from
- * retype_conversion(), and may be NULL.
+ * Return the recipe, or else advice, for changing a column's type.  The model
+ * already has the new type.  "conversion" is from retype_conversion(), and may
+ * be NULL.
  */
 const char *
 recipe_retype_column(Model *model, const Script *script, const Column *column,

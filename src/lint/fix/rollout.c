@@ -26,6 +26,7 @@ static const struct
 	[STAGE_TIDY] = {"drop the proofs"},
 };
 
+/* Make an empty Rollout for the deploy's current statement. */
 Rollout *
 rollout_begin(const Deploy *deploy)
 {
@@ -41,12 +42,14 @@ rollout_begin(const Deploy *deploy)
 	return rollout;
 }
 
+/* Has anything been written to this stage? */
 static bool
 has_stage(const Rollout *rollout, Stage stage)
 {
 	return rollout->stages[stage].text.len > 0;
 }
 
+/* Is the stage in use, and the first of a deploy? */
 static bool
 begins_deploy(const Rollout *rollout, Stage stage)
 {
@@ -58,6 +61,7 @@ begins_deploy(const Rollout *rollout, Stage stage)
 	return true;
 }
 
+/* Join the stages into one fix, which is only comments if there is advice. */
 const char *
 rollout_text(const Rollout *rollout)
 {
@@ -86,6 +90,7 @@ rollout_text(const Rollout *rollout)
 						 fix.text.data);
 }
 
+/* Does this subcommand of ALTER TABLE cause the Work? */
 bool
 command_causes(const AlterTableCmd *cmd, const Work *work)
 {

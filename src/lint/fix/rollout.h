@@ -20,7 +20,7 @@ typedef enum Stage
 	STAGE_BUILD,   /* outside a transaction */
 	STAGE_RELEASE, /* drop keys that are being replaced */
 	STAGE_FINISH,  /* change the catalog, relying on all the above */
-	STAGE_TIDY,	   /* drop the checks added to avoid scans */
+	STAGE_TIDY,	   /* drop the CHECKs added to avoid scans */
 	STAGE_COUNT
 } Stage;
 
@@ -33,7 +33,7 @@ typedef struct Rollout
 	Fix stages[STAGE_COUNT];
 	List *required;	   /* Columns already made NOT NULL */
 	List *assignments; /* the SET list of the backfill */
-	Fix advice; /* what the SQL leaves undone; if any, all becomes advice */
+	Fix advice; /* work left undone; if any, the whole fix becomes advice */
 } Rollout;
 
 /* A constraint that the statement adds */

@@ -37,6 +37,9 @@ backfill(Rollout *rollout, const char *column, const char *value)
 		lappend(rollout->assignments, psprintf("%s = %s", column, value));
 }
 
+/*
+ * Write the UPDATE for the assignments collected so far, batched if possible.
+ */
 void
 rollout_backfill(Rollout *rollout, const Table *table)
 {
@@ -58,7 +61,9 @@ rollout_backfill(Rollout *rollout, const Table *table)
 	}
 }
 
-/* The parser gives DEFERRABLE and the like as constraints of their own. */
+/*
+ * Is it DEFERRABLE or the like, which the parser makes a separate Constraint?
+ */
 static bool
 is_attribute(const Constraint *constraint)
 {
@@ -85,6 +90,7 @@ clause_at(const NewColumn *added, int location)
 		snippet_position(added->command, location));
 }
 
+/* Return the new column's first constraint of this type, or NULL. */
 static const Constraint *
 find_constraint(const NewColumn *added, ConstrType type)
 {
@@ -94,6 +100,7 @@ find_constraint(const NewColumn *added, ConstrType type)
 	return NULL;
 }
 
+/* Return the SQL of the new column's DEFAULT expression, or NULL. */
 static const char *
 default_expression(const NewColumn *added)
 {
@@ -149,6 +156,7 @@ default_then_backfill(Rollout *rollout, const NewColumn *added,
 			 psprintf("coalesce(%s, %s)", added->name, value));
 }
 
+/* Fill a serial or identity column from a new sequence. */
 static void
 rollout_numbering(Rollout *rollout, const NewColumn *added)
 {

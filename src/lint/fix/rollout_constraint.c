@@ -3,8 +3,8 @@
  *		Adding a constraint without scanning the table under a strong lock.
  *
  * NOT VALID applies to new rows at once, and VALIDATE CONSTRAINT scans the old
- * ones under a lock that allows writes.  A validated check also lets the server
- * skip any later scan for something that the check implies.
+ * ones under a lock that allows writes.  A validated CHECK constraint also lets
+ * the server skip any later scan for something that the constraint implies.
  */
 #include "postgres.h"
 
@@ -16,6 +16,7 @@
 #include "lint/fix/rollout.h"
 #include "lint/model/lookup.h"
 
+/* Add a constraint NOT VALID, and validate it in a later stage. */
 static void
 add_then_validate(Rollout *rollout, const Table *table, const char *name,
 				  const char *body)
@@ -29,8 +30,8 @@ add_then_validate(Rollout *rollout, const Table *table, const char *name,
 }
 
 /*
- * Add and validate a temporary check, so that a statement which the caller puts
- * in STAGE_FINISH needs no scan.
+ * Add and validate a temporary CHECK constraint, so that a statement which the
+ * caller puts in STAGE_FINISH needs no scan.
  */
 void
 rollout_proof(Rollout *rollout, const Table *table, const char *name,
@@ -55,6 +56,7 @@ rollout_own_backfill(Rollout *rollout, const Table *table, const char *column)
 					table_sql(table), column);
 }
 
+/* Add the safe form of SET NOT NULL: first validate an equivalent CHECK. */
 void
 rollout_not_null(Rollout *rollout, const Table *table, const char *name)
 {
@@ -77,6 +79,7 @@ rollout_not_null(Rollout *rollout, const Table *table, const char *name)
 				table_sql(table), quoted);
 }
 
+/* Call add_then_validate() for a table, or for each of its leaf partitions. */
 static void
 validate_on_leaves(Rollout *rollout, const Table *table, const char *name,
 				   const char *body)
@@ -110,6 +113,7 @@ rollout_foreign_key(Rollout *rollout, const NewConstraint *key)
 					table_sql(key->table), quote_identifier(key->name), body);
 }
 
+/* Advise on an exclusion constraint or temporal key, which has no safe form. */
 static void
 advise_on_exclusion(Rollout *rollout, const NewConstraint *exclusion)
 {
@@ -125,6 +129,7 @@ advise_on_exclusion(Rollout *rollout, const NewConstraint *exclusion)
 		table_sql(exclusion->table));
 }
 
+/* Does the key's column list have WITHOUT OVERLAPS? */
 static bool
 is_temporal_key(Snippet body)
 {
@@ -133,6 +138,7 @@ is_temporal_key(Snippet body)
 	return snippet_has(snippet_after(columns, "without"), 0, "overlaps");
 }
 
+/* Return a constraint's given name, or else the one the server would choose. */
 static const char *
 constraint_name(const Rollout *rollout, const Table *table,
 				const Constraint *node, const char *column)

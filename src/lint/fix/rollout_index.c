@@ -25,6 +25,7 @@ typedef struct IndexShape
 	const char *timing;
 } IndexShape;
 
+/* Add CREATE INDEX CONCURRENTLY for one table, with clean-up for a retry. */
 static void
 build_concurrently(Rollout *rollout, const Table *table, const char *name,
 				   const IndexShape *shape)
@@ -121,6 +122,7 @@ build_tree(Rollout *rollout, const Table *table, const char *name,
 		build_concurrently(rollout, table, name, shape);
 }
 
+/* Add the safe form of CREATE INDEX. */
 void
 rollout_index(Rollout *rollout, const IndexStmt *statement, const Work *work)
 {
@@ -138,6 +140,7 @@ rollout_index(Rollout *rollout, const IndexStmt *statement, const Work *work)
 	build_tree(rollout, table, name, &shape);
 }
 
+/* Quote a List of Strings, and join them with commas. */
 static const char *
 column_list(const List *names)
 {
@@ -188,6 +191,7 @@ key_timing(Snippet body)
 	return "";
 }
 
+/* Add the safe form of SET NOT NULL for those named columns that need it. */
 static void
 require_columns(Rollout *rollout, const Table *table, const List *names)
 {
@@ -212,6 +216,7 @@ adopted_columns(Rollout *rollout, const NewConstraint *key)
 	return names;
 }
 
+/* Add the safe form of ADD CONSTRAINT ... USING INDEX. */
 static void
 rollout_adopted_index(Rollout *rollout, const NewConstraint *key)
 {

@@ -2,7 +2,8 @@
  * rollout_partition.c
  *		Adding a partition without scanning it or the default partition.
  *
- * The server skips either scan if a validated check implies its outcome.
+ * The server skips either scan if a validated CHECK constraint implies its
+ * outcome.
  */
 #include "postgres.h"
 
@@ -11,6 +12,7 @@
 
 #include "lint/fix/rollout.h"
 
+/* Write FOR VALUES IN as a condition on "key", or NULL if it includes NULL. */
 static const char *
 list_condition(const char *key, Snippet bound)
 {
@@ -22,6 +24,7 @@ list_condition(const char *key, Snippet bound)
 					snippet_sql(values));
 }
 
+/* Write FOR VALUES FROM ... TO as a condition on the column "key". */
 static const char *
 range_condition(const char *key, Snippet bound)
 {
@@ -126,7 +129,7 @@ rollout_partition(Rollout *rollout, const Table *parent,
 					snippet_sql(rollout->statement));
 	else
 	{
-		/* The user will run the statement later, so do not drop the checks. */
+		/* The user will run the statement later, so keep the CHECKs. */
 		rollout->stages[STAGE_TIDY] = fix_begin();
 		rollout_advice(rollout, "Then this reads no rows: %s;",
 					   snippet_sql(rollout->statement));

@@ -2,9 +2,9 @@
  * runner_files.c
  *		Writing a fix as the files that the migration's runner needs.
  *
- * The checks write fixes for no runner in particular.  Each "-- deploy N:" line
- * begins a file, and our own no-transaction directive says that the file is
- * bare, which means that it must run outside a transaction.  Here we add the
+ * The detectors write fixes for no runner in particular.  Each "-- deploy N:"
+ * line begins a file, and our own no-transaction directive says that the file
+ * is bare, which means that it must run outside a transaction.  Here we add the
  * runner's markers, and split a bare file if the runner would send its
  * statements together.
  *
@@ -40,6 +40,7 @@ starts_with(const char *line, const char *prefix)
 	return strncmp(line, prefix, strlen(prefix)) == 0;
 }
 
+/* Append an empty FixFile.  "title" is its deploy's title, or NULL. */
 static List *
 add_file(List *files, const char *title)
 {
@@ -50,6 +51,7 @@ add_file(List *files, const char *title)
 	return lappend(files, file);
 }
 
+/* Append a statement, or a line of comment, to a FixFile. */
 static void
 add_item(FixFile *file, const char *text, bool is_statement)
 {
@@ -86,6 +88,7 @@ read_comments(List *files, char *comments)
 	return files;
 }
 
+/* Parse a fix into FixFiles.  The first holds what precedes any deploy. */
 static List *
 read_files(const char *fix)
 {
@@ -136,6 +139,7 @@ split_bare_files(const List *files)
 	return split;
 }
 
+/* Add a line to the fix, unless the line is NULL. */
 static void
 add_line(Fix *fix, const char *line)
 {
@@ -161,6 +165,7 @@ write_head(Fix *fix, const Script *script, const FixFile *file)
 		fix_comment(fix, "This needs the same settings as the original file.");
 }
 
+/* Write one FixFile, with the markers and any BEGIN that its runner needs. */
 static void
 write_file(Fix *fix, const Script *script, const FixFile *file)
 {
@@ -199,6 +204,10 @@ runner_can_go_bare(const Runner *runner)
 		   runner->form.bare_advice != NULL;
 }
 
+/*
+ * Rewrite a fix in the form that the site's runner needs.  The fix becomes
+ * advice if its SQL cannot replace the statement, or the runner cannot run it.
+ */
 const char *
 fix_for_runner(const Site *site, RuleId rule, const char *fix)
 {

@@ -112,6 +112,7 @@ snippet_name_end(Snippet snippet, int location)
 	return end;
 }
 
+/* Return the tokens before a position. */
 Snippet
 snippet_before(Snippet snippet, int position)
 {
@@ -119,6 +120,7 @@ snippet_before(Snippet snippet, int position)
 	return snippet;
 }
 
+/* Return the tokens from a position on. */
 Snippet
 snippet_from(Snippet snippet, int position)
 {
@@ -128,6 +130,9 @@ snippet_from(Snippet snippet, int position)
 	return snippet;
 }
 
+/*
+ * Return the tokens after a word, or none if snippet_find() does not find it.
+ */
 Snippet
 snippet_after(Snippet snippet, const char *word)
 {
