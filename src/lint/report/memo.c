@@ -1,6 +1,6 @@
 /*
  * memo.c
- *		Maps in which a check keeps notes on objects until the deploy ends.
+ *		Maps in which a detector keeps notes on objects until the deploy ends.
  *
  * The key has a name as well as an object, because a statement can name a
  * column that the model does not have.
@@ -9,6 +9,7 @@
 
 #include "lint/report/memo.h"
 
+/* Return the value stored for an object and a name, or NULL. */
 void *
 memo_find(Memo *memo, const void *object, const char *name)
 {
@@ -17,6 +18,7 @@ memo_find(Memo *memo, const void *object, const char *name)
 	return value != NULL ? *value : NULL;
 }
 
+/* Store a value, first creating the memo in the deploy's memory if needed. */
 void
 memo_set(Memo **memo, Deploy *deploy, const Object *object, const char *name,
 		 void *value)

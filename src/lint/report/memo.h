@@ -1,6 +1,6 @@
 /*
  * memo.h
- *		Maps in which a check keeps notes on objects until the deploy ends.
+ *		Maps in which a detector keeps notes on objects until the deploy ends.
  */
 #ifndef IDEMKEY_REPORT_MEMO_H
 #define IDEMKEY_REPORT_MEMO_H

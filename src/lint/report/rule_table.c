@@ -17,7 +17,7 @@ const Rule lint_rules[RULE_COUNT] = {
 StaticAssertDecl(RULE_COUNT <= sizeof(RuleSet) * BITS_PER_BYTE,
 				 "a RuleSet needs a bit for each rule");
 
-/* NULL if there is no such rule */
+/* Return the rule of this name, or NULL. */
 const Rule *
 rule_named(const char *name)
 {
