@@ -76,7 +76,7 @@ typedef struct Stall
 
 typedef struct BlockingState
 {
-	int transaction;	/* counts them, as the cause of findings */
+	int transaction;	/* its number, used as a finding's cause */
 	int harmless_locks; /* how many session locks are known to be harmless */
 } BlockingState;
 
@@ -113,8 +113,9 @@ own_lock(Model *model, const Step *step, const Table *table)
 }
 
 /*
- * Find the heaviest Work on a table that the step has itself locked.  Any on a
- * table that may be large comes before that on a small one.
+ * Find the heaviest Work on a table that the step has itself locked.  Work on a
+ * table that may be large outranks Work on a small one.  If there is none, the
+ * Stall's lock is NULL.
  */
 static Stall
 own_stall(const Deploy *deploy, const Step *step)
@@ -180,6 +181,7 @@ held_lock(Model *model, BlockingState *state, const List *locks,
 	return NULL;
 }
 
+/* Append the words that begin a message: what causes the Work. */
 static void
 append_cause(StringInfo message, const Work *work)
 {
@@ -196,6 +198,7 @@ append_cause(StringInfo message, const Work *work)
 									   : fallback);
 }
 
+/* Return the message that says what the Work does, and whom its lock stops. */
 static const char *
 stall_message(const Deploy *deploy, const Stall *stall)
 {
@@ -227,6 +230,7 @@ stall_message(const Deploy *deploy, const Stall *stall)
 	return message->data;
 }
 
+/* Report the step's worst Work that runs under a harmful lock, if any. */
 static void
 check_step(Deploy *deploy, const Step *step, void *arg)
 {
