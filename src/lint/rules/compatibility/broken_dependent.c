@@ -29,6 +29,7 @@ typedef struct DependentSearch
 	const TableTrigger *trigger;
 } DependentSearch;
 
+/* Report that the current trigger uses a removed name, once for each object. */
 static void
 report_broken(DependentSearch *search, RemovedName *removed)
 {
@@ -56,6 +57,7 @@ report_broken(DependentSearch *search, RemovedName *removed)
 		quote_identifier(trigger->name));
 }
 
+/* Did the object really exist, and has nothing taken its name? */
 static bool
 is_gone(const DependentSearch *search, const RemovedName *removed)
 {
@@ -64,7 +66,7 @@ is_gone(const DependentSearch *search, const RemovedName *removed)
 								   removed);
 }
 
-/* Could the object be the one meant?  With no schema given, we assume so. */
+/* Was the removed object in this schema?  If either is unknown, assume so. */
 static bool
 was_in(const RemovedName *removed, const char *schema)
 {
@@ -72,6 +74,7 @@ was_in(const RemovedName *removed, const char *schema)
 		   strcmp(removed->owner->name, schema) == 0;
 }
 
+/* Report a table that the function names, if the deploy has removed it. */
 static void
 check_table(DependentSearch *search, const RangeVar *name)
 {
@@ -86,6 +89,7 @@ check_table(DependentSearch *search, const RangeVar *name)
 			report_broken(search, removed);
 }
 
+/* Report a routine that the function calls, if the deploy has removed it. */
 static void
 check_call(DependentSearch *search, const FuncCall *call)
 {
@@ -124,6 +128,7 @@ lost_column(const DependentSearch *search, const Table *table, const char *name)
 	return NULL;
 }
 
+/* Report a column that the function uses, if the deploy has removed it. */
 static void
 check_column(DependentSearch *search, const UsedColumn *column)
 {
@@ -168,6 +173,7 @@ check_function(DependentSearch *search, Routine *function)
 	return used;
 }
 
+/* Check a trigger's function, and the fields of NEW and OLD that it uses. */
 static void
 check_trigger(DependentSearch *search, const TableTrigger *trigger)
 {
@@ -190,6 +196,7 @@ check_trigger(DependentSearch *search, const TableTrigger *trigger)
 	}
 }
 
+/* Report each removed name that a trigger's function still uses. */
 void
 report_broken_dependents(Deploy *deploy, const RemovedNames *removed_names)
 {

@@ -33,7 +33,7 @@ typedef struct ColumnHistory
 	const char *conversion; /* see retype_conversion() */
 	Site *lost_default;
 	Site *lost_not_null;
-	Site *checked; /* added "check", which is NOT VALID and forbids nulls */
+	Site *checked; /* added "check", a NOT VALID constraint against nulls */
 	const Object *check;
 } ColumnHistory;
 
@@ -53,6 +53,7 @@ typedef struct CompatibilityState
 	List *renamed_labels;
 } CompatibilityState;
 
+/* Find or add the record of what the deploy has done to a column. */
 static ColumnHistory *
 history_of(Deploy *deploy, CompatibilityState *state, Object *column)
 {
@@ -105,6 +106,9 @@ report_required_addition(Deploy *deploy, const Column *column)
 		full_sql_name(&column->object));
 }
 
+/*
+ * Report a renamed enum label.  We withdraw that if the old label comes back.
+ */
 static void
 report_renamed_label(Deploy *deploy, CompatibilityState *state,
 					 const Change *change)
@@ -131,6 +135,7 @@ report_renamed_label(Deploy *deploy, CompatibilityState *state,
 	state->renamed_labels = memo_append(deploy, state->renamed_labels, renamed);
 }
 
+/* Note an added or renamed label, and report a rename of one old code knows. */
 static void
 note_label(Deploy *deploy, CompatibilityState *state, const Change *change)
 {
@@ -141,6 +146,10 @@ note_label(Deploy *deploy, CompatibilityState *state, const Change *change)
 			 change->object);
 }
 
+/*
+ * Report a new column that inserts must set, and note a new constraint that
+ * forbids nulls in a new column.
+ */
 static void
 note_creation(Deploy *deploy, CompatibilityState *state, const Change *change)
 {
@@ -151,7 +160,7 @@ note_creation(Deploy *deploy, CompatibilityState *state, const Change *change)
 		column_is_required((Column *) object))
 		report_required_addition(deploy, (Column *) object);
 
-	/* Note NOT VALID constraints only; the phase checks handle valid ones. */
+	/* Note NOT VALID constraints only; phase detectors handle valid ones. */
 	foreach_object (Object, column, required, OBJECT_COLUMN)
 		if (is_live_column(deploy->model, column) &&
 			object_is_new(deploy->model, column))
@@ -163,6 +172,7 @@ note_creation(Deploy *deploy, CompatibilityState *state, const Change *change)
 		}
 }
 
+/* Note a column's first change of type.  A second one voids the conversion. */
 static void
 note_retype(Deploy *deploy, CompatibilityState *state, const Change *change)
 {
@@ -179,6 +189,7 @@ note_retype(Deploy *deploy, CompatibilityState *state, const Change *change)
 	history->old_type = change->old_type;
 }
 
+/* Note a change that may break old code, to judge it when the deploy ends. */
 static void
 record_change(Deploy *deploy, CompatibilityState *state, const Change *change)
 {
@@ -204,6 +215,7 @@ record_change(Deploy *deploy, CompatibilityState *state, const Change *change)
 		history_of(deploy, state, object)->lost_default = current_site(deploy);
 }
 
+/* Note the names that a step removes, and its changes to columns and labels. */
 static void
 compatibility_step(Deploy *deploy, const Step *step, void *arg)
 {
@@ -234,6 +246,9 @@ type_was_replaced(Deploy *deploy, const RemovedNames *removed_names,
 			   &to.user->object;
 }
 
+/*
+ * Report a change of type that can break old code.  "conversion" may be NULL.
+ */
 static void
 judge_type(Deploy *deploy, const RemovedNames *removed_names, Site *site,
 		   const Column *column, ColumnType old_type, const char *conversion)
@@ -252,6 +267,7 @@ judge_type(Deploy *deploy, const RemovedNames *removed_names, Site *site,
 		   type_sql(column->type), harm);
 }
 
+/* Report a dropped default, if inserts that omit the column may now fail. */
 static void
 judge_default(Deploy *deploy, Site *site, const Column *column)
 {
@@ -269,6 +285,7 @@ judge_default(Deploy *deploy, Site *site, const Column *column)
 		unknown ? "is not known to allow nulls" : "allows no nulls");
 }
 
+/* Report a constraint that forbids nulls in a new column that nothing fills. */
 static void
 judge_check(Deploy *deploy, Site *site, const Column *column,
 			const Object *check)
@@ -286,6 +303,7 @@ judge_check(Deploy *deploy, Site *site, const Column *column,
 		quote_identifier(check->name), full_sql_name(&column->object));
 }
 
+/* Report the deploy's net changes to a column that still exists. */
 static void
 judge_column(Deploy *deploy, const RemovedNames *removed_names,
 			 const ColumnHistory *history)
@@ -330,6 +348,7 @@ judge_replacement(Deploy *deploy, const RemovedNames *removed_names,
 				   NULL);
 }
 
+/* Judge all that was noted against the schema as the deploy leaves it. */
 static void
 compatibility_end_deploy(Deploy *deploy, void *arg)
 {

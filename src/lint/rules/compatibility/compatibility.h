@@ -1,6 +1,6 @@
 /*
  * compatibility.h
- *		The parts of the compatibility check.
+ *		The parts of the compatibility detector.
  */
 #ifndef IDEMKEY_COMPATIBILITY_COMPATIBILITY_H
 #define IDEMKEY_COMPATIBILITY_COMPATIBILITY_H

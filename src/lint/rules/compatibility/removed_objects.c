@@ -38,6 +38,7 @@ labels_lost(const Object *old, const Object *successor)
 	return lost.len > 0 ? lost.data : NULL;
 }
 
+/* Return the rule for dropping or renaming this kind of object. */
 static RuleId
 rule_for(const Object *object)
 {
@@ -53,13 +54,14 @@ rule_for(const Object *object)
 	}
 }
 
+/* Was the name removed by a file that declares the contract phase? */
 static bool
 in_contract(const RemovedName *removed)
 {
 	return removed->site->migration->script.phase == PHASE_CONTRACT;
 }
 
-/* Say what the statement calls an object, if the deploy has renamed it. */
+/* Return ", under its new name X" if the deploy renamed the object, or "". */
 static const char *
 new_name(const RemovedName *removed, const Object *as_found)
 {
@@ -128,6 +130,7 @@ propose_view(Fix *fix, const Object *old, const Object *relation)
 	recipe_drop(fix, list_make1(&view));
 }
 
+/* Return the fix for a rename: a recipe if there is one, or else advice. */
 static const char *
 propose_rename(Model *model, const RemovedName *removed)
 {
@@ -176,7 +179,10 @@ takes_over(const RemovedNames *removed_names, const RemovedName *removed)
 	return other != NULL && other->object->kind == object->kind;
 }
 
-/* Check an object that now has a removed name, for differences that matter. */
+/*
+ * Check the object that has taken a removed name.  We report an enum that has
+ * lost labels, and two columns that have exchanged names.
+ */
 static void
 judge_successor(Deploy *deploy, const RemovedNames *removed_names,
 				RemovedName *removed, const Object *successor)
@@ -235,6 +241,7 @@ judge(Deploy *deploy, const RemovedNames *removed_names, RemovedName *removed)
 	return false;
 }
 
+/* Report the drops and renames of a deploy that break old code. */
 void
 report_removals(Deploy *deploy, const RemovedNames *removed_names)
 {
