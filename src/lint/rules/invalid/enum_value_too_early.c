@@ -45,6 +45,7 @@ forget_labels(LabelState *state)
 	state->uncommitted = NULL;
 }
 
+/* Record a label that the open transaction has added. */
 static void
 remember_label(Deploy *deploy, LabelState *state, const Change *change)
 {
@@ -101,6 +102,7 @@ match_label(LabelSearch *search, const char *label, LiteralType type)
 	}
 }
 
+/* Match a literal, and its elements if it is an array, against new labels. */
 static void
 visit_literal(const char *value, LiteralType type, void *search)
 {
@@ -114,6 +116,7 @@ visit_literal(const char *value, LiteralType type, void *search)
 		match_label(search, element + strspn(element, " "), type);
 }
 
+/* Report a statement that has an uncommitted label among its literals. */
 static void
 check_uses(Deploy *deploy, const Step *step, HTAB *uncommitted)
 {
@@ -144,6 +147,7 @@ check_uses(Deploy *deploy, const Step *step, HTAB *uncommitted)
 			: "");
 }
 
+/* Does the change add a label, or rename one that is still uncommitted? */
 static bool
 adds_label(const LabelState *state, const Change *change)
 {
@@ -153,6 +157,7 @@ adds_label(const LabelState *state, const Change *change)
 					   change->object->name));
 }
 
+/* Check a step's literals, and then record the labels that the step adds. */
 static void
 early_label_step(Deploy *deploy, const Step *step, void *arg)
 {

@@ -16,6 +16,7 @@ top_of_file(Deploy *deploy)
 	return site_at(deploy, deploy->migration, (Place){1, 1});
 }
 
+/* Report a file that is edited, is out of order, or cannot be analysed. */
 static void
 check_file(Deploy *deploy, void *state)
 {
@@ -61,6 +62,7 @@ report_long_name(Deploy *deploy, const char *name)
 		   name, length, kept, name);
 }
 
+/* Report a syntax error, a statement we cannot analyse, or a too long name. */
 static void
 invalid_step(Deploy *deploy, const Step *step, void *state)
 {

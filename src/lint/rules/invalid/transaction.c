@@ -51,6 +51,7 @@ has_other_hazard(const Step *step)
 	return false;
 }
 
+/* Return the fix for a statement that cannot run in a transaction block. */
 static const char *
 outside_block_fix(const Deploy *deploy, const Step *step)
 {
@@ -92,6 +93,7 @@ block_cause(const Deploy *deploy, const TransactionState *state)
 					script->runner->name);
 }
 
+/* Report a statement that must run outside a transaction block, but cannot. */
 static void
 check_outside_block(Deploy *deploy, const Step *step,
 					const TransactionState *state)
@@ -115,6 +117,7 @@ check_outside_block(Deploy *deploy, const Step *step,
 			step->outside_block, script->runner->name);
 }
 
+/* Return the advice for a file that ends transactions itself. */
 static const char *
 own_transactions_fix(const Deploy *deploy)
 {
@@ -136,6 +139,7 @@ own_transactions_fix(const Deploy *deploy)
 									 marker ? marker : FIX_NO_TRANSACTION));
 }
 
+/* Report a COMMIT or ROLLBACK in a DO block, if it would fail there. */
 static void
 check_nested_end(Deploy *deploy, const Step *step,
 				 const TransactionState *state, const char *command)
@@ -189,6 +193,7 @@ check_end(Deploy *deploy, const Step *step, TransactionState *state,
 		state->begin = NULL;
 }
 
+/* Note a BEGIN, or check a statement that ends a transaction. */
 static void
 check_control(Deploy *deploy, const Step *step, TransactionState *state,
 			  const TransactionStmt *control)
@@ -230,6 +235,7 @@ check_after_commit(Deploy *deploy, const Step *step, TransactionState *state)
 	state->commit = NULL;
 }
 
+/* Reset the state for a file, or for a part that has its own transaction. */
 static void
 begin_part(TransactionState *state, bool wrapped, bool in_block)
 {
@@ -251,6 +257,7 @@ end_part(Deploy *deploy, void *arg)
 	*state = (TransactionState){0};
 }
 
+/* Track the open transaction, and check a step against it. */
 static void
 transaction_step(Deploy *deploy, const Step *step, void *arg)
 {
