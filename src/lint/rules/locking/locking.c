@@ -17,6 +17,7 @@ typedef struct LockingState
 	bool timeout_told; /* has lock-timeout been reported in this file? */
 } LockingState;
 
+/* Did the table exist before this deploy, so that running code may use it? */
 static bool
 is_in_use(const Deploy *deploy, const Table *table)
 {
@@ -34,6 +35,7 @@ could_drop_concurrently(const Deploy *deploy, const Change *change)
 		   !table->partitioned;
 }
 
+/* Report a DROP INDEX that could be concurrent.  Returns true if reported. */
 static bool
 check_drop_index(Deploy *deploy, const Step *step, const DropStmt *drop)
 {
@@ -83,8 +85,8 @@ has_default_partition(const Table *table)
 }
 
 /*
- * Check DETACH PARTITION.  CONCURRENTLY is not allowed if there is a default
- * partition.
+ * Report a DETACH PARTITION that could be concurrent, which it cannot be if
+ * there is a default partition.  Returns true if reported.
  */
 static bool
 check_detach(Deploy *deploy, const AlterTableStmt *alter)
@@ -148,6 +150,7 @@ awaited_lock(const Deploy *deploy, const Step *step)
 	return strongest;
 }
 
+/* Report that a step waits for a lock with no lock_timeout. */
 static void
 report_timeout(Deploy *deploy, const Step *step, const TableLock *lock)
 {
@@ -165,6 +168,7 @@ report_timeout(Deploy *deploy, const Step *step, const TableLock *lock)
 											 : "writers");
 }
 
+/* Check a step for prefer-concurrently and lock-timeout. */
 static void
 locking_step(Deploy *deploy, const Step *step, void *arg)
 {
