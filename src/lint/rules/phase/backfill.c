@@ -20,6 +20,7 @@ typedef struct BackfillState
 	bool loop_commits; /* have we seen that COMMIT already? */
 } BackfillState;
 
+/* Report missing-backfill for a column in which the change forbids nulls. */
 static void
 report_unfilled(Deploy *deploy, const Change *change, const Column *column)
 {
@@ -41,6 +42,7 @@ report_unfilled(Deploy *deploy, const Change *change, const Column *column)
 		object_sql_name(table));
 }
 
+/* Report each column in which a change forbids nulls before it is filled. */
 static void
 check_filled(Deploy *deploy, const Change *change)
 {
@@ -51,6 +53,7 @@ check_filled(Deploy *deploy, const Change *change)
 			report_unfilled(deploy, change, column);
 }
 
+/* Report an UPDATE of a whole table, unless it is in a loop that commits. */
 static void
 check_batched(Deploy *deploy, const Step *step, const Change *change,
 			  BackfillState *state)
@@ -72,6 +75,7 @@ check_batched(Deploy *deploy, const Step *step, const Change *change,
 		state->looping = memo_append(deploy, state->looping, finding);
 }
 
+/* Check a step's changes.  A COMMIT in a loop withdraws the loop's findings. */
 static void
 backfill_step(Deploy *deploy, const Step *step, void *arg)
 {

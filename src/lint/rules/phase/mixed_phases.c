@@ -52,6 +52,9 @@ typedef struct MixedState
 	List *requirements;
 } MixedState;
 
+/*
+ * Store a copy of a Backfill under a live table and a name, if it is the first.
+ */
 static void
 remember(Memo **memo, Deploy *deploy, const Table *table, const char *name,
 		 const Backfill *backfill)
@@ -70,8 +73,8 @@ remember(Memo **memo, Deploy *deploy, const Table *table, const char *name,
 }
 
 /*
- * Record that a backfill reads a column.  Until we find a table that is known
- * to have the column, it may belong to any of its candidates.
+ * Record that a backfill reads a column.  We record it for each table that it
+ * may belong to, up to the first that is known to have the column.
  */
 static void
 note_read(Deploy *deploy, MixedState *state, const UsedColumn *column,
@@ -94,6 +97,7 @@ note_read(Deploy *deploy, MixedState *state, const UsedColumn *column,
 	}
 }
 
+/* Record the columns that a statement fills, and the data that it reads. */
 static void
 note_backfill(Deploy *deploy, MixedState *state, const Step *step,
 			  const Change *change)
@@ -126,6 +130,7 @@ note_backfill(Deploy *deploy, MixedState *state, const Step *step,
 	}
 }
 
+/* Does the change fill a table, by UPDATE, INSERT or CREATE TABLE AS? */
 static bool
 is_backfill(const Deploy *deploy, const Change *change)
 {
@@ -141,6 +146,7 @@ is_backfill(const Deploy *deploy, const Change *change)
 			((Table *) change->object)->held_rows);
 }
 
+/* Name a backfill's line, for a message. */
 static const char *
 describe_place(const Deploy *deploy, const Backfill *backfill)
 {
@@ -160,6 +166,7 @@ reader_of(const MixedState *state, const Object *object)
 					: memo_find(state->read, object->owner, ALL_COLUMNS);
 }
 
+/* Report the drop of a table or column that a backfill of this deploy read. */
 static void
 check_drop(Deploy *deploy, const MixedState *state, Object *object)
 {
@@ -201,6 +208,10 @@ already_required(const Model *model, const Column *column)
 	return false;
 }
 
+/*
+ * Report that nulls are forbidden too early.  "reliance" follows "the deploy
+ * that" in the message.
+ */
 static Finding *
 report_required(Deploy *deploy, const Column *column, const char *reliance)
 {
@@ -211,6 +222,7 @@ report_required(Deploy *deploy, const Column *column, const char *reliance)
 		object_describe(&column->object), reliance);
 }
 
+/* Report a column made NOT NULL in the deploy that adds or fills it. */
 static void
 check_required(Deploy *deploy, MixedState *state, const Column *column)
 {
@@ -239,6 +251,7 @@ check_required(Deploy *deploy, MixedState *state, const Column *column)
 			psprintf("fills it, at %s", describe_place(deploy, backfill)));
 }
 
+/* Record a step's backfills, and check its drops and NOT NULLs against them. */
 static void
 mixed_step(Deploy *deploy, const Step *step, void *arg)
 {
@@ -258,6 +271,7 @@ mixed_step(Deploy *deploy, const Step *step, void *arg)
 	}
 }
 
+/* Withdraw findings on new columns that were dropped or now fill themselves. */
 static void
 mixed_end_deploy(Deploy *deploy, void *arg)
 {

@@ -16,6 +16,7 @@
 #include "lint/query/removed_names.h"
 #include "lint/rules/detectors.h"
 
+/* Report a loss of data.  "loss" is the clause that begins the message. */
 static void
 report_loss(Deploy *deploy, Site *site, const Object *object, const char *loss)
 {
@@ -31,6 +32,7 @@ report_loss(Deploy *deploy, Site *site, const Object *object, const char *loss)
 		   is_code ? "no" : "neither a valid down migration nor a");
 }
 
+/* Report a change that empties a table, or that cuts a column's values. */
 static void
 check_change(Deploy *deploy, const Change *change)
 {
@@ -50,6 +52,9 @@ check_change(Deploy *deploy, const Change *change)
 							 type_sql(((Column *) object)->type)));
 }
 
+/*
+ * Note removed names, and check for lost data unless the file can recover it.
+ */
 static void
 recovery_step(Deploy *deploy, const Step *step, void *removed_names)
 {
@@ -69,6 +74,9 @@ held_data(const Object *object)
 	return object->kind == OBJECT_TABLE;
 }
 
+/*
+ * Report a dropped table or column whose file has no way to recover the data.
+ */
 static void
 check_removed(Deploy *deploy, const RemovedNames *removed_names,
 			  RemovedName *removed)

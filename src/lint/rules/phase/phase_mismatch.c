@@ -40,6 +40,9 @@ typedef struct PhaseState
 	List *additions;
 } PhaseState;
 
+/*
+ * Report that "<action> <subject>" belongs to "phase", and not to the file's.
+ */
 static Finding *
 report_mismatch(Deploy *deploy, Site *site, Phase phase, const char *action,
 				const char *subject)
@@ -105,6 +108,7 @@ bound_action(const Model *model, const Step *step, const Change *change)
 	}
 }
 
+/* Report a change that belongs to another phase than the file declares. */
 static void
 check_change(Deploy *deploy, const Step *step, const Change *change,
 			 PhaseState *state)
@@ -128,6 +132,7 @@ check_change(Deploy *deploy, const Step *step, const Change *change,
 	}
 }
 
+/* Check a step's changes, if its file declares a phase. */
 static void
 phase_step(Deploy *deploy, const Step *step, void *arg)
 {
@@ -155,6 +160,9 @@ is_scratch(const Object *object)
 			(table->held_rows || table->persistence == RELPERSISTENCE_TEMP));
 }
 
+/*
+ * Report a drop or rename outside a contract file, unless the name is reused.
+ */
 static void
 check_removed(Deploy *deploy, const RemovedNames *removed_names,
 			  RemovedName *removed)
@@ -167,6 +175,7 @@ check_removed(Deploy *deploy, const RemovedNames *removed_names,
 						removed_names_describe(list_make1(removed)));
 }
 
+/* Withdraw findings on scratch objects, and check the drops and renames. */
 static void
 phase_end_deploy(Deploy *deploy, void *arg)
 {
