@@ -43,6 +43,7 @@ directive_place(const Directive *directive)
 					   directive->token.start);
 }
 
+/* Read "phase NAME".  Like each reader, returns an error message or NULL. */
 static const char *
 read_phase(Directive *directive)
 {
@@ -61,6 +62,7 @@ read_phase(Directive *directive)
 	return NULL;
 }
 
+/* Read "recovery TEXT", which takes the rest of the comment. */
 static const char *
 read_recovery(Directive *directive)
 {
@@ -85,6 +87,7 @@ read_no_transaction(Directive *directive)
 	return NULL;
 }
 
+/* Consume the next token if it is this symbol, and return whether it was. */
 static bool
 skip_symbol(Lexer *lexer, const char *symbol)
 {
@@ -92,6 +95,7 @@ skip_symbol(Lexer *lexer, const char *symbol)
 		   lexer_next(lexer).kind != TOKEN_END;
 }
 
+/* Read "backfilled [SCHEMA.]TABLE.COLUMN, ...". */
 static const char *
 read_backfilled(Directive *directive)
 {
@@ -160,6 +164,7 @@ read_rules(Directive *directive)
 	return ignores;
 }
 
+/* Read "ignore-file RULE, ...". */
 static const char *
 read_ignore_file(Directive *directive)
 {
@@ -170,6 +175,9 @@ read_ignore_file(Directive *directive)
 	return ignores ? NULL : "\"ignore-file\" needs the name of a rule";
 }
 
+/*
+ * Read "ignore RULE, ...", and record where it is, to find its statement later.
+ */
 static const char *
 read_ignore(Directive *directive)
 {
@@ -201,6 +209,9 @@ static const struct
 	{"recovery", read_recovery},
 };
 
+/*
+ * Call the reader of the named directive.  Returns an error message, or NULL.
+ */
 static const char *
 read_arguments(Directive *directive, const char *name)
 {
@@ -219,6 +230,7 @@ read_arguments(Directive *directive, const char *name)
 		   "ignore-file";
 }
 
+/* Apply a comment if it is a directive, or record why it is an invalid one. */
 static void
 read_comment(Directive *directive, bool down)
 {
@@ -250,7 +262,7 @@ read_comment(Directive *directive, bool down)
 	directive->comments->errors = lappend(directive->comments->errors, error);
 }
 
-/* A quick test that lets us skip lexing text which has no directive */
+/* Does the span contain "idemkey"?  If not, we need not lex it. */
 static bool
 mentions_us(const Text *text, Span span)
 {
@@ -301,8 +313,9 @@ comments_read(Comments *comments, const Text *text, Span span, bool down)
 }
 
 /*
- * Return where the comment starts whose first word is at "word", or -1 if no
- * language's comment does.  A URL, or a name with a hyphen, is not one.
+ * Return the start of the comment whose first word is at offset "word", or -1
+ * if no comment opener of any language precedes that word.  The punctuation of
+ * a URL, or of a name with a hyphen, is not an opener.
  */
 static int
 comment_start(const char *data, int word)
@@ -321,7 +334,10 @@ comment_start(const char *data, int word)
 	return start;
 }
 
-/* A SQL comment in a program is usually in a string, and ends with that. */
+/*
+ * Return the end of a comment in a program.  A SQL comment there is usually
+ * inside a string, so it also ends at a quote or a backslash.
+ */
 static int
 comment_end(const Text *program, int start)
 {

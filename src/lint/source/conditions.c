@@ -24,6 +24,7 @@ unknown_condition(const char *name)
 	return (Node *) variable;
 }
 
+/* Wrap a raw query in a SubLink. */
 static Node *
 subquery(SubLinkType type, Node *query)
 {
@@ -70,6 +71,7 @@ test_tree(const Text *body, const Branch *branch)
 		.tree;
 }
 
+/* Return the condition under which a branch runs; not for BRANCH_NOT_LEFT. */
 static Node *
 tested_condition(const Text *body, const Branch *branch)
 {

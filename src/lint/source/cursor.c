@@ -10,6 +10,7 @@
 
 #define MAX_QUOTED 40
 
+/* Return a Cursor at the first token of a text. */
 Cursor
 cursor_over(const Text *text)
 {
@@ -35,6 +36,7 @@ cursor_advance(Cursor *cursor)
 	return token;
 }
 
+/* Record an error, unless there is one already, and move to the end. */
 void
 cursor_fail(Cursor *cursor, int offset, const char *message)
 {
@@ -85,6 +87,7 @@ cursor_expect(Cursor *cursor, const char *words)
 		cursor_unexpected(cursor);
 }
 
+/* Consume an identifier and return its name.  Any other token is an error. */
 char *
 cursor_take_name(Cursor *cursor)
 {

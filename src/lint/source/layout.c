@@ -57,6 +57,7 @@ plain_delimiter(char *pattern)
 	return length > 0 && *pattern != ';' ? pattern : NULL;
 }
 
+/* Do a marker's options include the one that turns the transaction off? */
 static bool
 turns_transaction_off(const Runner *runner, const char *options)
 {
@@ -64,6 +65,7 @@ turns_transaction_off(const Runner *runner, const char *options)
 		   option(options, runner->transaction_option);
 }
 
+/* Make *section describe the forward section that a marker begins. */
 static void
 begin_section(Layout *layout, Section *section, const char *options)
 {
@@ -131,6 +133,7 @@ apply_marker(Layout *layout, Section *section, MarkerKind kind,
 	}
 }
 
+/* Append a copy of *section that stops at offset "end". */
 static void
 add_section(Layout *layout, const Section *section, int end)
 {
@@ -168,7 +171,10 @@ skip_ignored(MarkerScan *scan, const Runner *runner, const char *options)
 						  : scan->length;
 }
 
-/* Give each statement that the runner runs apart a section of its own. */
+/*
+ * Give a section of its own to each statement that the runner runs between two
+ * transactions, as Supabase does with VACUUM.
+ */
 static void
 set_statements_apart(Layout *layout, const Text *text)
 {
@@ -191,6 +197,7 @@ set_statements_apart(Layout *layout, const Text *text)
 	add_section(layout, &section, text->length);
 }
 
+/* Divide a file into sections at its runner's markers. */
 Layout
 layout_read(const Runner *runner, const Text *text)
 {

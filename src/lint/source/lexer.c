@@ -22,6 +22,7 @@ line_end(const char *data, int offset, int end)
 	return offset;
 }
 
+/* Return the byte at this distance from the offset, or NUL past the end. */
 static inline char
 ahead(const Lexer *lexer, int distance)
 {
@@ -30,6 +31,7 @@ ahead(const Lexer *lexer, int distance)
 	return offset < lexer->end ? lexer->data[offset] : '\0';
 }
 
+/* Consume the rest of the text, for a quote or comment that is never closed. */
 static TokenKind
 unterminated(Lexer *lexer)
 {
@@ -37,6 +39,7 @@ unterminated(Lexer *lexer)
 	return TOKEN_UNTERMINATED;
 }
 
+/* Scan a block comment, which may have others nested in it. */
 static TokenKind
 scan_block_comment(Lexer *lexer)
 {
@@ -74,6 +77,10 @@ continue_string(Lexer *lexer)
 	return true;
 }
 
+/*
+ * Scan a string or a quoted name.  "prefix" is the length of any E or U& before
+ * the quote, and "escapes" says whether a backslash escapes the next byte.
+ */
 static TokenKind
 scan_quoted(Lexer *lexer, int prefix, bool escapes)
 {
@@ -94,6 +101,7 @@ scan_quoted(Lexer *lexer, int prefix, bool escapes)
 	return unterminated(lexer);
 }
 
+/* Scan a dollar-quoted string, or a word such as $1. */
 static TokenKind
 scan_dollar(Lexer *lexer)
 {
@@ -119,6 +127,7 @@ scan_dollar(Lexer *lexer)
 	return unterminated(lexer);
 }
 
+/* Scan a keyword or a name, or a quoted token that has the prefix E or U&. */
 static TokenKind
 scan_word(Lexer *lexer)
 {
@@ -169,6 +178,7 @@ scan_symbol(Lexer *lexer)
 	return TOKEN_SYMBOL;
 }
 
+/* Consume and return the next token, which may be a comment. */
 Token
 lexer_next_or_comment(Lexer *lexer)
 {
@@ -197,6 +207,7 @@ lexer_next_or_comment(Lexer *lexer)
 	return token;
 }
 
+/* Consume and return the next token that is not a comment. */
 Token
 lexer_next(Lexer *lexer)
 {
@@ -208,6 +219,7 @@ lexer_next(Lexer *lexer)
 	return token;
 }
 
+/* Return what lexer_next() would, without consuming it. */
 Token
 lexer_peek(const Lexer *lexer)
 {
@@ -230,6 +242,7 @@ lexer_starts_with(Lexer lexer, const char *words)
 	return true;
 }
 
+/* Is the token one of these words, which are separated by spaces? */
 bool
 token_is_any(Token token, const char *words)
 {
@@ -262,7 +275,10 @@ token_name(Token token)
 	return name.data;
 }
 
-/* "phrases" is NULL, or ends with NULL. */
+/*
+ * Does the text start with any of the phrases?  The list is NULL, or ends with
+ * NULL.
+ */
 bool
 lexer_starts_with_any(Lexer lexer, const char *const *phrases)
 {

@@ -60,6 +60,7 @@ token_is_name(Token token)
 	return token.kind == TOKEN_WORD || token.kind == TOKEN_QUOTED_NAME;
 }
 
+/* Is the token the first "length" bytes of "word", in any case? */
 static inline bool
 token_equals(Token token, const char *word, size_t length)
 {

@@ -3,9 +3,9 @@
  *		Guessing which line of a program sent a statement.
  *
  * In any language, a call such as renameColumn("name", "title") shares words
- * with the SQL that it sends.  We take the line that shares the most, where a
- * word counts for less the more lines have it.  Of equal lines we take the
- * first, since the down migration usually comes later.
+ * with the SQL that it sends.  We take the line that shares the most, and give
+ * rare words more weight.  Of equal lines we take the first, since the down
+ * migration usually comes later.
  */
 #include "postgres.h"
 
@@ -97,6 +97,7 @@ only_describes(const char *line, int length)
 	return false;
 }
 
+/* Index which lines of a program have each word. */
 WordIndex *
 word_index_create(const Text *program)
 {
@@ -150,7 +151,7 @@ search(const WordIndex *index, Occurrence key)
 	return low;
 }
 
-/* Raise the scores of the lines that have a word, and add them to a list. */
+/* Raise the score of each line that has a word, and list newly scored lines. */
 static List *
 score_word(WordIndex *index, uint32 word, List *lines)
 {

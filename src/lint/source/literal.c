@@ -17,6 +17,7 @@
 /* Limit on a result of format(), which can double the length at each call */
 #define MAX_FORMATTED (1024 * 1024)
 
+/* Count the leading characters that are among "digits", up to a limit. */
 static int
 count_digits(const char *p, int limit, const char *digits)
 {
@@ -121,6 +122,7 @@ literal_text(const Text *source, Token token)
 
 static Text *evaluate(const Text *source, Lexer *lexer);
 
+/* Append a value as format() would for the conversion 's', 'I' or 'L'. */
 static void
 append_quoted(Text *result, const Text *value, char conversion)
 {
@@ -207,6 +209,7 @@ append_call(Text *result, Lexer *lexer, Token name)
 	return true;
 }
 
+/* Evaluate one operand of ||.  Returns false if it is not constant. */
 static bool
 append_operand(Text *result, Lexer *lexer)
 {

@@ -19,6 +19,7 @@ typedef struct Candidate
 	bool indented;
 } Candidate;
 
+/* Return the offset after any blanks and dashes. */
 static int
 skip_decoration(const MarkerScan *scan, int offset)
 {
@@ -28,6 +29,7 @@ skip_decoration(const MarkerScan *scan, int offset)
 	return offset;
 }
 
+/* Find the next start of a comment.  Returns false if there is none. */
 static bool
 next_candidate(MarkerScan *scan, Candidate *candidate)
 {
@@ -95,6 +97,7 @@ is_in_header(const MarkerScan *scan, int offset)
 	return offset < line - scan->data && (line == end || is_newline(*line));
 }
 
+/* Is the comment where the runner looks for this marker? */
 static bool
 is_in_place(const MarkerScan *scan, const Candidate *candidate,
 			const Marker *marker)
@@ -117,7 +120,10 @@ is_in_place(const MarkerScan *scan, const Candidate *candidate,
 	return true;
 }
 
-/* Return the runner's marker that a Candidate is, and set *end; or NULL. */
+/*
+ * Return the runner's marker that a Candidate matches, or NULL.  Sets *end to
+ * the end of the marker's words.
+ */
 static const Marker *
 find_marker(const MarkerScan *scan, const Runner *runner,
 			const Candidate *candidate, int *end)

@@ -88,6 +88,9 @@ short_message(const char *message)
 	return message;
 }
 
+/*
+ * Convert the parser's error to a Parsed, with its position as a byte offset.
+ */
 static Parsed
 parse_failure(const char *string, const ErrorData *error)
 {
@@ -109,6 +112,7 @@ parse_failure(const char *string, const ErrorData *error)
 	return result;
 }
 
+/* Parse a string, and return the tree of its first statement, or the error. */
 Parsed
 parse_string(const char *string, RawParseMode mode)
 {
@@ -178,6 +182,9 @@ is_too_deep(Node *tree)
 	return error != NULL;
 }
 
+/*
+ * Is the whole token a dummy, which replaces a placeholder that has no value?
+ */
 static bool
 is_dummy(const Text *text, Token token)
 {
@@ -296,6 +303,7 @@ parse_add_alias(const Text *text, int offset)
 	return result;
 }
 
+/* Is any part of the token a dummy? */
 static bool
 has_dummy(const Text *text, Token token)
 {
@@ -339,7 +347,7 @@ parse_long_names(const Text *text)
 	return names;
 }
 
-/* In a list of DefElems; NULL if it is not there */
+/* Return the DefElem of this name in a list, or NULL. */
 DefElem *
 find_option(const List *options, const char *name)
 {

@@ -125,6 +125,7 @@ runner_of_folder(const MigrationPath *file)
 	return plain_runner;
 }
 
+/* Match a path against the runners' patterns, to find its role and version. */
 MigrationPath
 runner_classify(const char *path)
 {
@@ -184,6 +185,7 @@ compare_version_numbers(const char *a, int a_length, const char *b,
 	return order;
 }
 
+/* Compare two versions as text, skipping their separators. */
 static int
 compare_digits(const char *a, const char *a_end, const char *b,
 			   const char *b_end)
@@ -210,6 +212,7 @@ runner_compare_versions(const MigrationPath *a, const MigrationPath *b)
 								   b->version_length);
 }
 
+/* Return a sort key: versioned files, then repeatable ones, then others. */
 static int
 rank(const MigrationPath *file)
 {
@@ -233,6 +236,7 @@ runner_compare_paths(const MigrationPath *a, const MigrationPath *b)
 	return order != 0 ? order : strcmp(a->path, b->path);
 }
 
+/* Are two files in the same migrations folder? */
 bool
 paths_share_history(const MigrationPath *a, const MigrationPath *b)
 {
@@ -240,6 +244,7 @@ paths_share_history(const MigrationPath *a, const MigrationPath *b)
 		   strncmp(a->path, b->path, a->history_length) == 0;
 }
 
+/* Do their paths show that "down" is the down migration of "up"? */
 bool
 runner_undoes(const MigrationPath *down, const MigrationPath *up)
 {

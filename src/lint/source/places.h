@@ -12,7 +12,7 @@ typedef struct Places Places;
 
 extern Places *places_create(const Text *file);
 
-/* The text is the file, or is derived from it. */
+/* Return the place of an offset in the file, or in a Text derived from it. */
 extern Place places_find(Places *places, const Text *text, int offset);
 
 #endif /* IDEMKEY_PLACES_H */

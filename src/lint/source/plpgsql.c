@@ -46,24 +46,30 @@ typedef struct Parser
 
 static void parse_statements(Parser *parser);
 
+/*
+ * Consume the current token if it is one of the words, and say whether it was.
+ */
 static bool
 accept_word(Parser *parser, const char *words)
 {
 	return cursor_accept(&parser->cursor, words);
 }
 
+/* Consume one of the words, or else record a syntax error. */
 static void
 expect(Parser *parser, const char *words)
 {
 	cursor_expect(&parser->cursor, words);
 }
 
+/* Is the current token one of the words, which are separated by spaces? */
 static bool
 at(const Parser *parser, const char *words)
 {
 	return token_is_any(parser->cursor.token, words);
 }
 
+/* Return an empty Extent at the current token. */
 static Extent
 extent_from_here(const Parser *parser)
 {
@@ -72,6 +78,7 @@ extent_from_here(const Parser *parser)
 	return (Extent){parser->cursor.previous.end, {start, start}};
 }
 
+/* End an Extent after the last token that was consumed. */
 static void
 end_extent(const Parser *parser, Extent *extent)
 {
@@ -85,6 +92,7 @@ begin_statement(Parser *parser)
 	*parser->statement = extent_from_here(parser);
 }
 
+/* Make a Fragment of a span.  After an error it is left out of the outline. */
 static Fragment *
 add_fragment(Parser *parser, FragmentKind kind, Span span)
 {
@@ -107,6 +115,7 @@ take(Parser *parser, FragmentKind kind, const char *stops)
 						cursor_take_until(&parser->cursor, stops));
 }
 
+/* Add a condition on what follows.  The caller restores parser->branch. */
 static Branch *
 push_branch(Parser *parser, BranchKind kind, Fragment *test)
 {
@@ -150,6 +159,7 @@ close_compound(Parser *parser, const char *word, const char *label)
 	parser->compound = compound->parent;
 }
 
+/* Parse expressions separated by commas.  Each ends at one of "stops". */
 static void
 parse_expressions(Parser *parser, const char *stops)
 {
@@ -158,6 +168,7 @@ parse_expressions(Parser *parser, const char *stops)
 	while (accept_word(parser, ","));
 }
 
+/* Parse the variables that are assigned to, separated by commas. */
 static void
 parse_targets(Parser *parser)
 {
@@ -167,7 +178,7 @@ parse_targets(Parser *parser)
 	while (accept_word(parser, ","));
 }
 
-/* What follows EXECUTE */
+/* Parse what follows EXECUTE, and return the expression that gives the SQL. */
 static Fragment *
 parse_dynamic(Parser *parser)
 {
@@ -185,6 +196,7 @@ parse_dynamic(Parser *parser)
 	return fragment;
 }
 
+/* Parse a query, or EXECUTE and its expression. */
 static Fragment *
 parse_query(Parser *parser, const char *stops)
 {
@@ -193,6 +205,7 @@ parse_query(Parser *parser, const char *stops)
 	return take(parser, FRAGMENT_STATEMENT, stops);
 }
 
+/* Take a SQL statement or PERFORM, and note where any INTO clause is. */
 static void
 parse_sql(Parser *parser)
 {
@@ -219,6 +232,7 @@ parse_sql(Parser *parser)
 			cursor_advance(cursor);
 }
 
+/* Parse the type in a declaration, with any collation. */
 static void
 parse_variable_type(Parser *parser)
 {
@@ -287,6 +301,7 @@ parse_handler(Parser *parser)
 	return parser->raised ? NIL : caught;
 }
 
+/* Parse [DECLARE ...] BEGIN ... [EXCEPTION ...] END.  "label" may be NULL. */
 static void
 parse_block(Parser *parser, const char *label)
 {
@@ -337,6 +352,7 @@ parse_branch(Parser *parser, Fragment *test)
 	push_branch(parser, BRANCH_FALSE, test);
 }
 
+/* Parse a condition and the THEN after it. */
 static Fragment *
 parse_test(Parser *parser)
 {
@@ -411,6 +427,7 @@ parse_for(Parser *parser)
 	return LOOP_ROWS;
 }
 
+/* Parse the head of a FOREACH loop. */
 static void
 parse_foreach(Parser *parser)
 {
@@ -422,6 +439,7 @@ parse_foreach(Parser *parser)
 	take(parser, FRAGMENT_EXPRESSION, "loop");
 }
 
+/* Parse a loop of any kind.  Of its exits, only RETURNs affect later code. */
 static void
 parse_loop(Parser *parser, const char *label)
 {
@@ -450,6 +468,7 @@ parse_loop(Parser *parser, const char *label)
 	parser->exits = list_truncate(parser->exits, kept);
 }
 
+/* Record that the current branch reaches a RETURN, EXIT or CONTINUE. */
 static void
 add_exit(Parser *parser, bool is_return)
 {
@@ -459,6 +478,7 @@ add_exit(Parser *parser, bool is_return)
 	parser->exits = lappend(parser->exits, way);
 }
 
+/* Parse what follows EXIT or CONTINUE. */
 static void
 parse_exit(Parser *parser)
 {
@@ -469,6 +489,7 @@ parse_exit(Parser *parser)
 	add_exit(parser, false);
 }
 
+/* Parse what follows RETURN.  RETURN NEXT and RETURN QUERY are not exits. */
 static void
 parse_return(Parser *parser)
 {
@@ -486,6 +507,7 @@ parse_return(Parser *parser)
 		take(parser, FRAGMENT_EXPRESSION, "");
 }
 
+/* Parse RAISE's format and arguments, and check that their numbers agree. */
 static void
 parse_raise_format(Parser *parser)
 {
@@ -506,6 +528,7 @@ parse_raise_format(Parser *parser)
 							   : "too many parameters specified for RAISE");
 }
 
+/* Parse what follows RAISE, and note whether it raises an error. */
 static void
 parse_raise(Parser *parser)
 {
@@ -530,6 +553,7 @@ parse_raise(Parser *parser)
 		} while (accept_word(parser, ","));
 }
 
+/* Parse what follows OPEN: a cursor, and any query. */
 static void
 parse_open(Parser *parser)
 {
@@ -538,6 +562,7 @@ parse_open(Parser *parser)
 		parse_query(parser, "");
 }
 
+/* Does an assignment start at the current token? */
 static bool
 at_assignment(const Parser *parser)
 {
@@ -550,6 +575,7 @@ at_assignment(const Parser *parser)
 	return token_is_any(ahead.token, ":= =");
 }
 
+/* Parse a statement that contains no others, up to its semicolon. */
 static void
 parse_simple_statement(Parser *parser)
 {
@@ -579,6 +605,7 @@ parse_simple_statement(Parser *parser)
 		parse_sql(parser);
 }
 
+/* Parse an optional <<label>>, and return its name or NULL. */
 static const char *
 parse_label(Parser *parser)
 {
@@ -644,6 +671,7 @@ branch_on_exits(Parser *parser, int first)
 	}
 }
 
+/* Parse statements up to a word that ends their list, such as END or ELSE. */
 static void
 parse_statements(Parser *parser)
 {
@@ -669,6 +697,7 @@ parse_statements(Parser *parser)
 	parser->nesting--;
 }
 
+/* Parse a PL/pgSQL body as far as its first error. */
 Outline
 plpgsql_outline(const Text *body)
 {

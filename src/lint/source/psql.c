@@ -23,7 +23,9 @@
 	"q qecho quit r reset restrict set setenv sf sv t timing unrestrict "      \
 	"unset w warn write x z"
 
-/* A command's arguments run to the end of the line or the next backslash. */
+/*
+ * Return where a command ends: at the end of the line, or the next backslash.
+ */
 static int
 command_end(const Lexer *lexer, Token name)
 {
@@ -105,7 +107,7 @@ psql_hidden_sql(const PsqlCommand *command)
 }
 
 /*
- * We write STDIN for the file name and drop the options, since neither affects
+ * We replace the file name by STDIN and drop the options, since neither affects
  * any finding.
  */
 Text *
@@ -134,6 +136,7 @@ typedef struct PsqlVariable
 	char *name;
 } PsqlVariable;
 
+/* Read a variable reference that starts at a colon, or return false. */
 static bool
 read_reference(const Text *text, int colon, int limit, PsqlVariable *reference)
 {
@@ -154,6 +157,7 @@ read_reference(const Text *text, int colon, int limit, PsqlVariable *reference)
 	return true;
 }
 
+/* Quote a variable's value as a literal or a name, or not if "quote" is NUL. */
 static const char *
 quote_value(const char *value, char quote)
 {
@@ -213,6 +217,7 @@ joined_arguments(Psql *psql, const Text *text, int i, int end)
 	return value.data;
 }
 
+/* Apply \set or \unset. */
 static void
 set_variable(Psql *psql, const Text *text, const PsqlCommand *command)
 {
@@ -237,6 +242,7 @@ set_variable(Psql *psql, const Text *text, const PsqlCommand *command)
 	variable_set(psql->variables, name, value);
 }
 
+/* Track a command's effect on the variables, and on the nesting of \if. */
 void
 psql_apply(Psql *psql, const Text *text, const PsqlCommand *command)
 {
@@ -248,6 +254,7 @@ psql_apply(Psql *psql, const Text *text, const PsqlCommand *command)
 		psql->open_ifs--;
 }
 
+/* Append a variable's value, or a dummy if it has none. */
 static void
 append_reference(Psql *psql, Text *result, int colon,
 				 const PsqlVariable *reference)

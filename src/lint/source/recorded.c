@@ -34,6 +34,7 @@ typedef struct Placing
 	bool file_committed; /* has the file ended the tool's transaction? */
 } Placing;
 
+/* List the Pieces of the statements that the file runs going forward. */
 static List *
 forward_pieces(const ScriptState *state)
 {
@@ -62,8 +63,8 @@ lexer_of(const char *sql)
 }
 
 /*
- * Count the tokens with which two statements both start.  Returns -1 if they
- * have no others, and so differ at most in spacing and comments.
+ * Count the tokens with which two statements both start.  Returns -1 if all
+ * their tokens match, so that they differ at most in spacing and comments.
  */
 static int
 shared_tokens(Lexer a, Lexer b)
@@ -101,7 +102,10 @@ take_same(Placing *placing, const char *sql, int reach)
 	return NULL;
 }
 
-/* Take the file's next statement if it starts alike, as a template would. */
+/*
+ * Take the file's next statement if it starts with the same two tokens as
+ * "sql", as a template of it would.  Otherwise return NULL.
+ */
 static const Piece *
 take_similar(Placing *placing, const char *sql)
 {
@@ -116,7 +120,10 @@ take_similar(Placing *placing, const char *sql)
 	return piece;
 }
 
-/* "same" is the statement as the file has it, or NULL. */
+/*
+ * Append a recorded statement to the text, mapped to its likely place in the
+ * file.  "same" is the statement as the file has it, or NULL.
+ */
 static void
 append_statement(Placing *placing, const char *sql, const Piece *same)
 {
@@ -140,8 +147,8 @@ append_statement(Placing *placing, const char *sql, const Piece *same)
 }
 
 /*
- * Several statements in a transaction with no BEGIN were sent as one query, or
- * one pipeline.
+ * Begin the section for a recorded transaction.  Several statements in a
+ * transaction with no BEGIN were sent as one query, or one pipeline.
  */
 static void
 begin_section(Placing *placing, const Recorded *first)
@@ -157,9 +164,10 @@ begin_section(Placing *placing, const Recorded *first)
 }
 
 /*
- * Is a BEGIN or COMMIT to be read as a statement?  The sections show the tool's
- * own, and pairs that are in the file.  But a file's COMMIT of the tool's
- * transaction is a fault, so we keep that and the file's later ones.
+ * Should a BEGIN or COMMIT be kept as a statement?  Usually not, since sections
+ * already stand for the tool's transactions and for pairs in the file.  But a
+ * COMMIT in the file that ends the tool's transaction is a fault, so we keep
+ * that COMMIT, and every later BEGIN and COMMIT in the file.
  */
 static bool
 keeps_control(Placing *placing, bool is_begin, bool is_in_file)
@@ -174,6 +182,7 @@ keeps_control(Placing *placing, bool is_begin, bool is_in_file)
 	return is_in_file && placing->file_committed;
 }
 
+/* Add a recorded statement, in a new section if it starts a transaction. */
 static void
 place_statement(Placing *placing, const Recorded *recorded)
 {

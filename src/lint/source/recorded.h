@@ -10,8 +10,9 @@
 #include "lint/source/text.h"
 
 /*
- * Replace the forward sections of a script that has been surveyed.  "file" is
- * its text as it was saved.
+ * Replace the forward sections of a script by sections of its recorded
+ * statements.  The script's layout must have been read.  "file" is the script's
+ * text as it was saved.
  */
 extern void recorded_replace_sections(Script *script, const Text *file);
 

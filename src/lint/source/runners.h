@@ -56,7 +56,7 @@ typedef enum MarkerKind
 typedef enum Evidence
 {
 	EVIDENCE_NONE,
-	EVIDENCE_WEAK,	/* other files have such a line too, so their names win */
+	EVIDENCE_WEAK,	/* others have such lines, so a file's name overrides it */
 	EVIDENCE_STRONG /* no other runner's file would have it */
 } Evidence;
 
@@ -137,7 +137,7 @@ typedef struct Runner
 
 	/* How it runs them */
 	RunnerTransaction transaction;
-	bool keeps_order; /* it will not run a file older than one that it has */
+	bool keeps_order; /* it will not run a file older than one it has run */
 	bool transaction_per_section; /* each up marker or changeset begins one */
 	bool refuses_commit; /* it fails if the file has ended its transaction */
 	bool shares_transaction; /* all pending files run in the same one */
@@ -166,7 +166,7 @@ extern const Runner runners[];
 /* The runner of a file that neither its name nor a marker identifies */
 extern const Runner *const plain_runner;
 
-/* The name is matched in any case.  NULL if there is no such runner. */
+/* Return the runner of this name, in any case, or NULL. */
 extern const Runner *runner_named(const char *name);
 
 /*
@@ -195,7 +195,7 @@ extern bool is_sql_name(const char *path);
  */
 extern int runner_compare_paths(const MigrationPath *a, const MigrationPath *b);
 
-/* Both must have a version. */
+/* Compare two files' versions as their runner does.  Both must have one. */
 extern int runner_compare_versions(const MigrationPath *a,
 								   const MigrationPath *b);
 

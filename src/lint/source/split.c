@@ -30,6 +30,7 @@ typedef struct SplitState
 	bool from_stdin;
 } SplitState;
 
+/* Track the words that affect splitting: BEGIN ATOMIC, RULE and FROM STDIN. */
 static void
 note_word(SplitState *progress, Token word)
 {
@@ -50,6 +51,7 @@ note_word(SplitState *progress, Token word)
 		progress->from_stdin = token_is(progress->first, "copy");
 }
 
+/* Does the semicolon that was just read end the statement? */
 static bool
 semicolon_ends(const SplitState *progress, const Lexer *lexer)
 {
@@ -118,6 +120,7 @@ take_data(Splitter *splitter)
 	return piece;
 }
 
+/* Return the piece for a psql command, and move past the command. */
 static Piece
 take_command(Splitter *splitter, Piece piece, const PsqlCommand *command)
 {
@@ -181,6 +184,7 @@ extend(Splitter *splitter, Piece *piece, SplitState *progress)
 	return true;
 }
 
+/* Return the next statement, psql command or COPY data, or else PIECE_END. */
 Piece
 split_next(Splitter *splitter)
 {

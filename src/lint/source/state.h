@@ -29,6 +29,7 @@ extern bool section_is_one_query(const Script *script, const Section *section);
 extern bool section_is_atomic(const Script *script, const Section *section);
 extern bool section_begins(const Script *script, const Section *section);
 
+/* Return a Splitter over one section of the text. */
 static inline Splitter
 section_split(const Text *text, const Section *section)
 {

@@ -43,6 +43,7 @@ report(const Reader *reader, const Text *text, Parsed parsed)
 	reader->visit(&statement, reader->arg);
 }
 
+/* Tell the visitor that the SQL at an offset cannot be analysed, and why. */
 void
 read_opaque(const Reader *reader, const Text *text, int offset,
 			const char *message)
@@ -83,6 +84,7 @@ create_scratch(void)
 								 ALLOCSET_DEFAULT_SIZES);
 }
 
+/* Return the Ignores of an Extent, followed by the inherited ones. */
 static List *
 ignores_of(const Reader *reader, List *inherited, const Text *text,
 		   Extent extent)
@@ -91,6 +93,7 @@ ignores_of(const Reader *reader, List *inherited, const Text *text,
 							extent.span, reader->level);
 }
 
+/* Split a text into statements, and read each of them. */
 void
 read_statements(const Reader *reader, const Text *text)
 {
@@ -116,6 +119,7 @@ read_statements(const Reader *reader, const Text *text)
 	MemoryContextDelete(scratch);
 }
 
+/* Read the SQL that an EXECUTE runs, or report it as opaque if not constant. */
 static void
 read_dynamic(const Reader *reader, const Text *body, const Fragment *fragment)
 {
@@ -150,6 +154,7 @@ fragment_text(const Text *body, const Fragment *fragment)
 
 static void read_body_of(const Reader *reader, const Text *text, Node *tree);
 
+/* Parse one fragment of a PL/pgSQL body, and visit it and any body in it. */
 static Parsed
 read_fragment(const Reader *reader, const Text *body, const Fragment *fragment)
 {
@@ -195,6 +200,7 @@ complete_compounds(const Reader *reader, const Text *body, List *compounds)
 	}
 }
 
+/* Return a Reader with a fragment's ignores, handlers, loop and conditions. */
 static Reader
 reader_for_fragment(const Reader *reader, const Text *body,
 					const Fragment *fragment)
@@ -212,6 +218,9 @@ reader_for_fragment(const Reader *reader, const Text *body,
 	return inner;
 }
 
+/*
+ * Read each fragment of a PL/pgSQL body, and report any error in its outline.
+ */
 static void
 read_plpgsql(const Reader *reader, const Text *body)
 {
@@ -245,6 +254,7 @@ read_plpgsql(const Reader *reader, const Text *body)
 		report(reader, body, outline.error);
 }
 
+/* Read a body in SQL or PL/pgSQL, and skip one in any other language. */
 static void
 read_body(const Reader *reader, const char *language, const Text *body)
 {
@@ -272,6 +282,7 @@ find_body(const Text *text, const DefElem *option)
 	return token.kind == TOKEN_STRING ? literal_text(text, token) : NULL;
 }
 
+/* Read the body of a DO block, or report it as opaque. */
 static void
 read_do_block(Reader *reader, const Text *text, List *options)
 {
@@ -290,6 +301,7 @@ read_do_block(Reader *reader, const Text *text, List *options)
 		read_opaque(reader, text, 0, HIDDEN_BY_PLACEHOLDER);
 }
 
+/* Report the syntax errors in the body of a CREATE FUNCTION. */
 static void
 check_function(Reader *reader, const Text *text, List *options)
 {
@@ -302,6 +314,7 @@ check_function(Reader *reader, const Text *text, List *options)
 		read_body(reader, strVal(language->arg), body);
 }
 
+/* Read the statement's body, if it is a DO block or a CREATE FUNCTION. */
 static void
 read_body_of(const Reader *reader, const Text *text, Node *tree)
 {
@@ -314,6 +327,7 @@ read_body_of(const Reader *reader, const Text *text, Node *tree)
 		check_function(&inner, text, ((CreateFunctionStmt *) tree)->options);
 }
 
+/* Parse one statement, and visit it and then any body in it. */
 void
 read_statement(const Reader *reader, const Text *statement)
 {

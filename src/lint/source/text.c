@@ -10,6 +10,7 @@
 
 #include "lint/source/text.h"
 
+/* Make the Text of a file, which has no parent.  The data is not copied. */
 Text *
 text_of_file(const char *data, int length)
 {
@@ -20,6 +21,7 @@ text_of_file(const char *data, int length)
 	return text;
 }
 
+/* Make an empty Text whose bytes will map to offsets in "parent". */
 Text *
 text_derive(const Text *parent)
 {
@@ -33,6 +35,7 @@ text_derive(const Text *parent)
 	return text;
 }
 
+/* Make a Text that is a copy of a span of its parent. */
 Text *
 text_slice(const Text *parent, Span span)
 {
@@ -42,6 +45,7 @@ text_slice(const Text *parent, Span span)
 	return text;
 }
 
+/* Would bytes copied from "origin" directly follow those of the last run? */
 static bool
 continues_last_run(const Text *text, int origin, TextRunKind kind)
 {
@@ -54,6 +58,7 @@ continues_last_run(const Text *text, int origin, TextRunKind kind)
 		   origin - last->origin == text->length - last->offset;
 }
 
+/* Append bytes that map to the offset "origin" in the parent. */
 void
 text_append(Text *text, const char *bytes, int length, int origin,
 			TextRunKind kind)
@@ -111,6 +116,7 @@ run_at(const Text *text, int offset)
 	return text->runs[low];
 }
 
+/* Map an offset to the parent's. */
 int
 text_parent_offset(const Text *text, int offset)
 {
@@ -119,6 +125,7 @@ text_parent_offset(const Text *text, int offset)
 	return run.origin + (run.kind == RUN_COPIED ? offset - run.offset : 0);
 }
 
+/* Map an offset through every parent to the file's. */
 int
 text_file_offset(const Text *text, int offset)
 {
@@ -127,6 +134,7 @@ text_file_offset(const Text *text, int offset)
 	return Min(offset, text->length);
 }
 
+/* Is the byte at this offset part of a dummy? */
 bool
 text_is_dummy(const Text *text, int offset)
 {

@@ -15,7 +15,9 @@ has_runner_transaction(const Script *script, const Section *section)
 	if (script->runner->transaction == RUNNER_NONE || section->no_transaction)
 		return false;
 
-	/* Where a marker's option decides, a down section has one of its own. */
+	/*
+	 * If a marker's option decides, a down section obeys only its own marker.
+	 */
 	if (section->down && script->runner->transaction_option)
 		return true;
 	return !state->comments.no_transaction && !state->layout.no_transaction &&

@@ -46,6 +46,7 @@ skip_batch(Lexer *lexer)
 	return batch;
 }
 
+/* Is a batch of rows valid syntax? */
 static bool
 batch_parses(const char *string, Span batch)
 {
@@ -61,6 +62,7 @@ batch_parses(const char *string, Span batch)
 	return parses;
 }
 
+/* Does the span have more than MAX_TOKENS tokens? */
 static bool
 has_too_many_tokens(const char *string, Span span)
 {
