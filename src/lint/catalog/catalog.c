@@ -30,6 +30,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_publication_rel.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_sequence.h"
 #include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
@@ -59,6 +60,7 @@ typedef struct TypeEntry
 	ColumnType type;
 } TypeEntry;
 
+/* Return the model's object for a catalog address, or NULL. */
 void *
 catalog_object(Catalog *catalog, Oid class, Oid oid, int32 column)
 {
@@ -69,6 +71,7 @@ catalog_object(Catalog *catalog, Oid class, Oid oid, int32 column)
 	return entry != NULL ? entry->object : NULL;
 }
 
+/* Record the model's object for a catalog address. */
 void
 catalog_enter(Catalog *catalog, Oid class, Oid oid, int32 column, void *object)
 {
@@ -86,6 +89,7 @@ enter_type(Catalog *catalog, Oid oid, ColumnType type)
 		type;
 }
 
+/* Describe the type with this OID, under a modifier and a collation. */
 ColumnType
 catalog_type(Catalog *catalog, Oid oid, int32 typmod, Oid collation)
 {
@@ -122,6 +126,7 @@ catalog_value(Catalog *catalog, AttrNumber attribute)
 	return isnull ? (Datum) 0 : value;
 }
 
+/* Return a pg_node_tree column of the current row, or NULL if it is null. */
 Node *
 catalog_tree(Catalog *catalog, AttrNumber attribute)
 {
@@ -192,6 +197,7 @@ read_type(Catalog *catalog)
 		object_remove(catalog->model, &user->object);
 }
 
+/* Read a domain's base type and default, in a second pass over pg_type. */
 static void
 read_domain(Catalog *catalog)
 {
@@ -289,6 +295,10 @@ read_sql_body(Catalog *catalog)
 				(Node *) linitial_node(TargetEntry, query->targetList)->expr));
 }
 
+/*
+ * If the object is a column, note that it has something that the model does not
+ * keep.
+ */
 static void
 note_extra(Object *object)
 {
@@ -335,6 +345,7 @@ read_depend(Catalog *catalog)
 	}
 }
 
+/* Call read_row() for each row of a catalog. */
 static void
 read_rows(Catalog *catalog, Oid relid, void (*read_row)(Catalog *catalog))
 {
@@ -384,6 +395,7 @@ read_search_path(Catalog *catalog)
 	return path;
 }
 
+/* Fill an empty model with the user's objects in the current database. */
 void
 catalog_read(Model *model)
 {
@@ -396,6 +408,7 @@ catalog_read(Model *model)
 		{NamespaceRelationId, read_namespace},
 		{ExtensionRelationId, read_extension},
 		{RelationRelationId, read_class},
+		{SequenceRelationId, read_sequence},
 		{TypeRelationId, read_type},
 		{EnumRelationId, read_enum},
 		{ProcedureRelationId, read_proc},

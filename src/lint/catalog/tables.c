@@ -15,6 +15,7 @@
 #include "catalog/pg_policy.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_sequence.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
@@ -37,6 +38,9 @@ table_with_oid(Catalog *catalog, Oid oid)
 														 : NULL;
 }
 
+/*
+ * Map a relkind to the model's kind, or to OBJECT_ANY if read_class() skips it.
+ */
 static ObjectType
 kind_of_relation(char relkind)
 {
@@ -86,6 +90,17 @@ read_class(Catalog *catalog)
 			? model_string(model, get_tablespace_name(row->reltablespace))
 			: "pg_default";
 	table_set_size(table, row->reltuples, (BlockNumber) row->relpages);
+}
+
+void
+read_sequence(Catalog *catalog)
+{
+	Form_pg_sequence row = (Form_pg_sequence) GETSTRUCT(catalog->tuple);
+	Sequence *sequence =
+		catalog_object(catalog, RelationRelationId, row->seqrelid, 0);
+
+	if (sequence != NULL)
+		sequence->type = row->seqtypid;
 }
 
 /*
@@ -159,6 +174,7 @@ columns_numbered(Catalog *catalog, Oid relation, const int16 *numbers,
 	return columns;
 }
 
+/* Does a key column of an index have another collation than in its table? */
 static bool
 has_own_collation(Catalog *catalog, const Form_pg_index row)
 {
@@ -180,6 +196,7 @@ has_own_collation(Catalog *catalog, const Form_pg_index row)
 	return false;
 }
 
+/* Read an index's key expressions, and then its predicate. */
 static void
 read_index_terms(Catalog *catalog, Oid relation, TableIndex *index)
 {
@@ -235,6 +252,7 @@ read_index(Catalog *catalog)
 	catalog_enter(catalog, RelationRelationId, row->indexrelid, 0, index);
 }
 
+/* List the Columns that conkey or confkey names in the current row. */
 static List *
 constraint_columns(Catalog *catalog, Oid relation, AttrNumber attribute)
 {

@@ -22,6 +22,7 @@ typedef struct RunWalk
 	const QueryLevel *level;
 	Node *statement;
 	const Node *probe; /* the subquery of the EXISTS that is being walked */
+	bool is_idle;	   /* is it in a query that reads no rows? */
 } RunWalk;
 
 /* Note that a table is empty, so that none of its columns needs a backfill. */
@@ -32,6 +33,7 @@ table_emptied(Table *table)
 		column->unfilled = false;
 }
 
+/* Note that the columns of a SET list no longer need a backfill. */
 static void
 fill_columns(Model *model, const Table *table, const List *targets)
 {
@@ -83,6 +85,7 @@ loops_over_table(const Model *model)
 	return loop == LOOP_OPEN || (loop == LOOP_ROWS && model->block_scanned);
 }
 
+/* Record one Change to a statement's target table. */
 static void
 note_write(Model *model, ChangeKind kind, const FromItem *target,
 		   Node *statement, const List *assignments)
@@ -92,6 +95,7 @@ note_write(Model *model, ChangeKind kind, const FromItem *target,
 	fill_columns(model, target->table, assignments);
 }
 
+/* Record a Change for each action of a MERGE that writes. */
 static void
 note_merge(Model *model, const FromItem *target, MergeStmt *statement)
 {
@@ -108,6 +112,7 @@ note_merge(Model *model, const FromItem *target, MergeStmt *statement)
 	}
 }
 
+/* Record the lock and the Changes of an INSERT, UPDATE, DELETE or MERGE. */
 static void
 note_writes(QueryLevel *level, Node *statement)
 {
@@ -115,6 +120,7 @@ note_writes(QueryLevel *level, Node *statement)
 	FromItem *target = linitial(level->items);
 
 	level_find_few(level, false);
+	target->few |= reads_no_rows(statement);
 	lock_table(model, target->table, RowExclusiveLock);
 
 	if (IsA(statement, InsertStmt))
@@ -163,6 +169,10 @@ note_scan(RunWalk *walk, Table *table)
 	}
 }
 
+/*
+ * Record a scan of each table of which a query level reads more than a few
+ * rows.
+ */
 static void
 note_scans(RunWalk *walk, QueryLevel *level, Node *query)
 {
@@ -234,6 +244,9 @@ apply_call(Model *model, FuncCall *call)
 
 static bool walk_node(Node *node, RunWalk *walk);
 
+/*
+ * Record the writes and scans of one query, and then those of its subqueries.
+ */
 static void
 walk_query(Node *query, RunWalk *outer)
 {
@@ -241,9 +254,14 @@ walk_query(Node *query, RunWalk *outer)
 	RunWalk walk = {outer->model, &level, outer->statement};
 	int earlier_work = list_length(walk.model->step->work);
 
+	/* A WITH query that writes runs even if its rows are never read. */
+	walk.is_idle =
+		reads_no_rows(query) || (outer->is_idle && IsA(query, SelectStmt));
+
 	if (!IsA(query, SelectStmt))
 		note_writes(&level, query);
-	note_scans(outer, &level, query);
+	if (!walk.is_idle)
+		note_scans(outer, &level, query);
 	raw_expression_tree_walker(query, walk_node, &walk);
 
 	if (IsA(query, InsertStmt) &&
@@ -251,6 +269,7 @@ walk_query(Node *query, RunWalk *outer)
 		((FromItem *) linitial(level.items))->table->held_rows = true;
 }
 
+/* Apply the queries and function calls in a tree. */
 static bool
 walk_node(Node *node, RunWalk *walk)
 {

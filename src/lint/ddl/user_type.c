@@ -116,6 +116,9 @@ check_columns(Model *model, const Object *type, Work work)
 	}
 }
 
+/*
+ * Add a CHECK constraint to a domain, and choose a name for it if it has none.
+ */
 static TableConstraint *
 add_domain_check(Model *model, UserType *domain, Constraint *definition,
 				 bool if_clause)
@@ -184,6 +187,8 @@ alter_domain(Model *model, UserType *domain, AlterDomainStmt *statement)
 	{
 		case 'T':
 			set_domain_default(model, domain, statement->def);
+			if (domain->default_value != NULL)
+				note_change(model, CHANGE_SET_DEFAULT, domain, statement);
 			return false;
 		case 'N':
 		case 'O':

@@ -3,9 +3,9 @@
  *		What the application version that is still running can see of the
  *		schema.
  *
- * The compatibility and phase checks share these questions: which objects old
- * code may name, which columns its inserts must set, and which changes of type
- * it would notice.
+ * The compatibility and phase detectors share these questions: which objects
+ * old code may name, which columns its inserts must set, and which changes of
+ * type it would notice.
  */
 #include "postgres.h"
 
@@ -249,7 +249,8 @@ numeric_scale(int32 typmod)
 	return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
 }
 
-static int
+/* How many digits does a numeric modifier allow before the point? */
+int
 numeric_whole_digits(int32 typmod)
 {
 	return ((typmod - VARHDRSZ) >> 16) - numeric_scale(typmod);

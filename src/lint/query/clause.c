@@ -2,7 +2,7 @@
  * clause.c
  *		Helpers for inspecting expressions in raw parse trees.
  *
- * The checks on data changes work on raw trees, because the server cannot
+ * The detectors of data changes work on raw trees, because the server cannot
  * analyse a statement whose tables may not exist yet.
  */
 #include "postgres.h"
@@ -54,6 +54,16 @@ clause_bare(Node *node)
 	}
 }
 
+/* Like clause_bare(), but also reduce a COALESCE to its first argument. */
+Node *
+clause_uncoalesced(Node *node)
+{
+	while ((node = clause_bare(node)) && IsA(node, CoalesceExpr))
+		node = linitial(((CoalesceExpr *) node)->args);
+	return node;
+}
+
+/* Return the node under any casts if it has this tag, or else NULL. */
 static void *
 bare_as(Node *node, NodeTag tag)
 {
@@ -69,6 +79,7 @@ clause_is_null(Node *node)
 	return constant && a_const_is_null(constant);
 }
 
+/* Parse a whole string, which may be NULL, as a number.  NaN if it is none. */
 static double
 text_number(const char *text)
 {
@@ -88,6 +99,7 @@ clause_number(Node *node)
 	return text_number(constant_text(node));
 }
 
+/* Do two literals mean the same, allowing for 't' and 'true', or 1 and 1.0? */
 bool
 constants_equal(const char *a, const char *b)
 {
@@ -105,6 +117,7 @@ range_alias(const RangeVar *range)
 	return range->alias ? range->alias->aliasname : range->relname;
 }
 
+/* The name of the column that the node refers to, or NULL */
 const char *
 clause_column(Node *node)
 {
@@ -122,6 +135,7 @@ clause_qualifier(Node *node)
 	return reference ? reference_qualifier(reference) : NULL;
 }
 
+/* The name of the node's operator, or NULL if it has none */
 const char *
 clause_operator(Node *node)
 {
@@ -130,6 +144,7 @@ clause_operator(Node *node)
 	return expression ? strVal(llast(expression->name)) : NULL;
 }
 
+/* The name of the function that the node calls, without its schema, or NULL */
 const char *
 clause_function(Node *node)
 {
@@ -185,6 +200,7 @@ clause_reads_clock(Node *node)
 	return false;
 }
 
+/* Does a tree name a table or a CTE of this name, in any schema? */
 bool
 clause_reads_table(Node *node, const char *name)
 {
@@ -209,4 +225,32 @@ clause_conjuncts(Node *node)
 	foreach_ptr (Node, child, ((BoolExpr *) node)->args)
 		terms = list_concat(terms, clause_conjuncts(child));
 	return terms;
+}
+
+/*
+ * Split an expression into the operands that it concatenates, by the operator
+ * or by a function.  Any other expression is its own single operand.
+ */
+List *
+clause_concatenated(Node *node)
+{
+	Node *inner = clause_uncoalesced(node);
+	List *parts;
+	List *operands = NIL;
+
+	check_stack_depth();
+	if (word_among(clause_operator(inner), "||") && ((A_Expr *) inner)->lexpr)
+		parts =
+			list_make2(((A_Expr *) inner)->lexpr, ((A_Expr *) inner)->rexpr);
+	else if (word_among(clause_function(inner),
+						"concat array_append array_prepend array_cat"))
+		parts = ((FuncCall *) inner)->args;
+	else if (word_among(clause_function(inner), "concat_ws"))
+		parts = list_copy_tail(((FuncCall *) inner)->args, 1);
+	else
+		return list_make1(node);
+
+	foreach_ptr (Node, part, parts)
+		operands = list_concat(operands, clause_concatenated(part));
+	return operands;
 }

@@ -11,6 +11,7 @@
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 
+#include "lint/ddl/selectivity.h"
 #include "lint/model/resolver.h"
 #include "lint/model/term.h"
 #include "lint/model/unique_keys.h"
@@ -38,6 +39,9 @@ typedef struct Insertion
 	bool certain;  /* is there certain to be at least one row? */
 } Insertion;
 
+/*
+ * List the names of the columns that an insert fills: those named, or else all.
+ */
 static List *
 target_columns(const Table *table, List *named)
 {
@@ -80,6 +84,7 @@ query_rows(SelectStmt *select)
 	return list_make1(row);
 }
 
+/* Return the expression that a row gives for a column, or NULL. */
 static Node *
 row_value(const Insertion *insertion, List *row, const char *column)
 {
@@ -103,6 +108,10 @@ takes_maximum(const Insertion *insertion, Node *value)
 		   clause_operator(value);
 }
 
+/*
+ * Does an expression give the same value in a second run?  A null gives
+ * "of_null".
+ */
 static Supply
 value_supply(const Insertion *insertion, Node *value, Supply of_null)
 {
@@ -146,6 +155,10 @@ null_supply(const TableIndex *index, const Column *column)
 	return SUPPLY_DIFFERS;
 }
 
+/*
+ * Does a column of an index get the same value again, from the row or from its
+ * default?
+ */
 static Supply
 column_supply(const Insertion *insertion, List *row, const TableIndex *index,
 			  const Column *column)
@@ -170,6 +183,10 @@ column_supply(const Insertion *insertion, List *row, const TableIndex *index,
 			   : SUPPLY_DIFFERS;
 }
 
+/*
+ * Does a row get the same key in this index again?  Its least certain column
+ * decides.
+ */
 static Supply
 row_supply(const Insertion *insertion, List *row, const TableIndex *index)
 {
@@ -201,6 +218,10 @@ key_supply(const Insertion *insertion, List *indexes)
 	return best;
 }
 
+/*
+ * Say what a second run of an insert does, judging only by the table's unique
+ * keys.
+ */
 static InsertRerun
 keys_second_run(const Insertion *insertion, bool on_conflict,
 				const char **reason)
@@ -241,6 +262,10 @@ tests_for_none(A_Expr *test)
 		   word_among(clause_operator((Node *) test), "<");
 }
 
+/*
+ * List the parts of a query that may test for absence: NOT, ALL, null tests and
+ * counts of zero.
+ */
 static List *
 negated_parts(Node *query)
 {
@@ -258,6 +283,7 @@ negated_parts(Node *query)
 	return list_concat(parts, clause_collect(query, T_NullTest));
 }
 
+/* Is there an IS NULL anywhere in a condition? */
 static bool
 tests_for_null(Node *condition)
 {
@@ -328,12 +354,15 @@ fed_by_write(Model *model, const Step *step, Node *query)
 		if (!list_member_ptr(inputs, change->node))
 			continue;
 		updates = step_updates(model, step, change);
-		if (updates == NIL || update_stops_matching(linitial(updates)))
+		if (updates == NIL || update_matches_again(linitial(updates)) != SURELY)
 			return true;
 	}
 	return false;
 }
 
+/*
+ * Is an insert's query certain to give a row?  NULL stands for DEFAULT VALUES.
+ */
 static bool
 gives_a_row(const SelectStmt *select)
 {
@@ -374,7 +403,7 @@ insert_second_run(Model *model, const Step *step, const Change *change,
 			insertion.table, ((CopyStmt *) change->node)->attlist);
 		return keys_second_run(&insertion, false, reason);
 	}
-	if (!IsA(insert, InsertStmt) ||
+	if (!IsA(insert, InsertStmt) || reads_no_rows(insert->selectStmt) ||
 		fed_by_write(model, step, insert->selectStmt))
 		return INSERT_HARMLESS;
 

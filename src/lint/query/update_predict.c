@@ -58,6 +58,7 @@ constant_after(const Update *update, Node *operand)
 	return value;
 }
 
+/* Compare two constants.  A NULL pointer is an unknown value. */
 static Truth
 compare(const char *op, Node *left, Node *right)
 {
@@ -95,6 +96,7 @@ compare_with_list(const Update *update, const char *op, Node *left, List *list)
 	return truth;
 }
 
+/* Evaluate a comparison, IN or IS DISTINCT FROM on the updated row. */
 static Truth
 operator_truth(const Update *update, A_Expr *test)
 {
@@ -115,6 +117,7 @@ operator_truth(const Update *update, A_Expr *test)
 	return truth_of(same == (test->kind == AEXPR_NOT_DISTINCT));
 }
 
+/* Evaluate IS TRUE, IS NOT FALSE and the like. */
 static Truth
 boolean_test_truth(BoolTestType type, Truth operand)
 {
@@ -131,6 +134,7 @@ boolean_test_truth(BoolTestType type, Truth operand)
 		(type == IS_TRUE || type == IS_FALSE || type == IS_UNKNOWN));
 }
 
+/* Evaluate a test on the updated row, as far as constants decide it. */
 static Truth
 truth_after(const Update *update, Node *test)
 {
@@ -180,13 +184,13 @@ predict_failure(const Update *update, Node *test, bool negated, bool *fails)
 double
 predict_number(const Update *update, const Assignment *assignment, double old)
 {
-	A_Expr *sum = (A_Expr *) clause_bare(assignment->value);
-	const char *op = clause_operator(assignment->value);
+	A_Expr *sum = (A_Expr *) clause_uncoalesced(assignment->value);
+	const char *op = clause_operator((Node *) sum);
 	double left = 0;
 	double right;
 
 	check_stack_depth();
-	if (update_is_column(update, assignment->value, assignment->column))
+	if (update_is_column(update, (Node *) sum, assignment->column))
 		return old;
 	if (!word_among(op, "+ - * /"))
 		return clause_number(assignment->value);
@@ -203,6 +207,7 @@ predict_number(const Update *update, const Assignment *assignment, double old)
 	return right == 0 ? NAN : left / right;
 }
 
+/* Evaluate replace() on a List of C strings.  NULL unless there are three. */
 static const char *
 replaced(List *arguments)
 {
@@ -222,7 +227,7 @@ const char *
 predict_text(const Update *update, const Assignment *assignment,
 			 const char *old)
 {
-	Node *value = clause_bare(assignment->value);
+	Node *value = clause_uncoalesced(assignment->value);
 	List *operands;
 	List *texts = NIL;
 	ListCell *cell;
@@ -235,8 +240,6 @@ predict_text(const Update *update, const Assignment *assignment,
 			list_make2(((A_Expr *) value)->lexpr, ((A_Expr *) value)->rexpr);
 	else if (word_among(clause_function(value), "concat replace"))
 		operands = ((FuncCall *) value)->args;
-	else if (value && IsA(value, CoalesceExpr))
-		operands = list_make1(linitial(((CoalesceExpr *) value)->args));
 	else
 		return constant_text(value);
 
