@@ -4,6 +4,9 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- Its result has more columns now.
+DROP FUNCTION idemkey.list_statements;
+
 -- One ALTER EXTENSION may run several scripts, and to list_members() all of their members are new.
 SELECT set_config('idemkey_install.old_members', ARRAY(SELECT object FROM idemkey.list_members())::text, true);
 
@@ -356,8 +359,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION idemkey.list_members IS
     'internal: the functions, tables and views, and whether this version added each';
-
-DROP FUNCTION idemkey.list_statements;
 
 CREATE OR REPLACE FUNCTION idemkey.list_statements(files jsonb, options jsonb, down boolean)
 RETURNS TABLE (

@@ -4,6 +4,9 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- Its result has more columns now.
+DROP FUNCTION idemkey.list_statements;
+
 -- One ALTER EXTENSION may run several scripts, and to list_members() all of their members are new.
 SELECT set_config('idemkey_install.old_members', ARRAY(SELECT object FROM idemkey.list_members())::text, true);
 
@@ -26,8 +29,6 @@ ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
 --@ replace idemkey.needs_attention
 
 --@ replace idemkey.list_members
-
-DROP FUNCTION idemkey.list_statements;
 
 --@ replace idemkey.list_statements
 

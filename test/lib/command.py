@@ -24,7 +24,10 @@ OBSERVED_RULES = {
     "crash-unsafe",
     "fails-on-some-rows",
     "fails-to-apply",
+    "never-works",
+    "no-effect",
     "not-exercised",
+    "silent-loss",
 }
 BAD_VERDICTS = {"fails", "double-applies", "stuck", "diverges"}
 

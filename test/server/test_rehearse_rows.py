@@ -76,7 +76,7 @@ def test_rows_meet_every_constraint(rehearse):
                 EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I, ADD %s',
                     key.conrelid::regclass, key.conname, pg_get_constraintdef(key.oid));
             END LOOP;
-            UPDATE tree SET up = up;
+            UPDATE texts SET e = 'p';
         END $$""",
     )
     assert [(row["verdict"], "no row" in row["detail"]) for row in rows] == [

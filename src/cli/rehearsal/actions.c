@@ -39,8 +39,14 @@ actions_end(PGconn *session)
 	PQclear(database_query(session, "ROLLBACK", NULL));
 }
 
-static PGresult *
-query_after_undo(PGconn *session, const char *query, const char *const *values)
+void
+actions_keep(PGconn *session)
+{
+	PQclear(database_query(session, "SAVEPOINT action", NULL));
+}
+
+PGresult *
+actions_query(PGconn *session, const char *query, const char *const *values)
 {
 	PQclear(database_query(session, UNDO, NULL));
 	return database_query(session, query, values);
@@ -49,9 +55,9 @@ query_after_undo(PGconn *session, const char *query, const char *const *values)
 char *
 actions_list(PGconn *session, const char *oids, const MadeUpRows *rows)
 {
-	PGresult *result = query_after_undo(
-		session, actions_sql,
-		(const char *[]){oids, rows->examples, ANY_ROLE, NULL});
+	PGresult *result =
+		actions_query(session, actions_sql,
+					  (const char *[]){oids, rows->examples, ANY_ROLE, NULL});
 	char *list = pg_strdup(PQgetvalue(result, 0, 0));
 
 	PQclear(result);
@@ -61,8 +67,7 @@ actions_list(PGconn *session, const char *oids, const MadeUpRows *rows)
 PGresult *
 actions_write(PGconn *session, const char *list)
 {
-	return query_after_undo(session, statements_sql,
-							(const char *[]){list, NULL});
+	return actions_query(session, statements_sql, (const char *[]){list, NULL});
 }
 
 ActionResult
@@ -116,7 +121,7 @@ action_refusal(PGconn *session, const PGresult *statements, int action,
 		*error->context != '\0' ||
 		strcmp(PQgetvalue(statements, action, ACTION_VERB), "INSERT") != 0)
 		return refusal;
-	result = query_after_undo(
+	result = actions_query(
 		session, omitted_sql,
 		(const char *[]){PQgetvalue(statements, action, ACTION_OID),
 						 error->constraint, error->column,

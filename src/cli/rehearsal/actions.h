@@ -35,6 +35,13 @@ typedef struct ActionResult
 extern void actions_begin(PGconn *session, const MadeUpRows *rows);
 extern void actions_end(PGconn *session);
 
+/* Keep what the transaction has done so far, until it ends. */
+extern void actions_keep(PGconn *session);
+
+/* Run a query of our own, as database_query() does. */
+extern PGresult *actions_query(PGconn *session, const char *query,
+							   const char *const *values);
+
 /* List what each role could do with the objects whose OIDs are in an array. */
 extern char *actions_list(PGconn *session, const char *oids,
 						  const MadeUpRows *rows);

@@ -22,6 +22,35 @@ observe_event(const Event *event, ObservationKind kind)
 	return observe(blame_event(event), TRIAL_ONCE, kind, event->text);
 }
 
+/*
+ * Does a pass take no time, however large its table was?  So it is once the
+ * deploy has emptied the table, and when it checks a new NOT NULL column, since
+ * that fails at the first row.
+ */
+static bool
+is_instant(const Array *events, const Event *pass)
+{
+	bool is_empty = false;
+
+	for (int i = 0; events->items[i] != pass; i++)
+	{
+		const Event *event = events->items[i];
+
+		if (event->oid != pass->oid)
+			continue;
+		if (event_is(event, EVENT_CREATED) &&
+			event->statement == pass->statement &&
+			event_is(pass, EVENT_VALIDATION) &&
+			statement_has(pass->statement, TRAIT_REQUIRES))
+			return true;
+		if (event_is(event, EVENT_EMPTIED))
+			is_empty = event->statement != pass->statement;
+		else if (event_is(event, EVENT_ASSIGNED) && !event->other)
+			is_empty = false;
+	}
+	return is_empty;
+}
+
 /* A table that an earlier file of the deploy created is empty, and has no
  * users. */
 static void
@@ -31,7 +60,8 @@ observe_pass(const AppliedDeploy *deploy, const Event *event)
 	{
 		if (event_is(event, passes[i].event) &&
 			!applied_created(deploy, event->oid, 0) &&
-			!applied_created(deploy, event->other, 0))
+			!applied_created(deploy, event->other, 0) &&
+			!is_instant(&deploy->events, event))
 			observe_event(event, passes[i].kind)->subject = event->name;
 	}
 }

@@ -59,7 +59,7 @@ suggests_extension(const ServerError *error, const char *extension,
 	return error_is(error, UNDEFINED_FUNCTION " " UNDEFINED_SCHEMA);
 }
 
-/* Does some text mention one of an entry's names? */
+/* Has a message, or a statement's list of names, one of an entry's names? */
 static bool
 mentions_entry(const char *text, const char *names, bool tables_only)
 {
@@ -71,7 +71,8 @@ mentions_entry(const char *text, const char *names, bool tables_only)
 			strstr(stand_ins_sql, psprintf("FUNCTION %s(", name)) == NULL;
 
 		if ((is_table || !tables_only) &&
-			text_mentions(text, *name == '*' ? unqualified(name) : name))
+			(text_mentions(text, *name == '*' ? unqualified(name) : name) ||
+			 text_mentions(text, text_replace(name, ".", "\n"))))
 			return true;
 	}
 	return false;

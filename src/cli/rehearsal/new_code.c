@@ -35,14 +35,25 @@ typedef struct NewCode
 	Array *known;
 } NewCode;
 
+/* Has any function a body that has some text in it, and matches a pattern? */
+static bool
+is_in_body(const NewCode *code, const char *text, const char *pattern)
+{
+	PGresult *functions = actions_query(
+		code->session,
+		"SELECT FROM pg_proc WHERE oid >= 16384 AND strpos(lower(prosrc), lower($1)) > 0 AND prosrc ~* $2",
+		(const char *[]){text, pattern, NULL});
+	bool found = PQntuples(functions) > 0;
+
+	PQclear(functions);
+	return found;
+}
+
 /* Might a later file create an object, or a function make it as a temporary
  * table? */
 static bool
 may_be_created(const NewCode *code, const char *name)
 {
-	PGresult *makers;
-	bool found;
-
 	for (int i = 0; i < code->later->count; i++)
 	{
 		const SentScript *script = code->later->items[i];
@@ -55,14 +66,20 @@ may_be_created(const NewCode *code, const char *name)
 				return true;
 		}
 	}
-	PQclear(database_query(code->session, "ROLLBACK TO action", NULL));
-	makers = database_query(
-		code->session,
-		"SELECT FROM pg_proc WHERE prosrc ~* '\\mtemp(orary)?\\s+table\\M' AND strpos(lower(prosrc), lower($1)) > 0",
-		(const char *[]){name, NULL});
-	found = PQntuples(makers) > 0;
-	PQclear(makers);
-	return found;
+	return is_in_body(code, name, "\\mtemp(orary)?\\s+table\\M");
+}
+
+/* Did a function put together the statement that failed, perhaps from our
+ * values? */
+static bool
+is_put_together(const NewCode *code, const ServerError *error)
+{
+	/* The context does not tell whether these two have an EXECUTE. */
+	bool may_be = strstr(error->context, " at RETURN QUERY") != NULL ||
+				  strstr(error->context, " at OPEN") != NULL;
+
+	return error_is_dynamic(error) ||
+		   (may_be && !is_in_body(code, error->query, ""));
 }
 
 /* Would a statement meet this error whatever values it had? */
@@ -79,7 +96,7 @@ is_certain(const NewCode *code, const PGresult *statements, int action,
 			   REFUSAL_OF_DEFAULTS;
 	if (*error->context == '\0')
 		return !is_call && error_is(error, "42P17 " LACKS_REPLICA_IDENTITY);
-	if (error_is_dynamic(error) || gaps_may_cause(error, error->query) ||
+	if (is_put_together(code, error) || gaps_may_cause(error, error->query) ||
 		(name != NULL &&
 		 (stand_ins_know(name) || may_be_created(code, unqualified(name)))))
 		return false;
@@ -133,11 +150,9 @@ try_action(NewCode *code, const PGresult *statements, int action)
 static void
 try_parents(const NewCode *code, const char *keys)
 {
-	PGresult *parents;
+	PGresult *parents =
+		actions_query(code->session, parents_sql, (const char *[]){keys, NULL});
 
-	PQclear(database_query(code->session, "ROLLBACK TO action", NULL));
-	parents = database_query(code->session, parents_sql,
-							 (const char *[]){keys, NULL});
 	for (int row = 0; row < PQntuples(parents); row++)
 	{
 		const ServerError *error =
@@ -146,11 +161,14 @@ try_parents(const NewCode *code, const char *keys)
 				.error;
 		Clues clues = {.traits = TRAIT_REQUIRES};
 
-		if (!error_is(error, NOT_NULL_VIOLATION) || *error->context == '\0')
+		if (!error_is(error, NOT_NULL_VIOLATION) &&
+			!(error_is(error, CHECK_VIOLATION) &&
+			  text_mentions(PQgetvalue(parents, row, 4), error->constraint)))
 			continue;
 		array_append(&clues.names, PQgetvalue(parents, row, 1));
 		array_append(&clues.names, PQgetvalue(parents, row, 2));
-		array_append(&clues.names, error->column);
+		array_append(&clues.names,
+					 *error->column ? error->column : error->constraint);
 		observe(
 			blame_by_clues(code->deploy->scripts, &clues), TRIAL_CLIENTS,
 			OBSERVED_UNUSABLE,
@@ -169,7 +187,7 @@ try_objects(NewCode *code, const PGresult *objects)
 
 	actions_begin(code->session, &rows);
 	rows_make_uncommitted(&rows, code->session);
-	PQclear(database_query(code->session, "SAVEPOINT action", NULL));
+	actions_keep(code->session);
 
 	if (!PQgetisnull(objects, 0, 0))
 		statements = actions_write(

@@ -181,6 +181,7 @@ fill_touched(MadeUpRows *rows, PGconn *session)
 	PGresult *touched;
 
 	rows->any = false;
+	rows->examples = "[]";
 	rows->unfilled = (Array){0};
 	initStringInfo(&affected);
 	initStringInfo(&relids);

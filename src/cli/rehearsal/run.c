@@ -115,6 +115,8 @@ read_report(ScriptRun *run, PGconn *session, StatementReport *report)
 			strtoint(json_get(json, "commits")->text, NULL, 10);
 		report->wrote_rows = is_true(json, "wrote_rows");
 		report->changed_values = is_true(json, "changed_values");
+		report->computes = is_true(json, "computes");
+		run->changed_values |= report->changed_values;
 		report->found_none |= is_true(json, "found_none");
 		report->work = json_get(json, "work")->text;
 		events_read(&run->events, json_get(json, "events"), run->script,
@@ -292,7 +294,11 @@ run_why_idle(const ScriptRun *run, int index)
 	if (report->found_none ||
 		(statement_has(statement, TRAIT_CHANGES_DATA) && !report->wrote_rows))
 		return "touches no row, so it is not exercised";
-	return report->wrote_rows && !report->changed_values
+
+	/* Constants that an earlier statement has stored already leave nothing to
+	 * show. */
+	return report->wrote_rows && !report->changed_values &&
+				   (report->computes || !run->changed_values)
 			   ? "changes no value, so it is not exercised"
 			   : NULL;
 }

@@ -15,6 +15,7 @@ typedef struct StatementReport
 	bool is_uncommitted;
 	bool wrote_rows;
 	bool changed_values; /* writing equal values is no change */
+	bool computes;		 /* did an update store anything but constants? */
 	bool found_none;	 /* did a write or a query find no rows? */
 	const char *work;	 /* its locks, rewrites and scans in words */
 } StatementReport;
@@ -31,6 +32,7 @@ typedef struct ScriptRun
 	StatementReport *reports; /* for each statement that succeeded */
 	Array events;			  /* also those of the one that failed */
 	int commits;
+	bool changed_values; /* has any statement? */
 } ScriptRun;
 
 /* How to run a script */

@@ -14,20 +14,6 @@
 #include "cli/rehearsal/placeholders.h"
 #include "cli/rehearsal/setbacks.h"
 
-/* Did a statement use the rows of any table? */
-static bool
-reads_rows(const Array *events, const SentStatement *statement)
-{
-	for (int i = 0; i < events->count; i++)
-	{
-		const Event *event = events->items[i];
-
-		if (event->statement == statement && event_is(event, EVENT_READ))
-			return true;
-	}
-	return false;
-}
-
 /* Might an Event about a column have put values in it that come from our rows?
  */
 static bool
@@ -49,18 +35,18 @@ static bool
 has_only_given_values(const AppliedDeploy *deploy, const Event *column)
 {
 	const Array *events = &deploy->events;
-	const Event *table =
-		events_find(events, EVENT_CREATED, column->oid, 0, NULL);
 
 	if (deploy->may_write_more || gaps_have(GAP_CODE, NULL) ||
 		!(applied_created(deploy, column->oid, column->number) ||
-		  (table != NULL && !reads_rows(events, table->statement))))
+		  applied_created(deploy, column->oid, 0)))
 		return false;
 	for (int i = 0; i < events->count; i++)
 	{
 		const Event *event = events->items[i];
 
-		if (event->oid == column->oid && event->number == column->number &&
+		if (event->oid == column->oid &&
+			(event->number == column->number ||
+			 (event->number == 0 && event_is(event, EVENT_ASSIGNED))) &&
 			may_store_ours(events, event))
 			return false;
 	}

@@ -34,16 +34,19 @@ hint_on(const Hint *subject, HintKind kind, const char *text)
 	return hint;
 }
 
-/* Return a statement's hints, with one in place of all those on its subject. */
+/*
+ * Return a statement's hints, with one in place of all those on its subject. It
+ * goes last, which is where a column's first choice is.
+ */
 static List *
 replace_hints(const List *hints, Hint *replacement)
 {
-	List *others = list_make1(replacement);
+	List *others = NIL;
 
 	foreach_ptr (Hint, hint, hints)
 		if (!share_subject(hint, replacement) && !hint->negated)
 			others = lappend(others, hint);
-	return others;
+	return lappend(others, replacement);
 }
 
 /* Return a hint for a value as far above its lower bound as it needs, or may,

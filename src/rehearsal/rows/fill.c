@@ -41,6 +41,7 @@ typedef struct Filler
 	List *sheets;	  /* parents first */
 } Filler;
 
+/* Mark the table's columns that have these names as ones to keep from null. */
 static void
 forbid_nulls(Sheet *sheet, ArrayType *names)
 {
@@ -83,6 +84,20 @@ names_a_sheet(const Filler *filler, const char *name)
 	return false;
 }
 
+/* Does a scenario ask for this value already?  Foreign keys may form a cycle.
+ */
+static bool
+asks_for(const Scenario *scenario, const char *table, const char *column,
+		 const char *text)
+{
+	foreach_ptr (const Hint, hint, scenario->hints)
+		if (hint->kind == HINT_EQUAL && hint->table != NULL &&
+			strcmp(hint->table, table) == 0 &&
+			strcmp(hint->column, column) == 0 && strcmp(hint->text, text) == 0)
+			return true;
+	return false;
+}
+
 /* A foreign key can have a constant only if its parent's key has it too. */
 static void
 pass_to_parents(Scenario *scenario, const Sheet *sheet, const Hint *hint)
@@ -94,7 +109,8 @@ pass_to_parents(Scenario *scenario, const Sheet *sheet, const Hint *hint)
 			Hint *passed;
 
 			if (link->postponed || key == NULL ||
-				!sheet_has_hint(sheet, link->own[i], hint))
+				!sheet_has_hint(sheet, link->own[i], hint) ||
+				asks_for(scenario, link->parent->name, key, hint->text))
 				continue;
 			passed = palloc(sizeof(Hint));
 			*passed =
@@ -103,6 +119,7 @@ pass_to_parents(Scenario *scenario, const Sheet *sheet, const Hint *hint)
 		}
 }
 
+/* Fit a scenario's hints to the tables that are being filled. */
 static void
 adapt_hints(const Filler *filler, Scenario *scenario)
 {
@@ -141,6 +158,7 @@ already_matches(const Sheet *sheet, const SheetRow *row,
 	return matches;
 }
 
+/* Return a row that can serve for a scenario as it is, or NULL. */
 static SheetRow *
 matching_row(const Sheet *sheet, const Scenario *scenario)
 {
@@ -156,6 +174,7 @@ matching_row(const Sheet *sheet, const Scenario *scenario)
 	return NULL;
 }
 
+/* Does a scenario want the table to have no row, as for NOT EXISTS? */
 static bool
 is_to_be_absent(const Sheet *sheet, const Scenario *scenario)
 {

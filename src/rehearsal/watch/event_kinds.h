@@ -28,8 +28,8 @@
 #define EVENT_READ "read"
 
 /*
- * A statement assigns to column "number".  "other" is 1 if every row gets a
- * value that the migration itself gives.
+ * A statement assigns to column "number", or to all if that is 0.  "other" is 1
+ * if every row gets a value that the migration itself gives.
  */
 #define EVENT_ASSIGNED "assigned"
 

@@ -10,6 +10,7 @@
 
 #include "nodes/nodeFuncs.h"
 
+#include "compat.h"
 #include "rehearsal/watch/full_scans.h"
 
 /*
@@ -57,6 +58,34 @@ stopped_early(const ScanState *scan)
 	return scan->ps.qual == NULL && !TupIsNull(scan->ss_ScanTupleSlot);
 }
 
+/* Is it an inner join that reads each of its inputs once? */
+static bool
+reads_both_inputs(const PlanState *node)
+{
+	return (IsA(node, HashJoinState) || IsA(node, MergeJoinState)) &&
+		   (((const JoinState *) node)->jointype == JOIN_INNER ||
+			((const JoinState *) node)->jointype == JOIN_SEMI);
+}
+
+/*
+ * List the full scans under such a join.  If one input has none, and so has few
+ * rows, a large table on the other side would be looked up by its index
+ * instead.
+ */
+static List *
+join_scans(PlanState *join)
+{
+	List *outer = full_scans_of(outerPlanState(join));
+	List *inner = full_scans_of(innerPlanState(join));
+	List *scans = NIL;
+
+	foreach_ptr (PlanState, scan, list_concat_copy(outer, inner))
+		if ((outer != NIL && inner != NIL) || IsA(scan, SeqScanState))
+			scans = lappend(scans, scan);
+	return scans;
+}
+
+/* A walker that appends to the List which "scans" points to */
 static bool
 collect(PlanState *node, void *scans)
 {
@@ -73,6 +102,12 @@ collect(PlanState *node, void *scans)
 		  ((LimitState *) node)->count == 0)))
 		return false;
 
+	if (reads_both_inputs(node) && node->initPlan == NIL &&
+		node->subPlan == NIL)
+	{
+		*(List **) scans = list_concat(*(List **) scans, join_scans(node));
+		return false;
+	}
 	if (is_full_scan(node->plan) && !stopped_early((ScanState *) node))
 		*(List **) scans = lappend(*(List **) scans, node);
 	return planstate_tree_walker(node, collect, scans);

@@ -18,9 +18,16 @@
 #include "commands/trigger.h"
 #include "utils/lsyscache.h"
 
+#include "lint/model/term.h"
+#include "lint/query/clause.h"
 #include "lint/source/script.h"
 #include "rehearsal/watch/events.h"
 #include "rehearsal/watch/skips.h"
+
+/* The texts of the first few statements that have started since the last report
+ */
+#define MOST_STARTED 1000
+static List *started;
 
 void
 skips_add(const char *text)
@@ -136,6 +143,12 @@ finds_namesake(const Node *statement)
 void
 skips_note(Node *statement, const char *text)
 {
+	MemoryContext caller = MemoryContextSwitchTo(events_context());
+
+	if (list_length(started) < MOST_STARTED)
+		started = lappend(started, makeString(pstrdup(text)));
+	MemoryContextSwitchTo(caller);
+
 	if (IsA(statement, DropStmt))
 		note_drop_statement((DropStmt *) statement);
 	else if (IsA(statement, AlterTableStmt))
@@ -144,19 +157,80 @@ skips_note(Node *statement, const char *text)
 		skips_add(text);
 }
 
-static void
-add_if_guarded(const SourceStatement *statement, void *arg)
+/* Return the name of the object that a statement creates or adds, or NULL. */
+static const char *
+created_name(const Node *tree)
 {
-	if (statement->kind == SOURCE_STATEMENT && statement->handled != NIL &&
-		statement->conditions == NIL && statement->loop == LOOP_NONE)
+	const Node *added;
+
+	switch (nodeTag(tree))
+	{
+		case T_AlterTableStmt:
+			added = linitial_node(AlterTableCmd,
+								  ((const AlterTableStmt *) tree)->cmds)
+						->def;
+			if (added != NULL && IsA(added, ColumnDef))
+				return ((const ColumnDef *) added)->colname;
+			return added != NULL && IsA(added, Constraint)
+					   ? ((const Constraint *) added)->conname
+					   : NULL;
+		case T_CreateEnumStmt:
+			return strVal(llast(((const CreateEnumStmt *) tree)->typeName));
+		case T_CreatePolicyStmt:
+			return ((const CreatePolicyStmt *) tree)->policy_name;
+		case T_CreateStmt:
+			return ((const CreateStmt *) tree)->relation->relname;
+		case T_CreateTrigStmt:
+			return ((const CreateTrigStmt *) tree)->trigname;
+		case T_IndexStmt:
+			return ((const IndexStmt *) tree)->idxname;
+		default:
+			return NULL;
+	}
+}
+
+/* Is a condition a NOT EXISTS that looks for this name, which may be NULL? */
+static bool
+tests_absence(Node *condition, const char *name)
+{
+	const BoolExpr *negation = (BoolExpr *) condition;
+
+	if (name == NULL || !IsA(negation, BoolExpr) ||
+		negation->boolop != NOT_EXPR || !IsA(linitial(negation->args), SubLink))
+		return false;
+	foreach_ptr (Node, constant, clause_collect(condition, T_A_Const))
+		if (constant_text(constant) != NULL &&
+			strcmp(constant_text(constant), name) == 0)
+			return true;
+	return false;
+}
+
+/* A SourceVisitor.  "arg" points to whether the block has caught an error. */
+static void
+add_if_wanted(const SourceStatement *statement, void *arg)
+{
+	if (statement->kind != SOURCE_STATEMENT || statement->loop != LOOP_NONE ||
+		list_member(started, makeString(unconstify(char *, statement->text))))
+		return;
+	if (statement->conditions == NIL
+			? statement->handled != NIL && *(bool *) arg
+			: list_length(statement->conditions) == 1 &&
+				  tests_absence(linitial(statement->conditions),
+								created_name(statement->tree)))
 		skips_add(statement->text);
 }
 
 void
-skips_add_guarded(const char *block)
+skips_note_block(const char *block, bool has_caught)
 {
 	Script script = {.text = block, .length = strlen(block)};
 
 	script_open(&script);
-	script_read(&script, add_if_guarded, NULL);
+	script_read(&script, add_if_wanted, &has_caught);
+}
+
+void
+skips_reset(void)
+{
+	started = NIL;
 }

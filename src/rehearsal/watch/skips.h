@@ -14,7 +14,13 @@ extern void skips_note(Node *statement, const char *text);
 /* Add an event for a statement that may not have run. */
 extern void skips_add(const char *text);
 
-/* Add one for each statement of a DO block that only an error can skip. */
-extern void skips_add_guarded(const char *block);
+/*
+ * Call this after a DO block.  It adds an event for each statement that an
+ * error kept from starting, or that a test for the name of its own object did.
+ */
+extern void skips_note_block(const char *block, bool has_caught);
+
+/* Call this before events_reset(). */
+extern void skips_reset(void);
 
 #endif /* IDEMKEY_WATCH_SKIPS_H */

@@ -28,6 +28,7 @@
 typedef struct Watched
 {
 	Oid relid;
+	bool is_view; /* a materialized one */
 
 	/* The table's state when we last looked */
 	Oid schema;
@@ -61,6 +62,7 @@ static void
 identify(Watched *table, Form_pg_class form)
 {
 	table->relid = form->oid;
+	table->is_view = form->relkind == RELKIND_MATVIEW;
 	table->schema = form->relnamespace;
 	table->name = form->relname;
 	table->file = form->relfilenode;
@@ -150,14 +152,18 @@ has_new_index(Watched *table)
 	return table->newest_file > before;
 }
 
-/* Do we hold a lock that stops the writers of a table which still exists? */
+/*
+ * Do we hold a lock that stops the writers of a table which still exists?  A
+ * materialized view has only readers.
+ */
 static bool
 stops_writers(const Watched *table)
 {
 	LOCKTAG tag;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table->relid);
-	return table->held >= ShareLock && LockHeldByMe(&tag, table->held, false) &&
+	return table->held >= (table->is_view ? AccessExclusiveLock : ShareLock) &&
+		   LockHeldByMe(&tag, table->held, false) &&
 		   SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->relid));
 }
 
@@ -217,12 +223,15 @@ note_work(Watched *table, const Node *ddl)
 	int64 scan_count;
 	bool scanned;
 	bool moved;
+	bool indexed;
 
 	if (mode == NoLock && !table->scanned)
 		return false;
 	scan_count = count_of(pg_stat_get_xact_numscans, table->relid);
 	scanned = table->scanned || scan_count > table->scans;
 	moved = mode == AccessExclusiveLock && has_moved(table);
+	indexed =
+		(scanned || moved) && mode > RowExclusiveLock && has_new_index(table);
 	table->held = mode;
 	table->scanned = false;
 	table->scans = scan_count;
@@ -240,10 +249,9 @@ note_work(Watched *table, const Node *ddl)
 		event_add((WatchEvent){EVENT_EMPTIED, table->relid});
 	else if (moved)
 		note_pass(table, EVENT_REWRITE, "rewrite");
-	else if (scanned && ddl != NULL && !truncating &&
-			 !IsA(ddl, CreateTableAsStmt))
+	else if (scanned && ddl != NULL && !truncating && !stores_query(ddl))
 	{
-		if (mode > RowExclusiveLock && has_new_index(table))
+		if (indexed)
 			note_pass(table, EVENT_INDEX, "build an index on");
 		else
 			note_pass(table, EVENT_VALIDATION, "check every row of");

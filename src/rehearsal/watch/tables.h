@@ -7,6 +7,14 @@
 
 #include "nodes/pg_list.h"
 
+/* Is it DDL whose work is a query?  It may be NULL. */
+static inline bool
+stores_query(const Node *ddl)
+{
+	return ddl != NULL &&
+		   (IsA(ddl, CreateTableAsStmt) || IsA(ddl, RefreshMatViewStmt));
+}
+
 /* Start to watch the tables that exist now. */
 extern void tables_list(void);
 

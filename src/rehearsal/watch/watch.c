@@ -19,6 +19,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_attrdef.h"
 #include "commands/extension.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -171,8 +172,14 @@ watch_object(ObjectAccessType access, Oid catalog, Oid oid, int column,
 									 PERFORM_DELETION_INTERNAL))
 		kind = EVENT_DROPPED;
 
-	if (kind != NULL && is_watching())
+	/* A default comes with the OID and number of its column, which is not new.
+	 */
+	if (kind != NULL && catalog != AttrDefaultRelationId && is_watching())
+	{
 		event_add((WatchEvent){kind, oid, column, catalog});
+		if (catalog == RelationRelationId && stores_query(running.tree))
+			event_add((WatchEvent){EVENT_ASSIGNED, oid});
+	}
 	if (next_object_access != NULL)
 		next_object_access(access, catalog, oid, column, arg);
 }
@@ -240,10 +247,10 @@ watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 	PG_END_TRY();
 
 	if (is_watching() && context == PROCESS_UTILITY_TOPLEVEL &&
-		IsA(tree, DoStmt) && errors_any())
+		IsA(tree, DoStmt))
 	{
 		is_recording = false;
-		skips_add_guarded(text_of(plan, text));
+		skips_note_block(text_of(plan, text), errors_any());
 		is_recording = true;
 	}
 }
@@ -268,8 +275,7 @@ watch_query_start(QueryDesc *query, int flags)
 static void
 watch_query_end(QueryDesc *query)
 {
-	bool is_validation =
-		running.tree != NULL && !IsA(running.tree, CreateTableAsStmt);
+	bool is_validation = running.tree != NULL && !stores_query(running.tree);
 
 	if (is_watching())
 	{
@@ -290,10 +296,10 @@ watch_query_end(QueryDesc *query)
 	next_executor_end(query);
 }
 
-static const char *
-json_boolean(bool value)
+static void
+append_flag(StringInfo json, const char *key, bool value)
 {
-	return value ? "true" : "false";
+	appendStringInfo(json, ",\"%s\":%s", key, value ? "true" : "false");
 }
 
 /* Build the report, and forget what it says. */
@@ -312,12 +318,13 @@ take_report(void)
 	errors_report();
 
 	initStringInfo(&report);
-	appendStringInfo(
-		&report,
-		"{\"commits\":%d,\"wrote_rows\":%s,\"changed_values\":%s,\"found_none\":%s,\"work\":",
-		commits, json_boolean(rewrote_rows || writes.wrote_rows),
-		json_boolean(rewrote_rows || writes.changed_values),
-		json_boolean(writes.found_none));
+	appendStringInfo(&report, "{\"commits\":%d", commits);
+	append_flag(&report, "wrote_rows", rewrote_rows || writes.wrote_rows);
+	append_flag(&report, "changed_values",
+				rewrote_rows || writes.changed_values);
+	append_flag(&report, "computes", writes.computes);
+	append_flag(&report, "found_none", writes.found_none);
+	appendStringInfoString(&report, ",\"work\":");
 	escape_json(&report, tables_describe_work());
 	appendStringInfoString(&report, ",\"events\":");
 	events_write(&report);
@@ -325,6 +332,7 @@ take_report(void)
 
 	rewrote_rows = false;
 	assignments_reset();
+	skips_reset();
 	events_reset();
 	is_recording = true;
 	return report.data;

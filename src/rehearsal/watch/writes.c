@@ -237,6 +237,9 @@ writes_report(void)
 	foreach_ptr (const WriteTarget, target, targets)
 	{
 		summary.wrote_rows |= target->is_written;
+		for (int i = -1; (i = bms_next_member(target->updated, i)) >= 0;)
+			summary.computes |=
+				assignment_source(target->relid, i) != VALUE_CONSTANT;
 		summary.found_none |= !target->is_written;
 		summary.changed_values |= target->is_written && note_changes(target);
 	}

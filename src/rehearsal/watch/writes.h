@@ -11,6 +11,7 @@ typedef struct WriteSummary
 {
 	bool wrote_rows;
 	bool changed_values; /* writing equal values is no change */
+	bool computes;		 /* did an update store anything but constants? */
 	bool found_none;	 /* did the writes of some table find no row? */
 } WriteSummary;
 

@@ -16,14 +16,17 @@ WITH part AS MATERIALIZED (
 ), suspect AS MATERIALIZED (
     -- The parts that were dropped or left behind, though their columns are still there
     SELECT old.*, noun, pair.oid AS new_oid, pair.name AS owner_name, pair.is_remade, dropped_at,
-        coalesce(dropped_at, parent.last_event, pair.last_event) AS n, parent.is_remade AS has_new_parent,
+        coalesce(dropped_at, parent.last_event, CASE WHEN NOT pair.is_remade THEN (
+            SELECT max(n) FROM event WHERE kind IN ('dropped', 'altered') AND oid = old_oid
+                AND number = (pair.was -> 'stored' -> needs[1])::int) END, pair.last_event) AS n,
+        parent.is_remade AS has_new_parent,
         pair.is_remade OR EXISTS (
             SELECT FROM unnest(needs) AS name WHERE pair.was -> 'stored' -> name <> pair.now -> 'stored' -> name) AS is_unasked
     FROM part AS old JOIN pair USING (owner)
     LEFT JOIN (SELECT owner, is_remade, last_event FROM pair WHERE is_remade) AS parent ON parent.owner = old.detail ->> 'parent',
         LATERAL (SELECT max(n) FROM event WHERE kind = 'dropped' AND oid = old.oid AND number = 0) AS d (dropped_at)
     WHERE is_old AND kind NOT IN ('relation', 'function')
-        AND (pair.is_remade OR parent.is_remade OR dropped_at IS NOT NULL OR kind = 'option')
+        AND (pair.is_remade OR parent.is_remade OR dropped_at IS NOT NULL OR kind IN ('option', 'default'))
         AND coalesce(needs, '{}') <@ ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = pair.oid)
 ), lost AS (
     SELECT * FROM suspect AS old
@@ -39,10 +42,9 @@ WITH part AS MATERIALIZED (
         AND NOT EXISTS (
             SELECT FROM part AS new
             WHERE NOT new.is_old AND (new.owner, new.kind) = (old.owner, old.kind) AND CASE old.kind
-                -- A key on fewer columns, or on an expression of them, refuses at least as much.
+                -- A key on fewer columns refuses at least as much, and one on an expression of them may.
                 WHEN 'unique key' THEN NOT is_unasked AND (old.detail -> 'primary')::boolean AND (new.detail -> 'primary')::boolean
-                    OR (new.detail -> 'keys' <@ (old.detail -> 'keys')
-                            OR new.detail ->> 'where' = 'true' AND to_jsonb(ARRAY(SELECT quote_ident(unnest(new.needs)))) <@ (old.detail -> 'keys'))
+                    OR (new.detail -> 'keys' <@ (old.detail -> 'keys') OR (new.detail -> 'is_computed')::boolean AND new.needs <@ old.needs)
                         AND (old.detail -> 'refuses_nulls' = 'false' OR 'true' IN (new.detail -> 'refuses_nulls', new.detail -> 'has_no_nulls'))
                         AND (new.detail ->> 'where' IN ('true', old.detail ->> 'where')
                             OR pg_temp.implies(old.owner, old.detail ->> 'where', new.detail ->> 'where') IS NOT FALSE)
@@ -66,20 +68,32 @@ WITH part AS MATERIALIZED (
                 name, owner, detail ->> 'parent', (detail ->> 'parent_oid')::oid::regclass)
             ELSE format('%s %s %s its %s%s', upper(left(noun, 1)) || substr(noun, 2), owner,
                 CASE WHEN is_remade OR kind = 'option' THEN 'is made again without' ELSE 'has lost' END,
-                CASE kind WHEN 'setting' THEN name WHEN 'option' THEN 'option ' || name ELSE format('%s %I', kind, name) END,
+                CASE kind WHEN 'setting' THEN name WHEN 'default' THEN format('default for %I', name)
+                    WHEN 'option' THEN 'option ' || name ELSE format('%s %I', kind, name) END,
                 CASE kind
                     WHEN 'unique key' THEN format(' on (%s)%s%s. No other key refuses all the duplicates that it did',
                         array_to_string(ARRAY(SELECT jsonb_array_elements_text(detail -> 'keys')), ', '),
                         CASE WHEN (detail -> 'refuses_nulls')::boolean THEN ' NULLS NOT DISTINCT' END,
                         ' WHERE ' || nullif(detail ->> 'where', 'true'))
-                    WHEN 'foreign key' THEN format(' to %s, or one with the same action', detail ->> 'parent') END) END
+                    WHEN 'foreign key' THEN format(' from (%s) to %s. No other key covers those columns%s',
+                        array_to_string(needs, ', '), detail ->> 'parent', CASE WHEN is_remade THEN ' with the same action' END) END) END
     FROM lost
     UNION ALL
-    -- If a query read the old table, it may have chosen the rows to keep.
-    SELECT CASE WHEN EXISTS (SELECT FROM event WHERE kind = 'read' AND oid = old_oid) THEN 'some data' ELSE 'data' END,
+    -- A query that read the old table, or that filled the new, may have chosen the rows to keep.
+    SELECT CASE WHEN EXISTS (SELECT FROM event WHERE (kind, oid) = ('read', old_oid) OR (kind, oid, other) = ('assigned', counted.oid, 0))
+            THEN 'some data' ELSE 'data' END,
         last_event, name, NULL, format('Table %s is made again, and its rows are not all carried over: it had %s, and has %s',
             owner, old_rows, new_rows)
     FROM counted WHERE is_new AND new_rows < old_rows
+    UNION ALL
+    -- A new object starts with the default privileges, whatever was revoked from the old.
+    SELECT 'part', last_event, name, NULL, format('%s %s is made again, and so is open to %s, which it was not', upper(left(noun, 1)) || substr(noun, 2), owner,
+        string_agg(CASE role WHEN 0 THEN 'PUBLIC' ELSE role::regrole::text END, ' and ' ORDER BY role))
+    FROM pair, jsonb_array_elements_text(nullif(now -> 'grantees', 'null')) AS grantee, CAST(grantee AS oid) AS role
+    WHERE is_remade AND NOT coalesce(was -> 'grantees' ?| ARRAY[grantee, '0'], false)
+        AND (role = 0 AND noun = 'function' OR role IN (SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl))
+        AND role NOT IN (SELECT relowner FROM pg_class)
+    GROUP BY last_event, name, noun, owner
     UNION ALL
     SELECT 'emptied', n, name, NULL, format('This was seen to remove every row of %s', owner)
     FROM counted JOIN event USING (oid) WHERE kind = 'emptied' AND NOT is_remade AND old_rows > 0 AND new_rows = 0
@@ -87,13 +101,15 @@ WITH part AS MATERIALIZED (
     -- A new column under an old name, which nothing has filled from other values
     SELECT 'data', coalesce((SELECT max(n) FROM event WHERE kind IN ('dropped', 'altered') AND oid = old_oid
             AND number = (was -> 'stored' -> key)::int AND NOT is_remade), last_event), key, NULL,
-        format('Column %s.%I is made again without its values, which nothing copies to it', owner, key)
+        format('Column %s.%I is made again without its values, which nothing copies to it%s', owner, key, (
+            SELECT format('. They are now in %I, where old code does not look', name) FROM jsonb_each(now -> 'stored') AS c (name, number)
+            WHERE number = was -> 'stored' -> key AND NOT is_remade))
     FROM counted, jsonb_each(nullif(was -> 'values', 'null')), LATERAL (SELECT (now -> 'stored' -> key)::int) AS c (attnum)
     WHERE (value -> 0)::bigint > 0 AND was -> 'stored' ? key AND attnum IS NOT NULL AND new_rows > 0
         AND CASE WHEN is_new THEN (now -> 'values' -> key -> 1)::bigint <= 1 AND new_rows >= old_rows
             ELSE EXISTS (SELECT FROM event WHERE kind = 'created' AND (oid, number) = (counted.oid, attnum)) END
         AND (now -> 'values' -> key -> 2 <> value -> 2 OR pg_get_serial_sequence(owner, key) IS NOT NULL)
-        AND NOT EXISTS (SELECT FROM event WHERE (oid, number) = (counted.oid, attnum)
-            AND (kind = 'assigned' AND other = 0 OR kind = 'altered' AND computes))
+        AND NOT EXISTS (SELECT FROM event WHERE oid = counted.oid
+            AND (kind = 'assigned' AND other = 0 AND number IN (0, attnum) OR kind = 'altered' AND computes AND number = attnum))
 )
 SELECT * FROM loss WHERE n IS NOT NULL ORDER BY n, message

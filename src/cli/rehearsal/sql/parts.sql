@@ -9,15 +9,16 @@ WITH earlier AS MATERIALIZED (
     UNION SELECT to_regclass(owner) FROM earlier WHERE kind = 'relation'
     UNION SELECT oid FROM pg_proc WHERE proname = ANY (ARRAY(SELECT name FROM earlier WHERE kind = 'function'))
 ), relation AS MATERIALIZED (
-    SELECT oid, relkind, relname, reloptions, relrowsecurity, relforcerowsecurity, oid IN (TABLE named) AS is_named,
+    SELECT oid, relkind, relname, reloptions, relacl, relrowsecurity, relforcerowsecurity, oid IN (TABLE named) AS is_named,
         (pg_identify_object(tableoid, oid, 0)).identity
     FROM pg_class
     WHERE oid = ANY (ARRAY(TABLE named UNION SELECT conrelid FROM pg_constraint WHERE confrelid IN (TABLE named)))
 ), attribute AS MATERIALIZED (
-    SELECT attrelid, attnum, attname::text, attnotnull, attgenerated
+    SELECT attrelid, attnum, attname::text, attnotnull, attgenerated, atthasdef OR attidentity <> '' AS has_default
     FROM pg_attribute WHERE attrelid = ANY (ARRAY(SELECT oid FROM relation)) AND attnum > 0 AND NOT attisdropped
 ), routine AS MATERIALIZED (
-    SELECT oid, proname, prosecdef, proconfig, (pg_identify_object(tableoid, oid, 0)).identity
+    SELECT oid, proname, prosecdef, proconfig, coalesce(proacl, acldefault('f', proowner)) AS acl,
+        (pg_identify_object(tableoid, oid, 0)).identity
     FROM pg_proc WHERE oid = ANY (ARRAY(TABLE named))
 ), part (owner, owner_oid, kind, oid, name, needs, detail) AS (
     -- For each column: its values that are not null, its distinct values, their hash, and the rows
@@ -27,6 +28,7 @@ WITH earlier AS MATERIALIZED (
             THEN pg_temp.evaluate(format('SELECT jsonb_object_agg(key, counts) FROM (SELECT key,'
                 ' ARRAY[count(value), count(DISTINCT value), sum(hashtext(value)), count(*)] AS counts'
                 ' FROM %s AS t, jsonb_each_text(to_jsonb(t.*)) GROUP BY key) AS c', identity))::jsonb END,
+        'grantees', ARRAY(SELECT DISTINCT grantee FROM aclexplode(relacl)),
         'stored', (SELECT jsonb_object_agg(attname, attnum) FROM attribute WHERE attrelid = oid AND attgenerated = ''))
     FROM relation
     UNION ALL
@@ -36,7 +38,7 @@ WITH earlier AS MATERIALIZED (
         jsonb_build_object(
             'keys', ARRAY(SELECT pg_get_indexdef(indexrelid, k, true) FROM generate_series(1, indnkeyatts) AS k),
             'where', coalesce(pg_get_expr(indpred, indrelid), 'true'),
-            'primary', indisprimary,
+            'primary', indisprimary, 'is_computed', indexprs IS NOT NULL,
             'refuses_nulls', coalesce(to_jsonb(i) -> 'indnullsnotdistinct' = 'true', false),
             'has_no_nulls', indexprs IS NULL AND NOT EXISTS (
                 SELECT FROM attribute WHERE attrelid = r.oid AND attnum = ANY (indkey) AND NOT attnotnull))
@@ -48,6 +50,9 @@ WITH earlier AS MATERIALIZED (
             'parent_oid', confrelid, 'on_delete', translate(confdeltype::text, 'r', 'a'),
             'parent_columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = ANY (confkey)))
     FROM relation AS r JOIN pg_constraint AS c ON conrelid = r.oid WHERE contype IN ('c', 'f', 'x') AND conparentid = 0
+    UNION ALL
+    SELECT identity, oid, 'default', NULL, attname, ARRAY[attname], NULL
+    FROM relation JOIN attribute ON attrelid = oid WHERE has_default
     UNION ALL
     SELECT identity, r.oid, 'trigger', t.oid, tgname, NULL, jsonb_build_object('function', tgfoid)
     FROM relation AS r JOIN pg_trigger AS t ON tgrelid = r.oid WHERE NOT tgisinternal AND tgenabled <> 'D'
@@ -69,7 +74,9 @@ WITH earlier AS MATERIALIZED (
     FROM relation, pg_options_to_table(reloptions)
     WHERE relkind = 'v' AND CASE option_name WHEN 'check_option' THEN true ELSE option_value::boolean END
     UNION ALL
-    SELECT identity, oid, 'function', oid, proname, NULL, '{"kind": "function"}' FROM routine
+    SELECT identity, oid, 'function', oid, proname, NULL,
+        jsonb_build_object('kind', 'function', 'grantees', ARRAY(SELECT DISTINCT grantee FROM aclexplode(acl)))
+    FROM routine
     UNION ALL
     SELECT identity, oid, 'option', NULL, 'SECURITY DEFINER', NULL, '{"word": "invoker"}' FROM routine WHERE prosecdef
     UNION ALL

@@ -161,8 +161,11 @@ check_update(Deploy *deploy, Rerun *rerun, const Change *change,
 				deploy, current_site(deploy), RULE_REPEATED_UPDATE,
 				fix_repeated_write(deploy, change),
 				"This update of %s may compound: on any row that still "
-				"matches, a second run %s. \"idemkey check\" can tell, by running it twice.",
-				object_sql_name(change->object), harm);
+				"matches, a second run %s.%s",
+				object_sql_name(change->object), harm,
+				deploy->migration->was_run
+					? ""
+					: " \"idemkey check\" can tell, by running it twice.");
 		finding->is_doubtful = certainty != SURELY;
 		set_written(deploy, finding, change->object->name, name);
 		add_repeat(deploy, rerun, object,
