@@ -19,7 +19,8 @@
 #define INTERNAL_ERRORS "XX"
 
 static PGcancel *volatile cancel;
-static bool is_scratch; /* is the open connection to the scratch server? */
+static bool is_scratch =
+	true; /* is the open connection to the scratch server? */
 
 /*
  * Signal handler.  Cancel our query before exiting, or the user's server would
@@ -118,6 +119,7 @@ database_close(PGconn *connection)
 	disconnect(connection);
 	if (is_scratch)
 		scratch_stop();
+	is_scratch = true;
 }
 
 /* Did the query fail because idemkey.lint_files() does not exist? */

@@ -184,12 +184,16 @@ def test_reader_goes_away(project, cache):
 
 
 @pytest.mark.parametrize("lost", ["global/pg_control", "base/*/1259", "*"])
-def test_damaged_cluster_is_replaced(project, cache, lost):
+@pytest.mark.parametrize("command", ["lint", "rehearse"])
+def test_damaged_cluster_is_replaced(project, cache, lost, command):
     check_lint(project)
     for path in cache.glob(f"*/data/{lost}"):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     for path in cache.glob("*/data/base/*/pg_internal.init"):
         path.unlink()
+    if command == "rehearse":
+        project.write({"new.sql": "CREATE TABLE t ()"})
+        assert project.outcomes("new.sql")[0]["verdict"] == "applies"
     check_lint(project)
 
 

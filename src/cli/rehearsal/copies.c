@@ -305,17 +305,38 @@ copies_rename_once(const char *name)
 	return true;
 }
 
-void
-copies_begin(void)
+/* Copy the cached cluster, start the copy, and connect to it. */
+static PGconn *
+start_first_copy(void)
 {
-	database = FIRST_NAME;
-	are_clusters = false;
 	generation = 0;
-	memset(exists, false, sizeof(exists));
-
-	scratch_halt(SIGINT);
 	slot_make_copies(scratch_slot());
 	copy_directory(scratch_slot()->data, COPY_CLEAN);
+	scratch_launch(directory_of(COPY_CLEAN));
+	return scratch_connect(database, NULL);
+}
+
+PGconn *
+copies_begin(void)
+{
+	PGconn *connection;
+
+	database = FIRST_NAME;
+	are_clusters = false;
+	memset(exists, false, sizeof(exists));
+
+	/* If the cached cluster is damaged, as by a power cut, make a new one. */
+	if (PQstatus(connection = start_first_copy()) != CONNECTION_OK)
+	{
+		PQfinish(connection);
+		scratch_remake();
+		connection = start_first_copy();
+	}
+	if (PQstatus(connection) != CONNECTION_OK)
+		fail("could not start the scratch server\n%s",
+			 slot_log(scratch_slot()));
+	PQsetNoticeProcessor(connection, ignore_notice, NULL);
+	return connection;
 }
 
 void

@@ -16,8 +16,8 @@ typedef enum StageCopy
 	COPY_COUNT
 } StageCopy;
 
-/* Call this after scratch_start().  Its database becomes COPY_CLEAN. */
-extern void copies_begin(void);
+/* Call this after scratch_claim().  It makes COPY_CLEAN, and connects to it. */
+extern PGconn *copies_begin(void);
 extern void copies_end(void);
 
 /*

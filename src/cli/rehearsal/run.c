@@ -224,6 +224,32 @@ run_script(const SentScript *script, RunPlan plan)
 	return run;
 }
 
+/*
+ * Make a session as good as new after a script, if that can be done.  It cannot
+ * if new sessions would get other settings, or if it has compiled a function,
+ * as it has once PL/pgSQL is loaded.
+ */
+static bool
+reset_session(PGconn *session, const SentScript *script)
+{
+	PGresult *loaded;
+	bool is_new;
+
+	if (!script_has_only(script, TRAIT_DDL | TRAIT_DML) ||
+		script_has(script, TRAIT_ALTERS_SESSION | TRAIT_SETS_CUSTOM))
+		return false;
+	PQclear(database_query(session, "DISCARD ALL", NULL));
+	if (!script_has(script, TRAIT_DML))
+		return true;
+	loaded = database_query(
+		session,
+		"SELECT pg_catalog.current_setting('plpgsql.variable_conflict', true)",
+		NULL);
+	is_new = PQgetisnull(loaded, 0, 0);
+	PQclear(loaded);
+	return is_new;
+}
+
 ScriptRun
 run_with_remedy(const SentScript *script, Remedy remedy, PGconn **shared)
 {
@@ -240,11 +266,9 @@ run_with_remedy(const SentScript *script, Remedy remedy, PGconn **shared)
 		run_statements(&run, session);
 	}
 
-	is_kept = shared != NULL && run.error == NULL && script_is_simple(script) &&
-			  !script_has(script, TRAIT_ALTERS_SESSION);
-	if (is_kept)
-		PQclear(database_query(session, "DISCARD ALL", NULL));
-	else
+	is_kept =
+		shared != NULL && run.error == NULL && reset_session(session, script);
+	if (!is_kept)
 		end_run(&run, session);
 	if (shared != NULL)
 		*shared = is_kept ? session : NULL;

@@ -6,7 +6,6 @@
 
 #include "cli/base/message.h"
 #include "cli/base/progress.h"
-#include "cli/database.h"
 #include "cli/linter.h"
 #include "cli/rehearsal/deploy.h"
 #include "cli/rehearsal/leave_out.h"
@@ -104,7 +103,7 @@ stage_with_schema(PGconn *connection, const Flags *options,
 		array_append(&rehearsal->downs, NULL);
 	}
 	run_set_time_limit(options->timeout);
-	stage_begin(connection, options);
+	stage_begin(connection);
 	stand_ins_begin(options, &rehearsal->ups);
 	if (schema != NULL)
 		apply_past(rehearsal);
@@ -194,7 +193,7 @@ rehearse_series(const Array *all_series, const Flags *options, Command command)
 	{
 		const Array *series = all_series->items[i];
 		Rehearsal rehearsal = {options, command == COMMAND_CHECK};
-		PGconn *connection = database_open(options, NULL);
+		PGconn *connection = stage_open(options);
 		Array scripts;
 
 		linter_check_options(connection, options);
@@ -204,7 +203,7 @@ rehearse_series(const Array *all_series, const Flags *options, Command command)
 		if (queries != NULL)
 			rehearsal.queries = query_file_read(connection, options, queries);
 
-		stage_begin(connection, options);
+		stage_begin(connection);
 		stand_ins_begin(options, &scripts);
 		for (int n = 0; n < series->count; n++)
 		{

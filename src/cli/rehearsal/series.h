@@ -16,7 +16,7 @@ extern void rehearse_series(const Array *all_series, const Flags *options,
 
 /*
  * Set up a stage that has only a dump of the schema, or nothing if that is
- * NULL.  Pass scratch_start()'s connection, which is closed.
+ * NULL.  Pass stage_open()'s connection, which is closed.
  */
 extern void stage_with_schema(PGconn *connection, const Flags *options,
 							  MigrationFile *schema);

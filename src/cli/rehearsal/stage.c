@@ -61,16 +61,20 @@ static const char declarations[] =
 
 static const char *definitions;
 
+PGconn *
+stage_open(const Flags *options)
+{
+	scratch_claim(options->pg_config);
+	if (!options->allow_network)
+		scratch_isolate();
+	return copies_begin();
+}
+
 void
-stage_begin(PGconn *connection, const Flags *options)
+stage_begin(PGconn *connection)
 {
 	definitions =
 		PQgetvalue(database_query(connection, definitions_query, NULL), 0, 0);
-	PQfinish(connection);
-	if (!options->allow_network)
-		scratch_isolate();
-	copies_begin();
-	connection = stage_administrator();
 	PQclear(database_query(connection, "DROP SCHEMA idemkey CASCADE", NULL));
 	copies_disconnect(connection);
 }

@@ -13,10 +13,11 @@
 /* For stage_session(): do not watch it, and let it change the whole cluster. */
 #define UNWATCHED (-1)
 
-/*
- * Set up an empty stage.  Pass scratch_start()'s connection, which is closed.
- */
-extern void stage_begin(PGconn *connection, const Flags *options);
+/* Start the scratch server on a new stage, which still has the linter. */
+extern PGconn *stage_open(const Flags *options);
+
+/* Empty the stage.  Pass stage_open()'s connection, which is closed. */
+extern void stage_begin(PGconn *connection);
 
 /*
  * Open a session for a migration.  If fatal_commit is above 0, the session is

@@ -113,7 +113,8 @@ slot_release(Slot *slot)
 bool
 slot_holds(const Slot *slot, const char *build)
 {
-	return strcmp(read_in(slot, "build"), build) == 0;
+	return strcmp(read_in(slot, "build"), build) == 0 &&
+		   access(slot->data, F_OK) == 0;
 }
 
 /* Record that the slot's cluster is ready for use, and which build made it. */

@@ -325,19 +325,38 @@ start_new_cluster(void)
 	return connection;
 }
 
-PGconn *
-scratch_start(const char *pg_config)
+/* Claim a slot.  Returns whether it has a cluster for this installation. */
+static bool
+claim(const char *pg_config)
 {
-	PGconn *connection = NULL;
-
 	isolation = ISOLATION_NONE;
 	installation = installation_find(pg_config);
 	slot = slot_claim(installation.build);
+	return slot_holds(slot, installation.build);
+}
 
+PGconn *
+scratch_start(const char *pg_config)
+{
 	/* If the cached cluster is damaged, as by a power cut, make a new one. */
-	if (slot_holds(slot, installation.build))
-		connection = start_cluster();
+	PGconn *connection = claim(pg_config) ? start_cluster() : NULL;
+
 	return connection ? connection : start_new_cluster();
+}
+
+void
+scratch_claim(const char *pg_config)
+{
+	if (!claim(pg_config))
+		scratch_remake();
+}
+
+void
+scratch_remake(void)
+{
+	scratch_halt(SIGQUIT);
+	PQfinish(start_new_cluster());
+	scratch_halt(SIGINT);
 }
 
 const Slot *

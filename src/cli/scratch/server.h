@@ -19,6 +19,12 @@
  */
 extern PGconn *scratch_start(const char *pg_config);
 
+/* Claim a slot that has a cluster, without starting it. */
+extern void scratch_claim(const char *pg_config);
+
+/* Replace the slot's cluster with a new one, which is left stopped. */
+extern void scratch_remake(void);
+
 /*
  * Open another connection; the caller checks its status.  options may be NULL.
  */

@@ -19,6 +19,7 @@
 #include "cli/linter.h"
 #include "cli/rehearsal/copies.h"
 #include "cli/rehearsal/series.h"
+#include "cli/rehearsal/stage.h"
 #include "cli/scratch/cache.h"
 #include "cli/scratch/server.h"
 #include "cli/tool/bookkeeping.h"
@@ -205,8 +206,7 @@ tool_record(const Flags *options, const Array *candidates,
 	if (files.count == 0)
 		fail("found no file for the command of --run to apply");
 	require_fence(options);
-	connection = scratch_start(options->pg_config);
-	PQsetNoticeProcessor(connection, ignore_notice, NULL);
+	connection = stage_open(options);
 	linter_check_options(connection, options);
 	stage_with_schema(connection, options, schema);
 

@@ -182,7 +182,7 @@ tree_traits(Node *tree)
 			return TRAIT_SETS_POLICY;
 		case T_VariableSetStmt:
 			return trait_if(set->name && strchr(set->name, '.'),
-							TRAIT_SETS_CUSTOM | TRAIT_ALTERS_SESSION);
+							TRAIT_SETS_CUSTOM);
 		case T_AlterDatabaseSetStmt:
 		case T_AlterRoleSetStmt:
 			return TRAIT_ALTERS_SESSION | TRAIT_WIDE;
