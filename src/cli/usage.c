@@ -24,7 +24,7 @@ show_help(void)
 		"Options:\n"
 		"  --run COMMAND         run this migration tool on a scratch server, and check what it sends\n"
 		"  --allow-network       let that tool, and the migrations, connect to other servers\n"
-		"  --schema DUMP.sql      take the schema from a dump\n"
+		"  --schema DUMP.sql     take the schema from a dump\n"
 		"  --since GIT_REV       check what was added after this deployed revision\n"
 		"  --start-after VERSION take the files up to this version as deployed\n"
 		"  --runner NAME         the tool that runs the files, if they do not show it\n"

@@ -46,6 +46,7 @@ execute(const char *command)
 	SPI_finish();
 }
 
+/* Run a utility statement whose parse tree we have changed. */
 static void
 execute_tree(RawStmt *statement, const char *text)
 {
@@ -130,6 +131,7 @@ type_named(List *names)
 	return LookupTypeNameOid(NULL, makeTypeNameFromNameList(names), true);
 }
 
+/* Run a Build's statement in the empty schema.  This is for attempt(). */
 static void
 build(void *arg)
 {

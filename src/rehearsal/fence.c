@@ -49,6 +49,7 @@ static int fence = FENCE_NONE;
 static bool is_isolated;
 static ProcessUtility_hook_type next_process_utility;
 
+/* Do all the databases of a cluster share objects of this type? */
 static bool
 is_shared(ObjectType type)
 {
@@ -131,6 +132,7 @@ fence_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 						 environment, destination, completion);
 }
 
+/* Is a function in a library that is a client of other servers? */
 static bool
 is_in_client_library(HeapTuple function)
 {

@@ -62,6 +62,7 @@ as_conditions(const TargetEntry *column)
 		(Expr *) eval_const_expressions(NULL, (Node *) column->expr), false));
 }
 
+/* Does the query's first output column imply its second? */
 static void
 prove(void *arg)
 {

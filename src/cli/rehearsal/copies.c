@@ -57,6 +57,8 @@ directory_of(StageCopy copy)
 	return psprintf("%s/%d", scratch_slot()->copies, copy);
 }
 
+/* The selected copy has the real database's name, and the others one of ours.
+ */
 static const char *
 name_of(StageCopy copy)
 {
@@ -152,6 +154,7 @@ close_admin(void)
 	admin = NULL;
 }
 
+/* Close our own sessions, and stop the scratch server with this signal. */
 static void
 stop_server(int signal_number)
 {
@@ -198,6 +201,7 @@ drop_database(StageCopy copy)
 	exists[copy] = false;
 }
 
+/* Make a copy that is a whole cluster, and select it. */
 static void
 copy_directory(const char *source, StageCopy target)
 {
@@ -214,6 +218,7 @@ copy_directory(const char *source, StageCopy target)
 	selected = target;
 }
 
+/* Make a copy that is a database of the live cluster, and select it. */
 static void
 copy_database(StageCopy from, StageCopy to)
 {

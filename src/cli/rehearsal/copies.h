@@ -38,7 +38,7 @@ extern PGconn *copies_connect(const char *settings);
 extern void copies_disconnect(PGconn *connection);
 
 /*
- * A session in COPY_WORK that stays open until that copy is copied or
+ * A session in COPY_WORK that stays open until COPY_WORK is copied or
  * replaced.  copies_kept() returns it, or NULL.  Keeping NULL closes it.
  */
 extern void copies_keep(PGconn *connection);

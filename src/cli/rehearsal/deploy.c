@@ -138,6 +138,7 @@ set_stage(DeployTrial *deploy)
 		deploy->queries = queries_prepare(session, &rehearsal->queries);
 }
 
+/* A reused COPY_WORK may still have the rows of an earlier deploy. */
 static bool
 may_have_made_up_rows(const DeployTrial *deploy)
 {

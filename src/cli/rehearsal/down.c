@@ -29,6 +29,7 @@ run_down(Trials *trials)
 	return run;
 }
 
+/* Observe a down migration's error, which may be our doing. */
 static void
 observe_failure(Trials *trials, const ScriptRun *run)
 {

@@ -14,7 +14,8 @@ static const struct
 } passes[] = {{EVENT_REWRITE, OBSERVED_REWRITE},
 			  {EVENT_INDEX, OBSERVED_INDEX},
 			  {EVENT_VALIDATION, OBSERVED_VALIDATION},
-			  {EVENT_SCAN, OBSERVED_SCAN}};
+			  {EVENT_SCAN, OBSERVED_SCAN},
+			  {EVENT_JOIN, OBSERVED_JOIN}};
 
 static Observation *
 observe_event(const Event *event, ObservationKind kind)

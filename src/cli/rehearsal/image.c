@@ -46,6 +46,7 @@ static const char shift_query[] =
 	" WHERE coalesce(pg_sequence_last_value(seqrelid), seqstart)::numeric"
 	"  + seqincrement BETWEEN seqmin AND seqmax";
 
+/* Run one query in a session of its own, which has the comparison functions. */
 static PGresult *
 inspect(const char *query, const char *const *values)
 {
@@ -65,6 +66,7 @@ image_take(bool with_schema, bool with_rows)
 				   NULL);
 }
 
+/* Hash the image that a session's open transaction sees, and end that. */
 static PGresult *
 digest_and_roll_back(PGconn *session)
 {
@@ -117,6 +119,7 @@ changes(int part, const Image *expected, const Image *actual, const Image *twin)
 	return inspect(part == ROWS ? changed_rows_sql : objects_query, values);
 }
 
+/* Has any table both gained and lost rows, as a new timestamp would make it? */
 static bool
 may_be_noise(const PGresult *found)
 {
@@ -156,6 +159,7 @@ changed_rows(const Image *expected, const Image *actual, Repeat repeat,
 	return found;
 }
 
+/* Append a Difference for each row of a comparison's result, and free that. */
 static void
 append_changes(Array *differences, PGresult *found, bool of_rows)
 {

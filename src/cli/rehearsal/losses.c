@@ -58,7 +58,8 @@ may_remove(const Array *scripts)
 		if (!script_has_only(scripts->items[i], TRAIT_DDL | TRAIT_DML))
 			return true;
 	}
-	return scripts_have(scripts, TRAIT_DROPS | TRAIT_RENAMES | TRAIT_REPLACES);
+	return scripts_have(scripts, TRAIT_DROPS | TRAIT_DROPS_CONSTRAINT |
+									 TRAIT_RENAMES | TRAIT_REPLACES);
 }
 
 char *
@@ -68,6 +69,7 @@ losses_prepare(PGconn *session, const Array *scripts, const char *oids)
 											   : NULL;
 }
 
+/* Observe one row of losses.sql, unless its statement asks for that loss. */
 static void
 observe_loss(const AppliedDeploy *deploy, const PGresult *losses, int row)
 {

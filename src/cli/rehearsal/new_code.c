@@ -69,6 +69,13 @@ may_be_created(const NewCode *code, const char *name)
 	return is_in_body(code, name, "\\mtemp(orary)?\\s+table\\M");
 }
 
+/* Is it the name of something that the host or an extension provides? */
+static bool
+is_outside_migrations(const char *name)
+{
+	return begins_with(unqualified(name), "pg_") || stand_ins_know(name);
+}
+
 /* Did a function put together the statement that failed, perhaps from our
  * values? */
 static bool
@@ -97,8 +104,8 @@ is_certain(const NewCode *code, const PGresult *statements, int action,
 	if (*error->context == '\0')
 		return !is_call && error_is(error, "42P17 " LACKS_REPLICA_IDENTITY);
 	if (is_put_together(code, error) || gaps_may_cause(error, error->query) ||
-		(name != NULL &&
-		 (stand_ins_know(name) || may_be_created(code, unqualified(name)))))
+		(name != NULL && (is_outside_migrations(name) ||
+						  may_be_created(code, unqualified(name)))))
 		return false;
 
 	/* With a query, the error is the parser's, about the function's own text.
@@ -110,6 +117,27 @@ is_certain(const NewCode *code, const PGresult *statements, int action,
 		   (!is_call && error_is(error, FAULTS_OF_TRIGGER));
 }
 
+/* Is a whole schema missing?  The host or another application may provide it.
+ */
+static bool
+misses_schema(const NewCode *code, const ServerError *error)
+{
+	const char *name = missing_name(error);
+	PGresult *schemas;
+	bool is_missing;
+
+	if (!error_is(error, UNDEFINED_TABLE) || name == NULL ||
+		schema_of(name) == NULL)
+		return error_is(error, UNDEFINED_SCHEMA);
+	schemas = actions_query(code->session,
+							"SELECT FROM pg_namespace WHERE nspname = $1",
+							(const char *[]){schema_of(name), NULL});
+	is_missing = PQntuples(schemas) == 0;
+	PQclear(schemas);
+	return is_missing;
+}
+
+/* Try one action, and observe an error that is certain and new. */
 static void
 try_action(NewCode *code, const PGresult *statements, int action)
 {
@@ -136,7 +164,8 @@ try_action(NewCode *code, const PGresult *statements, int action)
 	if (error_is(error, "42P17"))
 		array_append(&clues.names, "policy");
 	observe(blame_by_clues(code->deploy->scripts, &clues), TRIAL_CLIENTS,
-			OBSERVED_UNUSABLE,
+			misses_schema(code, error) ? OBSERVED_MAYBE_UNUSABLE
+									   : OBSERVED_UNUSABLE,
 			psprintf("%s %s fails%s%s, and not for its values: %s",
 					 strchr("IU", *PQgetvalue(statements, action, ACTION_VERB))
 						 ? "An"

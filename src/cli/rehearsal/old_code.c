@@ -40,6 +40,7 @@ typedef struct Retry
 	Array said; /* what each observation so far was about */
 } Retry;
 
+/* Has a column of an action this value? */
 static bool
 action_has(const PGresult *statements, int action, ActionColumn column,
 		   const char *value)
@@ -169,6 +170,7 @@ is_our_fault(const Retry *retry, const ServerError *error)
 			(retry->sequence_lags || !scripts_are_only_ddl(retry->scripts)));
 }
 
+/* Has row security refused a row? */
 static bool
 is_from_policy(const ServerError *error)
 {
@@ -239,6 +241,7 @@ is_first(Retry *retry, ObservationKind kind, const char *about)
 	return array_add_string(&retry->said, psprintf("%d %s", kind, about));
 }
 
+/* Return the qualified name of the current action's table or function. */
 static char *
 object_of(const Retry *retry)
 {
@@ -246,6 +249,7 @@ object_of(const Retry *retry)
 					before(retry, ACTION_NAME));
 }
 
+/* Observe the current action's error, unless an earlier action had the same. */
 static void
 observe_error(Retry *retry, const ServerError *error, ObservationKind kind)
 {

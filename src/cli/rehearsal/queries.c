@@ -110,6 +110,7 @@ plan(PGconn *session, int parameters)
 	return error_in(session, PQexec(session, command.data));
 }
 
+/* Prepare and plan a query, as the schema is now. */
 static Preparation
 prepare_one(PGconn *session, const AppQuery *query)
 {
@@ -225,7 +226,7 @@ retry_one(PGconn *session, const AppQuery *query, const Preparation *before,
 
 	if (change != NULL)
 	{
-		clues.traits = TRAIT_DROPS | TRAIT_RENAMES;
+		clues.traits = TRAIT_DROPS | TRAIT_DROPS_CONSTRAINT | TRAIT_RENAMES;
 		observe(blame_by_clues(scripts, &clues), TRIAL_CLIENTS, OBSERVED_QUERY,
 				psprintf("The query at %s %s. It is: %s", query->place, change,
 						 abbreviated(query->text)));

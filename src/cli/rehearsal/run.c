@@ -142,6 +142,7 @@ blame_refusals(ScriptRun *run)
 	run->error->sqlstate = LEFT_THE_SERVER;
 }
 
+/* Run the next statement under the time limit.  Sets run->error if it fails. */
 static void
 run_statement(ScriptRun *run, PGconn *session)
 {
@@ -199,6 +200,7 @@ run_statements(ScriptRun *run, PGconn *session)
 		read_report(run, session, &(StatementReport){0});
 }
 
+/* Close a run's session.  After the time limit, wait for the server to exit. */
 static void
 end_run(const ScriptRun *run, PGconn *session)
 {

@@ -10,6 +10,7 @@
 #include "cli/base/query.h"
 #include "cli/rehearsal/server_error.h"
 
+/* Return a field of an error as valid UTF-8, or an empty string. */
 static const char *
 field_of(const PGresult *result, int code)
 {

@@ -86,6 +86,7 @@ misses_built_name(const AppliedDeploy *deploy, const ServerError *error)
 		   !scripts_name(deploy->scripts, unqualified(name));
 }
 
+/* Would a run have failed whatever the made-up values were? */
 static bool
 is_certain(const AppliedDeploy *deploy, const ScriptRun *run)
 {

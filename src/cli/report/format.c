@@ -8,6 +8,7 @@
 
 #include "cli/report/format.h"
 
+/* Write the format's opening, if no finding has been written yet. */
 static void
 begin_once(const Report *report)
 {

@@ -42,6 +42,7 @@ typedef struct Passage
 static Array tasks[SEVERITY_COUNT];
 static size_t used[SEVERITY_COUNT];
 
+/* Start a piece of output in memory, so that we can see whether it fits. */
 static FILE *
 passage_begin(Passage *passage)
 {
@@ -51,6 +52,7 @@ passage_begin(Passage *passage)
 	return passage->out;
 }
 
+/* Return the passage's text, which the caller frees. */
 static char *
 passage_end(Passage *passage)
 {
@@ -82,6 +84,7 @@ is_markup(const char *text, const char *p)
 	return strchr("\\`*[]<>&|~#$", *p) != NULL;
 }
 
+/* Write a user's text, escaping what Markdown would take for markup. */
 static void
 write_prose(FILE *out, const char *text)
 {
@@ -146,6 +149,7 @@ write_block(FILE *out, const char *language, const char *text)
 	pg_free(lines);
 }
 
+/* Write the line that has a finding's hazard, its phase and its SQL. */
 static void
 write_surface(FILE *out, const ReportedFinding *finding)
 {
@@ -199,6 +203,7 @@ write_finding(FILE *out, const ReportedFinding *finding)
 	}
 }
 
+/* Return the bytes that a finding takes, in full and in the backlog. */
 static size_t
 task_length(const Task *task)
 {
@@ -276,6 +281,7 @@ compare_tasks(const void *a, const void *b)
 	return first->order - second->order;
 }
 
+/* Print the findings that were chosen as a numbered list. */
 static void
 print_backlog(Array *chosen)
 {
@@ -285,6 +291,7 @@ print_backlog(Array *chosen)
 		printf("%d. %s", i + 1, ((Task *) chosen->items[i])->item);
 }
 
+/* Sum up a report in a few words, by its worst finding. */
 static const char *
 verdict(const Report *report)
 {

@@ -28,6 +28,7 @@ static bool in_colour;
 static int shortened;	 /* findings that got one line */
 static bool after_short; /* was the last finding one of those? */
 
+/* Return a terminal's colour code, or nothing if the output has no colour. */
 static const char *
 paint(const char *colour)
 {
@@ -59,6 +60,7 @@ print_heading(const ReportedFinding *finding)
 	pg_free(message);
 }
 
+/* Print a finding's line of the file, with a caret under its place. */
 static void
 print_source(const ReportedFinding *finding)
 {

@@ -79,6 +79,7 @@ append_contents(StringInfo out, const char *path)
 	pg_free(text.data);
 }
 
+/* Describe the MigrationFiles for notes.sql. */
 static char *
 files_as_json(const Array *files)
 {

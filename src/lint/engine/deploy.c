@@ -42,6 +42,7 @@ typedef struct DeployLoop
 	int line; /* line of the current statement, or 0 */
 } DeployLoop;
 
+/* An error context callback, which names the file and the line. */
 static void
 file_context(void *arg)
 {
@@ -75,6 +76,7 @@ check_memory(MemoryContext run)
 				errhint("Lint fewer schemas or files in one run."));
 }
 
+/* Apply one statement to the model, and show its Step to each detector. */
 static void
 visit_statement(const SourceStatement *source, void *arg)
 {
@@ -115,6 +117,8 @@ starts_history(const LintFile *file, const Script *script)
 		   (file->position == 0 || file->path.role == PATH_BASELINE);
 }
 
+/* Read one file of the deploy into the model, and lint it if its role says so.
+ */
 static Migration *
 read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 {

@@ -233,7 +233,7 @@ report_new(Deploy *deploy, Site *site, const Observed *observed)
 	finding->is_doubtful = (kind->flags & DOUBTFUL) != 0;
 	finding->on_small_table =
 		(kind->flags & SIZED) && names_small_table(deploy, observed->subject);
-	if (kind->rule == RULE_WORK_UNDER_LOCK)
+	if (kind->rule == RULE_WORK_UNDER_LOCK && !finding->is_doubtful)
 		finding->cause = OBSERVED_SCANS;
 }
 

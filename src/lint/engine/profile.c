@@ -72,8 +72,9 @@ subcommand_traits(const AlterTableCmd *command)
 		case AT_SetIdentity:
 			return TRAIT_MOVES_SEQUENCE;
 		case AT_DropColumn:
-		case AT_DropConstraint:
 			return drop_traits(command->behavior);
+		case AT_DropConstraint:
+			return TRAIT_DROPS_CONSTRAINT;
 		case AT_EnableRowSecurity:
 		case AT_DisableRowSecurity:
 		case AT_ForceRowSecurity:
@@ -94,6 +95,7 @@ is_write(const Node *tree)
 		   IsA(tree, DeleteStmt) || IsA(tree, MergeStmt);
 }
 
+/* Return the traits of a SELECT or of a write. */
 static int
 query_traits(Node *query)
 {

@@ -132,7 +132,7 @@ suppress_at_site(Site *site, RuleSet excluded)
 static void
 fold_by_cause(const List *sites)
 {
-	Finding *first[RULE_COUNT] = {NULL};
+	Finding *first[2][RULE_COUNT] = {{NULL}}; /* by is_observed, and by rule */
 	const Migration *migration = NULL;
 
 	foreach_ptr (const Site, site, sites)
@@ -143,7 +143,7 @@ fold_by_cause(const List *sites)
 
 		foreach_ptr (Finding, finding, site->findings)
 		{
-			Finding *earlier = first[finding->rule];
+			Finding *earlier = first[finding->is_observed][finding->rule];
 
 			if (!finding->shown || finding->cause == 0)
 				continue;
@@ -151,7 +151,7 @@ fold_by_cause(const List *sites)
 							 earlier->cause != finding->cause ||
 							 earlier->on_small_table > finding->on_small_table;
 			if (finding->shown)
-				first[finding->rule] = finding;
+				first[finding->is_observed][finding->rule] = finding;
 			else
 				earlier->more_lines =
 					lappend_int(earlier->more_lines, site->place.line);
@@ -181,6 +181,7 @@ report_unused(Deploy *deploy, const Migration *migration, const Ignore *ignore)
 				  ignore->rule);
 }
 
+/* Does an ignore silence nothing, though one of its rules could have fired? */
 static bool
 is_stale(const Ignore *ignore, RuleSet excluded)
 {

@@ -20,19 +20,22 @@
 /* A DO block has each of these that a statement in its body has. */
 #define TRAIT_CHANGES_DATA (1 << 8)
 #define TRAIT_LOOKS_UP (1 << 9) /* it takes values from a query */
-#define TRAIT_DROPS (1 << 10)
-#define TRAIT_CASCADES (1 << 11)
-#define TRAIT_RENAMES (1 << 12)
-#define TRAIT_REPLACES (1 << 13) /* CREATE OR REPLACE */
-#define TRAIT_REVOKES (1 << 14)
-#define TRAIT_REQUIRES (1 << 15) /* NOT NULL, or DROP DEFAULT */
-#define TRAIT_MOVES_SEQUENCE (1 << 16)
-#define TRAIT_SETS_POLICY (1 << 17)	   /* or turns row security on or off */
-#define TRAIT_SETS_CUSTOM (1 << 18)	   /* a setting such as app.tenant */
-#define TRAIT_ALTERS_SESSION (1 << 19) /* in a way that DISCARD ALL leaves */
-#define TRAIT_CREATES_EXTENSION (1 << 20)
-#define TRAIT_IMPORTS (1 << 21)		/* IMPORT FOREIGN SCHEMA */
-#define TRAIT_CATCHES_ALL (1 << 22) /* EXCEPTION WHEN OTHERS */
-#define TRAIT_WIDE (1 << 23) /* it may touch objects that it does not name */
+#define TRAIT_DROPS                                                            \
+	(1 << 10) /* anything that a client can name; or TRUNCATE                  \
+			   */
+#define TRAIT_DROPS_CONSTRAINT (1 << 11)
+#define TRAIT_CASCADES (1 << 12)
+#define TRAIT_RENAMES (1 << 13)
+#define TRAIT_REPLACES (1 << 14) /* CREATE OR REPLACE */
+#define TRAIT_REVOKES (1 << 15)
+#define TRAIT_REQUIRES (1 << 16) /* NOT NULL, or DROP DEFAULT */
+#define TRAIT_MOVES_SEQUENCE (1 << 17)
+#define TRAIT_SETS_POLICY (1 << 18)	   /* or turns row security on or off */
+#define TRAIT_SETS_CUSTOM (1 << 19)	   /* a setting such as app.tenant */
+#define TRAIT_ALTERS_SESSION (1 << 20) /* in a way that DISCARD ALL leaves */
+#define TRAIT_CREATES_EXTENSION (1 << 21)
+#define TRAIT_IMPORTS (1 << 22)		/* IMPORT FOREIGN SCHEMA */
+#define TRAIT_CATCHES_ALL (1 << 23) /* EXCEPTION WHEN OTHERS */
+#define TRAIT_WIDE (1 << 24) /* it may touch objects that it does not name */
 
 #endif /* IDEMKEY_ENGINE_TRAITS_H */

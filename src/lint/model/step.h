@@ -171,9 +171,10 @@ typedef struct Step
 	/* The command's name, if it cannot run in a transaction block */
 	const char *outside_block;
 
-	/* The command's name, if the model does not know what it does */
 	bool may_be_absent; /* IF EXISTS, of a table that the model lacked */
 	bool name_is_taken; /* does an index that it creates exist already? */
+
+	/* The command's name, if the model does not know what it does */
 	const char *unknown;
 
 	/*

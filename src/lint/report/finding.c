@@ -55,6 +55,7 @@ typedef struct FindingTexts
 	MemoryContext scratch; /* reset after each finding */
 } FindingTexts;
 
+/* Return the descriptor of the sort's rows. */
 static TupleDesc
 describe_texts(void)
 {
@@ -168,6 +169,7 @@ current_site(Deploy *deploy)
 	return deploy->site;
 }
 
+/* Put a finding's message and fix in the sort. */
 static void
 store_texts(FindingTexts *texts, const Site *site, const Finding *finding,
 			const char *message, const char *fix)
@@ -226,6 +228,7 @@ describe_line(const Deploy *deploy, const Script *script, int line)
 					script->name ? script->name : "an earlier file");
 }
 
+/* Has the user listed this table as small? */
 static bool
 is_named_small(const Deploy *deploy, const Object *table)
 {
@@ -256,6 +259,7 @@ table_is_small(const Deploy *deploy, const Table *table)
 	return size.is_known && size.is_complete && size.rows < deploy->small->rows;
 }
 
+/* Add to a message the lines of the findings that were folded into it. */
 static const char *
 with_more_lines(const char *message, const List *lines)
 {
@@ -279,6 +283,7 @@ with_more_lines(const char *message, const List *lines)
 	return text.data;
 }
 
+/* Add to a message the first few sentences of its evidence. */
 static const char *
 with_evidence(const char *message, const List *evidence)
 {
@@ -299,6 +304,7 @@ is_low(const Finding *finding)
 		   (finding->is_doubtful && finding->evidence == NIL);
 }
 
+/* Pass one row of the sort to visit(), unless its finding is hidden. */
 static void
 visit_if_shown(const Datum *values, const Severity *severities,
 			   FindingVisitor visit, void *arg)

@@ -1,6 +1,6 @@
 /*
  * detectors.h
- *		Declares each detector that checks.def lists.
+ *		Declares each detector that detectors.def lists.
  */
 #ifndef IDEMKEY_RULES_DETECTORS_H
 #define IDEMKEY_RULES_DETECTORS_H

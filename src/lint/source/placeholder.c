@@ -58,6 +58,7 @@ typedef struct Placeholder
 	const char *fallback; /* its value if the variable has none */
 } Placeholder;
 
+/* Names match in any case, and only as far as an identifier's length. */
 static void
 make_key(char *key, const char *name)
 {
@@ -259,6 +260,7 @@ read_double_braces(const Text *file, int start, Placeholder *result)
 	return first.kind == TOKEN_WORD || token_is(first, ".");
 }
 
+/* Append a placeholder's value, or its fallback, or else its dummy. */
 static void
 append_value(Text *text, Variables *variables, int start,
 			 const Placeholder *placeholder)

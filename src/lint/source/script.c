@@ -60,6 +60,7 @@ is_meaningful_setting(Lexer statement)
 						 "lock_timeout statement_timeout client_min_messages");
 }
 
+/* Note what a statement's first words show about its file. */
 static void
 survey_statement(Script *script, const Section *section, Piece piece)
 {
@@ -124,6 +125,7 @@ identify(const Script *script, const Text *text, const Runner *named)
 	return runner ? runner : named;
 }
 
+/* Return a script's text without its byte order mark. */
 static const Text *
 file_text(const Script *script)
 {
@@ -193,6 +195,7 @@ script_restore_placeholders(const Script *script, const char *text)
 	return text ? placeholders_restore(script->state->variables, text) : NULL;
 }
 
+/* Pass the visitor a BEGIN or COMMIT that the runner sends. */
 static void
 give_runner_command(const ReadState *progress, const char *command,
 					const Section *section)
@@ -225,6 +228,7 @@ change_transaction(ReadState *progress, const Section *section)
 	progress->begins = false;
 }
 
+/* Read SQL once its psql variables have been substituted. */
 static void
 read_expanded(ReadState *progress, const Reader *reader, const Text *text,
 			  Span span)
@@ -233,6 +237,7 @@ read_expanded(ReadState *progress, const Reader *reader, const Text *text,
 	read_statements(reader, psql_expand(&progress->psql, text, span));
 }
 
+/* Apply a psql command, and read any SQL that it runs. */
 static void
 read_command(ReadState *progress, const Reader *reader, const Text *text,
 			 Span span)

@@ -33,6 +33,7 @@ add(Sender *sender, int line, const char *statement)
 	return sent;
 }
 
+/* Return part of a text, with placeholders in place of their dummies. */
 static const char *
 as_written(const Sender *sender, const Text *text, int start, int end)
 {
@@ -40,6 +41,7 @@ as_written(const Sender *sender, const Text *text, int start, int end)
 		sender->script, pnstrdup(text->data + start, end - start));
 }
 
+/* Add the runner's COMMIT, if it has a transaction open. */
 static void
 end_transaction(Sender *sender)
 {

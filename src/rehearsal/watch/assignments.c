@@ -39,6 +39,7 @@ typedef struct Ingredients
 
 static List *last_writes;
 
+/* A walker over an assigned expression */
 static bool
 find_ingredients(Node *node, Ingredients *found)
 {
@@ -94,6 +95,8 @@ last_write_of(Oid relid)
 	return NULL;
 }
 
+/* Remember the source of each column that a write assigns, and add its event.
+ */
 static void
 note_targets(const Query *query, Oid relid)
 {
@@ -169,6 +172,7 @@ self_comparison(const Query *outer, const SubLink *link)
 	return NULL;
 }
 
+/* A walker that adds an event for each subquery with a self_comparison() */
 static bool
 find_tautologies(Node *node, Query *query)
 {

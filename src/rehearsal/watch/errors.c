@@ -161,6 +161,7 @@ needs_no_object(const Node *ddl)
 		   IsA(ddl, GrantRoleStmt) || IsA(ddl, CommentStmt);
 }
 
+/* Is it the error for a name that is taken, or for a second primary key? */
 static bool
 is_duplicate_name(int code)
 {

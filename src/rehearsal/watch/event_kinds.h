@@ -23,6 +23,9 @@
 #define EVENT_VALIDATION "validation"
 #define EVENT_SCAN "scan"
 
+/* A scan in a join, which the planner may avoid where the tables are large */
+#define EVENT_JOIN "join"
+
 /* A table was truncated or had every row deleted, or a query used it. */
 #define EVENT_EMPTIED "emptied"
 #define EVENT_READ "read"

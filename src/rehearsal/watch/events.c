@@ -28,6 +28,7 @@ events_context(void)
 	return context;
 }
 
+/* Start the list, at the first event after a reset. */
 static void
 begin_list(void)
 {

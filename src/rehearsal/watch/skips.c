@@ -51,6 +51,7 @@ note_drop(bool found, Oid catalog, Oid table, const char *name)
 			(WatchEvent){EVENT_MISSED, table, .other = catalog, .name = name});
 }
 
+/* Note one name of a DROP statement, if there is no such object. */
 static void
 note_dropped_name(ObjectType type, List *names)
 {

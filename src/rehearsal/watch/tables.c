@@ -37,7 +37,8 @@ typedef struct Watched
 	Oid newest_file; /* the highest of any index that it may have had */
 	int64 scans;
 	LOCKMODE held;
-	bool scanned; /* has a plan scanned it since then? */
+	bool scanned;	/* has a plan scanned it since then? */
+	bool is_parent; /* only to check another table's foreign key? */
 
 	/*
 	 * The heaviest work and lock since the last report.  work is NULL if none.
@@ -58,6 +59,7 @@ count_of(PGFunction counter, Oid relid)
 	return DatumGetInt64(DirectFunctionCall1(counter, ObjectIdGetDatum(relid)));
 }
 
+/* Take a table's name and file from its row of pg_class. */
 static void
 identify(Watched *table, Form_pg_class form)
 {
@@ -101,6 +103,7 @@ tables_list(void)
 		table->newest_file = newest_file;
 }
 
+/* Return the strongest lock that this transaction has taken on a table. */
 static LOCKMODE
 strongest_lock(const Watched *table)
 {
@@ -203,8 +206,9 @@ note_pass(const Watched *table, const char *kind, const char *verb)
 
 	if (blocked != NULL && get_rel_name(table->relid) != NULL)
 		event_add((WatchEvent){
-			blocked == table ? kind : EVENT_SCAN, table->relid,
-			.other = blocked->relid, .name = name_of(table),
+			blocked == table || strcmp(kind, EVENT_JOIN) == 0 ? kind
+															  : EVENT_SCAN,
+			table->relid, .other = blocked->relid, .name = name_of(table),
 			.text = psprintf(
 				"This statement was seen to %s %s. Meanwhile the %s lock on %s stops its %s",
 				verb, name_of(table), lock_mode_name(blocked->held),
@@ -249,13 +253,16 @@ note_work(Watched *table, const Node *ddl)
 		event_add((WatchEvent){EVENT_EMPTIED, table->relid});
 	else if (moved)
 		note_pass(table, EVENT_REWRITE, "rewrite");
-	else if (scanned && ddl != NULL && !truncating && !stores_query(ddl))
+	else if (scanned && !table->is_parent && ddl != NULL && !truncating &&
+			 !stores_query(ddl))
 	{
 		if (indexed)
 			note_pass(table, EVENT_INDEX, "build an index on");
 		else
 			note_pass(table, EVENT_VALIDATION, "check every row of");
 	}
+
+	table->is_parent = false;
 
 	return moved && !truncating &&
 		   count_of(pg_stat_get_xact_tuples_returned, table->relid) > 0;
@@ -290,31 +297,40 @@ tables_ignore_scan(Oid relid)
 		table->scans++;
 }
 
+/* Is a scan of the table that its query names first? */
+static bool
+is_first_table(const ScanState *node)
+{
+	return ((const Scan *) node->ps.plan)->scanrelid == 1;
+}
+
 /*
  * We skip a plan if its first table is new and
  * empty, as when a new table gets a foreign key, because that query would end
  * at once in production too.
  */
 void
-tables_note_scans(const List *nodes, bool is_validation)
+tables_note_scans(const List *nodes, PlanOrigin origin)
 {
-	List *found = NIL;
+	foreach_ptr (const ScanState, node, nodes)
+		if (is_first_table(node) &&
+			find_table(RelationGetRelid(node->ss_currentRelation)) == NULL &&
+			RelationGetNumberOfBlocks(node->ss_currentRelation) == 0)
+			return;
 
 	foreach_ptr (const ScanState, node, nodes)
 	{
 		Watched *table = find_table(RelationGetRelid(node->ss_currentRelation));
 
-		if (table != NULL)
-			found = lappend(found, table);
-		else if (((const Scan *) node->ps.plan)->scanrelid == 1 &&
-				 RelationGetNumberOfBlocks(node->ss_currentRelation) == 0)
-			return;
-	}
-	foreach_ptr (Watched, table, found)
-	{
+		if (table == NULL)
+			continue;
+		if (origin == PLAN_OF_VALIDATION)
+			table->is_parent =
+				!is_first_table(node) && (table->is_parent || !table->scanned);
+		else
+			note_pass(table, origin == PLAN_OF_JOIN ? EVENT_JOIN : EVENT_SCAN,
+					  "read all of");
 		table->scanned = true;
-		if (!is_validation)
-			note_pass(table, EVENT_SCAN, "read all of");
 	}
 }
 

@@ -25,8 +25,15 @@ extern void tables_list(void);
  */
 extern bool tables_note_work(const Node *ddl);
 
-/* Note a plan's full scans.  "is_validation" is set if DDL ran the plan. */
-extern void tables_note_scans(const List *nodes, bool is_validation);
+typedef enum PlanOrigin
+{
+	PLAN_OF_VALIDATION, /* DDL ran it, to check a foreign key */
+	PLAN_OF_JOIN,		/* it is a client's own statement, of several tables */
+	PLAN_OF_OTHER
+} PlanOrigin;
+
+/* Note a plan's full scans. */
+extern void tables_note_scans(const List *nodes, PlanOrigin origin);
 
 /* Leave out a sequential scan of our own. */
 extern void tables_ignore_scan(Oid relid);

@@ -25,6 +25,7 @@
 #include "miscadmin.h"
 #include "parser/analyze.h"
 #include "storage/ipc.h"
+#include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/json.h"
@@ -91,6 +92,8 @@ is_own_query(void)
 	return is_watching() && running.tree == NULL && !InNoForceRLSOperation();
 }
 
+/* Note the locks and passes since the last look, as the running DDL's if any.
+ */
 static void
 look_at_tables(void)
 {
@@ -98,6 +101,7 @@ look_at_tables(void)
 	ran_query = false;
 }
 
+/* Count commits, and end the session at the fatal one. */
 static void
 watch_transaction(XactEvent event, void *arg)
 {
@@ -136,6 +140,7 @@ watch_error(void *arg)
 	FreeErrorData(error);
 }
 
+/* post_parse_analyze_hook */
 static void
 watch_statement(ParseState *state, Query *query, JumbleState *jumble)
 {
@@ -212,6 +217,7 @@ text_of(const PlannedStmt *plan, const char *text)
 	return plan->stmt_len > 0 ? pnstrdup(text, plan->stmt_len) : pstrdup(text);
 }
 
+/* ProcessUtility_hook.  It keeps track of the DDL that is running. */
 static void
 watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 			  ProcessUtilityContext context, ParamListInfo parameters,
@@ -264,6 +270,7 @@ is_own_write(const QueryDesc *query)
 		   !InNoForceRLSOperation();
 }
 
+/* ExecutorStart_hook */
 static void
 watch_query_start(QueryDesc *query, int flags)
 {
@@ -272,19 +279,31 @@ watch_query_start(QueryDesc *query, int flags)
 	next_executor_start(query, flags);
 }
 
+static PlanOrigin
+origin_of(const QueryDesc *query)
+{
+	if (running.tree != NULL && !stores_query(running.tree))
+		return PLAN_OF_VALIDATION;
+	return query->sourceText == debug_query_string &&
+				   list_length(query->plannedstmt->relationOids) > 1
+			   ? PLAN_OF_JOIN
+			   : PLAN_OF_OTHER;
+}
+
+/* ExecutorEnd_hook */
 static void
 watch_query_end(QueryDesc *query)
 {
-	bool is_validation = running.tree != NULL && !stores_query(running.tree);
-
 	if (is_watching())
 	{
+		PlanOrigin origin = origin_of(query);
+
 		ran_query = true;
-		tables_note_scans(full_scans_of(query->planstate), is_validation);
-		foreach_ptr (const RangeTblEntry, table,
-					 is_validation ? NIL : query->plannedstmt->rtable)
+		tables_note_scans(full_scans_of(query->planstate), origin);
+		foreach_ptr (const RangeTblEntry, table, query->plannedstmt->rtable)
 			if (table->rtekind == RTE_RELATION &&
-				table->relid >= FirstNormalObjectId && !InNoForceRLSOperation())
+				table->relid >= FirstNormalObjectId &&
+				origin != PLAN_OF_VALIDATION && !InNoForceRLSOperation())
 				event_add((WatchEvent){EVENT_READ, table->relid});
 	}
 	if (is_own_write(query))

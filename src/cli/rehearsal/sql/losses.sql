@@ -69,7 +69,8 @@ WITH part AS MATERIALIZED (
             ELSE format('%s %s %s its %s%s', upper(left(noun, 1)) || substr(noun, 2), owner,
                 CASE WHEN is_remade OR kind = 'option' THEN 'is made again without' ELSE 'has lost' END,
                 CASE kind WHEN 'setting' THEN name WHEN 'default' THEN format('default for %I', name)
-                    WHEN 'option' THEN 'option ' || name ELSE format('%s %I', kind, name) END,
+                    WHEN 'option' THEN 'option ' || name
+                    ELSE format('%s %I', CASE WHEN (detail -> 'primary')::boolean THEN 'primary key' ELSE kind END, name) END,
                 CASE kind
                     WHEN 'unique key' THEN format(' on (%s)%s%s. No other key refuses all the duplicates that it did',
                         array_to_string(ARRAY(SELECT jsonb_array_elements_text(detail -> 'keys')), ', '),

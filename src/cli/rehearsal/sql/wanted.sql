@@ -5,7 +5,7 @@ WITH side AS MATERIALIZED (
         (SELECT (pg_identify_object(tableoid, c.oid, 0)).identity FROM pg_class AS c WHERE c.oid = v.oid),
         (SELECT (pg_identify_object(tableoid, t.oid, 0)).identity FROM pg_type AS t WHERE t.oid = v.oid)) AS identity
     FROM (VALUES (false, $1::oid), (true, $2::oid)) AS v (is_wanted, oid)
-), part (is_wanted, position, name, aspect, definition) AS MATERIALIZED (
+), listed (is_wanted, position, name, aspect, definition) AS (
     SELECT is_wanted, attnum, attname::text, aspect, definition
     FROM side JOIN pg_attribute ON attrelid = side.oid
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
@@ -37,6 +37,11 @@ WITH side AS MATERIALIZED (
     FROM side JOIN pg_class AS c USING (oid) WHERE relkind IN ('v', 'm')
     UNION ALL
     SELECT is_wanted, NULL, enumlabel, 'object', format('label %L', enumlabel) FROM side JOIN pg_enum ON enumtypid = side.oid
+), part AS MATERIALIZED (
+    -- An expression gets other casts and parentheses each time that it is dumped and read.
+    SELECT *, regexp_replace(replace(definition, 'CURRENT_TIMESTAMP', 'now()'),
+        '::(character varying|text|bpchar|numeric|double precision|bigint|integer)(\[\])?|[()]', '', 'g') AS essence
+    FROM listed
 )
 SELECT name, CASE
         WHEN aspect = 'object' THEN format('%s has no %s', identity, definition)
@@ -47,7 +52,7 @@ SELECT name, CASE
 FROM part AS wanted JOIN side ON NOT side.is_wanted, LATERAL (
     SELECT min(definition) FROM part WHERE NOT is_wanted AND (name, aspect) = (wanted.name, 'type')) AS t (found)
 WHERE wanted.is_wanted AND identity IS NOT NULL AND (found IS NOT NULL OR aspect NOT IN ('null', 'default')) AND NOT EXISTS (
-    SELECT FROM part WHERE NOT is_wanted AND (aspect, definition) = (wanted.aspect, wanted.definition)
+    SELECT FROM part WHERE NOT is_wanted AND (aspect, essence) = (wanted.aspect, wanted.essence)
         AND (name = wanted.name OR position IS NULL))
 UNION ALL
 SELECT btrim(substring(identity FROM '\.(.*)'), '"'), 'there is no ' || substring(identity FROM '\.(.*)'), identity
