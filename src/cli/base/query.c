@@ -25,6 +25,16 @@ result_has_sqlstate(const PGresult *result, const char *prefix)
 	return sqlstate && strncmp(sqlstate, prefix, strlen(prefix)) == 0;
 }
 
+char *
+database_value(PGconn *connection, const char *query, const char *const *values)
+{
+	PGresult *result = database_query(connection, query, values);
+	char *value = pg_strdup(PQgetvalue(result, 0, 0));
+
+	PQclear(result);
+	return value;
+}
+
 const char *
 result_text(const PGresult *result, int row, int column)
 {

@@ -11,6 +11,10 @@
 extern PGresult *database_query(PGconn *connection, const char *query,
 								const char *const *values);
 
+/* Run such a query, and return a copy of its first value. */
+extern char *database_value(PGconn *connection, const char *query,
+							const char *const *values);
+
 extern char *result_add_field(char *text, const PGresult *result, int field);
 
 /* Return an error's message, with any detail and hint on further lines. */

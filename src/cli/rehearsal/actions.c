@@ -11,6 +11,7 @@
 
 #include "cli/base/escape.h"
 #include "cli/base/query.h"
+#include "cli/base/words.h"
 #include "cli/rehearsal/actions.h"
 #include "cli/rehearsal/sql/sql.h"
 #include "cli/rehearsal/stand_ins.h"
@@ -55,13 +56,10 @@ actions_query(PGconn *session, const char *query, const char *const *values)
 char *
 actions_list(PGconn *session, const char *oids, const MadeUpRows *rows)
 {
-	PGresult *result =
-		actions_query(session, actions_sql,
-					  (const char *[]){oids, rows->examples, ANY_ROLE, NULL});
-	char *list = pg_strdup(PQgetvalue(result, 0, 0));
-
-	PQclear(result);
-	return list;
+	PQclear(database_query(session, UNDO, NULL));
+	return database_value(
+		session, actions_sql,
+		(const char *[]){oids, rows->examples, ANY_ROLE, NULL});
 }
 
 PGresult *
@@ -71,7 +69,7 @@ actions_write(PGconn *session, const char *list)
 }
 
 ActionResult
-action_try(PGconn *session, const char *statement, const char *role)
+action_try_text(PGconn *session, const char *statement, const char *role)
 {
 	char *commands = psprintf(
 		UNDO "; SET LOCAL statement_timeout = '1s'; SET LOCAL ROLE %s; %s",
@@ -85,6 +83,52 @@ action_try(PGconn *session, const char *statement, const char *role)
 	PQclear(result);
 	pg_free(commands);
 	return outcome;
+}
+
+/*
+ * Return the error for a write that has just found no row, if a trigger
+ * discards every row.  A trigger that changes the table itself, as for a soft
+ * delete or a child table, does the work in another way.
+ */
+static ServerError *
+find_discard(PGconn *session, const PGresult *statements, int action)
+{
+	PGresult *trigger = database_query(
+		session, discards_sql,
+		(const char *[]){PQgetvalue(statements, action, ACTION_OID),
+						 PQgetvalue(statements, action, ACTION_VERB), NULL});
+	ServerError *error = NULL;
+
+	if (PQntuples(trigger) > 0)
+	{
+		const char *after =
+			database_value(session, PQgetvalue(trigger, 0, 1), NULL);
+
+		PQclear(database_query(session, UNDO, NULL));
+		if (strcmp(after, database_value(session, PQgetvalue(trigger, 0, 1),
+										 NULL)) == 0)
+		{
+			error = error_of_text(pg_strdup(PQgetvalue(trigger, 0, 0)));
+			error->sqlstate = DISCARDED;
+		}
+	}
+	PQclear(trigger);
+	return error;
+}
+
+ActionResult
+action_try(PGconn *session, const PGresult *statements, int action)
+{
+	ActionResult result = action_try_text(
+		session, PQgetvalue(statements, action, ACTION_STATEMENT),
+		PQgetvalue(statements, action, ACTION_ROLE));
+
+	if (result.error == NULL && result.rows == 0 &&
+		action_is_superusers(session, statements, action) &&
+		is_listed(PQgetvalue(statements, action, ACTION_VERB),
+				  "INSERT UPDATE DELETE"))
+		result.error = find_discard(session, statements, action);
+	return result;
 }
 
 bool
@@ -101,13 +145,25 @@ action_describe(PGconn *session, const PGresult *statements, int action)
 	const char *verb = PQgetvalue(statements, action, ACTION_VERB);
 
 	return psprintf(
-		"%s %s.%s%s",
+		"%s %s%s",
 		strcmp(verb, "CALL") == 0 ? "call of" : psprintf("%s on", verb),
-		PQgetvalue(statements, action, ACTION_SCHEMA),
-		PQgetvalue(statements, action, ACTION_NAME),
+		PQgetvalue(statements, action, ACTION_OBJECT),
 		action_is_superusers(session, statements, action) ? ""
 		: strcmp(role, ANY_ROLE) == 0					  ? ", as any role,"
 									  : psprintf(", as role %s,", role));
+}
+
+/* Is a function's write refused only for the literals that it stores? */
+static bool
+refuses_literals(PGconn *session, const char *statement)
+{
+	ActionResult result =
+		action_try_text(session,
+						psprintf("SELECT WHERE pg_temp.refuses_literals(%s)",
+								 quoted_literal(statement)),
+						PQuser(session));
+
+	return result.rows > 0;
 }
 
 Refusal
@@ -117,8 +173,13 @@ action_refusal(PGconn *session, const PGresult *statements, int action,
 	PGresult *result;
 	Refusal refusal = REFUSAL_OF_VALUES;
 
-	if (!error_is(error, NOT_NULL_VIOLATION " " CHECK_VIOLATION) ||
-		*error->context != '\0' ||
+	if (!error_is(error, NOT_NULL_VIOLATION " " CHECK_VIOLATION))
+		return refusal;
+	if (error_function(error) != NULL && !error_is_dynamic(error) &&
+		refuses_literals(session,
+						 PQgetvalue(statements, action, ACTION_STATEMENT)))
+		return REFUSAL_OF_SCHEMA;
+	if (*error->context != '\0' ||
 		strcmp(PQgetvalue(statements, action, ACTION_VERB), "INSERT") != 0)
 		return refusal;
 	result = actions_query(
@@ -127,7 +188,7 @@ action_refusal(PGconn *session, const PGresult *statements, int action,
 						 error->constraint, error->column,
 						 PQgetvalue(statements, action, ACTION_COLUMNS), NULL});
 	if (*PQgetvalue(result, 0, 0) == 't')
-		refusal = *PQgetvalue(result, 0, 1) == 't' ? REFUSAL_OF_DEFAULTS
+		refusal = *PQgetvalue(result, 0, 1) == 't' ? REFUSAL_OF_SCHEMA
 												   : REFUSAL_OF_NULLS;
 	PQclear(result);
 	return refusal;

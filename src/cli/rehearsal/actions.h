@@ -19,7 +19,8 @@ typedef enum ActionColumn
 	ACTION_IS_SAME_OBJECT,
 	ACTION_POLICIES, /* how row security treats the role: see statements.sql */
 	ACTION_IS_WHOLE, /* is it on every row that the role can reach? */
-	ACTION_OID
+	ACTION_OID,
+	ACTION_OBJECT /* the schema and the name, as in SQL */
 } ActionColumn;
 
 typedef struct ActionResult
@@ -49,8 +50,18 @@ extern char *actions_list(PGconn *session, const char *oids,
 /* Write a statement for each action of such a list, as the schema is now. */
 extern PGresult *actions_write(PGconn *session, const char *list);
 
-extern ActionResult action_try(PGconn *session, const char *statement,
-							   const char *role);
+/* Try any statement as a role. */
+extern ActionResult action_try_text(PGconn *session, const char *statement,
+									const char *role);
+
+/*
+ * Try an action.  If a trigger discards its row, and would any other, that
+ * counts as the error DISCARDED.
+ */
+extern ActionResult action_try(PGconn *session, const PGresult *statements,
+							   int action);
+
+#define DISCARDED "09000" /* triggered_action_exception */
 
 /* Is an action's role the scratch server's superuser? */
 extern bool action_is_superusers(PGconn *session, const PGresult *statements,
@@ -60,12 +71,13 @@ extern bool action_is_superusers(PGconn *session, const PGresult *statements,
 extern char *action_describe(PGconn *session, const PGresult *statements,
 							 int action);
 
-/* What a constraint's refusal of an INSERT is owed to */
+/* What a constraint's refusal of an action is owed to */
 typedef enum Refusal
 {
-	REFUSAL_OF_VALUES,	/* perhaps to a value that we made up */
-	REFUSAL_OF_NULLS,	/* only to columns that the INSERT leaves out */
-	REFUSAL_OF_DEFAULTS /* likewise, where one of those has a default */
+	REFUSAL_OF_VALUES, /* perhaps to a value that we made up */
+	REFUSAL_OF_NULLS,  /* only to columns that our INSERT leaves out */
+	REFUSAL_OF_SCHEMA  /* only to such a column's default, or to literals in a
+						  function */
 } Refusal;
 
 extern Refusal action_refusal(PGconn *session, const PGresult *statements,

@@ -4,6 +4,7 @@
  */
 #include "postgres_fe.h"
 
+#include "cli/base/words.h"
 #include "cli/rehearsal/again.h"
 #include "cli/rehearsal/copies.h"
 #include "cli/rehearsal/stage.h"
@@ -196,6 +197,50 @@ observe_difference(const ScriptRun *again, const Difference *difference)
 	return last;
 }
 
+/* Is a "table.column" among those in which the images differ? */
+static bool
+differs_in(const Array *differences, const char *name)
+{
+	for (int i = 0; i < differences->count; i++)
+	{
+		const Difference *difference = differences->items[i];
+
+		if (begins_with(name, psprintf("%s.", difference->name)) &&
+			array_has_string(&difference->columns,
+							 name + strlen(difference->name) + 1))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Observe each column that the second run computed anew from the first run's
+ * values and from chance.  Images leave such a column out, as they do any that
+ * is random.  False if there is none.
+ */
+static bool
+observe_salted(const ScriptRun *again, const Array *differences)
+{
+	bool any = false;
+
+	for (int i = 0; i < again->events.count; i++)
+	{
+		const Event *event = again->events.items[i];
+
+		if (!event_is(event, EVENT_CHANGED) || !event->other ||
+			event->statement >= &again->script->statements[again->kept] ||
+			differs_in(differences, event->name))
+			continue;
+		observe(
+			blame_event(event), TRIAL_AGAIN, OBSERVED_ROWS_TWICE,
+			psprintf(
+				"A second run changed %s again, from the values that the first had stored",
+				event->name));
+		any = true;
+	}
+	return any;
+}
+
 /* Observe a second run that changed nothing. */
 static void
 observe_harmless(const Trials *trials, const ScriptRun *again)
@@ -214,6 +259,7 @@ try_again(Trials *trials)
 {
 	ScriptRun again;
 	Array differences = run_again(trials, &again);
+	bool is_salted = observe_salted(&again, &differences);
 	Observation *last = NULL;
 
 	observe_settled(&trials->once, &again);
@@ -226,9 +272,9 @@ try_again(Trials *trials)
 					   run_error_line(&again),
 					   psprintf("A second run was %s", again.error->text))
 			->detail = run_failure(&again);
-	else if (last == NULL)
+	else if (last == NULL && !is_salted)
 		observe_harmless(trials, &again);
-	else
+	else if (last != NULL)
 		last->detail =
 			psprintf("%s%s", differences_describe(&differences),
 					 again.error ? psprintf("\nand then it aborts at %s",

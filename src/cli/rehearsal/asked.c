@@ -157,7 +157,8 @@ observe_missed(PGconn *session, const AppliedDeploy *deploy)
 		const char *name = result_text(left, row, 1);
 
 		/* A deploy that names the object knows of it. */
-		if (name == NULL || !scripts_name(deploy->scripts, name))
+		if ((name == NULL || !scripts_name(deploy->scripts, name)) &&
+			!stand_ins_know(PQgetvalue(left, row, 3)))
 			observe(
 				blame_event(applied_event(deploy, PQgetvalue(left, row, 0))),
 				TRIAL_ONCE, OBSERVED_NOT_DONE,

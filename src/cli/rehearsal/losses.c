@@ -41,12 +41,8 @@ static const struct
 static char *
 list_parts(PGconn *session, const char *oids, const char *earlier)
 {
-	PGresult *result = database_query(session, parts_sql,
-									  (const char *[]){oids, earlier, NULL});
-	char *parts = pg_strdup(PQgetvalue(result, 0, 0));
-
-	PQclear(result);
-	return parts;
+	return database_value(session, parts_sql,
+						  (const char *[]){oids, earlier, NULL});
 }
 
 /* Can a statement drop, replace or empty anything, or call what can? */
@@ -59,7 +55,8 @@ may_remove(const Array *scripts)
 			return true;
 	}
 	return scripts_have(scripts, TRAIT_DROPS | TRAIT_DROPS_CONSTRAINT |
-									 TRAIT_RENAMES | TRAIT_REPLACES);
+									 TRAIT_RENAMES | TRAIT_REPLACES |
+									 TRAIT_SETS_POLICY);
 }
 
 char *
@@ -100,7 +97,8 @@ losses_observe(PGconn *session, const AppliedDeploy *deploy, const char *before)
 	if (before == NULL || !(events_have(events, EVENT_CREATED) ||
 							events_have(events, EVENT_ALTERED) ||
 							events_have(events, EVENT_DROPPED) ||
-							events_have(events, EVENT_EMPTIED)))
+							events_have(events, EVENT_EMPTIED) ||
+							events_have(events, EVENT_UNSECURED)))
 		return;
 	after = list_parts(session, "{}", before);
 	losses = database_query(

@@ -18,9 +18,11 @@
 #include "cli/rehearsal/sql/sql.h"
 #include "cli/rehearsal/stand_ins.h"
 
-/* A missing column, a mismatch of types, ON CONFLICT with no key, or a
- * recursive policy */
-#define FAULTS_OF_DEFINITION "42703 42804 42P10 42P13 42P17"
+/*
+ * A missing column, a mismatch of types, ON CONFLICT with no key, a recursive
+ * policy, or a statement such as VACUUM that no function can run
+ */
+#define FAULTS_OF_DEFINITION "42703 42804 42P10 42P13 42P17 25001"
 
 /* A trigger with no RETURN, or one that fires itself without end */
 #define FAULTS_OF_TRIGGER "2F005 54001"
@@ -100,9 +102,10 @@ is_certain(const NewCode *code, const PGresult *statements, int action,
 
 	if (error_depends_on_values(error))
 		return action_refusal(code->session, statements, action, error) ==
-			   REFUSAL_OF_DEFAULTS;
+			   REFUSAL_OF_SCHEMA;
 	if (*error->context == '\0')
-		return !is_call && error_is(error, "42P17 " LACKS_REPLICA_IDENTITY);
+		return !is_call &&
+			   error_is(error, "42P17 " LACKS_REPLICA_IDENTITY " " DISCARDED);
 	if (is_put_together(code, error) || gaps_may_cause(error, error->query) ||
 		(name != NULL && (is_outside_migrations(name) ||
 						  may_be_created(code, unqualified(name)))))
@@ -113,6 +116,7 @@ is_certain(const NewCode *code, const PGresult *statements, int action,
 	return (*error->query != '\0' &&
 			!error_is(error, INSUFFICIENT_PRIVILEGE)) ||
 		   error_is(error, FAULTS_OF_DEFINITION) ||
+		   strstr(error->message, "in a non-volatile function") != NULL ||
 		   strstr(error->message, "no destination for result data") != NULL ||
 		   (!is_call && error_is(error, FAULTS_OF_TRIGGER));
 }
@@ -141,12 +145,10 @@ misses_schema(const NewCode *code, const ServerError *error)
 static void
 try_action(NewCode *code, const PGresult *statements, int action)
 {
-	const char *statement = result_text(statements, action, ACTION_STATEMENT);
 	const ServerError *error =
-		statement ? action_try(code->session, statement,
-							   PQgetvalue(statements, action, ACTION_ROLE))
-						.error
-				  : NULL;
+		PQgetisnull(statements, action, ACTION_STATEMENT)
+			? NULL
+			: action_try(code->session, statements, action).error;
 	const char *function;
 	Clues clues = {0};
 
@@ -185,8 +187,8 @@ try_parents(const NewCode *code, const char *keys)
 	for (int row = 0; row < PQntuples(parents); row++)
 	{
 		const ServerError *error =
-			action_try(code->session, PQgetvalue(parents, row, 0),
-					   PQuser(code->session))
+			action_try_text(code->session, PQgetvalue(parents, row, 0),
+							PQuser(code->session))
 				.error;
 		Clues clues = {.traits = TRAIT_REQUIRES};
 

@@ -81,14 +81,10 @@ old_code_learn(PGconn *session, const MadeUpRows *rows)
 	old.results = pg_malloc(PQntuples(old.statements) * sizeof(ActionResult));
 	for (int i = 0; i < PQntuples(old.statements); i++)
 	{
-		const char *statement =
-			result_text(old.statements, i, ACTION_STATEMENT);
-
-		old.results[i] =
-			statement == NULL || is_needless(&old, i)
-				? (ActionResult){untried}
-				: action_try(session, statement,
-							 PQgetvalue(old.statements, i, ACTION_ROLE));
+		old.results[i] = PQgetisnull(old.statements, i, ACTION_STATEMENT) ||
+								 is_needless(&old, i)
+							 ? (ActionResult){untried}
+							 : action_try(session, old.statements, i);
 		if (old.results[i].error != NULL &&
 			!error_depends_on_values(old.results[i].error))
 			array_add_string(&old.errors, old.results[i].error->message);
@@ -218,7 +214,7 @@ classify(Retry *retry, const ServerError *error)
 	switch (
 		action_refusal(retry->session, retry->adapted, retry->action, error))
 	{
-		case REFUSAL_OF_DEFAULTS:
+		case REFUSAL_OF_SCHEMA:
 			return OBSERVED_BROKEN;
 		case REFUSAL_OF_NULLS:
 			return OBSERVED_REQUIRED;
@@ -241,14 +237,6 @@ is_first(Retry *retry, ObservationKind kind, const char *about)
 	return array_add_string(&retry->said, psprintf("%d %s", kind, about));
 }
 
-/* Return the qualified name of the current action's table or function. */
-static char *
-object_of(const Retry *retry)
-{
-	return psprintf("%s.%s", before(retry, ACTION_SCHEMA),
-					before(retry, ACTION_NAME));
-}
-
 /* Observe the current action's error, unless an earlier action had the same. */
 static void
 observe_error(Retry *retry, const ServerError *error, ObservationKind kind)
@@ -258,7 +246,8 @@ observe_error(Retry *retry, const ServerError *error, ObservationKind kind)
 	Clues clues = {.text = error->query};
 
 	/* A constraint that always refuses also refuses some values. */
-	if (!is_first(retry, kind, is_gone ? object_of(retry) : error->message) ||
+	if (!is_first(retry, kind,
+				  is_gone ? before(retry, ACTION_OBJECT) : error->message) ||
 		(kind == OBSERVED_REJECTED &&
 		 array_has_string(&retry->old->errors, error->message)))
 		return;
@@ -294,7 +283,7 @@ observe_reach(Retry *retry, ObservationKind kind, const char *change)
 	Clues clues = {.traits = TRAIT_SETS_POLICY};
 
 	array_append(&clues.names, before(retry, ACTION_NAME));
-	if (is_first(retry, kind, object_of(retry)) &&
+	if (is_first(retry, kind, before(retry, ACTION_OBJECT)) &&
 		!was_left_out(before(retry, ACTION_NAME), true))
 		observe(blame_by_clues(retry->scripts, &clues), TRIAL_CLIENTS, kind,
 				psprintf("Old code's %s %s", describe(retry), change));
@@ -388,9 +377,8 @@ retry_action(Retry *retry)
 {
 	ActionResult result =
 		action_try(retry->session,
-				   retry->is_adapted ? now(retry, ACTION_STATEMENT)
-									 : before(retry, ACTION_STATEMENT),
-				   before(retry, ACTION_ROLE));
+				   retry->is_adapted ? retry->adapted : retry->old->statements,
+				   retry->action);
 	ObservationKind kind =
 		result.error ? classify(retry, result.error) : NOTHING;
 

@@ -56,6 +56,8 @@ static const char declarations[] =
 	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_evaluate';"
 	"CREATE FUNCTION pg_temp.implies(text, text, text) RETURNS boolean"
 	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_implies';"
+	"CREATE FUNCTION pg_temp.refuses_literals(text) RETURNS boolean"
+	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_refuses_literals';"
 	"CREATE FUNCTION pg_temp.build_elsewhere(text) RETURNS TABLE (actual oid, wanted oid)"
 	" LANGUAGE c STRICT AS 'idemkey_lint', 'idemkey_build_elsewhere'";
 

@@ -111,6 +111,15 @@ note_creation(RemovedNames *removed_names, Model *model, const Object *object)
 		find_namesake(model, removed->object, object->owner, object->name) ==
 			object)
 		removed->imagined = true;
+
+	/* An unqualified drop was looking for a temporary table too. */
+	if (object->kind != OBJECT_TABLE ||
+		((const Table *) object)->persistence != RELPERSISTENCE_TEMP)
+		return;
+	removed = removed_names_named(removed_names, object->name);
+	if (removed != NULL && removed->if_exists && removed->object->assumed &&
+		removed->object->kind == OBJECT_TABLE)
+		removed->imagined = true;
 }
 
 /* Record the objects that a step creates, renames and drops. */

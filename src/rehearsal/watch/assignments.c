@@ -10,6 +10,7 @@
 #include "access/transam.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -23,7 +24,8 @@ typedef struct LastWrite
 	Oid relid;
 	bool is_plain_insert; /* so that the other columns get their defaults */
 	List *columns;
-	List *sources; /* a ValueSource for each of those */
+	List *sources;	   /* a ValueSource for each of those */
+	Bitmapset *salted; /* the columns for which mixes_in_chance() is true */
 } LastWrite;
 
 /* What an assigned expression has in it */
@@ -86,6 +88,18 @@ source_of(const Query *query, const TargetEntry *target)
 	return found.varies ? VALUE_OTHER : VALUE_CONSTANT;
 }
 
+/* Does an UPDATE compute a column from its old value and a volatile function?
+ */
+static bool
+mixes_in_chance(const Query *query, const TargetEntry *target)
+{
+	Ingredients found = {query, target->resno};
+
+	find_ingredients((Node *) target->expr, &found);
+	return found.has_itself &&
+		   contain_volatile_functions((Node *) target->expr);
+}
+
 static LastWrite *
 last_write_of(Oid relid)
 {
@@ -118,6 +132,8 @@ note_targets(const Query *query, Oid relid)
 		source = source_of(query, target);
 		write->columns = lappend_int(write->columns, target->resno);
 		write->sources = lappend_int(write->sources, source);
+		if (mixes_in_chance(query, target))
+			write->salted = bms_add_member(write->salted, target->resno);
 		event_add((WatchEvent){EVENT_ASSIGNED, relid, target->resno,
 							   source == VALUE_CONSTANT && !has_filter});
 	}
@@ -227,6 +243,14 @@ assignment_source(Oid relid, AttrNumber column)
 	}
 	return write != NULL && write->is_plain_insert ? VALUE_CONSTANT
 												   : VALUE_UNKNOWN;
+}
+
+bool
+assignment_is_salted(Oid relid, AttrNumber column)
+{
+	const LastWrite *write = last_write_of(relid);
+
+	return write != NULL && bms_is_member(column, write->salted);
 }
 
 void

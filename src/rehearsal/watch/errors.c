@@ -110,32 +110,49 @@ has_before_trigger(Oid relid)
 	return found;
 }
 
+List *
+errors_refused_columns(const ErrorData *error, bool is_ddl)
+{
+	Oid schema;
+	Oid relid;
+	List *columns;
+
+	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) !=
+			ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		error->schema_name == NULL || error->table_name == NULL)
+		return NIL;
+	schema = get_namespace_oid(error->schema_name, true);
+	relid = get_relname_relid(error->table_name, schema);
+	if (!OidIsValid(relid) || (!is_ddl && has_before_trigger(relid)))
+		return NIL;
+
+	columns = columns_at_fault(error, schema, relid);
+	foreach_ptr (const WatchEvent, column, columns)
+		if (get_attgenerated(column->oid, column->number))
+			return NIL;
+	return columns;
+}
+
 /*
- * List the events for a constraint's refusal.  A constant that the statement
- * stores does not make a duplicate certain, since it may match just one row.
+ * List the events for an error, if it is a constraint's refusal.  A constant
+ * that the statement stores does not make a duplicate certain, since it may
+ * match just one row.
  */
 static List *
 describe_refusal(const ErrorData *error, bool is_ddl)
 {
 	static WatchEvent refused = {EVENT_REFUSED};
-	Oid schema = get_namespace_oid(error->schema_name, true);
-	Oid relid = get_relname_relid(error->table_name, schema);
-	List *columns =
-		OidIsValid(relid) ? columns_at_fault(error, schema, relid) : NIL;
-	List *events = list_make1(&refused);
-	bool trusts_constants;
+	List *columns = errors_refused_columns(error, is_ddl);
+	List *events = columns != NIL ? list_make1(&refused) : NIL;
+	bool trusts_constants = !is_ddl &&
+							error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
+							error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION;
 
-	if (columns == NIL || (!is_ddl && has_before_trigger(relid)))
-		return NIL;
-	trusts_constants = !is_ddl &&
-					   error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
-					   error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION;
 	foreach_ptr (WatchEvent, column, columns)
 	{
-		if (get_attgenerated(column->oid, column->number))
-			return NIL;
-		if (!trusts_constants || column->oid != relid ||
-			assignment_source(relid, column->number) != VALUE_CONSTANT)
+		if (!trusts_constants ||
+			strcmp(get_rel_name(column->oid), error->table_name) != 0 ||
+			assignment_source(column->oid, column->number) != VALUE_CONSTANT)
 			events = lappend(events, column);
 	}
 	return events;
@@ -177,17 +194,11 @@ void
 errors_note(const ErrorData *error, const Node *ddl, const char *text)
 {
 	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+	MemoryContext caller = MemoryContextSwitchTo(events_context());
 
 	has_error = true;
-	refusal = NIL;
-	if (category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-		error->schema_name && error->table_name)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(events_context());
-
-		refusal = describe_refusal(error, ddl != NULL);
-		MemoryContextSwitchTo(caller);
-	}
+	refusal = describe_refusal(error, ddl != NULL);
+	MemoryContextSwitchTo(caller);
 
 	if (ddl != NULL && is_duplicate_name(error->sqlerrcode))
 		skips_add(text);

@@ -5,7 +5,14 @@
 #ifndef IDEMKEY_WATCH_ERRORS_H
 #define IDEMKEY_WATCH_ERRORS_H
 
-#include "nodes/nodes.h"
+#include "nodes/pg_list.h"
+
+/*
+ * List the columns of the constraint that has refused a row, as WatchEvents.
+ * NIL for another error, or if a trigger or an expression may have computed
+ * them.
+ */
+extern List *errors_refused_columns(const ErrorData *error, bool is_ddl);
 
 /*
  * Note the error that is being raised.  "ddl" and "text" are the innermost

@@ -14,6 +14,9 @@
 #define EVENT_ALTERED "altered"
 #define EVENT_DROPPED "dropped"
 
+/* A table's row security was disabled, or is no longer forced. */
+#define EVENT_UNSECURED "unsecured"
+
 /*
  * A pass over the whole table "oid", which is called "name", under a lock on
  * the table "other" that stops writers.  "text" says so in a sentence.
@@ -38,7 +41,8 @@
 
 /*
  * The values of a table or column have changed.  "name" is "table" or
- * "table.column".
+ * "table.column".  "other" is 1 if the new values were computed from the old
+ * ones and a volatile function, as a salted hash is.
  */
 #define EVENT_CHANGED "changed"
 
@@ -61,6 +65,7 @@
 /*
  * A drop found no object "name" in the catalog "other", or for a column, in
  * pg_attribute.  "oid" is the table that the statement gives, if any.
+ * "number" is 1 for a relation that was looked for along the search path.
  */
 #define EVENT_MISSED "missed"
 

@@ -13,9 +13,11 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_policy.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/policy.h"
 #include "commands/trigger.h"
+#include "parser/parse_func.h"
 #include "utils/lsyscache.h"
 
 #include "lint/model/term.h"
@@ -51,6 +53,19 @@ note_drop(bool found, Oid catalog, Oid table, const char *name)
 			(WatchEvent){EVENT_MISSED, table, .other = catalog, .name = name});
 }
 
+/* Return a relation's OID, and add an event if there is none. */
+static Oid
+note_relation(const RangeVar *name)
+{
+	Oid relid = relation_named(name);
+
+	if (!OidIsValid(relid))
+		event_add((WatchEvent){EVENT_MISSED, .number = name->schemaname == NULL,
+							   .other = RelationRelationId,
+							   .name = name->relname});
+	return relid;
+}
+
 /* Note one name of a DROP statement, if there is no such object. */
 static void
 note_dropped_name(ObjectType type, List *names)
@@ -60,8 +75,7 @@ note_dropped_name(ObjectType type, List *names)
 
 	if (type != OBJECT_POLICY && type != OBJECT_TRIGGER)
 	{
-		note_drop(OidIsValid(relation_named(makeRangeVarFromNameList(names))),
-				  RelationRelationId, InvalidOid, name);
+		note_relation(makeRangeVarFromNameList(names));
 		return;
 	}
 	table = relation_named(makeRangeVarFromNameList(
@@ -88,6 +102,15 @@ note_drop_statement(const DropStmt *drop)
 			foreach_ptr (List, names, drop->objects)
 				note_dropped_name(drop->removeType, names);
 			break;
+		case OBJECT_FUNCTION:
+		case OBJECT_PROCEDURE:
+			foreach_ptr (ObjectWithArgs, function,
+						 drop->missing_ok ? drop->objects : NIL)
+				note_drop(OidIsValid(LookupFuncWithArgs(drop->removeType,
+														function, true)),
+						  ProcedureRelationId, InvalidOid,
+						  strVal(llast(function->objname)));
+			break;
 		default:
 			break;
 	}
@@ -96,10 +119,8 @@ note_drop_statement(const DropStmt *drop)
 static void
 note_alter_table(const AlterTableStmt *statement, const char *text)
 {
-	Oid table = relation_named(statement->relation);
+	Oid table = note_relation(statement->relation);
 
-	note_drop(OidIsValid(table), RelationRelationId, InvalidOid,
-			  statement->relation->relname);
 	foreach_ptr (const AlterTableCmd, command,
 				 OidIsValid(table) ? statement->cmds : NIL)
 	{

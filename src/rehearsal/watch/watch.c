@@ -18,6 +18,7 @@
 
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_attrdef.h"
 #include "commands/extension.h"
@@ -189,6 +190,18 @@ watch_object(ObjectAccessType access, Oid catalog, Oid oid, int column,
 		next_object_access(access, catalog, oid, column, arg);
 }
 
+/* Not every version calls watch_object() when row security is switched off. */
+static void
+note_row_security(const AlterTableStmt *statement)
+{
+	foreach_ptr (const AlterTableCmd, command, statement->cmds)
+		if (command->subtype == AT_DisableRowSecurity ||
+			command->subtype == AT_NoForceRowSecurity)
+			event_add((WatchEvent){
+				EVENT_UNSECURED,
+				RangeVarGetRelid(statement->relation, NoLock, true)});
+}
+
 /* Does a utility statement work by itself, and not by running queries? */
 static bool
 is_ddl(const Node *tree)
@@ -235,6 +248,8 @@ watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 			look_at_tables();
 		running = (Ddl){tree, text_of(plan, text)};
 		skips_note(tree, running.text);
+		if (IsA(tree, AlterTableStmt))
+			note_row_security((AlterTableStmt *) tree);
 	}
 	else if (IsA(tree, CopyStmt))
 		ran_query = true;

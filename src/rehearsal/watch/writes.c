@@ -157,10 +157,10 @@ writes_end(const QueryDesc *query)
 static void
 note_changed_column(Oid relid, AttrNumber column)
 {
-	event_add(
-		(WatchEvent){EVENT_CHANGED, relid, column,
-					 .name = psprintf("%s.%s", get_rel_name(relid),
-									  get_attname(relid, column, false))});
+	event_add((WatchEvent){
+		EVENT_CHANGED, relid, column, assignment_is_salted(relid, column),
+		.name = psprintf("%s.%s", get_rel_name(relid),
+						 get_attname(relid, column, false))});
 }
 
 /* Add an event if an update has made "count" values null without saying so. */

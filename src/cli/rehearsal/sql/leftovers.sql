@@ -1,6 +1,6 @@
 -- The old objects that a drop seems to have meant, when it found no object of its name.
 -- $1 is the deploy's events.  The columns are the drop's event, a name that shows the
--- object to be known if the deploy has it, and a message.
+-- object to be known if the deploy has it, a message, and the object's own name.
 WITH event AS MATERIALIZED (
     SELECT * FROM jsonb_to_recordset($1) AS (n int, kind text, oid oid, number int, other oid, name text)
 ), object AS MATERIALIZED (
@@ -16,7 +16,7 @@ WITH event AS MATERIALIZED (
     ) AS o (catalog, oid, number, relid, name)
 ), missed AS MATERIALIZED (
     -- It is usual to drop a name just before creating it, so that alone shows nothing.
-    SELECT n, other AS catalog, oid AS relid, name, (other, oid, name) IN (SELECT catalog, relid, name FROM object)
+    SELECT n, other AS catalog, oid AS relid, name, number = 1 AS is_unqualified, (other, oid, name) IN (SELECT catalog, relid, name FROM object)
         OR (other, oid) = ('pg_class'::regclass, 0) AND to_regclass(quote_ident(name)) IS NOT NULL AS is_made
     FROM event WHERE kind = 'missed'
 ), new (oid) AS MATERIALIZED (
@@ -37,6 +37,17 @@ WITH event AS MATERIALIZED (
     SELECT n, o.catalog, oid, 0, NULL, 'it is an index, and not a constraint'
     FROM missed AS m JOIN object AS o USING (name) JOIN pg_index ON (indexrelid, indrelid) = (oid, m.relid)
     WHERE m.catalog = 'pg_constraint'::regclass AND NOT is_made AND NOT is_new
+    UNION ALL
+    SELECT n, c.tableoid, c.oid, 0, CASE WHEN relkind NOT IN ('i', 'I') THEN nspname::text END, 'its schema is not in the search path'
+    FROM missed JOIN pg_class AS c ON relname = name JOIN pg_namespace AS s ON s.oid = relnamespace
+    WHERE is_unqualified AND NOT is_made AND c.oid >= 16384 AND c.oid NOT IN (TABLE new) AND relpersistence <> 't'
+    UNION ALL
+    -- A deploy that makes or drops a namesake may mean to keep the function that has other arguments.
+    SELECT n, p.tableoid, p.oid, 0, NULL, 'can still be called'
+    FROM missed JOIN pg_proc AS p ON (p.tableoid, proname) = (catalog, name)
+    WHERE p.oid >= 16384 AND pg_function_is_visible(p.oid)
+        AND NOT EXISTS (SELECT FROM pg_proc WHERE proname = name AND oid IN (TABLE new))
+        AND NOT EXISTS (SELECT FROM event WHERE (kind, other) = ('dropped', catalog))
     UNION ALL
     -- The rest are old objects that defeat a new one, which was to replace them.
     SELECT n, old.tableoid, old.oid, 0, NULL, format('it still %s, whatever %I says',
@@ -67,7 +78,8 @@ WITH event AS MATERIALIZED (
     WHERE catalog = old.tableoid AND NOT is_made AND polpermissive AND old.oid NOT IN (TABLE new) AND newer.oid IN (TABLE new)
         AND old.polcmd = newer.polcmd AND (old.polroles = '{0}' OR old.polroles && newer.polroles)
 )
-SELECT DISTINCT ON (l.oid, number) n, known_by, format('There is no %I, so this is skipped. But %s stays, and %s',
-    name, pg_describe_object(CASE number WHEN 0 THEN l.catalog ELSE 'pg_class'::regclass END, l.oid, number), reason)
+SELECT DISTINCT ON (l.oid, number) n, known_by, format('There is no %I%s, so this is skipped. But %s stays, and %s',
+    name, CASE l.catalog WHEN 'pg_proc'::regclass THEN ' with these arguments' END, pg_describe_object(CASE number WHEN 0 THEN l.catalog ELSE 'pg_class'::regclass END, l.oid, number), reason),
+    (pg_identify_object(CASE number WHEN 0 THEN l.catalog ELSE 'pg_class'::regclass END, l.oid, 0)).identity
 FROM leftover AS l JOIN missed USING (n)
 ORDER BY l.oid, number, known_by NULLS FIRST, is_made, n

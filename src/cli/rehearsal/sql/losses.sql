@@ -96,6 +96,21 @@ WITH part AS MATERIALIZED (
         AND role NOT IN (SELECT relowner FROM pg_class)
     GROUP BY last_event, name, noun, owner
     UNION ALL
+    SELECT 'part', n, new.name, 'deferrable', format('The %s %I of %s is made again, and is no longer deferred. '
+        'Code that breaks it for a moment, within a transaction, now fails', new.kind, new.name, owner)
+    FROM part AS old JOIN part AS new USING (owner, kind, needs) JOIN event ON (event.kind, event.oid) = ('created', new.oid)
+    WHERE old.is_old AND NOT new.is_old AND old.detail -> 'is_deferred' = 'true' AND new.detail -> 'is_deferred' = 'false'
+        AND old.oid NOT IN (SELECT oid FROM part WHERE NOT is_old AND oid IS NOT NULL)
+    UNION ALL
+    -- Disabling row security is meant if the policies go too, and NO FORCE if no query needed it.
+    SELECT 'part', max(n), pair.name, NULL, format('Table %s is left without its %s, so its policies no longer bind %s', owner, old.name,
+        CASE old.name WHEN 'row security' THEN 'any role' ELSE 'its owner' END)
+    FROM part AS old JOIN pair USING (owner) JOIN event ON (event.kind, event.oid) = ('unsecured', pair.oid)
+    WHERE is_old AND old.kind = 'setting' AND NOT is_remade AND EXISTS (SELECT FROM pg_policy WHERE polrelid = pair.oid)
+        AND (SELECT CASE old.name WHEN 'row security' THEN NOT relrowsecurity ELSE relrowsecurity AND NOT relforcerowsecurity
+                AND EXISTS (SELECT FROM event WHERE kind = 'read' AND oid = pair.oid) END FROM pg_class WHERE oid = pair.oid)
+    GROUP BY pair.name, owner, old.name
+    UNION ALL
     SELECT 'emptied', n, name, NULL, format('This was seen to remove every row of %s', owner)
     FROM counted JOIN event USING (oid) WHERE kind = 'emptied' AND NOT is_remade AND old_rows > 0 AND new_rows = 0
     UNION ALL
@@ -113,4 +128,4 @@ WITH part AS MATERIALIZED (
         AND NOT EXISTS (SELECT FROM event WHERE oid = counted.oid
             AND (kind = 'assigned' AND other = 0 AND number IN (0, attnum) OR kind = 'altered' AND computes AND number = attnum))
 )
-SELECT * FROM loss WHERE n IS NOT NULL ORDER BY n, message
+SELECT DISTINCT * FROM loss WHERE n IS NOT NULL ORDER BY n, message

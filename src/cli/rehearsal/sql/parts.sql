@@ -17,9 +17,14 @@ WITH earlier AS MATERIALIZED (
     SELECT attrelid, attnum, attname::text, attnotnull, attgenerated, atthasdef OR attidentity <> '' AS has_default
     FROM pg_attribute WHERE attrelid = ANY (ARRAY(SELECT oid FROM relation)) AND attnum > 0 AND NOT attisdropped
 ), routine AS MATERIALIZED (
-    SELECT oid, proname, prosecdef, proconfig, coalesce(proacl, acldefault('f', proowner)) AS acl,
-        (pg_identify_object(tableoid, oid, 0)).identity
-    FROM pg_proc WHERE oid = ANY (ARRAY(TABLE named))
+    -- A function that has new arguments takes the place of a namesake that is gone.
+    SELECT oid, proname, prosecdef, proconfig, coalesce(proacl, acldefault('f', proowner)) AS acl, coalesce((
+            SELECT owner FROM earlier
+            WHERE kind = 'function' AND name = proname AND starts_with(owner, o.schema || '.')
+                AND (owner = o.identity OR NOT EXISTS (SELECT FROM pg_proc AS p
+                    WHERE p.proname = earlier.name AND (pg_identify_object(p.tableoid, p.oid, 0)).identity = owner))
+            ORDER BY owner <> o.identity, owner LIMIT 1), o.identity) AS identity
+    FROM pg_proc, pg_identify_object(tableoid, oid, 0) AS o WHERE oid = ANY (ARRAY(TABLE named))
 ), part (owner, owner_oid, kind, oid, name, needs, detail) AS (
     -- For each column: its values that are not null, its distinct values, their hash, and the rows
     SELECT identity, oid, 'relation', oid, relname::text, NULL::text[], jsonb_build_object(
@@ -38,7 +43,7 @@ WITH earlier AS MATERIALIZED (
         jsonb_build_object(
             'keys', ARRAY(SELECT pg_get_indexdef(indexrelid, k, true) FROM generate_series(1, indnkeyatts) AS k),
             'where', coalesce(pg_get_expr(indpred, indrelid), 'true'),
-            'primary', indisprimary, 'is_computed', indexprs IS NOT NULL,
+            'is_deferred', NOT indimmediate, 'primary', indisprimary, 'is_computed', indexprs IS NOT NULL,
             'refuses_nulls', coalesce(to_jsonb(i) -> 'indnullsnotdistinct' = 'true', false),
             'has_no_nulls', indexprs IS NULL AND NOT EXISTS (
                 SELECT FROM attribute WHERE attrelid = r.oid AND attnum = ANY (indkey) AND NOT attnotnull))
@@ -47,7 +52,7 @@ WITH earlier AS MATERIALIZED (
     SELECT identity, r.oid, CASE contype WHEN 'f' THEN 'foreign key' WHEN 'c' THEN 'check' ELSE 'exclusion constraint' END,
         c.oid, conname, ARRAY(SELECT attname FROM attribute WHERE attrelid = r.oid AND attnum = ANY (conkey)),
         jsonb_build_object('parent', (pg_identify_object('pg_class'::regclass, confrelid, 0)).identity,
-            'parent_oid', confrelid, 'on_delete', translate(confdeltype::text, 'r', 'a'),
+            'parent_oid', confrelid, 'is_deferred', condeferred, 'on_delete', translate(confdeltype::text, 'r', 'a'),
             'parent_columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = ANY (confkey)))
     FROM relation AS r JOIN pg_constraint AS c ON conrelid = r.oid WHERE contype IN ('c', 'f', 'x') AND conparentid = 0
     UNION ALL

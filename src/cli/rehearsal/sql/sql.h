@@ -8,6 +8,7 @@
 extern const char actions_sql[];
 extern const char after_dump_sql[];
 extern const char changed_rows_sql[];
+extern const char discards_sql[];
 extern const char leftovers_sql[];
 extern const char losses_sql[];
 extern const char new_objects_sql[];

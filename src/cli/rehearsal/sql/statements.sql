@@ -34,7 +34,7 @@ SELECT CASE WHEN verb = 'CALL' THEN call
         WHERE c.oid = relid AND relrowsecurity AND NOT (rolsuper OR rolbypassrls)
             AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))
         GROUP BY c.oid), 'off'),
-    is_whole, coalesce(relid::oid, oid)
+    is_whole, coalesce(relid::oid, oid), format('%I.%I', schema, name)
 FROM action, LATERAL (
     SELECT (pg_identify_object('pg_class'::regclass, relid, 0)).identity AS target,
         string_agg(quote_ident(current), ', ') FILTER (WHERE NOT is_key) AS names,

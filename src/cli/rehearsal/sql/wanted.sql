@@ -36,6 +36,9 @@ WITH side AS MATERIALIZED (
     SELECT is_wanted, NULL, relname, 'query', pg_get_viewdef(c.oid)
     FROM side JOIN pg_class AS c USING (oid) WHERE relkind IN ('v', 'm')
     UNION ALL
+    SELECT is_wanted, NULL, relname, 'object', 'bound ' || pg_get_expr(relpartbound, c.oid)
+    FROM side JOIN pg_class AS c USING (oid) WHERE relpartbound IS NOT NULL
+    UNION ALL
     SELECT is_wanted, NULL, enumlabel, 'object', format('label %L', enumlabel) FROM side JOIN pg_enum ON enumtypid = side.oid
 ), part AS MATERIALIZED (
     -- An expression gets other casts and parentheses each time that it is dumped and read.
