@@ -39,8 +39,10 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 
 	appendStringInfoString(out, "{\"name\":");
 	append_json(out, name);
-	/* The linter reports no syntax error in a deployed file, and we want a
-	 * schema's. */
+	/*
+	 * The linter reports no syntax error in a deployed file, and we want a
+	 * schema's.
+	 */
 	appendStringInfo(out, ",\"role\":\"%s\"",
 					 roles[file->is_schema ? FILE_LINT : file->role]);
 	if (file->role != FILE_DOWN)

@@ -7,9 +7,9 @@
  *
  *	build_elsewhere(statement text) RETURNS TABLE (actual oid, wanted oid)
  *
- * "wanted" is the new table or enum type, or an empty copy of the table to
- *which the statement has added something.  "actual" is the real one, or 0.
- *There is no row for any other kind of statement, or for one that fails.
+ * "wanted" is the new table or enum type, or an empty copy of the table that
+ * the statement adds to.  "actual" is the real one, or 0.  There is no row for
+ * any other kind of statement, or for one that fails.
  */
 #include "postgres.h"
 
@@ -75,7 +75,8 @@ copy_table(RangeVar *table)
 	return table;
 }
 
-/* Keep only the subcommands that add something, and make room for the columns.
+/*
+ * Keep only the subcommands that add something, and make room for the columns.
  */
 static RangeVar *
 prepare_additions(AlterTableStmt *statement)

@@ -1,7 +1,6 @@
 /*
  * literals.c
- *		Asking whether a function's write is refused for the function's own
- *text.
+ *		Asking whether a constraint refuses a function's own literals.
  *
  * A constraint may refuse a function's write only for the values that we made
  * up.  But the write can never succeed if every column of the constraint gets a
@@ -30,7 +29,8 @@
 
 PG_FUNCTION_INFO_V1(idemkey_refuses_literals);
 
-/* The INSERTs and UPDATEs that functions have parsed, with the last one first
+/*
+ * The INSERTs and UPDATEs that functions have parsed, with the last one first
  */
 static List *writes;
 static const char *own_statement;

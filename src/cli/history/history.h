@@ -34,8 +34,10 @@ typedef struct MigrationFile
 	const char *script; /* what the linter gets, if that is not all the text */
 	const char *transaction; /* "on" or "off" if its sidecar says, or NULL */
 
-	/* With --run, the statements that the tool sent, or JSON null if it was not
-	 * run */
+	/*
+	 * With --run, the statements that the tool sent, or JSON null if it was not
+	 * run
+	 */
 	Json *recorded;
 	bool
 		has_work; /* is any of them more than a setting or a BEGIN or COMMIT? */

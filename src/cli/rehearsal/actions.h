@@ -76,8 +76,7 @@ typedef enum Refusal
 {
 	REFUSAL_OF_VALUES, /* perhaps to a value that we made up */
 	REFUSAL_OF_NULLS,  /* only to columns that our INSERT leaves out */
-	REFUSAL_OF_SCHEMA  /* only to such a column's default, or to literals in a
-						  function */
+	REFUSAL_OF_SCHEMA  /* only to defaults, or to a function's literals */
 } Refusal;
 
 extern Refusal action_refusal(PGconn *session, const PGresult *statements,

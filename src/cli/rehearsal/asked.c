@@ -4,8 +4,7 @@
  *
  * IF [NOT] EXISTS, an exception handler and ROLLBACK all let a file succeed
  * without a statement's work.  That is harmless if the schema is as the
- *statement wants it anyway, so we look at the schema once the whole deploy has
- *run.
+ * statement wants it anyway, so we look at the schema after the whole deploy.
  */
 #include "postgres_fe.h"
 
@@ -52,7 +51,24 @@ is_changed_later(const AppliedDeploy *deploy, int position, const char *name)
 	return false;
 }
 
-/* Run a skipped statement elsewhere.  Return the result of wanted.sql, or NULL.
+/*
+ * Return the kind of observation for an object that is not as asked.  It is in
+ * doubt if a placeholder names its schema, and the deploy has looked along the
+ * search path in vain.  The real path may well have that schema.
+ */
+static ObservationKind
+kind_for(const AppliedDeploy *deploy, const char *object)
+{
+	return schema_of(object) != NULL &&
+				   gaps_have(GAP_SCHEMA, schema_of(object)) &&
+				   events_find(&deploy->events, EVENT_MISSED, InvalidOid, 1,
+							   NULL) != NULL
+			   ? OBSERVED_MAYBE_NOT_DONE
+			   : OBSERVED_NOT_DONE;
+}
+
+/*
+ * Run a skipped statement elsewhere.  Return the result of wanted.sql, or NULL.
  */
 static PGresult *
 compare_with_wanted(PGconn *session, const Event *skipped)
@@ -77,7 +93,8 @@ compare_with_wanted(PGconn *session, const Event *skipped)
 	return differences;
 }
 
-/* "said" has the differences so far, since a block's statement may come twice.
+/*
+ * "said" has the differences so far, since a block's statement may come twice.
  */
 static void
 observe_skipped(PGconn *session, const AppliedDeploy *deploy, int position,
@@ -105,7 +122,8 @@ observe_skipped(PGconn *session, const AppliedDeploy *deploy, int position,
 		appendStringInfo(&text, "; and %d more", count - MOST_DIFFERENCES);
 	if (count > 0)
 		observe(
-			blame_event(skipped), TRIAL_ONCE, OBSERVED_NOT_DONE,
+			blame_event(skipped), TRIAL_ONCE,
+			kind_for(deploy, PQgetvalue(differences, 0, 2)),
 			psprintf(
 				"This is skipped, since a name is taken, and the schema is not as it asks: %s",
 				text.data));
@@ -161,7 +179,7 @@ observe_missed(PGconn *session, const AppliedDeploy *deploy)
 			!stand_ins_know(PQgetvalue(left, row, 3)))
 			observe(
 				blame_event(applied_event(deploy, PQgetvalue(left, row, 0))),
-				TRIAL_ONCE, OBSERVED_NOT_DONE,
+				TRIAL_ONCE, kind_for(deploy, PQgetvalue(left, row, 3)),
 				pg_strdup(PQgetvalue(left, row, 2)));
 	}
 	PQclear(left);

@@ -7,7 +7,8 @@
 
 #include "cli/rehearsal/applied.h"
 
-/* Observe the statements that were skipped or undone, and still had work to do.
+/*
+ * Observe the statements that were skipped or undone, and still had work to do.
  */
 extern void asked_observe(PGconn *session, const AppliedDeploy *deploy);
 

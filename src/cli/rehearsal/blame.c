@@ -32,8 +32,10 @@ blame_event(const Event *event)
 	return blame_line(event->script->file, event->statement->line);
 }
 
-/* Count 2 for each clue that matches, and 1 more for acting on the harmed
- * object. */
+/*
+ * Count 2 for each clue that matches, and 1 more for acting on the harmed
+ * object.
+ */
 static int
 score_of(const SentStatement *statement, const Clues *clues)
 {

@@ -57,7 +57,8 @@ directory_of(StageCopy copy)
 	return psprintf("%s/%d", scratch_slot()->copies, copy);
 }
 
-/* The selected copy has the real database's name, and the others one of ours.
+/*
+ * The selected copy has the real database's name, and the others one of ours.
  */
 static const char *
 name_of(StageCopy copy)

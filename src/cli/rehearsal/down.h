@@ -7,7 +7,8 @@
 
 #include "cli/rehearsal/trial.h"
 
-/* Call this after a first run that succeeded.  It commits nothing in COPY_WORK.
+/*
+ * Call this after a first run that succeeded.  It commits nothing in COPY_WORK.
  */
 extern void try_down(Trials *trials);
 

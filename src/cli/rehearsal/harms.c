@@ -52,8 +52,10 @@ is_instant(const Array *events, const Event *pass)
 	return is_empty;
 }
 
-/* A table that an earlier file of the deploy created is empty, and has no
- * users. */
+/*
+ * A table that an earlier file of the deploy created is empty, and has no
+ * users.
+ */
 static void
 observe_pass(const AppliedDeploy *deploy, const Event *event)
 {

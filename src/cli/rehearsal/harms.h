@@ -7,7 +7,8 @@
 
 #include "cli/rehearsal/applied.h"
 
-/* Observe long locks, and writes that damage values or that row security stops.
+/*
+ * Observe long locks, and writes that damage values or that row security stops.
  */
 extern void harms_observe(const AppliedDeploy *deploy);
 

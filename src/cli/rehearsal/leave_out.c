@@ -102,8 +102,10 @@ may_cause(const Gap *gap, const ServerError *error, const char *statement)
 		case GAP_EXTENSION:
 			return suggests_extension(error, gap->names, name);
 		case GAP_SERVER:
-			/* It may have opened a dblink connection, or imported tables if it
-			 * has names. */
+			/*
+			 * It may have opened a dblink connection, or imported tables if it
+			 * has names.
+			 */
 			return error_is(error, "08 2F003") ||
 				   (error_is(error, UNDEFINED_TABLE) && *gap->names != '\0');
 		case GAP_CODE:

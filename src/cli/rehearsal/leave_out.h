@@ -12,7 +12,8 @@
  */
 extern bool provide_or_leave_out(const ScriptRun *run);
 
-/* Might a gap be the only reason why a statement with these names has failed?
+/*
+ * Might a gap be the only reason why a statement with these names has failed?
  */
 extern bool gaps_may_cause(const ServerError *error, const char *names);
 

@@ -36,7 +36,8 @@ static const struct
 			 {"dropped key", OBSERVED_DROPPED_KEY},
 			 {"part", OBSERVED_LOST_PART}};
 
-/* Return parts.sql's list for some OIDs, and for the names in an earlier list.
+/*
+ * Return parts.sql's list for some OIDs, and for the names in an earlier list.
  */
 static char *
 list_parts(PGconn *session, const char *oids, const char *earlier)

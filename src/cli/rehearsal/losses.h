@@ -1,7 +1,7 @@
 /*
  * losses.h
  *		Comparing each object before a deploy with the one that has its name
- *after.
+ *		after.
  */
 #ifndef IDEMKEY_CLI_LOSSES_H
 #define IDEMKEY_CLI_LOSSES_H

@@ -51,8 +51,10 @@ is_in_body(const NewCode *code, const char *text, const char *pattern)
 	return found;
 }
 
-/* Might a later file create an object, or a function make it as a temporary
- * table? */
+/*
+ * Might a later file create an object, or a function make it as a temporary
+ * table?
+ */
 static bool
 may_be_created(const NewCode *code, const char *name)
 {
@@ -78,8 +80,10 @@ is_outside_migrations(const char *name)
 	return begins_with(unqualified(name), "pg_") || stand_ins_know(name);
 }
 
-/* Did a function put together the statement that failed, perhaps from our
- * values? */
+/*
+ * Did a function put together the statement that failed, perhaps from our
+ * values?
+ */
 static bool
 is_put_together(const NewCode *code, const ServerError *error)
 {
@@ -111,7 +115,8 @@ is_certain(const NewCode *code, const PGresult *statements, int action,
 						  may_be_created(code, unqualified(name)))))
 		return false;
 
-	/* With a query, the error is the parser's, about the function's own text.
+	/*
+	 * With a query, the error is the parser's, about the function's own text.
 	 */
 	return (*error->query != '\0' &&
 			!error_is(error, INSUFFICIENT_PRIVILEGE)) ||
@@ -121,7 +126,8 @@ is_certain(const NewCode *code, const PGresult *statements, int action,
 		   (!is_call && error_is(error, FAULTS_OF_TRIGGER));
 }
 
-/* Is a whole schema missing?  The host or another application may provide it.
+/*
+ * Is a whole schema missing?  The host or another application may provide it.
  */
 static bool
 misses_schema(const NewCode *code, const ServerError *error)
@@ -208,8 +214,10 @@ try_parents(const NewCode *code, const char *keys)
 	PQclear(parents);
 }
 
-/* Try the objects in a result of new_objects.sql, on rows that we then roll
- * back. */
+/*
+ * Try the objects in a result of new_objects.sql, on rows that we then roll
+ * back.
+ */
 static void
 try_objects(NewCode *code, const PGresult *objects)
 {

@@ -289,7 +289,8 @@ observe_reach(Retry *retry, ObservationKind kind, const char *change)
 				psprintf("Old code's %s %s", describe(retry), change));
 }
 
-/* Return a role's SELECT of the current action's object, or -1 if it has none.
+/*
+ * Return a role's SELECT of the current action's object, or -1 if it has none.
  */
 static int
 select_by(const Retry *retry, const char *role)

@@ -62,7 +62,8 @@ json_of_strings(const Array *strings)
 	return json_text(list);
 }
 
-/* Append the text of each statement of some SentScripts, and all their names.
+/*
+ * Append the text of each statement of some SentScripts, and all their names.
  */
 static void
 list_statements(const Array *scripts, Array *texts, StringInfo names)

@@ -47,8 +47,10 @@ extern void rows_make_uncommitted(MadeUpRows *rows, PGconn *session);
 /* Delete what rows_make() made.  Nothing else may have committed since. */
 extern void rows_remove(const MadeUpRows *rows, PGconn *session);
 
-/* Plan fewer or plainer rows in the tables on which a run failed.  If the
- * failure is certain, plainer rows will not help. */
+/*
+ * Plan fewer or plainer rows in the tables on which a run failed.  If the
+ * failure is certain, plainer rows will not help.
+ */
 extern void rows_reduce(MadeUpRows *rows, const ScriptRun *run,
 						bool is_certain);
 

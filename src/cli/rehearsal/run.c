@@ -321,8 +321,10 @@ run_why_idle(const ScriptRun *run, int index)
 		(statement_has(statement, TRAIT_CHANGES_DATA) && !report->wrote_rows))
 		return "touches no row, so it is not exercised";
 
-	/* Constants that an earlier statement has stored already leave nothing to
-	 * show. */
+	/*
+	 * Constants that an earlier statement has stored already leave nothing to
+	 * show.
+	 */
 	return report->wrote_rows && !report->changed_values &&
 				   (report->computes || !run->changed_values)
 			   ? "changes no value, so it is not exercised"

@@ -27,7 +27,8 @@ typedef struct SentStatement
 	const char *query; /* only from script_load_queries() */
 	const char *placeholders;
 
-	/* Why we pass over it, or NULL.  It is empty if another statement says why.
+	/*
+	 * Why we pass over it, or NULL.  It is empty if another statement says why.
 	 */
 	const char *left_out;
 	bool needs_network; /* is it left out for trying to reach another server? */

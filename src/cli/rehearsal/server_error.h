@@ -33,8 +33,7 @@ typedef struct ServerError
 	const char *table;
 	const char *column;
 	const char *constraint;
-	int position; /* in characters from 1, of "query" or else the statement; or
-					 0 */
+	int position; /* from 1, in "query" or else the statement; or 0 */
 } ServerError;
 
 /* If the result is NULL or has no message, describe the connection's error. */

@@ -14,7 +14,8 @@
 #include "cli/rehearsal/placeholders.h"
 #include "cli/rehearsal/setbacks.h"
 
-/* Might an Event about a column have put values in it that come from our rows?
+/*
+ * Might an Event about a column have put values in it that come from our rows?
  */
 static bool
 may_store_ours(const Array *events, const Event *event)

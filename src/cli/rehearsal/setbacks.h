@@ -20,12 +20,15 @@ typedef struct Setback
  */
 extern bool setbacks_add(Array *setbacks, const AppliedDeploy *deploy);
 
-/* Observe all but the failure of the statement that "fatal" failed at, if any.
+/*
+ * Observe all but the failure of the statement that "fatal" failed at, if any.
  */
 extern void setbacks_observe(const Array *setbacks, const ScriptRun *fatal);
 
-/* Observe that a run failed.  The circumstance, such as "in a new database",
- * may be empty. */
+/*
+ * Observe that a run failed.  The circumstance, such as "in a new database",
+ * may be empty.
+ */
 extern void observe_failure(const ScriptRun *run, Trial trial,
 							ObservationKind kind, const char *circumstance);
 

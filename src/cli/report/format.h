@@ -47,7 +47,8 @@ typedef struct Format
 	void (*finding)(const Report *report, const ReportedFinding *finding);
 	void (*end)(const Report *report);
 
-	/* Writes Observations.  If NULL, those that are problems go to "finding".
+	/*
+	 * Writes Observations.  If NULL, those that are problems go to "finding".
 	 */
 	void (*rehearsal)(const Array *observations);
 } Format;

@@ -125,7 +125,8 @@ typedef struct Ranked
 	int position;
 } Ranked;
 
-/* Order by trial.  Notes are in the order of their lines, and others as seen.
+/*
+ * Order by trial.  Notes are in the order of their lines, and others as seen.
  */
 static int
 compare_ranked(const void *a, const void *b)

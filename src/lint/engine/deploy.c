@@ -5,7 +5,7 @@
  *
  * Memory has three lifetimes.  The model lasts for the whole run.  Scripts,
  * findings and the detectors' states last for a deploy.  A statement and its
- *Step last only until script_read() moves on.
+ * Step last only until script_read() moves on.
  */
 #include "postgres.h"
 
@@ -117,7 +117,8 @@ starts_history(const LintFile *file, const Script *script)
 		   (file->position == 0 || file->path.role == PATH_BASELINE);
 }
 
-/* Read one file of the deploy into the model, and lint it if its role says so.
+/*
+ * Read one file of the deploy into the model, and lint it if its role says so.
  */
 static Migration *
 read_file(DeployLoop *loop, const LintFile *file, const Options *options)

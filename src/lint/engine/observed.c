@@ -46,10 +46,9 @@
 #define RESTARTS BIT(SEQUENCE_RESTART)
 
 /* The flags in observations.def */
-#define CONTRACTS 0x01 /* it is what a contract file is for */
-#define RECOVERABLE                                                            \
-	0x02			  /* a recovery comment excuses it; a down file does not */
-#define DOUBTFUL 0x04 /* made-up values may be the cause, so it is low */
+#define CONTRACTS 0x01	 /* it is what a contract file is for */
+#define RECOVERABLE 0x02 /* a recovery comment excuses it, not a down file */
+#define DOUBTFUL 0x04	 /* made-up values may be the cause, so it is low */
 #define NO_EVIDENCE 0x08 /* it adds nothing to a prediction's message */
 #define OVERRULES 0x10	 /* it makes the predictions about its subject low */
 #define SIZED 0x20		 /* it is low if its subject is a small table */
@@ -165,8 +164,10 @@ add_evidence(const Site *site, RuleSet rules, const Observed *observed)
 	return found;
 }
 
-/* Lower a site's predictions that a write repeats, unless a crash bore them
- * out. */
+/*
+ * Lower a site's predictions that a write repeats, unless a crash bore them
+ * out.
+ */
 static void
 overrule(const Site *site, const Observed *observed)
 {

@@ -14,7 +14,8 @@
 #include "lint/source/literal.h"
 #include "lint/source/parse.h"
 
-/* Names are read from a body, from its dynamic SQL, and from a string in that.
+/*
+ * Names are read from a body, from its dynamic SQL, and from a string in that.
  */
 #define MOST_STRING_LEVELS 3
 
@@ -239,7 +240,8 @@ outer_traits(Node *tree)
 					TRAIT_DDL);
 }
 
-/* Return the last part of an object's name, in any form that the parser gives.
+/*
+ * Return the last part of an object's name, in any form that the parser gives.
  */
 static const char *
 last_name(const void *object)
@@ -295,7 +297,8 @@ subject_of(const Node *tree)
 	}
 }
 
-/* Return the traits that a word of PL/pgSQL shows.  The lexer is just past it.
+/*
+ * Return the traits that a word of PL/pgSQL shows.  The lexer is just past it.
  */
 static int
 keyword_traits(Token word, const Lexer *lexer)

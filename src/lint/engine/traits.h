@@ -20,9 +20,7 @@
 /* A DO block has each of these that a statement in its body has. */
 #define TRAIT_CHANGES_DATA (1 << 8)
 #define TRAIT_LOOKS_UP (1 << 9) /* it takes values from a query */
-#define TRAIT_DROPS                                                            \
-	(1 << 10) /* anything that a client can name; or TRUNCATE                  \
-			   */
+#define TRAIT_DROPS (1 << 10)	/* what a client can name; or TRUNCATE */
 #define TRAIT_DROPS_CONSTRAINT (1 << 11)
 #define TRAIT_CASCADES (1 << 12)
 #define TRAIT_RENAMES (1 << 13)

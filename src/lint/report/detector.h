@@ -1,7 +1,7 @@
 /*
  * detector.h
- *		The interface between the engine and the detectors: what a detector sees,
- *and how it reports.
+ *		The interface between the engine and the detectors: what a detector
+ *		sees, and how it reports.
  */
 #ifndef IDEMKEY_REPORT_DETECTOR_H
 #define IDEMKEY_REPORT_DETECTOR_H
@@ -35,8 +35,7 @@ typedef struct Site
 {
 	const Migration *migration;
 	Place place;
-	int statement_line; /* where its statement, or the DO block around it,
-						   begins */
+	int statement_line; /* the first of its statement, or of its DO block */
 	Phase phase;
 	const char *caveat; /* why no SQL can take its place as it is, or NULL */
 	const char *sent;	/* the start of its statement, if that was recorded */

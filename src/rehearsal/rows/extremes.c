@@ -4,8 +4,8 @@
  *
  * A row that only just meets "n > 100" no longer does after "n = n - 5", and a
  * small number is 0 after one division.  A second run would then change
- *nothing, though it would change most real rows.  So such a statement also gets
- *a row with room for two steps.
+ * nothing, though it would change most real rows.  So such a statement also
+ * gets a row with room for two steps.
  */
 #include "postgres.h"
 
@@ -49,8 +49,10 @@ replace_hints(const List *hints, Hint *replacement)
 	return lappend(others, replacement);
 }
 
-/* Return a hint for a value as far above its lower bound as it needs, or may,
- * be. */
+/*
+ * Return a hint for a value as far above its lower bound as it needs, or may,
+ * be.
+ */
 static Hint *
 far_value(const List *hints, const Shrinking *shrinking, const List *ceilings)
 {

@@ -11,8 +11,9 @@
 typedef struct Shrinking
 {
 	Hint *subject;
-	double factor; /* a value this many times a bound is still above it after
-					  one step */
+
+	/* A value this many times a bound is still above it after one step. */
+	double factor;
 } Shrinking;
 
 /*

@@ -84,7 +84,8 @@ names_a_sheet(const Filler *filler, const char *name)
 	return false;
 }
 
-/* Does a scenario ask for this value already?  Foreign keys may form a cycle.
+/*
+ * Does a scenario ask for this value already?  Foreign keys may form a cycle.
  */
 static bool
 asks_for(const Scenario *scenario, const char *table, const char *column,

@@ -13,8 +13,7 @@ typedef enum EntryKind
 	ENTRY_CONTROL, /* BEGIN or COMMIT */
 	ENTRY_SETTING,
 	ENTRY_READ,
-	ENTRY_WRITE, /* also TRUNCATE, LOCK and a call of a function that may write
-				  */
+	ENTRY_WRITE, /* also TRUNCATE, LOCK, or a call that may write */
 	ENTRY_UTILITY
 } EntryKind;
 

@@ -88,7 +88,8 @@ source_of(const Query *query, const TargetEntry *target)
 	return found.varies ? VALUE_OTHER : VALUE_CONSTANT;
 }
 
-/* Does an UPDATE compute a column from its old value and a volatile function?
+/*
+ * Does an UPDATE compute a column from its old value and a volatile function?
  */
 static bool
 mixes_in_chance(const Query *query, const TargetEntry *target)
@@ -109,7 +110,8 @@ last_write_of(Oid relid)
 	return NULL;
 }
 
-/* Remember the source of each column that a write assigns, and add its event.
+/*
+ * Remember the source of each column that a write assigns, and add its event.
  */
 static void
 note_targets(const Query *query, Oid relid)

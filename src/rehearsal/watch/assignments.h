@@ -21,8 +21,10 @@ typedef enum ValueSource
 extern void assignments_note(const Query *query);
 extern ValueSource assignment_source(Oid relid, AttrNumber column);
 
-/* Was it computed from its old value and a volatile function, as a salted hash
- * is? */
+/*
+ * Was it computed from its old value and a volatile function, as a salted hash
+ * is?
+ */
 extern bool assignment_is_salted(Oid relid, AttrNumber column);
 
 /* Call this before events_reset(). */

@@ -3,8 +3,8 @@
  *		Observing the errors of a statement, including those that it catches.
  *
  * When a constraint refuses a row, the command must know whether our made-up
- * values are the cause.  So we list the constraint's columns.  That must be
- *done as the error is raised, since a new constraint is rolled back with it.
+ * values are the cause.  So we list the constraint's columns.  We must do that
+ * as the error is raised, since a new constraint is rolled back with it.
  */
 #include "postgres.h"
 
@@ -30,7 +30,8 @@ static bool has_error;
 /* The WatchEvents for the last error, if that was a constraint's refusal */
 static List *refusal;
 
-/* Add a column to a list.  A partition's may be written through its parent's.
+/*
+ * Add a column to a list.  A partition's may be written through its parent's.
  */
 static List *
 with_column(List *columns, Oid relid, AttrNumber number)

@@ -1,7 +1,6 @@
 /*
  * skips.c
- *		Observing DDL that is passed over, since its object exists or is
- *missing.
+ *		Observing DDL that is skipped, since its object exists or is missing.
  *
  * We look the objects up ourselves.  The server's notices would say the same,
  * but a migration can turn those off.
@@ -26,7 +25,8 @@
 #include "rehearsal/watch/events.h"
 #include "rehearsal/watch/skips.h"
 
-/* The texts of the first few statements that have started since the last report
+/*
+ * The texts of the first few statements that have started since the last report
  */
 #define MOST_STARTED 1000
 static List *started;

@@ -1,7 +1,6 @@
 /*
  * skips.h
- *		Observing DDL that is passed over, since its object exists or is
- *missing.
+ *		Observing DDL that is skipped, since its object exists or is missing.
  */
 #ifndef IDEMKEY_WATCH_SKIPS_H
 #define IDEMKEY_WATCH_SKIPS_H

@@ -130,7 +130,8 @@ has_moved(Watched *table)
 	return table->file != before;
 }
 
-/* Has an index of a table that we have locked been built since the last look?
+/*
+ * Has an index of a table that we have locked been built since the last look?
  */
 static bool
 has_new_index(Watched *table)

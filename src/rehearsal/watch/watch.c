@@ -10,7 +10,7 @@
  *   commit that wrote something.  This simulates a crash.
  * - "SHOW idemkey_lint.observed" reports what has happened since it was last
  *   shown, as JSON.  Unlike a query, SHOW takes no snapshot and needs no
- *objects in the database.  Nothing is recorded until it is first shown.
+ *   objects in the database.  Nothing is recorded until it is first shown.
  */
 #include "postgres.h"
 
@@ -93,7 +93,8 @@ is_own_query(void)
 	return is_watching() && running.tree == NULL && !InNoForceRLSOperation();
 }
 
-/* Note the locks and passes since the last look, as the running DDL's if any.
+/*
+ * Note the locks and passes since the last look, as the running DDL's if any.
  */
 static void
 look_at_tables(void)
@@ -178,7 +179,8 @@ watch_object(ObjectAccessType access, Oid catalog, Oid oid, int column,
 									 PERFORM_DELETION_INTERNAL))
 		kind = EVENT_DROPPED;
 
-	/* A default comes with the OID and number of its column, which is not new.
+	/*
+	 * A default comes with the OID and number of its column, which is not new.
 	 */
 	if (kind != NULL && catalog != AttrDefaultRelationId && is_watching())
 	{
@@ -276,8 +278,10 @@ watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 	}
 }
 
-/* Does a query write as part of the migration?  A foreign key's action does
- * not. */
+/*
+ * Does a query write as part of the migration?  A foreign key's action does
+ * not.
+ */
 static bool
 is_own_write(const QueryDesc *query)
 {

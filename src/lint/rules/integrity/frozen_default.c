@@ -144,7 +144,8 @@ converts_clock_word(Node *node, Search *search)
 	return false;
 }
 
-/* Return the expression that means what a whole default was meant to, or NULL.
+/*
+ * Return the expression that means what a whole default was meant to, or NULL.
  */
 static const char *
 live_default(Model *model, Node *value, ColumnType type)
@@ -189,7 +190,8 @@ fix_default(const Object *object, const char *expression)
 	return fix.text.data;
 }
 
-/* Report a column's or a domain's new default if it is frozen, or return NULL.
+/*
+ * Report a column's or a domain's new default if it is frozen, or return NULL.
  */
 static Finding *
 check_default(Deploy *deploy, const Object *object, Node *value)

@@ -19,7 +19,8 @@
 #include "lint/report/memo.h"
 #include "lint/rules/detectors.h"
 
-/* A column that the deploy has widened, or has given a sequence as its default
+/*
+ * A column that the deploy has widened, or has given a sequence as its default
  */
 typedef struct Candidate
 {
@@ -109,7 +110,8 @@ report_narrow(Deploy *deploy, const Candidate *candidate,
 		   sequence->type == INT2OID ? PG_INT16_MAX : PG_INT32_MAX);
 }
 
-/* Report each sequence that is still too narrow, at the first of its columns.
+/*
+ * Report each sequence that is still too narrow, at the first of its columns.
  */
 static void
 narrow_sequence_end_deploy(Deploy *deploy, void *state)
