@@ -124,7 +124,8 @@ gaps_may_cause(const ServerError *error, const char *names)
 		if (may_cause(gaps.items[i], error, names))
 			return true;
 	}
-	return false;
+	return error_is(error, UNDEFINED_TABLE) && missing_name(error) != NULL &&
+		   stand_ins_may_lack(missing_name(error));
 }
 
 /*

@@ -217,3 +217,23 @@ stand_ins_know(const char *name)
 	}
 	return false;
 }
+
+bool
+stand_ins_may_lack(const char *name)
+{
+	for (int i = 0; i < all_scripts->count; i++)
+	{
+		const SentScript *script = all_scripts->items[i];
+
+		for (int index = 0; index < script->count; index++)
+		{
+			const SentStatement *statement = &script->statements[index];
+
+			if (statement_has(statement, TRAIT_BLOCK) &&
+				statement_has(statement, TRAIT_CREATES_EXTENSION) &&
+				statement_names(statement, unqualified(name)))
+				return true;
+		}
+	}
+	return false;
+}

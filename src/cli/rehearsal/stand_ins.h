@@ -23,4 +23,10 @@ extern char *stand_ins_demotions(void);
 /* Is there a stand-in for an object of this name, or for its schema? */
 extern bool stand_ins_know(const char *name);
 
+/*
+ * Does a block that creates an extension name this object?  It may have made
+ * the object only on a server that has the extension.
+ */
+extern bool stand_ins_may_lack(const char *name);
+
 #endif /* IDEMKEY_CLI_STAND_INS_H */

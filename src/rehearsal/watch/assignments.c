@@ -160,17 +160,17 @@ self_comparison(const Query *outer, const SubLink *link)
 {
 	const Query *inner = (Query *) link->subselect;
 	const OpExpr *test = (OpExpr *) link->testexpr;
+	const Var *output = NULL;
 	const Var *left;
-	const Var *right;
 
 	if (link->subLinkType == ANY_SUBLINK && IsA(test, OpExpr))
 	{
 		left = as_column(linitial(test->args));
-		right = as_column(
+		output = as_column(
 			(Node *) linitial_node(TargetEntry, inner->targetList)->expr);
-		if (left && right && inner->rtable != NIL && left->varlevelsup == 0 &&
-			right->varlevelsup == 1 && left->varno == right->varno &&
-			left->varattno == right->varattno)
+		if (left && output && inner->rtable != NIL && left->varlevelsup == 0 &&
+			output->varlevelsup == 1 && left->varno == output->varno &&
+			left->varattno == output->varattno)
 			return get_rte_attribute_name(rt_fetch(left->varno, outer->rtable),
 										  left->varattno);
 	}
@@ -180,7 +180,9 @@ self_comparison(const Query *outer, const SubLink *link)
 		if (!IsA(condition, OpExpr) || list_length(condition->args) != 2)
 			continue;
 		left = as_column(linitial(condition->args));
-		if (left && left->varlevelsup <= 1 &&
+
+		/* IN compares its output with the outer row anyway. */
+		if (left && left->varlevelsup <= 1 && !equal(left, output) &&
 			equal(left, as_column(lsecond(condition->args))))
 			return get_rte_attribute_name(
 				rt_fetch(left->varno,
