@@ -3,7 +3,7 @@
 import pytest
 
 SCHEMA = """
-CREATE TABLE post (id int PRIMARY KEY, body text, n int NOT NULL, done boolean NOT NULL);
+CREATE TABLE post (id int PRIMARY KEY, body text, n int NOT NULL, done bool NOT NULL);
 CREATE FUNCTION widen(t regclass) RETURNS void LANGUAGE plpgsql
     AS $$BEGIN EXECUTE format('ALTER TABLE %s ALTER n TYPE bigint', t); END$$;
 """

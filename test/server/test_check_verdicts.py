@@ -1,4 +1,4 @@
-"""What only running a migration shows, each beside safe migrations that look like it."""
+"""What only running a migration shows, beside safe migrations that look alike."""
 
 from operator import itemgetter
 

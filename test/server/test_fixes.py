@@ -221,7 +221,8 @@ def test_advice_where_sql_could_differ(session):
         ),
         (
             "ALTER TABLE t ALTER id TYPE bigint",
-            "SELECT max_value > 2 ^ 31 FROM pg_sequences WHERE sequencename = 't_id_seq'",
+            "SELECT max_value > 2 ^ 31 FROM pg_sequences"
+            " WHERE sequencename = 't_id_seq'",
         ),
     ],
 )

@@ -166,12 +166,12 @@ refuses_literals(PGconn *session, const char *statement)
 	return result.rows > 0;
 }
 
-Refusal
+RefusalCause
 action_refusal(PGconn *session, const PGresult *statements, int action,
 			   const ServerError *error)
 {
 	PGresult *result;
-	Refusal refusal = REFUSAL_OF_VALUES;
+	RefusalCause refusal = REFUSAL_OF_VALUES;
 
 	if (!error_is(error, NOT_NULL_VIOLATION " " CHECK_VIOLATION))
 		return refusal;

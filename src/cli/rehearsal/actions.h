@@ -72,14 +72,14 @@ extern char *action_describe(PGconn *session, const PGresult *statements,
 							 int action);
 
 /* What a constraint's refusal of an action is owed to */
-typedef enum Refusal
+typedef enum RefusalCause
 {
 	REFUSAL_OF_VALUES, /* perhaps to a value that we made up */
 	REFUSAL_OF_NULLS,  /* only to columns that our INSERT leaves out */
 	REFUSAL_OF_SCHEMA  /* only to defaults, or to a function's literals */
-} Refusal;
+} RefusalCause;
 
-extern Refusal action_refusal(PGconn *session, const PGresult *statements,
-							  int action, const ServerError *error);
+extern RefusalCause action_refusal(PGconn *session, const PGresult *statements,
+								   int action, const ServerError *error);
 
 #endif /* IDEMKEY_CLI_ACTIONS_H */

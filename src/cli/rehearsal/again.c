@@ -95,14 +95,14 @@ observe_settled(const ScriptRun *once, const ScriptRun *again)
 
 	for (int i = 0; again->reports != NULL && i < once->events.count; i++)
 	{
-		const Event *first = once->events.items[i];
+		const RunEvent *first = once->events.items[i];
 		bool is_settled =
 			event_is(first, EVENT_CHANGED) &&
 			first->statement < &again->script->statements[again->reached];
 
 		for (int n = start; is_settled && n < again->events.count; n++)
 		{
-			const Event *second = again->events.items[n];
+			const RunEvent *second = again->events.items[n];
 
 			if (second->statement > first->statement)
 				break;
@@ -130,7 +130,7 @@ blame_changes(const ScriptRun *again, const char *name)
 
 	for (int i = 0; i < again->events.count; i++)
 	{
-		const Event *event = again->events.items[i];
+		const RunEvent *event = again->events.items[i];
 
 		if (!event_is(event, EVENT_CHANGED) || strcmp(event->name, name) != 0 ||
 			event->statement > &again->script->statements[again->kept])
@@ -225,7 +225,7 @@ observe_salted(const ScriptRun *again, const Array *differences)
 
 	for (int i = 0; i < again->events.count; i++)
 	{
-		const Event *event = again->events.items[i];
+		const RunEvent *event = again->events.items[i];
 
 		if (!event_is(event, EVENT_CHANGED) || !event->other ||
 			event->statement >= &again->script->statements[again->kept] ||

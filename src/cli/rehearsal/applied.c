@@ -32,7 +32,7 @@ applied_created(const AppliedDeploy *deploy, Oid oid, int column)
 		   NULL;
 }
 
-const Event *
+const RunEvent *
 applied_event(const AppliedDeploy *deploy, const char *position)
 {
 	return deploy->events.items[strtoint(position, NULL, 10)];

@@ -26,8 +26,8 @@ extern void applied_add(AppliedDeploy *deploy, const ScriptRun *run);
 /* Did a statement of the deploy create this object, or this column of it? */
 extern bool applied_created(const AppliedDeploy *deploy, Oid oid, int column);
 
-/* Return the Event whose position a query has given, as text. */
-extern const Event *applied_event(const AppliedDeploy *deploy,
-								  const char *position);
+/* Return the RunEvent whose position a query has given, as text. */
+extern const RunEvent *applied_event(const AppliedDeploy *deploy,
+									 const char *position);
 
 #endif /* IDEMKEY_CLI_APPLIED_H */

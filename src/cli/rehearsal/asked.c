@@ -31,15 +31,15 @@
 static bool
 is_changed_later(const AppliedDeploy *deploy, int position, const char *name)
 {
-	const Event *skipped = deploy->events.items[position];
+	const RunEvent *skipped = deploy->events.items[position];
 
 	while (position > 0 &&
-		   ((Event *) deploy->events.items[position - 1])->statement ==
+		   ((RunEvent *) deploy->events.items[position - 1])->statement ==
 			   skipped->statement)
 		position--;
 	for (; position < deploy->events.count; position++)
 	{
-		const Event *event = deploy->events.items[position];
+		const RunEvent *event = deploy->events.items[position];
 
 		if ((event_is(event, EVENT_DROPPED) ||
 			 (event_is(event, EVENT_ALTERED) &&
@@ -71,7 +71,7 @@ kind_for(const AppliedDeploy *deploy, const char *object)
  * Run a skipped statement elsewhere.  Return the result of wanted.sql, or NULL.
  */
 static PGresult *
-compare_with_wanted(PGconn *session, const Event *skipped)
+compare_with_wanted(PGconn *session, const RunEvent *skipped)
 {
 	PGresult *differences = NULL;
 	PGresult *built;
@@ -100,7 +100,7 @@ static void
 observe_skipped(PGconn *session, const AppliedDeploy *deploy, int position,
 				Array *said)
 {
-	const Event *skipped = deploy->events.items[position];
+	const RunEvent *skipped = deploy->events.items[position];
 	PGresult *differences = compare_with_wanted(session, skipped);
 	StringInfoData text;
 	int count = 0;
@@ -136,7 +136,7 @@ observe_skipped(PGconn *session, const AppliedDeploy *deploy, int position,
  * doing.
  */
 static void
-observe_swallowed(const Event *event)
+observe_swallowed(const RunEvent *event)
 {
 	ServerError *error = error_of_text(event->text);
 	const char *name;
@@ -239,7 +239,7 @@ asked_observe(PGconn *session, const AppliedDeploy *deploy)
 
 	for (int i = 0; i < deploy->events.count; i++)
 	{
-		const Event *event = deploy->events.items[i];
+		const RunEvent *event = deploy->events.items[i];
 
 		if (event_is(event, EVENT_SKIPPED))
 			observe_skipped(session, deploy, i, &said);

@@ -27,7 +27,7 @@ blame_line(MigrationFile *file, int line)
 }
 
 Blame
-blame_event(const Event *event)
+blame_event(const RunEvent *event)
 {
 	return blame_line(event->script->file, event->statement->line);
 }

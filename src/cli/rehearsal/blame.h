@@ -26,7 +26,7 @@ typedef struct Clues
 } Clues;
 
 extern Blame blame_line(MigrationFile *file, int line);
-extern Blame blame_event(const Event *event);
+extern Blame blame_event(const RunEvent *event);
 extern void blame_add_line(Blame *blame, int line);
 
 /*

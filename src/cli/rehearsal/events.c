@@ -16,27 +16,27 @@ events_read(Array *events, const Json *list, const SentScript *script,
 	for (int i = 0; i < list->children.count; i++)
 	{
 		const Json *json = list->children.items[i];
-		Event *event = pg_malloc(sizeof(Event));
+		RunEvent *event = pg_malloc(sizeof(RunEvent));
 
-		*event = (Event){json_get(json, "kind")->text,
-						 atooid(json_get(json, "oid")->text),
-						 strtoint(json_get(json, "number")->text, NULL, 10),
-						 atooid(json_get(json, "other")->text),
-						 json_get(json, "name")->text,
-						 json_get(json, "text")->text,
-						 script,
-						 &script->statements[index]};
+		*event = (RunEvent){json_get(json, "kind")->text,
+							atooid(json_get(json, "oid")->text),
+							strtoint(json_get(json, "number")->text, NULL, 10),
+							atooid(json_get(json, "other")->text),
+							json_get(json, "name")->text,
+							json_get(json, "text")->text,
+							script,
+							&script->statements[index]};
 		array_append(events, event);
 	}
 }
 
-const Event *
+const RunEvent *
 events_find(const Array *events, const char *kind, Oid oid, int number,
 			const SentStatement *statement)
 {
 	for (int i = 0; i < events->count; i++)
 	{
-		const Event *event = events->items[i];
+		const RunEvent *event = events->items[i];
 
 		if (event->oid == oid && event->number == number &&
 			event_is(event, kind) &&
@@ -66,7 +66,7 @@ events_for_query(const Array *events)
 	appendStringInfoChar(&json, '[');
 	for (int i = 0; i < events->count; i++)
 	{
-		const Event *event = events->items[i];
+		const RunEvent *event = events->items[i];
 
 		appendStringInfo(
 			&json,

@@ -12,7 +12,7 @@
 #include "rehearsal/watch/event_kinds.h"
 
 /* event_kinds.h says what each kind has in the first six. */
-typedef struct Event
+typedef struct RunEvent
 {
 	const char *kind;
 	Oid oid;
@@ -22,30 +22,31 @@ typedef struct Event
 	const char *text;
 	const SentScript *script;
 	const SentStatement *statement;
-} Event;
+} RunEvent;
 
-/* Append the Events of a JSON array that the server sent for a statement. */
+/* Append the RunEvents of a JSON array that the server sent for a statement. */
 extern void events_read(Array *events, const Json *list,
 						const SentScript *script, int index);
 
 static inline bool
-event_is(const Event *event, const char *kind)
+event_is(const RunEvent *event, const char *kind)
 {
 	return strcmp(event->kind, kind) == 0;
 }
 
 /*
- * Return the first Event of a kind with this OID and number, or NULL.  If a
+ * Return the first RunEvent of a kind with this OID and number, or NULL.  If a
  * statement is given, it must be that statement's.
  */
-extern const Event *events_find(const Array *events, const char *kind, Oid oid,
-								int number, const SentStatement *statement);
+extern const RunEvent *events_find(const Array *events, const char *kind,
+								   Oid oid, int number,
+								   const SentStatement *statement);
 
-/* Is any Event of this kind? */
+/* Is any RunEvent of this kind? */
 extern bool events_have(const Array *events, const char *kind);
 
 /*
- * Describe Events for a query, as JSON.  Each has its position as "n", and
+ * Describe RunEvents for a query, as JSON.  Each has its position as "n", and
  * "computes" if its statement changes data.
  */
 extern char *events_for_query(const Array *events);

@@ -18,7 +18,7 @@ static const struct
 			  {EVENT_JOIN, OBSERVED_JOIN}};
 
 static Observation *
-observe_event(const Event *event, ObservationKind kind)
+observe_event(const RunEvent *event, ObservationKind kind)
 {
 	return observe(blame_event(event), TRIAL_ONCE, kind, event->text);
 }
@@ -29,13 +29,13 @@ observe_event(const Event *event, ObservationKind kind)
  * that fails at the first row.
  */
 static bool
-is_instant(const Array *events, const Event *pass)
+is_instant(const Array *events, const RunEvent *pass)
 {
 	bool is_empty = false;
 
 	for (int i = 0; events->items[i] != pass; i++)
 	{
-		const Event *event = events->items[i];
+		const RunEvent *event = events->items[i];
 
 		if (event->oid != pass->oid)
 			continue;
@@ -57,7 +57,7 @@ is_instant(const Array *events, const Event *pass)
  * users.
  */
 static void
-observe_pass(const AppliedDeploy *deploy, const Event *event)
+observe_pass(const AppliedDeploy *deploy, const RunEvent *event)
 {
 	for (int i = 0; i < lengthof(passes); i++)
 	{
@@ -77,7 +77,7 @@ harms_observe(const AppliedDeploy *deploy)
 
 	for (int i = 0; i < deploy->events.count; i++)
 	{
-		const Event *event = deploy->events.items[i];
+		const RunEvent *event = deploy->events.items[i];
 
 		if (event_is(event, EVENT_TAUTOLOGY))
 			observe_event(event, OBSERVED_DAMAGED);

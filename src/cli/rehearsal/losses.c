@@ -71,7 +71,7 @@ losses_prepare(PGconn *session, const Array *scripts, const char *oids)
 static void
 observe_loss(const AppliedDeploy *deploy, const PGresult *losses, int row)
 {
-	const Event *event =
+	const RunEvent *event =
 		applied_event(deploy, PQgetvalue(losses, row, LOSS_EVENT));
 	const char *word = result_text(losses, row, LOSS_WORD);
 	int i = 0;

@@ -247,7 +247,7 @@ may_have_new_objects(const AppliedDeploy *deploy)
 {
 	for (int i = 0; i < deploy->events.count; i++)
 	{
-		const Event *event = deploy->events.items[i];
+		const RunEvent *event = deploy->events.items[i];
 
 		if (event_is(event, event->number == 0 ? EVENT_CREATED : EVENT_ALTERED))
 			return true;

@@ -8,7 +8,7 @@
 #include "cli/rehearsal/events.h"
 #include "cli/rehearsal/server_error.h"
 
-/* What the server says that a statement did, besides its Events */
+/* What the server says that a statement did, besides its RunEvents */
 typedef struct StatementReport
 {
 	int commits; /* commits with writes, up to the statement's end */

@@ -15,12 +15,13 @@
 #include "cli/rehearsal/setbacks.h"
 
 /*
- * Might an Event about a column have put values in it that come from our rows?
+ * Might a RunEvent about a column have put values in it that come from our
+ * rows?
  */
 static bool
-may_store_ours(const Array *events, const Event *event)
+may_store_ours(const Array *events, const RunEvent *event)
 {
-	const Event *assigned;
+	const RunEvent *assigned;
 
 	if (event_is(event, EVENT_ALTERED))
 		return statement_has(event->statement, TRAIT_CHANGES_DATA);
@@ -33,7 +34,7 @@ may_store_ours(const Array *events, const Event *event)
 
 /* Has a column only values that the deploy itself gave it? */
 static bool
-has_only_given_values(const AppliedDeploy *deploy, const Event *column)
+has_only_given_values(const AppliedDeploy *deploy, const RunEvent *column)
 {
 	const Array *events = &deploy->events;
 
@@ -43,7 +44,7 @@ has_only_given_values(const AppliedDeploy *deploy, const Event *column)
 		return false;
 	for (int i = 0; i < events->count; i++)
 	{
-		const Event *event = events->items[i];
+		const RunEvent *event = events->items[i];
 
 		if (event->oid == column->oid &&
 			(event->number == column->number ||
@@ -64,7 +65,7 @@ is_certain_refusal(const AppliedDeploy *deploy, const ScriptRun *run)
 		return false;
 	for (int i = 0; i < run->events.count; i++)
 	{
-		const Event *event = run->events.items[i];
+		const RunEvent *event = run->events.items[i];
 
 		if (event->statement == failed && event_is(event, EVENT_DEPENDS) &&
 			!has_only_given_values(deploy, event))

@@ -60,14 +60,14 @@
 typedef struct ObservedKind
 {
 	const char *name;
-	RuleId rule;
 	RuleSet predictions; /* the rules that say the same */
+	RuleId rule;
 	int flags;
 } ObservedKind;
 
 static const ObservedKind kinds[] = {
 #define OBSERVATION(symbol, verdict, rule, predictions, flags)                 \
-	{#symbol, RULE_##rule, predictions, flags},
+	{#symbol, predictions, RULE_##rule, flags},
 #include "lint/engine/observations.def"
 #undef OBSERVATION
 };

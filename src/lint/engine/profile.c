@@ -385,7 +385,7 @@ query_within(const Node *tree, const char *statement)
 {
 	Lexer lexer = {statement, 0, strlen(statement)};
 	Token first = lexer_next(&lexer);
-	int start = lexer.offset;
+	int start;
 
 	if (tree == NULL)
 		return token_is_any(

@@ -162,7 +162,9 @@ subject_of(const HintReader *reader, Node *node)
 
 	check_stack_depth();
 	node = clause_bare(node);
-	if (node != NULL && IsA(node, CoalesceExpr))
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, CoalesceExpr))
 		return subject_of(reader, linitial(((CoalesceExpr *) node)->args));
 	if (word_among(function, TRANSPARENT))
 		return subject_of(reader, argument(node, 0));

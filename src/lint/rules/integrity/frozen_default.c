@@ -35,11 +35,11 @@ typedef struct FrozenDefaults
 } FrozenDefaults;
 
 /* A search of one default for a frozen literal */
-typedef struct Search
+typedef struct FrozenSearch
 {
 	Model *model;
 	const char *literal; /* the result */
-} Search;
+} FrozenSearch;
 
 /* The words that the server's date and time input takes from the clock */
 static const struct
@@ -102,7 +102,7 @@ holds_times(ColumnType type)
  * the values that it chooses from, a literal with a clock word?
  */
 static bool
-gives_clock_word(Node *node, Search *search)
+gives_clock_word(Node *node, FrozenSearch *search)
 {
 	if (node == NULL)
 		return false;
@@ -129,7 +129,7 @@ gives_clock_word(Node *node, Search *search)
 
 /* Does a cast or a call anywhere in an expression convert a clock word? */
 static bool
-converts_clock_word(Node *node, Search *search)
+converts_clock_word(Node *node, FrozenSearch *search)
 {
 	/* Under a cast, a COALESCE or a CASE may be of type text. */
 	foreach_ptr (TypeCast, cast, clause_collect(node, T_TypeCast))
@@ -199,7 +199,7 @@ check_default(Deploy *deploy, const Object *object, Node *value)
 	ColumnType type = object->kind == OBJECT_COLUMN
 						  ? ((const Column *) object)->type
 						  : ((const UserType *) object)->base;
-	Search search = {deploy->model};
+	FrozenSearch search = {deploy->model};
 	const char *expression = live_default(deploy->model, value, type);
 	bool is_sure = (holds_times(type) && gives_clock_word(value, &search)) ||
 				   converts_clock_word(value, &search);

@@ -22,11 +22,11 @@
 /*
  * A column that the deploy has widened, or has given a sequence as its default
  */
-typedef struct Candidate
+typedef struct SequenceUser
 {
 	const Column *column;
 	Site *site;
-} Candidate;
+} SequenceUser;
 
 /* How many digits has a type's largest whole number?  Zero if it has none. */
 static int
@@ -75,7 +75,7 @@ narrow_sequence_step(Deploy *deploy, const Step *step, void *state)
 	foreach_ptr (Change, change, step->changes)
 	{
 		const Column *column = (Column *) change->object;
-		Candidate *candidate;
+		SequenceUser *candidate;
 
 		if (change->object->kind != OBJECT_COLUMN ||
 			!(change->kind == CHANGE_CREATE ||
@@ -85,14 +85,14 @@ narrow_sequence_step(Deploy *deploy, const Step *step, void *state)
 			narrower_sequence(column) == NULL)
 			continue;
 
-		candidate = arena_alloc(&deploy->arena, sizeof(Candidate));
-		*candidate = (Candidate){column, current_site(deploy)};
+		candidate = arena_alloc(&deploy->arena, sizeof(SequenceUser));
+		*candidate = (SequenceUser){column, current_site(deploy)};
 		*candidates = memo_append(deploy, *candidates, candidate);
 	}
 }
 
 static void
-report_narrow(Deploy *deploy, const Candidate *candidate,
+report_narrow(Deploy *deploy, const SequenceUser *candidate,
 			  const Sequence *sequence)
 {
 	const Column *column = candidate->column;
@@ -118,7 +118,7 @@ narrow_sequence_end_deploy(Deploy *deploy, void *state)
 {
 	List *reported = NIL;
 
-	foreach_ptr (Candidate, candidate, *(List **) state)
+	foreach_ptr (SequenceUser, candidate, *(List **) state)
 	{
 		const Object *column = &candidate->column->object;
 		const Sequence *sequence = narrower_sequence(candidate->column);
