@@ -20,8 +20,9 @@ def in_folder(files):
 
 
 def judge(project, case, command, common_schema=""):
-    flags = ["--schema=schema.sql"]
-    project.write({"schema.sql": common_schema + case.get("schema", "")})
+    schema = common_schema + case.get("schema", "")
+    flags = ["--schema=schema.sql"] if schema else []
+    project.write({"schema.sql": schema})
     if "deployed" in case:
         project.write(in_folder(case["deployed"]))
         project.commit()
