@@ -95,6 +95,32 @@ is_stored(const RowSearch *search, int column)
 	return false;
 }
 
+/*
+ * Does a statement pick rows by a column's value, or by a lower bound on it,
+ * and by another column too?  No other row of ours may then take that value.
+ */
+static bool
+is_picked(const RowSearch *search, int column)
+{
+	foreach_ptr (const Scenario, scenario, search->scenarios)
+	{
+		bool by_column = false;
+		bool by_other = false;
+
+		foreach_ptr (const Hint, hint, scenario->hints)
+		{
+			if (sheet_has_hint(search->sheet, column, hint))
+				by_column |=
+					hint->kind == HINT_EQUAL || hint->kind == HINT_ABOVE;
+			else
+				by_other |= hint->kind < HINT_REFERENCE;
+		}
+		if (by_column && by_other)
+			return true;
+	}
+	return false;
+}
+
 static bool
 wishes_null(const RowSearch *search, int column)
 {
@@ -133,9 +159,11 @@ first_value(const RowSearch *search, int index)
 	else if (!column->is_key)
 		wish.variant += index;
 	if (column->is_key)
-		wish.variant +=
-			list_length(search->sheet->existing) +
-			(is_tidy(search) || is_stored(search, index) ? TIDY_KEYS : 0);
+		wish.variant += list_length(search->sheet->existing);
+	if (column->is_key &&
+		(is_tidy(search) || is_stored(search, index) ||
+		 (scenario->hints == NIL && is_picked(search, index))))
+		wish.variant += TIDY_KEYS;
 
 	/* A value next to one bound is likely to be within any other. */
 	if (wish.hint != NULL &&
@@ -165,6 +193,9 @@ other_value(RowSearch *search, int index)
 	{
 		wish.hint = linitial(wish.hints);
 		wish.variant = 1 + draw(search, 4);
+		if (column->is_key && wish.hint->kind == HINT_ABOVE)
+			wish.variant =
+				search->scenario->number + list_length(search->sheet->existing);
 		if (wish.hint->kind != HINT_EQUAL && wish.hint->kind != HINT_NULL)
 			return value_for(column->type, column->typmod, wish);
 	}
@@ -276,6 +307,22 @@ is_passed_over(const RowSearch *search, const ParentLink *link)
 		   list_nth(optional, search->scenario->number % list_length(optional));
 }
 
+/*
+ * Is a parent the one that the scenario's statement stores in a foreign key?
+ * The statement changes nothing in a row that refers to it already.
+ */
+static bool
+is_stored_parent(const RowSearch *search, const ParentLink *link,
+				 const SheetRow *parent)
+{
+	foreach_ptr (const Hint, hint, search->scenario->hints)
+		if (hint->kind == HINT_REFERENCE &&
+			sheet_has_hint(search->sheet, link->own[0], hint) &&
+			strcmp(hint->text, parent->values[link->theirs[0]]) == 0)
+			return wished_for(search, link->own[0]) == NIL;
+	return false;
+}
+
 /* Give a foreign key its values.  "settled" has the columns of those before. */
 static void
 choose_parent(RowSearch *search, const ParentLink *link,
@@ -294,6 +341,9 @@ choose_parent(RowSearch *search, const ParentLink *link,
 	foreach_ptr (SheetRow, row, parent_rows(search, link->parent))
 		if (suits(search, link, row, settled) && !is_taken(search, link, row))
 			suitable = lappend(suitable, row);
+	if (list_length(suitable) > 1 &&
+		is_stored_parent(search, link, linitial(suitable)))
+		suitable = list_delete_first(suitable);
 
 	if (draws > 0)
 		wants_null = false;
