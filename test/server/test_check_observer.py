@@ -194,3 +194,11 @@ def test_advice_on_a_placeholder(project, findings, migration, is_advised):
     findings(project.check, "invalid", migration)
     assert any("The server refuses this" in text for text in findings.messages)
     assert any("--var" in text for text in findings.messages) == is_advised
+
+
+def test_statement_that_always_fails_is_not_called_idle(project):
+    schema = SCHEMA + "ALTER TABLE post ADD CHECK (n >= 0);"
+    project.write({"schema.sql": schema, "m/1_a.sql": "UPDATE post SET n = -1;"})
+    rules = {row["rule"] for row in project.check("--schema=schema.sql", "m")}
+    assert "fails-to-apply" in rules
+    assert "not-exercised" not in rules

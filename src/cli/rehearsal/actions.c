@@ -109,7 +109,8 @@ find_discard(PGconn *session, const PGresult *statements, int action)
 										 NULL)) == 0)
 		{
 			error = error_of_text(pg_strdup(PQgetvalue(trigger, 0, 0)));
-			error->sqlstate = DISCARDED;
+			error->sqlstate =
+				*PQgetvalue(trigger, 0, 2) == 't' ? DIVERTED : DISCARDED;
 		}
 	}
 	PQclear(trigger);
@@ -188,8 +189,13 @@ action_refusal(PGconn *session, const PGresult *statements, int action,
 						 error->constraint, error->column,
 						 PQgetvalue(statements, action, ACTION_COLUMNS), NULL});
 	if (*PQgetvalue(result, 0, 0) == 't')
-		refusal = *PQgetvalue(result, 0, 1) == 't' ? REFUSAL_OF_SCHEMA
-												   : REFUSAL_OF_NULLS;
+	{
+		int defaults = strtoint(PQgetvalue(result, 0, 1), NULL, 10);
+
+		refusal = defaults == 0	  ? REFUSAL_OF_NULLS
+				  : defaults == 1 ? REFUSAL_OF_SCHEMA
+								  : REFUSAL_OF_DEFAULTS;
+	}
 	PQclear(result);
 	return refusal;
 }

@@ -56,12 +56,13 @@ extern ActionResult action_try_text(PGconn *session, const char *statement,
 
 /*
  * Try an action.  If a trigger discards its row, and would any other, that
- * counts as the error DISCARDED.
+ * counts as the error DISCARDED, or DIVERTED if it may store the row elsewhere.
  */
 extern ActionResult action_try(PGconn *session, const PGresult *statements,
 							   int action);
 
 #define DISCARDED "09000" /* triggered_action_exception */
+#define DIVERTED "09I01"
 
 /* Is an action's role the scratch server's superuser? */
 extern bool action_is_superusers(PGconn *session, const PGresult *statements,
@@ -74,9 +75,10 @@ extern char *action_describe(PGconn *session, const PGresult *statements,
 /* What a constraint's refusal of an action is owed to */
 typedef enum RefusalCause
 {
-	REFUSAL_OF_VALUES, /* perhaps to a value that we made up */
-	REFUSAL_OF_NULLS,  /* only to columns that our INSERT leaves out */
-	REFUSAL_OF_SCHEMA  /* only to defaults, or to a function's literals */
+	REFUSAL_OF_VALUES,	 /* perhaps to a value that we made up */
+	REFUSAL_OF_NULLS,	 /* only to columns that our INSERT leaves out */
+	REFUSAL_OF_DEFAULTS, /* only to several defaults together */
+	REFUSAL_OF_SCHEMA	 /* only to one default, or to a function's literals */
 } RefusalCause;
 
 extern RefusalCause action_refusal(PGconn *session, const PGresult *statements,

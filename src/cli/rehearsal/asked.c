@@ -51,6 +51,25 @@ is_changed_later(const AppliedDeploy *deploy, int position, const char *name)
 	return false;
 }
 
+/* Would the same block have gone on to drop or rename what has this name? */
+static bool
+is_removed_by_block(const AppliedDeploy *deploy, int position, const char *name)
+{
+	const RunEvent *skipped = deploy->events.items[position];
+
+	while (++position < deploy->events.count)
+	{
+		const RunEvent *event = deploy->events.items[position];
+
+		if (event->statement != skipped->statement)
+			break;
+		if (event_is(event, EVENT_SKIPPED) && event->number == 1 &&
+			text_mentions(event->text, name))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Return the kind of observation for an object that is not as asked.  It is in
  * doubt if a placeholder names its schema, and the deploy has looked along the
@@ -112,6 +131,7 @@ observe_skipped(PGconn *session, const AppliedDeploy *deploy, int position,
 		const char *difference = PQgetvalue(differences, row, 1);
 
 		if (is_changed_later(deploy, position, name) ||
+			is_removed_by_block(deploy, position, name) ||
 			stand_ins_know(PQgetvalue(differences, row, 2)) ||
 			!array_add_string(said, pg_strdup(difference)))
 			continue;
@@ -125,7 +145,7 @@ observe_skipped(PGconn *session, const AppliedDeploy *deploy, int position,
 			blame_event(skipped), TRIAL_ONCE,
 			kind_for(deploy, PQgetvalue(differences, 0, 2)),
 			psprintf(
-				"This is skipped, since a name is taken, and the schema is not as it asks: %s",
+				"This is skipped or undone, since a name is taken or missing, and the schema is not as it asks: %s",
 				text.data));
 	PQclear(differences);
 }

@@ -241,6 +241,22 @@ try_objects(NewCode *code, const PGresult *objects)
 	PQclear(statements);
 }
 
+/* Observe each new condition of a policy that compares a column with itself. */
+static void
+observe_tautologies(PGconn *session, const AppliedDeploy *deploy)
+{
+	PGresult *policies = database_query(
+		session, tautologies_sql,
+		(const char *[]){events_for_query(&deploy->events), NULL});
+
+	for (int row = 0; row < PQntuples(policies); row++)
+		observe(
+			blame_event(applied_event(deploy, PQgetvalue(policies, row, 0))),
+			TRIAL_CLIENTS, OBSERVED_UNUSABLE,
+			pg_strdup(PQgetvalue(policies, row, 1)));
+	PQclear(policies);
+}
+
 /* Can the events have made anything that new_objects.sql would list? */
 static bool
 may_have_new_objects(const AppliedDeploy *deploy)
@@ -262,6 +278,8 @@ new_code_try(PGconn *session, const AppliedDeploy *deploy, const Array *later,
 	NewCode code = {session, deploy, later, known};
 	PGresult *objects;
 
+	if (scripts_have(deploy->scripts, TRAIT_SETS_POLICY))
+		observe_tautologies(session, deploy);
 	if (!may_have_new_objects(deploy))
 		return;
 	objects = database_query(

@@ -214,6 +214,7 @@ classify(Retry *retry, const ServerError *error)
 	switch (
 		action_refusal(retry->session, retry->adapted, retry->action, error))
 	{
+		case REFUSAL_OF_DEFAULTS:
 		case REFUSAL_OF_SCHEMA:
 			return OBSERVED_BROKEN;
 		case REFUSAL_OF_NULLS:

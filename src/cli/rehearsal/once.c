@@ -33,7 +33,7 @@ observe_once(const Trials *trials)
 		if (*run->reports[i].work != '\0' && !trials->is_check)
 			trials_observe(trials, TRIAL_ONCE, OBSERVED_APPLIED,
 						   statement->line, run->reports[i].work);
-		if (why != NULL)
+		if (why != NULL && !statement->always_fails)
 			trials_observe(trials, TRIAL_ONCE,
 						   statement->needs_network ? OBSERVED_UNTRIED
 													: OBSERVED_IDLE,

@@ -32,6 +32,7 @@ typedef struct SentStatement
 	 */
 	const char *left_out;
 	bool needs_network; /* is it left out for trying to reach another server? */
+	bool always_fails;	/* does it fail on any row that it finds? */
 } SentStatement;
 
 typedef struct SentScript

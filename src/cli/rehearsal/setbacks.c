@@ -104,6 +104,7 @@ setbacks_add(Array *setbacks, const AppliedDeploy *deploy)
 	Setback *setback = pg_malloc(sizeof(Setback));
 
 	*setback = (Setback){*run, is_certain(deploy, run)};
+	run_failed_statement(run)->always_fails |= setback->is_certain;
 	for (int i = 0; i < setbacks->count; i++)
 	{
 		Setback *earlier = setbacks->items[i];

@@ -159,26 +159,6 @@ describe_refusal(const ErrorData *error, bool is_ddl)
 	return events;
 }
 
-/*
- * Is a statement's job done when its object is missing, as for a drop?  A grant
- * counts too, since we do not know the real database's roles.
- */
-static bool
-needs_no_object(const Node *ddl)
-{
-	if (IsA(ddl, AlterTableStmt))
-	{
-		AlterTableType type =
-			linitial_node(AlterTableCmd, ((const AlterTableStmt *) ddl)->cmds)
-				->subtype;
-
-		return type == AT_DropColumn || type == AT_DropConstraint ||
-			   type == AT_DropNotNull;
-	}
-	return IsA(ddl, DropStmt) || IsA(ddl, RenameStmt) || IsA(ddl, GrantStmt) ||
-		   IsA(ddl, GrantRoleStmt) || IsA(ddl, CommentStmt);
-}
-
 /* Is it the error for a name that is taken, or for a second primary key? */
 static bool
 is_duplicate_name(int code)
@@ -192,19 +172,25 @@ is_duplicate_name(int code)
 }
 
 void
-errors_note(const ErrorData *error, const Node *ddl, const char *text)
+errors_note(const ErrorData *error, const Node *ddl)
 {
 	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
 	MemoryContext caller = MemoryContextSwitchTo(events_context());
 
-	has_error = true;
 	refusal = describe_refusal(error, ddl != NULL);
 	MemoryContextSwitchTo(caller);
 
-	if (ddl != NULL && is_duplicate_name(error->sqlerrcode))
-		skips_add(text);
-	else if (ddl ? !needs_no_object(ddl)
-				 : category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+	/* A grant may work in the real database, whose roles we do not know. */
+	if (ddl != NULL && (IsA(ddl, GrantStmt) || IsA(ddl, GrantRoleStmt)))
+		return;
+	has_error = true;
+
+	/* These errors are harmless if the schema is as the statements ask. */
+	if (ddl != NULL && (is_duplicate_name(error->sqlerrcode) ||
+						drops_or_renames(ddl) || IsA(ddl, CommentStmt)))
+		skips_add_undone();
+	else if (ddl != NULL ||
+			 category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
 		event_add((WatchEvent){EVENT_ERROR,
 							   .name = unpack_sql_state(error->sqlerrcode),
 							   .text = error->message});

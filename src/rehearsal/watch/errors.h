@@ -15,13 +15,12 @@
 extern List *errors_refused_columns(const ErrorData *error, bool is_ddl);
 
 /*
- * Note the error that is being raised.  "ddl" and "text" are the innermost
- * statement that is running, if that is DDL, or else NULL.
+ * Note the error that is being raised.  "ddl" is the innermost statement that
+ * is running, if that is DDL, or else NULL.
  */
-extern void errors_note(const ErrorData *error, const Node *ddl,
-						const char *text);
+extern void errors_note(const ErrorData *error, const Node *ddl);
 
-/* Has an error been noted since the last report? */
+/* Has there been an error since the last report, other than a grant's? */
 extern bool errors_any(void);
 
 /* Add the events for the last error, and forget it. */

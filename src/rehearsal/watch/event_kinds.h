@@ -59,7 +59,10 @@
 /* A write found no row, since row security hid all of a table's. */
 #define EVENT_HIDDEN "hidden"
 
-/* The statement "text" may not have run.  "name" is its search_path. */
+/*
+ * The statement "text" was skipped or undone.  "name" is its search_path, and
+ * "number" is 1 if it drops or renames something.
+ */
 #define EVENT_SKIPPED "skipped"
 
 /*

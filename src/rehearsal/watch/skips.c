@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
@@ -25,17 +26,56 @@
 #include "rehearsal/watch/events.h"
 #include "rehearsal/watch/skips.h"
 
-/*
- * The texts of the first few statements that have started since the last report
- */
+typedef struct Started
+{
+	const char *text;
+	bool removes;
+	SubTransactionId subtransaction;
+} Started;
+
+/* The first few statements that have started since the last report */
 #define MOST_STARTED 1000
 static List *started;
 
-void
-skips_add(const char *text)
+bool
+drops_or_renames(const Node *tree)
 {
-	event_add((WatchEvent){EVENT_SKIPPED, .name = namespace_search_path,
-						   .text = text});
+	if (IsA(tree, AlterTableStmt))
+	{
+		AlterTableType type =
+			linitial_node(AlterTableCmd, ((const AlterTableStmt *) tree)->cmds)
+				->subtype;
+
+		return type == AT_DropColumn || type == AT_DropConstraint ||
+			   type == AT_DropNotNull;
+	}
+	return IsA(tree, DropStmt) || IsA(tree, RenameStmt);
+}
+
+/* Add an event for a statement whose work may not have been done. */
+static void
+skips_add(const char *text, bool removes)
+{
+	event_add((WatchEvent){EVENT_SKIPPED, .number = removes,
+						   .name = namespace_search_path, .text = text});
+}
+
+/* A subtransaction's id is below those of all that begin within it. */
+void
+skips_add_undone(void)
+{
+	foreach_ptr (const Started, statement, IsSubTransaction() ? started : NIL)
+		if (statement->subtransaction >= GetCurrentSubTransactionId())
+			skips_add(statement->text, statement->removes);
+}
+
+static bool
+has_started(const char *text)
+{
+	foreach_ptr (const Started, statement, started)
+		if (strcmp(statement->text, text) == 0)
+			return true;
+	return false;
 }
 
 static Oid
@@ -135,7 +175,7 @@ note_alter_table(const AlterTableStmt *statement, const char *text)
 				 get_attnum(table,
 							castNode(ColumnDef, command->def)->colname) !=
 					 InvalidAttrNumber)
-			skips_add(text);
+			skips_add(text, false);
 	}
 }
 
@@ -168,7 +208,13 @@ skips_note(Node *statement, const char *text)
 	MemoryContext caller = MemoryContextSwitchTo(events_context());
 
 	if (list_length(started) < MOST_STARTED)
-		started = lappend(started, makeString(pstrdup(text)));
+	{
+		Started *entry = palloc(sizeof(Started));
+
+		*entry = (Started){pstrdup(text), drops_or_renames(statement),
+						   GetCurrentSubTransactionId()};
+		started = lappend(started, entry);
+	}
 	MemoryContextSwitchTo(caller);
 
 	if (IsA(statement, DropStmt))
@@ -176,7 +222,7 @@ skips_note(Node *statement, const char *text)
 	else if (IsA(statement, AlterTableStmt))
 		note_alter_table((AlterTableStmt *) statement, text);
 	else if (finds_namesake(statement))
-		skips_add(text);
+		skips_add(text, false);
 }
 
 /* Return the name of the object that a statement creates or adds, or NULL. */
@@ -232,14 +278,14 @@ static void
 add_if_wanted(const SourceStatement *statement, void *arg)
 {
 	if (statement->kind != SOURCE_STATEMENT || statement->loop != LOOP_NONE ||
-		list_member(started, makeString(unconstify(char *, statement->text))))
+		has_started(statement->text))
 		return;
 	if (statement->conditions == NIL
 			? statement->handled != NIL && *(bool *) arg
 			: list_length(statement->conditions) == 1 &&
 				  tests_absence(linitial(statement->conditions),
 								created_name(statement->tree)))
-		skips_add(statement->text);
+		skips_add(statement->text, drops_or_renames(statement->tree));
 }
 
 void

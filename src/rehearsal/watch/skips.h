@@ -7,11 +7,17 @@
 
 #include "nodes/nodes.h"
 
+/* Does a statement drop or rename something? */
+extern bool drops_or_renames(const Node *tree);
+
 /* Call this before a utility statement runs. */
 extern void skips_note(Node *statement, const char *text);
 
-/* Add an event for a statement that may not have run. */
-extern void skips_add(const char *text);
+/*
+ * Call this as an error is raised.  It adds an event for each statement that
+ * catching the error will roll back.
+ */
+extern void skips_add_undone(void);
 
 /*
  * Call this after a DO block.  It adds an event for each statement that an

@@ -48,13 +48,6 @@ PGDLLEXPORT void _PG_init(void);
 
 #define NOT_REHEARSING (-1)
 
-/* A utility statement other than DO, CALL, and those that hold a query */
-typedef struct Ddl
-{
-	const Node *tree; /* NULL if there is none */
-	const char *text;
-} Ddl;
-
 static int fatal_commit = NOT_REHEARSING;
 static int commits;
 
@@ -67,7 +60,8 @@ static bool is_recording;
  */
 static TimestampTz ended_in;
 
-static Ddl running; /* the innermost */
+/* The innermost running statement for which is_ddl() holds, or NULL */
+static const Node *running;
 
 /* Since the last report */
 static bool ran_query; /* or since the tables were last looked at */
@@ -90,7 +84,7 @@ is_watching(void)
 static bool
 is_own_query(void)
 {
-	return is_watching() && running.tree == NULL && !InNoForceRLSOperation();
+	return is_watching() && running == NULL && !InNoForceRLSOperation();
 }
 
 /*
@@ -99,7 +93,7 @@ is_own_query(void)
 static void
 look_at_tables(void)
 {
-	rewrote_rows |= tables_note_work(running.tree);
+	rewrote_rows |= tables_note_work(running);
 	ran_query = false;
 }
 
@@ -113,7 +107,7 @@ watch_transaction(XactEvent event, void *arg)
 			++commits == fatal_commit)
 			ereport(FATAL, errcode(ERRCODE_CRASH_SHUTDOWN),
 					errmsg("terminating connection to rehearse a crash"));
-		if (is_recording && (ran_query || running.tree != NULL))
+		if (is_recording && (ran_query || running != NULL))
 			look_at_tables();
 	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
@@ -137,7 +131,7 @@ watch_error(void *arg)
 	MemoryContextSwitchTo(caller);
 	is_recording = false;
 	if (error->elevel == ERROR)
-		errors_note(error, running.tree, running.text);
+		errors_note(error, running);
 	is_recording = true;
 	FreeErrorData(error);
 }
@@ -185,7 +179,7 @@ watch_object(ObjectAccessType access, Oid catalog, Oid oid, int column,
 	if (kind != NULL && catalog != AttrDefaultRelationId && is_watching())
 	{
 		event_add((WatchEvent){kind, oid, column, catalog});
-		if (catalog == RelationRelationId && stores_query(running.tree))
+		if (catalog == RelationRelationId && stores_query(running))
 			event_add((WatchEvent){EVENT_ASSIGNED, oid});
 	}
 	if (next_object_access != NULL)
@@ -242,14 +236,14 @@ watch_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 	Node *tree = plan->utilityStmt;
 	bool is_noted =
 		is_watching() && context != PROCESS_UTILITY_SUBCOMMAND && is_ddl(tree);
-	Ddl outer = running;
+	const Node *outer = running;
 
 	if (is_noted)
 	{
 		if (ran_query)
 			look_at_tables();
-		running = (Ddl){tree, text_of(plan, text)};
-		skips_note(tree, running.text);
+		running = tree;
+		skips_note(tree, text_of(plan, text));
 		if (IsA(tree, AlterTableStmt))
 			note_row_security((AlterTableStmt *) tree);
 	}
@@ -301,7 +295,7 @@ watch_query_start(QueryDesc *query, int flags)
 static PlanOrigin
 origin_of(const QueryDesc *query)
 {
-	if (running.tree != NULL && !stores_query(running.tree))
+	if (running != NULL && !stores_query(running))
 		return PLAN_OF_VALIDATION;
 	return query->sourceText == debug_query_string &&
 				   list_length(query->plannedstmt->relationOids) > 1

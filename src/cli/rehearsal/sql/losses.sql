@@ -111,6 +111,10 @@ WITH part AS MATERIALIZED (
                 AND EXISTS (SELECT FROM event WHERE kind = 'read' AND oid = pair.oid) END FROM pg_class WHERE oid = pair.oid)
     GROUP BY pair.name, owner, old.name
     UNION ALL
+    SELECT 'part', last_event, name, NULL, format('View %s is made again without its condition on %s, and so shows every row to each of its readers',
+        owner, was ->> 'caller')
+    FROM pair WHERE was ->> 'caller' IS NOT NULL AND now -> 'shows_all' = 'true'
+    UNION ALL
     SELECT 'emptied', n, name, NULL, format('This was seen to remove every row of %s', owner)
     FROM counted JOIN event USING (oid) WHERE kind = 'emptied' AND NOT is_remade AND old_rows > 0 AND new_rows = 0
     UNION ALL

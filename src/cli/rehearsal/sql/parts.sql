@@ -10,7 +10,7 @@ WITH earlier AS MATERIALIZED (
     UNION SELECT oid FROM pg_proc WHERE proname = ANY (ARRAY(SELECT name FROM earlier WHERE kind = 'function'))
 ), relation AS MATERIALIZED (
     SELECT oid, relkind, relname, reloptions, relacl, relrowsecurity, relforcerowsecurity, oid IN (TABLE named) AS is_named,
-        (pg_identify_object(tableoid, oid, 0)).identity
+        (pg_identify_object(tableoid, oid, 0)).identity, CASE relkind WHEN 'v' THEN pg_get_viewdef(oid) END AS query
     FROM pg_class
     WHERE oid = ANY (ARRAY(TABLE named UNION SELECT conrelid FROM pg_constraint WHERE confrelid IN (TABLE named)))
 ), attribute AS MATERIALIZED (
@@ -34,6 +34,13 @@ WITH earlier AS MATERIALIZED (
                 ' ARRAY[count(value), count(DISTINCT value), sum(hashtext(value)), count(*)] AS counts'
                 ' FROM %s AS t, jsonb_each_text(to_jsonb(t.*)) GROUP BY key) AS c', identity))::jsonb END,
         'grantees', ARRAY(SELECT DISTINCT grantee FROM aclexplode(relacl)),
+        -- For a view: how its condition asks who is calling, and whether it shows all rows of its tables
+        'caller', substring(query FROM '\mWHERE\M.*\m(CURRENT_USER|CURRENT_ROLE|SESSION_USER|current_setting(?=\(''\w+\.)|auth\.\w+(?=\(\)))'),
+        'shows_all', query !~ '\m(WHERE|JOIN|GROUP BY|HAVING|LIMIT)\M' AND (
+            SELECT bool_and(c.relkind IN ('r', 'p') AND NOT c.relrowsecurity)
+            FROM pg_rewrite AS w JOIN pg_depend ON (classid, objid) = (w.tableoid, w.oid)
+            JOIN pg_class AS c ON (c.tableoid, c.oid) = (refclassid, refobjid)
+            WHERE ev_class = relation.oid AND c.oid <> ev_class),
         'stored', (SELECT jsonb_object_agg(attname, attnum) FROM attribute WHERE attrelid = oid AND attgenerated = ''))
     FROM relation
     UNION ALL

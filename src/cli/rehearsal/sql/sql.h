@@ -20,6 +20,7 @@ extern const char sequences_sql[];
 extern const char settings_sql[];
 extern const char stand_ins_sql[];
 extern const char statements_sql[];
+extern const char tautologies_sql[];
 extern const char touched_sql[];
 extern const char wanted_sql[];
 
