@@ -6,6 +6,7 @@
 
 #include "common/string.h"
 
+#include "cli/base/query.h"
 #include "cli/rehearsal/applied.h"
 
 void
@@ -30,6 +31,14 @@ applied_created(const AppliedDeploy *deploy, Oid oid, int column)
 {
 	return events_find(&deploy->events, EVENT_CREATED, oid, column, NULL) !=
 		   NULL;
+}
+
+PGresult *
+applied_query(PGconn *session, const AppliedDeploy *deploy, const char *query)
+{
+	return database_query(
+		session, query,
+		(const char *[]){events_for_query(&deploy->events), NULL});
 }
 
 const RunEvent *

@@ -26,6 +26,10 @@ extern void applied_add(AppliedDeploy *deploy, const ScriptRun *run);
 /* Did a statement of the deploy create this object, or this column of it? */
 extern bool applied_created(const AppliedDeploy *deploy, Oid oid, int column);
 
+/* Run a query whose one parameter is the deploy's events_for_query(). */
+extern PGresult *applied_query(PGconn *session, const AppliedDeploy *deploy,
+							   const char *query);
+
 /* Return the RunEvent whose position a query has given, as text. */
 extern const RunEvent *applied_event(const AppliedDeploy *deploy,
 									 const char *position);

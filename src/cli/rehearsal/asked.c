@@ -186,9 +186,7 @@ observe_swallowed(const RunEvent *event)
 static void
 observe_missed(PGconn *session, const AppliedDeploy *deploy)
 {
-	PGresult *left = database_query(
-		session, leftovers_sql,
-		(const char *[]){events_for_query(&deploy->events), NULL});
+	PGresult *left = applied_query(session, deploy, leftovers_sql);
 
 	for (int row = 0; row < PQntuples(left); row++)
 	{

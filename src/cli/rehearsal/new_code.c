@@ -8,7 +8,6 @@
  */
 #include "postgres_fe.h"
 
-#include "cli/base/query.h"
 #include "cli/base/words.h"
 #include "cli/rehearsal/actions.h"
 #include "cli/rehearsal/blame.h"
@@ -245,9 +244,7 @@ try_objects(NewCode *code, const PGresult *objects)
 static void
 observe_tautologies(PGconn *session, const AppliedDeploy *deploy)
 {
-	PGresult *policies = database_query(
-		session, tautologies_sql,
-		(const char *[]){events_for_query(&deploy->events), NULL});
+	PGresult *policies = applied_query(session, deploy, tautologies_sql);
 
 	for (int row = 0; row < PQntuples(policies); row++)
 		observe(
@@ -282,9 +279,7 @@ new_code_try(PGconn *session, const AppliedDeploy *deploy, const Array *later,
 		observe_tautologies(session, deploy);
 	if (!may_have_new_objects(deploy))
 		return;
-	objects = database_query(
-		session, new_objects_sql,
-		(const char *[]){events_for_query(&deploy->events), NULL});
+	objects = applied_query(session, deploy, new_objects_sql);
 	if (!PQgetisnull(objects, 0, 0) || !PQgetisnull(objects, 0, 1))
 		try_objects(&code, objects);
 	PQclear(objects);

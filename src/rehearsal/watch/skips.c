@@ -26,10 +26,11 @@
 #include "rehearsal/watch/events.h"
 #include "rehearsal/watch/skips.h"
 
+/* A utility statement that has started, with its subtransaction */
 typedef struct Started
 {
 	const char *text;
-	bool removes;
+	bool removes; /* does it drop or rename something? */
 	SubTransactionId subtransaction;
 } Started;
 

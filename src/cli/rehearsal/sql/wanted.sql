@@ -62,7 +62,7 @@ WHERE wanted.is_wanted AND identity IS NOT NULL AND (found IS NOT NULL OR aspect
     SELECT FROM part WHERE NOT is_wanted AND aspect = wanted.aspect AND (name = wanted.name OR position IS NULL) AND CASE
         WHEN essence = wanted.essence THEN true
         -- Expressions that are spelt otherwise may have the same value, or admit the same rows.
-        WHEN aspect = 'default' THEN name = wanted.name AND pg_temp.evaluate(expression)::jsonb = pg_temp.evaluate(wanted.expression)::jsonb
+        WHEN aspect = 'default' THEN pg_temp.evaluate(expression)::jsonb = pg_temp.evaluate(wanted.expression)::jsonb
         WHEN replace(definition, expression, '') = replace(wanted.definition, wanted.expression, '')
             THEN pg_temp.implies(identity, expression, wanted.expression) AND pg_temp.implies(identity, wanted.expression, expression) END)
 UNION ALL
