@@ -202,3 +202,21 @@ def test_statement_that_always_fails_is_not_called_idle(project):
     rules = {row["rule"] for row in project.check("--schema=schema.sql", "m")}
     assert "fails-to-apply" in rules
     assert "not-exercised" not in rules
+
+
+@pytest.mark.parametrize("sent", ["SELECT secure('post')", "CALL secure_post()"])
+def test_setting_is_given_to_a_policy_of_dynamic_sql(project, sent):
+    schema = """
+    CREATE ROLE app;
+    GRANT SELECT ON post TO app;
+    CREATE FUNCTION secure(t regclass) RETURNS void LANGUAGE plpgsql AS $$BEGIN
+        EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', t);
+        EXECUTE format(
+            'CREATE POLICY own ON %s USING (n <> -current_setting(%L)::int)',
+            t, 'app.tenant');
+    END$$;
+    CREATE PROCEDURE secure_post() LANGUAGE sql AS $$SELECT secure('post')$$;
+    """
+    project.write({"schema.sql": SCHEMA + schema, "m/1_a.sql": sent})
+    rules = {row["rule"] for row in project.check("--schema=schema.sql", "m")}
+    assert not rules & {"fails-on-some-rows", "breaks-old-code"}

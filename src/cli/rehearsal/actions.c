@@ -68,12 +68,14 @@ actions_write(PGconn *session, const char *list)
 	return actions_query(session, statements_sql, (const char *[]){list, NULL});
 }
 
-ActionResult
-action_try_text(PGconn *session, const char *statement, const char *role)
+/* Send a statement as a role, after undoing the last one if "undoes". */
+static ActionResult
+send_statement(PGconn *session, const char *statement, const char *role,
+			   bool undoes)
 {
 	char *commands = psprintf(
-		UNDO "; SET LOCAL statement_timeout = '1s'; SET LOCAL ROLE %s; %s",
-		quoted_name(role), statement);
+		"%s; SET LOCAL statement_timeout = '1s'; SET LOCAL ROLE %s; %s",
+		undoes ? UNDO : "", quoted_name(role), statement);
 	PGresult *result = PQexec(session, commands);
 	ActionResult outcome = {PQresultStatus(result) == PGRES_FATAL_ERROR
 								? error_read(session, result)
@@ -83,6 +85,12 @@ action_try_text(PGconn *session, const char *statement, const char *role)
 	PQclear(result);
 	pg_free(commands);
 	return outcome;
+}
+
+ActionResult
+action_try_text(PGconn *session, const char *statement, const char *role)
+{
+	return send_statement(session, statement, role, true);
 }
 
 /*
@@ -130,6 +138,16 @@ action_try(PGconn *session, const PGresult *statements, int action)
 				  "INSERT UPDATE DELETE"))
 		result.error = find_discard(session, statements, action);
 	return result;
+}
+
+ServerError *
+action_repeat(PGconn *session, const PGresult *statements, int action)
+{
+	ActionResult result = send_statement(
+		session, PQgetvalue(statements, action, ACTION_STATEMENT),
+		PQgetvalue(statements, action, ACTION_ROLE), false);
+
+	return result.error;
 }
 
 bool

@@ -31,7 +31,7 @@ typedef struct ActionResult
 
 /*
  * Begin a transaction in stage_client()'s session, for the functions below.
- * Each of them undoes the last statement that was tried.
+ * Each of them but action_repeat() undoes the last statement that was tried.
  */
 extern void actions_begin(PGconn *session, const MadeUpRows *rows);
 extern void actions_end(PGconn *session);
@@ -63,6 +63,10 @@ extern ActionResult action_try(PGconn *session, const PGresult *statements,
 
 #define DISCARDED "09000" /* triggered_action_exception */
 #define DIVERTED "09I01"
+
+/* Send the action that has just worked once more, and return any error. */
+extern ServerError *action_repeat(PGconn *session, const PGresult *statements,
+								  int action);
 
 /* Is an action's role the scratch server's superuser? */
 extern bool action_is_superusers(PGconn *session, const PGresult *statements,

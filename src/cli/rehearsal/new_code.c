@@ -8,6 +8,8 @@
  */
 #include "postgres_fe.h"
 
+#include "catalog/pg_policy_d.h"
+
 #include "cli/base/words.h"
 #include "cli/rehearsal/actions.h"
 #include "cli/rehearsal/blame.h"
@@ -240,6 +242,20 @@ try_objects(NewCode *code, const PGresult *objects)
 	PQclear(statements);
 }
 
+/* Did the server create, alter or drop a policy for the deploy? */
+static bool
+changes_policies(const AppliedDeploy *deploy)
+{
+	for (int i = 0; i < deploy->events.count; i++)
+	{
+		const RunEvent *event = deploy->events.items[i];
+
+		if (event->other == PolicyRelationId)
+			return true;
+	}
+	return false;
+}
+
 /* Observe each new condition of a policy that compares a column with itself. */
 static void
 observe_tautologies(PGconn *session, const AppliedDeploy *deploy)
@@ -275,7 +291,7 @@ new_code_try(PGconn *session, const AppliedDeploy *deploy, const Array *later,
 	NewCode code = {session, deploy, later, known};
 	PGresult *objects;
 
-	if (scripts_have(deploy->scripts, TRAIT_SETS_POLICY))
+	if (changes_policies(deploy))
 		observe_tautologies(session, deploy);
 	if (!may_have_new_objects(deploy))
 		return;

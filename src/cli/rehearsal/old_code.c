@@ -79,6 +79,7 @@ old_code_learn(PGconn *session, const MadeUpRows *rows)
 	old.list = actions_list(session, rows->affected, rows);
 	old.statements = actions_write(session, old.list);
 	old.results = pg_malloc(PQntuples(old.statements) * sizeof(ActionResult));
+	old.repeats = pg_malloc0(PQntuples(old.statements) * sizeof(ServerError *));
 	for (int i = 0; i < PQntuples(old.statements); i++)
 	{
 		old.results[i] = PQgetisnull(old.statements, i, ACTION_STATEMENT) ||
@@ -88,6 +89,9 @@ old_code_learn(PGconn *session, const MadeUpRows *rows)
 		if (old.results[i].error != NULL &&
 			!error_depends_on_values(old.results[i].error))
 			array_add_string(&old.errors, old.results[i].error->message);
+		if (old.results[i].error == NULL &&
+			action_has(old.statements, i, ACTION_VERB, "CALL"))
+			old.repeats[i] = action_repeat(session, old.statements, i);
 	}
 	actions_end(session);
 	return old;
@@ -166,6 +170,18 @@ is_our_fault(const Retry *retry, const ServerError *error)
 			(retry->sequence_lags || !scripts_are_only_ddl(retry->scripts)));
 }
 
+/*
+ * Does a call fail only because its work is done?  A helper that adds a column
+ * fails once the deploy has added it, just as it does when it is called twice.
+ */
+static bool
+is_already_done(const Retry *retry, const ServerError *error)
+{
+	const ServerError *repeat = retry->old->repeats[retry->action];
+
+	return repeat != NULL && strcmp(repeat->message, error->message) == 0;
+}
+
 /* Has row security refused a row? */
 static bool
 is_from_policy(const ServerError *error)
@@ -196,7 +212,8 @@ classify_denial(Retry *retry)
 static ObservationKind
 classify(Retry *retry, const ServerError *error)
 {
-	if (error_is(error, NO_EVIDENCE) || is_our_fault(retry, error))
+	if (error_is(error, NO_EVIDENCE) || is_our_fault(retry, error) ||
+		is_already_done(retry, error))
 		return NOTHING;
 	if (was_left_out(before(retry, ACTION_NAME), is_removal(retry, error)))
 		return NOTHING;
@@ -432,5 +449,6 @@ old_code_free(OldCode *old)
 	pg_free(old->list);
 	PQclear(old->statements);
 	pg_free(old->results);
+	pg_free(old->repeats);
 	*old = (OldCode){0};
 }

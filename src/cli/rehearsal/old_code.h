@@ -14,6 +14,7 @@ typedef struct OldCode
 	char *list;			   /* from actions_list() */
 	PGresult *statements;  /* one row for each action */
 	ActionResult *results; /* likewise */
+	ServerError **repeats; /* likewise: the error of a call's second run */
 	Array errors; /* the messages of those that failed, before or after */
 } OldCode;
 

@@ -219,8 +219,11 @@ fill_touched(MadeUpRows *rows, PGconn *session)
 					psprintf("%d", rows->none ? FILLING_NONE : table->filling));
 	}
 	rows->affected = affected.len > 0 ? psprintf("{%s}", affected.data) : NULL;
-	rows->has_policies =
-		has_policies || scripts_have(rows->scripts, TRAIT_SETS_POLICY);
+
+	/* A block or a function can make a policy with dynamic SQL. */
+	rows->has_policies = has_policies ||
+						 scripts_have(rows->scripts, TRAIT_SETS_POLICY) ||
+						 !scripts_are_only_ddl(rows->scripts);
 	if (has_policies)
 		list_policies(session, psprintf("{%s}", relids.data), &statements);
 	if (PQntuples(touched) > 0)

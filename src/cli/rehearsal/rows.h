@@ -28,7 +28,7 @@ typedef struct MadeUpRows
 	/* Set by rows_make() */
 	bool any;
 	bool has_functions; /* might a statement on those tables call one? */
-	bool has_policies;	/* has one of them any, before the deploy or after? */
+	bool has_policies;	/* might one have any, before the deploy or after? */
 	Array unfilled;
 
 	/* An array of the OIDs that old code is tried on, or NULL */
