@@ -58,6 +58,13 @@ append_file(StringInfo out, const MigrationFile *file, const char *name,
 		appendStringInfoString(out, ",\"recorded\":");
 		json_write(out, file->recorded);
 	}
+	if (file->allowances != 0)
+		appendStringInfo(out, ",\"allowances\":%d", file->allowances);
+	if (file->faults.count > 0)
+	{
+		appendStringInfoString(out, ",\"faults\":");
+		json_write(out, observations_for_linter(&file->faults));
+	}
 	if (file->observations.count > 0)
 	{
 		appendStringInfoString(out, ",\"observed\":");

@@ -11,6 +11,7 @@ extern int check_main(int argc, char **argv);
 extern int explain_main(int argc, char **argv);
 extern int lint_main(int argc, char **argv);
 extern int rehearse_main(int argc, char **argv);
+extern int snapshot_main(int argc, char **argv);
 
 /* Lint an Array of Projects, print the report, and return the status. */
 extern int lint_projects(const Array *projects);

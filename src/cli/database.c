@@ -10,13 +10,21 @@
 #include "cli/base/message.h"
 #include "cli/base/query.h"
 #include "cli/database.h"
-#include "cli/live_schema.h"
 #include "cli/scratch/server.h"
+#include "cli/snapshot/catalogs.h"
 
 #define UNDEFINED_SCHEMA "3F000"
 #define UNDEFINED_FUNCTION "42883"
 #define SYSTEM_ERRORS "58"
 #define INTERNAL_ERRORS "XX"
+
+/* The sizes that a linter in the database would see, as pg_dump 18 has them */
+static const char sizes_query[] =
+	"SELECT string_agg(format('SELECT pg_restore_relation_stats(''schemaname'', %L,"
+	" ''relname'', %L, ''relpages'', %L, ''reltuples'', %L);',"
+	"  nspname, relname, relpages, reltuples::bigint), '')"
+	" FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+	" WHERE c.oid >= 16384 AND relkind IN ('r', 'm') AND reltuples >= 0";
 
 static PGcancel *volatile cancel;
 static bool is_scratch =
@@ -37,11 +45,8 @@ cancel_and_die(int signal_number)
 	raise(signal_number);
 }
 
-/*
- * Connect to the user's database, and make SIGINT and SIGTERM cancel queries.
- */
-static PGconn *
-connect_to(const char *conninfo)
+PGconn *
+database_connect(const char *conninfo)
 {
 	const char *keywords[] = {"fallback_application_name", "dbname",
 							  "client_encoding", NULL};
@@ -81,6 +86,17 @@ has_linter(PGconn *connection)
 	return found;
 }
 
+/* Return SQL from which the linter learns a database's schema and sizes. */
+static char *
+read_schema(PGconn *connection)
+{
+	const char *schema = catalogs_read(connection, true);
+	const PGresult *sizes = catalogs_query(connection, sizes_query, NULL);
+
+	catalogs_query(connection, "ROLLBACK", NULL);
+	return psprintf("%s%s", schema, PQgetvalue(sizes, 0, 0));
+}
+
 static void
 disconnect(PGconn *connection)
 {
@@ -91,12 +107,12 @@ disconnect(PGconn *connection)
 PGconn *
 database_open(const Flags *options, char **schema)
 {
-	PGconn *connection = options->db ? connect_to(options->db) : NULL;
+	PGconn *connection = options->db ? database_connect(options->db) : NULL;
 	int major = PQserverVersion(connection) / 10000;
 
 	if (connection != NULL && !has_linter(connection))
 	{
-		*schema = live_schema_read(connection);
+		*schema = read_schema(connection);
 		disconnect(connection);
 		connection = NULL;
 	}

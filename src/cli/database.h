@@ -12,6 +12,11 @@
 #include "compat.h"
 
 /*
+ * Connect to the user's database, and make SIGINT and SIGTERM cancel queries.
+ */
+extern PGconn *database_connect(const char *conninfo);
+
+/*
  * Connect to a server that has the linter.  That is the database of --db if
  * possible, and otherwise the scratch server.  If the database of --db lacks
  * the linter, *schema is set to SQL that creates its schema.

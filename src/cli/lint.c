@@ -62,7 +62,11 @@ lint_project(LintRun *run, const Project *project)
 	for (int i = 0; i < project->all_series.count; i++)
 	{
 		Array series = after_schema(schema, project->all_series.items[i]);
+		MigrationFile *first = series.items[schema != NULL];
 
+		if (project->snapshot != NULL)
+			first->script =
+				psprintf("%s\n%s", first->text, project->snapshot->sizes.data);
 		linter_run(connection, options, &series, receive_finding, run);
 	}
 	database_close(connection);

@@ -147,7 +147,8 @@ file_named(LintCall *call, const char *name)
 	{
 		const MigrationFile *file = call->series->items[call->file];
 
-		if ((file->reported || file->is_schema) &&
+		if ((file->reported || file->is_schema ||
+			 file->observations.count > 0) &&
 			strcmp(call->names.items[call->file], name) == 0)
 			return file;
 		call->file = (call->file + 1) % call->series->count;

@@ -54,6 +54,8 @@ main(int argc, char **argv)
 		finish(lint_main(argc - 1, argv + 1));
 	if (strcmp(argv[1], "rehearse") == 0)
 		finish(rehearse_main(argc - 1, argv + 1));
+	if (strcmp(argv[1], "snapshot") == 0)
+		finish(snapshot_main(argc - 1, argv + 1));
 	if (strcmp(argv[1], "explain") == 0)
 		finish(explain_main(argc - 1, argv + 1));
 	fail("unrecognized command \"%s\"\n" TRY_HELP, argv[1]);

@@ -21,7 +21,8 @@
 
 #define LINTING (COMMAND_LINT | COMMAND_CHECK)
 #define RUNNING (COMMAND_REHEARSE | COMMAND_CHECK)
-#define ANY_COMMAND (LINTING | RUNNING)
+#define READING (LINTING | RUNNING)
+#define ANY_COMMAND (READING | COMMAND_SNAPSHOT)
 
 /* In seconds, for a statement and for the command of --run */
 #define DEFAULT_TIMEOUT 30
@@ -132,9 +133,10 @@ pg_noreturn static void
 refuse_flag(const char *command, const char *name)
 {
 	if (strcmp(name, "db") == 0)
-		fail("%s runs migrations, so it never takes a database\n"
-			 "Give a dump to --schema, and sample rows to --seed.",
-			 command);
+		fail(
+			"%s runs migrations, so it never takes a database\n"
+			"Give the output of \"idemkey snapshot\" to --schema, and sample rows to --seed.",
+			command);
 	fail("%s has no option \"--%s\"\n" TRY_HELP, command, name);
 }
 
@@ -156,7 +158,7 @@ options_read_flags(Command command, int argc, char **argv)
 			show_help();
 		else if (flag == ':')
 			fail("option \"%s\" needs a value\n" TRY_HELP, argv[optind - 1]);
-		else if (optopt == ANY_COMMAND)
+		else if (optopt == READING)
 			fail("option \"%s\" takes no value\n" TRY_HELP, argv[optind - 1]);
 		else
 			fail("unrecognized option \"%s\"\n" TRY_HELP,
@@ -349,8 +351,8 @@ options_merge(Command command, const char *config, const Json *flags)
 	if (json_get(flags, "transaction"))
 		overlay_transaction(options.json, json_get(flags, "transaction"));
 
-	/* Only lint reads "db".  Rehearsal must never run on a real database. */
-	if (command == COMMAND_LINT)
+	/* Rehearsal must never run on a real database. */
+	if (!(command & RUNNING))
 		options.db = string_option(options.json, "db");
 	else
 		options.seed = path_option(&options, "seed", false);
@@ -371,8 +373,7 @@ options_merge(Command command, const char *config, const Json *flags)
 	options.runner = runner_option(options.json);
 	options.stdin_path = string_option(flags, STDIN_FLAG);
 	options.schema = path_option(&options, "schema", false);
-	if (json_get(flags, "small-rows") && !options.db && !options.schema)
-		warn("--small-rows has no effect without --db");
+	options.has_small_rows = json_get(flags, "small-rows") != NULL;
 	options.timeout = timeout_option(options.json, DEFAULT_TIMEOUT);
 	options.run_timeout = timeout_option(options.json, DEFAULT_RUN_TIMEOUT);
 	options.pg_config = path_option(&options, "pg-config", true);

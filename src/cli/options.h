@@ -17,7 +17,8 @@ typedef enum Command
 {
 	COMMAND_LINT = 1,
 	COMMAND_REHEARSE = 2,
-	COMMAND_CHECK = 4
+	COMMAND_CHECK = 4,
+	COMMAND_SNAPSHOT = 8
 } Command;
 
 typedef struct Flags
@@ -41,6 +42,7 @@ typedef struct Flags
 	int timeout;	 /* in seconds, for a statement */
 	int run_timeout; /* likewise, for the command of --run */
 	bool allow_network;
+	bool has_small_rows;
 	bool transaction_is_set; /* is it other than "auto"? */
 	Json *json;				 /* all options, for idemkey.lint_files() */
 } Flags;

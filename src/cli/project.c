@@ -54,6 +54,17 @@ runs_tool(const Project *project)
 	return project->options.run != NULL;
 }
 
+/* Say which runner we take a history to have, since that decides many findings.
+ */
+static void
+say_runner(const History *history)
+{
+	if (history->runner != NULL)
+		note(psprintf("the runner of \"%s\" is %s, because %s",
+					  path_shown(history->folder), history->runner->name,
+					  history->why));
+}
+
 /* Arrange a project's files.  Returns false if its paths hold no SQL file. */
 static bool
 arrange_project(Project *project, bool skip_others)
@@ -62,15 +73,27 @@ arrange_project(Project *project, bool skip_others)
 	Search search = {options->stdin_path, options->runner, skip_others,
 					 runs_tool(project)};
 	Array histories = find_histories(&project->paths, &search);
+	MigrationFile *schema = options->schema ? read_dump(options->schema) : NULL;
 	Past past = {options->since,
 				 options->start_after,
-				 options->schema ? read_dump(options->schema) : NULL,
+				 schema,
+				 schema ? snapshot_read(schema) : NULL,
 				 options->db != NULL,
 				 options->seed,
 				 options->queries};
 
+	project->snapshot = past.snapshot;
+	if (options->has_small_rows && !options->db && !past.snapshot &&
+		!(schema && strstr(schema->text, "pg_restore_relation_stats")))
+		warn(
+			"--small-rows has no effect without --db, or a snapshot as --schema");
 	if (search.takes_all)
-		histories = tool_record(options, &histories, past.schema);
+	{
+		note("the runner is the command of --run");
+		histories = tool_record(options, &histories, &past);
+	}
+	for (int i = 0; i < histories.count; i++)
+		say_runner(histories.items[i]);
 	project->all_series = arrange_deploys(&histories, &past);
 	for (int i = 0; i < project->all_series.count; i++)
 		project->file_count +=

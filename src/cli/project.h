@@ -5,6 +5,7 @@
 #ifndef IDEMKEY_CLI_PROJECT_H
 #define IDEMKEY_CLI_PROJECT_H
 
+#include "cli/history/snapshot.h"
 #include "cli/options.h"
 
 /* The paths that one configuration governs */
@@ -12,6 +13,7 @@ typedef struct Project
 {
 	const char *config; /* may be NULL */
 	Flags options;
+	const Snapshot *snapshot; /* NULL unless --schema is one */
 	Array paths;
 	Array all_series; /* the result of arrange_deploys() */
 	int file_count;	  /* files whose findings we report */

@@ -38,6 +38,7 @@ rehearse_main(int argc, char **argv)
 		for (int n = 0; n < project->all_series.count; n++)
 			take_observations(&printed, project->all_series.items[n]);
 	}
+	warnings_flush();
 	report_rehearsal(((Project *) projects.items[0])->options.format, &printed);
 	return rehearsal_has_failed(&printed) ? EXIT_FINDINGS : EXIT_SUCCESS;
 }

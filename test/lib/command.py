@@ -43,6 +43,9 @@ class Project:
         for name, content in files.items():
             path = self.root / name
             path.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+                continue
             if isinstance(content, dict):
                 content = json.dumps(content, indent=2)
             path.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -2,7 +2,7 @@
 
 A case's "deployed" files are committed before its "files" are written.  "must" and
 "must_not" list rules or hazards with a finding above low, and "any" is any such
-finding.
+finding.  A file whose text is null is deleted.
 """
 
 import json

@@ -206,10 +206,16 @@ def test_history_must_apply_to_a_new_database(project):
 
 
 def test_down_file_that_fails(project):
-    project.write({"m/1_a.up.sql": SCHEMA, "m/1_a.down.sql": "DROP TABLE acount"})
+    down = "SELECT 1;\n\nDROP TABLE acount"
+    project.write({"m/1_a.up.sql": SCHEMA, "m/1_a.down.sql": down})
     (row,) = project.check("m")
-    assert (row["file"], row["rule"]) == ("m/1_a.up.sql", "fails-to-apply")
+    assert (row["file"], row["line"]) == ("m/1_a.down.sql", 3)
+    assert row["rule"] == "fails-to-apply"
     assert 'table "acount" does not exist' in row["message"]
+    assert "m/1_a.down.sql:3:1: " in project.run("rehearse", "--format=gcc", "m").stdout
+
+    project.write({"m/1_a.up.sql": "-- idemkey: ignore-file fails-to-apply\n" + SCHEMA})
+    assert project.check("m") == []
 
 
 def test_seed_takes_the_place_of_made_up_rows(project):

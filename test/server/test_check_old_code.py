@@ -302,10 +302,30 @@ def test_real_export_of_pg_stat_statements(project, start_cluster):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        'calls;query\n1;"SELECT age, 1\nFROM member;"\n',
+        'calls\tQuery\n\n\t\n1\tSELECT "age"\\nFROM member\n',
+        ',query,calls\r\n0,"SELECT ""age"" FROM member",1\r\n,,\r\n\r\n1,SELECT 1',
+        "\ufeffsep=;\rtotal time;query\r1,5;SELECT age, 1 FROM member\r",
+        "\nquery\nSELECT age, 1 FROM member\n\n",
+        "SELECT 1, query, 2 FROM (SELECT age AS query FROM member) AS m;",
+    ],
+    ids=["semicolons", "tabs", "unnamed", "excel", "one column", "sql"],
+)
+def test_export_as_people_save_it(project, text):
+    project.write({"export.txt": text})
+    migration = CONTRACT + "ALTER TABLE member DROP age"
+    ((_, _, message),) = project.observed(SCHEMA, migration, "--queries=export.txt")
+    assert 'now fails: column "age" does not exist' in message
+
+
+@pytest.mark.parametrize(
     "name, text, cause",
     [
-        ("q.csv", "calls;query\n1;SELECT 1\n", 'has a column "query"'),
-        ("q.csv", 'query\n"SELECT 1\n', "unterminated CSV quoted field"),
+        ("q.csv", "calls;text\n1;SELECT 1\n", 'has a column "query"'),
+        ("q.csv", 'query\n"SELECT 1\n', "row 1 has a quote that is never closed"),
+        ("q.csv", "n,query\n1,SELECT 1, 2\n", "more fields than the header"),
         ("q.sql", "-- nothing\n", "has no query"),
     ],
 )

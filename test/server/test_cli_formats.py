@@ -69,15 +69,41 @@ def test_no_control_character_gets_through(odd, name):
 def test_text(project):
     project.write({"1.sql": "\n  " + RENAME})
     (row,) = project.rows("--exclude=locking", ".")
-    lines = report(project, "text", "--exclude=locking").splitlines()
-    assert lines[:3] == [
-        f"1.sql:2:3: high: {row['message']} [rename-column]",
-        "    2 |   ALTER TABLE account RENAME name TO title;",
-        "      |   ^",
-    ]
-    assert lines[3].startswith("  Harm: Old code needs the old name")
-    assert [line[4:] for line in lines[5:-2]] == row["fix"].splitlines()
-    assert lines[-1] == "1 finding in 1 file: 1 high."
+    text = report(project, "text", "--exclude=locking")
+    heading, source, harm, fix, counts = re.split(
+        r"\n(?=    2 \||  Harm:|  Instead:|    1 rename)", text
+    )
+    assert heading.replace("\n  ", " ") == (
+        f"1.sql:2:3: high: {row['message']} [rename-column]"
+    )
+    assert source == "    2 |   ALTER TABLE account RENAME name TO title;\n      |   ^"
+    assert harm.startswith("  Harm: Old code needs the old name")
+    assert fix.replace("--", "").split()[1:] == row["fix"].replace("--", "").split()
+    assert counts == "    1 rename-column\n1 finding in 1 file: 1 high.\n"
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_text_starts_with_the_worst_and_says_a_plan_once(project):
+    renames = "".join(f"ALTER TABLE wide RENAME {c} TO new_{c};\n" for c in "abcde")
+    wide = "CREATE TABLE wide (id int PRIMARY KEY, a int, b int, c int, d int, e int);"
+    project.write({"0.sql": wide})
+    project.write({"1.sql": renames + "TRUNCATE log;\n", "2.sql": RENAME + "SELEC;"})
+    text = report(project, "text")
+    rules = list(dict.fromkeys(re.findall(r"\[([a-z-]+)\]$", text, re.M)))
+    assert rules[:3] == ["syntax-error", "data-loss", "rename-column"]
+    assert rules[-1] == "lock-timeout"
+    assert text.count("Harm: Old code needs the old name") == 1
+    assert text.count("-- deploy 1:") == 1
+    assert "    1 data-loss\n    6 rename-column\n" in text
+
+
+@pytest.mark.parametrize("name", ["github", "gitlab", "sarif"])
+@pytest.mark.parametrize("path", ["db", "../app/db/", "{}/app/db/1.sql"])
+def test_paths_are_from_the_top_of_the_repository(project, name, path):
+    project.write({"app/db/1.sql": RENAME})
+    project.git("init")
+    done = project.lint(f"--format={name}", path.format(project.root), cwd="app")
+    assert re.search(r'[="]app/db/1.sql[,"]', done.stdout)
 
 
 @pytest.mark.parametrize(

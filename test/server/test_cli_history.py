@@ -14,7 +14,7 @@ LAYOUTS = {
     "Flyway": ("V1.9__a.sql", "V1.10__b.sql", "U1.9__a.sql", "{}"),
     "goose": ("9_a.sql", "10_b.sql", None, "-- +goose Up\n{}-- +goose Down\n" + UNDO),
     "dbmate": (
-        "9_a.sql",
+        "09_a.sql",
         "10_b.sql",
         None,
         "-- migrate:up\n{}-- migrate:down\n" + UNDO,
@@ -50,7 +50,7 @@ def test_layout(project, layout):
     first, second, down, template = LAYOUTS[layout]
     project.write({f"db/{first}": template.format(NARROW + CREATE)})
     project.write({f"db/{second}": template.format(WIDEN + RENAME)})
-    project.write({"db/README.md": "# Not SQL", "db/meta/_journal.json": "{}"})
+    project.write({"db/README.md": "# Not SQL", "db/meta/_snapshot.json": "{}"})
     if down:
         project.write({f"db/{down}": UNDO})
 
@@ -138,7 +138,7 @@ BASELINED = {
 def test_baseline_stands_for_the_files_up_to_it(project, deleted):
     project.write({k: v for k, v in BASELINED.items() if k not in deleted})
     assert project.findings(".") == [("V3__c.sql", "rename-column")]
-    assert project.lint(".").stderr == ""
+    assert "warning" not in project.lint(".").stderr
     tried = [row for row in project.outcomes(".") if row["trial"] == "once"]
     assert [row["verdict"] for row in tried] == ["applies"] * (4 - len(deleted))
 

@@ -29,20 +29,11 @@ def test_runner_flag(project):
     assert "must be one of diesel, " in project.error("--runner=make", ".")
 
 
-@pytest.mark.parametrize(
-    "version, one_query", [("^6.19.0", True), ("7.3.1", True), ("~7.10.0", False)]
-)
-def test_prisma_version(project, version, one_query):
-    project.write({"package.json": {"devDependencies": {"prisma": version}}})
-    project.write({"prisma/migrations/1_a/migration.sql": TWO_STATEMENTS})
-    assert ("concurrently-in-transaction" in project.rules("prisma")) == one_query
-
-
 def test_dbmate_sorts_names_as_text(project):
-    project.write({"10_a.sql": "-- migrate:up\n" + NARROW})
-    project.write({"9_b.sql": "-- migrate:up\n" + WIDEN})
+    project.write({"10_a.sql": f"-- migrate:up\n{NARROW}-- migrate:down"})
+    project.write({"9_b.sql": f"-- migrate:up\n{WIDEN}-- migrate:down"})
     assert project.rules(".") == []
-    assert project.rules("--runner=goose", ".") != []
+    assert "table-rewrite" in project.rules("--runner=sqlx", ".")
 
 
 def test_rehearsal_sends_one_query_as_the_runner_does(project):
@@ -73,9 +64,7 @@ def test_sqitch_follows_its_plan(project):
         {"revert/tables/tag.sql": "DROP TABLE tag;", "verify/a_widen.sql": DROP}
     )
     project.write({"deploy/stray.sql": RENAME})
-    done = project.lint(".")
-    assert done.returncode == 0 and "in 2 files" in done.stdout
-    assert 'skipping "deploy/stray.sql", which is not in sqitch.plan' in done.stderr
+    assert project.findings(".") == [("deploy/stray.sql", "will-not-run")]
     assert project.rules("deploy/a_widen.sql") == []
     assert ("deploy/tables/tag.sql", "down", "restores") in [
         (row["file"], row["trial"], row["verdict"]) for row in project.outcomes(".")

@@ -65,9 +65,9 @@ def check_lint(project, *flags, **keywords):
     assert project.rules("a.sql", *flags, **keywords) == ["rename-column"]
 
 
-def start(project, path="a.sql", command="lint", **keywords):
+def start(project, path="a.sql", command="lint", flags=(), **keywords):
     return subprocess.Popen(
-        [IDEMKEY, command, path],
+        [IDEMKEY, command, *flags, path],
         cwd=project.root,
         env=project.environment,
         stdout=subprocess.PIPE,
@@ -79,7 +79,7 @@ def start(project, path="a.sql", command="lint", **keywords):
 def start_stalled(project):
     """Starts a run that cannot end, since its output is more than a pipe holds."""
     project.write({"many.sql": "SELEC;\n" * 20_000})
-    run = start(project, "many.sql")
+    run = start(project, "many.sql", flags=["--format=gcc"])
     assert run.stdout.read(1)
     return run
 

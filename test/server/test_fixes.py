@@ -167,6 +167,7 @@ def run_deploy(session, deploy):
 
 def faults(session, schema, statement, hazard, fix):
     """Runs a fix on the installed schema, and yields what is wrong with it."""
+    fix = re.sub("-- Turn the runner's .*", "-- idemkey: no-transaction", fix)
     deploys = re.split(r"(?m)^(?=-- deploy (?!1:)\d+:)", fix)
     if hazard == "blocking":
         for finding in lint(session, *deploys):

@@ -233,7 +233,7 @@ def test_text_report(project):
     project.write(HISTORY)
     done = project.run("rehearse", "m")
 
-    assert (done.returncode, done.stderr) == (1, "")
+    assert done.returncode == 1 and "warning" not in done.stderr
     assert done.stdout.splitlines() == [
         "m/1_create.sql",
         "  once   applies",

@@ -40,7 +40,7 @@ def test_supabase(project):
         (f"{folder}/4_a.sql", "fails-to-apply"),
     ]
     for faked in ("roles", "schema auth", "schema storage", "publication"):
-        assert f"a stand-in was used for Supabase's {faked}" in project.warnings
+        assert f"Supabase's {faked}" in project.warnings
 
 
 def test_extension_that_is_not_installed(project):

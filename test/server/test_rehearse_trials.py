@@ -188,12 +188,15 @@ def test_crash(rehearse, case):
     assert verdicts(rehearse(migration)) == expected
 
 
-def test_invalid_index_is_kept(rehearse):
+@pytest.mark.parametrize(
+    "kind, verdict", [("UNIQUE", "diverges"), ("", "invalid-index-kept")]
+)
+def test_invalid_index_is_kept(rehearse, kind, verdict):
     trials = rehearse(
-        LOOSE + "CREATE INDEX CONCURRENTLY IF NOT EXISTS i ON entry (note)"
+        LOOSE + f"CREATE {kind} INDEX CONCURRENTLY IF NOT EXISTS i ON entry (id)"
     )
 
-    assert verdicts(trials) == "applies no-op diverges"
+    assert verdicts(trials) == f"applies no-op {verdict}"
     assert trials["crash"]["line"] == 2
     assert trials["crash"]["detail"].endswith("index public.i is invalid")
 

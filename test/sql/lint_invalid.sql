@@ -153,9 +153,9 @@ $cases$);
 
 -- transaction-control, under a runner that wraps the file
 SELECT lint(:'schema', E'-- +goose Up\nSELECT 1;\nCOMMIT;\nSELECT 2;', show => 'message fix');
-SELECT lint(:'schema', E'-- migrate:up\nBEGIN;\nSELECT 1;\nCOMMIT;', show => 'message');
-SELECT lint(:'schema', E'-- migrate:up\nSELECT 1;\nROLLBACK;', show => 'message');
-SELECT lint(:'schema', E'-- migrate:up\nDO $$ BEGIN COMMIT; END $$;', show => 'message');
+SELECT lint(:'schema', E'-- migrate:up\nBEGIN;\nSELECT 1;\nCOMMIT;\n-- migrate:down', show => 'message');
+SELECT lint(:'schema', E'-- migrate:up\nSELECT 1;\nROLLBACK;\n-- migrate:down', show => 'message');
+SELECT lint(:'schema', E'-- migrate:up\nDO $$ BEGIN COMMIT; END $$;\n-- migrate:down', show => 'message');
 SELECT cases(:'schema', about => 'invalid', name => '1_a/up.sql', cases => $cases$
 transaction-control:1 | BEGIN; SELECT 1; END;
                       | BEGIN; SELECT 2; END;

@@ -5,7 +5,8 @@ CREATE FUNCTION pg_temp.read(name text, script text, options jsonb DEFAULT '{}')
 LANGUAGE sql AS $$
     SELECT coalesce(string_agg(line || ' ' || rule, ', '), 'nothing')
     FROM idemkey.lint(script, name, options)
-    WHERE rule IN ('drop-table', 'no-recovery-path', 'work-under-lock') OR hazard = 'invalid'
+    WHERE rule IN ('drop-table', 'no-recovery-path', 'work-under-lock')
+        OR hazard = 'invalid' AND rule <> 'will-not-run'
 $$;
 
 -- Whether a file is in a block, and whether the runner has begun that block
@@ -161,7 +162,7 @@ FROM unnest(ARRAY['Drizzle', 'node-pg-migrate', 'dbmate']) AS runner
         {"name": "0.sql", "role": "history", "script": "CREATE TYPE e AS ENUM (); CREATE TABLE t (c e)"},
         {"name": "1.sql", "deploy": 1, "script": "ALTER TYPE e ADD VALUE 'x'"},
         {"name": "2.sql", "deploy": 1, "script": "ALTER TABLE t ALTER c SET DEFAULT 'x'"}]$$,
-        jsonb_build_object('runner', runner)) ON true
+        jsonb_build_object('runner', runner, 'exclude', 'will-not-run')) ON true
 GROUP BY runner ORDER BY runner;
 
 -- A new file below a deployed version, under runners that mind and one that does not
@@ -171,7 +172,8 @@ FROM unnest(ARRAY['golang-migrate', 'Flyway', 'dbmate']) AS runner,
         {"name": "a/3_c.sql", "role": "history", "script": ""},
         {"name": "a/2_b.sql", "script": ""},
         {"name": "b/2_b.sql", "script": ""},
-        {"name": "a/4_d.sql", "script": ""}]$$, jsonb_build_object('runner', runner));
+        {"name": "a/4_d.sql", "script": ""}]$$, jsonb_build_object('runner', runner))
+WHERE rule = 'out-of-order';
 SELECT line || ' ' || rule FROM idemkey.lint_files('[
     {"name": "V3__c.sql", "role": "history", "script": ""}, {"name": "V2__b.sql", "script": ""}]');
 
@@ -183,8 +185,12 @@ SELECT E'\n' || runner || E'\n' || lint
 FROM unnest(ARRAY['goose', 'dbmate', 'sqlx', 'diesel', 'golang-migrate', 'Flyway', 'Liquibase',
         'sql-migrate', 'Atlas', 'tern', 'Supabase', 'Prisma', 'Prisma-7.4', 'Drizzle', 'Sqitch']) AS runner,
     LATERAL (SELECT string_agg(lint, E'\n') FROM lint('CREATE TABLE t (a int)', 'CREATE INDEX i ON t (a)',
-        options => jsonb_build_object('runner', runner), show => 'fix')) AS shown (lint);
+        options => jsonb_build_object('runner', runner, 'exclude', 'will-not-run'), show => 'fix')) AS shown (lint);
 SELECT lint('CREATE TABLE t (id int PRIMARY KEY, a int)', E'-- +goose Up\nUPDATE t SET a = 1;', show => 'fix');
 SELECT lint('CREATE TABLE t (a int); CREATE INDEX i ON t (a)',
-    E'-- migrate:up transaction:false\nDROP INDEX CONCURRENTLY i;\nCREATE INDEX CONCURRENTLY i ON t (a);',
+    E'-- migrate:up transaction:false\nDROP INDEX CONCURRENTLY i;\nCREATE INDEX CONCURRENTLY i ON t (a);\n-- migrate:down',
     show => 'message fix');
+
+-- Text that the runner refuses, and a setting that breaks its bookkeeping
+SELECT lint('', E'-- +goose Up\nSELECT 1', show => 'message');
+SELECT lint('', E'-- +goose Up\nSET search_path = app;', show => 'message fix');

@@ -6,8 +6,7 @@ inputs:
     description: The migrations' folders or files, one a line
     required: true
   since:
-    description: The deployed revision. By default, the base of the pull request.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: The deployed revision. By default, the tip of the branch that the pull request is for.
   run:
     description: The command that applies the migrations, if they are code
   bundle:
@@ -22,5 +21,6 @@ runs:
       env:
         IDEMKEY_PATHS: ${{ inputs.paths }}
         IDEMKEY_SINCE: ${{ inputs.since }}
+        IDEMKEY_BASE: ${{ github.base_ref || github.event.pull_request.base.ref || github.event.merge_group.base_ref }}
         IDEMKEY_RUN: ${{ inputs.run }}
         IDEMKEY_BUNDLE: ${{ inputs.bundle }}

@@ -152,15 +152,9 @@ path_below(const char *folder, const char *path)
 const char *
 path_shown(const char *absolute)
 {
-	return path_below(working_folder(), absolute);
-}
-
-const char *
-path_undotted(const char *path)
-{
-	while (path[0] == '.' && path[1] == '/')
-		path += 1 + strspn(path + 1, "/");
-	return path;
+	return strcmp(absolute, working_folder()) == 0
+			   ? "."
+			   : path_below(working_folder(), absolute);
 }
 
 /* Are two paths the same string, or both NULL? */
@@ -168,4 +162,21 @@ bool
 paths_equal(const char *a, const char *b)
 {
 	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const char *
+path_in_repository(const char *path)
+{
+	int length = (int) (path_name(path) - path);
+	const char *folder = realpath(psprintf("%.*s.", length, path), NULL);
+
+	for (const char *top = folder; top != NULL && strcmp(top, "/") != 0;
+		 top = path_folder(top))
+	{
+		if (access(path_join(top, ".git"), F_OK) == 0)
+			return path_below(top, path_join(folder, path_name(path)));
+	}
+	for (path = path_shown(path); path[0] == '.' && path[1] == '/';)
+		path += 1 + strspn(path + 1, "/");
+	return path;
 }

@@ -35,8 +35,11 @@ extern bool paths_equal(const char *a, const char *b);
 /* Return a path relative to a folder, or unchanged if it is not below it. */
 extern const char *path_below(const char *folder, const char *path);
 
-/* Return a path without any leading "./". */
-extern const char *path_undotted(const char *path);
+/*
+ * Return a path from the top of its git repository, as code hosts want it.
+ * Outside any, it is from the working directory if possible.
+ */
+extern const char *path_in_repository(const char *path);
 
 /*
  * Shorten an absolute path for a message, if it is below the working directory.

@@ -137,14 +137,11 @@ fail_to_parse(const JsonParser *parser)
 			 : "");
 }
 
-/* Parse a document, or exit with an error.  "file" names it in messages. */
-Json *
-json_parse(char *text, const char *file)
+/* Parse a document, and return whether it is valid. */
+static bool
+parse(JsonParser *parser, char *text)
 {
-	JsonParser parser = {
-		makeJsonLexContextCstringLen(NULL, text, strlen(text), PG_UTF8, true),
-		file};
-	JsonSemAction actions = {.semstate = &parser,
+	JsonSemAction actions = {.semstate = parser,
 							 .object_start = object_start,
 							 .array_start = array_start,
 							 .object_field_start = field_start,
@@ -153,10 +150,30 @@ json_parse(char *text, const char *file)
 							 .array_element_end = element_end,
 							 .scalar = scalar};
 
-	open_value(&parser, NULL);
-	if (pg_parse_json(parser.lexer, &actions) != JSON_SUCCESS)
+	parser->lexer =
+		makeJsonLexContextCstringLen(NULL, text, strlen(text), PG_UTF8, true);
+	open_value(parser, NULL);
+	return pg_parse_json(parser->lexer, &actions) == JSON_SUCCESS;
+}
+
+/* Parse a document, or exit with an error.  "file" names it in messages. */
+Json *
+json_parse(char *text, const char *file)
+{
+	JsonParser parser = {.file = file};
+
+	if (!parse(&parser, text))
 		fail_to_parse(&parser);
 	return parser.open[0];
+}
+
+/* Likewise, but return NULL for a syntax error. */
+Json *
+json_try_parse(char *text, const char *file)
+{
+	JsonParser parser = {.file = file};
+
+	return parse(&parser, text) ? parser.open[0] : NULL;
 }
 
 /* Return the index of an object's member, or -1. */

@@ -29,6 +29,7 @@ typedef struct Json
 } Json;
 
 extern Json *json_parse(char *text, const char *file);
+extern Json *json_try_parse(char *text, const char *file);
 extern Json *json_make(JsonKind kind, const char *text);
 
 /* Return an object's member, or NULL if the object lacks the key. */

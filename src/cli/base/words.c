@@ -5,10 +5,21 @@
 #include "postgres_fe.h"
 
 #include <ctype.h>
+#include <regex.h>
 
 #include "lib/stringinfo.h"
 
+#include "cli/base/array.h"
+#include "cli/base/message.h"
 #include "cli/base/words.h"
+
+#define MOST_GROUPS 10
+
+typedef struct Pattern
+{
+	const char *text;
+	regex_t compiled;
+} Pattern;
 
 bool
 begins_with(const char *text, const char *start)
@@ -55,4 +66,43 @@ text_replace(const char *text, const char *old, const char *replacement)
 						 replacement);
 	appendStringInfoString(&result, text);
 	return result.data;
+}
+
+/* Compile a pattern, unless that has been done. */
+static const regex_t *
+compile(const char *text)
+{
+	static Array patterns;
+	Pattern *pattern;
+
+	for (int i = 0; i < patterns.count; i++)
+		if (((Pattern *) patterns.items[i])->text == text)
+			return &((Pattern *) patterns.items[i])->compiled;
+	pattern = pg_malloc(sizeof(Pattern));
+	pattern->text = text;
+	if (regcomp(&pattern->compiled, text, REG_EXTENDED) != 0 ||
+		pattern->compiled.re_nsub >= MOST_GROUPS)
+		fail("could not compile the pattern \"%s\"", text);
+	array_append(&patterns, pattern);
+	return &pattern->compiled;
+}
+
+char *
+text_match_next(const char **text, const char *pattern)
+{
+	const regex_t *compiled = compile(pattern);
+	const char *start = *text;
+	regmatch_t groups[MOST_GROUPS];
+	const regmatch_t *last = &groups[compiled->re_nsub];
+
+	if (regexec(compiled, start, MOST_GROUPS, groups, 0) != 0)
+		return NULL;
+	*text += groups[0].rm_eo;
+	return pnstrdup(start + Max(last->rm_so, 0), last->rm_eo - last->rm_so);
+}
+
+char *
+text_match(const char *text, const char *pattern)
+{
+	return text_match_next(&text, pattern);
 }

@@ -16,6 +16,14 @@ extern bool is_listed(const char *name, const char *list);
 /* Has some text, which may be NULL, this whole word in it, in any case? */
 extern bool text_mentions(const char *text, const char *word);
 
+/*
+ * Search for a POSIX extended pattern, which must be a string that lasts.
+ * Returns the text of its last group, or of all of it if it has none; or NULL.
+ * text_match_next() also moves *text past the match.
+ */
+extern char *text_match(const char *text, const char *pattern);
+extern char *text_match_next(const char **text, const char *pattern);
+
 /* Return some text with each occurrence of "old" replaced. */
 extern char *text_replace(const char *text, const char *old,
 						  const char *replacement);

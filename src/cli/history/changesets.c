@@ -12,6 +12,8 @@
 #include "lib/stringinfo.h"
 
 #include "cli/base/array.h"
+#include "cli/base/file.h"
+#include "cli/base/words.h"
 #include "cli/history/changesets.h"
 #include "lint/source/markers.h"
 
@@ -109,6 +111,45 @@ compare_ids(const void *a, const void *b)
 	return strcmp((*(Changeset *const *) a)->id, (*(Changeset *const *) b)->id);
 }
 
+/* Blank a changeset in a copy of its text, and keep its line ends. */
+static void
+blank(char *copy, const char *text, const Changeset *changeset)
+{
+	for (const char *p = changeset->start; p < changeset->end; p++)
+		if (*p != '\r' && *p != '\n')
+			copy[p - text] = ' ';
+}
+
+char *
+changeset_key(const char *path, const char *id)
+{
+	return lower_line(
+		psprintf("%s::%s", path_name(path), text_replace(id, "\"", "")));
+}
+
+char *
+changesets_left(const char *path, const char *text, KeyTest is_applied,
+				void *arg)
+{
+	Array changesets = list_changesets(text);
+	char *left = pg_strdup(text);
+	bool any = false;
+
+	if (changesets.count == 0)
+		return is_applied(changeset_key(path, "includeAll:raw"), arg) ? NULL
+																	  : left;
+	for (int i = 0; i < changesets.count; i++)
+	{
+		const Changeset *changeset = changesets.items[i];
+
+		if (is_applied(changeset_key(path, changeset->id), arg))
+			blank(left, text, changeset);
+		else
+			any = true;
+	}
+	return any ? left : NULL;
+}
+
 char *
 pending_changesets(const char *text, const char *deployed_text, bool *edited)
 {
@@ -128,9 +169,7 @@ pending_changesets(const char *text, const char *deployed_text, bool *edited)
 			(differs && strstr(changeset->options, "runonchange:true")))
 			continue;
 		*edited |= differs;
-		for (const char *p = changeset->start; p < changeset->end; p++)
-			if (*p != '\r' && *p != '\n')
-				pending[p - text] = ' ';
+		blank(pending, text, changeset);
 	}
 	return pending;
 }

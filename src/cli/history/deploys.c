@@ -1,14 +1,14 @@
 /*
  * deploys.c
- *		Deciding which files are already deployed, and which are deployed
- *		together.
+ *		Grouping files into deploys, and deploys into series.
  *
  * The result is a list of series.  A series is the files that we send to the
  * linter in one call, which are applied to one model.
  *
  * Usually a history is one series.  But a Flyway baseline restates the files
  * before it, and no database runs both.  So each baseline starts a new "era",
- * which is a series of its own.  With --db, all files are one series.
+ * which is a series of its own.  With --db or a snapshot there is one era,
+ * since that database exists.  With --db, all histories are one series too.
  */
 #include "postgres_fe.h"
 
@@ -19,9 +19,9 @@
 #include "cli/base/message.h"
 #include "cli/history/changesets.h"
 #include "cli/history/deploys.h"
-#include "cli/history/git.h"
+#include "cli/history/faults.h"
+#include "cli/history/identity.h"
 #include "cli/history/sidecar.h"
-#include "cli/history/sqitch.h"
 
 /* A series is sent as one jsonb value, which can hold at most 256 MB. */
 #define MAX_SERIES_MEGABYTES 240
@@ -29,7 +29,7 @@
 /* The files for a series, before they are given deploy numbers and read */
 typedef struct Draft
 {
-	Array earlier; /* deployed before --since */
+	Array earlier; /* the deployed ones */
 	Array later;   /* all others */
 } Draft;
 
@@ -38,18 +38,19 @@ static void
 add(Array *files, MigrationFile *file, FileRole role)
 {
 	file->role = role;
-	file->reported = file->asked_for && (role == FILE_LINT || file->edited);
+	file->reported = file->asked_for && (role == FILE_LINT || file->edited ||
+										 file->faults.count > 0);
 	array_append(files, file);
 }
 
 /*
- * Add a deployed file.  With --db the file's effect is in the catalog, so the
+ * Add a deployed file.  If its effect is in the catalog or the snapshot, the
  * linter gets only its name.
  */
 static void
 add_deployed(Array *files, MigrationFile *file, const Past *past)
 {
-	if (past->in_database)
+	if (past->in_database || file->is_applied)
 	{
 		file->script = "";
 		file->recorded = NULL;
@@ -57,7 +58,8 @@ add_deployed(Array *files, MigrationFile *file, const Past *past)
 	add(files, file, FILE_DEPLOYED);
 }
 
-/* Without --since: take every file up to the last one that was asked for. */
+/* If nothing says what is deployed: take every file up to the last one that was
+ * asked for. */
 static void
 draft_whole(Draft *draft, const History *history, const Past *past)
 {
@@ -78,32 +80,26 @@ draft_whole(Draft *draft, const History *history, const Past *past)
 }
 
 /*
- * If an edited file is a Liquibase changelog, add it twice: as the revision had
- * it, and with only the changesets that are still to run.  Returns false, and
- * adds nothing, for any other file.
+ * Add an edited Liquibase changelog twice: with the changesets that the
+ * revision has, and with those that are still to run.  file->script, if it is
+ * set, has only those that the snapshot lacks.
  */
-static bool
-draft_changelog(Draft *draft, MigrationFile *file, const Revision *revision,
-				const Past *past)
+static void
+draft_changelog(Draft *draft, MigrationFile *file, const Past *past)
 {
-	MigrationFile *deployed;
-	char *old_text;
+	MigrationFile *deployed = migration_file(file->path, file->name);
+	const char *pending =
+		pending_changesets(file->text, file->deployed_text, &file->edited);
 
-	if (file->layout.is_code || file->recorded)
-		return false;
-	if (file->text == NULL)
-		file->text = read_text(file->path, file->name);
-	if (!is_changelog(file->text) ||
-		(old_text = revision_text(revision, file->path)) == NULL)
-		return false;
-
-	deployed = migration_file(file->path, file->name);
-	deployed->text = valid_utf8(old_text);
+	deployed->text = valid_utf8(file->deployed_text);
 	deployed->era = file->era;
+	deployed->is_applied = file->is_applied;
+	if (file->script != NULL)
+		deployed->script =
+			pending_changesets(file->script, pending, &(bool){false});
 	add_deployed(&draft->earlier, deployed, past);
-	file->script = pending_changesets(file->text, old_text, &file->edited);
+	file->script = pending;
 	add(&draft->later, file, FILE_LINT);
-	return true;
 }
 
 /* Is a file run once, and never again when it changes? */
@@ -115,155 +111,55 @@ is_versioned(const MigrationFile *file)
 }
 
 /*
- * With --since: place one file by its standing in the revision.  A new file is
- * linted even if it was not asked for, because it is part of the deploy.  An
- * edited file with no version counts as new, since runners run it again.
+ * Place one file by its standing.  A new file is linted even if it was not
+ * asked for, because it is part of the deploy.  An edited file with no version
+ * counts as new, since runners run it again.
  */
 static void
-draft_by_standing(Draft *draft, MigrationFile *file, Standing standing,
-				  const Past *past)
+draft_by_standing(Draft *draft, MigrationFile *file, const Past *past)
 {
-	if ((standing == STANDING_NEW && !file->before_start) ||
-		(standing == STANDING_EDITED && !is_versioned(file)))
-	{
+	bool is_edited = file->standing == STANDING_EDITED;
+
+	if (file->deployed_text != NULL)
+		draft_changelog(draft, file, past);
+	else if (is_edited ? !is_versioned(file) &&
+							 !(file->is_applied &&
+							   file->layout.role == PATH_REPEATABLE)
+					   : file->standing == STANDING_NEW &&
+							 !file->before_start && !file->is_applied)
 		add(&draft->later, file, FILE_LINT);
-		return;
+	else
+	{
+		file->edited = is_edited && is_versioned(file) && file->asked_for;
+		add_deployed(&draft->earlier, file, past);
 	}
-	file->edited = standing == STANDING_EDITED && file->asked_for;
-	add_deployed(&draft->earlier, file, past);
 }
 
-/* Return the folder in which to ask git about a file. */
-static const char *
-folder_of(const History *history, const MigrationFile *file)
-{
-	return history->folder ? history->folder : history_folder(file);
-}
-
-/*
- * Is a file new, deployed or edited?  With --run, an entry that has no path is
- * the tool's set-up or another folder's migrations, and counts as deployed.
- */
-static Standing
-standing_of(Revisions *revisions, const History *history,
-			const MigrationFile *file)
-{
-	if (file->path == NULL)
-		return file->recorded ? STANDING_DEPLOYED : STANDING_NEW;
-	return revision_standing(revision_of(revisions, folder_of(history, file)),
-							 file);
-}
-
-/*
- * With --since: divide a history's files into deployed ones and ones to lint.
- * A new file that sorts before a deployed one, as from an old branch, is linted
- * even if --start-after covers its version.
- */
+/* Add a history's files to a Draft. */
 static void
-draft_since(Draft *draft, const History *history, const Past *past)
+draft_history(Draft *draft, History *history, const Past *past)
 {
-	const Array *files = &history->files;
-	Revisions revisions = {past->since};
-	Standing *standings =
-		history->plan ? sqitch_standings(
-							revision_of(&revisions, history->folder), history)
-					  : pg_malloc(files->count * sizeof(Standing));
-	int last_deployed = -1;
-
-	for (int i = 0; i < files->count; i++)
-	{
-		const MigrationFile *file = files->items[i];
-
-		if (history->plan == NULL)
-			standings[i] = standing_of(&revisions, history, file);
-		if (standings[i] != STANDING_NEW && file->layout.version != NULL &&
-			!file->recorded)
-			last_deployed = i;
-	}
-	for (int i = 0; i < files->count; i++)
-	{
-		MigrationFile *file = files->items[i];
-
-		file->before_start &= i > last_deployed;
-		if (standings[i] != STANDING_EDITED ||
-			!draft_changelog(draft, file,
-							 revision_of(&revisions, folder_of(history, file)),
-							 past))
-			draft_by_standing(draft, file, standings[i], past);
-	}
-	if (history->folder != NULL)
-		revision_warn_of_missing(revision_of(&revisions, history->folder));
-}
-
-/*
- * Return the position in a Sqitch plan of the first change of this name.  The
- * files' versions are their positions.
- */
-static MigrationPath
-start_in_plan(const History *history, const char *name)
-{
+	standings_find(history, past);
+	faults_find(history, past);
 	for (int i = 0; i < history->files.count; i++)
 	{
-		const MigrationFile *file = history->files.items[i];
+		MigrationFile *file = history->files.items[i];
 
-		if (strcmp(file->change, name) == 0)
-			return file->layout;
+		/* Such a file is often a rollback, which must not count as a step. */
+		if (is_beside_migration(file))
+			file->script = "";
+		if (past->since || past->snapshot)
+			draft_by_standing(draft, file, past);
 	}
-	fail("--start-after names no change of \"%s\": \"%s\"",
-		 path_shown(history->plan), name);
+	if (!past->since && !past->snapshot)
+		draft_whole(draft, history, past);
 }
 
-/*
- * With --run, set before_start up to the last file that has this name, on disk
- * or in the version table.  Returns false if no file has the name.
- */
+/* Do the files go to a database that exists, and so has had its first era? */
 static bool
-mark_recorded_start(const History *history, const char *name)
+is_for_existing(const Past *past)
 {
-	bool is_found = false;
-
-	for (int i = history->files.count - 1; i >= 0; i--)
-	{
-		MigrationFile *file = history->files.items[i];
-
-		is_found |= history->plan == NULL && file->change != NULL &&
-					(strcmp(file->change, name) == 0 ||
-					 strcmp(path_name(file->path), name) == 0);
-		file->before_start = is_found;
-	}
-	return is_found;
-}
-
-/*
- * Set before_start in the files up to a version, which may also be given as a
- * file's name or a Sqitch change.
- */
-static void
-mark_start(const History *history, const char *version)
-{
-	MigrationPath start = history->plan
-							  ? start_in_plan(history, version)
-							  : runner_classify(psprintf("%s.sql", version));
-	int order = 0;
-
-	for (int i = 0; i < history->files.count; i++)
-	{
-		MigrationFile *file = history->files.items[i];
-
-		if (file->layout.version == NULL)
-			continue;
-		if (start.version == NULL)
-			fail("--start-after must be a version, such as 42 or "
-				 "20240131120000, not \"%s\"",
-				 version);
-		start.runner = file->layout.runner;
-		order = runner_compare_versions(&file->layout, &start);
-		file->before_start = order <= 0;
-	}
-	if (order < 0 && history->folder != NULL)
-		warn(
-			"--start-after %s is past the last version in \"%s\", so new files may be passed over too",
-			version, path_shown(history->folder));
+	return past->in_database || (past->snapshot && past->snapshot->has_tables);
 }
 
 /* Do two paths lead to the same inode?  Either may be NULL. */
@@ -278,13 +174,13 @@ is_same_file(const char *a, const char *b)
 }
 
 /*
- * Does a file belong in this series?  With --db we skip baselines that restate
- * earlier files, since an existing database does not run them.
+ * Does a file belong in this series?  An existing database does not run the
+ * baselines that restate earlier files.
  */
 static bool
 is_in_series(const MigrationFile *file, int era, const Past *past)
 {
-	if (past->in_database)
+	if (is_for_existing(past))
 		return file->era == 0 || file->layout.role != PATH_BASELINE;
 	return file->era == era;
 }
@@ -353,7 +249,7 @@ read_files(const Array *series)
 			continue;
 		if (file->text == NULL)
 			file->text = read_text(file->path, file->name);
-		if (file->recorded == NULL)
+		if (file->recorded == NULL && !file->is_schema)
 			file->transaction = sidecar_transaction(file);
 		size += strlen(file->text);
 		if (size > MAX_SERIES_MEGABYTES * MEGABYTE)
@@ -373,8 +269,8 @@ finish_series(Array *all_series, const Draft *draft, int era, const Past *past)
 	if (past->schema)
 		add(series, past->schema, FILE_DEPLOYED);
 	append_files(series, &draft->earlier, era, false, past);
-	append_files(series, &draft->later, era, past->since || past->in_database,
-				 past);
+	append_files(series, &draft->later, era,
+				 past->since || past->snapshot || past->in_database, past);
 	if (series_count_reported(series) > 0)
 	{
 		read_files(series);
@@ -393,27 +289,20 @@ last_era(const History *history)
 Array
 arrange_deploys(const Array *histories, const Past *past)
 {
-
 	Array all_series = {0};
 	Draft draft = {0};
 
 	for (int i = 0; i < histories->count; i++)
 	{
-		const History *history = histories->items[i];
+		History *history = histories->items[i];
 
-		if (past->start_after &&
-			!mark_recorded_start(history, past->start_after))
-
-			mark_start(history, past->start_after);
-		if (past->since)
-			draft_since(&draft, history, past);
-		else
-			draft_whole(&draft, history, past);
+		draft_history(&draft, history, past);
 
 		/* Files that go to one database share its schema. */
 		if (past->in_database)
 			continue;
-		for (int era = 0; era <= last_era(history); era++)
+		for (int era = 0;
+			 era <= (is_for_existing(past) ? 0 : last_era(history)); era++)
 			finish_series(&all_series, &draft, era, past);
 		draft = (Draft){0};
 	}

@@ -1,119 +1,182 @@
 /*
  * detect.c
- *		Finding the runner of a folder whose file names do not show it.
+ *		Finding the runner of a folder.
  *
- * The linter sees one file at a time, and a file need not have a marker: a
- * Drizzle file of one statement has none.  So we look at the folder's other
- * files.
+ * The linter sees one file at a time, and a file need not show its runner: a
+ * Drizzle file of one statement has no marker, and a misnamed file matches
+ * another runner's pattern.  So we look at the whole folder.
  */
 #include "postgres_fe.h"
 
 #include <unistd.h>
 
 #include "cli/base/file.h"
-#include "cli/base/json.h"
+#include "cli/base/words.h"
 #include "cli/history/detect.h"
+#include "cli/history/prisma.h"
 #include "lint/source/markers.h"
 
 /* How much of each file we search for markers */
 #define HEAD_BYTES 8192
 
-/* The first version of Prisma that sends a file's statements separately */
-#define PRISMA_SPLITS "7.4"
+/* An unreadable file is reported later, when its text is needed. */
+const char *
+file_head(const MigrationFile *file)
+{
+	static char head[HEAD_BYTES + 1];
+	FILE *stream;
+
+	if (file->text != NULL)
+		return file->text;
+	if (file->layout.is_code ||
+		(stream = fopen(file->path, PG_BINARY_R)) == NULL)
+		return "";
+	head[fread(head, 1, HEAD_BYTES, stream)] = '\0';
+	fclose(stream);
+	return without_mark(head);
+}
 
 /* Return the runner whose own file, such as atlas.sum, is there; or NULL. */
 static const Runner *
-runner_by_sign(const char *folder)
+runner_by_sign(const char *folder, const char **why)
 {
 	for (const Runner *runner = runners; runner->name; runner++)
 		if (runner->sign && access(path_join(folder, runner->sign), F_OK) == 0)
+		{
+			*why = psprintf("the folder has %s", runner->sign);
 			return runner;
+		}
 	return NULL;
 }
 
-/*
- * Return the runner whose markers are near the start of a file, or NULL.  If
- * the file is unreadable, that is reported later, when its text is needed.
- */
+/* Return the runner whose patterns at least half of the migrations match. */
 static const Runner *
-runner_by_head(const MigrationFile *file)
+runner_by_names(const History *history, const char **why)
 {
-	FILE *stream = file->layout.is_code ? NULL : fopen(file->path, PG_BINARY_R);
-	char head[HEAD_BYTES];
-	int length;
+	for (const Runner *runner = runners; runner < plain_runner; runner++)
+	{
+		int matching = 0;
+		int others = 0;
 
-	if (stream == NULL)
-		return NULL;
-	length = (int) fread(head, 1, sizeof(head), stream);
-	fclose(stream);
-	return runner_of_markers(head, length, EVIDENCE_STRONG);
+		for (int i = 0; i < history->files.count; i++)
+		{
+			const MigrationPath *file =
+				&((MigrationFile *) history->files.items[i])->layout;
+
+			if (file->role == PATH_OTHER || file->role == PATH_DOWN ||
+				file->is_code)
+				continue;
+			matching += file->runner == runner;
+			others += file->runner != runner;
+		}
+		*why = runner->folder ? "of the folder's path" : "of the files' names";
+		if (matching > 0 && matching >= others)
+			return runner;
+	}
+	*why = "no name or marker shows another; --runner can name one";
+	return plain_runner;
 }
 
-/* Return the version of Prisma that a package.json asks for, or NULL. */
-static const char *
-prisma_version_in(const char *path)
+/*
+ * Return the runner whose markers the newest file with any has, or NULL.  The
+ * newest tells best, if the team has changed runners.
+ */
+static const Runner *
+runner_by_markers(const History *history, Evidence evidence, const char **why)
 {
-	static const char *const lists[] = {"devDependencies", "dependencies"};
-	const char *name = path_shown(path);
-	const Json *package = json_parse(read_text(path, name), name);
-
-	for (int i = 0; package->kind == JSON_OBJECT && i < lengthof(lists); i++)
+	for (int i = history->files.count - 1; i >= 0; i--)
 	{
-		const Json *list = json_get(package, lists[i]);
-		const Json *range =
-			list && list->kind == JSON_OBJECT ? json_get(list, "prisma") : NULL;
+		const MigrationFile *file = history->files.items[i];
+		const char *head = file_head(file);
+		const Runner *runner =
+			runner_of_markers(head, (int) strlen(head), evidence);
 
-		if (range && range->kind == JSON_STRING)
-			return range->text + strspn(range->text, "^~>= v");
+		/* Liquibase alone has no use for a version in the name. */
+		if (runner == NULL || runner == runner_named("pg_dump") ||
+			(file->layout.version == NULL &&
+			 runner != runner_named("Liquibase")))
+			continue;
+		*why = psprintf("of the markers in %s", file->name);
+		return runner;
 	}
 	return NULL;
 }
 
-/*
- * Does the project use a Prisma that sends statements separately?  The nearest
- * package.json that names Prisma gives the version.
+/* Drizzle 1.0 names its files as Prisma does, but keeps a snapshot beside each.
  */
 static bool
-has_splitting_prisma(const char *folder)
+has_drizzle_snapshots(const History *history)
 {
-	for (; strcmp(folder, "/") != 0; folder = path_folder(folder))
+	for (int i = 0; i < history->files.count; i++)
 	{
-		const char *path = path_join(folder, "package.json");
-		const char *version =
-			access(path, R_OK) == 0 ? prisma_version_in(path) : NULL;
+		const MigrationFile *file = history->files.items[i];
 
-		if (version != NULL)
-			return compare_version_numbers(
-					   version, (int) strspn(version, "0123456789."),
-					   PRISMA_SPLITS, strlen(PRISMA_SPLITS)) >= 0;
+		if (access(path_join(path_folder(file->path), "snapshot.json"), F_OK) ==
+			0)
+			return true;
 	}
 	return false;
 }
 
-/* Do other runners name their files in the same way? */
+/* Is the folder in a Rust crate that uses sqlx, whose files need no marker? */
 static bool
-has_common_names(const Runner *runner)
+is_in_sqlx_crate(const char *folder, const char **why)
 {
-	return runner == plain_runner || runner == runner_named("golang-migrate") ||
-		   runner == runner_named("Prisma");
+	for (; strcmp(folder, "/") != 0; folder = path_folder(folder))
+	{
+		const char *path = path_join(folder, "Cargo.toml");
+
+		if (access(path, R_OK) == 0)
+		{
+			const char *text = read_text(path, path_shown(path));
+
+			if (!text_mentions(text, "sqlx") || text_mentions(text, "refinery"))
+				return false;
+			*why = psprintf("%s names it", path_shown(path));
+			return true;
+		}
+		if (access(path_join(folder, ".git"), F_OK) == 0)
+			break;
+	}
+	return false;
+}
+
+/* Tell apart the runners that name their files as "named" does. */
+static const Runner *
+runner_among_alike(const History *history, const Runner *named,
+				   const char **why)
+{
+	const Runner *marked = runner_by_markers(history, EVIDENCE_STRONG, why);
+	bool has_folders = named == runner_named("Prisma");
+
+	if (has_folders && marked == runner_named("Drizzle"))
+		return runner_named("Drizzle-1.0");
+	if (marked != NULL)
+		return marked;
+	if (has_folders && has_drizzle_snapshots(history))
+	{
+		*why = "a migration has snapshot.json beside it";
+		return runner_named("Drizzle-1.0");
+	}
+	if (has_folders)
+		return prisma_of(history->folder, why);
+	if (named == plain_runner &&
+		(marked = runner_by_markers(history, EVIDENCE_WEAK, why)) != NULL)
+		return marked;
+	return is_in_sqlx_crate(history->folder, why) ? runner_named("sqlx")
+												  : named;
 }
 
 const Runner *
-detect_runner(const History *history)
+detect_runner(const History *history, const char **why)
 {
-	const Runner *found = runner_by_sign(history->folder);
-	bool is_prisma = false;
+	const Runner *runner = runner_by_sign(history->folder, why);
 
-	/* The newest file tells best, if the team has changed runners. */
-	for (int i = history->files.count - 1; i >= 0 && found == NULL; i--)
-	{
-		const MigrationFile *file = history->files.items[i];
-
-		is_prisma |= file->layout.runner == runner_named("Prisma");
-		if (file->layout.version && has_common_names(file->layout.runner))
-			found = runner_by_head(file);
-	}
-	if (found == NULL && is_prisma && has_splitting_prisma(history->folder))
-		return runner_named("Prisma-7.4");
-	return found;
+	if (runner != NULL)
+		return runner;
+	runner = runner_by_names(history, why);
+	if (runner == plain_runner || runner == runner_named("golang-migrate") ||
+		runner == runner_named("Prisma"))
+		return runner_among_alike(history, runner, why);
+	return runner;
 }

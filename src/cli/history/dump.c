@@ -12,6 +12,7 @@
 
 #define DUMP_HEADER "-- PostgreSQL database dump"
 #define DUMP_TRAILER DUMP_HEADER " complete"
+#define DUMP_SETTING "SET check_function_bodies = "
 #define DUMP_ERROR "pg_dump: error: "
 
 /* Skip white space, comments and psql's commands. */
@@ -40,9 +41,10 @@ read_dump(const char *path)
 	const char *header = strstr(file->text, DUMP_HEADER);
 
 	if (first[0] == '\0')
-		fail("%s: the schema is empty\n"
-			 "Did pg_dump fail? For a new database, leave out --schema.",
-			 file->name);
+		fail(
+			"%s: the schema is empty\n"
+			"Did the command that wrote it fail? For a new database, leave out --schema.",
+			file->name);
 	if (strncmp(first, DUMP_ERROR, strlen(DUMP_ERROR)) == 0)
 		fail("%s: the schema is an error message: %.*s", file->name,
 			 (int) strcspn(first, "\r\n"), first);
@@ -50,5 +52,8 @@ read_dump(const char *path)
 		warn("\"%s\" lacks pg_dump's last lines, so it may be cut short",
 			 file->name);
 	file->is_schema = true;
+	file->is_dump = strstr(file->text, DUMP_SETTING) != NULL;
+	if (file->is_dump)
+		file->transaction = "off";
 	return file;
 }

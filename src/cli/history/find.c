@@ -18,9 +18,11 @@
 #include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
+#include "cli/base/words.h"
 #include "cli/history/detect.h"
 #include "cli/history/find.h"
 #include "cli/history/folder.h"
+#include "cli/history/journal.h"
 #include "cli/history/sqitch.h"
 
 #define STDIN_NAME "<stdin>"
@@ -67,7 +69,8 @@ ask_for(Array *histories, MigrationFile *file, bool by_name)
 
 	if (plan != NULL)
 		history = history_of(histories, sqitch_folder(plan));
-	else if (by_name && file->layout.role == PATH_OTHER)
+	else if (by_name && file->layout.role == PATH_OTHER &&
+			 !file->layout.own_folder)
 		history = history_of(histories, NULL);
 	else
 		history = history_of(histories, history_folder(file));
@@ -141,7 +144,9 @@ ask_for_path(Array *histories, const char *typed, const Search *search)
 	else if (search->takes_all)
 		ask_for(histories, migration_file(path_absolute(typed), typed), false);
 	else if (search->skip_others && is_other_kind(typed))
-		warn("skipping \"%s\", which is not named as a SQL file", typed);
+		warn_about("not SQL", typed,
+				   psprintf("skipping \"%s\", which is not named as a SQL file",
+							typed));
 	else
 		ask_for(histories, migration_file(path_absolute(typed), typed), true);
 }
@@ -247,24 +252,6 @@ pair_down_files(const Array *forward, const Array *downs)
 	}
 }
 
-static void
-warn_of_shared_versions(const Array *files)
-{
-	for (int i = 1; i < files->count; i++)
-	{
-		const MigrationFile *a = files->items[i - 1];
-		const MigrationFile *b = files->items[i];
-
-		if ((a->asked_for || b->asked_for) && a->layout.version &&
-			b->layout.version && a->layout.role == b->layout.role &&
-			!a->layout.is_code && !b->layout.is_code &&
-			runner_compare_versions(&a->layout, &b->layout) == 0)
-			warn("\"%s\" and \"%s\" have the same version, and are read in "
-				 "that order",
-				 a->name, b->name);
-	}
-}
-
 /* Set each file's era.  Every baseline but a first file starts a new one. */
 static void
 number_eras(const Array *files)
@@ -278,18 +265,25 @@ number_eras(const Array *files)
 	}
 }
 
-/* Sort a folder's files as their runner does.  "runner" may be NULL. */
+/* Find a folder's runner, unless it is given, and sort the files as it does. */
 static void
 sort_for_runner(History *history, const Runner *runner)
 {
 	array_sort(&history->files, compare_files);
-	if (runner == NULL && (runner = detect_runner(history)) == NULL)
-		return;
+	history->why = "the option \"runner\" says so";
+	history->runner = runner ? runner : detect_runner(history, &history->why);
 	for (int i = 0; i < history->files.count; i++)
 	{
 		MigrationFile *file = history->files.items[i];
 
-		file->runner = file->layout.runner = runner;
+		history_adopt(history, file);
+
+		/* An Atlas checkpoint restates the files before it, as a baseline does.
+		 */
+		if (history->runner == runner_named("Atlas") &&
+			text_match(file_head(file), "^(--[^\n]*\n)*-- ?atlas:checkpoint") !=
+				NULL)
+			file->layout.role = PATH_BASELINE;
 	}
 	array_sort(&history->files, compare_files);
 }
@@ -322,8 +316,8 @@ complete_history(History *history, const Search *search)
 	/* With --run, the tool decides which files run, and in what order. */
 	if (search->takes_all)
 		return;
-	warn_of_shared_versions(&forward);
-	number_eras(&forward);
+	journal_apply(history);
+	number_eras(&history->files);
 }
 
 /*

@@ -50,6 +50,8 @@ is_loop(const Level *level)
 static bool
 is_within_reach(const Level *level, const char *name, Reach reach)
 {
+	if (reach == REACH_OWN_FILES)
+		return false;
 	if (reach != REACH_HISTORY)
 		return strcmp(name, "node_modules") != 0 &&
 			   strcmp(name, "site-packages") != 0 &&
@@ -68,8 +70,8 @@ list_entry(const Level *parent, const char *name, Reach reach, Array *found)
 	/* List a dangling link too, so that reading it reports the error. */
 	if (stat(entry.path, &entry.status) != 0 || S_ISREG(entry.status.st_mode))
 	{
-		if (reach == REACH_ANY_FILE || has_extension(name, ".sql") ||
-			runner_classify(entry.path).is_code)
+		if (reach == REACH_ANY_FILE || reach == REACH_OWN_FILES ||
+			has_extension(name, ".sql") || runner_classify(entry.path).is_code)
 			array_append(found, psprintf("%s%s", parent->prefix, name));
 	}
 	else if (S_ISDIR(entry.status.st_mode) &&

@@ -11,8 +11,8 @@ typedef enum Reach
 {
 	REACH_HISTORY, /* only subfolders whose names start with a digit */
 	REACH_ALL,
-	REACH_ANY_FILE /* all subfolders, and files of every kind */
-
+	REACH_ANY_FILE, /* all subfolders, and files of every kind */
+	REACH_OWN_FILES /* no subfolder, but files of every kind */
 } Reach;
 
 /* List the files' paths relative to the folder, sorted. */

@@ -6,18 +6,24 @@
  * what has been staged or committed since.  We do not use git's rename
  * detection, because a runner identifies a migration by its version, not by its
  * content.
+ *
+ * The revision may be ahead of this branch, as the tip of main is.  A
+ *difference is then this branch's doing only if the file also differs from the
+ *merge base.
  */
 #include "postgres_fe.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/base/program.h"
 #include "cli/history/git.h"
+#include "cli/history/identity.h"
 
-#define MAX_ARGUMENTS 16
+#define MAX_ARGUMENTS 20
 
 /* A file of the revision that has since been changed or deleted */
 typedef struct ChangedFile
@@ -36,15 +42,19 @@ struct Revision
 	const char *prefix; /* from there to the folder; empty or ends with "/" */
 	Array paths;		/* the revision's files in the folder, sorted */
 	Array changes;		/* ChangedFiles, from the whole repository */
+
+	/* Set by read_own_changes() */
+	const char *base; /* the merge base with HEAD; empty if git finds none */
+	Array own;		  /* the paths that differ from it, sorted */
 };
 
 /* Run git in a folder.  "arguments" ends with NULL. */
 static ProgramOutput
 try_git(const char *folder, const char *const *arguments)
 {
-	const char *argv[MAX_ARGUMENTS] = {
-		"git", "-C", folder, "--literal-pathspecs", "--no-optional-locks"};
-	int count = 5;
+	const char *argv[MAX_ARGUMENTS] = {"git", "-C", folder,
+									   "--no-optional-locks"};
+	int count = 4;
 
 	/*
 	 * A git hook sets these relative to the top folder, and we run elsewhere.
@@ -56,6 +66,12 @@ try_git(const char *folder, const char *const *arguments)
 	while (*arguments)
 		argv[count++] = *arguments++;
 	return program_output(argv);
+}
+
+bool
+git_succeeds(const char *folder, const char *const *arguments)
+{
+	return try_git(folder, arguments).succeeded;
 }
 
 /* Like try_git(), but return the output, and exit if git fails. */
@@ -98,18 +114,48 @@ resolve(const Revision *revision)
 	return chomp(output.text);
 }
 
-/* List the commit's files in and below the folder, in revision->paths. */
-static void
-read_paths(Revision *revision, const char *commit)
+/* Run a git command that lists paths with -z, and return them sorted. */
+static Array
+git_paths(const char *folder, const char *const *arguments)
 {
-	const char *arguments[] = {"ls-tree",	  "-r",	  "-z", "--name-only",
-							   "--full-name", commit, NULL};
-	StringInfoData list = git(revision->folder, arguments);
+	StringInfoData list = git(folder, arguments);
+	Array paths = {0};
 
 	for (char *path = list.data; path < list.data + list.len;
 		 path += strlen(path) + 1)
-		array_append(&revision->paths, path);
-	array_sort(&revision->paths, pg_qsort_strcmp);
+		array_append(&paths, path);
+	array_sort(&paths, pg_qsort_strcmp);
+	return paths;
+}
+
+/* Find the merge base, and what differs from it.  Without one, HEAD must do. */
+static void
+read_own_changes(Revision *revision)
+{
+	const char *merge_base[] = {"merge-base", revision->commit, "HEAD", NULL};
+	const char *diff[] = {"diff", "--name-only", "-z", "--no-renames",
+						  "HEAD", "--",			 NULL};
+
+	revision->base = chomp(try_git(revision->top, merge_base).text);
+	if (*revision->base != '\0')
+		diff[4] = revision->base;
+	revision->own = git_paths(revision->top, diff);
+}
+
+/* Has this branch changed or deleted a file, and not only the revision? */
+static bool
+is_own_change(Revision *revision, const char *path)
+{
+	if (revision->base == NULL)
+		read_own_changes(revision);
+	if (array_search(&revision->own, path, pg_qsort_strcmp) != NULL)
+		return true;
+	if (*revision->base == '\0')
+		warn(
+			"git finds no commit that \"%s\" and HEAD share, so a deleted migration may go unreported\n"
+			"In a shallow clone, fetch more of the history.",
+			revision->name);
+	return false;
 }
 
 /*
@@ -152,7 +198,11 @@ revision_open(const char *name, const char *folder)
 	revision->commit = resolve(revision);
 	if (revision->commit != NULL)
 	{
-		read_paths(revision, revision->commit);
+		const char *list[] = {"ls-tree",	 "-r",			"-z",
+							  "--name-only", "--full-name", revision->commit,
+							  NULL};
+
+		revision->paths = git_paths(folder, list);
 		read_changes(revision, revision->commit);
 	}
 	return revision;
@@ -176,12 +226,15 @@ revision_of(Revisions *revisions, const char *folder)
 }
 
 /*
- * Are two paths the same migration, whose folder moved or whose title changed?
+ * Are two paths the same migration to a runner, though its folder has moved or
+ * its title has changed?
  */
 static bool
-is_same_migration(const MigrationPath *old, const MigrationPath *newer)
+is_same_migration(const Runner *runner, const MigrationPath *old,
+				  const MigrationPath *newer)
 {
-	if (old->role != newer->role || old->role == PATH_OTHER)
+	if (old->role != newer->role ||
+		(old->role == PATH_OTHER && runner != runner_named("Liquibase")))
 		return false;
 	if (strcmp(old->path + old->history_length,
 			   newer->path + newer->history_length) == 0)
@@ -189,7 +242,7 @@ is_same_migration(const MigrationPath *old, const MigrationPath *newer)
 	return old->version != NULL &&
 		   old->history_length == newer->history_length &&
 		   strncmp(old->path, newer->path, old->history_length) == 0 &&
-		   runner_compare_versions(old, newer) == 0;
+		   paths_equal(identity_of(runner, old), identity_of(runner, newer));
 }
 
 /* Return a file's text as a checkout would have it, or NULL if it is absent. */
@@ -224,16 +277,53 @@ revision_text(const Revision *revision, const char *path)
 							: NULL;
 }
 
-/* Is the file on disk the same as the revision's blob, or edited? */
-static Standing
-compare_contents(const Revision *revision, const ChangedFile *change,
-				 const char *path)
+bool
+revision_has_deleted(Revision *revision, const char *path)
+{
+	return access(path, F_OK) != 0 &&
+		   is_own_change(revision, path_from_top(revision, path));
+}
+
+/* Is the file on disk the same as the revision's blob? */
+static bool
+has_blob(const Revision *revision, const ChangedFile *change, const char *path)
 {
 	const char *arguments[] = {"hash-object", "--", path, NULL};
 
-	if (strcmp(chomp(git(revision->top, arguments)), change->blob) == 0)
+	return access(path_join(revision->top, path), F_OK) == 0 &&
+		   strcmp(chomp(git(revision->top, arguments)), change->blob) == 0;
+}
+
+/*
+ * Has either side renamed a file to or from this path?  If not, the two sides
+ * have each added a file, and only happen to share its version.
+ */
+static bool
+is_renamed(Revision *revision, const ChangedFile *change, const char *path)
+{
+	if (has_blob(revision, change, path) ||
+		is_own_change(revision, change->layout.path))
+		return true;
+	return git_succeeds(revision->top,
+						(const char *[]){
+							"cat-file", "-e",
+							psprintf("%s:%s", revision->base, path), NULL}) &&
+		   *revision->base != '\0';
+}
+
+/* Is the file on disk as it was deployed, or has this branch edited it? */
+static Standing
+compare_contents(Revision *revision, const ChangedFile *change,
+				 const char *path)
+{
+	if (has_blob(revision, change, path))
 		return STANDING_DEPLOYED;
-	return STANDING_EDITED;
+	if (revision->base == NULL)
+		read_own_changes(revision);
+	return *revision->base == '\0' ||
+				   is_own_change(revision, change->layout.path)
+			   ? STANDING_EDITED
+			   : STANDING_DEPLOYED;
 }
 
 /* Is an editor's buffer the same as the revision's file, or edited? */
@@ -245,9 +335,9 @@ compare_buffer(const Revision *revision, const char *old_path, const char *text)
 	return old && strcmp(old, text) == 0 ? STANDING_DEPLOYED : STANDING_EDITED;
 }
 
-/* Is a file new, deployed or edited?  A renamed file keeps its standing. */
+/* A renamed file keeps its standing, if its runner still knows it. */
 Standing
-revision_standing(Revision *revision, const MigrationFile *file)
+revision_standing(Revision *revision, MigrationFile *file)
 {
 	const char *path = path_from_top(revision, file->path);
 	MigrationPath layout = runner_classify(path);
@@ -257,10 +347,16 @@ revision_standing(Revision *revision, const MigrationFile *file)
 	{
 		ChangedFile *change = revision->changes.items[i];
 
-		if (existed
-				? strcmp(change->layout.path, path) == 0
-				: change->gone && is_same_migration(&change->layout, &layout))
+		if (existed ? strcmp(change->layout.path, path) == 0
+					: change->gone &&
+						  is_same_migration(file->layout.runner,
+											&change->layout, &layout) &&
+						  is_renamed(revision, change, path))
 		{
+			if (!existed &&
+				!paths_equal(path_name(path), path_name(change->layout.path)) &&
+				is_own_change(revision, change->layout.path))
+				file->old_name = valid_utf8(change->layout.path);
 			change->gone = false;
 			return file->is_buffer
 					   ? compare_buffer(revision, change->layout.path,
@@ -274,31 +370,45 @@ revision_standing(Revision *revision, const MigrationFile *file)
 						   : STANDING_DEPLOYED;
 }
 
-/* Is a path from the top that of an up migration of the revision's folder? */
-static bool
-was_in_history(const Revision *revision, const char *path)
+/* Return the file of a path from the top, if it was a migration of the folder.
+ */
+static MigrationFile *
+former_migration(const Revision *revision, const char *path)
 {
 	size_t length = strlen(revision->prefix);
-	const MigrationFile *file;
+	const char *absolute =
+		path_join(revision->folder, path + Min(length, strlen(path)));
+	MigrationFile *file;
 
 	if (strncmp(path, revision->prefix, length) != 0)
-		return false;
-	file = migration_file(path_join(revision->folder, path + length), path);
+		return NULL;
+	file = migration_file(absolute, path_shown(absolute));
 	return file->layout.role == PATH_UP &&
-		   strcmp(history_folder(file), revision->folder) == 0;
+				   strcmp(history_folder(file), revision->folder) == 0
+			   ? file
+			   : NULL;
 }
 
-void
-revision_warn_of_missing(const Revision *revision)
+/* One that this branch never had is deployed, and not deleted. */
+Array
+revision_absent(Revision *revision)
 {
+	Array absent = {0};
+
 	for (int i = 0; i < revision->changes.count; i++)
 	{
 		const ChangedFile *change = revision->changes.items[i];
-		const MigrationPath *old = &change->layout;
+		const char *path = change->layout.path;
+		MigrationFile *file =
+			change->gone ? former_migration(revision, path) : NULL;
+		const char *text = file ? text_at(revision, path) : NULL;
 
-		if (change->gone && was_in_history(revision, old->path))
-			warn("\"%s\" is in revision \"%s\" but not on disk, so what it did "
-				 "is unknown",
-				 old->path, revision->name);
+		if (text == NULL)
+			continue;
+		file->text = valid_utf8(text);
+		file->standing = is_own_change(revision, path) ? STANDING_DELETED
+													   : STANDING_DEPLOYED;
+		array_append(&absent, file);
 	}
+	return absent;
 }

@@ -7,13 +7,6 @@
 
 #include "cli/history/history.h"
 
-typedef enum Standing
-{
-	STANDING_NEW,
-	STANDING_DEPLOYED,
-	STANDING_EDITED /* deployed, and changed since */
-} Standing;
-
 typedef struct Revision Revision;
 
 /* One revision, and its comparisons with the folders that were asked about */
@@ -26,16 +19,23 @@ typedef struct Revisions
 /* Compare a folder, including its subfolders, with the revision. */
 extern Revision *revision_of(Revisions *revisions, const char *folder);
 
-extern Standing revision_standing(Revision *revision,
-								  const MigrationFile *file);
+/* Is a file new, deployed or edited?  This also sets its old_name. */
+extern Standing revision_standing(Revision *revision, MigrationFile *file);
+
+/* Has this branch deleted a file of the folder since it left the revision? */
+extern bool revision_has_deleted(Revision *revision, const char *path);
 
 /* The revision's text of a file in the folder or beside it, or NULL */
 extern char *revision_text(const Revision *revision, const char *path);
 
 /*
- * Warn of the revision's migrations that are no longer on disk.  First call
- * revision_standing() for every file of the folder.
+ * Return the revision's migrations that are not on disk, as MigrationFiles with
+ * their text.  First call revision_standing() for every file of the folder.
  */
-extern void revision_warn_of_missing(const Revision *revision);
+extern Array revision_absent(Revision *revision);
+
+/* Run git in a folder, and return whether it succeeds.  "arguments" ends with
+ * NULL. */
+extern bool git_succeeds(const char *folder, const char *const *arguments);
 
 #endif /* IDEMKEY_CLI_GIT_H */

@@ -9,23 +9,45 @@
 #include "cli/base/json.h"
 #include "lint/source/runners.h"
 
+/* How a file compares with what is deployed.  If nothing says, it is new. */
+typedef enum Standing
+{
+	STANDING_NEW,
+	STANDING_DEPLOYED,
+	STANDING_EDITED, /* deployed, and changed since */
+	STANDING_DELETED /* deployed, and deleted since */
+} Standing;
+
 typedef struct MigrationFile
 {
 	const char *path; /* absolute; NULL for standard input */
 	const char *name; /* for reports: as it was typed, and valid UTF-8 */
 	MigrationPath layout;
-	const Runner *runner; /* of its folder, if its name does not show it */
+	const Runner *runner; /* of its folder, if that is known */
+	const char *when;	  /* its date in Drizzle's journal, or NULL */
 	const char *change;	  /* its name in a Sqitch plan or, with --run, in the
 							 version table; or NULL */
 	bool is_buffer; /* is its text from standard input, and not the disk? */
 	bool
 		is_schema; /* does it stand for what was there before the migrations? */
+	bool is_dump;  /* is it a schema that a program wrote? */
 	bool asked_for;
 	struct MigrationFile *down; /* the file that undoes it, or NULL */
 	int era;					/* number of baselines so far; see deploys.c */
 
-	/* Set by arrange_deploys() */
+	/* Set by standings_find() */
+	Standing standing;
 	bool before_start; /* is it among those that --start-after passes over? */
+	bool is_late;	   /* does the revision have a file that sorts after it? */
+	bool is_applied;   /* has the snapshot's schema had it? */
+	const char *old_name;	   /* if it was deployed under another, or NULL */
+	const char *deployed_text; /* of an edited Liquibase changelog, or NULL */
+
+	/* Set by faults_find() */
+	Array faults;	/* Observations */
+	int allowances; /* ALLOWS_LATE and the like */
+
+	/* Set by arrange_deploys() */
 	FileRole role;
 	int deploy;
 	bool edited;   /* changed since it was deployed? */
@@ -47,13 +69,21 @@ typedef struct MigrationFile
 
 typedef struct History
 {
-	const char *folder; /* NULL for files that were listed by name */
-	const char *plan;	/* the path of Sqitch's plan, or NULL */
-	Array files;		/* the forward MigrationFiles, in the order they run */
+	const char *folder;	  /* NULL for files that were listed by name */
+	const char *plan;	  /* the path of Sqitch's plan, or NULL */
+	const Runner *runner; /* NULL if there is no folder */
+	const char *why;	  /* a clause on how we know that */
+	const char
+		*missing;	  /* something that the runner needs and lacks, or NULL */
+	bool is_recorded; /* is it from --run? */
+	Array files;	  /* the forward MigrationFiles, in the order they run */
 } History;
 
 extern MigrationFile *migration_file(const char *path, const char *name);
 extern bool is_flyway_root(const char *folder);
+
+/* Give a file its history's runner, unless that is the plain one. */
+extern void history_adopt(const History *history, MigrationFile *file);
 
 /* Return the folder whose history a file belongs to. */
 extern const char *history_folder(const MigrationFile *file);

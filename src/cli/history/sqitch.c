@@ -162,9 +162,9 @@ planned_file(const Array *asked, const char *path, const PlannedChange *change,
 	return file;
 }
 
-/* Warn of each deploy script that was asked for but is not in the plan. */
+/* Append each deploy script that was asked for but is not in the plan. */
 static void
-warn_of_unplanned(const History *history, const Array *asked)
+add_unplanned(History *history, const Array *asked)
 {
 	Array planned = {0};
 
@@ -173,11 +173,16 @@ warn_of_unplanned(const History *history, const Array *asked)
 	array_sort(&planned, compare_paths);
 	for (int i = 0; i < asked->count; i++)
 	{
-		const MigrationFile *file = asked->items[i];
+		MigrationFile *file = asked->items[i];
 
-		if (path_below(history->folder, file->path) != file->path &&
-			array_search(&planned, file, compare_paths) == NULL)
-			warn("skipping \"%s\", which is not in " PLAN_NAME, file->name);
+		if (path_below(history->folder, file->path) == file->path ||
+			array_search(&planned, file, compare_paths) != NULL)
+			continue;
+		history_adopt(history, file);
+		file->layout.role = PATH_OTHER;
+		file->layout.version = NULL;
+		file->script = "";
+		array_append(&history->files, file);
 	}
 }
 
@@ -189,6 +194,8 @@ sqitch_complete(History *history)
 
 	array_sort(&asked, compare_paths);
 	history->files = (Array){0};
+	history->runner = runner_named("Sqitch");
+	history->why = "there is a " PLAN_NAME;
 	for (int i = 0; i < plan.changes.count; i++)
 	{
 		const PlannedChange *change = plan.changes.items[i];
@@ -201,7 +208,7 @@ sqitch_complete(History *history)
 			file->down = planned_file(&asked, revert, change, PATH_DOWN);
 		array_append(&history->files, file);
 	}
-	warn_of_unplanned(history, &asked);
+	add_unplanned(history, &asked);
 }
 
 /*
@@ -209,23 +216,31 @@ sqitch_complete(History *history)
  * cannot, because reworking a change renames the old script, and gives its name
  * to the new script.
  */
-Standing *
-sqitch_standings(Revision *revision, const History *history)
+void
+sqitch_compare(Revision *revision, History *history)
 {
-	char *old_text = revision_text(revision, history->plan);
-	Plan old = read_plan(old_text);
+	Plan old = read_plan(revision_text(revision, history->plan));
 	Plan plan = read_plan(read_text(history->plan, path_shown(history->plan)));
-	Standing *standings = pg_malloc(plan.changes.count * sizeof(Standing));
 
 	for (int i = 0; i < plan.changes.count; i++)
 	{
+		MigrationFile *file = history->files.items[i];
+
 		if (!array_search(&old.by_name, plan.changes.items[i], compare_changes))
-			standings[i] = STANDING_NEW;
-		else if (revision_standing(revision, history->files.items[i]) ==
-				 STANDING_EDITED)
-			standings[i] = STANDING_EDITED;
-		else
-			standings[i] = STANDING_DEPLOYED;
+			file->standing = STANDING_NEW;
+		else if (file->standing == STANDING_NEW)
+			file->standing = STANDING_DEPLOYED;
 	}
-	return standings;
+	for (int i = 0; i < old.changes.count; i++)
+	{
+		const PlannedChange *change = old.changes.items[i];
+		const char *script =
+			psprintf("%s/%s.sql", history->folder, change->name);
+
+		/* If this branch has never had the script, it is only behind. */
+		if (!array_search(&plan.by_name, change, compare_changes) &&
+			((change->earlier == 0 && access(script, F_OK) == 0) ||
+			 revision_has_deleted(revision, script)))
+			history->missing = psprintf("the deployed change %s", change->name);
+	}
 }

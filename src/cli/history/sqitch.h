@@ -16,7 +16,7 @@ extern const char *sqitch_folder(const char *plan);
 /* Replace the files that were asked for with all the scripts of the plan. */
 extern void sqitch_complete(History *history);
 
-/* Return a Standing for each of the history's files. */
-extern Standing *sqitch_standings(Revision *revision, const History *history);
+/* Correct the files' standings by the revision's plan. */
+extern void sqitch_compare(Revision *revision, History *history);
 
 #endif /* IDEMKEY_CLI_SQITCH_H */

@@ -21,6 +21,7 @@ typedef struct Crash
 	int commit;	   /* the last commit before the crash */
 	int statement; /* the statement that makes that commit */
 	ScriptRun rerun;
+	int differences; /* between the re-run's end and a clean run's */
 } Crash;
 
 /* End a run at the crash, and run it again from where its runner would. */
@@ -62,10 +63,24 @@ try_crash(Crash *crash)
 
 	differences = image_compare(expected, trials_take_image(crash->trials),
 								repeat_crash, crash);
+	crash->differences = differences.count;
 	return differences.count == 0
 			   ? NULL
 			   : psprintf("the re-run ends unlike a clean run:\n%s",
 						  differences_describe(&differences));
+}
+
+/* Say what kind of harm a crash has done.  "in_command" is as below. */
+static ObservationKind
+harm_of(const Crash *crash, const SentStatement *crashed, bool in_command)
+{
+	if (crash->rerun.error != NULL)
+		return in_command ? OBSERVED_STUCK_WITHIN : OBSERVED_STUCK;
+	if (!in_command)
+		return OBSERVED_DIVERGED;
+	return crash->differences == 1 && statement_has(crashed, TRAIT_PLAIN_INDEX)
+			   ? OBSERVED_KEPT_INVALID
+			   : OBSERVED_DIVERGED_WITHIN;
 }
 
 /*
@@ -87,11 +102,9 @@ observe_crash(const Crash *crash, bool within, const char *detail)
 
 	for (int i = 0; !is_stuck && !in_command && i < crash->statement; i++)
 		blame_add_line(&blame, script->statements[i].line);
-	observation = observe(
-		blame, TRIAL_CRASH,
-		is_stuck ? (in_command ? OBSERVED_STUCK_WITHIN : OBSERVED_STUCK)
-				 : (in_command ? OBSERVED_DIVERGED_WITHIN : OBSERVED_DIVERGED),
-		psprintf("After %s", detail));
+	observation =
+		observe(blame, TRIAL_CRASH, harm_of(crash, crashed, in_command),
+				psprintf("After %s", detail));
 	observation->line = crashed->line;
 	observation->detail = psprintf("after %s", detail);
 }

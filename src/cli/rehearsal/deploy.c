@@ -288,7 +288,10 @@ prepare_retry(DeployTrial *deploy, Trials *failed)
 	if (failed->needs_cluster)
 	{
 		for (int i = 0; i < deploy->scripts.count; i++)
+		{
 			deploy->files[i].up->file->observations = (Array){0};
+			deploy->files[i].down->file->observations = (Array){0};
+		}
 		deploy->tried = 0;
 		copies_reset(true);
 		return true;

@@ -29,32 +29,42 @@ run_down(Trials *trials)
 	return run;
 }
 
-/* Observe a down migration's error, which may be our doing. */
+/*
+ * Observe a down migration's error, which may be our doing.  "check" reports it
+ * in the down file.  "rehearse" lists it with the trials of the up file.
+ */
 static void
 observe_failure(Trials *trials, const ScriptRun *run)
 {
-	bool is_section = trials->down->file == trials->up->file;
+	MigrationFile *file = trials->down->file;
+	bool is_section = file == trials->up->file;
 	bool is_made_up =
 		trials->has_made_up_rows && error_depends_on_values(run->error);
-	const char *detail =
-		is_section
-			? run_failure(run)
-			: psprintf("%s, %s", trials->down->file->name, run_failure(run));
-	int line = is_section ? run_error_line(run) : 0;
+	const char *detail = is_section
+							 ? run_failure(run)
+							 : psprintf("%s, %s", file->name, run_failure(run));
+	ObservationKind kind = is_made_up ? OBSERVED_DATA_ERROR : OBSERVED_ERROR;
+	const char *message =
+		psprintf("The down migration fails%s: %s",
+				 is_made_up ? " on some rows" : "", run->error->text);
+	Observation *observation;
 
 	if (error_is(run->error, LEFT_THE_SERVER))
-		trials_observe(trials, TRIAL_DOWN, OBSERVED_UNTRIED, line,
-					   psprintf("The down migration was stopped: %s", detail))
-			->detail = detail;
+	{
+		kind = OBSERVED_UNTRIED;
+		message =
+			psprintf("The down migration was stopped: %s", run->error->text);
+	}
 	else if (gaps_may_cause(run->error, run_failed_statement(run)->names))
-		trials_observe(trials, TRIAL_DOWN, OBSERVED_INCONCLUSIVE, line,
-					   psprintf("%s\nA stand-in may be the cause.", detail));
-	else
-		trials_observe(trials, TRIAL_DOWN,
-					   is_made_up ? OBSERVED_DATA_ERROR : OBSERVED_ERROR, line,
-					   psprintf("The down migration fails%s: %s",
-								is_made_up ? " on some rows" : "", detail))
-			->detail = detail;
+	{
+		kind = OBSERVED_INCONCLUSIVE;
+		message = detail = psprintf("%s\nA stand-in may be the cause.", detail);
+	}
+	observation = observe(blame_line(trials->is_check ? file : trials->up->file,
+									 run_error_line(run)),
+						  TRIAL_DOWN, kind, message);
+	observation->detail = detail;
+	observation->down_file = file->name;
 }
 
 void

@@ -11,13 +11,29 @@
 Array gaps;
 
 bool
-gaps_note(GapKind kind, const char *names, const char *warning)
+gaps_note_aloud(GapKind kind, const char *names, const char *subject,
+				const char *warning)
 {
 	Gap *gap = pg_malloc(sizeof(Gap));
 
-	*gap = (Gap){kind, names, warning};
+	*gap = (Gap){kind, names, subject, warning};
 	array_append(&gaps, gap);
 	return true;
+}
+
+bool
+gaps_note(GapKind kind, const char *names)
+{
+	return gaps_note_aloud(kind, names, NULL, NULL);
+}
+
+bool
+gaps_note_stand_in(GapKind kind, const char *names, const char *subject)
+{
+	return gaps_note_aloud(
+		kind, names, subject,
+		psprintf("a stand-in %swas used for %s",
+				 kind == GAP_TYPE ? "that takes any text " : "", subject));
 }
 
 bool
@@ -37,8 +53,9 @@ gaps_have(GapKind kind, const char *names)
 void
 gaps_note_code(const MigrationFile *file)
 {
-	gaps_note(
+	gaps_note_aloud(
 		GAP_CODE, file->text ? file->text : read_text(file->path, file->name),
+		file->name,
 		psprintf("\"%s\" is not SQL, so what it does is left out", file->name));
 }
 
@@ -50,6 +67,7 @@ gaps_report(void)
 		const Gap *each = gaps.items[i];
 
 		if (each->warning != NULL)
-			warn("%s", each->warning);
+			warn_about(psprintf("gap %d", Max(each->kind, GAP_SCHEMA)),
+					   each->subject, each->warning);
 	}
 }

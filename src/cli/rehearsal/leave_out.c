@@ -108,6 +108,10 @@ may_cause(const Gap *gap, const ServerError *error, const char *statement)
 			 */
 			return error_is(error, "08 2F003") ||
 				   (error_is(error, UNDEFINED_TABLE) && *gap->names != '\0');
+		case GAP_REMOVAL:
+			return error_is(error, DUPLICATES " 42701") &&
+				   text_mentions(gap->names, text_match(error->message,
+														"^[^\"]*\"?([^\"]*)"));
 		case GAP_CODE:
 		case GAP_FILE:
 		case GAP_STATEMENT:
@@ -175,11 +179,11 @@ leave_out_rest(const ScriptRun *run)
 						  "was left out with the rest of its file, since it %s",
 						  why)
 					: "";
-			gaps_note(GAP_FILE, statement->names, NULL);
+			gaps_note(GAP_FILE, statement->names);
 		}
 	}
-	return gaps_note(
-		GAP_FILE, "",
+	return gaps_note_aloud(
+		GAP_FILE, "", run->script->file->name,
 		psprintf("%s was left out, since it %s", run->script->file->name, why));
 }
 
@@ -206,14 +210,15 @@ leave_out_for_network(const ScriptRun *run)
 		{
 			statement->left_out = why;
 			statement->needs_network = true;
-			any = gaps_note(GAP_STATEMENT, statement->names, NULL);
+			any = gaps_note(GAP_STATEMENT, statement->names);
 		}
 	}
 	return any &&
-		   gaps_note(GAP_SERVER,
-					 statement_has(failed, TRAIT_IMPORTS) ? failed->names : "",
-					 psprintf("%s:%d: the statement %s",
-							  run->script->file->name, failed->line, why));
+		   gaps_note_aloud(
+			   GAP_SERVER,
+			   statement_has(failed, TRAIT_IMPORTS) ? failed->names : "",
+			   run_error_place(run),
+			   psprintf("%s: the statement %s", run_error_place(run), why));
 }
 
 bool
@@ -236,8 +241,8 @@ provide_or_leave_out(const ScriptRun *run)
 	{
 		statement->left_out = psprintf(
 			"was left out, since extension \"%s\" is not installed", extension);
-		gaps_note(
-			GAP_EXTENSION, extension,
+		gaps_note_aloud(
+			GAP_EXTENSION, extension, psprintf("\"%s\"", extension),
 			psprintf(
 				"extension \"%s\" is not installed, so what needs it was faked or left out",
 				extension));
@@ -248,11 +253,11 @@ provide_or_leave_out(const ScriptRun *run)
 					 run->error->message);
 	else
 		return false;
-	return gaps_note(GAP_STATEMENT, statement->names,
-					 extension || run->script->file->reported ||
-							 error_is(run->error, DUPLICATES)
-						 ? NULL
-						 : psprintf("%s:%d: the statement %s",
-									run->script->file->name, statement->line,
-									statement->left_out));
+	if (extension || run->script->file->reported ||
+		error_is(run->error, DUPLICATES))
+		return gaps_note(GAP_STATEMENT, statement->names);
+	return gaps_note_aloud(GAP_STATEMENT, statement->names,
+						   run_error_place(run),
+						   psprintf("%s: the statement %s",
+									run_error_place(run), statement->left_out));
 }

@@ -131,8 +131,11 @@ placeholders_stand_in(const ScriptRun *run, const Array *scripts)
 		!is_used_as_name(run->script, placeholder.dummy))
 		return false;
 	name = psprintf(NAME_PREFIX "%d", ++count);
-	warn("%s has no value, so \"%s\" stands in for it; --var can give one",
-		 placeholder.spelling, name);
+	warn_about(
+		"placeholder", placeholder.spelling,
+		psprintf(
+			"%s has no value, so \"%s\" stands in for it; --var can give one",
+			placeholder.spelling, name));
 
 	for (int i = 0; i < scripts->count; i++)
 	{

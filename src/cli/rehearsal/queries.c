@@ -18,7 +18,6 @@
 #define MISSING_NAMES UNDEFINED_COLUMN " " UNDEFINED_TABLE
 #define TEXT_OID 25
 #define MOST_PARAMETERS 65535
-#define MOST_WARNINGS 5
 #define MOST_BYTES_SHOWN 120
 
 struct Preparation
@@ -255,17 +254,15 @@ queries_retry(PGconn *session, const Array *queries, Preparation *before,
 void
 queries_warn(const Array *queries, const Preparation *before)
 {
-	int count = 0;
-
 	for (int i = 0; i < queries->count; i++)
 	{
-		if (before[i].error != NULL && count++ < MOST_WARNINGS)
-			warn(
-				"the query at %s was not checked, since it could not be prepared before the deploy: %s",
-				((AppQuery *) queries->items[i])->place,
-				before[i].error->message);
+		const char *place = ((AppQuery *) queries->items[i])->place;
+
+		if (before[i].error != NULL)
+			warn_about(
+				"query", place,
+				psprintf(
+					"the query at %s was not checked, since it could not be prepared before the deploy: %s",
+					place, before[i].error->message));
 	}
-	if (count > MOST_WARNINGS)
-		warn("the same goes for %d more of the %d queries",
-			 count - MOST_WARNINGS, queries->count);
 }

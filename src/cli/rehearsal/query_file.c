@@ -7,25 +7,22 @@
  */
 #include "postgres_fe.h"
 
-#include "common/string.h"
-
+#include "cli/base/csv.h"
 #include "cli/base/message.h"
 #include "cli/base/query.h"
-#include "cli/base/words.h"
+#include "cli/history/folder.h"
 #include "cli/rehearsal/query_file.h"
-
-#define NAME_CHARACTERS                                                        \
-	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /*
  * pg_stat_statements puts $n in place of every constant, even where the grammar
  * allows no parameter.  We rewrite the two such places that are common.
  */
 static const char select_query[] =
-	"SELECT n, s.query FROM (SELECT row_number() OVER (), regexp_replace(regexp_replace(query,"
+	"SELECT n, s.query FROM (SELECT n, regexp_replace(regexp_replace(query,"
 	" '\\m(date|interval|timestamp|timestamptz|time)\\s+(\\$\\d+)', '\\2::\\1', 'gi'),"
 	" '\\mextract\\s*\\(\\s*(\\$\\d+)\\s+from\\M', 'pg_catalog.extract(\\1::text,', 'gi')"
-	" FROM pg_temp.export) AS e (n, text), idemkey.list_statements("
+	" FROM json_array_elements_text($1) WITH ORDINALITY AS export (query, n))"
+	" AS e (n, text), idemkey.list_statements("
 	"  jsonb_build_array(jsonb_build_object('name', 'query.sql', 'script', coalesce(text, ''))), '{}', false) AS s"
 	" WHERE s.query IS NOT NULL";
 
@@ -42,83 +39,33 @@ add_query(Array *queries, const char *place, const char *text)
 	array_append(queries, query);
 }
 
-/*
- * If the first line is a header with a column "query", return the definitions
- * of a table for its columns.  Otherwise return NULL.
- */
-static char *
-csv_columns(const char *text)
-{
-	char *header = pnstrdup(text, strcspn(text, "\r\n"));
-	StringInfoData columns;
-	bool has_query = false;
-
-	initStringInfo(&columns);
-	for (const char *field = header; field != NULL; field = strchr(field, ','))
-	{
-		bool is_query;
-
-		field += *field == ',';
-		is_query =
-			!has_query &&
-			(field[*field == '"'] == 'q' || field[*field == '"'] == 'Q') &&
-			text_mentions(pnstrdup(field, strcspn(field, ", ")), "query") &&
-			strchr(",\"", field[(*field == '"') + strlen("query")]) != NULL;
-		if (*field != '"' &&
-			strchr(",", field[strspn(field, NAME_CHARACTERS)]) == NULL)
-			return NULL;
-		appendStringInfo(&columns, "%s%s text", columns.len > 0 ? ", " : "",
-						 is_query ? "query"
-								  : psprintf("other_%d", columns.len));
-		has_query |= is_query;
-	}
-	return has_query ? columns.data : NULL;
-}
-
-/* Have the server read an export, into a table with these columns. */
+/* Have the server split each row of an export.  "rows" are their texts. */
 static void
-read_csv(Array *queries, PGconn *connection, const MigrationFile *file,
-		 const char *columns)
+read_export(Array *queries, PGconn *connection, const MigrationFile *file,
+			const Json *rows)
 {
-	int length = (int) strlen(file->text);
-	PGresult *result;
+	PGresult *result = database_query(connection, select_query,
+									  (const char *[]){json_text(rows), NULL});
 
-	while (length > 0 && strchr("\r\n", file->text[length - 1]) != NULL)
-		length--;
-	PQclear(
-		database_query(connection,
-					   psprintf("BEGIN; CREATE TEMP TABLE export (%s);"
-								"COPY export FROM STDIN (FORMAT csv, HEADER)",
-								columns),
-					   NULL));
-	PQputCopyData(connection, file->text, length);
-	PQputCopyEnd(connection, NULL);
-	result = PQgetResult(connection);
-	if (PQresultStatus(result) != PGRES_COMMAND_OK)
-		fail("%s: could not read the file as CSV: %s", file->name,
-			 PQerrorMessage(connection));
-
-	result = database_query(connection, select_query, NULL);
 	for (int row = 0; row < PQntuples(result); row++)
 		add_query(
 			queries,
 			psprintf("row %s of %s", PQgetvalue(result, row, 0), file->name),
 			result_text(result, row, 1));
-	PQclear(database_query(connection, "ROLLBACK", NULL));
 }
 
 Array
 query_file_read(PGconn *connection, const Flags *options, MigrationFile *file)
 {
-	const char *columns = csv_columns(file->text);
+	const Json *rows = csv_column(file->text, "query", file->name);
 	Array queries = {0};
 
-	if (columns != NULL)
-		read_csv(&queries, connection, file, columns);
-	else if (pg_str_endswith(file->name, ".csv") ||
-			 pg_str_endswith(file->name, ".tsv"))
+	if (rows != NULL)
+		read_export(&queries, connection, file, rows);
+	else if (has_extension(file->name, ".csv") ||
+			 has_extension(file->name, ".tsv"))
 		fail(
-			"%s: the first line is not a header, with commas, that has a column \"query\"\n"
+			"%s: the first line is not a header that has a column \"query\"\n"
 			"Export it with: \\copy (SELECT query FROM pg_stat_statements) TO 'queries.csv' CSV HEADER",
 			file->name);
 	else

@@ -149,7 +149,7 @@ run_statement(ScriptRun *run, PGconn *session)
 	const SentStatement *statement = &run->script->statements[run->reached];
 	StatementReport report = {0};
 
-	if (statement->unsendable != NULL)
+	if (statement->unsendable != NULL && statement->left_out == NULL)
 	{
 		run->error = error_of_text(statement->unsendable);
 		return;
@@ -353,6 +353,12 @@ int
 run_error_line(const ScriptRun *run)
 {
 	return run_failed_statement(run)->line;
+}
+
+char *
+run_error_place(const ScriptRun *run)
+{
+	return psprintf("%s:%d", run->script->file->name, run_error_line(run));
 }
 
 char *

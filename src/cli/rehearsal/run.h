@@ -78,6 +78,7 @@ extern bool run_needs_cluster(const ScriptRun *run);
 /* These describe the statement that failed. */
 extern SentStatement *run_failed_statement(const ScriptRun *run);
 extern int run_error_line(const ScriptRun *run);
+extern char *run_error_place(const ScriptRun *run); /* as FILE:LINE */
 extern char *run_failure(const ScriptRun *run);
 
 #endif /* IDEMKEY_CLI_RUN_H */

@@ -8,7 +8,7 @@
 #include "cli/base/progress.h"
 #include "cli/linter.h"
 #include "cli/rehearsal/deploy.h"
-#include "cli/rehearsal/leave_out.h"
+#include "cli/rehearsal/past.h"
 #include "cli/rehearsal/query_file.h"
 #include "cli/rehearsal/series.h"
 #include "cli/rehearsal/stage.h"
@@ -33,7 +33,8 @@ load_scripts(Rehearsal *rehearsal, PGconn *connection, const Array *series)
 		MigrationFile *file = series->items[i];
 		const SentScript *down = NULL;
 
-		if (file->layout.is_code || file->role == FILE_DOWN)
+		if (file->layout.is_code || file->role == FILE_DOWN ||
+			(file->script != NULL && *file->script == '\0'))
 			continue;
 		if (file->role == FILE_LINT && file->reported)
 		{
@@ -56,12 +57,7 @@ pg_noreturn static void
 fail_to_run(const ScriptRun *run, const char *what)
 {
 	gaps_report();
-	fail(
-		"could not %s: %s:%d: %s%s", what, run->script->file->name,
-		run_error_line(run), run->error->text,
-		run->script->file->is_schema
-			? "\nA dump must be of one database, from pg_dump without --create or --clean."
-			: "");
+	fail("could not %s: %s: %s", what, run_error_place(run), run->error->text);
 }
 
 /* Apply the next files that are not on trial. */
@@ -79,8 +75,7 @@ apply_past(Rehearsal *rehearsal)
 		ScriptRun run;
 
 		deploy_show(rehearsal, rehearsal->done, "load");
-		run = run_with_remedy(rehearsal->ups.items[rehearsal->done++],
-							  provide_or_leave_out, &session);
+		run = past_apply(rehearsal->ups.items[rehearsal->done++], &session);
 		if (run.error != NULL)
 			fail_to_run(&run, "build the schema to rehearse on");
 		if (run.script->file->is_schema)
@@ -91,16 +86,21 @@ apply_past(Rehearsal *rehearsal)
 }
 
 void
-stage_with_schema(PGconn *connection, const Flags *options,
-				  MigrationFile *schema)
+stage_with_schema(PGconn *connection, const Flags *options, const Past *past)
 {
 	Rehearsal *rehearsal = pg_malloc0(sizeof(Rehearsal));
+	MigrationFile *schema = past->schema;
 
 	if (schema != NULL)
 	{
+		/* The tool must find its notes, or it would run every file. */
+		if (past->snapshot != NULL)
+			schema->script = psprintf("%s\n%s", schema->text,
+									  snapshot_version_rows(past->snapshot));
 		array_append(&rehearsal->ups,
 					 script_load(connection, options, schema, false));
 		array_append(&rehearsal->downs, NULL);
+		schema->script = NULL;
 	}
 	run_set_time_limit(options->timeout);
 	stage_begin(connection);
@@ -209,7 +209,8 @@ rehearse_series(const Array *all_series, const Flags *options, Command command)
 		{
 			const MigrationFile *file = series->items[n];
 
-			if (file->layout.is_code && file->role != FILE_DOWN)
+			if (file->layout.is_code && file->role != FILE_DOWN &&
+				!file->is_applied)
 				gaps_note_code(file);
 		}
 		seed_fits_none &=

@@ -7,7 +7,7 @@
 
 #include "libpq-fe.h"
 
-#include "cli/history/history.h"
+#include "cli/history/standings.h"
 #include "cli/options.h"
 
 /* Rehearse each of a project's series, and give each file its Observations. */
@@ -19,6 +19,6 @@ extern void rehearse_series(const Array *all_series, const Flags *options,
  * NULL.  Pass stage_open()'s connection, which is closed.
  */
 extern void stage_with_schema(PGconn *connection, const Flags *options,
-							  MigrationFile *schema);
+							  const Past *past);
 
 #endif /* IDEMKEY_CLI_SERIES_H */

@@ -72,9 +72,8 @@ provide_entry(const char *name, const char *schema)
 				   create(schema,
 						  pnstrdup(commands, entry ? entry - commands
 												   : strlen(commands))) &&
-				   gaps_note(GAP_ENTRY, names,
-							 psprintf("a stand-in was used for %.*s",
-									  (int) strcspn(title, "\n"), title));
+				   gaps_note_stand_in(GAP_ENTRY, names,
+									  pnstrdup(title, strcspn(title, "\n")));
 		if (entry == NULL)
 			break;
 	}
@@ -89,8 +88,7 @@ provide_role(const char *name)
 		   (!gaps_have(GAP_ROLE, name) &&
 			create(NULL,
 				   psprintf("CREATE ROLE %s SUPERUSER", quoted_name(name))) &&
-			gaps_note(GAP_ROLE, name,
-					  psprintf("a stand-in was used for role \"%s\"", name)));
+			gaps_note_stand_in(GAP_ROLE, name, psprintf("role \"%s\"", name)));
 }
 
 /* Runners create the schema that a placeholder names.  It begins empty. */
@@ -101,8 +99,8 @@ provide_schema(const char *name)
 		return provide_entry(name, NULL);
 	return !gaps_have(GAP_SCHEMA, name) &&
 		   create(NULL, psprintf("CREATE SCHEMA %s", quoted_name(name))) &&
-		   gaps_note(GAP_SCHEMA, name,
-					 psprintf("a stand-in was used for schema \"%s\"", name));
+		   gaps_note_stand_in(GAP_SCHEMA, name,
+							  psprintf("schema \"%s\"", name));
 }
 
 /* Provide a type, if an extension that could have it is missing. */
@@ -120,11 +118,7 @@ provide_type(const char *name)
 						   psprintf("%s.%s",
 									quoted_name(schema ? schema : "pg_catalog"),
 									own))) &&
-		   gaps_note(
-			   GAP_TYPE, name,
-			   psprintf(
-				   "a stand-in that takes any text was used for type \"%s\"",
-				   name));
+		   gaps_note_stand_in(GAP_TYPE, name, psprintf("type \"%s\"", name));
 }
 
 /* Provide the object that an error says does not exist, if we can. */
@@ -158,6 +152,15 @@ stand_ins_provide(const ScriptRun *run)
 	if (name != NULL)
 		return provide_named(run->error, name);
 	return placeholders_stand_in(run, all_scripts);
+}
+
+bool
+stand_ins_provide_extension(const ScriptRun *run)
+{
+	const char *name = missing_name(run->error);
+
+	return name != NULL && error_is(run->error, UNDEFINED_FUNCTION) &&
+		   provide_entry(psprintf("%s()", name), NULL);
 }
 
 void

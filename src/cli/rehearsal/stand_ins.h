@@ -17,6 +17,12 @@ extern void stand_ins_begin(const Flags *options, const Array *scripts);
 /* A Remedy: create in the selected copy what a run found missing. */
 extern bool stand_ins_provide(const ScriptRun *run);
 
+/*
+ * A Remedy for a deployed file: create the common extension that has a function
+ * which it found missing.  The real database must have had that.
+ */
+extern bool stand_ins_provide_extension(const ScriptRun *run);
+
 /* The commands by which the roles that were provided cease to be superusers */
 extern char *stand_ins_demotions(void);
 

@@ -6,12 +6,14 @@
 
 #include "lib/stringinfo.h"
 
+#include "cli/base/message.h"
 #include "cli/report/format.h"
 
 /* Write the format's opening, if no finding has been written yet. */
 static void
 begin_once(const Report *report)
 {
+	warnings_flush();
 	if (report->count == 0 && report->format->begin)
 		report->format->begin(report);
 }

@@ -62,7 +62,7 @@ annotation(const ReportedFinding *finding)
 					 finding->severity == SEVERITY_LOW
 						 ? "notice"
 						 : severity_level(finding->severity));
-	append_encoded(&out, path_undotted(finding->file), PROPERTY_SPECIALS);
+	append_encoded(&out, path_in_repository(finding->file), PROPERTY_SPECIALS);
 	appendStringInfo(&out, ",line=%d,col=%d,title=", finding->line,
 					 finding->column);
 	append_encoded(&out, finding->rule, PROPERTY_SPECIALS);

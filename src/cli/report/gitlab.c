@@ -39,7 +39,7 @@ fingerprint(const char *path, const ReportedFinding *finding)
 static void
 gitlab_finding(const Report *report, const ReportedFinding *finding)
 {
-	const char *path = path_undotted(path_shown(finding->file));
+	const char *path = path_in_repository(finding->file);
 
 	printf("%s\n  {\"description\": ", report->count == 0 ? "[" : ",");
 	print_json(finding->message);

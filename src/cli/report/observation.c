@@ -14,6 +14,7 @@ typedef enum VerdictId
 	VERDICT_FAILS,
 	VERDICT_STUCK,
 	VERDICT_DIFFERS,
+	VERDICT_KEEPS_INVALID_INDEX,
 	VERDICT_NOT_EXERCISED,
 	VERDICT_FAILS_ON_SOME_ROWS,
 	VERDICT_APPLIES,
@@ -30,6 +31,7 @@ static const Verdict verdicts[VERDICT_NONE] = {
 	{"fails", true, SEVERITY_HIGH, RULE_FAILS_TO_APPLY},
 	{"stuck", true, SEVERITY_HIGH, RULE_CRASH_UNSAFE},
 	{"differs", true, SEVERITY_MEDIUM, RULE_NONE},
+	{"invalid-index-kept", true, SEVERITY_LOW, RULE_INVALID_INDEX_KEPT},
 	{"not-exercised", true, SEVERITY_LOW, RULE_NOT_EXERCISED},
 	{"fails-on-some-rows", true, SEVERITY_LOW, RULE_FAILS_ON_SOME_ROWS},
 	{"applies"},
@@ -246,7 +248,9 @@ as_finding(const Observation *observation)
 
 	for (char *p = message; (p = strchr(p, '\n')) != NULL;)
 		*p = ' ';
-	return (ReportedFinding){.file = observation->file,
+	return (ReportedFinding){.file = observation->down_file
+										 ? observation->down_file
+										 : observation->file,
 							 .line = Max(observation->line, 1),
 							 .column = 1,
 							 .rule = verdict_of(observation)->name,

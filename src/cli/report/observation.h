@@ -38,6 +38,9 @@ typedef struct Observation
 	const char *message; /* a sentence for a finding */
 	const char *detail;	 /* what "rehearse" prints; at first, the message */
 	const char *subject; /* see observations.def; usually NULL */
+
+	const char
+		*down_file; /* the one that "line" is in, if a down migration failed */
 } Observation;
 
 typedef struct Verdict

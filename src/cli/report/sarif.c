@@ -66,7 +66,7 @@ print_uri(const char *path)
 {
 	if (path[0] == '/')
 		fputs("file://", stdout);
-	for (const char *p = path_undotted(path); *p != '\0'; p++)
+	for (const char *p = path; *p != '\0'; p++)
 	{
 		if (isalnum((unsigned char) *p) || strchr("-._~/", *p))
 			putchar(*p);
@@ -81,7 +81,7 @@ print_location(const ReportedFinding *finding)
 	fputs(", \"locations\": [{\"physicalLocation\": "
 		  "{\"artifactLocation\": {\"uri\": \"",
 		  stdout);
-	print_uri(finding->file);
+	print_uri(path_in_repository(finding->file));
 	printf("\"}, \"region\": {\"startLine\": %d, \"startColumn\": %d}}}]",
 		   finding->line, finding->column);
 }

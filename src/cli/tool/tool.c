@@ -193,8 +193,7 @@ is_faked(const Transcript *transcript)
 }
 
 Array
-tool_record(const Flags *options, const Array *candidates,
-			MigrationFile *schema)
+tool_record(const Flags *options, const Array *candidates, const Past *past)
 {
 	History *history = pg_malloc0(sizeof(History));
 	Array files = all_files(candidates);
@@ -208,7 +207,7 @@ tool_record(const Flags *options, const Array *candidates,
 	require_fence(options);
 	connection = stage_open(options);
 	linter_check_options(connection, options);
-	stage_with_schema(connection, options, schema);
+	stage_with_schema(connection, options, past);
 
 	progress_show(1, 1, "run", options->run);
 	run.endpoint = endpoint_open();
@@ -225,6 +224,15 @@ tool_record(const Flags *options, const Array *candidates,
 	transcript = transcript_read(connection, run.endpoint.data, &files);
 	release_server(connection);
 
+	history->is_recorded = true;
+	array_append(&histories, history);
+	if (transcript.version_table == NULL && past->snapshot != NULL)
+	{
+		warn(
+			"the command of --run applied none of the given files, so \"%s\" is taken to have them all",
+			past->snapshot->name);
+		return histories;
+	}
 	if (transcript.version_table == NULL)
 		fail_with_output(
 			&run, "noted none of the given files in any table",
@@ -234,7 +242,6 @@ tool_record(const Flags *options, const Array *candidates,
 	if (is_faked(&transcript))
 		fail_with_output(&run, "noted migrations as applied, but ran none", "");
 	history->files = cut_transcript(&transcript);
-	unseen_account_for(&history->files, &files);
-	array_append(&histories, history);
+	unseen_account_for(&history->files, &files, past->snapshot != NULL);
 	return histories;
 }

@@ -5,7 +5,7 @@
 #ifndef IDEMKEY_CLI_TOOL_H
 #define IDEMKEY_CLI_TOOL_H
 
-#include "cli/history/history.h"
+#include "cli/history/standings.h"
 #include "cli/options.h"
 
 /*
@@ -14,6 +14,6 @@
  * Returns an Array of one History, of what the tool ran.
  */
 extern Array tool_record(const Flags *options, const Array *candidates,
-						 MigrationFile *schema);
+						 const Past *past);
 
 #endif /* IDEMKEY_CLI_TOOL_H */

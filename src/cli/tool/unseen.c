@@ -26,7 +26,7 @@ kind_of(const MigrationFile *file)
 
 /* A program's name needs a number, or it is likely to be a helper. */
 static bool
-looks_like_migration(const MigrationFile *file, const Array *kinds)
+resembles_migrations(const MigrationFile *file, const Array *kinds)
 {
 	const char *name = path_name(file->path);
 
@@ -55,7 +55,7 @@ is_squashed(const MigrationFile *file, const Array *squashes)
 }
 
 void
-unseen_account_for(Array *ran, const Array *candidates)
+unseen_account_for(Array *ran, const Array *candidates, bool has_snapshot)
 {
 	Array kinds = {0};
 	Array squashes = {0};
@@ -76,10 +76,12 @@ unseen_account_for(Array *ran, const Array *candidates)
 		MigrationFile *file = candidates->items[i];
 
 		if (file->change == NULL && file->asked_for &&
-			looks_like_migration(file, &kinds))
+			resembles_migrations(file, &kinds))
 		{
 			file->recorded = json_make(JSON_NULL, "null");
-			array_append(&names, file->name);
+			file->is_applied = has_snapshot;
+			if (!has_snapshot)
+				array_append(&names, file->name);
 			array_append(ran, file);
 		}
 		else if (file->change == NULL || file->has_work)

@@ -12,6 +12,7 @@
  * result of cut_transcript(), which we may add to.  "candidates" are all the
  * MigrationFiles in the user's paths.
  */
-extern void unseen_account_for(Array *ran, const Array *candidates);
+extern void unseen_account_for(Array *ran, const Array *candidates,
+							   bool has_snapshot);
 
 #endif /* IDEMKEY_CLI_UNSEEN_H */

@@ -49,7 +49,7 @@ create_or_replace(Model *model, ObjectType kind, const List *names,
 				  const char *signature, void *node, bool replace)
 {
 	QualifiedName name = name_of_list(names);
-	Object *schema = schema_for(model, name);
+	Object *schema = schema_to_create_in(model, name);
 	Routine *routine =
 		with_signature(object_find(model, kind, schema, name.name), signature);
 	bool existed = routine != NULL;

@@ -79,7 +79,8 @@ set_options(Model *model, Sequence *sequence, const List *options)
 void
 apply_create_sequence(Model *model, CreateSeqStmt *statement)
 {
-	Object *schema = schema_for(model, name_of_relation(statement->sequence));
+	Object *schema =
+		schema_to_create_in(model, name_of_relation(statement->sequence));
 	const char *name = statement->sequence->relname;
 	Sequence *sequence;
 

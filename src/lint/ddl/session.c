@@ -9,6 +9,7 @@
 #include "utils/varlena.h"
 
 #include "lint/ddl/drop.h"
+#include "lint/ddl/leaks.h"
 #include "lint/ddl/session.h"
 #include "lint/model/lookup.h"
 #include "lint/model/state.h"
@@ -79,7 +80,7 @@ shares_transaction(const Script *before, const Script *script)
 	if (script->is_recorded)
 		return script->first_transaction && before->last_transaction &&
 			   strcmp(script->first_transaction, before->last_transaction) == 0;
-	return before->runner == script->runner &&
+	return before->runner->shares_transaction &&
 		   script->runner->shares_transaction;
 }
 
@@ -94,6 +95,8 @@ session_begin(Model *model, const Script *script, bool starts_empty)
 		!model->session.in_block || !script->atomic)
 		start_session(model, script);
 	model->script = script;
+	memset(model->settings.places, 0, sizeof(model->settings.places));
+	memset(model->lasting.places, 0, sizeof(model->lasting.places));
 	model->starts_empty = starts_empty;
 
 	foreach_ptr (List, names, script->backfilled)
@@ -104,6 +107,7 @@ session_begin(Model *model, const Script *script, bool starts_empty)
 void
 session_start_step(Model *model)
 {
+	model->uses_path = false;
 	model->step->begins =
 		model->ended || (model->in_lone_do && !model->step->source->nested);
 	if (model->step->begins)
@@ -118,6 +122,7 @@ session_end_step(Model *model)
 	bool in_do = source->nested || (source->kind == SOURCE_STATEMENT &&
 									IsA(source->tree, DoStmt));
 
+	leaks_end_step(model);
 	model->block_scanned &= source->nested;
 	foreach_ptr (const Work, work, model->step->work)
 		model->block_scanned |=
@@ -213,8 +218,11 @@ static void
 change_setting(Model *model, Settings *settings, const char *name,
 			   const char *value)
 {
+	Place role = settings->places[LEAK_ROLE];
+
 	if (name == NULL)
-		*settings = (Settings){.search_path = model->default_path};
+		*settings = (Settings){.search_path = model->default_path,
+							   .places[LEAK_ROLE] = role};
 	else if (pg_strcasecmp(name, "search_path") == 0)
 		settings->search_path = value != NULL ? parse_search_path(model, value)
 											  : model->default_path;
@@ -227,6 +235,7 @@ change_setting(Model *model, Settings *settings, const char *name,
 	else if (pg_strcasecmp(name, "session_replication_role") == 0)
 		settings->replica_role =
 			value != NULL && pg_strcasecmp(value, "replica") == 0;
+	leaks_note_setting(model, settings, name, value);
 }
 
 /*
@@ -297,4 +306,10 @@ apply_set_config(Model *model, const FuncCall *call)
 
 	if (name != NULL && value != NULL)
 		set(model, name, value, local != NULL && local[0] == 't');
+	else if (name != NULL)
+	{
+		/* A computed value is most often the one that the file found. */
+		leaks_note_setting(model, &model->settings, name, NULL);
+		leaks_note_setting(model, &model->lasting, name, NULL);
+	}
 }

@@ -23,7 +23,7 @@ static Table *
 create_relation(Model *model, ObjectType kind, const RangeVar *relation,
 				void *node, bool if_not_exists)
 {
-	Object *schema = schema_for(model, name_of_relation(relation));
+	Object *schema = schema_to_create_in(model, name_of_relation(relation));
 	Table *table;
 
 	if (creation_skipped(model,
@@ -199,7 +199,8 @@ apply_create_as(Model *model, Node *statement, ObjectType kind,
 void
 apply_create_view(Model *model, ViewStmt *statement)
 {
-	Object *schema = schema_for(model, name_of_relation(statement->view));
+	Object *schema =
+		schema_to_create_in(model, name_of_relation(statement->view));
 	Table *view =
 		(Table *) find_relation_in(model, schema, statement->view->relname);
 

@@ -19,7 +19,7 @@
 static UserType *
 create_type(Model *model, ObjectType kind, QualifiedName name, void *node)
 {
-	Object *schema = schema_for(model, name);
+	Object *schema = schema_to_create_in(model, name);
 
 	if (creation_skipped(model, object_find(model, kind, schema, name.name),
 						 false))

@@ -14,6 +14,7 @@
 
 #include "lint/catalog/catalog.h"
 #include "lint/ddl/apply.h"
+#include "lint/ddl/leaks.h"
 #include "lint/ddl/session.h"
 #include "lint/engine/deploy.h"
 #include "lint/engine/files.h"
@@ -134,11 +135,13 @@ read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 	file_open(file, options, script, &migration->ignored);
 	migration->position = file->position;
 	migration->linted = file->role == FILE_LINT;
+	migration->is_down = file->role == FILE_DOWN;
 	migration->has_recovery =
 		file->has_down_file || script->recovery != NULL ||
 		(migration->linted && script_can_undo(script, false));
 	migration->edited = file->edited;
 	migration->newer = file->newer;
+	migration->allowances = file->allowances;
 	migration->is_unseen = file->is_unseen;
 	migration->was_run = file->was_run;
 	migration->observed = file->observed;
@@ -151,6 +154,8 @@ read_file(DeployLoop *loop, const LintFile *file, const Options *options)
 	}
 	if (migration->linted)
 		CALL_DETECTORS(loop, end_file, &loop->deploy);
+	if (file->role != FILE_DOWN && file->path.role != PATH_OTHER)
+		leaks_end_file(loop->deploy.model);
 
 	error_context_stack = context.previous;
 	return migration;

@@ -102,10 +102,12 @@ read_property(LintFile *file, const Field *field)
 	}
 	else if (field_is(field, "runner"))
 		file->runner = options_read_runner(field);
-	else if (field_is(field, "observed"))
+	else if (field_is(field, "allowances"))
+		file->allowances = (int) strtol(field_scalar(field), NULL, 10);
+	else if (field_is(field, "observed") || field_is(field, "faults"))
 	{
-		file->observed = observed_read(field);
-		file->was_run = true;
+		file->observed = list_concat(file->observed, observed_read(field));
+		file->was_run |= field_is(field, "observed");
 	}
 	else if (field_is(field, "recorded"))
 	{

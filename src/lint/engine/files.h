@@ -18,6 +18,7 @@ typedef struct LintFile
 	bool has_transaction;
 	TransactionSetting transaction;
 	const Runner *runner; /* of its folder; may be NULL */
+	int allowances;
 	bool was_run;
 	List *observed;
 	bool is_recorded;

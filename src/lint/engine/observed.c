@@ -25,8 +25,8 @@
 #define REPEATS (REPEATED_WRITES | BIT(SWAPPED_MAPPING))
 #define COPIES (BIT(UNNAMED_OBJECT) | BIT(SWAPPED_MAPPING))
 #define TWICE BIT(APPLIES_TWICE)
-#define CRASHES                                                                \
-	(BIT(PARTIAL_RERUN) | BIT(INVALID_INDEX_KEPT) | BIT(UNNAMED_OBJECT))
+#define CRASHES (BIT(PARTIAL_RERUN) | BIT(UNNAMED_OBJECT))
+#define INVALID BIT(INVALID_INDEX_KEPT)
 #define REQUIREMENTS (BIT(REQUIRED_COLUMN) | BIT(MISSING_BACKFILL))
 #define REMOVALS                                                               \
 	(BIT(DROP_COLUMN) | BIT(DROP_TABLE) | BIT(DROP_OBJECT) |                   \
@@ -232,7 +232,7 @@ report_new(Deploy *deploy, Site *site, const Observed *observed)
 	finding = report(deploy, site, kind->rule, NULL, "%s", observed->message);
 	finding->is_observed = true;
 	finding->is_doubtful = (kind->flags & DOUBTFUL) != 0;
-	finding->on_small_table =
+	finding->is_minor =
 		(kind->flags & SIZED) && names_small_table(deploy, observed->subject);
 	if (kind->rule == RULE_WORK_UNDER_LOCK && !finding->is_doubtful)
 		finding->cause = OBSERVED_SCANS;

@@ -124,6 +124,7 @@ static int
 tree_traits(Node *tree)
 {
 	const DropStmt *drop = (DropStmt *) tree;
+	const IndexStmt *index = (IndexStmt *) tree;
 	const GrantStmt *grant = (GrantStmt *) tree;
 	const VariableSetStmt *set = (VariableSetStmt *) tree;
 	int traits = 0;
@@ -149,7 +150,12 @@ tree_traits(Node *tree)
 		case T_TruncateStmt:
 			return drop_traits(((TruncateStmt *) tree)->behavior);
 		case T_IndexStmt:
-			return trait_if(((IndexStmt *) tree)->concurrent, TRAIT_CONCURRENT);
+			return trait_if(index->concurrent, TRAIT_CONCURRENT) |
+				   trait_if(index->if_not_exists && !index->unique,
+							TRAIT_PLAIN_INDEX);
+		case T_CreatedbStmt:
+		case T_DropdbStmt:
+			return TRAIT_DATABASE;
 		case T_ReindexStmt:
 			return trait_if(find_option(((ReindexStmt *) tree)->params,
 										"concurrently") != NULL,

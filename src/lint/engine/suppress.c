@@ -21,11 +21,12 @@
 #define ALWAYS_SHOWN RULE_BIT(RULE_SYNTAX_ERROR)
 
 /*
- * An ignore of these rules is never reported as unused.  Whether a file counts
- * as edited depends on the revision compared with, and not on its text.
+ * An ignore of these rules is never reported as unused.  Whether they fire
+ * depends on the revision compared with, and not only on the file's text.
  */
 #define NEVER_STALE                                                            \
-	(RULE_BIT(RULE_EDITED_MIGRATION) | RULE_BIT(RULE_UNUSED_IGNORE))
+	(RULE_BIT(RULE_EDITED_MIGRATION) | RULE_BIT(RULE_WILL_NOT_RUN) |           \
+	 RULE_BIT(RULE_UNUSED_IGNORE))
 
 /* A rule hides the later rules of its own hazard, and also these. */
 static const RuleSet also_hides[RULE_COUNT] = {
@@ -149,7 +150,7 @@ fold_by_cause(const List *sites)
 				continue;
 			finding->shown = earlier == NULL ||
 							 earlier->cause != finding->cause ||
-							 earlier->on_small_table > finding->on_small_table;
+							 earlier->is_minor > finding->is_minor;
 			if (finding->shown)
 				first[finding->is_observed][finding->rule] = finding;
 			else
@@ -237,11 +238,22 @@ void
 findings_suppress(Deploy *deploy, List *migrations, RuleSet excluded)
 {
 	int first = ((Migration *) linitial(migrations))->position;
+	const Migration *previous = NULL;
 	RuleSet *fired = palloc0(list_length(migrations) * sizeof(RuleSet));
 
 	foreach_ptr (Migration, migration, migrations)
+	{
 		migration->ignored |=
 			use_ignores(migration->script.file_ignores, migration->unobserved);
+
+		/* What a file ignores, it ignores in the down file that follows it. */
+		if (migration->is_down && migration->observed != NIL &&
+			previous != NULL)
+			migration->ignored |=
+				previous->ignored |
+				use_ignores(previous->script.file_ignores, OBSERVED_RULES);
+		previous = migration;
+	}
 
 	foreach_ptr (Site, site, deploy->sites)
 	{

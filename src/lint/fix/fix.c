@@ -108,7 +108,7 @@ fix_prepare_build(Fix *fix, const Script *script, const char *index,
 {
 	const char *body;
 
-	if (script->runner->one_query)
+	if (runner_may_send_whole(script->runner))
 		fix_comment(
 			fix,
 			"If this fails, run DROP INDEX CONCURRENTLY %s before the next try.",

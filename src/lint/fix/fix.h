@@ -10,7 +10,10 @@
 #include "lint/source/script.h"
 
 #define FIX_DEPLOY "-- deploy "
-#define FIX_NO_TRANSACTION "-- idemkey: no-transaction"
+#define FIX_RUNNER_LOCK                                                        \
+	"Set postgresql.transactional.lock=false for Flyway, or the build waits forever for Flyway's own lock."
+#define FIX_NO_TRANSACTION                                                     \
+	"-- Turn the runner's transaction off for this file, and name the runner with --runner."
 
 /*
  * A fix is the SQL of one deploy, or of several that each begin with a line "--

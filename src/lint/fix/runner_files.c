@@ -3,7 +3,7 @@
  *		Writing a fix as the files that the migration's runner needs.
  *
  * The detectors write fixes for no runner in particular.  Each "-- deploy N:"
- * line begins a file, and our own no-transaction directive says that the file
+ * line begins a file, and the line FIX_NO_TRANSACTION says that the file
  * is bare, which means that it must run outside a transaction.  Here we add the
  * runner's markers, and split a bare file if the runner would send its
  * statements together.
@@ -30,6 +30,7 @@ typedef struct FixFile
 	bool is_whole;	   /* is it a file, and not a part of the migration? */
 	bool is_bare;
 	bool has_body;
+	bool is_concurrent; /* does it build an index concurrently? */
 	int statements;
 	List *items;
 } FixFile;
@@ -62,6 +63,8 @@ add_item(FixFile *file, const char *text, bool is_statement)
 	file->items = lappend(file->items, item);
 	file->statements += is_statement;
 	file->has_body |= item->has_body;
+	file->is_concurrent |= is_statement && strstr(text, " CONCURRENTLY ") &&
+						   !starts_with(text, "DROP ");
 }
 
 /* Read the comments between two statements.  They may begin new files. */
@@ -159,8 +162,10 @@ write_head(Fix *fix, const Script *script, const FixFile *file)
 	add_line(fix, head);
 	if (file->is_bare && form->bare_advice != NULL)
 		fix_comment(fix, "%s", form->bare_advice);
-	if (file->is_bare && form->bare == NULL)
+	if (file->is_bare && script->runner->transaction == RUNNER_ASSUMED)
 		fix_no_transaction(fix);
+	if (file->is_concurrent && script->runner->lock_setting != NULL)
+		fix_comment(fix, FIX_RUNNER_LOCK);
 	if (script->has_settings)
 		fix_comment(fix, "This needs the same settings as the original file.");
 }
@@ -236,7 +241,7 @@ fix_for_runner(const Site *site, RuleId rule, const char *fix)
 					 runner->name),
 			fix);
 
-	if (runner->one_query)
+	if (runner_may_send_whole(runner))
 		files = split_bare_files(files);
 	foreach_ptr (const FixFile, file, files)
 		write_file(&result, script, file);

@@ -63,6 +63,14 @@ schema_for(Model *model, QualifiedName name)
 	return schema_named(model, path != NIL ? linitial(path) : "public");
 }
 
+/* Likewise, for an object that the current step creates */
+Object *
+schema_to_create_in(Model *model, QualifiedName name)
+{
+	model->uses_path |= name.schema == NULL;
+	return schema_for(model, name);
+}
+
 /* Find an object in the schema of this name, or return NULL. */
 static void *
 find_in(Model *model, ObjectType kind, const char *schema_name,
@@ -86,6 +94,9 @@ search_for(Model *model, ObjectType kind, QualifiedName name)
 		return find_in(model, kind, name.schema, name.name);
 
 	object = find_in(model, kind, "pg_temp", name.name);
+	if (kind == OBJECT_TABLE && object == NULL &&
+		strncmp(name.name, "pg_", strlen("pg_")) != 0)
+		model->uses_path = true;
 	foreach_ptr (char, schema_name, model->settings.search_path)
 		if (object == NULL)
 			object = find_in(model, kind, schema_name, name.name);

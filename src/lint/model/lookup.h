@@ -26,6 +26,7 @@ extern QualifiedName name_of_list(const List *names);
 extern QualifiedName name_of_relation(const RangeVar *relation);
 extern Object *schema_named(Model *model, const char *name);
 extern Object *schema_for(Model *model, QualifiedName name);
+extern Object *schema_to_create_in(Model *model, QualifiedName name);
 extern void *search_for(Model *model, ObjectType kind, QualifiedName name);
 extern Table *find_table(Model *model, const RangeVar *name);
 extern Object *find_relation_in(Model *model, const Object *schema,

@@ -16,6 +16,9 @@ typedef struct Settings
 	const char *time_zone; /* NULL unless the script has set it */
 	bool lock_timeout;
 	bool replica_role;
+
+	/* Where each was set, unless that was back to its default; else line 0 */
+	Place places[LEAK_COUNT];
 } Settings;
 
 struct Model
@@ -31,11 +34,16 @@ struct Model
 	bool starts_empty;	  /* does that file start from an empty database? */
 	List *default_path;
 	Settings settings;
-	Settings lasting;	/* the settings once the transaction ends */
-	bool ended;			/* did the last step end its transaction? */
-	bool in_lone_do;	/* was it part of a DO outside a block? */
-	bool block_scanned; /* has the current DO block read a whole table? */
-	Step *step;			/* the step of the statement being applied */
+	Settings lasting; /* the settings once the transaction ends */
+	const LeakedSetting
+		*leaks[LEAK_COUNT]; /* those of earlier files, or NULL */
+	bool
+		uses_path; /* has the search path decided a name of the current step? */
+	bool has_hidden_table; /* has an earlier file hidden the version table? */
+	bool ended;			   /* did the last step end its transaction? */
+	bool in_lone_do;	   /* was it part of a DO outside a block? */
+	bool block_scanned;	   /* has the current DO block read a whole table? */
+	Step *step;			   /* the step of the statement being applied */
 };
 
 #endif /* IDEMKEY_MODEL_STATE_H */

@@ -131,6 +131,14 @@ typedef struct Work
 	const char *assumption; /* what we assumed, if the pass may not be needed */
 } Work;
 
+/* A setting that a file has left in a session that its runner keeps */
+typedef struct LeakedSetting
+{
+	Leak kind;
+	const char *file; /* may be NULL */
+	int line;
+} LeakedSetting;
+
 /*
  * The state of the database session that would run the migration.  Each file
  * starts a new session, unless its runner gives a deploy one transaction.
@@ -170,6 +178,9 @@ typedef struct Step
 
 	/* The command's name, if it cannot run in a transaction block */
 	const char *outside_block;
+
+	const LeakedSetting
+		*leak; /* an earlier file's, that it is first to depend on */
 
 	bool may_be_absent; /* IF EXISTS, of a table that the model lacked */
 	bool name_is_taken; /* does an index that it creates exist already? */

@@ -16,8 +16,10 @@ typedef struct Migration
 	Script script;	   /* includes any phase and recovery from options */
 	bool has_recovery; /* a down file or section, or a recovery comment */
 	bool linted;	   /* false if we only report that it was edited */
+	bool is_down;	   /* it undoes the file before it */
 	bool edited;	   /* it has changed since it was deployed */
 	const char *newer; /* a deployed file with a higher version, or NULL */
+	int allowances;	   /* ALLOWS_LATE and the like */
 	int position;	   /* its index among all the files */
 	RuleSet ignored;   /* rules turned off by options or by ignore-file */
 
@@ -70,9 +72,9 @@ typedef struct Finding
 	RuleId rule;
 
 	/* A detector may set these. */
-	bool withdrawn;		 /* takes the finding back */
-	bool on_small_table; /* makes it low */
-	bool is_doubtful;	 /* makes it low, unless a trial has confirmed it */
+	bool withdrawn; /* takes the finding back */
+	bool is_minor;	/* makes it low: the harm is slight, as on a small table */
+	bool is_doubtful; /* makes it low, unless a trial has confirmed it */
 
 	/*
 	 * For a repeated write, what it writes: "table" for an insert, and

@@ -300,7 +300,7 @@ with_evidence(const char *message, const List *evidence)
 static bool
 is_low(const Finding *finding)
 {
-	return finding->on_small_table ||
+	return finding->is_minor ||
 		   (finding->is_doubtful && finding->evidence == NIL);
 }
 

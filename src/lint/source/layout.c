@@ -116,6 +116,10 @@ apply_marker(Layout *layout, Section *section, MarkerKind kind,
 	section->rollback = NIL;
 	section->one_query =
 		layout->runner->one_query || kind == MARKER_STATEMENT_BEGIN;
+	if (kind != MARKER_IGNORE)
+		section->is_whole_body = kind == MARKER_STATEMENT_BEGIN ||
+								 option(options, "splitStatements:false") ||
+								 option(options, "endDelimiter:");
 	if (kind == MARKER_DOWN)
 	{
 		section->down = true;
@@ -227,6 +231,7 @@ layout_read(const Runner *runner, const Text *text)
 		else
 		{
 			add_section(&layout, &section, scan.start);
+			section.marker = marker;
 			apply_marker(&layout, &section, marker->kind, options);
 			if (marker->kind == MARKER_IGNORE)
 				skip_ignored(&scan, runner, options);

@@ -14,6 +14,8 @@
 typedef struct Section
 {
 	Span span;
+	const Marker *marker; /* the one that it follows, or NULL */
+	bool is_whole_body;	  /* the runner does not cut it at semicolons */
 	bool down;
 	bool skipped;		   /* the runner does not run it on PostgreSQL */
 	bool begins;		   /* the runner starts a new transaction here */

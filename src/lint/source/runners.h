@@ -95,6 +95,48 @@ typedef enum FileOrder
 	ORDER_NAMES	   /* by the whole name, as text */
 } FileOrder;
 
+/* What a runner notes of a migration, and so knows it by */
+typedef enum Identity
+{
+	IDENTITY_VERSION, /* its whole version, as numbers */
+	IDENTITY_NUMBER,  /* its leading digits, as a number */
+	IDENTITY_DIGITS,  /* the same, as text */
+	IDENTITY_PREFIX,  /* its name up to the first underscore */
+	IDENTITY_NAME	  /* its name, or its folder's */
+} Identity;
+
+/* What a runner does if the file of an applied migration is gone */
+typedef enum Missing
+{
+	MISSING_IGNORED,
+	MISSING_REFUSED,
+	MISSING_REFUSED_BEFORE_ANOTHER, /* unless no file comes after it */
+	MISSING_REFUSED_IF_LAST			/* unless a later one is applied */
+} Missing;
+
+/* What a runner demands of a file's text, or else refuses it */
+#define DEMANDS_UP 0x01		   /* an up marker */
+#define DEMANDS_DOWN 0x02	   /* a down marker */
+#define DEMANDS_SEMICOLON 0x04 /* after the last statement */
+#define DEMANDS_BODY_MARK 0x08 /* around a statement with semicolons inside */
+
+/* The settings of a session that can matter to the next file */
+typedef enum Leak
+{
+	LEAK_PATH,	  /* search_path */
+	LEAK_ROLE,	  /* role */
+	LEAK_REPLICA, /* session_replication_role */
+	LEAK_COUNT
+} Leak;
+
+#define KEEPS(leak) (1 << (leak))
+#define KEEPS_ALL (KEEPS(LEAK_COUNT) - 1)
+
+/* What the command has found in a project's settings for its runner */
+#define ALLOWS_LATE 0x01
+#define ALLOWS_CONCURRENTLY 0x02
+#define FORBIDS_CONCURRENTLY 0x04
+
 /* What a runner needs in a file, for writing fixes.  Any field may be NULL. */
 typedef struct FileForm
 {
@@ -135,7 +177,29 @@ typedef struct Runner
 	Marker markers[RUNNER_MAX_MARKERS]; /* ends with NULL words */
 	FileOrder order;
 
+	/* Which of them it runs.  The patterns are POSIX extended ones. */
+	const char *picks_up; /* a pattern for a path below the folder, or NULL */
+	const char *example;  /* a path that matches it */
+	Identity identity;
+	Missing missing;
+	bool checks_title; /* it refuses an applied file with another description */
+	bool refuses_gaps; /* its versions must be 1, 2, 3 and so on */
+	int demands;
+
+	/* Patterns, in lower case, for the settings that lift its refusals */
+	const char *late_setting;
+	const char *missing_setting;
+	const char *lock_setting; /* for a lock that a concurrent build waits on */
+
 	/* How it runs them */
+	int keeps; /* KEEPS() of each setting that reaches the next file */
+
+	/*
+	 * Its version table, if it writes that through the search path that a file
+	 * has left.  With in_current_schema, only the path's first schema will do.
+	 */
+	const char *unqualified_table;
+	bool in_current_schema;
 	RunnerTransaction transaction;
 	bool keeps_order; /* it will not run a file older than one it has run */
 	bool transaction_per_section; /* each up marker or changeset begins one */
@@ -152,6 +216,7 @@ typedef struct Runner
 	/* The first words of commands; each list ends with NULL */
 	const char *const *detected; /* their file runs with no transaction */
 	const char *const *apart;	 /* they run between two transactions */
+	const char *const *unsplit;	 /* their file is one query; "*" skips words */
 
 	/* These turn the transaction off, as does MARKER_NO_TRANSACTION. */
 	Sidecar sidecar;
@@ -165,6 +230,13 @@ extern const Runner runners[];
 
 /* The runner of a file that neither its name nor a marker identifies */
 extern const Runner *const plain_runner;
+
+/* Might the runner send all of a file's statements as one query? */
+static inline bool
+runner_may_send_whole(const Runner *runner)
+{
+	return runner->one_query || runner->unsplit != NULL;
+}
 
 /* Return the runner of this name, in any case, or NULL. */
 extern const Runner *runner_named(const char *name);

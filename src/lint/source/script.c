@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "lint/source/conditions.h"
+#include "lint/source/demands.h"
 #include "lint/source/markers.h"
 #include "lint/source/psql.h"
 #include "lint/source/recorded.h"
@@ -60,9 +61,25 @@ is_meaningful_setting(Lexer statement)
 						 "lock_timeout statement_timeout client_min_messages");
 }
 
+/* Does a statement begin with a phrase, in which one "*" stands for any words?
+ */
+static bool
+matches_phrase(Lexer statement, const char *phrase)
+{
+	const char *star = strstr(phrase, " * ");
+
+	if (!lexer_starts_with(statement,
+						   star ? pnstrdup(phrase, star - phrase) : phrase))
+		return false;
+	while (star != NULL && !lexer_starts_with(statement, star + strlen(" * ")))
+		if (lexer_next(&statement).kind == TOKEN_END)
+			return false;
+	return true;
+}
+
 /* Note what a statement's first words show about its file. */
 static void
-survey_statement(Script *script, const Section *section, Piece piece)
+survey_statement(Script *script, Section *section, Piece piece)
 {
 	ScriptState *state = script->state;
 	Lexer statement = lexer_over(state->text, piece.span);
@@ -70,6 +87,10 @@ survey_statement(Script *script, const Section *section, Piece piece)
 	if (state->count++ == 0)
 		state->first = section;
 	script->creates_table |= lexer_starts_with(statement, "create table");
+	for (const char *const *phrase = script->runner->unsplit;
+		 phrase && *phrase && !section->one_query && !section->is_recorded;
+		 phrase++)
+		section->one_query = matches_phrase(statement, *phrase);
 	script->has_settings |= is_meaningful_setting(statement);
 	if (lexer_starts_with_any(statement, script->runner->detected) &&
 		state->detected++ == 0)
@@ -180,12 +201,13 @@ script_open(Script *script)
 			survey_section(script, section, true);
 	if (script->is_recorded)
 		survey_recorded(script, file);
+	else if (!script->is_code)
+		demands_check(script, path.version != NULL);
 
 	script->atomic = section_is_atomic(script, state->first);
 	script->wrapped = section_is_wrapped(script, state->first);
 	if (!script->runner->refuses_mixed || state->detected == state->count ||
-		script->transaction != TRANSACTION_AUTO ||
-		state->comments.no_transaction)
+		script->transaction != TRANSACTION_AUTO)
 		script->mixed_line = 0;
 }
 

@@ -73,6 +73,10 @@ typedef struct Script
 	/* The line of a statement for which the runner refuses the file, or 0 */
 	int mixed_line;
 
+	/* Why the runner will not run all of it as it is written, or NULL */
+	const char *refusal;
+	Place refusal_place;
+
 	/* Those of its first and last Recorded statements, or NULL */
 	const char *first_transaction;
 	const char *last_transaction;

@@ -20,8 +20,11 @@ has_runner_transaction(const Script *script, const Section *section)
 	 */
 	if (section->down && script->runner->transaction_option)
 		return true;
-	return !state->comments.no_transaction && !state->layout.no_transaction &&
-		   state->detected == 0;
+
+	/* No runner reads our own comment, so it counts only if we know of none. */
+	if (script->runner->transaction == RUNNER_ASSUMED)
+		return !state->comments.no_transaction;
+	return !state->layout.no_transaction && state->detected == 0;
 }
 
 /* Does the runner send BEGIN before the section, and COMMIT after it? */

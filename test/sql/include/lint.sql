@@ -85,8 +85,10 @@ $$;
 CREATE OR REPLACE FUNCTION lint_test.fix_faults(schema text, rule text, fix text, name text, options jsonb)
 RETURNS SETOF text LANGUAGE sql AS $$
     SELECT format(E'!!! UNSAFE FIX for %s: %s at its line %s: %s\n%s', $2, f.rule, f.line, f.message, $3)
-    FROM lint_test.findings(schema, coalesce(fix, ''), name,
-        options - 'transaction' - 'exclude' - 'files') AS f
+    FROM lint_test.findings(schema,
+        regexp_replace(coalesce(fix, ''), '^-- Turn the runner.s transaction off.*', '-- idemkey: no-transaction', 'gn'), name,
+        options - 'transaction' - 'exclude' - 'files'
+            || CASE WHEN fix ~ 'metadata.toml' THEN '{"transaction": "off"}' ELSE '{}' END::jsonb) AS f
     WHERE f.severity <> 'low'
 $$;
 

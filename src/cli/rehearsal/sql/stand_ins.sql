@@ -41,6 +41,14 @@ CREATE SCHEMA extensions;
 --- extensions.uuid_generate_v4
 CREATE FUNCTION extensions.uuid_generate_v4() RETURNS uuid LANGUAGE sql RETURN gen_random_uuid();
 
+--- the creation of extension pgcrypto
+--- gen_random_bytes() crypt() gen_salt() digest() hmac() pgp_sym_encrypt() pgp_sym_decrypt()
+CREATE EXTENSION pgcrypto;
+
+--- the creation of extension uuid-ossp
+--- uuid_generate_v1() uuid_generate_v1mc() uuid_generate_v4() uuid_generate_v5() uuid_nil()
+CREATE EXTENSION "uuid-ossp";
+
 --- Supabase's publication
 --- supabase_realtime
 CREATE PUBLICATION supabase_realtime;

@@ -259,7 +259,7 @@ check_step(Deploy *deploy, const Step *step, void *arg)
 
 	finding = report(deploy, current_site(deploy), stall.rule, fix, "%s",
 					 stall_message(deploy, &stall));
-	finding->on_small_table = stall.is_small;
+	finding->is_minor = stall.is_small;
 	if (stall.rule == RULE_WORK_UNDER_LOCK)
 		finding->cause = state->transaction;
 }

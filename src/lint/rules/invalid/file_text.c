@@ -1,7 +1,8 @@
 /*
  * file_text.c
  *		Faults in a file's text that do not depend on the schema: syntax-error,
- *		not-analysed, long-identifier, edited-migration and out-of-order.
+ *		not-analysed, long-identifier, edited-migration, out-of-order and
+ *		will-not-run.
  */
 #include "postgres.h"
 
@@ -36,7 +37,12 @@ check_file(Deploy *deploy, void *state)
 		report(
 			deploy, top_of_file(deploy), RULE_OUT_OF_ORDER, NULL,
 			"%s is deployed, and has a higher version. By default, %s does not run a file that comes late.",
-			migration->newer, runner->name);
+			migration->newer, runner->name)
+			->is_doubtful = (migration->allowances & ALLOWS_LATE) != 0;
+	if (migration->script.refusal != NULL)
+		report(deploy,
+			   site_at(deploy, migration, migration->script.refusal_place),
+			   RULE_WILL_NOT_RUN, NULL, "%s.", migration->script.refusal);
 	if (migration->is_unseen)
 		report(
 			deploy, top_of_file(deploy), RULE_NOT_ANALYSED,

@@ -84,13 +84,27 @@ block_cause(const Deploy *deploy, const TransactionState *state)
 
 	if (state->begin != NULL)
 		return psprintf("line %d begins one", state->begin->place.line);
-	if (script->runner->transaction == RUNNER_ASSUMED ||
-		script->transaction == TRANSACTION_ON)
+	if (script->transaction == TRANSACTION_ON)
 		return "this file is taken to run in one";
+	if (script->runner->transaction == RUNNER_ASSUMED)
+		return "this file is taken to run in one, since its runner is not known";
 	if (state->wrapped && !state->ended)
 		return psprintf("%s runs this file in one", script->runner->name);
+	if (script->runner->unsplit != NULL)
+		return psprintf(
+			"%s cannot parse all of this file, and so sends its statements together, which makes one",
+			script->runner->name);
 	return psprintf("%s sends this file's statements together, which makes one",
 					script->runner->name);
+}
+
+/* Is the statement a concurrent build of an index? */
+static bool
+waits_for_snapshots(const Step *step)
+{
+	return !IsA(step->source->tree, DropStmt) &&
+		   !IsA(step->source->tree, AlterTableStmt) &&
+		   strstr(step->outside_block, "CONCURRENTLY") != NULL;
 }
 
 /* Report a statement that must run outside a transaction block, but cannot. */
@@ -115,6 +129,16 @@ check_outside_block(Deploy *deploy, const Step *step,
 			outside_block_fix(deploy, step),
 			"%s cannot run inside a transaction block, and %s refuses a file that mixes such a statement with others.",
 			step->outside_block, script->runner->name);
+	else if (script->runner->lock_setting != NULL && !script->is_recorded &&
+			 !(deploy->migration->allowances & ALLOWS_CONCURRENTLY) &&
+			 waits_for_snapshots(step))
+		report(
+			deploy, current_site(deploy), RULE_WILL_NOT_RUN,
+			"-- " FIX_RUNNER_LOCK,
+			"%s waits for every open transaction, and by default %s keeps one open for its lock. So the deploy hangs here.",
+			step->outside_block, script->runner->name)
+			->is_doubtful =
+			!(deploy->migration->allowances & FORBIDS_CONCURRENTLY);
 }
 
 /* Return the advice for a file that ends transactions itself. */
@@ -131,12 +155,13 @@ own_transactions_fix(const Deploy *deploy)
 	fix_comment(
 		&fix,
 		"A file that ends transactions itself must run without the runner's%s.",
-		runner->one_query ? ", and have only one statement" : "");
+		runner_may_send_whole(runner) ? ", and have only one statement" : "");
 	if (runner->form.bare_advice != NULL)
 		fix_comment(&fix, "%s", runner->form.bare_advice);
+	if (marker == NULL)
+		return fix.text.data;
 	return psprintf("%s\n%s", fix.text.data,
-					fix_as_quotation("Begin it with:",
-									 marker ? marker : FIX_NO_TRANSACTION));
+					fix_as_quotation("Begin it with:", marker));
 }
 
 /* Report a COMMIT or ROLLBACK in a DO block, if it would fail there. */

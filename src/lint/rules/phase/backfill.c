@@ -70,7 +70,7 @@ check_batched(Deploy *deploy, const Step *step, const Change *change,
 		fix_unbatched(deploy, change),
 		"This updates %s with no bound on the number of rows. Each stays locked until the commit, so writers of those rows wait for the whole update.",
 		table_describe_sized((Table *) change->object));
-	finding->on_small_table = table_is_small(deploy, (Table *) change->object);
+	finding->is_minor = table_is_small(deploy, (Table *) change->object);
 	if (step->source->loop != LOOP_NONE)
 		state->looping = memo_append(deploy, state->looping, finding);
 }

@@ -60,6 +60,7 @@ check_build(Deploy *deploy, Builds *builds, const IndexStmt *index)
 		"the name and reports success, but no query uses the index%s.",
 		quote_identifier(index->idxname),
 		index->unique ? " and it may not stop duplicates" : "");
+	note->finding->is_minor = !index->unique;
 }
 
 /* Does a tree read pg_index.indisvalid? */

@@ -126,6 +126,37 @@ is_constrained(Model *model, const Table *table, const Column *column)
 	return false;
 }
 
+/*
+ * Can the table have a unique index that stops a retry?  A partitioned table's
+ * must include the partition key, so that must be columns, and not the time.
+ */
+static bool
+can_be_constrained(Model *model, const Table *table)
+{
+	const ListCell *cell;
+
+	foreach (cell, table->partition_key)
+	{
+		const Column *column = lfirst(cell);
+
+		if (column == NULL || differs_on_retry(model, column) ||
+			word_among(type_base(column->type).name,
+					   "date timestamp timestamptz"))
+			return false;
+	}
+	return true;
+}
+
+/* Does a unique index have the column, and so seem to stop a retry? */
+static bool
+is_in_unique_index(const Table *table, const Column *column)
+{
+	foreach_ptr (TableIndex, index, table_unique_indexes(table))
+		if (list_member_ptr(index_key_columns(index), column))
+			return true;
+	return false;
+}
+
 static const char *
 fix_key(const Deploy *deploy, const KeyColumn *key, const Table *table)
 {
@@ -142,9 +173,8 @@ fix_key(const Deploy *deploy, const KeyColumn *key, const Table *table)
 			"Add UNIQUE (%s) to the definition of %s, with the tenant's column if there is one.",
 			column, name);
 		if (table->partitioned)
-			fix_comment(
-				&fix,
-				"A key must include the partition key.  If a retry would differ in that, keep the keys in a table of their own.");
+			fix_comment(&fix,
+						"It must also have the columns of the partition key.");
 		return fix.text.data;
 	}
 
@@ -173,6 +203,16 @@ key_column_end_deploy(Deploy *deploy, void *state)
 			is_constrained(deploy->model, table, key->column))
 			continue;
 
+		if (!can_be_constrained(deploy->model, table))
+		{
+			report(
+				deploy, key->site, RULE_KEY_WITHOUT_UNIQUE,
+				"-- If retries must not add rows here, keep the keys in a table of their own.",
+				"No index can stop a repeat of %s, since a unique one must include the partition key, which a retry would not share.",
+				object_describe(&key->column->object))
+				->is_minor = !is_in_unique_index(table, key->column);
+			continue;
+		}
 		report(
 			deploy, key->site, RULE_KEY_WITHOUT_UNIQUE,
 			fix_key(deploy, key, table),
