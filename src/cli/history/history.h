@@ -31,6 +31,7 @@ typedef struct MigrationFile
 	bool
 		is_schema; /* does it stand for what was there before the migrations? */
 	bool is_dump;  /* is it a schema that a program wrote? */
+	bool is_snapshot;
 	bool asked_for;
 	struct MigrationFile *down; /* the file that undoes it, or NULL */
 	int era;					/* number of baselines so far; see deploys.c */

@@ -123,11 +123,10 @@ read_fact(Snapshot *snapshot, const Fact *fact)
 /* The facts end at the first statement, since a function could have such lines.
  */
 Snapshot *
-snapshot_read(const MigrationFile *schema)
+snapshot_read(MigrationFile *schema)
 {
 	Snapshot *snapshot = pg_malloc0(sizeof(Snapshot));
 	Fact fact = {schema->name};
-	bool is_snapshot = false;
 
 	snapshot->name = schema->name;
 	initStringInfo(&snapshot->sizes);
@@ -138,14 +137,14 @@ snapshot_read(const MigrationFile *schema)
 		fact.line++;
 		fact.text = pnstrdup(p, length);
 		fact.text += strspn(fact.text, " \t");
-		is_snapshot |= begins_with(fact.text, SNAPSHOT_HEADER);
-		if (is_snapshot)
+		schema->is_snapshot |= begins_with(fact.text, SNAPSHOT_HEADER);
+		if (schema->is_snapshot)
 			read_fact(snapshot, &fact);
 		if (*fact.text != '\0' && !begins_with(fact.text, "--"))
 			break;
 		p += length + (begins_with(p + length, "\r\n") ? 2 : p[length] != '\0');
 	}
-	if (!is_snapshot)
+	if (!schema->is_snapshot)
 		return NULL;
 	if (strstr(schema->text, SNAPSHOT_TRAILER) == NULL)
 		fail("%s: the snapshot is cut short\n" TAKE_ANOTHER, schema->name);

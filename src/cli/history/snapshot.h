@@ -24,7 +24,7 @@ typedef struct Snapshot
 } Snapshot;
 
 /* Read a schema's snapshot, and warn if it is old.  NULL if it is not one. */
-extern Snapshot *snapshot_read(const MigrationFile *schema);
+extern Snapshot *snapshot_read(MigrationFile *schema);
 
 /* Return SQL that puts the rows of the version tables back. */
 extern char *snapshot_version_rows(const Snapshot *snapshot);

@@ -10,6 +10,7 @@
 #include "cli/rehearsal/deploy.h"
 #include "cli/rehearsal/past.h"
 #include "cli/rehearsal/query_file.h"
+#include "cli/rehearsal/reach.h"
 #include "cli/rehearsal/series.h"
 #include "cli/rehearsal/stage.h"
 #include "cli/rehearsal/stand_ins.h"
@@ -202,6 +203,10 @@ rehearse_series(const Array *all_series, const Flags *options, Command command)
 			seed ? script_load(connection, options, seed, false) : NULL;
 		if (queries != NULL)
 			rehearsal.queries = query_file_read(connection, options, queries);
+
+		if (((MigrationFile *) series->items[0])->is_snapshot && !seed &&
+			!queries)
+			reach_trim(rehearsal.ups.items[0], &scripts);
 
 		stage_begin(connection);
 		stand_ins_begin(options, &scripts);

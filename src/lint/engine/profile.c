@@ -271,6 +271,18 @@ last_name(const void *object)
 	}
 }
 
+/* Return the name of the object that a comment is on, or of a column's table.
+ */
+static const char *
+commented_name(const CommentStmt *comment)
+{
+	const List *names = (const List *) comment->object;
+
+	if (comment->objtype == OBJECT_COLUMN && list_length(names) > 1)
+		return last_name(list_nth(names, list_length(names) - 2));
+	return last_name(comment->object);
+}
+
 /* Return the name of the object, or the table, that a statement acts on. */
 static const char *
 subject_of(const Node *tree)
@@ -280,10 +292,15 @@ subject_of(const Node *tree)
 #define SUBJECT(type, field)                                                   \
 	case T_##type:                                                             \
 		return last_name(((const type *) tree)->field)
+		SUBJECT(AlterOwnerStmt, object);
 		SUBJECT(AlterSeqStmt, sequence);
 		SUBJECT(AlterTableStmt, relation);
+		SUBJECT(CompositeTypeStmt, typevar);
+		SUBJECT(CreateDomainStmt, domainname);
+		SUBJECT(CreateEnumStmt, typeName);
 		SUBJECT(CreateFunctionStmt, funcname);
 		SUBJECT(CreatePolicyStmt, table);
+		SUBJECT(CreateSeqStmt, sequence);
 		SUBJECT(CreateStmt, relation);
 		SUBJECT(CreateTableAsStmt, into->rel);
 		SUBJECT(CreateTrigStmt, relation);
@@ -296,6 +313,8 @@ subject_of(const Node *tree)
 		SUBJECT(UpdateStmt, relation);
 		SUBJECT(ViewStmt, view);
 #undef SUBJECT
+		case T_CommentStmt:
+			return commented_name((const CommentStmt *) tree);
 		case T_CreateExtensionStmt:
 			return ((const CreateExtensionStmt *) tree)->extname;
 		default:
