@@ -128,6 +128,33 @@ def test_an_empty_search_path(history):
     ]
 
 
+def test_an_insert_blocks_only_if_the_runner_could_repeat_it(history):
+    history.add(4, "b", "INSERT INTO log VALUES (1);")
+    notes_apart = {"Flyway", "golang-migrate", "Prisma", "Liquibase"}
+    found = history.project.rules("--since=HEAD", "db")
+    assert found == (["repeated-insert"] if history.runner in notes_apart else [])
+
+
+@pytest.mark.parametrize(
+    "sql, severity",
+    [("SELECT fill();", "low"), ("SELECT fill();\nCOMMIT;", "high")],
+)
+def test_rows_that_a_second_run_is_seen_to_add(project, sql, severity):
+    schema = "CREATE TABLE log (n int); CREATE FUNCTION fill() RETURNS void"
+    schema += " LANGUAGE sql AS 'INSERT INTO log VALUES (1)';"
+    project.write({"schema.sql": schema, "db/1_a.sql": "-- +goose Up\n" + sql})
+    (row,) = project.check("--schema=schema.sql", "db")
+    assert (row["rule"], row["severity"]) == ("applies-twice", severity)
+
+
+def test_an_edited_file_is_replayed_as_it_was_deployed(project):
+    history = History(project, "golang-migrate")
+    history.add(2, "a", ADD + MORE)
+    history.add(4, "b", "COMMENT ON COLUMN account.b IS 'new';")
+    rules = [row["rule"] for row in project.check("--since=HEAD", "db")]
+    assert rules == ["edited-migration", "fails-to-apply"]
+
+
 def test_our_comment_does_not_overrule_the_runner(history):
     history.add(4, "b", "-- idemkey: no-transaction\nSELECT 1;\n" + INDEX)
     rows = history.project.rows("--since=HEAD", "db")

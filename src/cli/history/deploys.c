@@ -120,7 +120,9 @@ draft_by_standing(Draft *draft, MigrationFile *file, const Past *past)
 {
 	bool is_edited = file->standing == STANDING_EDITED;
 
-	if (file->deployed_text != NULL)
+	if (is_edited && file->deployed_text != NULL && file->text == NULL)
+		file->text = read_text(file->path, file->name);
+	if (is_edited && file->deployed_text != NULL && is_changelog(file->text))
 		draft_changelog(draft, file, past);
 	else if (is_edited ? !is_versioned(file) &&
 							 !(file->is_applied &&
@@ -131,6 +133,10 @@ draft_by_standing(Draft *draft, MigrationFile *file, const Past *past)
 	else
 	{
 		file->edited = is_edited && is_versioned(file) && file->asked_for;
+
+		/* The database has run the file as it was. */
+		if (is_edited && file->deployed_text != NULL && file->script == NULL)
+			file->script = valid_utf8(file->deployed_text);
 		add_deployed(&draft->earlier, file, past);
 	}
 }

@@ -42,7 +42,7 @@ typedef struct MigrationFile
 	bool is_late;	   /* does the revision have a file that sorts after it? */
 	bool is_applied;   /* has the snapshot's schema had it? */
 	const char *old_name;	   /* if it was deployed under another, or NULL */
-	const char *deployed_text; /* of an edited Liquibase changelog, or NULL */
+	const char *deployed_text; /* of an edited file, or NULL */
 
 	/* Set by faults_find() */
 	Array faults;	/* Observations */

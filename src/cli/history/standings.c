@@ -8,11 +8,9 @@
  */
 #include "postgres_fe.h"
 
-#include "cli/base/escape.h"
 #include "cli/base/file.h"
 #include "cli/base/message.h"
 #include "cli/base/words.h"
-#include "cli/history/changesets.h"
 #include "cli/history/git.h"
 #include "cli/history/identity.h"
 #include "cli/history/journal.h"
@@ -89,15 +87,8 @@ compare_with_revision(Revisions *revisions, const History *history,
 	revision = revision_of(revisions, history->folder ? history->folder
 													  : history_folder(file));
 	file->standing = revision_standing(revision, file);
-	if (file->standing != STANDING_EDITED || file->layout.is_code ||
-		file->recorded)
-		return;
-
-	/* Liquibase deploys changesets, so a changelog has an old part and a new
-	 * one. */
-	if (file->text == NULL)
-		file->text = read_text(file->path, file->name);
-	if (is_changelog(file->text))
+	if (file->standing == STANDING_EDITED && !file->layout.is_code &&
+		!file->recorded)
 		file->deployed_text = revision_text(revision, file->path);
 }
 

@@ -171,8 +171,10 @@ blame_difference(const ScriptRun *again, const Difference *difference)
 static Observation *
 observe_difference(const ScriptRun *again, const Difference *difference)
 {
-	ObservationKind kind =
-		difference->of_rows ? OBSERVED_ROWS_TWICE : OBSERVED_SCHEMA_TWICE;
+	ObservationKind kind = !difference->of_rows ? OBSERVED_SCHEMA_TWICE
+						   : strcmp(difference->keyword, "insert") == 0
+							   ? OBSERVED_ADDED_TWICE
+							   : OBSERVED_ROWS_TWICE;
 	const char *message = psprintf("A second run %s", difference->deed);
 	Observation *last = NULL;
 	Array blamed = {0};

@@ -119,6 +119,7 @@ extern Site *current_site(Deploy *deploy);
 extern Site *site_at(Deploy *deploy, const Migration *migration, Place place);
 extern Finding *report(Deploy *deploy, Site *site, RuleId rule, const char *fix,
 					   const char *message, ...) pg_attribute_printf(5, 6);
+extern void lower_if_run_once(Finding *finding, const Site *site);
 extern const char *describe_line(const Deploy *deploy, const Script *script,
 								 int line);
 extern bool table_is_small(const Deploy *deploy, const Table *table);

@@ -218,6 +218,21 @@ report(Deploy *deploy, Site *site, RuleId rule, const char *fix,
 	return finding;
 }
 
+/*
+ * Make a finding about rows or objects that a second run adds low, if the
+ * runner itself can never run the file twice.  Such copies can be found and
+ * removed.
+ */
+void
+lower_if_run_once(Finding *finding, const Site *site)
+{
+	if (!site->migration->script.commits_with_note)
+		return;
+	finding->is_minor = true;
+	finding->objection =
+		"The runner notes this file in the same transaction, so only a run by hand can repeat it.";
+}
+
 /* Name a line for a message, with its file unless that is the current one. */
 const char *
 describe_line(const Deploy *deploy, const Script *script, int line)

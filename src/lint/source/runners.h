@@ -201,6 +201,7 @@ typedef struct Runner
 	const char *unqualified_table;
 	bool in_current_schema;
 	RunnerTransaction transaction;
+	bool notes_in_transaction; /* its note of a file commits with the file */
 	bool keeps_order; /* it will not run a file older than one it has run */
 	bool transaction_per_section; /* each up marker or changeset begins one */
 	bool refuses_commit; /* it fails if the file has ended its transaction */

@@ -86,6 +86,9 @@ survey_statement(Script *script, Section *section, Piece piece)
 
 	if (state->count++ == 0)
 		state->first = section;
+	state->commits_early |=
+		token_is_any(lexer_peek(&statement), "commit end") ||
+		(section != state->first && section->begins);
 	script->creates_table |= lexer_starts_with(statement, "create table");
 	for (const char *const *phrase = script->runner->unsplit;
 		 phrase && *phrase && !section->one_query && !section->is_recorded;
@@ -206,6 +209,12 @@ script_open(Script *script)
 
 	script->atomic = section_is_atomic(script, state->first);
 	script->wrapped = section_is_wrapped(script, state->first);
+	script->commits_with_note =
+		script->runner->notes_in_transaction && !script->is_recorded &&
+		!state->commits_early &&
+		(script->wrapped ||
+		 (script->runner->transaction == RUNNER_IMPLICIT &&
+		  !state->layout.no_transaction && state->detected == 0));
 	if (!script->runner->refuses_mixed || state->detected == state->count ||
 		script->transaction != TRANSACTION_AUTO)
 		script->mixed_line = 0;

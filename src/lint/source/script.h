@@ -63,10 +63,11 @@ typedef struct Script
 
 	/* Set by script_open() */
 	const Runner *runner;
-	bool atomic;   /* do its statements start in one transaction? */
-	bool wrapped;  /* does the runner send BEGIN and COMMIT for it? */
-	bool has_down; /* it has a down section with a statement in it */
-	bool is_code;  /* it is a program, and not SQL */
+	bool atomic;			/* do its statements start in one transaction? */
+	bool wrapped;			/* does the runner send BEGIN and COMMIT for it? */
+	bool commits_with_note; /* so that its runner can never run it twice */
+	bool has_down;			/* it has a down section with a statement in it */
+	bool is_code;			/* it is a program, and not SQL */
 	bool creates_table;
 	bool has_settings; /* might a SET change what its statements mean? */
 

@@ -20,6 +20,7 @@ typedef struct ScriptState
 	/* These describe the forward statements */
 	int count;
 	const Section *first; /* the section of the first one */
+	bool commits_early;	  /* is there a commit before the last of them ends? */
 	int detected;		  /* how many make the runner use no transaction */
 } ScriptState;
 

@@ -228,6 +228,7 @@ check_insert(Deploy *deploy, Rerun *rerun, const Change *change)
 				   "A second run inserts the same rows into %s again. %s",
 				   object_sql_name(change->object), reason);
 
+		lower_if_run_once(finding, current_site(deploy));
 		set_written(deploy, finding, change->object->name, NULL);
 		add_repeat(deploy, rerun, change->object,
 				   insert_later_writes(
