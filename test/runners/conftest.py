@@ -54,16 +54,17 @@ class Shop(Project):
         names = [f"{first + n}_change" for n in range(len(texts))]
         self.write(self.runner.project(dict(zip(names, texts))))
 
-    def migrate(self):
+    def migrate(self, command=None):
         """Runs the runner.  Gives its process, and what the server logged meanwhile."""
-        url = f"postgres://shop@{ADDRESS}:5432/shop?sslmode=disable"
+        url = f"postgresql://shop@{ADDRESS}:5432/shop?sslmode=disable"
         before = self.cluster.log.stat().st_size
         done = subprocess.run(
-            [str(word).format(url=url) for word in self.runner.command],
+            command or [str(word).format(url=url) for word in self.runner.command],
             cwd=self.root,
             env=self.cluster.environment
             | QUIET
-            | {"DATABASE_URL": url, "PGUSER": "shop", "HOME": os.fspath(self.root)},
+            | {"DATABASE_URL": url, "PGUSER": "shop", "PGDATABASE": "shop"}
+            | {"HOME": os.fspath(self.root)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

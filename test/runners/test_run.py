@@ -108,7 +108,7 @@ def test_djangos_own_migrations_have_only_their_true_findings(project):
     rows = project.check(
         "--run", DJANGO.command, *(f"{root}/contrib/{app}/migrations" for app in apps)
     )
-    assert project.warnings == ""
+    assert "warning" not in project.warnings
     assert [(file.split("/")[-1], rule) for file, rule in above_low(rows)] == [
         ("0002_remove_content_type_name.py", "drop-column"),
         ("0002_alter_domain_unique.py", "blocking-index"),

@@ -155,6 +155,21 @@ def test_an_edited_file_is_replayed_as_it_was_deployed(project):
     assert rules == ["edited-migration", "fails-to-apply"]
 
 
+def test_an_edit_to_a_comment_matters_only_to_a_checksum(history):
+    path = history.add(2, "a", "-- Licence\n\n" + ADD)
+    minds = history.runner in {"Flyway", "sqlx"}
+    assert history.faults() == ([(path, "edited-migration")] if minds else [])
+    history.add(2, "a", MORE)
+    assert history.faults() == [(path, "edited-migration")]
+
+
+@pytest.mark.parametrize("runner, blocks", [("Prisma-7.4", False), ("Sqitch", True)])
+def test_a_crash_between_steps(project, runner, blocks):
+    project.write({"1_a/migration.sql": CREATE + ADD + MORE})
+    found = {(r["rule"], r["severity"]) for r in project.check(f"--runner={runner}", ".")}
+    assert found == {("partial-rerun", "medium" if blocks else "low")}
+
+
 def test_our_comment_does_not_overrule_the_runner(history):
     history.add(4, "b", "-- idemkey: no-transaction\nSELECT 1;\n" + INDEX)
     rows = history.project.rows("--since=HEAD", "db")
@@ -201,6 +216,11 @@ def test_a_helper_file_does_not_block(project, runner, name):
     sql = "DROP TABLE account;" if runner == "Prisma" else "SELECT 1;"
     project.write({f"db/{name}": sql})
     assert {row["severity"] for row in project.check("--since=HEAD", "db")} <= {"low"}
+
+
+def test_a_runner_that_is_set_to_take_other_names(project):
+    project.write({"1_a.sql": CREATE})
+    assert project.findings("--runner=Flyway", ".") == []
 
 
 WRAPPED = "-- +goose StatementBegin\n" + BODY + "-- +goose StatementEnd\n"
@@ -344,6 +364,8 @@ def journal(*entries):
     [
         ([("0000_a", 5), ("0001_b", 6)], []),
         ([("0000_a", 5), ("0001_b", 5)], ["out-of-order"]),
+        ([("0000_a", 3), ("0001_b", 4)], ["out-of-order"]),
+        ([("0000_a", 7), ("0001_b", 8)], ["edited-migration"]),
         ([("0000_a", 5)], ["will-not-run"]),
         ([("0000_a", 5), ("0001_b", 6), ("0002_lost", 7)], ["will-not-run"]),
     ],

@@ -120,9 +120,8 @@ draft_by_standing(Draft *draft, MigrationFile *file, const Past *past)
 {
 	bool is_edited = file->standing == STANDING_EDITED;
 
-	if (is_edited && file->deployed_text != NULL && file->text == NULL)
-		file->text = read_text(file->path, file->name);
-	if (is_edited && file->deployed_text != NULL && is_changelog(file->text))
+	if (is_edited && file->deployed_text != NULL &&
+		is_changelog(file_text(file)))
 		draft_changelog(draft, file, past);
 	else if (is_edited ? !is_versioned(file) &&
 							 !(file->is_applied &&
@@ -253,11 +252,9 @@ read_files(const Array *series)
 			file->script = "";
 		if (file->script != NULL && !file->reported)
 			continue;
-		if (file->text == NULL)
-			file->text = read_text(file->path, file->name);
 		if (file->recorded == NULL && !file->is_schema)
 			file->transaction = sidecar_transaction(file);
-		size += strlen(file->text);
+		size += strlen(file_text(file));
 		if (size > MAX_SERIES_MEGABYTES * MEGABYTE)
 			fail("%s: this file and those before it are larger than %d MB\n"
 				 "Give a dump of the schema to --schema in place of the oldest "

@@ -4,19 +4,18 @@
  *
  * These faults are in a file's name, or in its place among the others, so the
  * linter cannot see them.  We send them with the file, and it reports them as
- *it does what a trial has seen.  Those in a file's text are for
- * src/lint/source/demands.c.
+ *it does what a trial has seen.  edits.c finds those of deployed files, and
+ * src/lint/source/demands.c those in a file's text.
  */
 #include "postgres_fe.h"
 
-#include "cli/base/file.h"
 #include "cli/base/message.h"
-#include "cli/base/words.h"
+#include "cli/history/edits.h"
+#include "cli/history/fault.h"
 #include "cli/history/faults.h"
 #include "cli/history/identity.h"
 #include "cli/history/listing.h"
 #include "cli/history/settings.h"
-#include "cli/report/observation.h"
 
 /* A file, and the key by which its runner knows it */
 typedef struct Keyed
@@ -26,29 +25,14 @@ typedef struct Keyed
 	MigrationFile *file;
 } Keyed;
 
-static void
-add_fault(MigrationFile *file, ObservationKind kind, const char *message)
-{
-	Observation *fault = pg_malloc(sizeof(Observation));
-
-	*fault = (Observation){file->name, .kind = kind, .message = message,
-						   .lines = json_make(JSON_ARRAY, NULL)};
-	array_append(&file->faults, fault);
-}
-
-/* Is the file one of those that we are asked to judge? */
+/* If no name suits the runner, it has probably been set to take other names. */
 static bool
-is_new(const MigrationFile *file)
+picks_up_any(const History *history)
 {
-	return file->standing == STANDING_NEW && file->asked_for &&
-		   !file->before_start;
-}
-
-static const char *
-runner_name(const History *history)
-{
-	return history->runner == plain_runner ? "the runner"
-										   : history->runner->name;
+	for (int i = 0; i < history->files.count; i++)
+		if (is_picked_up(history->files.items[i]))
+			return true;
+	return false;
 }
 
 /* Check that the runner will take a new file for a migration. */
@@ -60,8 +44,9 @@ check_taken(const History *history, const Listing *listing, MigrationFile *file)
 	if (runner->picks_up != NULL && !is_picked_up(file))
 		add_fault(
 			file,
-			looks_like_migration(file) ? OBSERVED_NOT_RUN
-									   : OBSERVED_MAYBE_NOT_RUN,
+			looks_like_migration(file) && picks_up_any(history)
+				? OBSERVED_NOT_RUN
+				: OBSERVED_MAYBE_NOT_RUN,
 			psprintf(
 				"%s will not run this file, since it takes only names like %s",
 				runner->name, runner->example));
@@ -129,32 +114,55 @@ check_keys(const History *history)
 	}
 }
 
-/* Drizzle runs an entry only if its "when" is above every one that is applied.
+/* Return the date under which a database that has run a file has it, or NULL.
  */
+static const char *
+applied_date(const MigrationFile *file)
+{
+	return file->deployed_when ? file->deployed_when : file->when;
+}
+
+/* Is a date above that of an applied file?  The file may be NULL. */
+static bool
+is_after(const char *when, const MigrationFile *applied)
+{
+	return applied == NULL ||
+		   strtod(when, NULL) > strtod(applied_date(applied), NULL);
+}
+
+/* Drizzle runs an entry exactly if its "when" is above all that are applied. */
 static void
 check_dates(const History *history, bool is_one_deploy)
 {
 	const MigrationFile *latest = NULL;
 
-	for (int pass = !is_one_deploy; pass <= 1; pass++)
-		for (int i = 0; i < history->files.count; i++)
-		{
-			MigrationFile *file = history->files.items[i];
-			bool is_later;
+	for (int i = 0; i < history->files.count; i++)
+	{
+		const MigrationFile *file = history->files.items[i];
 
-			if (file->when == NULL || file->standing == STANDING_DELETED)
-				continue;
-			is_later = latest == NULL ||
-					   strtod(file->when, NULL) > strtod(latest->when, NULL);
-			if (pass == 1 && is_new(file) && !is_later)
-				add_fault(
-					file, OBSERVED_LATE,
-					psprintf(
-						"The journal's \"when\" for this file is %s, which is not above the %s of %s. Drizzle skips it in silence once that is applied",
-						file->when, latest->when, latest->name));
-			if (is_later && (!is_one_deploy || file->standing != STANDING_NEW))
-				latest = file;
-		}
+		if (file->standing != STANDING_NEW && applied_date(file) != NULL &&
+			is_after(applied_date(file), latest))
+			latest = file;
+	}
+	for (int i = 0; i < history->files.count; i++)
+	{
+		MigrationFile *file = history->files.items[i];
+
+		if (file->when == NULL)
+			continue;
+		if (is_new(file) && !is_after(file->when, latest))
+			add_fault(
+				file, OBSERVED_LATE,
+				psprintf(
+					"The journal's \"when\" for this file is %s, which is not above the %s of %s. Drizzle skips it in silence once that is applied",
+					file->when, applied_date(latest), latest->name));
+		else if (file->standing != STANDING_NEW && is_after(file->when, latest))
+			add_fault(
+				file, OBSERVED_MOVED,
+				"This file is deployed, and the journal now dates it after all that are, so Drizzle runs it again");
+		else if (!is_one_deploy && is_after(file->when, latest))
+			latest = file;
+	}
 }
 
 /* Check what a runner demands of the sequence of new files. */
@@ -202,123 +210,10 @@ check_sequence(const History *history)
 	}
 }
 
-/* Return the new file that is a deleted one under another name, or NULL. */
-static MigrationFile *
-renamed_from(const History *history, const MigrationFile *old)
-{
-	for (int i = 0; i < history->files.count; i++)
-	{
-		MigrationFile *file = history->files.items[i];
-
-		if (!is_new(file) || file->layout.role != PATH_UP)
-			continue;
-		if (file->text == NULL)
-			file->text = read_text(file->path, file->name);
-		if (strcmp(file->text, old->text) == 0 ||
-			runner_compare_versions(&file->layout, &old->layout) == 0)
-			return file;
-	}
-	return NULL;
-}
-
-/* Will the runner refuse to go on without the deployed file at this position?
- */
-static bool
-is_missed(const History *history, int position)
-{
-	bool precedes_file = false;
-	bool is_last_deployed = true;
-
-	for (int i = position + 1; i < history->files.count; i++)
-	{
-		const MigrationFile *later = history->files.items[i];
-
-		if (later->layout.role == PATH_BASELINE)
-			return false;
-		if (later->layout.role != PATH_UP)
-			continue;
-		precedes_file |= later->standing != STANDING_DELETED;
-		is_last_deployed &= later->standing == STANDING_NEW;
-	}
-	switch (history->runner->missing)
-	{
-		case MISSING_IGNORED:
-			return false;
-		case MISSING_REFUSED_BEFORE_ANOTHER:
-			return precedes_file;
-		case MISSING_REFUSED_IF_LAST:
-			return is_last_deployed;
-		default:
-			return true;
-	}
-}
-
-/* Check a deployed file that this branch has deleted or renamed. */
-static void
-check_deleted(const History *history, const Listing *listing, int position,
-			  const char *since)
-{
-	MigrationFile *file = history->files.items[position];
-	MigrationFile *renamed = renamed_from(history, file);
-	bool is_refused =
-		(listing != NULL && listing_has(listing, file)) ||
-		(is_missed(history, position) &&
-		 !project_sets(history, history->runner->missing_setting));
-
-	/* Drizzle knows a renamed file by its date, and check_dates() has no
-	 * complaint. */
-	if (renamed != NULL && renamed->when != NULL &&
-		paths_equal(renamed->when, file->when))
-	{
-		renamed->standing = strcmp(renamed->text, file->text) == 0
-								? STANDING_DEPLOYED
-								: STANDING_EDITED;
-		file->script = "";
-	}
-	else if (renamed != NULL)
-		add_fault(renamed,
-				  history->runner == plain_runner ? OBSERVED_MAYBE_MOVED
-												  : OBSERVED_MOVED,
-				  psprintf("This was deployed as %s. Under its new name, %s %s",
-						   file->name, runner_name(history),
-						   is_refused ? "refuses to run" : "runs it again"));
-	else if (is_refused)
-		add_fault(
-			file, OBSERVED_MOVED,
-			psprintf(
-				"This file is deployed and has been deleted, so %s refuses to run",
-				history->runner->name));
-	if (file->faults.count == 0 && file->script == NULL)
-		warn_about(
-			"deleted", file->name,
-			psprintf(
-				"\"%s\" is in revision \"%s\" but not on disk, so a new database will not have what it did",
-				file->name, since));
-}
-
-/* Flyway compares each applied file's title with the one that it noted. */
-static void
-check_title(const History *history, MigrationFile *file)
-{
-	if (history->runner->checks_title && file->old_name != NULL &&
-		strcmp(
-			text_replace(
-				strstr(psprintf("%s__", path_name(file->old_name)), "__"), " ",
-				"_"),
-			text_replace(strstr(psprintf("%s__", path_name(file->path)), "__"),
-						 " ", "_")) != 0)
-		add_fault(
-			file, OBSERVED_MOVED,
-			psprintf(
-				"This was deployed as %s. %s refuses to run when a title has changed",
-				file->old_name, history->runner->name));
-}
-
 /* Check one file that the disk has. */
 static void
 check_file(const History *history, const Listing *listing, MigrationFile *file)
 {
-	check_title(history, file);
 	if (!is_new(file))
 		return;
 	check_taken(history, listing, file);
@@ -368,10 +263,7 @@ faults_find(const History *history, const Past *past)
 		return;
 
 	listing = listing_of(history);
-	for (int i = 0; i < history->files.count; i++)
-		if (((MigrationFile *) history->files.items[i])->standing ==
-			STANDING_DELETED)
-			check_deleted(history, listing, i, past->since);
+	edits_check(history, listing, past->since);
 	for (int i = 0; i < history->files.count; i++)
 		check_file(history, listing, history->files.items[i]);
 	check_keys(history);

@@ -63,6 +63,14 @@ migration_file(const char *path, const char *name)
 	return file;
 }
 
+const char *
+file_text(MigrationFile *file)
+{
+	if (file->text == NULL)
+		file->text = read_text(file->path, file->name);
+	return file->text;
+}
+
 MigrationFile *
 read_single_file(const char *path, const char *name_of_input)
 {

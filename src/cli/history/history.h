@@ -41,6 +41,7 @@ typedef struct MigrationFile
 	bool before_start; /* is it among those that --start-after passes over? */
 	bool is_late;	   /* does the revision have a file that sorts after it? */
 	bool is_applied;   /* has the snapshot's schema had it? */
+	const char *deployed_when; /* its date in the deployed journal, or NULL */
 	const char *old_name;	   /* if it was deployed under another, or NULL */
 	const char *deployed_text; /* of an edited file, or NULL */
 
@@ -81,6 +82,10 @@ typedef struct History
 } History;
 
 extern MigrationFile *migration_file(const char *path, const char *name);
+
+/* Return a file's text, reading it first if that has not been done. */
+extern const char *file_text(MigrationFile *file);
+
 extern bool is_flyway_root(const char *folder);
 
 /* Give a file its history's runner, unless that is the plain one. */

@@ -92,7 +92,7 @@ is_beside_migration(const MigrationFile *file)
 }
 
 bool
-looks_like_migration(const MigrationFile *file)
+looks_like_migration(MigrationFile *file)
 {
 	const char *text;
 
@@ -100,7 +100,7 @@ looks_like_migration(const MigrationFile *file)
 		return false;
 	if (text_match(own_name(file), "^([VvBb]?[_-]*[0-9]|[Rr]_)") != NULL)
 		return true;
-	text = file->text ? file->text : read_text(file->path, file->name);
+	text = file_text(file);
 	return runner_of_markers(text, (int) strlen(text), EVIDENCE_STRONG) ==
 		   file->layout.runner;
 }

@@ -20,7 +20,7 @@ extern char *identity_of_version(const Runner *runner, const char *version);
 extern bool is_picked_up(const MigrationFile *file);
 
 /* Was the file probably meant as a migration, whatever its runner thinks? */
-extern bool looks_like_migration(const MigrationFile *file);
+extern bool looks_like_migration(MigrationFile *file);
 
 /* Has a file another beside it that is its folder's migration, as in Prisma? */
 extern bool is_beside_migration(const MigrationFile *file);

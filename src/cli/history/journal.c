@@ -42,8 +42,9 @@ compare_names(const void *a, const void *b)
 }
 
 /*
- * Date the files, and append them to "listed" in the journal's order.  Returns
- * the name of a file that is listed and is not there, or NULL.
+ * Date the files, and append them to "listed" in the journal's order.  If that
+ * is NULL, the journal is the deployed one.  Returns the name of a file that is
+ * listed and is not there, or NULL.
  */
 static const char *
 read_entries(const History *history, char *text, Array *listed)
@@ -67,6 +68,8 @@ read_entries(const History *history, char *text, Array *listed)
 
 		if (file == NULL)
 			missing = key.path;
+		else if (listed == NULL)
+			file->deployed_when = when;
 		else if (file->when == NULL)
 		{
 			file->when = when ? when : "0";
@@ -79,7 +82,7 @@ read_entries(const History *history, char *text, Array *listed)
 void
 journal_date(const History *history, char *text)
 {
-	read_entries(history, text, &(Array){0});
+	read_entries(history, text, NULL);
 }
 
 void

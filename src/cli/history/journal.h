@@ -10,10 +10,7 @@
 /* Return the path of a history's journal, or NULL if it has none. */
 extern const char *journal_of(const History *history);
 
-/*
- * Set "when" in the files that lack it, from the text of another revision's
- * journal.
- */
+/* Set deployed_when in the files, from the text of the deployed journal. */
 extern void journal_date(const History *history, char *text);
 
 /* Date the files by the journal on disk, and put them in its order. */

@@ -103,10 +103,9 @@ is_included(const History *history, const char *name)
 {
 	for (int i = 0; i < history->files.count; i++)
 	{
-		const MigrationFile *file = history->files.items[i];
+		MigrationFile *file = history->files.items[i];
 
-		if (file->change != NULL &&
-			text_mentions(read_text(file->path, file->name), name))
+		if (file->change != NULL && text_mentions(file_text(file), name))
 			return true;
 	}
 	return false;

@@ -92,9 +92,7 @@ project_sets(const History *history, const char *pattern)
 int
 lock_allowances(const History *history, MigrationFile *file)
 {
-	if (file->text == NULL)
-		file->text = read_text(file->path, file->name);
-	if (!text_mentions(file->text, "concurrently"))
+	if (!text_mentions(file_text(file), "concurrently"))
 		return 0;
 	if (project_sets(history, history->runner->lock_setting))
 		return ALLOWS_CONCURRENTLY;

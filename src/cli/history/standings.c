@@ -64,7 +64,7 @@ add_absent(History *history, Revision *revision)
 		history_adopt(history, file);
 		insert_in_order(history, file);
 	}
-	if (absent.count > 0 && journal != NULL &&
+	if (journal != NULL &&
 		(old_journal = revision_text(revision, journal)) != NULL)
 		journal_date(history, old_journal);
 }
@@ -108,7 +108,7 @@ ask_git(History *history, const char *since)
 
 /* Would no version table list this file, even if the database has had it? */
 static bool
-is_never_noted(const MigrationFile *file)
+is_never_noted(MigrationFile *file)
 {
 	return file->path != NULL && file->layout.role == PATH_OTHER &&
 		   !looks_like_migration(file);

@@ -49,10 +49,9 @@ column(const Json *row, const char *name)
 /* Return Flyway's checksum of a file: the CRC-32 of its lines without their
  * ends. */
 static int32
-flyway_checksum(const MigrationFile *file)
+flyway_checksum(MigrationFile *file)
 {
-	const char *text =
-		file->text ? file->text : read_text(file->path, file->name);
+	const char *text = file_text(file);
 	uint32 crc = 0xFFFFFFFF;
 
 	for (const char *p = text; *p != '\0'; p++)
@@ -86,7 +85,7 @@ key_of_row(const VersionTable *table, const Json *row, const History *history)
 
 /* Return the key that a table would have for a file, or NULL. */
 static const char *
-key_of_file(const VersionTable *table, const MigrationFile *file)
+key_of_file(const VersionTable *table, MigrationFile *file)
 {
 	if (file->layout.role == PATH_REPEATABLE)
 		return psprintf("%s %d", path_name(file->path), flyway_checksum(file));
@@ -184,11 +183,8 @@ is_noted(Match *match, MigrationFile *file)
 	const char *key;
 
 	if (is_of(match->table, "Liquibase"))
-	{
-		if (file->text == NULL)
-			file->text = read_text(file->path, file->name);
-		return changesets_left(file->path, file->text, has_note, match) == NULL;
-	}
+		return changesets_left(file->path, file_text(file), has_note, match) ==
+			   NULL;
 	if ((key = key_of_file(match->table, file)) == NULL)
 		return false;
 	return take_note(key, match) ||

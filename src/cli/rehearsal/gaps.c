@@ -51,11 +51,10 @@ gaps_have(GapKind kind, const char *names)
 }
 
 void
-gaps_note_code(const MigrationFile *file)
+gaps_note_code(MigrationFile *file)
 {
 	gaps_note_aloud(
-		GAP_CODE, file->text ? file->text : read_text(file->path, file->name),
-		file->name,
+		GAP_CODE, file_text(file), file->name,
 		psprintf("\"%s\" is not SQL, so what it does is left out", file->name));
 }
 

@@ -50,7 +50,7 @@ extern bool gaps_note_stand_in(GapKind kind, const char *names,
 							   const char *subject);
 
 /* Note a migration of the series that is a program, and is not run. */
-extern void gaps_note_code(const MigrationFile *file);
+extern void gaps_note_code(MigrationFile *file);
 
 /* Is there a gap of this kind, with these names unless they are NULL? */
 extern bool gaps_have(GapKind kind, const char *names);

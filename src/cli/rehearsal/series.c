@@ -212,7 +212,7 @@ rehearse_series(const Array *all_series, const Flags *options, Command command)
 		stand_ins_begin(options, &scripts);
 		for (int n = 0; n < series->count; n++)
 		{
-			const MigrationFile *file = series->items[n];
+			MigrationFile *file = series->items[n];
 
 			if (file->layout.is_code && file->role != FILE_DOWN &&
 				!file->is_applied)

@@ -175,6 +175,9 @@ stand_ins_begin(const Flags *options, const Array *scripts)
 	flags = options;
 	all_scripts = scripts;
 	gaps = (Array){0};
+	for (int i = 0; i < scripts->count; i++)
+		if (((SentScript *) scripts->items[i])->file->is_snapshot)
+			return;
 	if (last != NULL &&
 		(options->runner == supabase || last->runner == supabase ||
 		 last->layout.runner == supabase))

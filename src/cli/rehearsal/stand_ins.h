@@ -10,7 +10,7 @@
 
 /*
  * Start on a series, whose SentScripts are "scripts".  This provides what its
- * runner's databases begin with.
+ * runner's databases begin with, unless a snapshot has the real things.
  */
 extern void stand_ins_begin(const Flags *options, const Array *scripts);
 

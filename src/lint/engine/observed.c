@@ -52,7 +52,8 @@
 #define NO_EVIDENCE 0x08 /* it adds nothing to a prediction's message */
 #define OVERRULES 0x10	 /* it makes the predictions about its subject low */
 #define SIZED 0x20		 /* it is low if its subject is a small table */
-#define ADDS 0x40 /* it is low if the runner can never run the file twice */
+#define ADDS 0x40  /* it is low if the runner can never run the file twice */
+#define STOPS 0x80 /* it is low if the runner stops after any crash */
 #define BLOCKS (SIZED | NO_EVIDENCE)
 
 /* The Finding.cause of all the scans that were seen under a lock */
@@ -235,6 +236,8 @@ report_new(Deploy *deploy, Site *site, const Observed *observed)
 	finding->is_doubtful = (kind->flags & DOUBTFUL) != 0;
 	finding->is_minor =
 		(kind->flags & SIZED) && names_small_table(deploy, observed->subject);
+	finding->is_minor |= (kind->flags & STOPS) &&
+						 site->migration->script.runner->stops_after_crash;
 	if (kind->flags & ADDS)
 		lower_if_run_once(finding, site);
 	if (kind->rule == RULE_WORK_UNDER_LOCK && !finding->is_doubtful)

@@ -149,6 +149,7 @@ const Runner runners[] = {
 		.keeps = KEEPS_ALL,
 		.unqualified_table = "_prisma_migrations",
 		.transaction = RUNNER_NONE,
+		.stops_after_crash = true,
 		.one_query = true,
 	},
 	{
@@ -161,6 +162,7 @@ const Runner runners[] = {
 		.unqualified_table = "_prisma_migrations",
 		.unsplit = prisma_cannot_split,
 		.transaction = RUNNER_NONE,
+		.stops_after_crash = true,
 	},
 	{
 		.name = "Flyway",
@@ -183,6 +185,7 @@ const Runner runners[] = {
 		.lock_setting = "transactional[._-]?lock" IS "false",
 		.keeps = KEEPS(LEAK_REPLICA),
 		.transaction = RUNNER_WRAPS,
+		.checks_text = true,
 		.detected = flyway_detects,
 		.refuses_mixed = true,
 		.sidecar = {.suffix = ".conf",
@@ -200,6 +203,7 @@ const Runner runners[] = {
 		.missing = MISSING_REFUSED_IF_LAST,
 		.keeps = KEEPS_ALL,
 		.transaction = RUNNER_NONE,
+		.stops_after_crash = true,
 		.one_query = true,
 	},
 	{
@@ -290,6 +294,7 @@ const Runner runners[] = {
 		.keeps = KEEPS_ALL,
 		.unqualified_table = "_sqlx_migrations",
 		.transaction = RUNNER_WRAPS,
+		.checks_text = true,
 		.notes_in_transaction = true,
 		.one_query = true,
 		.form = {.bare = "-- no-transaction"},
@@ -333,6 +338,7 @@ const Runner runners[] = {
 		.demands = DEMANDS_BODY_MARK,
 		.keeps = KEEPS(LEAK_ROLE) | KEEPS(LEAK_REPLICA),
 		.transaction = RUNNER_WRAPS,
+		.checks_text = true,
 		.transaction_per_section = true,
 		.transaction_option = "runInTransaction:false",
 		.form = {.begin = "--liquibase formatted sql\n--changeset author:id",

@@ -202,6 +202,8 @@ typedef struct Runner
 	bool in_current_schema;
 	RunnerTransaction transaction;
 	bool notes_in_transaction; /* its note of a file commits with the file */
+	bool stops_after_crash;	   /* until somebody repairs its notes by hand */
+	bool checks_text; /* it refuses an applied file with another checksum */
 	bool keeps_order; /* it will not run a file older than one it has run */
 	bool transaction_per_section; /* each up marker or changeset begins one */
 	bool refuses_commit; /* it fails if the file has ended its transaction */

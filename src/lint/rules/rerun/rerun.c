@@ -442,7 +442,8 @@ report_partial(Deploy *deploy, const Failure *failure)
 		   failure->conflict
 			   ? failure->conflict->what
 			   : psprintf("%s already has a row with that key",
-						  object_describe(&failure->table->object)));
+						  object_describe(&failure->table->object)))
+		->is_minor = failure->site->migration->script.runner->stops_after_crash;
 }
 
 /*
