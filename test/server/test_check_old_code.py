@@ -326,6 +326,7 @@ def test_export_as_people_save_it(project, text):
         ("q.csv", "calls;text\n1;SELECT 1\n", 'has a column "query"'),
         ("q.csv", 'query\n"SELECT 1\n', "row 1 has a quote that is never closed"),
         ("q.csv", "n,query\n1,SELECT 1, 2\n", "more fields than the header"),
+        ("q.csv", "query\n<insufficient privilege>\n", "pg_read_all_stats"),
         ("q.sql", "-- nothing\n", "has no query"),
     ],
 )

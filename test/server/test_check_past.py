@@ -47,6 +47,11 @@ def test_what_builds_on_it_is_not_blamed(project, old, new):
     assert check(project, old, new) == [("not-exercised", "low")]
 
 
+def test_a_column_of_another_table_is_no_excuse(project):
+    old = "CREATE TABLE pin (n lost);"
+    assert ("fails-to-apply", "high") in check(project, old, "UPDATE account SET n = 1")
+
+
 def test_a_common_extension_is_provided(project):
     old = "CREATE TABLE pin (id bytea DEFAULT gen_random_bytes(4));"
     assert check(project, old, "ALTER TABLE pin ADD a int;") == []

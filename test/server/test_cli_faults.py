@@ -218,6 +218,12 @@ def test_a_helper_file_does_not_block(project, runner, name):
     assert {row["severity"] for row in project.check("--since=HEAD", "db")} <= {"low"}
 
 
+def test_one_wrong_file_does_not_change_the_runner(project):
+    history = History(project, "goose")
+    project.write({"db/4_b.sql": "-- +migrate Up\n" + MORE})
+    assert history.faults() == [("db/4_b.sql", "will-not-run")]
+
+
 def test_a_runner_that_is_set_to_take_other_names(project):
     project.write({"1_a.sql": CREATE})
     assert project.findings("--runner=Flyway", ".") == []
@@ -236,7 +242,11 @@ CHANGESET = "--liquibase formatted sql\n--changeset a:1{}\n{}"
         ("goose", "-- +goose Up\n" + BODY, 2),
         ("goose", "-- +goose Up\n" + BODY.replace("\n", "\r\n"), 2),
         ("goose", "-- +goose Up\n-- +goose StatementBegin\n" + BODY, 2),
-        ("goose", "-- +goose Up\n" + WRAPPED, None),
+        ("goose", "-- +goose Down\n-- +goose Up\n" + MORE, 1),
+        ("goose", "-- +goose Up\n-- +goose Up\n" + MORE, 2),
+        ("goose", "  -- +goose Up\n" + MORE, 1),
+        ("goose", "-- +goose Up\n" + MORE + "-- +goose Dwon\n", 3),
+        ("goose", "-- +goose ENVSUB ON\n-- +goose Up\n" + WRAPPED, None),
         ("goose", "-- +goose Up\nDO $$ BEGIN PERFORM 1; END $$; -- one line\n", None),
         ("goose", "-- +goose Up\nSELECT 1 -- not this;\n+ 1;\n", None),
         ("dbmate", "-- migrate:up\n" + MORE, 1),

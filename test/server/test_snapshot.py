@@ -16,12 +16,18 @@ SECRETS = """
     CREATE VIEW remote AS SELECT * FROM
         dblink('host=bank password=secret-key user=me', 'SELECT 1') AS t (n int);
     CREATE FUNCTION call() RETURNS text LANGUAGE plpgsql AS $$ BEGIN
-        PERFORM dblink_connect('postgres://me:secret-uri@bank/db');
+        PERFORM dblink_connect('postgres://me:a/secret-uri@bank/db');
         PERFORM dblink_connect('dbname=db password=''secret quoted''');
+        PERFORM dblink_connect('host=' || name || ' password=secret-joined');
+        PERFORM run('PGPASSWORD=secret-shell psql', 'Server=bank;Pwd=secret-odbc');
         ALTER ROLE reader PASSWORD 'secret-keyword';
+        ALTER ROLE reader PASSWORD E'secret-escaped';
+        ALTER ROLE reader PASSWORD $p$secret-dollars$p$;
         UPDATE login SET password = crypt(password) WHERE user = 1 AND password = x;
         RETURN '{"Authorization": "Bearer secret-token-0123456789"}';
     END $$;
+    ALTER FUNCTION call SET app.jwt_key = 'secret-attached';
+    CREATE TYPE hint AS ENUM ('password=a', 'http://bank:80/@me');
     ALTER DATABASE shop SET app.key = 'secret-setting';
     INSERT INTO "Shop".note VALUES (1, 'secret-row');
 """
@@ -98,6 +104,7 @@ def test_every_kind_of_object_as_a_role_with_no_grants(production):
 
     text = production.snapshot(SECRETS)
     assert "secret" not in text
+    assert "('password=a', 'http://bank:80/@me')" in text
     assert "SET password = crypt(password) WHERE user = 1 AND password = x" in text
 
 
@@ -141,6 +148,17 @@ def test_sizes_in_findings(production, project):
     )
     rows = project.rows("--schema=snapshot.sql", "-", stdin=INDEX)
     assert "table account (about 500 rows, 24 kB)" in rows[0]["message"]
+
+
+def test_a_refresh_is_as_long_as_what_it_reads(production):
+    production.snapshot(
+        CREATE + "INSERT INTO account SELECT generate_series(1, 500);"
+        "CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM account; ANALYZE"
+    )
+    files = {"1.sql": "REFRESH MATERIALIZED VIEW total;"}
+    for rows, severity in [(100, "high"), (1000, "low")]:
+        found = production.check(files, f"--small-rows={rows}")
+        assert found == [("1.sql", "table-rewrite", severity)]
 
 
 def liquibase(sql):
@@ -230,6 +248,31 @@ def test_applied_files_are_not_replayed(production, table, name, form):
     files = {name.format(n): form(sql) for n, sql in enumerate([POISON] * 2 + [DROP], 1)}
     assert production.check(files) == [(name.format(3), "drop-column", "high")]
     assert "warning" not in production.project.warnings
+
+
+@pytest.mark.parametrize("row", ["99, false", "1, true"], ids=["unknown", "dirty"])
+def test_a_last_version_that_vouches_for_nothing(production, row):
+    production.snapshot(
+        f"{CREATE} CREATE TABLE schema_migrations (version, dirty) AS SELECT {row}"
+    )
+    assert production.check({"1_a.up.sql": DROP})[0][1] == "drop-column"
+    assert "warning" in production.project.warnings
+
+
+def test_one_note_does_not_serve_two_folders(production, project):
+    table, name, form = RUNNERS["dbmate"]
+    production.snapshot(f"{CREATE} CREATE TABLE {table}")
+    files = {"a/1_a.sql": form(POISON), "b/1_b.sql": form(DROP)}
+    assert production.check(files) == [("b/1_b.sql", "drop-column", "high")]
+
+
+def test_flyway_knows_the_title_that_it_applied(production):
+    production.snapshot(
+        "CREATE TABLE history AS SELECT 1 installed_rank, '1' AS version,"
+        " 'SQL' AS type, true success, 'V1__a.sql' script, 0 checksum"
+    )
+    found = production.check({"V1__b.sql": DROP})
+    assert found == [("V1__b.sql", "edited-migration", "high")]
 
 
 def test_drizzle_skips_an_entry_below_the_last_applied(production):

@@ -78,12 +78,16 @@ runner_by_names(const History *history, const char **why)
 }
 
 /*
- * Return the runner whose markers the newest file with any has, or NULL.  The
- * newest tells best, if the team has changed runners.
+ * Return the runner whose markers the newest files have, or NULL.  Those tell
+ * best, if the team has changed runners.  But one file may be a mistake, so we
+ * take the first runner that has two, or else that of the oldest file.
  */
 static const Runner *
 runner_by_markers(const History *history, Evidence evidence, const char **why)
 {
+	const Runner *found = NULL;
+	const char *last = NULL; /* a file may be listed twice */
+
 	for (int i = history->files.count - 1; i >= 0; i--)
 	{
 		const MigrationFile *file = history->files.items[i];
@@ -96,10 +100,13 @@ runner_by_markers(const History *history, Evidence evidence, const char **why)
 			(file->layout.version == NULL &&
 			 runner != runner_named("Liquibase")))
 			continue;
+		if (runner == found && strcmp(file->path, last) != 0)
+			break;
+		last = file->path;
 		*why = psprintf("of the markers in %s", file->name);
-		return runner;
+		found = runner;
 	}
-	return NULL;
+	return found;
 }
 
 /* Drizzle 1.0 names its files as Prisma does, but keeps a snapshot beside each.
@@ -175,6 +182,9 @@ detect_runner(const History *history, const char **why)
 	if (runner != NULL)
 		return runner;
 	runner = runner_by_names(history, why);
+	if (runner == runner_named("diesel") &&
+		access(path_join(history->folder, "migration_lock.toml"), F_OK) == 0)
+		runner = runner_named("Prisma");
 	if (runner == plain_runner || runner == runner_named("golang-migrate") ||
 		runner == runner_named("Prisma"))
 		return runner_among_alike(history, runner, why);

@@ -73,8 +73,7 @@ check_deleted(const History *history, const Listing *listing, int position,
 		(is_missed(history, position) &&
 		 !project_sets(history, history->runner->missing_setting));
 
-	/* Drizzle knows a renamed file by its date, and check_dates() has no
-	 * complaint. */
+	/* Drizzle knows a renamed file by its date. */
 	if (renamed != NULL && renamed->when != NULL &&
 		paths_equal(renamed->when, file->deployed_when))
 	{
@@ -96,7 +95,7 @@ check_deleted(const History *history, const Listing *listing, int position,
 			psprintf(
 				"This file is deployed and has been deleted, so %s refuses to run",
 				history->runner->name));
-	if (file->faults.count == 0 && file->script == NULL)
+	if (!is_refused && (renamed == NULL || history->runner == plain_runner))
 		warn_about(
 			"deleted", file->name,
 			psprintf(

@@ -10,12 +10,14 @@
 #include "postgres_fe.h"
 
 #include "cli/base/message.h"
+#include "cli/history/detect.h"
 #include "cli/history/edits.h"
 #include "cli/history/fault.h"
 #include "cli/history/faults.h"
 #include "cli/history/identity.h"
 #include "cli/history/listing.h"
 #include "cli/history/settings.h"
+#include "lint/source/markers.h"
 
 /* A file, and the key by which its runner knows it */
 typedef struct Keyed
@@ -40,8 +42,17 @@ static void
 check_taken(const History *history, const Listing *listing, MigrationFile *file)
 {
 	const Runner *runner = history->runner;
+	const char *head = file_head(file);
+	const Runner *marked =
+		runner_of_markers(head, (int) strlen(head), EVIDENCE_STRONG);
 
-	if (runner->picks_up != NULL && !is_picked_up(file))
+	if ((runner->demands & DEMANDS_UP) && marked != NULL && marked != runner &&
+		is_picked_up(file))
+		add_fault(
+			file, OBSERVED_NOT_RUN,
+			psprintf("This file has the markers of %s, so %s will not run it",
+					 marked->name, runner->name));
+	else if (runner->picks_up != NULL && !is_picked_up(file))
 		add_fault(
 			file,
 			looks_like_migration(file) && picks_up_any(history)

@@ -12,7 +12,8 @@ typedef struct VersionTable
 {
 	const Runner *runner; /* NULL for a tool that only --run can check */
 	const char *name;
-	Json *rows; /* an array of objects */
+	Json *rows;	 /* an array of objects */
+	Array taken; /* the keys that a history has matched, sorted */
 } VersionTable;
 
 typedef struct Snapshot

@@ -123,6 +123,7 @@ ask_snapshot(History *history, const Past *past)
 {
 	bool has_versions =
 		history->is_recorded || versions_mark(history, past->snapshot);
+	int count = 0;
 
 	if (!has_versions && past->snapshot->has_tables && history->folder != NULL)
 		warn("\"%s\" does not say which files of \"%s\" are applied, so %s",
@@ -148,7 +149,12 @@ ask_snapshot(History *history, const Past *past)
 		if (past->since == NULL &&
 			(file->is_applied || (file->path == NULL && file->recorded)))
 			file->standing = STANDING_DEPLOYED;
+		count += file->is_applied && file->path != NULL;
 	}
+	if (count > 0)
+		note(psprintf("%d file%s applied according to \"%s\", and not checked",
+					  count, count == 1 ? " is" : "s are",
+					  past->snapshot->name));
 }
 
 /*

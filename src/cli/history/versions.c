@@ -19,14 +19,17 @@ typedef struct Note
 {
 	const char *key;
 	int files; /* how many more files it may stand for */
+	const Json *row;
+	bool is_taken;
 } Note;
 
 /* What a version table says of a history */
 typedef struct Match
 {
-	const VersionTable *table;
+	VersionTable *table;
 	Array notes;		 /* sorted by key, with no key twice */
 	const char *through; /* every version up to this is applied, or NULL */
+	bool knows_last;	 /* has a file that version? */
 	Array applied;		 /* MigrationFiles */
 	int score;			 /* how many files a row names */
 } Match;
@@ -35,6 +38,12 @@ static bool
 is_of(const VersionTable *table, const char *runner)
 {
 	return table->runner == runner_named(runner);
+}
+
+static bool
+notes_only_last(const VersionTable *table)
+{
+	return is_of(table, "golang-migrate") || is_of(table, "tern");
 }
 
 /* Return a column of a row, or an empty string if it is null or absent. */
@@ -119,8 +128,7 @@ covers_earlier(const Match *match, const Json *row, const char *key)
 	if (is_of(match->table, "Atlas"))
 		return match->through == NULL ||
 			   compare_versions(key, match->through) < 0;
-	return is_of(match->table, "golang-migrate") ||
-		   is_of(match->table, "tern") ||
+	return notes_only_last(match->table) ||
 		   strstr(column(row, "type"), "BASELINE") != NULL;
 }
 
@@ -135,7 +143,14 @@ read_notes(Match *match, const History *history)
 	{
 		Note *note = pg_malloc(sizeof(Note));
 
-		*note = (Note){key_of_row(match->table, rows->items[i], history), 1};
+		*note = (Note){key_of_row(match->table, rows->items[i], history), 1,
+					   rows->items[i]};
+
+		/* A dirty version has failed, and one note cannot serve two folders. */
+		if (strcmp(column(note->row, "dirty"), "true") == 0 ||
+			array_search(&match->table->taken, note->key, pg_qsort_strcmp) !=
+				NULL)
+			note->files = 0;
 		array_append(&all, note);
 		if (covers_earlier(match, rows->items[i], note->key))
 			match->through = note->key;
@@ -144,23 +159,28 @@ read_notes(Match *match, const History *history)
 	for (int i = 0; i < all.count; i++)
 	{
 		if (i > 0 && compare_notes(&all.items[i - 1], &all.items[i]) == 0)
-			((Note *) match->notes.items[match->notes.count - 1])->files++;
+			((Note *) match->notes.items[match->notes.count - 1])->files +=
+				((Note *) all.items[i])->files;
 		else
 			array_append(&match->notes, all.items[i]);
 	}
 }
 
-/* If a Match has a note of this key that no file has yet taken, take it. */
+/* If a Match has a note for a file, and no other file has taken it, take it. */
 static bool
-take_note(const char *key, void *arg)
+take_note(Match *match, const char *key, MigrationFile *file)
 {
-	Match *match = arg;
 	Note *note = array_search(&match->notes, &(Note){key}, compare_notes);
 
+	match->knows_last |= note != NULL && note->key == match->through;
 	if (note == NULL || note->files == 0)
 		return false;
 	note->files--;
+	note->is_taken = true;
 	match->score++;
+	if (file->layout.role == PATH_UP && file->old_name == NULL &&
+		column(note->row, "script")[0] == 'V')
+		file->old_name = column(note->row, "script");
 	return true;
 }
 
@@ -187,10 +207,22 @@ is_noted(Match *match, MigrationFile *file)
 			   NULL;
 	if ((key = key_of_file(match->table, file)) == NULL)
 		return false;
-	return take_note(key, match) ||
-		   (match->through != NULL && file->layout.version != NULL &&
-			!(file->standing == STANDING_NEW && file->is_late) &&
-			compare_versions(key, match->through) < 0);
+	return take_note(match, key, file);
+}
+
+/* Does the table stand for a file that none of its rows names? */
+static bool
+is_covered(const Match *match, MigrationFile *file)
+{
+	const char *key = match->through && file->layout.version
+						  ? key_of_file(match->table, file)
+						  : NULL;
+
+	/* If the folder lacks the last version, the table is another folder's. */
+	if (notes_only_last(match->table) && !match->knows_last)
+		return false;
+	return key != NULL && !(file->standing == STANDING_NEW && file->is_late) &&
+		   compare_versions(key, match->through) < 0;
 }
 
 /*
@@ -198,7 +230,7 @@ is_noted(Match *match, MigrationFile *file)
  * the one that git has as deployed.
  */
 static Match
-match_table(const History *history, const VersionTable *table)
+match_table(const History *history, VersionTable *table)
 {
 	Match match = {table};
 
@@ -212,6 +244,9 @@ match_table(const History *history, const VersionTable *table)
 				file->path != NULL && is_noted(&match, file))
 				array_append(&match.applied, file);
 		}
+	for (int i = 0; i < history->files.count; i++)
+		if (is_covered(&match, history->files.items[i]))
+			array_append(&match.applied, history->files.items[i]);
 	return match;
 }
 
@@ -239,7 +274,8 @@ warn_of_state(const Match *match, const History *history,
 
 		if (note->files > 0 &&
 			match->table->runner->missing != MISSING_IGNORED &&
-			note->key != match->through && strchr(note->key, ' ') == NULL)
+			(note->key != match->through || notes_only_last(match->table)) &&
+			strchr(note->key, ' ') == NULL)
 			warn_about(
 				"unknown version", note->key,
 				psprintf(
@@ -256,7 +292,7 @@ versions_mark(History *history, const Snapshot *snapshot)
 
 	for (int i = 0; i < snapshot->version_tables.count; i++)
 	{
-		const VersionTable *table = snapshot->version_tables.items[i];
+		VersionTable *table = snapshot->version_tables.items[i];
 		Match match;
 
 		if (table->runner == NULL)
@@ -280,6 +316,11 @@ versions_mark(History *history, const Snapshot *snapshot)
 			file->script =
 				changesets_left(file->path, file->text, has_note, &best);
 	}
+	for (int i = 0; i < best.notes.count; i++)
+		if (((Note *) best.notes.items[i])->is_taken)
+			array_append(&best.table->taken,
+						 ((Note *) best.notes.items[i])->key);
+	array_sort(&best.table->taken, pg_qsort_strcmp);
 	warn_of_state(&best, history, snapshot);
 	return true;
 }

@@ -30,6 +30,7 @@ typedef struct Gap
 	const char *names;	 /* for code, its text; for a statement, its names */
 	const char *subject; /* for a list of several in one warning */
 	const char *warning;
+	const char *table; /* the only one whose columns it explains, or NULL */
 } Gap;
 
 /*

@@ -115,6 +115,10 @@ may_cause(const Gap *gap, const ServerError *error, const char *statement)
 		case GAP_CODE:
 		case GAP_FILE:
 		case GAP_STATEMENT:
+			if (gap->table != NULL && error_is(error, UNDEFINED_COLUMN) &&
+				*error->context == '\0' &&
+				!text_mentions(statement, gap->table))
+				return false;
 			return name != NULL && text_mentions(gap->names, unqualified(name));
 	}
 	return false;
@@ -248,9 +252,9 @@ provide_or_leave_out(const ScriptRun *run)
 				extension));
 	}
 	else if (gaps_may_cause(run->error, statement->names))
-		statement->left_out =
-			psprintf("was left out, since a stand-in may be why it fails: %s",
-					 run->error->message);
+		statement->left_out = psprintf(
+			"was left out, since a stand-in, or something else that was left out, may be why it fails: %s",
+			run->error->message);
 	else
 		return false;
 	if (extension || run->script->file->reported ||

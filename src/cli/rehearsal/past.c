@@ -123,11 +123,14 @@ leave_out_failure(const ScriptRun *run)
 	statement->left_out = "";
 	if (statement_has(statement, CLEANING | TRAIT_RENAMES))
 		gaps_note(GAP_REMOVAL, statement->names);
-	return gaps_note_aloud(
+	gaps_note_aloud(
 		GAP_STATEMENT, statement->names, run_error_place(run),
 		psprintf(
 			"%s: this statement does not apply here, so the new files are tried without it: %s",
 			run_error_place(run), run->error->message));
+	if (*statement->subject != '\0')
+		((Gap *) gaps.items[gaps.count - 1])->table = statement->subject;
+	return true;
 }
 
 /* A Remedy.  A schema that a person wrote gets only the usual ones. */

@@ -13,6 +13,9 @@
 #include "cli/history/folder.h"
 #include "cli/rehearsal/query_file.h"
 
+/* What pg_stat_statements shows in place of another role's statement */
+#define HIDDEN_QUERY "<insufficient privilege>"
+
 /*
  * pg_stat_statements puts $n in place of every constant, even where the grammar
  * allows no parameter.  We rewrite the two such places that are common.
@@ -48,10 +51,15 @@ read_export(Array *queries, PGconn *connection, const MigrationFile *file,
 									  (const char *[]){json_text(rows), NULL});
 
 	for (int row = 0; row < PQntuples(result); row++)
-		add_query(
-			queries,
-			psprintf("row %s of %s", PQgetvalue(result, row, 0), file->name),
-			result_text(result, row, 1));
+		if (strcmp(PQgetvalue(result, row, 1), HIDDEN_QUERY) == 0)
+			warn("%s has rows that say " HIDDEN_QUERY
+				 "\nExport it as a member of pg_read_all_stats.",
+				 file->name);
+		else
+			add_query(queries,
+					  psprintf("row %s of %s", PQgetvalue(result, row, 0),
+							   file->name),
+					  result_text(result, row, 1));
 }
 
 Array

@@ -221,7 +221,8 @@ tool_record(const Flags *options, const Array *candidates, const Past *past)
 	scratch_launch(scratch_slot()->data);
 	connection = scratch_connect("postgres", NULL);
 	check_result(&run, transcript_exists(connection, run.endpoint.data));
-	transcript = transcript_read(connection, run.endpoint.data, &files);
+	transcript =
+		transcript_read(connection, run.endpoint.data, &files, past->snapshot);
 	release_server(connection);
 
 	history->is_recorded = true;

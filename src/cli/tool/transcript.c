@@ -133,8 +133,10 @@ add_note(ToolStatement *statement, MigrationFile *file, const char *value)
 }
 
 Transcript
-transcript_read(PGconn *connection, const char *data, const Array *files)
+transcript_read(PGconn *connection, const char *data, const Array *files,
+				const Snapshot *snapshot)
 {
+	Json *known = json_make(JSON_ARRAY, NULL);
 	const char *path = path_join(data, TRANSCRIPT_FILE);
 	const PGresult *entries =
 		database_query(connection, entries_sql, (const char *[]){path, NULL});
@@ -144,10 +146,18 @@ transcript_read(PGconn *connection, const char *data, const Array *files)
 	for (int row = 0; row < PQntuples(entries); row++)
 		array_append(&transcript.statements, statement_at(entries, row));
 
+	for (int i = 0; snapshot != NULL && i < snapshot->version_tables.count; i++)
+		array_append(
+			&known->children,
+			json_make(
+				JSON_STRING,
+				((VersionTable *) snapshot->version_tables.items[i])->name));
+
 	/* The planner cannot know that there may be very many values. */
 	PQclear(database_query(connection, "SET enable_nestloop = off", NULL));
-	notes = database_query(connection, notes_sql,
-						   (const char *[]){path, files_as_json(files), NULL});
+	notes = database_query(
+		connection, notes_sql,
+		(const char *[]){path, files_as_json(files), json_text(known), NULL});
 	for (int row = 0; row < PQntuples(notes); row++)
 	{
 		int number = strtoint(PQgetvalue(notes, row, 0), NULL, 10);

@@ -7,7 +7,7 @@
 
 #include "libpq-fe.h"
 
-#include "cli/history/history.h"
+#include "cli/history/snapshot.h"
 
 /* A statement that the tool sent.  See src/rehearsal/transcript/entry.h. */
 typedef struct ToolStatement
@@ -42,9 +42,10 @@ extern bool transcript_exists(PGconn *connection, const char *data);
 /*
  * Read its transcript, through a server of the same user.  "files" are the
  * MigrationFiles that its notes may name.  Those that are named get a "change".
+ * The snapshot may be NULL.
  */
 extern Transcript transcript_read(PGconn *connection, const char *data,
-								  const Array *files);
+								  const Array *files, const Snapshot *snapshot);
 
 static inline bool
 is_of_kind(const ToolStatement *statement, const char *kind)

@@ -122,6 +122,7 @@ extern Finding *report(Deploy *deploy, Site *site, RuleId rule, const char *fix,
 extern void lower_if_run_once(Finding *finding, const Site *site);
 extern const char *describe_line(const Deploy *deploy, const Script *script,
 								 int line);
+extern bool table_is_named_small(const Deploy *deploy, const Table *table);
 extern bool table_is_small(const Deploy *deploy, const Table *table);
 
 #endif /* IDEMKEY_REPORT_DETECTOR_H */

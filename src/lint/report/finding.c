@@ -244,16 +244,16 @@ describe_line(const Deploy *deploy, const Script *script, int line)
 }
 
 /* Has the user listed this table as small? */
-static bool
-is_named_small(const Deploy *deploy, const Object *table)
+bool
+table_is_named_small(const Deploy *deploy, const Table *table)
 {
 	foreach_ptr (const List, parts, deploy->small->names)
 	{
 		QualifiedName name = name_of_list(parts);
 
-		if (strcmp(name.name, table->name) == 0 &&
+		if (strcmp(name.name, table->object.name) == 0 &&
 			(name.schema == NULL ||
-			 strcmp(name.schema, table->owner->name) == 0))
+			 strcmp(name.schema, table->object.owner->name) == 0))
 			return true;
 	}
 	return false;
@@ -266,7 +266,7 @@ table_is_small(const Deploy *deploy, const Table *table)
 	TableSize size;
 
 	for (const Table *named = table; named != NULL; named = named->parent)
-		if (is_named_small(deploy, &named->object))
+		if (table_is_named_small(deploy, named))
 			return true;
 	if (deploy->small->rows == 0)
 		return false;

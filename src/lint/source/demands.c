@@ -74,6 +74,63 @@ check_markers(Script *script, bool has_version)
 						marker_of_kind(runner, MARKER_DOWN)->words));
 }
 
+/* Check that no down marker comes first, and for goose that no up marker comes
+ * twice. */
+static void
+check_order(Script *script)
+{
+	int ups = 0;
+
+	foreach_ptr (const Section, section, script->state->layout.sections)
+	{
+		MarkerKind kind =
+			section->marker ? section->marker->kind : MARKER_HEADER;
+
+		ups += kind == MARKER_UP;
+		if (kind == MARKER_DOWN && ups == 0)
+			refuse(script, section->span.start,
+				   "refuses a down marker that comes before the up marker");
+		if (kind == MARKER_UP && ups > 1 &&
+			!script->runner->transaction_per_section)
+			refuse(script, section->span.start, "refuses a second up marker");
+	}
+}
+
+/* Check that each line of comment with "+goose" is exactly one of its markers.
+ */
+static void
+check_annotations(Script *script)
+{
+	static const char *const annotations[] = {"up",
+											  "down",
+											  "statementbegin",
+											  "statementend",
+											  "no transaction",
+											  "envsub on",
+											  "envsub off",
+											  NULL};
+	const Text *text = script->state->text;
+
+	for (int start = 0; start < text->length;
+		 start = line_end(text->data, start, text->length) + 1)
+	{
+		const char *line = text->data + start;
+		int indent = (int) strspn(line, " \t");
+		int end = line_end(text->data, start, text->length);
+		const char *words = line + indent + strspn(line + indent, "- \t");
+
+		if (strncmp(line + indent, "--", 2) == 0 &&
+			strncmp(words, "+goose", strlen("+goose")) == 0 &&
+			(indent > 0 ||
+			 !lexer_starts_with_any(
+				 (Lexer){text->data, words + strlen("+goose") - text->data,
+						 end},
+				 annotations)))
+			refuse(script, start,
+				   "refuses an annotation that is indented or misspelt");
+	}
+}
+
 /* Does a line within a statement end with a semicolon, before any comment? */
 static bool
 has_inner_end(const char *data, Span span)
@@ -159,7 +216,11 @@ demands_check(Script *script, bool has_version)
 {
 	const Section *open = NULL; /* the one after an unmatched StatementBegin */
 
+	if (script->runner == runner_named("goose"))
+		check_annotations(script);
 	check_markers(script, has_version);
+	if (script->runner->demands & DEMANDS_ORDER)
+		check_order(script);
 	if (!(script->runner->demands & DEMANDS_BODY_MARK))
 		return;
 	foreach_ptr (const Section, section, script->state->layout.sections)

@@ -218,7 +218,8 @@ const Runner runners[] = {
 		.picks_up = "^0*[1-9][0-9]*_[^/]*\\.sql$",
 		.example = "1_title.sql",
 		.identity = IDENTITY_NUMBER,
-		.demands = DEMANDS_UP | DEMANDS_SEMICOLON | DEMANDS_BODY_MARK,
+		.demands =
+			DEMANDS_UP | DEMANDS_ORDER | DEMANDS_SEMICOLON | DEMANDS_BODY_MARK,
 		.late_setting =
 			"-allow-missing|withallowmissing|withallowoutoforder" IS "true",
 		.keeps = KEEPS_ALL,
@@ -239,7 +240,7 @@ const Runner runners[] = {
 		.picks_up = "^[0-9][^/]*\\.sql$",
 		.example = "1_title.sql",
 		.identity = IDENTITY_DIGITS,
-		.demands = DEMANDS_UP | DEMANDS_DOWN,
+		.demands = DEMANDS_UP | DEMANDS_DOWN | DEMANDS_ORDER,
 		.keeps = KEEPS_ALL,
 		.unqualified_table = "schema_migrations",
 		.in_current_schema = true,

@@ -117,8 +117,9 @@ typedef enum Missing
 /* What a runner demands of a file's text, or else refuses it */
 #define DEMANDS_UP 0x01		   /* an up marker */
 #define DEMANDS_DOWN 0x02	   /* a down marker */
-#define DEMANDS_SEMICOLON 0x04 /* after the last statement */
-#define DEMANDS_BODY_MARK 0x08 /* around a statement with semicolons inside */
+#define DEMANDS_ORDER 0x04	   /* the up marker before the down marker */
+#define DEMANDS_SEMICOLON 0x08 /* after the last statement */
+#define DEMANDS_BODY_MARK 0x10 /* around a statement with semicolons inside */
 
 /* The settings of a session that can matter to the next file */
 typedef enum Leak

@@ -6,7 +6,7 @@
 --
 -- $1 is true if only the linter will read the statements.  It then also gets tablespaces and
 -- the members of extensions, and not the schema idemkey, which the scratch server has.
-WITH members AS MATERIALIZED (
+WITH RECURSIVE members AS MATERIALIZED (
     SELECT classid, objid FROM pg_depend WHERE deptype = 'e' AND NOT $1::boolean
 ), schemas AS MATERIALIZED (
     SELECT * FROM pg_namespace
@@ -202,9 +202,7 @@ WITH members AS MATERIALIZED (
     UNION ALL SELECT 24, name, NULL, NULL, format('ALTER INDEX %s ATTACH PARTITION %s', inhparent::regclass, inhrelid::regclass)
     FROM relations JOIN pg_index ON indrelid = oid JOIN pg_inherits ON inhrelid = indexrelid WHERE indisvalid
 
-    UNION ALL SELECT 26, name, NULL, NULL, concat(pg_get_triggerdef(t.oid), CASE WHEN tgenabled <> 'O' THEN
-        format(E';\nALTER TABLE %s %s TRIGGER %I', name,
-            CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE REPLICA' END, tgname) END)
+    UNION ALL SELECT 26, name, NULL, NULL, pg_get_triggerdef(t.oid)
     FROM relations AS r JOIN pg_trigger AS t ON tgrelid = r.oid WHERE NOT tgisinternal AND tgparentid = 0
 
     UNION ALL SELECT 27, name, NULL, NULL, rtrim(pg_get_ruledef(w.oid), ';')
@@ -221,6 +219,11 @@ WITH members AS MATERIALIZED (
     FROM relations AS r, LATERAL (
         SELECT 'ENABLE ROW LEVEL SECURITY' WHERE relrowsecurity
         UNION ALL SELECT 'FORCE ROW LEVEL SECURITY' WHERE relforcerowsecurity
+        UNION ALL SELECT format('%s TRIGGER %I',
+                CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE REPLICA' END, tgname)
+            FROM pg_trigger WHERE tgrelid = r.oid AND tgenabled <> 'O' AND (NOT tgisinternal OR tgconstraint = 0)
+        UNION ALL SELECT 'CLUSTER ON ' || quote_ident(i.relname)
+            FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid WHERE indrelid = r.oid AND indisclustered
         UNION ALL SELECT 'REPLICA IDENTITY FULL' WHERE relreplident = 'f'
         UNION ALL SELECT 'REPLICA IDENTITY USING INDEX ' || quote_ident(i.relname)
             FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid WHERE indrelid = r.oid AND indisreplident
@@ -237,9 +240,11 @@ WITH members AS MATERIALIZED (
             CASE WHEN pubdelete THEN 'delete' END, CASE WHEN pubtruncate THEN 'truncate' END))
     FROM pg_publication
 
-    UNION ALL SELECT 32, name, NULL, NULL, format('ALTER PUBLICATION %I ADD TABLE ONLY %s%s', pubname, name,
+    UNION ALL SELECT 32, name, NULL, NULL, format('ALTER PUBLICATION %I ADD TABLE ONLY %s%s%s', pubname, name,
         (SELECT ' (' || string_agg(quote_ident(attname), ', ' ORDER BY attnum) || ')' FROM pg_attribute
-         WHERE attrelid = r.oid AND to_jsonb(t) -> 'prattrs' @> to_jsonb(attnum)))
+         WHERE attrelid = r.oid AND to_jsonb(t) -> 'prattrs' @> to_jsonb(attnum)),
+        (SELECT ' WHERE (' || (to_jsonb(v) ->> 'rowfilter') || ')' FROM pg_publication_tables AS v
+         WHERE to_jsonb(t) ->> 'prqual' IS NOT NULL AND v.pubname = p.pubname AND format('%I.%I', schemaname, tablename) = name))
     FROM relations AS r JOIN pg_publication_rel AS t ON prrelid = r.oid JOIN pg_publication AS p ON p.oid = prpubid
 
     UNION ALL SELECT 33, name, NULL, NULL, format('COMMENT ON %s IS %L',
@@ -277,15 +282,24 @@ WITH members AS MATERIALIZED (
     UNION ALL SELECT 39, evtname, NULL, NULL, format('CREATE EVENT TRIGGER %I ON %s%s EXECUTE FUNCTION %s', evtname, evtevent,
         (SELECT ' WHEN TAG IN (' || string_agg(quote_literal(tag), ', ') || ')' FROM unnest(evttags) AS tag), evtfoid::regprocedure)
     FROM pg_event_trigger WHERE evtenabled IN ('O', 'A') AND (tableoid, oid) NOT IN (TABLE members)
+), secrets (position, pattern) AS (VALUES
+    -- A function, a view or a trigger may spell out a password.  Each pattern has what
+    -- comes before the password as its first group, and what comes after as its second.
+    (1, $$(://[^/:@\s']*:(?!\d+/))[^\s']+(@)$$),
+    (2, $$((?:\m(?:host|hostaddr|port|dbname|user|sslmode) ?= ?[^\s,]+\s+|[?&]|\|\| ?' +)password ?= ?)(?:''[^']+''|[^\s']+)()$$),
+    (3, $$(\mpassword ?= ?)[^\s']+(\s+(?:host|hostaddr|port|dbname|user|sslmode) ?=)$$),
+    (4, $$(\mPGPASSWORD=|[^\s;]; ?(?:Pwd|Password)=)[^\s;']+()$$),
+    (5, $$(?i)(\mpassword\s+E?'+)[^'\s|%,);][^'\n]*(')$$),
+    (6, $$(?i)(\mpassword\s+\$\w*\$)[^$\n]+(\$)$$),
+    (7, $$(\mBearer\s+)[\w.~+/=-]{16,}()$$),
+    (8, $$(?i)(\mSET\s+"?\w+\.\w*(?:password|secret|token|key)\w*"?\s*(?:TO|=)\s*')[^']+(')$$)
+), masked (step, name, id, statement, passes) AS (
+    SELECT step, name, catalog::oid::int8 << 32 | oid::int8, statement,
+        CASE WHEN statement ~* '://|password|pwd|bearer|\mSET\s+"?\w+\.' THEN 0 ELSE (SELECT count(*) FROM secrets) END
+    FROM statements
+    UNION ALL
+    SELECT step, name, id, regexp_replace(statement, pattern, '\1hidden\2', 'g'), passes + 1
+    FROM masked JOIN secrets ON position = passes + 1
 )
--- A function, a view or a trigger may spell out a password: in a URI, among the keys of a
--- connection string, after the keyword PASSWORD, or in an HTTP header.
-SELECT catalog::oid::int8 << 32 | oid::int8,
-    CASE WHEN statement !~* '://|password|bearer' THEN statement ELSE
-        regexp_replace(regexp_replace(regexp_replace(regexp_replace(regexp_replace(statement,
-            '(://[^/:@\s'']*:)[^/\s'']+@', '\1hidden@', 'g'),
-            '((?:\m(?:host|hostaddr|port|dbname|user|sslmode) ?= ?[^\s,]+\s+|[?&''])password ?= ?)(?:''''[^'']+''''|[^\s'']+)', '\1hidden', 'g'),
-            '(\mpassword ?= ?)[^\s'']+(\s+(?:host|hostaddr|port|dbname|user|sslmode) ?=)', '\1hidden\2', 'g'),
-            '(\mpassword\s+''+)[^''\s|%,);][^''\n]*''', '\1hidden''', 'gi'),
-            '(\mBearer\s+)[\w.~+/=-]{16,}', '\1hidden', 'g') END
-FROM statements ORDER BY step, name COLLATE "C", statement COLLATE "C"
+SELECT id, statement FROM masked WHERE passes = (SELECT count(*) FROM secrets)
+ORDER BY step, name COLLATE "C", statement COLLATE "C"

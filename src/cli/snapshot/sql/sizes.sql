@@ -4,9 +4,10 @@
 -- The count of the last ANALYZE holds only if the table has not doubled since.  Many small
 -- tables never have an ANALYZE.  For those we take the cumulative statistics, unless they
 -- have been reset, and last of all the most rows that the table's pages can hold.
-SELECT json_build_object('schema', nspname, 'table', relname, 'pages', pages, 'rows', CASE
+SELECT json_build_object('schema', nspname, 'table', relname,
+    'pages', pages + coalesce(pg_relation_size(nullif(reltoastrelid, 0)) / block, 0), 'rows', CASE
         WHEN reltuples > 0 AND pages <= 2 * relpages::int8
-            THEN greatest(round(reltuples::float8 * greatest(pages::float8 / nullif(relpages, 0), 1)), live)
+            THEN round(reltuples::float8 * greatest(pages::float8 / nullif(relpages, 0), 1))
         WHEN live >= pages THEN live
         WHEN reltuples = 0 AND pages = relpages THEN live
         ELSE pages * (block / 28 - 1) END::int8)

@@ -3,6 +3,7 @@
 --
 -- We compare every value that was written to any table with every way of naming
 -- each file.  The column that names the most files, most surely, is the tool's.
+-- If a snapshot knows version tables, $3 has their names, and it is one of those.
 -- Sureness runs from 8, for a file's name or checksum, through its version and
 -- its title, down to 2, for a string that is quoted in its text.
 -- Entries are numbered as in entries.sql, and both they and the files from 0.
@@ -65,6 +66,8 @@ WITH file AS MATERIALIZED (
     GROUP BY id, entry, oid, "table", "column", value, context, file
 ), version_column AS (
     SELECT "table", "column" FROM match
+    WHERE $3::jsonb = '[]' OR substring("table" FROM '([^."]+)"?$') IN (
+        SELECT substring(known FROM '([^."]+)"?$') FROM jsonb_array_elements_text($3) AS known)
     GROUP BY "table", "column"
     ORDER BY least(count(DISTINCT file), count(DISTINCT (value, context))) * max(weight) DESC,
         count(DISTINCT entry) DESC, min(oid), "column"

@@ -80,6 +80,30 @@ typedef struct BlockingState
 	int harmless_locks; /* how many session locks are known to be harmless */
 } BlockingState;
 
+/* Is a Work on small tables?  A refresh reads those under its view. */
+static bool
+is_short(const Deploy *deploy, const Work *work)
+{
+	List *tables = list_make1(work->table);
+
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		const Table *table = list_nth(tables, i);
+		bool is_read_through = work->cause == CAUSE_REFRESH &&
+							   (i == 0 || table->object.kind == OBJECT_VIEW);
+
+		if (i == 0 && table_is_named_small(deploy, table))
+			return true;
+		if ((i == 0 || !is_read_through) && !table_is_small(deploy, table))
+			return false;
+		foreach_object (Object, used,
+						is_read_through ? table->object.uses : NIL, OBJECT_ANY)
+			if (kind_is_table(used->kind))
+				tables = list_append_unique_ptr(tables, used);
+	}
+	return true;
+}
+
 /* Does the lock keep the running application from writing? */
 static bool
 is_harmful(Model *model, const TableLock *lock)
@@ -129,7 +153,7 @@ own_stall(const Deploy *deploy, const Step *step)
 		if (stall.rule == RULE_WORK_UNDER_LOCK ||
 			object_is_new(deploy->model, &work->table->object))
 			continue;
-		stall.is_small = table_is_small(deploy, work->table);
+		stall.is_small = is_short(deploy, work);
 		if (stall.is_small == worst.is_small ? stall.rule >= worst.rule
 											 : stall.is_small)
 			continue;
@@ -159,7 +183,7 @@ long_work(const Deploy *deploy, const Step *step)
 		if (object_is_new(deploy->model, &work->table->object))
 			on_copy =
 				on_copy == NULL && work->table->held_rows ? work : on_copy;
-		else if (!table_is_small(deploy, work->table))
+		else if (!is_short(deploy, work))
 			return work;
 		else if (on_small == NULL)
 			on_small = work;
@@ -253,7 +277,7 @@ check_step(Deploy *deploy, const Step *step, void *arg)
 							   stall.work->table);
 		if (stall.lock == NULL)
 			return;
-		stall.is_small = table_is_small(deploy, stall.work->table);
+		stall.is_small = is_short(deploy, stall.work);
 		fix = held_lock_fix(deploy, stall.work, stall.lock);
 	}
 
