@@ -40,7 +40,10 @@ def test_the_rest_of_the_file_applies(project, old):
     "old, new",
     [
         ("CREATE TABLE pin (LIKE lost);", "ALTER TABLE pin ADD a int;"),
-        ("ALTER TABLE account DROP note, DROP lost;", "ALTER TABLE account ADD note int"),
+        (
+            "ALTER TABLE account DROP note, DROP lost;",
+            "ALTER TABLE account ADD note int",
+        ),
     ],
 )
 def test_what_builds_on_it_is_not_blamed(project, old, new):

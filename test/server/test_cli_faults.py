@@ -166,7 +166,9 @@ def test_an_edit_to_a_comment_matters_only_to_a_checksum(history):
 @pytest.mark.parametrize("runner, blocks", [("Prisma-7.4", False), ("Sqitch", True)])
 def test_a_crash_between_steps(project, runner, blocks):
     project.write({"1_a/migration.sql": CREATE + ADD + MORE})
-    found = {(r["rule"], r["severity"]) for r in project.check(f"--runner={runner}", ".")}
+    found = {
+        (r["rule"], r["severity"]) for r in project.check(f"--runner={runner}", ".")
+    }
     assert found == {("partial-rerun", "medium" if blocks else "low")}
 
 
@@ -209,7 +211,11 @@ def test_a_name_that_the_runner_passes_over(project, runner, name):
 
 @pytest.mark.parametrize(
     "runner, name",
-    [("Flyway", "afterMigrate.sql"), ("dbmate", "seed.sql"), ("Prisma", "2_a/undo.sql")],
+    [
+        ("Flyway", "afterMigrate.sql"),
+        ("dbmate", "seed.sql"),
+        ("Prisma", "2_a/undo.sql"),
+    ],
 )
 def test_a_helper_file_does_not_block(project, runner, name):
     History(project, runner)

@@ -35,7 +35,9 @@ SECRETS = """
 
 @pytest.fixture(scope="module")
 def cluster(start_module_cluster):
-    cluster = start_module_cluster(autovacuum="off")
+    cluster = start_module_cluster(
+        autovacuum="off", max_locks_per_transaction=10, max_connections=9
+    )
     cluster.connect().execute(
         "CREATE ROLE ci LOGIN; ALTER ROLE ci SET default_transaction_read_only = on"
     )
@@ -96,7 +98,9 @@ def test_every_kind_of_object_as_a_role_with_no_grants(production):
         set(re.findall(r"(?m)^[^-\n]*[^-,;\n]", production.dump(name)))
         for name in ("shop", "copy")
     )
-    assert {line for line in theirs ^ ours if not re.search("NULL::|VIEW", line)} == set()
+    assert {
+        line for line in theirs ^ ours if not re.search("NULL::|VIEW", line)
+    } == set()
 
     change = 'ALTER TABLE "Shop"."Order" DROP email CASCADE;'
     assert ("1.sql", "drop-column", "high") in production.check({"1.sql": change})
@@ -106,6 +110,12 @@ def test_every_kind_of_object_as_a_role_with_no_grants(production):
     assert "secret" not in text
     assert "('password=a', 'http://bank:80/@me')" in text
     assert "SET password = crypt(password) WHERE user = 1 AND password = x" in text
+
+
+def test_more_views_than_the_server_has_locks(production):
+    for n in range(2500):
+        production.session.execute(f"CREATE VIEW v{n} AS SELECT {n}")
+    assert production.snapshot().count("CREATE VIEW") == 2500
 
 
 def test_the_order_of_creation_does_not_show(production):
@@ -148,6 +158,36 @@ def test_sizes_in_findings(production, project):
     )
     rows = project.rows("--schema=snapshot.sql", "-", stdin=INDEX)
     assert "table account (about 500 rows, 24 kB)" in rows[0]["message"]
+
+
+@pytest.mark.parametrize(
+    "sql, rule",
+    [
+        ("CREATE INDEX far_pkey ON account (id);", "fails-to-apply"),
+        ("DROP TYPE mood;", "fails-to-apply"),
+        ("DROP TABLE account;", "fails-to-apply"),
+        ("UPDATE log SET n = 0;", "applies-twice"),
+        ("ALTER TABLE account DROP note;", "fails-to-apply"),
+        ("SELECT wipe();", None),
+    ],
+)
+def test_a_file_meets_the_objects_that_it_does_not_name(production, sql, rule):
+    production.snapshot(
+        CREATE
+        + """CREATE TYPE mood AS ENUM ('calm');
+        CREATE TABLE far (id int PRIMARY KEY, mood mood, n int);
+        CREATE TABLE child (id int REFERENCES account);
+        CREATE MATERIALIZED VIEW notes AS SELECT note FROM account;
+        CREATE TABLE log (n int);
+        CREATE FUNCTION bump() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN UPDATE far SET n = n + 1; RETURN NULL; END';
+        CREATE TRIGGER bump AFTER UPDATE ON log EXECUTE FUNCTION bump();
+        CREATE TABLE part_1 (n int);
+        CREATE FUNCTION wipe() RETURNS void LANGUAGE plpgsql
+            AS $$BEGIN EXECUTE 'TRUNCATE part_' || 1; END$$"""
+    )
+    rules = [rule for _, rule, _ in production.check({"1.sql": sql})]
+    assert rule in rules if rule else rules == []
 
 
 def test_a_refresh_is_as_long_as_what_it_reads(production):
@@ -245,7 +285,9 @@ RUNNERS = {
 @pytest.mark.parametrize("table, name, form", RUNNERS.values(), ids=RUNNERS)
 def test_applied_files_are_not_replayed(production, table, name, form):
     assert "secret" not in production.snapshot(f"{CREATE} CREATE TABLE {table}")
-    files = {name.format(n): form(sql) for n, sql in enumerate([POISON] * 2 + [DROP], 1)}
+    files = {
+        name.format(n): form(sql) for n, sql in enumerate([POISON] * 2 + [DROP], 1)
+    }
     assert production.check(files) == [(name.format(3), "drop-column", "high")]
     assert "warning" not in production.project.warnings
 
@@ -281,7 +323,11 @@ def test_drizzle_skips_an_entry_below_the_last_applied(production):
         " SELECT 1 id, '' hash, 20 created_at"
     )
     entries = [{"tag": "0_a", "when": 20}, {"tag": "1_b", "when": 10}]
-    files = {"0_a.sql": POISON, "1_b.sql": "", "meta/_journal.json": {"entries": entries}}
+    files = {
+        "0_a.sql": POISON,
+        "1_b.sql": "",
+        "meta/_journal.json": {"entries": entries},
+    }
     assert production.check(files) == [("1_b.sql", "out-of-order", "high")]
 
 

@@ -61,16 +61,21 @@ database_message(const PGresult *result)
 }
 
 PGresult *
-database_query(PGconn *connection, const char *query, const char *const *values)
+query_send(PGconn *connection, const char *query, const char *const *values)
 {
 	int count = 0;
-	PGresult *result;
 
 	while (values != NULL && values[count] != NULL)
 		count++;
-	result = count == 0 ? PQexec(connection, query)
-						: PQexecParams(connection, query, count, NULL, values,
-									   NULL, NULL, 0);
+	return count == 0 ? PQexec(connection, query)
+					  : PQexecParams(connection, query, count, NULL, values,
+									 NULL, NULL, 0);
+}
+
+PGresult *
+database_query(PGconn *connection, const char *query, const char *const *values)
+{
+	PGresult *result = query_send(connection, query, values);
 
 	if (PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) != NULL)
 		fail("%s", database_message(result));

@@ -7,7 +7,11 @@
 
 #include "libpq-fe.h"
 
-/* Run a query that must succeed.  "values" is NULL, or ends with NULL. */
+/* Run a query.  "values" is NULL, or ends with NULL. */
+extern PGresult *query_send(PGconn *connection, const char *query,
+							const char *const *values);
+
+/* Likewise, for a query that must succeed */
 extern PGresult *database_query(PGconn *connection, const char *query,
 								const char *const *values);
 

@@ -35,6 +35,12 @@ static const char settings[] = "SET LOCAL search_path = pg_catalog, pg_temp;"
 							   "SET LOCAL jit = off;"
 							   "SET LOCAL lock_timeout = '" LOCK_TIMEOUT "'";
 
+/* The next views after OID $1, as members of a JSON object, and the last OID */
+static const char views_query[] =
+	"SELECT string_agg(format('\"%s\": %s,', oid, to_json(coalesce(pg_get_viewdef(oid), ''))), ''), max(oid)"
+	" FROM (SELECT oid FROM pg_class WHERE relkind IN ('v', 'm') AND relpersistence <> 't'"
+	"  AND oid > $1 ORDER BY oid LIMIT 100) AS batch";
+
 /* An object of the database.  Most that pg_depend lists have no statement. */
 typedef struct CatalogObject
 {
@@ -47,11 +53,9 @@ typedef struct CatalogObject
 } CatalogObject;
 
 PGresult *
-catalogs_query(PGconn *connection, const char *query, const char *parameter)
+catalogs_query(PGconn *connection, const char *query, const char *const *values)
 {
-	PGresult *result = parameter ? PQexecParams(connection, query, 1, NULL,
-												&parameter, NULL, NULL, 0)
-								 : PQexec(connection, query);
+	PGresult *result = query_send(connection, query, values);
 
 	if (result_has_sqlstate(result, LOCK_NOT_AVAILABLE))
 		fail("could not read the schema of database \"%s\": a table was locked "
@@ -161,6 +165,31 @@ append_object(StringInfo sql, CatalogObject *first)
 	pg_free(stack.items);
 }
 
+/*
+ * Return the query of each view, as a JSON object by OID.  Describing a view
+ * locks its tables until the transaction ends, and thousands of locks would
+ * fill the server's lock table.  So we go in batches, and roll back after each.
+ */
+static char *
+read_views(PGconn *connection)
+{
+	const char *last = "16383";
+	StringInfoData views;
+
+	initStringInfo(&views);
+	catalogs_query(connection, "SAVEPOINT batch", NULL);
+	while (last != NULL)
+	{
+		PGresult *batch = catalogs_query(connection, views_query,
+										 (const char *[]){last, NULL});
+
+		catalogs_query(connection, "ROLLBACK TO batch", NULL);
+		appendStringInfoString(&views, PQgetvalue(batch, 0, 0));
+		last = result_text(batch, 0, 1);
+	}
+	return psprintf("{%s\"\": null}", views.data);
+}
+
 char *
 catalogs_read(PGconn *connection, bool only_to_lint)
 {
@@ -173,8 +202,10 @@ catalogs_read(PGconn *connection, bool only_to_lint)
 				   "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY", NULL);
 	path = catalogs_query(connection, search_path_sql, NULL);
 	catalogs_query(connection, settings, NULL);
-	definitions = catalogs_query(connection, definitions_sql,
-								 only_to_lint ? "true" : "false");
+	definitions =
+		catalogs_query(connection, definitions_sql,
+					   (const char *[]){only_to_lint ? "true" : "false",
+										read_views(connection), NULL});
 	objects = link_objects(definitions,
 						   catalogs_query(connection, dependencies_sql, NULL));
 

@@ -13,8 +13,9 @@
  */
 extern char *catalogs_read(PGconn *connection, bool only_to_lint);
 
-/* Run a query in that transaction, or exit.  "parameter" may be NULL. */
+/* Run a query in that transaction, or exit.  "values" is as for query_send().
+ */
 extern PGresult *catalogs_query(PGconn *connection, const char *query,
-								const char *parameter);
+								const char *const *values);
 
 #endif /* IDEMKEY_CLI_CATALOGS_H */

@@ -6,6 +6,7 @@
 --
 -- $1 is true if only the linter will read the statements.  It then also gets tablespaces and
 -- the members of extensions, and not the schema idemkey, which the scratch server has.
+-- $2 has the query of each view, by its OID.
 WITH RECURSIVE members AS MATERIALIZED (
     SELECT classid, objid FROM pg_depend WHERE deptype = 'e' AND NOT $1::boolean
 ), schemas AS MATERIALIZED (
@@ -187,7 +188,7 @@ WITH RECURSIVE members AS MATERIALIZED (
     FROM types AS t JOIN pg_constraint AS c ON contypid = t.oid WHERE contype = 'c' AND NOT convalidated
 
     UNION ALL SELECT 19, name, 'pg_class', oid, format(E'CREATE %s %s%s AS\n%s%s', noun, name, options,
-        rtrim(pg_get_viewdef(oid), ';'), CASE relkind WHEN 'm' THEN E'\n  WITH NO DATA' END)
+        rtrim($2::jsonb ->> oid::text, ';'), CASE relkind WHEN 'm' THEN E'\n  WITH NO DATA' END)
     FROM relations WHERE relkind IN ('v', 'm')
 
     UNION ALL SELECT 22, name, NULL, NULL, format('ALTER TABLE ONLY %s ALTER %I SET DEFAULT %s', name, attname, value)
