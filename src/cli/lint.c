@@ -54,19 +54,19 @@ static void
 lint_project(LintRun *run, const Project *project)
 {
 	const Flags *options = &project->options;
+	const Snapshot *snapshot = project->snapshot;
 	char *schema = NULL;
 	PGconn *connection = database_open(options, &schema);
 
 	linter_check_options(connection, options);
 	run->fail_on = options->fail_on;
+	if (snapshot != NULL)
+		snapshot->file->script =
+			psprintf("%s\n%s", snapshot->file->text, snapshot->sizes.data);
 	for (int i = 0; i < project->all_series.count; i++)
 	{
 		Array series = after_schema(schema, project->all_series.items[i]);
-		MigrationFile *first = series.items[schema != NULL];
 
-		if (project->snapshot != NULL)
-			first->script =
-				psprintf("%s\n%s", first->text, project->snapshot->sizes.data);
 		linter_run(connection, options, &series, receive_finding, run);
 	}
 	database_close(connection);

@@ -15,6 +15,7 @@
 #include "cli/project.h"
 #include "cli/tool/tool.h"
 #include "cli/usage.h"
+#include "lint/source/markers.h"
 
 /* Find or add the project of a configuration file, which may be NULL. */
 static Project *
@@ -54,15 +55,29 @@ runs_tool(const Project *project)
 	return project->options.run != NULL;
 }
 
-/* Say which runner we take a history to have, since that decides many findings.
- */
+/* Say which runner we take, since that decides many findings. */
 static void
-say_runner(const History *history)
+say_runner(const History *history, const Flags *options)
 {
 	if (history->runner != NULL)
 		note(psprintf("the runner of \"%s\" is %s, because %s",
 					  path_shown(history->folder), history->runner->name,
 					  history->why));
+
+	/* Files that were listed by name each go by their own markers. */
+	for (int i = 0; !history->runner && !history->is_recorded &&
+					!options->runner && i < history->files.count;
+		 i++)
+	{
+		MigrationFile *file = history->files.items[i];
+		const char *text = file_text(file);
+		const Runner *runner =
+			runner_of_markers(text, (int) strlen(text), EVIDENCE_STRONG);
+
+		if (runner != NULL)
+			note(psprintf("the runner of \"%s\" is %s, because of its markers",
+						  file->name, runner->name));
+	}
 }
 
 /* Arrange a project's files.  Returns false if its paths hold no SQL file. */
@@ -93,7 +108,7 @@ arrange_project(Project *project, bool skip_others)
 		histories = tool_record(options, &histories, &past);
 	}
 	for (int i = 0; i < histories.count; i++)
-		say_runner(histories.items[i]);
+		say_runner(histories.items[i], options);
 	project->all_series = arrange_deploys(&histories, &past);
 	for (int i = 0; i < project->all_series.count; i++)
 		project->file_count +=

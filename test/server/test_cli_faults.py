@@ -224,6 +224,11 @@ def test_a_helper_file_does_not_block(project, runner, name):
     assert {row["severity"] for row in project.check("--since=HEAD", "db")} <= {"low"}
 
 
+def test_a_version_for_each_vendor(project):
+    project.write({f"migration/{db}/V1__a.sql": "SELECT 1;" for db in ["h2", "pg"]})
+    assert [row["severity"] for row in project.rows(".")] == ["low"]
+
+
 def test_one_wrong_file_does_not_change_the_runner(project):
     history = History(project, "goose")
     project.write({"db/4_b.sql": "-- +migrate Up\n" + MORE})

@@ -317,6 +317,14 @@ def test_flyway_knows_the_title_that_it_applied(production):
     assert found == [("V1__b.sql", "edited-migration", "high")]
 
 
+def test_files_with_no_version_are_checked(production, project):
+    production.snapshot(f"{CREATE} CREATE TABLE {RUNNERS['goose'][0]}")
+    assert production.check({"drop.sql": DROP}) == [("drop.sql", "drop-column", "high")]
+    done = project.lint("--schema=snapshot.sql", "-", stdin="-- +goose Up\n" + DROP)
+    assert "[drop-column]" in done.stdout
+    assert '"<stdin>" is goose, because of its markers' in done.stderr
+
+
 def test_drizzle_skips_an_entry_below_the_last_applied(production):
     production.snapshot(
         "CREATE SCHEMA drizzle; CREATE TABLE drizzle.__drizzle_migrations AS"
@@ -335,7 +343,8 @@ def test_a_repeatable_file_runs_when_its_checksum_changes(production):
     checksum = zlib.crc32(DROP.strip().encode())
     production.snapshot(
         CREATE + "CREATE TABLE history AS SELECT 1 installed_rank, NULL AS version,"
-        f" 'SQL' AS type, true success, 'R__a.sql' script, {checksum}::bit(32)::int checksum"
+        " 'SQL' AS type, true success, 'R__a.sql' script,"
+        f" {checksum}::bit(32)::int checksum"
     )
     assert production.check({"R__a.sql": DROP.replace("\n", "\r\n")}) == []
     assert production.check({"R__a.sql": " " + DROP}) != []

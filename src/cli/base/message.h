@@ -19,11 +19,11 @@ extern void note(const char *message);
 extern void warn(const char *format, ...) pg_attribute_printf(1, 2);
 
 /*
- * Keep a warning that a run may have many of.  Of each topic we print the first
- * in full, and only the subjects of the others.  That happens in
- * warnings_flush(), or at the exit.
+ * Keep a warning that a run may have many of.  "name" is its topic.  Of each
+ * topic we print the first in full, and only the subjects of the others.  That
+ * happens in warnings_flush(), or at the exit.
  */
-extern void warn_about(const char *topic, const char *subject,
+extern void warn_about(const char *name, const char *subject,
 					   const char *message);
 extern void warnings_flush(void);
 

@@ -110,9 +110,15 @@ check_keys(const History *history)
 
 		if (strcmp(first->key, second->key) != 0 || !is_new(second->file))
 			continue;
+
+		/* Flyway may be set to read only one of two folders, as for two
+		 * vendors. */
 		if (history->runner != plain_runner)
 			add_fault(
-				second->file, OBSERVED_NOT_RUN,
+				second->file,
+				paths_share_history(&first->file->layout, &second->file->layout)
+					? OBSERVED_NOT_RUN
+					: OBSERVED_MAYBE_NOT_RUN,
 				psprintf(
 					"%s has the same version, so %s will skip one of the two, or refuse to go on",
 					first->file->name, history->runner->name));
@@ -268,7 +274,7 @@ faults_find(const History *history, const Past *past)
 				file, OBSERVED_PASSED_OVER,
 				psprintf(
 					"No rule has checked this new file, since \"%s\" has it as applied. If another file had its version there, %s will skip it",
-					past->snapshot->name, runner_name(history)));
+					past->snapshot->file->name, runner_name(history)));
 	}
 	if (history->folder == NULL)
 		return;

@@ -128,7 +128,7 @@ snapshot_read(MigrationFile *schema)
 	Snapshot *snapshot = pg_malloc0(sizeof(Snapshot));
 	Fact fact = {schema->name};
 
-	snapshot->name = schema->name;
+	snapshot->file = schema;
 	initStringInfo(&snapshot->sizes);
 	for (const char *p = schema->text; *p != '\0';)
 	{

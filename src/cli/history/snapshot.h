@@ -18,7 +18,7 @@ typedef struct VersionTable
 
 typedef struct Snapshot
 {
-	const char *name;
+	MigrationFile *file;
 	Array version_tables;
 	bool has_tables;	  /* has the database any? */
 	StringInfoData sizes; /* statements that tell the linter their sizes */

@@ -106,6 +106,15 @@ ask_git(History *history, const char *since)
 		add_absent(history, revision_of(&revisions, history->folder));
 }
 
+static bool
+has_versioned_file(const History *history)
+{
+	for (int i = 0; i < history->files.count; i++)
+		if (((MigrationFile *) history->files.items[i])->layout.version != NULL)
+			return true;
+	return false;
+}
+
 /* Would no version table list this file, even if the database has had it? */
 static bool
 is_never_noted(MigrationFile *file)
@@ -122,12 +131,14 @@ static void
 ask_snapshot(History *history, const Past *past)
 {
 	bool has_versions =
-		history->is_recorded || versions_mark(history, past->snapshot);
+		history->is_recorded ||
+		(history->folder != NULL && versions_mark(history, past->snapshot));
 	int count = 0;
 
-	if (!has_versions && past->snapshot->has_tables && history->folder != NULL)
+	if (!has_versions && past->snapshot->has_tables &&
+		has_versioned_file(history))
 		warn("\"%s\" does not say which files of \"%s\" are applied, so %s",
-			 past->snapshot->name, path_shown(history->folder),
+			 past->snapshot->file->name, path_shown(history->folder),
 			 past->since || past->start_after
 				 ? "it is taken to have those that are deployed"
 				 : "all are taken as new; --since or --start-after can say");
@@ -137,14 +148,12 @@ ask_snapshot(History *history, const Past *past)
 		MigrationFile *file = history->files.items[i];
 		bool is_deployed = file->standing != STANDING_NEW || file->before_start;
 
-		if (history->folder == NULL && !has_versions)
-			file->is_applied = is_deployed;
+		if (!has_versions)
+			file->is_applied = is_deployed && past->snapshot->has_tables;
 		else if (!history->is_recorded && is_never_noted(file))
 			file->is_applied =
 				(is_deployed || past->since == NULL) &&
 				!begins_with(path_name(file->path), "afterMigrate");
-		else if (!has_versions)
-			file->is_applied = is_deployed && past->snapshot->has_tables;
 
 		if (past->since == NULL &&
 			(file->is_applied || (file->path == NULL && file->recorded)))
@@ -154,7 +163,7 @@ ask_snapshot(History *history, const Past *past)
 	if (count > 0)
 		note(psprintf("%d file%s applied according to \"%s\", and not checked",
 					  count, count == 1 ? " is" : "s are",
-					  past->snapshot->name));
+					  past->snapshot->file->name));
 }
 
 /*

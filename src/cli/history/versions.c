@@ -267,21 +267,21 @@ warn_of_state(const Match *match, const History *history,
 	if (rows->count > 0 && strcmp(column(rows->items[0], "dirty"), "true") == 0)
 		warn(
 			"\"%s\" has version %s as dirty, so %s will run nothing until that is repaired",
-			snapshot->name, match->through, match->table->runner->name);
-	for (int i = 0; history->folder != NULL && i < match->notes.count; i++)
+			snapshot->file->name, match->through, match->table->runner->name);
+	for (int i = 0; i < match->notes.count; i++)
 	{
 		const Note *note = match->notes.items[i];
 
 		if (note->files > 0 &&
 			match->table->runner->missing != MISSING_IGNORED &&
 			(note->key != match->through || notes_only_last(match->table)) &&
-			strchr(note->key, ' ') == NULL)
+			column(note->row, "script")[0] != 'R')
 			warn_about(
 				"unknown version", note->key,
 				psprintf(
 					"\"%s\" has version %s as applied, and \"%s\" has no such file, so %s may refuse to run",
-					snapshot->name, note->key, path_shown(history->folder),
-					match->table->runner->name));
+					snapshot->file->name, note->key,
+					path_shown(history->folder), match->table->runner->name));
 	}
 }
 

@@ -234,8 +234,9 @@ mark_needed(const Array *words, Word *rest)
 	return true;
 }
 
-void
-reach_trim(const SentScript *snapshot, const Array *scripts)
+/* Leave out the statements of the units that no other script needs. */
+static void
+trim(const SentScript *snapshot, const Array *scripts)
 {
 	Word rest = {0}; /* stands for the statements that are in no unit */
 	Array words = {0};
@@ -273,4 +274,12 @@ reach_trim(const SentScript *snapshot, const Array *scripts)
 		if (unit != NULL && !unit->is_needed)
 			snapshot->statements[n].left_out = "";
 	}
+}
+
+void
+reach_trim(const Array *scripts)
+{
+	for (int i = 0; i < scripts->count; i++)
+		if (((SentScript *) scripts->items[i])->file->is_snapshot)
+			trim(scripts->items[i], scripts);
 }

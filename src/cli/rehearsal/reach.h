@@ -7,8 +7,7 @@
 
 #include "cli/rehearsal/script.h"
 
-/* "scripts" are all the SentScripts that will run, and may include the
- * snapshot. */
-extern void reach_trim(const SentScript *snapshot, const Array *scripts);
+/* "scripts" are all the SentScripts that will run.  One may be a snapshot. */
+extern void reach_trim(const Array *scripts);
 
 #endif /* IDEMKEY_CLI_REACH_H */

@@ -204,9 +204,8 @@ rehearse_series(const Array *all_series, const Flags *options, Command command)
 		if (queries != NULL)
 			rehearsal.queries = query_file_read(connection, options, queries);
 
-		if (((MigrationFile *) series->items[0])->is_snapshot && !seed &&
-			!queries)
-			reach_trim(rehearsal.ups.items[0], &scripts);
+		if (seed == NULL && queries == NULL)
+			reach_trim(&scripts);
 
 		stage_begin(connection);
 		stand_ins_begin(options, &scripts);

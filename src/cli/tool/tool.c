@@ -231,7 +231,7 @@ tool_record(const Flags *options, const Array *candidates, const Past *past)
 	{
 		warn(
 			"the command of --run applied none of the given files, so \"%s\" is taken to have them all",
-			past->snapshot->name);
+			past->snapshot->file->name);
 		return histories;
 	}
 	if (transcript.version_table == NULL)

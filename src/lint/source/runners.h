@@ -176,36 +176,37 @@ typedef struct Runner
 	const char *folder;					 /* how its folder's path ends */
 	const char *sign; /* a file that only this runner's folder has */
 	Marker markers[RUNNER_MAX_MARKERS]; /* ends with NULL words */
+	const char
+		*picks_up; /* a POSIX pattern for the files that it runs, or NULL */
+	const char *example; /* a path below the folder that matches it */
 	FileOrder order;
-
-	/* Which of them it runs.  The patterns are POSIX extended ones. */
-	const char *picks_up; /* a pattern for a path below the folder, or NULL */
-	const char *example;  /* a path that matches it */
 	Identity identity;
-	Missing missing;
-	bool checks_title; /* it refuses an applied file with another description */
-	bool refuses_gaps; /* its versions must be 1, 2, 3 and so on */
-	int demands;
 
-	/* Patterns, in lower case, for the settings that lift its refusals */
+	/* What it refuses */
+	Missing missing;
+	int demands;
+	bool keeps_order;		/* a file older than one that it has run */
+	bool checks_title;		/* an applied file with another description */
+	bool checks_text;		/* an applied file with another checksum */
+	bool refuses_gaps;		/* versions that are not 1, 2, 3 and so on */
+	bool stops_after_crash; /* everything, until its notes are repaired by hand
+							 */
+
+	/* POSIX patterns, in lower case, for the settings that lift its refusals */
 	const char *late_setting;
 	const char *missing_setting;
 	const char *lock_setting; /* for a lock that a concurrent build waits on */
 
-	/* How it runs them */
-	int keeps; /* KEEPS() of each setting that reaches the next file */
-
-	/*
-	 * Its version table, if it writes that through the search path that a file
-	 * has left.  With in_current_schema, only the path's first schema will do.
+	/* Its version table, if it finds that by the search path that a file leaves
 	 */
 	const char *unqualified_table;
-	bool in_current_schema;
+
+	/* How it runs the files */
+	int keeps; /* KEEPS() of each setting that reaches the next file */
 	RunnerTransaction transaction;
 	bool notes_in_transaction; /* its note of a file commits with the file */
-	bool stops_after_crash;	   /* until somebody repairs its notes by hand */
-	bool checks_text; /* it refuses an applied file with another checksum */
-	bool keeps_order; /* it will not run a file older than one it has run */
+	bool in_current_schema;	   /* only the path's first schema will do for that
+								  note */
 	bool transaction_per_section; /* each up marker or changeset begins one */
 	bool refuses_commit; /* it fails if the file has ended its transaction */
 	bool shares_transaction; /* all pending files run in the same one */
