@@ -54,8 +54,9 @@ read_field(CsvReader *reader)
 	return field.data;
 }
 
-/* Read the fields of the next row that is not empty.  At the end there are
- * none. */
+/*
+ * Read the fields of the next row that is not empty. At the end there are none.
+ */
 static Array
 read_row(CsvReader *reader)
 {
@@ -79,7 +80,8 @@ read_row(CsvReader *reader)
 	return is_empty ? (Array){0} : fields;
 }
 
-/* Return a column's position in a header, or -1.  Spaces and case do not count.
+/*
+ * Return a column's position in a header, or -1. Spaces and case do not count.
  */
 static int
 position_in(const Array *header, const char *column)

@@ -58,8 +58,10 @@ add_deployed(Array *files, MigrationFile *file, const Past *past)
 	add(files, file, FILE_DEPLOYED);
 }
 
-/* If nothing says what is deployed: take every file up to the last one that was
- * asked for. */
+/*
+ * If nothing says what is deployed: take every file up to the last one that was
+ * asked for.
+ */
 static void
 draft_whole(Draft *draft, const History *history, const Past *past)
 {

@@ -109,7 +109,8 @@ runner_by_markers(const History *history, Evidence evidence, const char **why)
 	return found;
 }
 
-/* Drizzle 1.0 names its files as Prisma does, but keeps a snapshot beside each.
+/*
+ * Drizzle 1.0 names its files as Prisma does, but keeps a snapshot beside each.
  */
 static bool
 has_drizzle_snapshots(const History *history)

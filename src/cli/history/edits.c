@@ -29,7 +29,8 @@ renamed_from(const History *history, const MigrationFile *old)
 	return NULL;
 }
 
-/* Will the runner refuse to go on without the deployed file at this position?
+/*
+ * Will the runner refuse to go on without the deployed file at this position?
  */
 static bool
 is_missed(const History *history, int position)
@@ -121,8 +122,10 @@ check_title(const History *history, MigrationFile *file)
 				file->old_name, history->runner->name));
 }
 
-/* Return a file's forward SQL, without blank lines, lines of comment or an
- * opening comment. */
+/*
+ * Return a file's forward SQL, without blank lines, lines of comment or an
+ * opening comment.
+ */
 static char *
 forward_sql(const Runner *runner, const char *text)
 {

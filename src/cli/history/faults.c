@@ -111,8 +111,10 @@ check_keys(const History *history)
 		if (strcmp(first->key, second->key) != 0 || !is_new(second->file))
 			continue;
 
-		/* Flyway may be set to read only one of two folders, as for two
-		 * vendors. */
+		/*
+		 * Flyway may be set to read only one of two folders, as for two
+		 * vendors.
+		 */
 		if (history->runner != plain_runner)
 			add_fault(
 				second->file,
@@ -131,7 +133,8 @@ check_keys(const History *history)
 	}
 }
 
-/* Return the date under which a database that has run a file has it, or NULL.
+/*
+ * Return the date under which a database that has run a file has it, or NULL.
  */
 static const char *
 applied_date(const MigrationFile *file)
@@ -238,8 +241,10 @@ check_file(const History *history, const Listing *listing, MigrationFile *file)
 		file->allowances |= lock_allowances(history, file);
 }
 
-/* Report what is wrong with the history as a whole, at its last file that is
- * asked for. */
+/*
+ * Report what is wrong with the history as a whole, at its last file that is
+ * asked for.
+ */
 static void
 check_whole(const History *history)
 {

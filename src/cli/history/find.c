@@ -278,7 +278,8 @@ sort_for_runner(History *history, const Runner *runner)
 
 		history_adopt(history, file);
 
-		/* An Atlas checkpoint restates the files before it, as a baseline does.
+		/*
+		 * An Atlas checkpoint restates the files before it, as a baseline does.
 		 */
 		if (history->runner == runner_named("Atlas") &&
 			text_match(file_head(file), "^(--[^\n]*\n)*-- ?atlas:checkpoint") !=

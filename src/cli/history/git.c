@@ -370,7 +370,8 @@ revision_standing(Revision *revision, MigrationFile *file)
 						   : STANDING_DEPLOYED;
 }
 
-/* Return the file of a path from the top, if it was a migration of the folder.
+/*
+ * Return the file of a path from the top, if it was a migration of the folder.
  */
 static MigrationFile *
 former_migration(const Revision *revision, const char *path)

@@ -34,8 +34,10 @@ extern char *revision_text(const Revision *revision, const char *path);
  */
 extern Array revision_absent(Revision *revision);
 
-/* Run git in a folder, and return whether it succeeds.  "arguments" ends with
- * NULL. */
+/*
+ * Run git in a folder, and return whether it succeeds. "arguments" ends with
+ * NULL.
+ */
 extern bool git_succeeds(const char *folder, const char *const *arguments);
 
 #endif /* IDEMKEY_CLI_GIT_H */

@@ -30,8 +30,10 @@ has_migration_folders(const char *folder)
 	return found;
 }
 
-/* Put a misnamed file in a migration's own folder into that migration's
- * history. */
+/*
+ * Put a misnamed file in a migration's own folder into that migration's
+ * history.
+ */
 static void
 join_outer_history(MigrationFile *file)
 {

@@ -14,7 +14,8 @@ typedef struct Listing
 	const History *history;
 } Listing;
 
-/* Return a history's Listing, or NULL if its runner takes every file it finds.
+/*
+ * Return a history's Listing, or NULL if its runner takes every file it finds.
  */
 extern const Listing *listing_of(const History *history);
 

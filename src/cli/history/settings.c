@@ -23,7 +23,8 @@ static struct
 	bool is_found;
 } last;
 
-/* Return the nearest folder at or above this one that has such a file, or NULL.
+/*
+ * Return the nearest folder at or above this one that has such a file, or NULL.
  */
 static const char *
 folder_with(const char *folder, const char *name)

@@ -33,8 +33,10 @@ fail_on_fact(const Fact *fact)
 		 fact->file, fact->line);
 }
 
-/* Return a line's value, which must be of this kind, or NULL if it has another
- * label. */
+/*
+ * Return a line's value, which must be of this kind, or NULL if it has another
+ * label.
+ */
 static Json *
 value_of(const Fact *fact, const char *label, JsonKind kind)
 {
@@ -120,7 +122,8 @@ read_fact(Snapshot *snapshot, const Fact *fact)
 			 fact->file, fact->line);
 }
 
-/* The facts end at the first statement, since a function could have such lines.
+/*
+ * The facts end at the first statement, since a function could have such lines.
  */
 Snapshot *
 snapshot_read(MigrationFile *schema)

@@ -55,8 +55,10 @@ column(const Json *row, const char *name)
 	return value && value->text && value->kind != JSON_NULL ? value->text : "";
 }
 
-/* Return Flyway's checksum of a file: the CRC-32 of its lines without their
- * ends. */
+/*
+ * Return Flyway's checksum of a file: the CRC-32 of its lines without their
+ * ends.
+ */
 static int32
 flyway_checksum(MigrationFile *file)
 {

@@ -87,7 +87,8 @@ reaches_further(const SentStatement *statement)
 			 statement_names(statement, "collation")));
 }
 
-/* Append a Word for the unit that a statement creates, and for its sequences.
+/*
+ * Append a Word for the unit that a statement creates, and for its sequences.
  */
 static void
 add_unit(Array *words, const SentStatement *statement)
@@ -110,8 +111,10 @@ add_unit(Array *words, const SentStatement *statement)
 	}
 }
 
-/* Sort the Words, and merge those of one text.  Objects of one name are one
- * unit. */
+/*
+ * Sort the Words, and merge those of one text. Objects of one name are one
+ * unit.
+ */
 static Array
 merge_words(Array *all)
 {

@@ -27,11 +27,14 @@ static const char *const severity_colours[] = {
 	[SEVERITY_CRITICAL] = "\033[1;35m",
 };
 
-/* After this many findings of one rule in a file, the others get no more than
- * their message. */
+/*
+ * After this many findings of one rule in a file, the others get no more than
+ * their message.
+ */
 #define MOST_IN_FULL 3
 
-/* A fix of more lines than this is printed only with its rule's first finding.
+/*
+ * A fix of more lines than this is printed only with its rule's first finding.
  */
 #define SHORT_FIX_LINES 5
 

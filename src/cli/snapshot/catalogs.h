@@ -13,7 +13,8 @@
  */
 extern char *catalogs_read(PGconn *connection, bool only_to_lint);
 
-/* Run a query in that transaction, or exit.  "values" is as for query_send().
+/*
+ * Run a query in that transaction, or exit. "values" is as for query_send().
  */
 extern PGresult *catalogs_query(PGconn *connection, const char *query,
 								const char *const *values);

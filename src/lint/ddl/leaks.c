@@ -24,7 +24,8 @@ first_schema(const List *path)
 	return path != NIL ? linitial(path) : "";
 }
 
-/* Does a setting, which has just been given a value, differ from its default?
+/*
+ * Does a setting, which has just been given a value, differ from its default?
  */
 static bool
 is_changed(const Model *model, const Settings *settings, Leak leak,

@@ -7,8 +7,10 @@
 
 #include "lint/model/state.h"
 
-/* Note a change to "settings".  NULL is RESET ALL as a name, and RESET as a
- * value. */
+/*
+ * Note a change to "settings". NULL is RESET ALL as a name, and RESET as a
+ * value.
+ */
 extern void leaks_note_setting(Model *model, Settings *settings,
 							   const char *name, const char *value);
 

@@ -271,7 +271,8 @@ last_name(const void *object)
 	}
 }
 
-/* Return the name of the object that a comment is on, or of a column's table.
+/*
+ * Return the name of the object that a comment is on, or of a column's table.
  */
 static const char *
 commented_name(const CommentStmt *comment)

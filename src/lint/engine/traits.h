@@ -35,9 +35,7 @@
 #define TRAIT_IMPORTS (1 << 22)		/* IMPORT FOREIGN SCHEMA */
 #define TRAIT_CATCHES_ALL (1 << 23) /* EXCEPTION WHEN OTHERS */
 #define TRAIT_WIDE (1 << 24) /* it may touch objects that it does not name */
-#define TRAIT_PLAIN_INDEX                                                      \
-	(1 << 25)					 /* CREATE INDEX IF NOT EXISTS, not UNIQUE     \
-								  */
-#define TRAIT_DATABASE (1 << 26) /* CREATE or DROP DATABASE */
+#define TRAIT_PLAIN_INDEX (1 << 25) /* with IF NOT EXISTS, and not UNIQUE */
+#define TRAIT_DATABASE (1 << 26)	/* CREATE or DROP DATABASE */
 
 #endif /* IDEMKEY_ENGINE_TRAITS_H */

@@ -74,8 +74,10 @@ check_markers(Script *script, bool has_version)
 						marker_of_kind(runner, MARKER_DOWN)->words));
 }
 
-/* Check that no down marker comes first, and for goose that no up marker comes
- * twice. */
+/*
+ * Check that no down marker comes first, and for goose that no up marker comes
+ * twice.
+ */
 static void
 check_order(Script *script)
 {
@@ -96,7 +98,8 @@ check_order(Script *script)
 	}
 }
 
-/* Check that each line of comment with "+goose" is exactly one of its markers.
+/*
+ * Check that each line of comment with "+goose" is exactly one of its markers.
  */
 static void
 check_annotations(Script *script)

@@ -45,7 +45,8 @@ static const char *const supabase_runs_apart[] = {
 	NULL,
 };
 
-/* Statements that sqlparser-rs 0.61, with which Prisma splits a file, refuses
+/*
+ * Statements that sqlparser-rs 0.61, with which Prisma splits a file, refuses
  */
 static const char *const prisma_cannot_split[] = {
 	"do",

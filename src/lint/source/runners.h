@@ -176,9 +176,8 @@ typedef struct Runner
 	const char *folder;					 /* how its folder's path ends */
 	const char *sign; /* a file that only this runner's folder has */
 	Marker markers[RUNNER_MAX_MARKERS]; /* ends with NULL words */
-	const char
-		*picks_up; /* a POSIX pattern for the files that it runs, or NULL */
-	const char *example; /* a path below the folder that matches it */
+	const char *picks_up; /* a POSIX pattern for those that it runs */
+	const char *example;  /* a path below the folder that matches it */
 	FileOrder order;
 	Identity identity;
 
@@ -189,24 +188,23 @@ typedef struct Runner
 	bool checks_title;		/* an applied file with another description */
 	bool checks_text;		/* an applied file with another checksum */
 	bool refuses_gaps;		/* versions that are not 1, 2, 3 and so on */
-	bool stops_after_crash; /* everything, until its notes are repaired by hand
-							 */
+	bool stops_after_crash; /* all, until somebody repairs its notes */
 
 	/* POSIX patterns, in lower case, for the settings that lift its refusals */
 	const char *late_setting;
 	const char *missing_setting;
 	const char *lock_setting; /* for a lock that a concurrent build waits on */
 
-	/* Its version table, if it finds that by the search path that a file leaves
+	/*
+	 * Its version table, if it finds that by the search path that a file leaves
 	 */
 	const char *unqualified_table;
 
 	/* How it runs the files */
 	int keeps; /* KEEPS() of each setting that reaches the next file */
 	RunnerTransaction transaction;
-	bool notes_in_transaction; /* its note of a file commits with the file */
-	bool in_current_schema;	   /* only the path's first schema will do for that
-								  note */
+	bool notes_in_transaction;	  /* its note of a file commits with the file */
+	bool in_current_schema;		  /* that note goes in the first schema */
 	bool transaction_per_section; /* each up marker or changeset begins one */
 	bool refuses_commit; /* it fails if the file has ended its transaction */
 	bool shares_transaction; /* all pending files run in the same one */

@@ -61,7 +61,8 @@ is_meaningful_setting(Lexer statement)
 						 "lock_timeout statement_timeout client_min_messages");
 }
 
-/* Does a statement begin with a phrase, in which one "*" stands for any words?
+/*
+ * Does a statement begin with a phrase, in which one "*" stands for any words?
  */
 static bool
 matches_phrase(Lexer statement, const char *phrase)
