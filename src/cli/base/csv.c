@@ -4,7 +4,7 @@
  *
  * The server's COPY is too strict for what spreadsheets save: it refuses empty
  * and short rows, and takes a quote inside a field for the start of a
- *quotation.
+ * quotation.
  */
 #include "postgres_fe.h"
 

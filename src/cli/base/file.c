@@ -88,6 +88,14 @@ read_text(const char *path, const char *name)
 	return without_mark(text.data);
 }
 
+char *
+text_in(const char *folder, const char *name)
+{
+	const char *path = path_join(folder, name);
+
+	return access(path, R_OK) == 0 ? read_text(path, path_shown(path)) : NULL;
+}
+
 static const char *
 working_folder(void)
 {
@@ -165,17 +173,23 @@ paths_equal(const char *a, const char *b)
 }
 
 const char *
+folder_with(const char *folder, const char *name)
+{
+	for (; strcmp(folder, "/") != 0; folder = path_folder(folder))
+		if (access(path_join(folder, name), F_OK) == 0)
+			return folder;
+	return NULL;
+}
+
+const char *
 path_in_repository(const char *path)
 {
 	int length = (int) (path_name(path) - path);
 	const char *folder = realpath(psprintf("%.*s.", length, path), NULL);
+	const char *top = folder ? folder_with(folder, ".git") : NULL;
 
-	for (const char *top = folder; top != NULL && strcmp(top, "/") != 0;
-		 top = path_folder(top))
-	{
-		if (access(path_join(top, ".git"), F_OK) == 0)
-			return path_below(top, path_join(folder, path_name(path)));
-	}
+	if (top != NULL)
+		return path_below(top, path_join(folder, path_name(path)));
 	for (path = path_shown(path); path[0] == '.' && path[1] == '/';)
 		path += 1 + strspn(path + 1, "/");
 	return path;

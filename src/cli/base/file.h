@@ -21,6 +21,9 @@ extern char *read_text(const char *path, const char *name);
 /* Skip any byte order mark. */
 extern char *without_mark(char *text);
 
+/* Read a folder's file as text, or return NULL if it cannot be opened. */
+extern char *text_in(const char *folder, const char *name);
+
 /*
  * Make a path absolute, without "." or "..".  Symbolic links are kept if
  * possible.
@@ -34,6 +37,9 @@ extern bool paths_equal(const char *a, const char *b);
 
 /* Return a path relative to a folder, or unchanged if it is not below it. */
 extern const char *path_below(const char *folder, const char *path);
+
+/* Return the nearest folder at or above this that has the name, or NULL. */
+extern const char *folder_with(const char *folder, const char *name);
 
 /*
  * Return a path from the top of its git repository, as code hosts want it.

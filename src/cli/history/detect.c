@@ -132,15 +132,14 @@ is_in_sqlx_crate(const char *folder, const char **why)
 {
 	for (; strcmp(folder, "/") != 0; folder = path_folder(folder))
 	{
-		const char *path = path_join(folder, "Cargo.toml");
+		const char *text = text_in(folder, "Cargo.toml");
 
-		if (access(path, R_OK) == 0)
+		if (text != NULL)
 		{
-			const char *text = read_text(path, path_shown(path));
-
 			if (!text_mentions(text, "sqlx") || text_mentions(text, "refinery"))
 				return false;
-			*why = psprintf("%s names it", path_shown(path));
+			*why = psprintf("%s names it",
+							path_shown(path_join(folder, "Cargo.toml")));
 			return true;
 		}
 		if (access(path_join(folder, ".git"), F_OK) == 0)

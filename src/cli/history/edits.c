@@ -104,17 +104,21 @@ check_deleted(const History *history, const Listing *listing, int position,
 				file->name, since));
 }
 
+/* Return a name from its "__" on.  Flyway takes a space for an underscore. */
+static const char *
+title_of(const char *path)
+{
+	const char *name = psprintf("%s__", path_name(path));
+
+	return text_replace(strstr(name, "__"), " ", "_");
+}
+
 /* Flyway compares each applied file's title with the one that it noted. */
 static void
 check_title(const History *history, MigrationFile *file)
 {
 	if (history->runner->checks_title && file->old_name != NULL &&
-		strcmp(
-			text_replace(
-				strstr(psprintf("%s__", path_name(file->old_name)), "__"), " ",
-				"_"),
-			text_replace(strstr(psprintf("%s__", path_name(file->path)), "__"),
-						 " ", "_")) != 0)
+		strcmp(title_of(file->old_name), title_of(file->path)) != 0)
 		add_fault(
 			file, OBSERVED_MOVED,
 			psprintf(

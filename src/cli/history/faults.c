@@ -4,7 +4,7 @@
  *
  * These faults are in a file's name, or in its place among the others, so the
  * linter cannot see them.  We send them with the file, and it reports them as
- *it does what a trial has seen.  edits.c finds those of deployed files, and
+ * it does what a trial has seen.  edits.c finds those of deployed files, and
  * src/lint/source/demands.c those in a file's text.
  */
 #include "postgres_fe.h"
@@ -37,17 +37,28 @@ picks_up_any(const History *history)
 	return false;
 }
 
+/* Return the other runner whose markers a file has, if that matters. */
+static const Runner *
+foreign_markers(const Runner *runner, const MigrationFile *file)
+{
+	const char *head;
+	const Runner *marked;
+
+	if (!(runner->demands & DEMANDS_UP))
+		return NULL;
+	head = file_head(file);
+	marked = runner_of_markers(head, (int) strlen(head), EVIDENCE_STRONG);
+	return marked != runner ? marked : NULL;
+}
+
 /* Check that the runner will take a new file for a migration. */
 static void
 check_taken(const History *history, const Listing *listing, MigrationFile *file)
 {
 	const Runner *runner = history->runner;
-	const char *head = file_head(file);
-	const Runner *marked =
-		runner_of_markers(head, (int) strlen(head), EVIDENCE_STRONG);
+	const Runner *marked = foreign_markers(runner, file);
 
-	if ((runner->demands & DEMANDS_UP) && marked != NULL && marked != runner &&
-		is_picked_up(file))
+	if (marked != NULL && is_picked_up(file))
 		add_fault(
 			file, OBSERVED_NOT_RUN,
 			psprintf("This file has the markers of %s, so %s will not run it",
@@ -185,12 +196,11 @@ check_dates(const History *history, bool is_one_deploy)
 	}
 }
 
-/* Check what a runner demands of the sequence of new files. */
+/* Check the new files that come before a deployed one. */
 static void
-check_sequence(const History *history)
+check_late_files(const History *history)
 {
 	const MigrationFile *deployed = NULL; /* the nearest that comes later */
-	long expected = 0; /* the folder may lack the oldest files */
 
 	for (int i = history->files.count - 1; i >= 0; i--)
 	{
@@ -210,9 +220,15 @@ check_sequence(const History *history)
 				 project_sets(history, history->runner->late_setting))
 			file->allowances |= ALLOWS_LATE;
 	}
+}
 
-	for (int i = 0; history->runner->refuses_gaps && i < history->files.count;
-		 i++)
+/* Check that no new file leaves a gap in the numbers. */
+static void
+check_gaps(const History *history)
+{
+	long expected = 0; /* the folder may lack the oldest files */
+
+	for (int i = 0; i < history->files.count; i++)
 	{
 		MigrationFile *file = history->files.items[i];
 		long number;
@@ -290,6 +306,8 @@ faults_find(const History *history, const Past *past)
 		check_file(history, listing, history->files.items[i]);
 	check_keys(history);
 	check_dates(history, past->since || past->snapshot || past->in_database);
-	check_sequence(history);
+	check_late_files(history);
+	if (history->runner->refuses_gaps)
+		check_gaps(history);
 	check_whole(history);
 }

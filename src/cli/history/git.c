@@ -8,8 +8,8 @@
  * content.
  *
  * The revision may be ahead of this branch, as the tip of main is.  A
- *difference is then this branch's doing only if the file also differs from the
- *merge base.
+ * difference is then this branch's doing only if the file also differs from the
+ * merge base.
  */
 #include "postgres_fe.h"
 

@@ -75,10 +75,9 @@ typedef struct History
 	const char *plan;	  /* the path of Sqitch's plan, or NULL */
 	const Runner *runner; /* NULL if there is no folder */
 	const char *why;	  /* a clause on how we know that */
-	const char
-		*missing;	  /* something that the runner needs and lacks, or NULL */
-	bool is_recorded; /* is it from --run? */
-	Array files;	  /* the forward MigrationFiles, in the order they run */
+	const char *missing;  /* what the runner needs and lacks, or NULL */
+	bool is_recorded;	  /* is it from --run? */
+	Array files; /* the forward MigrationFiles, in the order they run */
 } History;
 
 extern MigrationFile *migration_file(const char *path, const char *name);

@@ -42,15 +42,6 @@ static const VersionSource manifest = {
 static const VersionSource catalog = {
 	"pnpm-workspace.yaml", "\n +[\"']?prisma[\"']?: *[\"']?([^\"'\r\n ]+)"};
 
-/* Return the text of a file in a folder, or NULL if it is not there. */
-static const char *
-text_in(const char *folder, const char *name)
-{
-	const char *path = path_join(folder, name);
-
-	return access(path, R_OK) == 0 ? read_text(path, path_shown(path)) : NULL;
-}
-
 /* Would installing this range today give a Prisma that splits files? */
 static bool
 admits_splitting(const char *range)

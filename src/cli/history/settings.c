@@ -8,8 +8,6 @@
  */
 #include "postgres_fe.h"
 
-#include <unistd.h>
-
 #include "cli/base/file.h"
 #include "cli/base/words.h"
 #include "cli/history/git.h"
@@ -22,18 +20,6 @@ static struct
 	const char *pattern;
 	bool is_found;
 } last;
-
-/*
- * Return the nearest folder at or above this one that has such a file, or NULL.
- */
-static const char *
-folder_with(const char *folder, const char *name)
-{
-	for (; strcmp(folder, "/") != 0; folder = path_folder(folder))
-		if (access(path_join(folder, name), F_OK) == 0)
-			return folder;
-	return NULL;
-}
 
 /* Return the nearest file that configures Flyway's own command, or NULL. */
 static const char *

@@ -3,8 +3,8 @@
  *		Applying a schema, or a migration that is already deployed.
  *
  * The real database has had these statements, by some means.  If one fails
- *here, nobody can correct it any more, and it must not hide what is wrong with
- *the new files.  So we leave it out, note the gap, and go on.
+ * here, nobody can correct it any more, and it must not hide what is wrong with
+ * the new files.  So we leave it out, note the gap, and go on.
  */
 #include "postgres_fe.h"
 

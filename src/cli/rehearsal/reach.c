@@ -4,13 +4,13 @@
  *
  * Creating and copying a large schema takes far longer than the trials of a new
  * file.  We go by names, as sql/touched.sql does later, and taking too much
- *costs only time.
+ * costs only time.
  *
  * A unit is a table, view, sequence, type or function, with all the statements
  * that act on it.  A unit is affected if a file has its name, or it has the
- *name of an affected unit.  It is needed if it is affected, or a needed unit
- *has its name.  We keep those, and every statement that is in no unit.  If a
- *file may touch objects that it does not name, we keep everything.
+ * name of an affected unit.  It is needed if it is affected, or a needed unit
+ * has its name.  We keep those, and every statement that is in no unit.  If a
+ * file may touch objects that it does not name, we keep everything.
  */
 #include "postgres_fe.h"
 

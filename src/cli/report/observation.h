@@ -39,8 +39,8 @@ typedef struct Observation
 	const char *detail;	 /* what "rehearse" prints; at first, the message */
 	const char *subject; /* see observations.def; usually NULL */
 
-	const char
-		*down_file; /* the one that "line" is in, if a down migration failed */
+	/* The file that "line" is in, if a down migration failed */
+	const char *down_file;
 } Observation;
 
 typedef struct Verdict

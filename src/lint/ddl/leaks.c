@@ -11,7 +11,7 @@
 #include "lint/ddl/leaks.h"
 #include "lint/model/lookup.h"
 
-static const char *const setting_names[LEAK_COUNT] = {
+const char *const leak_names[LEAK_COUNT] = {
 	[LEAK_PATH] = "search_path",
 	[LEAK_ROLE] = "role",
 	[LEAK_REPLICA] = "session_replication_role",
@@ -44,10 +44,10 @@ leaks_note_setting(Model *model, Settings *settings, const char *name,
 				   const char *value)
 {
 	if (name != NULL && pg_strcasecmp(name, "session_authorization") == 0)
-		name = setting_names[LEAK_ROLE];
+		name = leak_names[LEAK_ROLE];
 	for (Leak leak = 0; leak < LEAK_COUNT; leak++)
 	{
-		if (name ? pg_strcasecmp(name, setting_names[leak]) != 0
+		if (name ? pg_strcasecmp(name, leak_names[leak]) != 0
 				 : leak == LEAK_ROLE)
 			continue;
 		model->leaks[leak] = NULL;

@@ -7,6 +7,9 @@
 
 #include "lint/model/state.h"
 
+/* The name of each setting, as SET takes it */
+extern const char *const leak_names[LEAK_COUNT];
+
 /*
  * Note a change to "settings". NULL is RESET ALL as a name, and RESET as a
  * value.

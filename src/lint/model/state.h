@@ -35,10 +35,8 @@ struct Model
 	List *default_path;
 	Settings settings;
 	Settings lasting; /* the settings once the transaction ends */
-	const LeakedSetting
-		*leaks[LEAK_COUNT]; /* those of earlier files, or NULL */
-	bool
-		uses_path; /* has the search path decided a name of the current step? */
+	const LeakedSetting *leaks[LEAK_COUNT]; /* of earlier files, or NULL */
+	bool uses_path;		   /* has the step found a name by the search path? */
 	bool has_hidden_table; /* has an earlier file hidden the version table? */
 	bool ended;			   /* did the last step end its transaction? */
 	bool in_lone_do;	   /* was it part of a DO outside a block? */

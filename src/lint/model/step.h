@@ -179,8 +179,8 @@ typedef struct Step
 	/* The command's name, if it cannot run in a transaction block */
 	const char *outside_block;
 
-	const LeakedSetting
-		*leak; /* an earlier file's, that it is first to depend on */
+	/* An earlier file's setting, if this is the first step to depend on it */
+	const LeakedSetting *leak;
 
 	bool may_be_absent; /* IF EXISTS, of a table that the model lacked */
 	bool name_is_taken; /* does an index that it creates exist already? */

@@ -4,7 +4,7 @@
  *
  * Runners that split a file themselves do so line by line, with no SQL parser.
  * So they refuse, cut or drop some text that the server would take.  We find
- *only the first such fault, as they do.
+ * only the first such fault, as they do.
  */
 #include "postgres.h"
 

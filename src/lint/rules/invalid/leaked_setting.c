@@ -9,15 +9,11 @@
 #include "lint/report/memo.h"
 #include "lint/rules/detectors.h"
 
-static const struct
-{
-	const char *name;
-	const char *effect; /* on a statement of a later file */
-} settings[LEAK_COUNT] = {
-	[LEAK_PATH] = {"search_path", "looks for its names in other schemas"},
-	[LEAK_ROLE] = {"role", "gives its object another owner"},
-	[LEAK_REPLICA] = {"session_replication_role",
-					  "skips triggers and foreign keys"},
+/* What each setting does to a statement of a later file */
+static const char *const effects[LEAK_COUNT] = {
+	[LEAK_PATH] = "looks for its names in other schemas",
+	[LEAK_ROLE] = "gives its object another owner",
+	[LEAK_REPLICA] = "skips triggers and foreign keys",
 };
 
 /*
@@ -37,11 +33,11 @@ check_step(Deploy *deploy, const Step *step, void *state)
 	report(
 		deploy, current_site(deploy), RULE_LEAKED_SETTING,
 		psprintf("-- Begin this file with:\n-- |   RESET %s;",
-				 settings[leak->kind].name),
+				 leak_names[leak->kind]),
 		"Line %d of %s sets %s, and %s keeps its session. When both files run together, as in a new database, this statement %s.",
 		leak->line, leak->file ? leak->file : "an earlier file",
-		settings[leak->kind].name, deploy->migration->script.runner->name,
-		settings[leak->kind].effect);
+		leak_names[leak->kind], deploy->migration->script.runner->name,
+		effects[leak->kind]);
 }
 
 /* Return the kept site that has this place. */
@@ -67,7 +63,7 @@ check_end(Deploy *deploy, void *state)
 	for (Leak leak = 0; leak < LEAK_COUNT; leak++)
 	{
 		const char *fix = psprintf("-- End this file with:\n-- |   RESET %s;",
-								   settings[leak].name);
+								   leak_names[leak]);
 		Place place = leaks_place(deploy->model, leak);
 
 		if (leak == LEAK_PATH && hidden.line > 0)
@@ -80,7 +76,7 @@ check_end(Deploy *deploy, void *state)
 			report(
 				deploy, site_among(*sites, place), RULE_LEAKED_SETTING, fix,
 				"%s keeps its session, so this %s also holds for the files that run after this one.",
-				runner->name, settings[leak].name)
+				runner->name, leak_names[leak])
 				->is_minor = true;
 	}
 	*sites = NIL;
