@@ -440,3 +440,14 @@ def test_dumps(production, project, flags):
         ("2.sql", "fails-to-apply", "high"),
     ]
     assert "warning" not in project.warnings
+
+
+def test_a_new_file_that_a_command_finds_applied(production, project):
+    production.snapshot(f"{CREATE} CREATE TABLE {RUNNERS['golang-migrate'][0]}")
+    project.write({"db/1_a.sql": POISON})
+    project.commit()
+    command = """psql -Xq -c 'ALTER TABLE account ADD a int' \
+        -c 'UPDATE schema_migrations SET version = 3'"""
+    files = {"2_a.sql": POISON, "3_a.sql": "ALTER TABLE account ADD a int;"}
+    found = production.check(files, "--since=HEAD", "--run", command)
+    assert found == [("2_a.sql", "not-analysed", "low")]

@@ -27,12 +27,13 @@ is_new(const MigrationFile *file)
 		   !file->before_start;
 }
 
-/* Name a history's runner within a sentence. */
+/* Name a history's runner within a sentence.  With --run, it has none. */
 static inline const char *
 runner_name(const History *history)
 {
-	return history->runner == plain_runner ? "the runner"
-										   : history->runner->name;
+	if (history->runner == NULL || history->runner == plain_runner)
+		return "the runner";
+	return history->runner->name;
 }
 
 #endif /* IDEMKEY_CLI_FAULT_H */
