@@ -463,3 +463,18 @@ def test_prismas_version(project, wanted, files, splits):
     project.write({"app/db/1_a/migration.sql": "SELECT 1;\n" + INDEX})
     wraps = "concurrently-in-transaction" in project.rules("app/db")
     assert wraps != splits
+
+
+@pytest.mark.parametrize(
+    ("partitioning", "severity", "asks_for_an_index"),
+    [("RANGE (created_at)", "low", False), ("HASH (tenant)", "high", True)],
+)
+def test_a_key_in_a_partitioned_table(
+    project, partitioning, severity, asks_for_an_index
+):
+    columns = "tenant int, idempotency_key text NOT NULL, created_at timestamptz"
+    sql = f"CREATE TABLE charge ({columns}) PARTITION BY {partitioning};"
+    project.write({"db/1_a.sql": sql})
+    (row,) = project.rows("db")
+    assert (row["rule"], row["severity"]) == ("key-without-unique", severity)
+    assert ("unique" in row["fix"].lower()) == asks_for_an_index

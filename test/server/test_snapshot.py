@@ -451,3 +451,13 @@ def test_a_new_file_that_a_command_finds_applied(production, project):
     files = {"2_a.sql": POISON, "3_a.sql": "ALTER TABLE account ADD a int;"}
     found = production.check(files, "--since=HEAD", "--run", command)
     assert found == [("2_a.sql", "not-analysed", "low")]
+
+
+def test_a_standby_lacks_only_unlogged_sizes(production, project, start_cluster):
+    text = production.snapshot(f"{CREATE} CREATE UNLOGGED TABLE cache (id int)")
+    standby = start_cluster(standby_of=production.cluster)
+    standby.wait_for_replay_of(production.cluster)
+    db = f"--db=host={standby.home} port=5432 dbname=shop user=ci"
+    done = project.run("snapshot", db)
+    known, count = re.subn(r'-- size: .*"cache".*\n', "", text)
+    assert (done.stdout, done.stderr, count) == (known, "", 1)
