@@ -1,4 +1,5 @@
--- Installs or upgrades the portable edition of idemkey, version 0.3.0.
+-- Installs or upgrades the portable edition of idemkey, version 0.3.0,
+-- unless the database has the extension.
 -- "make script" joins this script from the *.sql files under src/.
 --
 -- It is one statement, so that it is atomic under any migration runner.  It has no
@@ -26,9 +27,17 @@ PERFORM pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
 
 IF current_setting('server_version_num')::integer < 140000 THEN
     RAISE 'idemkey needs PostgreSQL 14 or later' USING ERRCODE = 'feature_not_supported';
-ELSIF EXISTS (SELECT FROM pg_extension WHERE extname = 'idemkey') THEN
-    RAISE 'this database has the extension idemkey' USING ERRCODE = 'duplicate_object',
-        HINT = 'A database has one edition.  The manual says how to move to the portable one.';
+END IF;
+
+-- One migration must serve a database that has the extension, and one that cannot have it.
+SELECT extversion INTO installed FROM pg_extension WHERE extname = 'idemkey';
+IF FOUND THEN
+    IF string_to_array(installed, '.')::integer[] < string_to_array('0.3.0', '.')::integer[] THEN
+        RAISE WARNING 'the extension idemkey is at version %, and this script leaves it alone', installed
+            USING HINT = 'Run ALTER EXTENSION idemkey UPDATE.';
+    END IF;
+    PERFORM set_config('search_path', old_path, true);
+    RETURN;
 END IF;
 
 -- Whoever owns the schema could replace what our SECURITY DEFINER functions call.
@@ -322,7 +331,7 @@ $$;
 COMMENT ON FUNCTION idemkey.key_of IS
     'internal: a key as it is stored, with a UUID in lower case';
 
--- The pattern is that of RFC 8941's parameters, as in key/header.c.
+-- The pattern is that of RFC 9651's parameters, as in key/header.c.
 CREATE OR REPLACE FUNCTION idemkey.from_header(header text) RETURNS idemkey.idemkey
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -341,9 +350,12 @@ BEGIN
             WHEN rest = '' THEN 'The closing quote is missing.'
             WHEN rest !~ '^"' THEN 'A backslash can only escape a quote or a backslash.'
             WHEN rest !~ '^";' THEN 'There is text after the closing quote.'
-            WHEN rest !~ ('^"(; *[a-z*][-a-z0-9_.*]*(=(-{0,1}([0-9]{1,15}|[0-9]{1,12}[.][0-9]{1,3})'
+            WHEN rest !~ ('^"(; *[a-z*][-a-z0-9_.*]*(=(@{0,1}-{0,1}[0-9]{1,15}|-{0,1}[0-9]{1,12}[.][0-9]{1,3}'
                 '|"([] !#-[^-~]|\\["\\])*"|[A-Za-z*][-!#$%&''*+.^_`|~0-9A-Za-z:/]*'
-                '|:[A-Za-z0-9+/=]*:|\u003f[01])){0,1})*$')
+                '|:[A-Za-z0-9+/=]*:|\u003f[01]'
+                '|%"([ !#$&-~]|%[0-7][0-9a-f]|%(c[2-9a-f]|d[0-9a-f])%[89ab][0-9a-f]'
+                '|%(e0%[ab]|ed%[89]|e[1-9abcef]%[89ab])[0-9a-f]%[89ab][0-9a-f]'
+                '|%(f0%[9ab]|f4%8|f[1-3]%[89ab])[0-9a-f](%[89ab][0-9a-f]){2})*")){0,1})*$')
                 THEN 'The parameters after the key are malformed.' END;
     END IF;
     IF fault IS NULL AND lower(key) IN ('null', 'undefined') THEN

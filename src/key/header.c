@@ -2,7 +2,7 @@
  * header.c
  *		Keys from the Idempotency-Key HTTP header.
  *
- * The IETF draft makes the value a Structured Field String (RFC 8941): double
+ * The IETF draft makes the value a Structured Field String (RFC 9651): double
  * quotes, with a backslash before a quote or a backslash, and then optionally
  * parameters, which mean nothing to us.  Most clients send the key bare.  Both
  * spellings give the same key.
@@ -17,17 +17,25 @@
 
 PG_FUNCTION_INFO_V1(idemkey_from_header);
 
+/* One character in UTF-8, with each byte as "%" and two hexadecimal digits */
+#define TAIL "%[89ab][0-9a-f]"
+#define ENCODED                                                                \
+	"%[0-7][0-9a-f]|%(?:c[2-9a-f]|d[0-9a-f])" TAIL                             \
+	"|%(?:e0%[ab]|ed%[89]|e[1-9abcef]%[89ab])[0-9a-f]" TAIL                    \
+	"|%(?:f0%[9ab]|f4%8|f[1-3]%[89ab])[0-9a-f]" TAIL TAIL
+
 /*
- * The parameters of RFC 8941, section 3.1.2.  Each value is a number, string,
- * token, byte sequence or boolean.
+ * The parameters of RFC 9651, section 3.1.2.  Each value is an integer or date,
+ * decimal, string, token, byte sequence, boolean or display string.
  */
 #define PARAMETERS                                                             \
 	"^(?:; *[a-z*][-a-z0-9_.*]*(?:=(?:"                                        \
-	"-?[0-9]{1,15}|-?[0-9]{1,12}[.][0-9]{1,3}"                                 \
+	"@?-?[0-9]{1,15}|-?[0-9]{1,12}[.][0-9]{1,3}"                               \
 	"|\"(?:[] !#-[^-~]|\\\\[\"\\\\])*\""                                       \
 	"|[A-Za-z*][-!#$%&'*+.^_`|~0-9A-Za-z:/]*"                                  \
 	"|:[A-Za-z0-9+/=]*:"                                                       \
-	"|[?][01]))?)*$"
+	"|[?][01]"                                                                 \
+	"|%\"(?:[ !#$&-~]|" ENCODED ")*\"))?)*$"
 
 pg_noreturn static void
 invalid_header(const char *detail)

@@ -1,4 +1,5 @@
--- Installs or upgrades the portable edition of idemkey, version @VERSION@.
+-- Installs or upgrades the portable edition of idemkey, version @VERSION@,
+-- unless the database has the extension.
 -- "make script" joins this script from the *.sql files under src/.
 --
 -- It is one statement, so that it is atomic under any migration runner.  It has no
@@ -26,9 +27,17 @@ PERFORM pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
 
 IF current_setting('server_version_num')::integer < 140000 THEN
     RAISE 'idemkey needs PostgreSQL 14 or later' USING ERRCODE = 'feature_not_supported';
-ELSIF EXISTS (SELECT FROM pg_extension WHERE extname = 'idemkey') THEN
-    RAISE 'this database has the extension idemkey' USING ERRCODE = 'duplicate_object',
-        HINT = 'A database has one edition.  The manual says how to move to the portable one.';
+END IF;
+
+-- One migration must serve a database that has the extension, and one that cannot have it.
+SELECT extversion INTO installed FROM pg_extension WHERE extname = 'idemkey';
+IF FOUND THEN
+    IF string_to_array(installed, '.')::integer[] < string_to_array('@VERSION@', '.')::integer[] THEN
+        RAISE WARNING 'the extension idemkey is at version %, and this script leaves it alone', installed
+            USING HINT = 'Run ALTER EXTENSION idemkey UPDATE.';
+    END IF;
+    PERFORM set_config('search_path', old_path, true);
+    RETURN;
 END IF;
 
 -- Whoever owns the schema could replace what our SECURITY DEFINER functions call.

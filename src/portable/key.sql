@@ -41,7 +41,7 @@ $$;
 COMMENT ON FUNCTION idemkey.key_of IS
     'internal: a key as it is stored, with a UUID in lower case';
 
--- The pattern is that of RFC 8941's parameters, as in key/header.c.
+-- The pattern is that of RFC 9651's parameters, as in key/header.c.
 CREATE FUNCTION idemkey.from_header(header text) RETURNS idemkey.idemkey
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -60,9 +60,12 @@ BEGIN
             WHEN rest = '' THEN 'The closing quote is missing.'
             WHEN rest !~ '^"' THEN 'A backslash can only escape a quote or a backslash.'
             WHEN rest !~ '^";' THEN 'There is text after the closing quote.'
-            WHEN rest !~ ('^"(; *[a-z*][-a-z0-9_.*]*(=(-{0,1}([0-9]{1,15}|[0-9]{1,12}[.][0-9]{1,3})'
+            WHEN rest !~ ('^"(; *[a-z*][-a-z0-9_.*]*(=(@{0,1}-{0,1}[0-9]{1,15}|-{0,1}[0-9]{1,12}[.][0-9]{1,3}'
                 '|"([] !#-[^-~]|\\["\\])*"|[A-Za-z*][-!#$%&''*+.^_`|~0-9A-Za-z:/]*'
-                '|:[A-Za-z0-9+/=]*:|\u003f[01])){0,1})*$')
+                '|:[A-Za-z0-9+/=]*:|\u003f[01]'
+                '|%"([ !#$&-~]|%[0-7][0-9a-f]|%(c[2-9a-f]|d[0-9a-f])%[89ab][0-9a-f]'
+                '|%(e0%[ab]|ed%[89]|e[1-9abcef]%[89ab])[0-9a-f]%[89ab][0-9a-f]'
+                '|%(f0%[9ab]|f4%8|f[1-3]%[89ab])[0-9a-f](%[89ab][0-9a-f]){2})*")){0,1})*$')
                 THEN 'The parameters after the key are malformed.' END;
     END IF;
     IF fault IS NULL AND lower(key) IN ('null', 'undefined') THEN

@@ -17,7 +17,11 @@ APPLICATIONS = [
     ("express", "prisma"),
     ("fastify", "kysely"),
     ("hono", "postgres"),
+    ("nestjs", "typeorm"),
     ("django", "plain"),
+    ("fastapi", "sync"),
+    ("fastapi", "async"),
+    ("fastapi", "asyncpg"),
     ("rails", "new"),
 ]
 PAIRS = 400
@@ -47,6 +51,7 @@ def measure(shop):
         return [str(uuid4()) for _ in range(count)]
 
     shop.sql.execute("SELECT idemkey.unprotect('orders')")
+    shop.environment["EVENTS"] = ""
     shop.start(CONN_MAX_AGE="600")
     compare(shop, new_keys(1000), SMALL)
     keys = new_keys()

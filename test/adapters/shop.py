@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from cluster import BINDIR, IS_PORTABLE, PATIENCE_SECONDS, PORTABLE, wait_until
+from cluster import BINDIR, PATIENCE_SECONDS, wait_until
 from relay import Relay
 
 # A copy of this folder, with the packages installed
@@ -24,14 +24,20 @@ VARIANTS = {
     "express": ["pg", "knex", "prisma"],
     "fastify": ["drizzle", "kysely"],
     "hono": ["postgres", "prisma8"],
-    "django": ["plain", "rest"],
+    "nestjs": ["typeorm"],
+    "django": ["plain", "rest", "async"],
+    "fastapi": ["sync", "async", "begun", "asyncpg"],
     "rails": ["new", "system"],
 }
+UVICORN = [PYTHON, "-m", "uvicorn", "--uds={}", "--log-level=warning"]
+DJANGO_ASGI = [*UVICORN, "--factory", "django.core.asgi:get_asgi_application"]
 # Each framework's folder, server and worker
 PROGRAMS = {
     "express": ("node", ["node", "server.js"], ["node", "worker.js"]),
     "fastify": ("node", [NODE, "server.js"], [NODE, "worker.js"]),
     "hono": ("node", [NODE, "server.js"], [NODE, "worker.js"]),
+    "nestjs": ("node", [NODE, "server.js"], [NODE, "worker.js"]),
+    "fastapi": ("python", [*UVICORN, "shop:app"], [PYTHON, "worker.py"]),
     "django": (
         "django",
         [PYTHON, "-m", "gunicorn", "--bind=unix:{}", "--threads=5"]
@@ -77,22 +83,25 @@ class Shop:
     def __init__(self, cluster, framework, library, purpose=""):
         self.framework, self.server = framework, None
         self.folder, self.server_command, self.worker_command = PROGRAMS[framework]
+        if (framework, library) == ("django", "async"):
+            self.server_command = DJANGO_ASGI
         self.database = f"{framework}_{library}{purpose}"
         self.socket = cluster.home / f"{self.database}.sock"
         self.charges = cluster.home / f"{self.database}.charges"
+        self.event_log = cluster.home / f"{self.database}.events"
         self.environment = cluster.environment | {
             "PATH": f"{BINDIR}:{os.environ['PATH']}",
+            "PYTHONPATH": str(APPS / "site"),
             "PGUSER": "shop",
             "PGDATABASE": self.database,
             "FRAMEWORK": framework,
             "LIBRARY": library,
             "RUBYLIB": os.environ["IDEMKEY_APPS_RAILS"] if library == "new" else "",
-            "PORTABLE_SCRIPTS": f"{PORTABLE / 'install.sql'}:{APPS / 'schema.sql'}",
             "SOCKET": str(self.socket),
             "CHARGES": str(self.charges),
             "DJANGO_SETTINGS_MODULE": "shop.settings",
             "RAILS_ENV": "production",
-            "INSTALL_SCRIPT": str(PORTABLE / "install.sql") if IS_PORTABLE else "",
+            "EVENTS": str(self.event_log),
         }
         cluster.connect().execute(f"CREATE DATABASE {self.database} OWNER shop")
         self.sql = cluster.connect(self.database, "shop")
@@ -107,6 +116,12 @@ class Shop:
             TRUNCATE idemkey.policy, orders, notes RESTART IDENTITY"""
         )
         self.charges.write_text("")
+        self.event_log.write_text("")
+
+    def events(self, *fields):
+        """Those fields of each event that the application's callback has had"""
+        events = map(json.loads, self.event_log.read_text().splitlines())
+        return [tuple(map(event.get, fields)) for event in events]
 
     def spawn(self, command, stdout=None, **environment):
         return subprocess.Popen(

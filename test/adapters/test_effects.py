@@ -1,13 +1,15 @@
 """Charges through each adapter's outbox, with processes killed at each step."""
 
 import signal
+from collections import Counter
 from contextlib import suppress
 
 import pytest
 
-from cluster import wait_until
+from cluster import IS_PORTABLE, wait_until
 
 KILLED = -signal.SIGKILL
+EFFECT = ("effect", "charge", "7")
 CHARGED_BY = {"before the call": 0, "after the call": 1, "before the report commits": 1}
 
 
@@ -41,6 +43,7 @@ def follow_the_runbook(shop):
         shop.sql.execute("SELECT idemkey.reset_policy('charge')")
         shop.worker("drain")
     assert (len(charges(shop)), paid(shop), attention(shop)) == (1, {"tea": 1}, [])
+    assert shop.events("kind", "state")[-1] == ("effect", "succeeded")
 
 
 @pytest.fixture
@@ -70,9 +73,44 @@ def test_each_outcome(shop):
     assert unsaved[:2] == ("unsaved", "unknown") and "ch_1" in unsaved[3]
     assert caught[:2] == ("caught", "unknown") and "ch_1" in caught[3]
 
+    events = shop.events("kind", "operation", "scope", "state", "attempt")
+    assert Counter(each[3:] for each in events if each[:3] == EFFECT) == {
+        ("succeeded", 1): 2,
+        ("retryable", 1): 1,
+        ("succeeded", 2): 1,
+        ("failed", 1): 1,
+        ("unknown", 1): 3,
+    }
+
     # Each adapter stores what jsonb cannot hold in the same way.
     notes = "SELECT array_agg(result ->> 'note') FROM idemkey.records"
     assert "idemkey-escaped:%0000%d800" in shop.sql.value(notes)
+
+
+@pytest.mark.parametrize("may_purge", [True, False])
+def test_a_worker_purges_if_its_role_may(shop, cluster, may_purge):
+    def states():
+        return dict(shop.sql.execute("SELECT key::text, state FROM idemkey.records"))
+
+    shop.post(key="old")
+    shop.sql.execute("UPDATE idemkey.ledger SET expires_at = now() - interval '1 year'")
+    shop.sql.execute("UPDATE idemkey.ledger SET created_at = expires_at")
+    if not IS_PORTABLE:
+        cluster.connect(shop.database).execute("TRUNCATE idemkey.schedule")
+    for key in "one", "two":
+        shop.post("charge", key=key, item=key)
+
+    privilege = "EXECUTE ON PROCEDURE idemkey.purge"
+    with cluster.connect(shop.database) as admin:
+        if not may_purge:
+            admin.execute(f"REVOKE {privilege} FROM shop")
+        # The worker purges between its first two effects.
+        with shop.spawn([*shop.worker_command, "work"]) as worker:
+            wait_until(lambda: paid(shop) == dict(tea=0, one=1, two=1), "both are paid")
+            worker.terminate()
+        admin.execute(f"GRANT {privilege} TO shop")
+    assert (worker.returncode, "old" in states()) == (0, not may_purge)
+    assert states()["one"] == "succeeded"
 
 
 def test_two_users_with_one_key_are_both_charged(shop):

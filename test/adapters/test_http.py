@@ -13,6 +13,7 @@ import pytest
 from shop import receive
 
 ERRORS_PAGE = Path(__file__).parents[2] / "docs" / "errors.md"
+MONITORING_PAGE = ERRORS_PAGE.with_name("monitoring.md")
 # What each adapter of 0.2.0 passed to claim() and complete(), for three requests
 RELEASED = Path(__file__).with_name("released-0.2.0.jsonl")
 SAVED = "content-type", "location", "x-chosen"
@@ -137,9 +138,11 @@ def test_a_password_leaves_only_a_salted_hash(shop):
 
 def test_keys_stored_by_the_last_release_replay(shop):
     stored = map(json.loads, RELEASED.read_text().splitlines())
-    family = shop.database if shop.framework == "django" else shop.framework
+    family = {"django_rest": "django_rest", "nestjs_typeorm": "express"}.get(
+        shop.database, shop.framework.replace("django", "django_plain")
+    )
     calls = [each for each in stored if each["application"].startswith(family)]
-    if shop.framework in ("fastify", "hono"):
+    if shop.framework in ("fastify", "hono", "fastapi"):
         pytest.skip("that release had no adapter for it")
     for number, call in enumerate(calls):
         key, request, result = f"k{number}", call["request"], call["result"]
@@ -177,7 +180,7 @@ def test_an_upload(shop):
         )
 
     first = post("one", "a")
-    if shop.framework in ("express", "fastify"):
+    if shop.framework in ("express", "fastify", "nestjs"):
         assert (first.status, shop.items()) == (415, [])
     else:
         assert_replays(post("two", "a"), first)
@@ -223,7 +226,7 @@ def test_an_error_of_the_application_is_no_refusal(shop, code):
 
 
 def test_an_error_after_the_commit_is_no_refusal(shop):
-    if shop.folder == "node":
+    if shop.framework not in ("django", "rails"):
         pytest.skip("the framework has no callback for a commit")
     assert (shop.post("fail-later").status, shop.items()) == (500, ["tea"])
     retry = shop.post()
@@ -253,6 +256,76 @@ def test_refused_keys_and_scopes(shop):
     shop.sql.execute("SELECT idemkey.forget('7'), idemkey.cancel('closed', '7')")
     assert shop.post().refusal == (410, "IK003")
     assert shop.post(key="closed").refusal == (410, "IK008")
+
+
+def test_a_request_with_no_key_where_none_is_required(shop):
+    def post(then="", key=None, **more):
+        return shop.post(then, key, path="/optional", **more)
+
+    assert post().refusal == (400, "IK005")
+    shop.sql.execute("SELECT idemkey.protect('orders', 'off')")
+    try:
+        failing = "throw", "status 503", "catch 409", "catch 200", "sql ROLLBACK"
+        assert [post(then).status for then in failing] == [500, 503, 409, 500, 500]
+        assert post(item="fail 23514").status == 500
+        assert (post(key="").refusal, shop.items()) == ((400, "22P02"), [])
+
+        replies = [post(), post(), post(user=None)]
+        assert {(reply.status, reply.replayed) for reply in replies} == {(201, False)}
+        assert shop.sql.value("SELECT count(*) FROM idemkey.ledger") == 0
+        assert [post(key="k").replayed for _ in range(2)] == [False, True]
+
+        assert [post("charge").status for _ in range(2)] == [201, 201]
+        owed = "SELECT array_agg(scope) FROM idemkey.records WHERE state = 'queued'"
+        assert (shop.sql.value(owed), shop.items()) == (["7", "7"], ["tea"] * 6)
+    finally:
+        shop.sql.execute(
+            "SELECT idemkey.protect('orders', commands => '{insert, update}')"
+        )
+    assert shop.events("kind", "key")[-1] == ("unkeyed", None)
+
+
+def test_the_callback_hears_of_each_request(shop):
+    """The callback of each application raises an error, which changes no answer."""
+    replies = [shop.post("throw"), shop.post("status 503"), shop.post(key='"k"')]
+    replies += [shop.post(), shop.post(item="other"), shop.post(user=None)]
+    assert [reply.status for reply in replies] == [500, 503, 201, 201, 422, 400]
+    assert shop.events("kind", "code", "scope") == [
+        ("failure", None, "7"),
+        ("failure", None, "7"),
+        ("first_run", None, "7"),
+        ("replay", None, "7"),
+        ("refusal", "IK001", "7"),
+        ("refusal", "IK004", None),
+    ]
+    assert set(shop.events("operation", "key")) == {("http", "k")}
+    assert all(seconds >= 0 for seconds, in shop.events("seconds"))
+
+
+def test_a_page_of_another_origin_may_read_our_headers(shop):
+    def exposed(reply):
+        return reply.headers["access-control-expose-headers"].lower().split(", ")
+
+    first = shop.send_until_held(1)
+    assert "retry-after" in exposed(shop.post())
+    shop.let_go()
+    assert "access-control-expose-headers" not in receive(first).headers
+    assert "idempotent-replayed" in exposed(shop.post())
+
+
+def test_the_recipe_shows_what_happened_to_a_key(shop):
+    [recipe] = re.findall(r"^WITH asked.*?;$", MONITORING_PAGE.read_text(), re.M | re.S)
+    key = "8e03978e-40d5-43e8-bc93-6894a57f9324"
+    first = shop.post("charge", key=key, item="thé")
+    shop.post("binary", key=key, user="8")
+    shop.post(key=f"{key}0")
+    rows = shop.sql.execute(recipe.replace("k-1", key.upper())).fetchall()
+    assert [(row[0], row[2], row[3], row[5]) for row in rows] == [
+        ("7", "http", "succeeded", "201"),
+        ("7", "charge", "queued", None),
+        ("8", "http", "succeeded", "201"),
+    ]
+    assert rows[0][6] == first.body.decode() and rows[2][6].startswith("\\000")
 
 
 @contextmanager

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from cluster import IS_PORTABLE
 from shop import APPS, NODE, PYTHON, VARIANTS, Shop
 
 RBS_CHECKS = {
+    "EVENTS": "",
     "RAILS_ENV": "test",
     "RUBYOPT": "-rrbs/test/setup",
     "RBS_TEST_TARGET": "PgIdemkey,PgIdemkey::*",
@@ -25,9 +25,9 @@ SUITES = {
     "node": ("express", "pg", NODE_TESTS, r"# pass [1-9]"),
     "django": ("django", "plain", [PYTHON, "manage.py", "test"], r"Ran [1-9]"),
     "python": (
-        "django",
-        "plain",
-        [PYTHON, "-m", "unittest", "once_tests"],
+        "fastapi",
+        "sync",
+        [PYTHON, "-m", "unittest", "discover", "--pattern=*_tests.py"],
         r"Ran [1-9]",
     ),
     "rails": ("rails", "new", RAILS_TESTS, r"\b[1-9]\d* runs"),
@@ -52,8 +52,6 @@ def test_typescript_knows_each_transaction(cluster):
 @pytest.mark.parametrize("form", ["ruby", "sql"])
 @pytest.mark.parametrize("library", VARIANTS["rails"])
 def test_rails_schema_dump(cluster, library, form, tmp_path):
-    if IS_PORTABLE and form == "ruby":
-        pytest.skip("schema.rb cannot hold the portable edition")
     shop = Shop(cluster, "rails", library, f"_{form}")
     copy = f"{shop.database}_loaded"
     shop.sql.execute(

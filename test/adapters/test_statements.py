@@ -12,6 +12,10 @@ TRIPS = {
     "hono_prisma8": (6, 4),
     # Under ATOMIC_REQUESTS Django sends BEGIN and COMMIT, and we need a savepoint.
     "django_rest": (7, 5),
+    # A session's own transaction is a savepoint.
+    **{f"fastapi_{library}": (7, 3) for library in ("sync", "async", "begun")},
+    # asyncpg's pool resets each connection that comes back.
+    "fastapi_asyncpg": (6, 4),
     # A model's own transaction is a savepoint, and Rails 6.1 checks its connection.
     "rails_new": (7, 3),
     "rails_system": (8, 4),

@@ -110,7 +110,18 @@ def test_a_database_has_one_edition(server, owner):
     assert sqlstate(owner, "CREATE EXTENSION idemkey") == "42P06"
     other = server.connect()
     other.install(portable=False)
-    assert (sqlstate(other, INSTALL), sqlstate(other, UNINSTALL)) == ("42710", "42809")
+    members = "SELECT count(*) FROM pg_depend"
+    before = other.value(members)
+    other.execute(INSTALL)
+    assert (other.value(members), sqlstate(other, UNINSTALL)) == (before, "42809")
+
+
+def test_the_script_names_the_update_of_an_old_extension(server):
+    session, hints = server.connect(), []
+    session.add_notice_handler(lambda notice: hints.append(notice.message_hint))
+    session.execute("CREATE EXTENSION idemkey VERSION '0.2.0'")
+    session.execute(INSTALL)
+    assert hints == ["Run ALTER EXTENSION idemkey UPDATE."]
 
 
 def test_a_planted_schema_is_refused(server):

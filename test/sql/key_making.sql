@@ -47,7 +47,10 @@ SELECT idemkey.derive('pay_1', NULL);
 
 -- Parameters after a quoted key are checked and dropped.  A bare key has none.
 SELECT header, idemkey.from_header(header) FROM (VALUES ('"abc";v=1'), ('"abc"; a;b=?0;*c=-1.5'),
-    ('"a;b";s="x;\"]\\";t=text/plain;u=:aGk=: '), ('abc;v=1')) AS headers (header);
+    ('"a;b";s="x;\"]\\";t=text/plain;u=:aGk=: '), ('abc;v=1'),
+    ('"abc";at=@1659578233;before=@-1'), ('"abc";d=%"";e=%"f%c3%bc;\ %22%e2%82%ac%f0%9f%9b%92"')) AS headers (header);
 \set VERBOSITY sqlstate
 SELECT format('SELECT idemkey.from_header(%L)', '"abc"' || tail)
-FROM unnest(ARRAY[';', ';V=1', ';v=', ' ;v=1', ';v="open', ';v=1.2345', ';v=1, "def"', E';v=1\n']) AS tail \gexec
+FROM unnest(ARRAY[';', ';V=1', ';v=', ' ;v=1', ';v="open', ';v=1.2345', ';v=1, "def"', E';v=1\n',
+    ';v=@', ';v=@1.5', ';v=%"%C3%BC"', ';v=%"100%"', ';v=%"%c3"', ';v=%"%c0%80"', ';v=%"%ed%a0%80"',
+    ';v=%"%f4%90%80%80"', ';v=%"open']) AS tail \gexec

@@ -6,7 +6,7 @@ Gem::Specification.new do |gem|
   gem.summary = 'Idempotent requests and an outbox for Rails, on idemkey'
   gem.authors = ['The idemkey developers']
   gem.license = 'PostgreSQL'
-  gem.files = Dir['README.md', 'lib/**/*.rb', 'sig/*.rbs']
+  gem.files = Dir['README.md', 'lib/**/*.{rb,tt}', 'sig/*.rbs', 'sql/install.sql']
   gem.required_ruby_version = '>= 3.1'
   gem.metadata['rubygems_mfa_required'] = 'true'
 

@@ -4,6 +4,7 @@ import { byHand } from "./by-hand.js";
 import { BYTES, shopWith } from "./shop.js";
 
 const headers = ["X-Chosen"];
+const optional = (options) => ({ ...options, required: false });
 
 export async function express(library, version = "express") {
   const { default: express } = await import(version);
@@ -30,6 +31,7 @@ export async function express(library, version = "express") {
       keyed((_, response) => response.json([])),
     )
     .post("/orders", keyed(keyed(handler)))
+    .post("/optional", idempotent(library.db, optional(options), handler))
     .post("/by-hand", async (request, response) => {
       const header = request.get.bind(request);
       const json = await byHand(library, placeOrder, header, request.body);
@@ -67,6 +69,7 @@ export async function fastify(library) {
     keyed(() => []),
   );
   app.post("/orders", keyed(keyed(handler)));
+  app.post("/optional", idempotent(library.db, optional(options), handler));
   app.post("/by-hand", (request, reply) => {
     reply.code(201);
     return byHand(library, placeOrder, headerOf(request), request.body);
@@ -87,17 +90,17 @@ export async function hono(library) {
       ? req.json()
       : req.parseBody();
 
-  const post = keyed(
-    keyed(async (_, tx, c) => {
-      const order = await placeOrder(tx, headerOf(c), await bodyOf(c));
-      const { then, status, headers } = order;
-      c.set("afterwards", order.afterwards);
-      if (status === 204) return c.body(null, status, headers);
-      if (then === "binary") return c.body(BYTES, status, headers);
-      if (then !== "stream") return c.json(order.json, status, headers);
-      return c.body(ReadableStream.from([BYTES, BYTES]), status, headers);
-    }),
-  );
+  async function handler(_, tx, c) {
+    const order = await placeOrder(tx, headerOf(c), await bodyOf(c));
+    const { then, status, headers } = order;
+    c.set("afterwards", order.afterwards);
+    if (status === 204) return c.body(null, status, headers);
+    if (then === "binary") return c.body(BYTES, status, headers);
+    if (then !== "stream") return c.json(order.json, status, headers);
+    return c.body(ReadableStream.from([BYTES, BYTES]), status, headers);
+  }
+  const post = keyed(keyed(handler));
+  const postOptional = idempotent(library.db, optional(options), handler);
   const get = keyed(() => Response.json([]));
 
   return new Hono()
@@ -108,8 +111,54 @@ export async function hono(library) {
       c.get("afterwards")?.();
       return response;
     })
+    .post("/optional", (c) => postOptional(c.req.raw, c))
     .post("/by-hand", async (c) => {
       const body = await c.req.json();
       return c.json(await byHand(library, placeOrder, headerOf(c), body), 201);
     });
+}
+
+export async function nestjs(library) {
+  const nest = await import("@nestjs/common");
+  const { idempotent, transactionOf } = await import("pg-idemkey/nestjs");
+  const { applicationOf, route } = await import("./nest.js");
+  const placeOrder = shopWith(library);
+  const options = { scope: (request) => request.get("X-User"), headers };
+  const keyed = (given) => nest.UseInterceptors(idempotent("database", given));
+  const parameters = [nest.Req(), nest.Res({ passthrough: true })];
+
+  async function handler(request, response) {
+    const header = request.get.bind(request);
+    const order = await placeOrder(
+      transactionOf(request),
+      header,
+      request.body,
+    ).catch((error) =>
+      Promise.reject(error.status ? new nest.NotFoundException() : error),
+    );
+    response.status(order.status).set(order.headers);
+    response.once("finish", order.afterwards);
+    if (order.then === "binary") return new nest.StreamableFile(BYTES);
+    if (order.then !== "stream") return order.json;
+    return new nest.StreamableFile(Readable.from([BYTES, BYTES]));
+  }
+
+  class Orders {}
+  route(Orders, [nest.Get("orders"), keyed(options)], [], () => []);
+  route(
+    Orders,
+    [nest.Post("orders"), keyed(options), keyed(options)],
+    parameters,
+    handler,
+  );
+  route(
+    Orders,
+    [nest.Post("optional"), keyed(optional(options))],
+    parameters,
+    handler,
+  );
+  route(Orders, [nest.Post("by-hand")], parameters, (request) =>
+    byHand(library, placeOrder, request.get.bind(request), request.body),
+  );
+  return applicationOf(Orders, library.db);
 }

@@ -1,5 +1,11 @@
 import { appendFileSync } from "node:fs";
-import { Effect, Failed, RetryLater } from "pg-idemkey";
+import { Effect, Failed, onEvent, RetryLater } from "pg-idemkey";
+
+if (process.env.EVENTS)
+  onEvent((event) => {
+    appendFileSync(process.env.EVENTS, `${JSON.stringify(event)}\n`);
+    throw new Error("a bug in the callback");
+  });
 
 export function step(name) {
   if (process.env.DIE_AT === name) process.kill(process.pid, "SIGKILL");

@@ -1,6 +1,7 @@
 // The same few queries, as each library's users would write them.
 import { readFileSync } from "node:fs";
 import pg from "pg";
+import { install } from "pg-idemkey";
 
 const INSERT = "INSERT INTO orders (owner, item) VALUES ($1, $2) RETURNING id";
 
@@ -185,12 +186,38 @@ const connectors = {
     };
   },
 
+  async typeorm(max = 5) {
+    const { DataSource, EntitySchema } = await import("typeorm");
+    const Order = new EntitySchema({
+      name: "orders",
+      columns: {
+        id: { type: "int", primary: true, generated: true },
+        owner: { type: "text" },
+        item: { type: "text" },
+      },
+    });
+    const db = new DataSource({
+      type: "postgres",
+      entities: [Order],
+      poolSize: max,
+    });
+    await db.initialize();
+    return {
+      db,
+      close: () => db.destroy(),
+      raw: (db, sql) => db.query(sql),
+      bound: (db, sql, values) => db.query(sql, values),
+      place: async (db, owner, item) =>
+        (await db.getRepository(Order).save({ owner, item })).id,
+    };
+  },
+
   // PGlite is a server of its own, and can load only the portable edition.
   async pglite() {
     const { PGlite } = await import("@electric-sql/pglite");
     const db = new PGlite();
-    for (const script of process.env.PORTABLE_SCRIPTS.split(":"))
-      await db.exec(readFileSync(script, "utf8"));
+    await install(db);
+    await db.exec(readFileSync("../schema.sql", "utf8"));
     return {
       db,
       close: () => db.close(),

@@ -11,7 +11,7 @@ export function shopWith(library) {
   return async (tx, header, body) => {
     const [then, ...words] = (header("X-Then") ?? "").split(" ");
     const argument = words.join(" ");
-    const [owner, item] = [header("X-User"), body?.item ?? "none"];
+    const [owner, item] = [header("X-User") ?? "", body?.item ?? "none"];
     const id = await place(tx, owner, item);
 
     if (then === "pause") await raw(tx, "SELECT pause(1)");

@@ -11,10 +11,10 @@ need_ruby_gems() {
 	done
 }
 
-# copy_folder FROM TO: copies what is not built or installed.
+# copy_folder FROM TO: copies what is not built or installed, and what its links lead to.
 copy_folder() {
 	mkdir -p "$2"
-	tar -C "$1" --exclude={node_modules,dist,__pycache__} -cf - . | tar -C "$2" -xf -
+	tar -C "$1" --exclude={node_modules,dist,__pycache__} -chf - . | tar -C "$2" -xf -
 }
 
 npm_in() {
@@ -23,11 +23,11 @@ npm_in() {
 
 # Prints the path of a Python that has the frameworks.
 provide_python() {
-	local alembic
-	alembic=$(provide_environment frameworks alembic python=3.12 pip python-build hatchling mypy 'psycopg>=3.1' \
-		psycopg2 'sqlalchemy>=2' alembic 'django>=5.2' djangorestframework 'gunicorn>=25.1' \
-		'fastapi-core>=0.121' httpx) || exit
-	echo "${alembic%/*}/python"
+	local uvicorn
+	uvicorn=$(provide_environment frameworks uvicorn python=3.13 pip python-build hatchling mypy 'psycopg>=3.1' \
+		psycopg2 psycopg-pool asyncpg greenlet 'sqlalchemy>=2' alembic 'django>=5.2' djangorestframework \
+		'gunicorn>=25.1' 'fastapi-core>=0.121' python-multipart uvicorn httpx) || exit
+	echo "${uvicorn%/*}/python"
 }
 
 # Sets $adapters to a copy of the adapters, with the Node package's tools, and

@@ -19,7 +19,7 @@ install_node_package() {
 
 install_python_package() {
 	quietly "$adapters_python" -m build --no-isolation "$adapters/python" || die "could not build the wheel"
-	quietly "$adapters_python" -m pip install --no-index --target="$apps/django" "$adapters"/python/dist/*.whl ||
+	quietly "$adapters_python" -m pip install --no-index --target="$apps/site" "$adapters"/python/dist/*.whl ||
 		die "could not install the wheel"
 }
 
@@ -36,7 +36,7 @@ install_ruby_package() {
 stage_apps() {
 	need_server
 	need_pytest
-	need_programs npm puma rake
+	need_programs npm puma rake chromium
 	need_ruby_gems railties activerecord activejob actionpack pg
 	install_packages
 
@@ -48,5 +48,5 @@ stage_apps() {
 	install_ruby_package
 	IDEMKEY_APPS_NODE=$(provide_environment node24 node nodejs=24)
 	IDEMKEY_APPS_RAILS=${IDEMKEY_APPS_RAILS:-$(provide_rails)}
-	export IDEMKEY_APPS=$apps IDEMKEY_APPS_PYTHON=$adapters_python IDEMKEY_APPS_NODE IDEMKEY_APPS_RAILS
+	export IDEMKEY_APPS=$apps IDEMKEY_PACKAGES=$adapters IDEMKEY_APPS_PYTHON=$adapters_python IDEMKEY_APPS_NODE IDEMKEY_APPS_RAILS
 }

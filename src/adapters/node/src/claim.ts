@@ -1,9 +1,10 @@
 // Running a transaction once for each key.
 
 import { hasPassword, slowDigest } from "./digest.js";
+import { timed } from "./events.js";
 import { fromJson, toJson } from "./json.js";
 import type { Database, TransactionOf } from "./libraries.js";
-import { attribute, sqlstate } from "./problem.js";
+import { attribute, problem, sqlstate } from "./problem.js";
 import { sql, type Statement } from "./sql.js";
 import { type Options, type Transaction, transaction } from "./transaction.js";
 
@@ -20,11 +21,13 @@ export interface Call {
   wait?: boolean;
   /** Is `key` the value of an Idempotency-Key header? */
   fromHeader?: boolean;
+  /** Refuse a call that has no key?  If not, it runs and is not recorded. */
+  required?: boolean;
 }
 
 interface Claim {
   key: string;
-  scope: string;
+  scope: string | null;
   /** The effects that have been given a key derived from this one */
   derived: Set<string>;
 }
@@ -43,18 +46,14 @@ export function asText(name: Name | null | undefined): string | null {
   return String(name);
 }
 
-/** Returns the scope as text.  An empty one would let users replay each other's results. */
-function requireScope(name: Name | null | undefined): string {
-  const scope = asText(name);
-  if (scope) return scope;
-  throw Object.assign(new Error("the scope must not be empty"), {
-    code: "IK004",
-  });
-}
-
 /** Returns the claim's statement.  `isSecret` says that the request stands for a password. */
-async function claimStatement(call: Call, scope: string, isSecret: boolean) {
-  const given = asText(call.key);
+async function claimStatement(call: Call, isSecret: boolean) {
+  const [given, scope] = [asText(call.key), asText(call.scope)];
+  // An empty scope would let users replay each other's results.
+  if (!scope)
+    throw Object.assign(new Error("the scope must not be empty"), {
+      code: "IK004",
+    });
   let request = toJson(call.request);
   if (given && (isSecret || hasPassword(request)))
     request = toJson(await slowDigest(call.request, scope, given));
@@ -69,7 +68,11 @@ async function claimStatement(call: Call, scope: string, isSecret: boolean) {
       idemkey.${claim}(${call.operation}, given.key, ${request}::jsonb, ${scope}) AS claim`;
 }
 
-/** What the application did, if complete() fails with one of these codes */
+/** A call with no key gets a new one.  The transaction's id shows later that it is intact. */
+const UNKEYED = sql`
+  SELECT idemkey.generate()::text AS key, pg_current_xact_id()::text AS xid`;
+
+/** What the application did, if our last statement fails with one of these codes */
 const MISTAKES: Record<string, string | undefined> = {
   "25P02":
     "a statement failed and so aborted the transaction: to go on after an error, use a savepoint",
@@ -88,35 +91,60 @@ export async function runOnce<Tx, Result>(
   work: (tx: Tx) => Result | Promise<Result>,
   options: Options & { isSecret?: boolean },
 ): Promise<{ result: Result; replayed: boolean }> {
-  const scope = requireScope(call.scope);
-  const claim = await claimStatement(call, scope, options.isSecret ?? false);
+  const tell = timed();
+  const scope = asText(call.scope) || null;
+  const about = { operation: call.operation, key: asText(call.key), scope };
+  const isKeyed = call.required !== false || about.key !== null;
 
   let refusal: unknown;
-  const send = <Row>(tx: Transaction, statement: Statement) =>
-    tx.row<Row>(statement).catch((error: unknown) => {
+  const own = <T>(step: Promise<T>) =>
+    step.catch((error: unknown) => {
       throw (refusal = error);
     });
 
-  const keyed = async (tx: Transaction) => {
-    type Claimed = { key: string; saved: string | null; replayed: boolean };
-    const { key, saved, replayed } = await send<Claimed>(tx, claim);
-    if (replayed) return { result: fromJson(saved) as Result, replayed };
-
+  /** Runs `work`, whose effects' keys are derived from `key`, and returns its JSON. */
+  const lend = async (tx: Transaction, key: string) => {
     const open: Claim = { key, scope, derived: new Set() };
-    const result = toJson(
-      await tx.lend(work, (lent) => claims.set(lent, open)),
-    );
-    await send(
-      tx,
-      sql`SELECT idemkey.complete(${key}, ${result}::jsonb, ${scope}) IS NULL AS empty`,
-    ).catch(explain);
-    return { result: fromJson(result) as Result, replayed };
+    return toJson(await tx.lend(work, (lent) => claims.set(lent, open)));
+  };
+
+  const keyed = (claim: Statement) => async (tx: Transaction) => {
+    type Claimed = { key: string; saved: string | null; replayed: boolean };
+    const { key, saved, replayed } = await own(tx.row<Claimed>(claim));
+    about.key = key;
+    if (replayed) return { json: saved, replayed };
+
+    const json = await lend(tx, key);
+    const complete = sql`SELECT idemkey.complete(${key}, ${json}::jsonb, ${scope}) IS NULL AS empty`;
+    await own(tx.row(complete)).catch(explain);
+    return { json, replayed };
+  };
+
+  const unkeyed = async (tx: Transaction) => {
+    const { key } = await tx.row<{ key: string }>(UNKEYED);
+    const json = await lend(tx, key);
+    await tx.checkIntact().catch(explain);
+    return { json, replayed: false };
   };
 
   try {
-    return await transaction(db, keyed, options);
+    const steps = isKeyed
+      ? keyed(await own(claimStatement(call, options.isSecret ?? false)))
+      : unkeyed;
+    const { json, replayed } = await transaction(db, steps, options);
+    const first = isKeyed ? "first_run" : "unkeyed";
+    tell({ kind: replayed ? "replay" : first, ...about });
+    return { result: fromJson(json) as Result, replayed };
   } catch (error) {
-    attribute(error, error === refusal);
+    // IK005 means that a protected table needs the key which this call lacks.
+    const needsKey = !isKeyed && sqlstate(error) === "IK005";
+    attribute(error, needsKey || error === refusal);
+    const code = problem(error)?.code;
+    tell(
+      code
+        ? { kind: "refusal", ...about, code }
+        : { kind: "failure", ...about },
+    );
     throw error;
   }
 }

@@ -3,6 +3,7 @@
 import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
 import { asText, claims, type Name } from "./claim.js";
+import { timed } from "./events.js";
 import { fromJson, toJson } from "./json.js";
 import {
   type Database,
@@ -10,6 +11,7 @@ import {
   type TransactionOf,
 } from "./libraries.js";
 import { sqlstate } from "./problem.js";
+import { purger } from "./purge.js";
 import { sql, type Statement } from "./sql.js";
 import { row, type Transaction, transaction } from "./transaction.js";
 
@@ -72,8 +74,15 @@ export interface Steps<Db, Request, Result> {
   /** These run once, in the transaction that records the outcome. */
   onSuccess?: FollowUp<Db, Request, Result>;
   onFailure?: FollowUp<Db, Request, unknown>;
-  /** Gets each error after which an attempt is abandoned.  By default, console.error. */
+  /** Gets each error after which an attempt is abandoned, or of purge.  By default, console.error. */
   log?: (message: string, error: unknown) => void;
+}
+
+async function status(tx: Transaction, key: string, scope: string) {
+  const [found] = await tx.rows<{ state: string; result: string | null }>(
+    sql`SELECT state, result::text FROM idemkey.status(${key}, ${scope})`,
+  );
+  return found;
 }
 
 /** One kind of effect, such as a card charge */
@@ -135,11 +144,7 @@ export class Effect<
     );
     if (attempt) await this.#attempt(db, attempt);
 
-    const [found] = await transaction(db, (tx) =>
-      tx.rows<{ state: string; result: string | null }>(
-        sql`SELECT state, result::text FROM idemkey.status(${key}, ${scope})`,
-      ),
-    );
+    const found = await transaction(db, (tx) => status(tx, key, scope));
     if (found) return { state: found.state, result: fromJson(found.result) };
     throw new Error(
       `this ${this.operation} is not owed: the transaction that enqueued it has not committed`,
@@ -147,17 +152,20 @@ export class Effect<
   }
 
   /**
-   * Runs effects as they fall due, until `signal` is aborted.  It also pauses after an
-   * unknown outcome, so that an outage at the provider does not use up every effect's
-   * attempts at once.
+   * Runs effects as they fall due, and purges the ledger, until `signal` is aborted.  It
+   * also pauses after an unknown outcome, so that an outage at the provider does not use
+   * up every effect's attempts at once.
    */
   async work(
     db: Db,
     { signal, pause = 1 }: { signal?: AbortSignal; pause?: number } = {},
   ): Promise<void> {
+    const purgeIfDue = purger(db, this.steps.log ?? console.error);
     while (!signal?.aborted) {
       const attempt = await this.#take(db);
-      if (!attempt || !(await this.#attempt(db, attempt)))
+      const isBusy = attempt && (await this.#attempt(db, attempt));
+      await purgeIfDue();
+      if (!isBusy)
         await setTimeout(pause * 1000, null, { signal }).catch(() => null);
     }
   }
@@ -175,7 +183,7 @@ export class Effect<
    * Settles an unknown or dead effect, and follows it up as a worker would.  Returns
    * false if the effect does not need attention.  For operators.
    */
-  resolve(
+  async resolve(
     db: Db,
     found: {
       key: Name;
@@ -189,7 +197,8 @@ export class Effect<
     const { onSuccess, onFailure } = this.steps;
     const followUps = { succeeded: onSuccess, failed: onFailure };
 
-    return transaction(db, async (tx) => {
+    const tell = timed();
+    const event = await transaction(db, async (tx) => {
       const [settled] = await tx.rows<Attempt<string> & { first: boolean }>(
         sql`SELECT key, scope, context::text AS request, ${LEASE},
               idemkey.resolve(key, ${found.attempt}::int, ${found.outcome},
@@ -198,15 +207,36 @@ export class Effect<
             WHERE (operation, key::text, scope)
               = (${this.operation}, ${asText(found.key)}, ${asText(found.scope)})`,
       );
-      if (settled?.first && found.outcome !== "not_applied")
+      if (!settled?.first) return undefined;
+      if (found.outcome !== "not_applied")
         await this.#followUp(
           tx,
           followUps[found.outcome],
           { ...settled, request: fromJson(settled.request) as Request },
           found.result as Result,
         );
-      return settled?.first ?? false;
+      return this.#event(tx, settled);
     });
+    if (event) tell(event);
+    return event !== undefined;
+  }
+
+  /** Describes an attempt's end.  Only the server knows the state of an unsettled effect. */
+  async #event(
+    tx: Transaction,
+    { key, scope, number }: Attempt<unknown>,
+    state?: string,
+  ) {
+    state ??= (await status(tx, key, scope))?.state;
+    const { operation } = this;
+    return {
+      kind: "effect",
+      operation,
+      key,
+      scope,
+      state,
+      attempt: number,
+    } as const;
   }
 
   #take(db: Db) {
@@ -249,10 +279,11 @@ export class Effect<
     const { key, number, scope } = attempt;
     const { perform, onSuccess, onFailure, log = console.error } = this.steps;
 
+    const tell = timed();
     const report = <T>(
       verb: Statement,
       value: T,
-      followUp?: FollowUp<Db, Request, T>,
+      settles?: { state: string; followUp?: FollowUp<Db, Request, T> },
       more = sql``,
     ) =>
       transaction(db, async (tx) => {
@@ -260,19 +291,26 @@ export class Effect<
           sql`SELECT idemkey.${verb}(${key}, ${number}::int, ${toJson(value)}::jsonb,
             ${scope}${more}) AS first`,
         );
-        if (first) await this.#followUp(tx, followUp, attempt, value);
-      });
+        if (first) await this.#followUp(tx, settles?.followUp, attempt, value);
+        return this.#event(tx, attempt, settles?.state);
+      }).then(tell);
 
     let news = "no answer";
     try {
       await (async () => perform(attempt))().then(
         (result) => {
           news = `the result ${inspect(result)}`;
-          return report(sql`succeed`, result, onSuccess);
+          return report(sql`succeed`, result, {
+            state: "succeeded",
+            followUp: onSuccess,
+          });
         },
         (error: unknown) => {
           if (error instanceof Failed)
-            return report(sql`fail`, error.error, onFailure);
+            return report(sql`fail`, error.error, {
+              state: "failed",
+              followUp: onFailure,
+            });
           if (error instanceof RetryLater)
             return report(
               sql`fail`,

@@ -6,7 +6,12 @@ import type {
   FastifyRequest,
   RouteGenericInterface,
 } from "fastify";
-import { Endpoint, type Options as HttpOptions, type Reply } from "./http.js";
+import {
+  Endpoint,
+  exposed,
+  type Options as HttpOptions,
+  type Reply,
+} from "./http.js";
 import type { Database, TransactionOf } from "./libraries.js";
 import { contentOf, HeldResponse, send } from "./node-http.js";
 
@@ -86,12 +91,14 @@ export function idempotent<
     const firstHeaders = reply.getHeaders() as Reply["headers"];
     const held = new HeldResponse(reply.raw);
 
-    const reset = (status: number) => {
+    const reset = (status: number, headers: Reply["headers"] = {}) => {
       for (const name of Object.keys(reply.getHeaders())) {
         reply.removeHeader(name);
         reply.raw.removeHeader(name);
       }
-      return reply.code(status).headers(firstHeaders);
+      return reply
+        .code(status)
+        .headers(exposed({ ...firstHeaders, ...headers }));
     };
 
     try {
@@ -108,7 +115,7 @@ export function idempotent<
         .finally(() => held.release());
 
       if (answer.kind === "refusal")
-        await reset(answer.status).headers(answer.headers).send(answer.body);
+        await reset(answer.status, answer.headers).send(answer.body);
       else send(reply.raw, answer, answer.kind === "first" ? {} : firstHeaders);
     } catch (error) {
       if (held.isMisleading) reset(500);

@@ -1,7 +1,12 @@
 // Runs a handler of the Fetch API, as in Next.js or Hono, once for each Idempotency-Key.
 
 import { sha256 } from "./digest.js";
-import { Endpoint, type Options as HttpOptions, type Reply } from "./http.js";
+import {
+  Endpoint,
+  exposed,
+  type Options as HttpOptions,
+  type Reply,
+} from "./http.js";
 import { parse } from "./json.js";
 import type { Database, TransactionOf } from "./libraries.js";
 
@@ -67,7 +72,7 @@ async function replyOf(response: Response): Promise<Reply> {
 }
 
 function responseOf({ status, headers, body }: Reply): Response {
-  const pairs = Object.entries(headers).flatMap(([name, values]) =>
+  const pairs = Object.entries(exposed(headers)).flatMap(([name, values]) =>
     [values ?? []].flat().map((value): [string, string] => [name, `${value}`]),
   );
   const isEmpty = BODILESS.includes(status) || body.length === 0;

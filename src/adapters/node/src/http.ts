@@ -1,8 +1,9 @@
 // Running an HTTP handler once for each Idempotency-Key, in any framework.
 
 import type { OutgoingHttpHeaders } from "node:http";
-import { type Name, runOnce } from "./claim.js";
+import { asText, type Name, runOnce } from "./claim.js";
 import { canonical, hasPassword, sha256 } from "./digest.js";
+import { timed } from "./events.js";
 import { type Database, libraryOf } from "./libraries.js";
 import { type Problem, problem, problemOf, sqlstate } from "./problem.js";
 
@@ -20,6 +21,8 @@ export interface Options<Args extends unknown[]> {
   identity?: (...args: Args) => unknown;
   /** Wait for a duplicate in flight, instead of answering 409? */
   wait?: boolean;
+  /** Refuse a request that has no key?  If not, it runs and is not recorded. */
+  required?: boolean;
   /** Seconds that a handler may go on after it has answered or its client has left; 60 by default */
   grace?: number;
 }
@@ -58,7 +61,15 @@ interface Saved {
   body: string;
 }
 
-const OPTIONS = ["scope", "operation", "headers", "identity", "wait", "grace"];
+const OPTIONS = [
+  "scope",
+  "operation",
+  "headers",
+  "identity",
+  "wait",
+  "required",
+  "grace",
+];
 const SAFE_METHODS = ["GET", "HEAD", "OPTIONS", "TRACE"];
 /** These ask the client to try again, as a 5xx does, so they must not use up its key. */
 const TRY_AGAIN = [408, 425, 429];
@@ -70,6 +81,18 @@ const SAVED_HEADERS = [
   "etag",
   "location",
 ];
+
+/** A browser hides these from a page of another origin, unless the response names them. */
+const EXPOSED_HEADERS = ["idempotent-replayed", "retry-after"];
+const EXPOSE = "access-control-expose-headers";
+
+/** Lets a page of another origin read our headers, if it may read the response. */
+export function exposed(headers: OutgoingHttpHeaders): OutgoingHttpHeaders {
+  const names = EXPOSED_HEADERS.filter((name) => headers[name] !== undefined);
+  if (names.length === 0) return headers;
+  const all = [headers[EXPOSE] || [], names].flat();
+  return { ...headers, [EXPOSE]: all.join(", ") };
+}
 
 /** Rolls back the transaction of a handler whose answer is not to be saved. */
 class Unsaved extends Error {}
@@ -128,8 +151,8 @@ function replay({ status, headers, body }: Saved): Answer {
   };
 }
 
-/** The transaction of each request that is in a handler, should it meet a second wrapper */
-const transactions = new WeakMap<object, Database>();
+/** The transaction of each request that is in a handler */
+export const transactions = new WeakMap<object, Database>();
 
 /** One wrapped handler's database and options.  Args[0] is the request. */
 export class Endpoint<Args extends [object, ...unknown[]]> {
@@ -163,6 +186,8 @@ export class Endpoint<Args extends [object, ...unknown[]]> {
     if (unknown) throw new TypeError(`idempotent() has no option "${unknown}"`);
 
     const { headers = [], grace = 60 } = options;
+    if (!["undefined", "boolean"].includes(typeof options.required))
+      throw new TypeError("required must be true or false");
     if (!(grace >= 0)) throw new RangeError("grace must not be negative");
     this.#graceMs = Math.min(grace * 1000, 2 ** 31 - 1);
     this.#savedHeaders = [...SAVED_HEADERS, ...headers].map((name) =>
@@ -179,21 +204,28 @@ export class Endpoint<Args extends [object, ...unknown[]]> {
   async answer(exchange: Exchange<Args>): Promise<Answer> {
     const { options } = this;
     const { args, method, path, key } = exchange;
+    const { operation = "http", wait = false, required } = options;
     const scope = await options.scope(...args);
+    const hasKey = typeof key === "string";
     const content: unknown =
-      (await options.identity?.(...args)) ?? (await exchange.content());
-    if (content === UNREAD)
+      hasKey &&
+      ((await options.identity?.(...args)) ?? (await exchange.content()));
+    if (hasKey && content === UNREAD) {
+      timed()({ kind: "refusal", operation, key, scope: asText(scope) });
       return refusal(
         problemOf(415, "This type of content is not accepted here."),
       );
+    }
 
     const body = canonical(content);
+    const request = { method, path, body: sha256(body) };
     const call = {
-      operation: options.operation ?? "http",
+      operation,
       key,
-      request: { method, path, body: sha256(body) },
+      request,
       scope,
-      wait: options.wait ?? false,
+      wait,
+      required,
       fromHeader: true,
     };
 

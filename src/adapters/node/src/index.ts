@@ -9,5 +9,7 @@ export {
   type Owed,
   RetryLater,
 } from "./effect.js";
+export { type Event, onEvent } from "./events.js";
+export { install } from "./install.js";
 export type { Database, TransactionOf } from "./libraries.js";
 export { type Problem, problem, sqlstate } from "./problem.js";

@@ -1,6 +1,7 @@
 // JSON that loses nothing on its way through jsonb.
 
 import { randomUUID } from "node:crypto";
+import { isDate, isNativeError } from "node:util/types";
 
 /**
  * jsonb has no U+0000 and no unpaired surrogate.  A string with one is stored after this
@@ -63,14 +64,13 @@ function isTransparent(value: object): boolean {
  */
 export function checked(this: unknown, name: string, value: unknown): unknown {
   let lost: string | undefined;
-  if (value instanceof Error) return value.message;
+  if (value instanceof Error || isNativeError(value)) return value.message;
   if (typeof value === "function" || typeof value === "symbol")
     lost = `a ${typeof value}`;
   else if (typeof value === "number" && !Number.isFinite(value))
     lost = String(value);
   else if (value === null) {
-    if (Reflect.get(this as object, name) instanceof Date)
-      lost = "an invalid Date";
+    if (isDate(Reflect.get(this as object, name))) lost = "an invalid Date";
   } else if (typeof value === "object" && !isTransparent(value))
     lost = `a ${value.constructor.name}`;
 

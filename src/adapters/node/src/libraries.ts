@@ -23,9 +23,11 @@ export type TransactionOf<Db> = Db extends {
             transaction(): { execute(work: Callback<infer Tx>): unknown };
           }
         ? Tx
-        : Db extends { transaction(work: Callback<infer Tx>): unknown }
-          ? Tx
-          : Db;
+        : Db extends { createEntityManager(): infer Manager }
+          ? Manager
+          : Db extends { transaction(work: Callback<infer Tx>): unknown }
+            ? Tx
+            : Db;
 
 type Work<Db> = (tx: Db) => Promise<void>;
 type Rows = object[] | { rows: object[] };
@@ -124,6 +126,19 @@ const knex: Library<Knex> = {
   begin: transact,
 };
 
+interface TypeOrm extends Transacts<TypeOrm> {
+  queryRunner?: { isTransactionActive: boolean };
+  query(text: string, values: string[]): Promise<Rows | undefined>;
+}
+const typeOrm: Library<TypeOrm> = {
+  methods: ["getRepository", "createQueryBuilder", "query"],
+  isTransaction: (db) => db.queryRunner?.isTransactionActive === true,
+  query: async (db, statement) =>
+    (await db.query(numbered(statement), statement.values)) ?? [],
+  begin: transact,
+  nest: transact,
+};
+
 /** The pools of node-postgres whose clients we listen to */
 const watched = new WeakSet<object>();
 const ignore = () => {};
@@ -213,6 +228,7 @@ const LIBRARIES = [
   prisma8,
   kysely,
   knex,
+  typeOrm,
   drizzle,
   postgresJs,
   pglite,
@@ -225,7 +241,7 @@ export function libraryOf(db: Database): Library {
   );
   if (library) return library;
   throw new TypeError(
-    "expected a node-postgres pool, or postgres.js, Knex, Kysely, Drizzle, Prisma or PGlite",
+    "expected a node-postgres pool, or postgres.js, Knex, Kysely, Drizzle, Prisma, TypeORM or PGlite",
   );
 }
 

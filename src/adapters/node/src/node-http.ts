@@ -6,7 +6,8 @@ import type {
   ServerResponse,
 } from "node:http";
 import { setImmediate } from "node:timers/promises";
-import { type Reply, UNREAD } from "./http.js";
+import { isUint8Array } from "node:util/types";
+import { exposed, type Reply, UNREAD } from "./http.js";
 
 type Listener = () => void;
 
@@ -128,7 +129,7 @@ export class HeldResponse<Response extends ServerResponse = ServerResponse> {
     const [chunk, encoding] = args.filter((each) => typeof each !== "function");
     if (typeof chunk === "string")
       this.#chunks.push(Buffer.from(chunk, (encoding ?? "") as BufferEncoding));
-    else if (chunk instanceof Uint8Array) this.#chunks.push(Buffer.from(chunk));
+    else if (isUint8Array(chunk)) this.#chunks.push(Buffer.from(chunk));
 
     const callback = args.at(-1);
     if (typeof callback === "function") process.nextTick(callback);
@@ -172,6 +173,12 @@ export class HeldResponse<Response extends ServerResponse = ServerResponse> {
   }
 }
 
+/** Lets a framework write to a response that has been sent, to no effect. */
+export function ignoreWrites(response: ServerResponse): void {
+  for (const name of WRITERS)
+    Reflect.set(response, name as string, () => response);
+}
+
 /** Replaces all of the response's headers. */
 export function setHeaders(
   response: ServerResponse,
@@ -191,6 +198,6 @@ export function send(
   base: OutgoingHttpHeaders,
 ): void {
   response.statusCode = reply.status;
-  setHeaders(response, { ...base, ...reply.headers });
+  setHeaders(response, exposed({ ...base, ...reply.headers }));
   response.end(reply.body);
 }

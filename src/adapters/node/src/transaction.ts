@@ -2,6 +2,7 @@
 
 import { type Database, type Library, libraryOf } from "./libraries.js";
 import { Loan } from "./loan.js";
+import { sqlstate } from "./problem.js";
 import { viewOf } from "./proxy.js";
 import { sql, type Statement } from "./sql.js";
 import {
@@ -14,6 +15,12 @@ import {
 /** How long a rollback may wait behind a statement before we interrupt that, and how often */
 const ROLLBACK_MS = 500;
 const INTERRUPTS = 6;
+
+/** The SQLSTATEs for a schema, a function and a relation that do not exist */
+const UNDEFINED = ["3F000", "42883", "42P01"];
+const NOT_INSTALLED =
+  'this database lacks idemkey 0.3.0: call install(db) from "pg-idemkey", or put the output of' +
+  ' "npx pg-idemkey sql" in a migration.  If it has an older extension, run ALTER EXTENSION idemkey UPDATE.';
 
 export interface Options {
   /** Aborting it rolls back, whatever the work is waiting for. */
@@ -47,11 +54,15 @@ export class Transaction {
   /** Runs a SELECT of ours.  Its rows come as JSON, which all libraries pass on alike. */
   async rows<Row>(statement: Statement): Promise<Row[]> {
     if (this.#closed) throw new Error("the transaction has been rolled back");
-    const result = await this.library.query(
+    const query = this.library.query(
       this.original,
       sql`SELECT json_build_array(answer, pg_current_xact_id_if_assigned(),
         ${WAITS_FOR_STANDBY})::text AS row FROM (${statement}) AS answer`,
     );
+    const result = await query.then(undefined, (cause: unknown) => {
+      const isMissing = UNDEFINED.includes(sqlstate(cause) ?? "");
+      throw isMissing ? new Error(NOT_INSTALLED, { cause }) : cause;
+    });
     return Array.from(Array.isArray(result) ? result : result.rows, (each) => {
       const text = Object.values(each)[0] as string;
       const answer = JSON.parse(text) as [Row, string | null, boolean];

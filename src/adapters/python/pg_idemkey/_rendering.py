@@ -4,7 +4,7 @@ Django renders a TemplateResponse, or a Response of Django REST framework, only 
 the view has returned, and first passes it to each process_template_response().
 """
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import cache
 from inspect import iscoroutinefunction
@@ -58,3 +58,19 @@ def rendered(request: HttpRequest, response: Any) -> HttpResponse:
     if hooks:
         response.render = None
     return response
+
+
+def body_of(response: Any) -> bytes:
+    """Returns the whole body, and puts it back in place of a stream."""
+    if not response.streaming:
+        return bytes(response.content)
+
+    async def read() -> list[bytes]:
+        return [chunk async for chunk in response]
+
+    async def again() -> AsyncIterator[bytes]:
+        yield body
+
+    body = b"".join(async_to_sync(read)() if response.is_async else response)
+    response.streaming_content = again() if response.is_async else [body]
+    return body

@@ -1,117 +1,129 @@
 """A decorator that runs a Django view once for each Idempotency-Key."""
 
-import hashlib
-import json
-from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from decimal import Decimal
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
 from functools import wraps
-from inspect import isawaitable, iscoroutinefunction
+from inspect import isawaitable
 from typing import Any, TypeVar, cast
 
+from asgiref.sync import async_to_sync, iscoroutinefunction, sync_to_async
 from django.core.files import File
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.transaction import TransactionManagementError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.datastructures import MultiValueDict
 
-from ._password import has_password
-from ._rendering import rendered, rest_view
-from .claim import Name, claimed
-from .http import problem, sqlstate
+from . import _exchange as exchange
+from ._coroutines import Block, resolved
+from ._libraries import database
+from ._rendering import body_of, rendered, rest_view
+from .claim import Name
 
 __all__ = ["idempotent"]
 
 View = TypeVar("View", bound=Callable[..., Any])
 
 KEYED = "pg_idemkey.keyed"
-SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
-# These ask the client to try again, as a 5xx does, so they must not use up its key.
-TRY_AGAIN = (408, 425, 429)
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
-SAVED_HEADERS = (
-    "Content-Disposition",
-    "Content-Encoding",
-    "Content-Language",
-    "Content-Type",
-    "ETag",
-    "Location",
-)
-
-
-class Unsaved(Exception):
-    """Rolls back the transaction of a view whose answer is not to be saved."""
 
 
 def idempotent(
     *,
-    scope: Callable[[HttpRequest], Name | None],
+    scope: Callable[[HttpRequest], Name | None | Awaitable[Name | None]],
     operation: str = "http",
     headers: Iterable[str] = (),
     identity: Callable[[HttpRequest], Any] | None = None,
     wait: bool = False,
+    required: bool = True,
     using: str = DEFAULT_DB_ALIAS,
 ) -> Callable[[View], View]:
     """Runs the view in one transaction with a claim of its key, or replays it.
 
     `scope` gives the authenticated user.  `headers` are saved besides the usual
-    ones.  `identity` gives what to compare in place of the request's body.
+    ones.  `identity` gives what to compare in place of the request's body.  Unless a
+    key is `required`, a request without one runs and is not recorded.
     """
-    saved_headers = (*SAVED_HEADERS, *headers)
+    options = exchange.Options(operation, tuple(headers), wait, required)
 
     def respond(request: HttpRequest, view: Callable[[], Any]) -> HttpResponse:
-        key = request.headers.get("Idempotency-Key")
-        body, is_secret = digest((identity or content_of)(request))
-        call = {"method": request.method, "path": request.get_full_path(), "body": body}
-        tenant, response = scope(request), None
+        key, content = request.headers.get("Idempotency-Key"), exchange.Digest()
+        if key is not None:
+            content = exchange.digest(awaited((identity or content_of)(request)), file)
+        connection, response = database(connections[using]), None
+        call = options.call(
+            *(connection, key, awaited(scope(request))),
+            *(request.method, request.get_full_path(), content),
+        )
         try:
-            with claimed(
-                *(connections[using], operation, key, call, tenant, wait),
-                from_header=True,
-                is_secret=is_secret,
-            ) as claim:
+            with Block(call.run(), is_async=False) as claim:
                 if claim.replayed:
-                    return replay_of(claim.result)
-                response = rendered(request, view())
+                    return response_of(exchange.replay_of(claim.result))
+                response = rendered(request, awaited(view()))
                 if is_failure(response):
-                    raise Unsaved
-                claim.result = saved_form(response, saved_headers)
-            return response
+                    raise exchange.Unsaved
+                claim.result = options.saved_form(
+                    response.status_code, response.headers, body_of(response)
+                )
         except Exception as error:
-            if response and response.status_code >= 400 and undid_view(error):
-                return response
-            if document := problem(error):
-                return refusal(document)
-            raise
+            has_refused = response is not None and response.status_code >= 400
+            if not (has_refused and exchange.undid_handler(connection, error)):
+                if not (refusal := exchange.refusal_of(error)):
+                    raise
+                return response_of(refusal)
+        exchange.expose(cast(HttpResponse, response).headers)
+        return response
 
     def decorate(view: View) -> View:
-        if iscoroutinefunction(view):
-            raise TypeError("Django has no transactions in an async view")
-
         @wraps(view)
-        def keyed_view(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-            # One decorated method may call another, as partial_update() calls update().
-            if request.method in SAFE_METHODS or request.META.get(KEYED):
+        def sync_view(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            if passes_through(request):
                 return view(request, *args, **kwargs)
-            request.META[KEYED] = True
             return respond(request, lambda: view(request, *args, **kwargs))
 
-        return cast(View, keyed_view)
+        # Django's transactions are sync.  So ours stays in the request's thread, which
+        # is where Django runs an async view's queries too.
+        @wraps(view)
+        async def async_view(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            if passes_through(request):
+                return await view(request, *args, **kwargs)
+            return await uncancelled(
+                sync_to_async(respond)(request, lambda: view(request, *args, **kwargs))
+            )
+
+        return cast(View, async_view if iscoroutinefunction(view) else sync_view)
 
     return decorate
+
+
+def passes_through(request: HttpRequest) -> bool:
+    """One decorated method may call another, as partial_update() calls update()."""
+    if request.method in exchange.SAFE_METHODS or request.META.get(KEYED):
+        return True
+    request.META[KEYED] = True
+    return False
+
+
+def awaited(result: Any) -> Any:
+    """Gives the result of a view or option of the application, which may be async."""
+    return async_to_sync(resolved)(result) if isawaitable(result) else result
+
+
+async def uncancelled(work: Awaitable[HttpResponse]) -> HttpResponse:
+    """Django cancels an async view whose client has left.  We let the view finish.
+
+    Otherwise a view that takes longer than its client waits would never commit.
+    """
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await task
+        raise
 
 
 def is_failure(response: HttpResponse) -> bool:
     """Django REST framework marks a response that it has made of an exception."""
     status, raised = response.status_code, getattr(response, "exception", False)
-    return bool(status >= 500 or status in TRY_AGAIN or (raised and status >= 400))
-
-
-def undid_view(error: Exception) -> bool:
-    """Did the view ask for the rollback, or cause it with an error that it caught?"""
-    broken = isinstance(error, TransactionManagementError) or sqlstate(error) == "25P02"
-    return broken or isinstance(error, Unsaved)
+    return exchange.is_failure(status) or bool(raised and status >= 400)
 
 
 def content_of(request: HttpRequest) -> Any:
@@ -120,11 +132,8 @@ def content_of(request: HttpRequest) -> Any:
         return with_all_values(request.data)
     if request.method == "POST" and request.content_type in FORMS:
         return [with_all_values(request.POST), with_all_values(request.FILES)]
-    if request.content_type.endswith("json"):
-        with suppress(ValueError, ArithmeticError, RecursionError):
-            return json.loads(request.body, parse_float=Decimal)
     boundary = request.content_params.get("boundary", "")
-    return request.body.replace(boundary.encode(), b"")
+    return exchange.parsed(request.body, request.content_type, boundary)
 
 
 def with_all_values(data: Any) -> Any:
@@ -134,53 +143,19 @@ def with_all_values(data: Any) -> Any:
     return {name: each for name, each in data.lists() if name != "csrfmiddlewaretoken"}
 
 
-def digest(content: Any) -> tuple[str, bool]:
-    """Returns a fast hash of the content, and whether that seems to have a password."""
-    texts = []
-
-    def hashed(data: bytes) -> list[str]:
-        return ["bytes", hashlib.sha256(data).hexdigest()]
-
-    def as_json(value: Any) -> Any:
-        if isinstance(value, File):
-            chunks = [hashed(chunk) for chunk in value.chunks()]
-            value.seek(0)
-            return [value.name, chunks]
-        if isinstance(value, bytes):
-            texts.append(value.decode("latin-1"))
-            return hashed(value)
-        if isawaitable(value):
-            raise TypeError("identity must not be async")
-        return [type(value).__name__, str(value)]
-
-    text = json.dumps(content, sort_keys=True, default=as_json)
-    is_secret = any(map(has_password, [text, *texts]))
-    return hashlib.sha256(text.encode()).hexdigest(), is_secret
+def file(value: Any) -> Any:
+    """Returns an upload as its name and digest, or None for any other value."""
+    if not isinstance(value, File):
+        return None
+    chunks = [exchange.hashed(chunk) for chunk in value.chunks()]
+    value.seek(0)
+    return [value.name, chunks]
 
 
-def saved_form(response: HttpResponse, headers: Iterable[str]) -> dict[str, Any]:
-    body = response.getvalue()
-    if response.streaming:
-        response.streaming_content = [body]
-    return {
-        "status": response.status_code,
-        "headers": {name: response[name] for name in headers if name in response},
-        "body": b64encode(body).decode(),
-    }
-
-
-def replay_of(saved: dict[str, Any]) -> HttpResponse:
-    response = HttpResponse(b64decode(saved["body"]), status=saved["status"])
+def response_of(reply: exchange.Reply) -> HttpResponse:
+    response = HttpResponse(reply.body, status=reply.status)
     del response["Content-Type"]
-    for name, value in {**saved["headers"], "Idempotent-Replayed": "true"}.items():
+    for name, value in reply.headers.items():
         response[name] = value
-    return response
-
-
-def refusal(document: dict[str, Any]) -> HttpResponse:
-    response = JsonResponse(
-        document, status=document["status"], content_type="application/problem+json"
-    )
-    if document["code"] == "IK002" or document["status"] == 503:
-        response["Retry-After"] = "1"
+    exchange.expose(response.headers)
     return response

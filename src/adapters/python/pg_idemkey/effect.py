@@ -1,20 +1,24 @@
 """Effects outside the database: enqueueing them, and the worker that runs them."""
 
+import asyncio
 import inspect
-import logging
-from collections.abc import Callable
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from threading import Event
-from typing import Any, Literal
+from time import perf_counter
+from typing import Any, Literal, overload
 
-from ._database import Database, database
+from ._coroutines import Asynchronous, finish, resolved
+from ._database import Database
 from ._json import from_json, to_json
-from ._standby import watch
+from ._libraries import connected, database, either
+from ._purge import Purger
+from ._standby import confirmed
 from .claim import Name, as_text, claim_of
+from .events import Event, emit, log
 from .http import sqlstate
-
-log = logging.getLogger("pg_idemkey")
 
 ENQUEUE = """
     SELECT key, scope,
@@ -39,6 +43,7 @@ SUCCEED = REPORT.format("succeed", "")
 FAIL = REPORT.format("fail", "")
 RETRY = REPORT.format("fail", ", make_interval(secs => %s::float8)")
 ABANDON = REPORT.format("abandon", "")
+SETTLED = {SUCCEED: "succeeded", FAIL: "failed"}
 
 STATUS = "SELECT state, result::text FROM idemkey.status(%s::text, %s::text)"
 RESOLVE = """
@@ -92,31 +97,45 @@ class Outcome:
 
 
 FollowUp = Callable[[Any, Attempt, Any], object]
+Stop = threading.Event | asyncio.Event
+STEPS = ("perform", "on_success", "on_failure")
 
 
-def is_deferred(step: object) -> bool:
-    """Would a call of this function return before its body has run?"""
-    return (
-        inspect.iscoroutinefunction(step)
-        or inspect.isgeneratorfunction(step)
-        or inspect.isasyncgenfunction(step)
-    )
+def is_generator(step: object) -> bool:
+    return inspect.isgeneratorfunction(step) or inspect.isasyncgenfunction(step)
 
 
-def follow_up(
+async def follow_up(
     connection: Database, step: FollowUp | None, attempt: Attempt, value: Any
 ) -> None:
     """Runs on_success or on_failure in the transaction that records the outcome."""
     if step is None:
         return
     result = step(connection.db, attempt, value)
+    if connection.is_async:
+        # A plain function could not have awaited its statements, so they never ran.
+        if not inspect.isawaitable(result):
+            raise TypeError("on an async connection, the follow-up must be async")
+        result = await result
     if (
         inspect.isawaitable(result)
         or inspect.isgenerator(result)
         or inspect.isasyncgen(result)
     ):
         raise TypeError(f"the follow-up returned {result!r}, which would never run")
-    connection.check_intact()
+    if await connection.xid() is None:
+        raise RuntimeError("a statement ended the transaction")
+
+
+async def rest(connection: Database, stop: Stop, seconds: float) -> None:
+    """Waits for that long, or until `stop` is set."""
+    if isinstance(stop, asyncio.Event):
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(stop.wait(), seconds)
+    elif connection.is_async:
+        await asyncio.to_thread(stop.wait, seconds)
+    else:
+        stop.wait(seconds)
 
 
 @dataclass(frozen=True)
@@ -126,6 +145,8 @@ class Effect:
     `perform` calls the provider, and returns the result or raises Failed or
     RetryLater.  After any other exception the outcome is unknown.  `on_success` and
     `on_failure` run once, in the transaction that records the outcome.
+
+    Given an async connection, each method is to be awaited, and awaits those three.
     """
 
     operation: str
@@ -134,10 +155,23 @@ class Effect:
     on_failure: FollowUp | None = None
 
     def __post_init__(self) -> None:
-        for name in "perform", "on_success", "on_failure":
-            if is_deferred(getattr(self, name)):
-                raise TypeError(f"{name} must not be async or a generator")
+        for name in STEPS:
+            if is_generator(getattr(self, name)):
+                raise TypeError(f"{name} must not be a generator")
 
+    @overload
+    def enqueue(
+        self,
+        db: Asynchronous,
+        request: Any,
+        *,
+        key: Name | None = None,
+        scope: Name | None = None,
+        run_at: datetime | None = None,
+    ) -> Coroutine[Any, Any, Owed]:
+        ...
+
+    @overload
     def enqueue(
         self,
         db: Any,
@@ -147,16 +181,34 @@ class Effect:
         scope: Name | None = None,
         run_at: datetime | None = None,
     ) -> Owed:
+        ...
+
+    def enqueue(self, db: Any, request: Any, **options: Any) -> Any:
         """Records in the current transaction that the effect is owed.
 
         Under a claim, the scope is by default the claim's, and the key is derived
         from the claim's key and this operation.
         """
+        connection = database(db)
+        call = self._enqueue(connection, request, **options)
+        if not connection.is_async:
+            return finish(call)
+        if claim := claim_of(connection.db):
+            claim._enqueues.append(call)
+        return call
+
+    async def _enqueue(
+        self,
+        connection: Database,
+        request: Any,
+        key: Name | None = None,
+        scope: Name | None = None,
+        run_at: datetime | None = None,
+    ) -> Owed:
         if run_at is not None and run_at.utcoffset() is None:
             raise ValueError("run_at must have a time zone")
-        connection, text = database(db), to_json(request)
-        driver = connection.driver()
-        claim, check_confirmed = claim_of(driver), watch(driver)
+        text, driver = to_json(request), await connection.driver()
+        claim = claim_of(driver)
         if key is None:
             if claim is None:
                 raise ValueError(
@@ -171,23 +223,28 @@ class Effect:
         if claim is not None and scope is None:
             scope = claim.scope
 
-        [(owed_key, owed_scope, is_new)] = connection.rows(
-            ENQUEUE,
-            *(self.operation, text, run_at),
-            *(as_text(key), claim and claim.key, self.operation),
-            as_text(scope),
-        )
-        # In autocommit mode, that statement has committed.
-        check_confirmed()
+        await connection.flush()
+        # In autocommit mode, this statement commits.
+        with confirmed(driver):
+            [(owed_key, owed_scope, is_new)] = await connection.rows(
+                ENQUEUE,
+                *(self.operation, text, run_at),
+                *(as_text(key), claim and claim.key, self.operation),
+                as_text(scope),
+            )
         return Owed(owed_key, owed_scope, request, is_new)
 
-    def run(self, db: Any, owed: Owed) -> Outcome:
+    @either
+    async def run(self, db: Any, owed: Owed) -> Outcome:
         """After the commit, makes an attempt at once if the effect is due."""
-        connection, key, scope = database(db), owed.key, owed.scope
-        for lease in self._lease(connection, START, key, scope, to_json(owed.request)):
-            self._attempt(connection, Attempt(key, scope, owed.request, *lease))
-        with connection.transaction():
-            found = connection.rows(STATUS, key, scope)
+        key, scope, text = owed.key, owed.scope, to_json(owed.request)
+        async with self._connected(db) as connection:
+            for lease in await self._lease(connection, START, key, scope, text):
+                await self._attempt(
+                    connection, Attempt(key, scope, owed.request, *lease)
+                )
+            async with connection.transaction():
+                found = await connection.rows(STATUS, key, scope)
         if not found:
             raise RuntimeError(
                 f"this {self.operation} is not owed:"
@@ -196,27 +253,37 @@ class Effect:
         [(state, result)] = found
         return Outcome(state, from_json(result))
 
-    def work(self, db: Any, *, stop: Event | None = None, pause: float = 1) -> None:
-        """Runs effects as they fall due, until `stop` is set.
+    @either
+    async def work(
+        self, db: Any, *, stop: Stop | None = None, pause: float = 1
+    ) -> None:
+        """Runs effects as they fall due, and purges the ledger, until `stop` is set.
 
         It also pauses after an unknown outcome, so that an outage at the provider
         does not use up every effect's attempts at once.
         """
-        connection, stop = database(db), stop or Event()
-        while not stop.is_set():
-            attempt = self._take(connection)
-            if attempt is None or not self._attempt(connection, attempt):
-                stop.wait(pause)
+        async with self._connected(db) as connection:
+            stop = stop or (asyncio if connection.is_async else threading).Event()
+            purger = Purger(connection)
+            while not stop.is_set():
+                attempt = await self._take(connection)
+                is_busy = attempt and await self._attempt(connection, attempt)
+                await purger.purge_if_due()
+                if not is_busy:
+                    await rest(connection, stop, pause)
 
-    def drain(self, db: Any) -> int:
+    @either
+    async def drain(self, db: Any) -> int:
         """Runs effects until none is due, and returns the number of attempts."""
-        connection, count = database(db), 0
-        while attempt := self._take(connection):
-            self._attempt(connection, attempt)
-            count += 1
+        count = 0
+        async with self._connected(db) as connection:
+            while attempt := await self._take(connection):
+                await self._attempt(connection, attempt)
+                count += 1
         return count
 
-    def resolve(
+    @either
+    async def resolve(
         self,
         db: Any,
         key: Name,
@@ -231,67 +298,89 @@ class Effect:
 
         Returns false if the effect does not need attention.  For operators.
         """
-        connection = database(db)
-        follow_ups = {"succeeded": self.on_success, "failed": self.on_failure}
-        with connection.transaction():
-            for request, downstream_key, is_first in connection.rows(
-                RESOLVE,
-                *(attempt, outcome, to_json(result), note),
-                *(self.operation, as_text(key), as_text(scope)),
-            ):
-                if is_first:
-                    settled = Attempt(
-                        str(key),
-                        str(scope),
-                        from_json(request),
-                        attempt,
-                        downstream_key,
-                    )
-                    follow_up(connection, follow_ups.get(outcome), settled, result)
-                return bool(is_first)
-        return False
+        start, name = perf_counter(), (as_text(key), as_text(scope))
+        step = {"succeeded": self.on_success, "failed": self.on_failure}.get(outcome)
+        async with self._connected(db) as connection, connection.transaction():
+            found = await connection.rows(
+                RESOLVE, attempt, outcome, to_json(result), note, self.operation, *name
+            )
+            if not any(is_first for *_, is_first in found):
+                return False
+            [(request, downstream_key, _)] = found
+            settled = Attempt(
+                str(key), str(scope), from_json(request), attempt, downstream_key
+            )
+            await follow_up(connection, step, settled, result)
+            [(state, _)] = await connection.rows(STATUS, *name)
+        self._tell(settled, state, start)
+        return True
 
-    def _lease(self, connection: Database, sql: str, *values: object) -> list[Any]:
-        if connection.is_nested():
+    @asynccontextmanager
+    async def _connected(self, db: Any) -> AsyncIterator[Database]:
+        """Refuses a sync connection for an async step, before anything is leased."""
+        async with connected(db) as connection:
+            for name in () if connection.is_async else STEPS:
+                if inspect.iscoroutinefunction(getattr(self, name)):
+                    raise TypeError(f"{name} is async, so it needs an async connection")
+            yield connection
+
+    def _tell(self, attempt: Attempt, state: str, start: float) -> None:
+        name, seconds = (attempt.key, attempt.scope), perf_counter() - start
+        emit(
+            Event("effect", self.operation, *name, seconds, None, state, attempt.number)
+        )
+
+    async def _lease(
+        self, connection: Database, sql: str, *values: object
+    ) -> list[Any]:
+        if await connection.is_nested():
             raise RuntimeError(
                 "an effect cannot run inside a transaction block, since a rollback"
                 " would leave no trace of it: enqueue it, and run it after the commit"
             )
-        with connection.transaction():
-            return list(connection.rows(sql, self.operation, *values))
+        async with connection.transaction():
+            return list(await connection.rows(sql, self.operation, *values))
 
-    def _take(self, connection: Database) -> Attempt | None:
-        for key, scope, request, *lease in self._lease(connection, TAKE):
+    async def _take(self, connection: Database) -> Attempt | None:
+        for key, scope, request, *lease in await self._lease(connection, TAKE):
             return Attempt(key, scope, from_json(request), *lease)
         return None
 
-    def _attempt(self, connection: Database, attempt: Attempt) -> bool:
+    async def _attempt(self, connection: Database, attempt: Attempt) -> bool:
         """Performs the effect and reports it.  Returns whether the outcome is known."""
+        start = perf_counter()
 
-        def report(
-            sql: str, value: Any, step: FollowUp | None = None, *more: object
-        ) -> None:
-            with connection.transaction():
-                [(is_first,)] = connection.rows(
+        async def report(sql: str, value: Any, *more: object) -> None:
+            step = {SUCCEED: self.on_success, FAIL: self.on_failure}.get(sql)
+            async with connection.transaction():
+                [(is_first,)] = await connection.rows(
                     sql,
                     *(attempt.key, attempt.number, to_json(value), attempt.scope),
                     *more,
                 )
                 if is_first:
-                    follow_up(connection, step, attempt, value)
+                    await follow_up(connection, step, attempt, value)
+                # Only the server knows whether an unsettled effect has attempts left.
+                if not (state := SETTLED.get(sql)):
+                    [(state, _)] = await connection.rows(
+                        STATUS, attempt.key, attempt.scope
+                    )
+            self._tell(attempt, state, start)
 
         name = f"attempt {attempt.number} of {self.operation} {attempt.key}"
         news = "no answer"
         try:
             try:
                 result = self.perform(attempt)
+                if connection.is_async:
+                    result = await resolved(result)
             except Failed as failure:
-                report(FAIL, failure.error, self.on_failure)
+                await report(FAIL, failure.error)
             except RetryLater as failure:
-                report(RETRY, failure.error, None, failure.seconds)
+                await report(RETRY, failure.error, failure.seconds)
             else:
                 news = f"the result {result!r}"
-                report(SUCCEED, result, self.on_success)
+                await report(SUCCEED, result)
             return True
         except Exception as error:
             # The log may be the only trace of a result that could not be saved.
@@ -299,7 +388,7 @@ class Effect:
             reason = f"{error!r}, after {news}"
 
         try:
-            report(ABANDON, reason)
+            await report(ABANDON, reason)
         except Exception as error:
             # IK006 means that another attempt, or an operator, has taken over.
             if sqlstate(error) != "IK006":

@@ -1,44 +1,55 @@
-"""Helpers for an application's own tests."""
+"""Helpers for an application's own tests.  On an async connection, each is async."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 from unittest import TestCase
 
-from ._database import Psycopg, database, test_connections
+from ._coroutines import Block, finish
+from ._libraries import connected, database, is_async
 
 __all__ = ["DjangoTestMixin", "reset_ledger", "rolled_back", "simulate_commit"]
 
+SIMULATE_COMMIT = "SELECT idemkey.simulate_commit()"
 
-def reset_ledger(db: Any) -> None:
+
+def reset_ledger(db: Any) -> Any:
     """Forgets every key and effect.  Call it between tests that commit."""
-    connection = database(db)
-    with connection.transaction():
-        connection.rows("TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox")
+
+    async def run() -> None:
+        async with connected(db) as connection, connection.transaction():
+            await connection.rows(
+                "TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox"
+            )
+
+    return run() if is_async(db) else finish(run())
 
 
-def simulate_commit(db: Any) -> None:
+def simulate_commit(db: Any) -> Any:
     """Raises IK007 if a claim is open, and puts guards back in force."""
-    database(db).rows("SELECT idemkey.simulate_commit()")
+    connection = database(db)
+
+    async def run() -> None:
+        await connection.flush()
+        await connection.rows(SIMULATE_COMMIT)
+
+    return run() if connection.is_async else finish(run())
 
 
-@contextmanager
-def rolled_back(connection: Any) -> Iterator[None]:
-    """Runs a test in a transaction of a psycopg or SQLAlchemy connection.
+def rolled_back(connection: Any) -> Block[None]:
+    """Runs a test in a transaction of a psycopg, asyncpg or SQLAlchemy connection.
 
     Inside it, claims and effects behave as if their own transactions committed.
     """
-    with ExitStack() as cleanup:
-        depth, wrapped = None, database(connection)
-        if isinstance(wrapped, Psycopg):
-            cleanup.enter_context(connection.transaction(force_rollback=True))
-            depth = wrapped.depth()
-        else:
-            cleanup.callback(connection.begin().rollback)
-        test_connections[connection] = depth
-        cleanup.callback(test_connections.pop, connection)
-        yield
-        simulate_commit(connection)
+    wrapped = database(connection)
+
+    @asynccontextmanager
+    async def block() -> AsyncIterator[None]:
+        async with wrapped.rolled_back():
+            yield
+            await wrapped.rows(SIMULATE_COMMIT)
+
+    return Block(block(), wrapped.is_async)
 
 
 class DjangoTestMixin(TestCase):

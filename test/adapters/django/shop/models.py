@@ -1,10 +1,12 @@
+import json
 import os
 import signal
 from contextlib import suppress
+from dataclasses import asdict
 
 from django.db import DatabaseError, models
 
-from pg_idemkey import Effect, Failed, RetryLater
+from pg_idemkey import Effect, Failed, RetryLater, on_event
 
 
 class Order(models.Model):
@@ -20,6 +22,12 @@ class Order(models.Model):
 def step(name):
     if os.environ.get("DIE_AT") == name:
         os.killpg(0, signal.SIGKILL)
+
+
+def log_event(event):
+    with open(os.environ["EVENTS"], "a") as events:
+        print(json.dumps(asdict(event)), file=events)
+    raise RuntimeError("a bug in the callback")
 
 
 def call_provider(attempt):
@@ -52,3 +60,5 @@ def mark_declined(db, attempt, error):
 
 
 charge = Effect("charge", call_provider, mark_paid, mark_declined)
+if os.environ.get("EVENTS"):
+    on_event(log_event)

@@ -6,6 +6,8 @@ import uuid
 from django.db import DatabaseError, connection, transaction
 from django.http import Http404, HttpResponse
 from django.test import RequestFactory, TestCase, TransactionTestCase, override_settings
+from django.utils.decorators import method_decorator
+from django.views import View
 from rest_framework.decorators import api_view
 
 from pg_idemkey.django import idempotent
@@ -139,8 +141,29 @@ class Mistakes(TransactionTestCase):
         response = view(RequestFactory().post("/", headers={"Idempotency-Key": "k"}))
         self.assertEqual((response.status_code, Order.objects.count()), (404, 0))
 
-    def test_an_async_view_is_refused(self):
-        async def view(request):
-            pass
 
-        self.assertRaises(TypeError, idempotent(scope=str), view)
+class AsyncViews(DjangoTestMixin, TestCase):
+    async def test_a_retry_replays(self):
+        headers = {"Idempotency-Key": "k", "X-User": "7"}
+        for is_replay in False, True:
+            response = await self.async_client.post("/async", headers=headers)
+            self.assertEqual("Idempotent-Replayed" in response, is_replay)
+        self.assertEqual(await Order.objects.acount(), 1)
+
+    async def test_a_method_with_an_async_scope_and_identity(self):
+        async def user(request):
+            return request.GET["user"]
+
+        class Orders(View):
+            @method_decorator(idempotent(scope=user, identity=user))
+            async def post(self, request):
+                order = await Order.objects.acreate(owner="7", item="tea")
+                return HttpResponse(order.id)
+
+        async def post(user):
+            headers = {"Idempotency-Key": "k"}
+            request = RequestFactory().post(f"/?user={user}", headers=headers)
+            return (await Orders.as_view()(request)).content
+
+        first, other, retry = [await post(user) for user in (7, 8, 7)]
+        self.assertEqual((first == retry, first == other), (True, False))

@@ -2,6 +2,7 @@ import hashlib
 import json
 from contextlib import suppress
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.db import IntegrityError, connection, transaction
 from django.http import Http404, HttpResponse, JsonResponse, StreamingHttpResponse
@@ -19,13 +20,18 @@ from .models import Order, charge, step
 
 BYTES = bytes(range(256))
 
-keyed = idempotent(scope=lambda r: r.headers.get("X-User"), headers=["X-Chosen"])
+options = {"scope": lambda r: r.headers.get("X-User"), "headers": ["X-Chosen"]}
+keyed, optional = idempotent(**options), idempotent(**options, required=False)
 
 
 def place_order(request, item, json_response):
+    order = Order.objects.create(owner=request.headers.get("X-User", ""), item=item)
+    return answer(request, order, json_response)
+
+
+def answer(request, order, json_response):
     then, _, argument = request.headers.get("X-Then", "").partition(" ")
-    owner = request.headers["X-User"]
-    order = Order.objects.create(owner=owner, item=item)
+    owner, item = order.owner, order.item
 
     if then == "pause":
         connection.cursor().execute("SELECT pause(1)")
@@ -55,7 +61,7 @@ def place_order(request, item, json_response):
     if then == "binary":
         response = HttpResponse(BYTES, "image/png")
     elif then == "stream":
-        response = StreamingHttpResponse(iter([BYTES, BYTES]), "image/png")
+        response = StreamingHttpResponse(stream(), "image/png")
     else:
         response = json_response({"id": order.id, "item": item})
     response.status_code = int(argument) if then in ("status", "catch") else 201
@@ -64,14 +70,34 @@ def place_order(request, item, json_response):
     return response
 
 
-@keyed
-@keyed
-def orders(request):
+def stream():
+    async def pieces():
+        yield BYTES
+        yield BYTES
+
+    return pieces() if settings.IS_ASYNC else iter([BYTES, BYTES])
+
+
+def item_of(request):
+    is_json = request.content_type == "application/json"
+    return (json.loads(request.body) if is_json else request.POST).get("item", "none")
+
+
+def sync_orders(request):
     if request.method == "GET":
         return JsonResponse([], safe=False)
-    is_json = request.content_type == "application/json"
-    data = json.loads(request.body) if is_json else request.POST
-    return place_order(request, data.get("item", "none"), JsonResponse)
+    return place_order(request, item_of(request), JsonResponse)
+
+
+async def async_orders(request):
+    if request.method == "GET":
+        return JsonResponse([], safe=False)
+    owner = request.headers.get("X-User", "")
+    order = await Order.objects.acreate(owner=owner, item=item_of(request))
+    return await sync_to_async(answer)(request, order, JsonResponse)
+
+
+orders = async_orders if settings.IS_ASYNC else sync_orders
 
 
 class BytesParser(BaseParser):
@@ -123,7 +149,9 @@ def forgetful(request):
 
 
 urlpatterns = [
-    path("orders", Orders.as_view() if settings.IS_REST else orders),
+    path("orders", Orders.as_view() if settings.IS_REST else keyed(keyed(orders))),
+    path("optional", optional(orders)),
+    path("async", keyed(async_orders)),
     path("rest", Orders.as_view()),
     path("by-hand", by_hand),
     path("page", page),

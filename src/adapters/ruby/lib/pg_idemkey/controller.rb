@@ -12,9 +12,11 @@ module PgIdemkey
     #
     # +scope+ gives the authenticated user's id, and +identity+ what to compare in place of the
     # request's body.  Each is a lambda or the name of a method.  +headers+ are saved besides
-    # the usual ones.  The other options are around_action's, such as +only+.
-    def idempotent(scope:, operation: 'http', headers: [], identity: nil, wait: false, model: nil, **filter)
-      options = Exchange::Options.new(scope, operation, headers, identity, wait, model)
+    # the usual ones.  Unless a key is +required+, a request without one runs and is not recorded.
+    # The other options are around_action's, such as +only+.
+    def idempotent(scope:, operation: 'http', headers: [], identity: nil, wait: false, required: true, model: nil,
+                   **filter)
+      options = Exchange::Options.new(scope, operation, headers, identity, wait, required, model)
       around_action(**filter) do |controller, action|
         request = controller.request
         # A controller and its parent may both have declared this.

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative 'json'
+require_relative 'problem'
 
 module PgIdemkey
   # The statements and transactions of one model's connection.  Values cross as text.
@@ -8,6 +9,11 @@ module PgIdemkey
     # The server reports a cancelled wait for a synchronous standby as a success, and adds a
     # warning.  A failover can still lose that commit.
     UNCONFIRMED = 'the transaction committed, but no synchronous standby confirmed it: retry with the same key'
+
+    # The SQLSTATEs for a schema, a function and a relation that do not exist
+    UNDEFINED = %w[3F000 42883 42P01].freeze
+    NOT_INSTALLED = 'this database lacks idemkey 0.3.0: run "bin/rails generate pg_idemkey:install" and migrate.  ' \
+                    'If it has an older extension, run ALTER EXTENSION idemkey UPDATE.'
 
     # Returns JSON as a bound value that Active Record's log shows only by its size.
     def self.unlogged(json) = ActiveRecord::Relation::QueryAttribute.new('json', json, ActiveModel::Type::Binary.new)
@@ -29,6 +35,8 @@ module PgIdemkey
       first = with_connection { |connection| connection.exec_query(sql, 'idemkey', values).rows.first }
       @has_standby = first&.first
       first&.drop(1)
+    rescue ActiveRecord::StatementInvalid => e
+      raise UNDEFINED.include?(PgIdemkey.sqlstate(e)) ? NOT_INSTALLED : e
     end
 
     def transaction_open? = with_connection(&:transaction_open?)
@@ -62,7 +70,7 @@ module PgIdemkey
       Thread.current[:pg_idemkey_lent] = outer
     end
 
-    # Raises if the application has ended the transaction, or rescued an error of it.
+    # Returns the transaction's id.  Raises if the application has ended it, or rescued an error of it.
     def check_intact
       row('SELECT pg_current_xact_id_if_assigned()::text').first or raise 'a statement ended the transaction'
     end

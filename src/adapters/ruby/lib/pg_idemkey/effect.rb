@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative 'claim'
+require_relative 'purger'
 require_relative 'report'
 
 module PgIdemkey
@@ -38,7 +39,6 @@ module PgIdemkey
       FROM idemkey.take($1::text, in_transaction => true)
     SQL
 
-    STATUS = 'SELECT state, result::text FROM idemkey.status($1::text, $2::text)'
     RESOLVE = <<~SQL
       SELECT idemkey.resolve(key, $4::int, $5::text, $6::text::jsonb, $7::text, scope),
         key::text, scope, context::text, attempt, downstream_key::text
@@ -65,18 +65,21 @@ module PgIdemkey
     def run(owed)
       attempt = lease(START, owed.key, unlogged(owed.request), owed.scope)
       make(attempt) if attempt
-      state, result = row(STATUS, owed.key, owed.scope)
+      state, result = row(Report::STATUS, owed.key, owed.scope)
       raise "this #{@operation} is not owed: the transaction that enqueued it has not committed" unless state
 
       Outcome.new(state, Json.read(result))
     end
 
-    # Runs effects as they fall due, until +stop+ returns true.  It also pauses after an unknown
-    # outcome, so that an outage at the provider does not use up every effect's attempts at once.
+    # Runs effects as they fall due, and purges the ledger, until +stop+ returns true.  It also
+    # pauses after an unknown outcome, so that an outage at the provider does not use up every
+    # effect's attempts at once.
     def work(stop: -> { false }, pause: 1)
+      purger = Purger.new(database)
       until stop.call
-        attempt = lease(TAKE)
-        sleep(pause) unless attempt && make(attempt)
+        is_busy = lease(TAKE)&.then { |attempt| make(attempt) }
+        purger.purge_if_due
+        sleep(pause) unless is_busy
       end
     end
 
@@ -94,11 +97,12 @@ module PgIdemkey
     # the effect does not need attention.  For operators.
     def resolve(key, attempt, outcome, result = nil, scope:, note:)
       values = [Claim.text(key), Claim.text(scope), attempt, outcome.to_s, unlogged(result), note]
-      database.transaction do |open|
+      report = database.transaction do |open|
         is_first, *row = open.row(RESOLVE, @operation, *values)
-        Report.new(open, attempt_from(row), @follow_ups).follow_up(outcome.to_s, result) if is_first
-        is_first || false
+        report_of(attempt_from(row)).follow_up(outcome.to_s, result) if is_first
       end
+      report&.tell
+      !report.nil?
     end
 
     private
@@ -131,6 +135,8 @@ module PgIdemkey
       attempt_from(leased) if leased
     end
 
-    def make(attempt) = Report.new(database, attempt, @follow_ups).of { @perform.call(attempt) }
+    def report_of(attempt) = Report.new(database, @operation, attempt, @follow_ups)
+
+    def make(attempt) = report_of(attempt).of { @perform.call(attempt) }
   end
 end

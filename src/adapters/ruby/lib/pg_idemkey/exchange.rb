@@ -5,7 +5,7 @@ require_relative 'content'
 module PgIdemkey
   # One request to a controller, from its claim to its response
   class Exchange
-    Options = Struct.new(:scope, :operation, :headers, :identity, :wait, :model)
+    Options = Struct.new(:scope, :operation, :headers, :identity, :wait, :required, :model)
 
     # Rolls back the transaction of an action whose answer is not to be saved.
     class Unsaved < StandardError; end
@@ -17,6 +17,10 @@ module PgIdemkey
 
     # These ask the client to try again, as a 5xx does, so they must not use up its key.
     TRY_AGAIN = [408, 425, 429].freeze
+
+    # A browser hides these from a page of another origin, unless the response names them.
+    EXPOSED_HEADERS = %w[Idempotent-Replayed Retry-After].freeze
+    EXPOSE = 'Access-Control-Expose-Headers'
 
     def initialize(controller, options)
       raise ArgumentError, 'a live stream would answer before the commit' if controller.is_a?(ActionController::Live)
@@ -34,6 +38,8 @@ module PgIdemkey
       throw :warden, @thrown
     rescue StandardError => e
       answer_error(e)
+    ensure
+      expose
     end
 
     private
@@ -43,11 +49,13 @@ module PgIdemkey
     def request = @controller.request
 
     def claim(scope, &)
-      content = Content.new(@options.identity ? evaluate(@options.identity) : Content.of(request))
+      content = Content.new(key && compared)
       options = { wait: @options.wait, from_header: true, is_secret: Password.in?(content.words) }
-      Claim.new(database, scope).run(@options.operation, key, description(content), **options, &)
+      Claim.new(database, key, scope, required: @options.required)
+           .run(@options.operation, description(content), **options, &)
     end
 
+    def compared = @options.identity ? evaluate(@options.identity) : Content.of(request)
     def database = Database.new(@options.model || ActiveRecord::Base)
     def description(content) = { method: request.request_method, path: request.fullpath.b.dump, body: content.digest }
     def key = request.headers['Idempotency-Key']&.b&.encode('UTF-8', undef: :replace)
@@ -75,6 +83,16 @@ module PgIdemkey
     def replay(saved)
       headers = saved['headers'].merge('Idempotent-Replayed' => 'true')
       answer(saved['status'], headers, saved['body'].unpack1('m0'))
+    end
+
+    # Lets a page of another origin read our headers, if it may read the response.  rack-cors
+    # drops its own list if there is ours, so we name the saved headers too.
+    def expose
+      headers = @response.headers
+      return unless EXPOSED_HEADERS.any? { |name| headers[name] }
+
+      names = (EXPOSED_HEADERS + SAVED_HEADERS + @options.headers).select { |name| headers[name] }
+      headers[EXPOSE] = [headers[EXPOSE], *names].compact_blank.join(', ')
     end
 
     def answer_error(error)

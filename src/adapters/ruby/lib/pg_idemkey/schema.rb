@@ -44,9 +44,16 @@ module PgIdemkey
       def idemkey(*names, **options) = names.each { |name| column(name, :idemkey, **options) }
     end
 
-    # schema.rb has neither triggers nor rows.
+    # schema.rb has no functions, triggers or rows.
     module RubyDump
       private
+
+      def extensions(stream)
+        super
+        return unless @connection.select_value("SELECT to_regproc('idemkey.portable_version') IS NOT NULL")
+
+        stream.puts '  PgIdemkey.install(connection)', ''
+      end
 
       def trailer(stream)
         Schema.statements(@connection, GUARDS, POLICIES).each { |sql| stream.puts "  execute #{sql.inspect}" }

@@ -3,6 +3,7 @@
 class OrdersController < ActionController::Base
   BYTES = (0..255).to_a.pack('C*')
 
+  idempotent only: :optional, scope: :owner, required: false
   idempotent except: %i[forgetful by_hand], scope: :owner, headers: ['X-Chosen']
   idempotent only: :create, scope: -> { owner }
 
@@ -19,6 +20,8 @@ class OrdersController < ActionController::Base
     answer
   end
 
+  def optional = create
+
   # The usual hand-written middleware, as the benchmark's peer
   def by_hand
     ByHand.run(request) { place(params[:item]).slice(:id, :item).to_json }.then { render json: _1, status: :created }
@@ -32,7 +35,7 @@ class OrdersController < ActionController::Base
   private
 
   def owner = request.headers['X-User']
-  def place(item) = Order.create!(owner:, item:)
+  def place(item) = Order.create!(owner: owner.to_s, item:)
 
   def answer
     cookies[:session] = 'secret'

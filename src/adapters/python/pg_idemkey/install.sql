@@ -1,0 +1,1 @@
+../../../../sql/portable/install.sql

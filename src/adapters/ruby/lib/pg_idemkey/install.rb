@@ -1,0 +1,14 @@
+# frozen_string_literal: true
+
+# Installing the portable edition, whose script this gem carries
+module PgIdemkey
+  # Installs or upgrades the portable edition, unless the extension is there.  Several processes
+  # may call it at once.
+  def self.install(connection)
+    script = File.read(File.expand_path('../../sql/install.sql', __dir__), encoding: 'UTF-8')
+    connection.execute(script, 'SCHEMA')
+    # The rest of a migration may make columns of the new type.
+    connection.reload_type_map
+    nil
+  end
+end
