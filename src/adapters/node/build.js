@@ -16,6 +16,6 @@ tsc("--outDir", "dist/esm");
 tsc("--outDir", "dist/cjs", "--module", "commonjs", "--noCheck");
 writeFileSync("dist/cjs/package.json", '{"type": "commonjs"}\n');
 
-const script = JSON.stringify(readFileSync("install.sql", "utf8"));
+const script = JSON.stringify(readFileSync("sql/install.sql", "utf8"));
 writeFileSync("dist/esm/script.js", `export const SCRIPT = ${script};\n`);
 writeFileSync("dist/cjs/script.js", `exports.SCRIPT = ${script};\n`);

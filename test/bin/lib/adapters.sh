@@ -11,10 +11,10 @@ need_ruby_gems() {
 	done
 }
 
-# copy_folder FROM TO: copies what is not built or installed, and what its links lead to.
+# copy_folder FROM TO: copies what is not built or installed.
 copy_folder() {
 	mkdir -p "$2"
-	tar -C "$1" --exclude={node_modules,dist,__pycache__} -chf - . | tar -C "$2" -xf -
+	tar -C "$1" --exclude={node_modules,dist,__pycache__} -cf - . | tar -C "$2" -xf -
 }
 
 npm_in() {
@@ -33,12 +33,10 @@ provide_python() {
 # Sets $adapters to a copy of the adapters, with the Node package's tools, and
 # $adapters_python to a Python that has the frameworks.
 stage_adapters() {
-	local adapter
-	adapters=$scratch/adapters
+	adapters=$scratch/source/src/adapters
 	# shellcheck disable=SC2034 # it is for the caller
 	adapters_python=$(provide_python)
-	for adapter in node python ruby; do
-		copy_folder "$root/src/adapters/$adapter" "$adapters/$adapter"
-	done
+	copy_folder "$root/src/adapters" "$adapters"
+	copy_folder "$root/sql/portable" "$scratch/source/sql/portable"
 	npm_in "$adapters/node" ci --ignore-scripts
 }

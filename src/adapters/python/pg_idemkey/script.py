@@ -9,7 +9,7 @@ from ._libraries import connected, is_async
 
 
 def text() -> str:
-    return files("pg_idemkey").joinpath("install.sql").read_text(encoding="utf-8")
+    return (files("pg_idemkey") / "sql" / "install.sql").read_text(encoding="utf-8")
 
 
 @overload

@@ -1,1 +1,0 @@
-../../../sql/portable/install.sql
