@@ -45,6 +45,7 @@ def test_suite(cluster, name):
 
 def test_typescript_knows_each_transaction(cluster):
     options = "--noEmit --strict --skipLibCheck --module nodenext --target es2023"
+    options += " --experimentalDecorators"
     tsc = [NODE, "node_modules/typescript/bin/tsc", *options.split(), "types.ts"]
     assert Shop(cluster, "express", "types").run(tsc) == (0, "")
 

@@ -39,8 +39,8 @@ function withPostgresJs({ default: postgres }, max = 5) {
   };
 }
 
-async function withDrizzle(db, close) {
-  const { pgTable, serial, text } = await import("drizzle-orm/pg-core");
+async function withDrizzle(db, close, version = "drizzle-orm") {
+  const { pgTable, serial, text } = await import(`${version}/pg-core`);
   const orders = pgTable("orders", {
     id: serial(),
     owner: text(),
@@ -125,6 +125,16 @@ const connectors = {
     return withDrizzle(
       (config) => drizzle(pool, config),
       () => pool.end(),
+    );
+  },
+
+  async drizzle1(max) {
+    const { drizzle } = await import("drizzle1/node-postgres");
+    const client = newPool(max);
+    return withDrizzle(
+      () => drizzle({ client }),
+      () => client.end(),
+      "drizzle1",
     );
   },
 

@@ -3,6 +3,7 @@ import type {
   PGlite,
   Transaction as PGliteTransaction,
 } from "@electric-sql/pglite";
+import { Controller, Post, Req, UseInterceptors } from "@nestjs/common";
 import type { PrismaClient } from "@prisma/client";
 import type { NodePgDatabase } from "drizzle-orm/node-postgres";
 import express from "express";
@@ -15,7 +16,9 @@ import { type Call, once } from "pg-idemkey";
 import { idempotent as forExpress } from "pg-idemkey/express";
 import { idempotent as forFastify } from "pg-idemkey/fastify";
 import { idempotent as forFetch } from "pg-idemkey/fetch";
+import { idempotent as forNest, transactionOf } from "pg-idemkey/nestjs";
 import type postgres from "postgres";
+import type { DataSource, EntityManager } from "typeorm";
 
 declare const call: Call;
 declare const pool: pg.Pool;
@@ -25,6 +28,7 @@ declare const kysely: Kysely<{ orders: { id: number } }>;
 declare const drizzle: NodePgDatabase;
 declare const prisma: PrismaClient;
 declare const pglite: PGlite;
+declare const typeOrm: DataSource;
 
 await once(pool, call, (tx): pg.PoolClient => tx);
 await once(sql, call, (tx): postgres.TransactionSql => tx);
@@ -33,6 +37,7 @@ await once(kysely, call, (tx): Transaction<{ orders: { id: number } }> => tx);
 await once(drizzle, call, (tx) => tx.rollback());
 await once(prisma, call, (tx) => tx.orders.count());
 await once(pglite, call, (tx): PGliteTransaction => tx);
+await once(typeOrm, call, (tx): EntityManager => tx);
 // @ts-expect-error A transaction is no pool, and its type is not `any`.
 await once(pool, call, (tx) => tx.totalCount);
 
@@ -81,3 +86,12 @@ export const unannotated = forFetch(
   { scope: (_, c) => c.get("user").id },
   (_, __, c) => c.json({}),
 );
+
+@Controller()
+export class Orders {
+  @Post()
+  @UseInterceptors(forNest("database", { scope: (req) => req.user.id }))
+  create(@Req() req: express.Request) {
+    return transactionOf<EntityManager>(req).query("SELECT");
+  }
+}

@@ -7,6 +7,7 @@ from contextvars import Context
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
+from threading import Event
 
 import psycopg
 from fastapi import Depends, FastAPI
@@ -152,6 +153,15 @@ class Cases:
         with self.block():
             owed = pay.enqueue(self.db, Decimal("19.90"), key=1)
         self.assertEqual(pay.run(self.db, owed), Outcome("failed", "19.90"))
+
+    def test_a_worker_leaves_the_connection_as_it_was(self):
+        stop = Event()
+        with self.block():
+            self.mail.enqueue(self.db, 1, key="mail")
+        with self.assertNoLogs("pg_idemkey"):
+            Effect("mail", lambda _: stop.set()).work(self.db, stop=stop)
+        self.assertRaisesRegex(Exception, "a secret", self.order, "fail 22P02")
+        self.assertEqual((self.order(), self.items()), ((["tea"], False), ["tea"]))
 
     def test_rolled_back(self):
         with self.in_test():
@@ -328,9 +338,9 @@ class Values(unittest.TestCase):
             yield
 
         for step in coroutine, generator:
-            self.assertRaises(TypeError, Effect, "pay", step)
-            self.assertRaises(TypeError, Effect, "pay", id, on_success=step)
-            self.assertRaises(TypeError, Effect, "pay", id, on_failure=step)
+            for steps in [step], [id, step], [id, id, step]:
+                with self.assertRaises(TypeError):
+                    Effect("pay", *steps).drain(self.db)
 
             pay = Effect("pay", lambda _: 1, on_success=lambda *_: step())
             with self.assertLogs("pg_idemkey"):

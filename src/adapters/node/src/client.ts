@@ -74,7 +74,8 @@ async function within<T>(
   const controller = new AbortController();
   const follow = () => controller.abort(outer.reason);
   const timer = setTimeout(
-    () => controller.abort(new DOMException("no answer came", "TimeoutError")),
+    () =>
+      controller.abort(new DOMException("the time ran out", "TimeoutError")),
     Math.min(ms, LONGEST_TIMER_MS),
   );
   outer.addEventListener("abort", follow);
@@ -86,8 +87,11 @@ async function within<T>(
   }
 }
 
+/** Rejects once the signal is aborted. */
 const aborted = (signal: AbortSignal) =>
-  new Promise((resolve) => signal.addEventListener("abort", resolve));
+  new Promise<never>((_, reject) =>
+    signal.addEventListener("abort", () => reject(signal.reason as Error)),
+  );
 
 /**
  * As fetch(), but with one Idempotency-Key, which is new unless the headers have one.  The
@@ -104,12 +108,20 @@ export async function fetchOnce(
   // A Request refuses a mistake at once.  It also fixes the bytes of a form or a stream.
   const request = new Request(url, { duplex: "half", ...init } as RequestInit);
   const { method, signal: outer } = request;
+  if (request.mode === "no-cors")
+    throw new TypeError(`the mode "no-cors" would drop the header ${HEADER}`);
   const headers = new Headers(request.headers);
   const key = headers.get(HEADER) ?? newKey();
   headers.set(HEADER, key);
+
+  const end = performance.now() + budgetMs;
+  const left = () => end - performance.now();
+  const read = (signal: AbortSignal) =>
+    Promise.race([request.arrayBuffer(), aborted(signal)]);
+  outer.throwIfAborted();
   const hasBody = method !== "GET" && method !== "HEAD";
-  const body = hasBody ? await request.arrayBuffer() : null;
-  if (outer.aborted) throw outer.reason;
+  const body = hasBody ? await within(left(), outer, read) : null;
+  outer.throwIfAborted();
 
   // A page may move between attempts, which would change what a relative URL means.
   const target = url instanceof Request ? url : request.url;
@@ -121,8 +133,6 @@ export async function fetchOnce(
     return { response, isFinal: !asksForRetry(response, content) };
   };
 
-  const end = performance.now() + budgetMs;
-  const left = () => end - performance.now();
   let last: Response | undefined;
   let cause: unknown;
   for (let backoff = FIRST_WAIT_MS; !outer.aborted; backoff *= 2) {
@@ -138,7 +148,7 @@ export async function fetchOnce(
       cause = error;
     }
     if (outer.aborted || wait >= left()) break;
-    await within(wait, outer, aborted);
+    await within(wait, outer, aborted).catch(() => {});
   }
   // We read the request last, so that Node keeps it, and with it the link to `init.signal`.
   throw new OutcomeUnknown(key, last, request.signal.reason ?? cause);

@@ -3,7 +3,7 @@
 
 import { SCRIPT } from "./script.js";
 
-if (process.argv.slice(2).join(" ") === "sql") process.stdout.write(SCRIPT);
+if (process.argv.slice(2).join(" ") === "sql") console.log(SCRIPT.trimEnd());
 else {
   console.error(
     "usage: pg-idemkey sql    print the script that installs idemkey",

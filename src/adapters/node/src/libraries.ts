@@ -152,30 +152,34 @@ function listenForErrors(pool: pg.Pool) {
   );
 }
 
-/** Drizzle binds values only through its own tag.  The `try` tells bundlers it is optional. */
-async function drizzleTag() {
-  try {
-    return (await import("drizzle-orm")).sql;
-  } catch (cause) {
-    throw new Error("pg-idemkey cannot import drizzle-orm", { cause });
-  }
-}
-let loadedTag: Awaited<ReturnType<typeof drizzleTag>> | undefined;
-
 interface Drizzle extends Transacts<Drizzle> {
   $client?: object;
-  execute(query: unknown): Promise<Rows>;
+  execute(query: unknown): Promise<Rows> & {
+    getSQL(): { queryChunks: unknown[] };
+  };
 }
+
+/**
+ * Returns the statement as Drizzle's SQL, in which a string is a bound value.  We get that
+ * class from queries that are never run, since CommonJS cannot always import Drizzle 1.0.
+ */
+function drizzleSql(db: Drizzle, { texts, values }: Statement): object {
+  const query = db.execute(texts[0]).getSQL();
+  values.forEach((value, index) => {
+    const { queryChunks } = db.execute(texts[index + 1]).getSQL();
+    query.queryChunks.push(value, ...queryChunks);
+  });
+  return query;
+}
+
 const drizzle: Library<Drizzle> = {
   methods: ["selectDistinctOn", "execute"],
   isTransaction: (db) => has(db, "rollback"),
-  async query(db, statement) {
-    loadedTag ??= await drizzleTag();
-    // Drizzle's own error has the values in its message, from where they would reach logs.
-    return db.execute(loadedTag(...tagged(statement))).catch((error: Error) => {
-      throw error.cause instanceof Error ? error.cause : error;
-    });
-  },
+  // Drizzle's own error has the values in its message, from where they would reach logs.
+  query: (db, statement) =>
+    db.execute(drizzleSql(db, statement)).catch((error: Error) => {
+      throw (error.cause as Error | undefined) ?? error;
+    }),
   begin(db, work) {
     if (db.$client && "totalCount" in db.$client)
       listenForErrors(db.$client as object as pg.Pool);

@@ -20,12 +20,38 @@ export type Options = HttpOptions<[request: AnyRequest, response: Response]>;
 interface Context {
   getType(): string;
   getArgs(): unknown[];
+  getClass(): object;
+  getHandler(): object;
 }
 interface Next {
   handle(): object;
 }
 interface Interceptor {
   intercept(context: Context, next: Next): object;
+}
+
+/** The members that Nest's polyfill adds to Reflect */
+const reflect = Reflect as unknown as {
+  defineMetadata(key: string, value: unknown, target: object): void;
+  getMetadata(key: string, target: object): object[] | undefined;
+};
+
+/** The classes that idempotent() has made */
+const ours = new WeakSet<object>();
+
+/**
+ * An interceptor between us and the handler could hide its error, run it twice, or answer
+ * while it is still writing.  We would then commit what we should not.
+ */
+function checkIsLast(interceptor: object, context: Context): void {
+  const all = [context.getClass(), context.getHandler()].flatMap(
+    (target) => reflect.getMetadata("__interceptors__", target) ?? [],
+  );
+  const index = all.indexOf(interceptor);
+  if (index < 0 || !all.slice(index).every((each) => ours.has(each)))
+    throw new TypeError(
+      "idempotent() must be a handler's last interceptor: put it at the end of the method's @UseInterceptors(…)",
+    );
 }
 
 /** The database of each request that an interceptor has seen */
@@ -50,6 +76,7 @@ async function intercept(
   handling: Observable<unknown>,
   subscriber: Subscriber<unknown>,
 ): Promise<void> {
+  const firstStatus = response.statusCode;
   let hasResult = false;
   const pass = (result?: unknown) => {
     hasResult = true;
@@ -67,6 +94,8 @@ async function intercept(
       reply.isError = reply.status >= 400 && reply.status !== statusCode;
     });
   } catch (error) {
+    // An outer interceptor may yet recover, or try again.
+    if (!hasResult) response.statusCode = firstStatus;
     // Once Nest has the result, only Express can still bring an error to its filters.
     return hasResult ? request.next?.(error) : subscriber.error(error);
   }
@@ -103,6 +132,7 @@ export function idempotent(
       const bypass = this.#endpoint.bypass(request, request.method);
       if (bypass === this.db) databases.set(request, bypass);
       if (bypass) return handling;
+      checkIsLast(Idempotent, context);
       return new Observable(
         (subscriber) =>
           void intercept(
@@ -116,9 +146,7 @@ export function idempotent(
   }
 
   // This is what TypeScript emits for a constructor's parameters, and what Nest reads.
-  const { metadata } = Reflect as unknown as {
-    metadata: (key: string, value: unknown) => (target: object) => void;
-  };
-  metadata("design:paramtypes", [token])(Idempotent);
+  reflect.defineMetadata("design:paramtypes", [token], Idempotent);
+  ours.add(Idempotent);
   return Idempotent;
 }

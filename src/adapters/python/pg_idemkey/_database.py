@@ -70,6 +70,9 @@ class Database(ABC):
     async def flush(self) -> None:
         """Sends the writes that an ORM is holding back."""
 
+    async def undo_earlier_writes(self) -> None:
+        """On a replay, undoes what the request has written before its claim."""
+
     async def watch_outer_commit(self) -> None:
         """Makes an enclosing block fail if no standby confirms it, where we can."""
 

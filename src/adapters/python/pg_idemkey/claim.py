@@ -140,6 +140,8 @@ class Call:
             key, saved, replayed, has_standby, _ = await self._send(
                 sql, self.key, self.operation, compared, self.scope
             )
+            if replayed:
+                await self.connection.undo_earlier_writes()
             self.key, claim = key, Claim(key, self.scope, replayed, from_json(saved))
             async with self._lent(claim, has_standby):
                 yield claim

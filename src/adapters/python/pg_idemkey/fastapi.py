@@ -31,6 +31,9 @@ T = TypeVar("T")
 # Our name in a request's ASGI scope, among an endpoint's parameters, and on its wrapper
 KEYED = "pg_idemkey_keyed"
 
+# The id() of each session or connection that a request is using
+borrowed: set[int] = set()
+
 
 class Keyed:
     """One request, from its first dependency to its commit"""
@@ -58,7 +61,14 @@ class Keyed:
         return await to_thread.run_sync(run_alone, limiter=CapacityLimiter(1))
 
     async def borrow(self, db: Any, is_in_test: bool) -> None:
+        if id(db) in borrowed:
+            raise RuntimeError(
+                "another request is using this session or connection:"
+                " have the dependency yield one for each request"
+            )
         self.db, self.connection = db, loan(db)
+        borrowed.add(id(db))
+        self.blocks.callback(borrowed.remove, id(db))
         await self.run(self.blocks.enter_async_context(self._lent(is_in_test)))
 
     @asynccontextmanager
@@ -100,7 +110,9 @@ class Keyed:
         try:
             async with self:
                 response = await handle(self.request)
-                if self.claim and not self.claim.replayed:
+                if self.claim and self.claim.replayed:
+                    response.background = None
+                elif self.claim:
                     response = await buffered(self.request, response)
                     if exchange.is_failure(response.status_code):
                         raise exchange.Unsaved

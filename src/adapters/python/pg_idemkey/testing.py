@@ -65,15 +65,16 @@ class DjangoTestMixin(TestCase):
         from django.core.signals import request_finished
         from django.db import connections
 
-        connection = connections[self.idemkey_database]
-
+        # The async client ends a request in another thread, which has no transaction.
         def end_request(**_: Any) -> None:
+            connection = connections[self.idemkey_database]
             if connection.in_atomic_block and not connection.get_rollback():
                 simulate_commit(connection)
 
         def end_test() -> None:
             request_finished.disconnect(end_request)
             end_request()
+            connection = connections[self.idemkey_database]
             if not connection.in_atomic_block:
                 reset_ledger(connection)
 

@@ -68,12 +68,17 @@ def database(db: Any) -> Database:
             return wrapped
     raise TypeError(
         "expected a connection of psycopg 3, asyncpg, SQLAlchemy or Django,"
-        f" or a SQLAlchemy session, not {type(db).__name__}"
+        f" or a SQLAlchemy session, not {names_of(db.__class__)[0]}"
     )
 
 
 def loan(db: Any) -> Database:
     """As database(), for a handler that may call its session's commit()."""
+    if SCOPED.intersection(names_of(db.__class__)):
+        raise TypeError(
+            "a scoped session changes with the thread or task, as a request does:"
+            " have the dependency yield a new session from a sessionmaker"
+        )
     connection = database(db)
     if not hasattr(connection.db, "expunge_all"):
         return connection

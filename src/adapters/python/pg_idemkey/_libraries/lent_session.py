@@ -43,7 +43,8 @@ def move_objects(source: Any, target: Any) -> None:
 def refuse_commit(session: Any) -> None:
     raise RuntimeError(
         "this session was in use before the route's dependencies ran, so only the"
-        " session that the handler receives may commit: pass that one on"
+        " session that the handler receives may commit: pass that one on, or move the"
+        " first statements to a listener for the session's event after_begin"
     )
 
 
@@ -54,6 +55,8 @@ class LentSession(SqlalchemySession):
         super().__init__(db, is_async)
         self.owner, self.connection = self.sync, self.sync.bind
         self.undo = ExitStack()
+        # Might the dependencies have written, in a transaction that is not a test's?
+        self.may_have_written = False
 
     async def _run(self, step: Callable[..., T], *arguments: Any) -> T:
         """Calls a step that uses SQLAlchemy's sync API."""
@@ -75,6 +78,7 @@ class LentSession(SqlalchemySession):
         self.is_shared = isinstance(engine, Engine) and not self.owner.in_transaction()
         if not self.is_shared:
             self.connection = self.owner.connection({"clause": WRITE})
+            self.may_have_written = isinstance(engine, Engine)
             return
         self.connection = self.undo.enter_context(engine.connect())
         self.connection.begin()
@@ -92,6 +96,7 @@ class LentSession(SqlalchemySession):
 
         def check_connection(_: Any, __: Any, connection: Any) -> None:
             ours = self.connection
+            self.may_have_written |= self.is_shared
             if connection is not ours and connection.engine.pool is ours.engine.pool:
                 raise RuntimeError(
                     "the session's binds or get_bind() chose a connection outside"
@@ -157,6 +162,12 @@ class LentSession(SqlalchemySession):
         """Also ends the session's savepoint, so that none spans a statement of ours."""
         await self._run(commit, self.sync)
         await self._run(self.owner.flush)
+
+    async def undo_earlier_writes(self) -> None:
+        if self.may_have_written:
+            await self.send("ROLLBACK AND CHAIN", ())
+            # A replay's commit must still wait until the saved result is durable.
+            await self.send("SELECT idemkey.await_standby()", ())
 
     async def send(self, sql: str, values: Sequence[object]) -> Sequence[Any]:
         connection = SqlalchemyConnection(self.connection)

@@ -7,8 +7,6 @@ module PgIdemkey
   def self.install(connection)
     script = File.read(File.expand_path('../../sql/install.sql', __dir__), encoding: 'UTF-8')
     connection.execute(script, 'SCHEMA')
-    # The rest of a migration may make columns of the new type.
-    connection.reload_type_map
     nil
   end
 end
