@@ -5,6 +5,15 @@ import pytest
 from shop import VARIANTS, Shop
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps the tests that share an application on one of pytest-xdist's workers."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        name = "-".join([item.path.stem, *parameters.get("application", ())])
+        item.add_marker(pytest.mark.xdist_group(name))
+
+
 @pytest.fixture(scope="module")
 def cluster(start_module_cluster):
     cluster = start_module_cluster()

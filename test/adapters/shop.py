@@ -91,6 +91,7 @@ class Shop:
         self.event_log = cluster.home / f"{self.database}.events"
         self.environment = cluster.environment | {
             "PATH": f"{BINDIR}:{os.environ['PATH']}",
+            "NODE_COMPILE_CACHE": str(APPS / "compiled"),
             "PYTHONPATH": str(APPS / "site"),
             "PGUSER": "shop",
             "PGDATABASE": self.database,

@@ -13,7 +13,10 @@ TRIPS = {
     # Under ATOMIC_REQUESTS Django sends BEGIN and COMMIT, and we need a savepoint.
     "django_rest": (7, 5),
     # A session's own transaction is a savepoint.
-    **{f"fastapi_{library}": (7, 3) for library in ("sync", "async", "begun")},
+    "fastapi_sync": (7, 3),
+    "fastapi_async": (7, 3),
+    # If dependencies have used the session, a replay undoes their writes.
+    "fastapi_begun": (7, 5),
     # asyncpg's pool resets each connection that comes back.
     "fastapi_asyncpg": (6, 4),
     # A model's own transaction is a savepoint, and Rails 6.1 checks its connection.
