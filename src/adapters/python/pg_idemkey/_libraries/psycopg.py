@@ -21,11 +21,17 @@ class Psycopg(Database):
 
     async def call(self, sql: str) -> None:
         before = self.db.autocommit
-        await resolved(self.db.set_autocommit(True))
+        await self._set_autocommit(True)
         try:
             await self.send(sql, ())
         finally:
-            await resolved(self.db.set_autocommit(before))
+            await self._set_autocommit(before)
+
+    async def _set_autocommit(self, value: bool) -> None:
+        if self.is_async:
+            await self.db.set_autocommit(value)
+        else:
+            self.db.autocommit = value
 
     async def driver(self) -> Any:
         return self.db
