@@ -162,6 +162,7 @@ class Routes(unittest.TestCase):
         self.assertEqual(self.count() + self.count("idemkey.ledger"), 0)
         self.assertRaisesRegex(TypeError, "a dependency", serve, id, engine)
         self.assertRaisesRegex(TypeError, "yields", serve, get_db)
+        self.assertRaisesRegex(TypeError, "route_class", idempotent(Db, scope=post), id)
 
     def test_a_client_cannot_choose_its_scope_by_a_query_parameter(self):
         post(serve(lambda: None), params={"request": "8"})

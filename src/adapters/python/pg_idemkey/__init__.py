@@ -1,7 +1,8 @@
 """Idempotent requests and an outbox, on the PostgreSQL extension idemkey."""
 
+from .attempt import Attempt, Failed, RetryLater
 from .claim import Claim, once
-from .effect import Attempt, Effect, Failed, Outcome, Owed, RetryLater
+from .effect import Effect, Outcome, Owed
 from .events import Event, on_event
 from .http import problem
 from .script import install

@@ -3,22 +3,21 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from time import perf_counter
 from typing import Any, Literal, overload
 
-from ._coroutines import Asynchronous, finish, resolved
+from ._coroutines import Asynchronous, finish
 from ._database import Database
 from ._json import from_json, to_json
 from ._libraries import connected, database, either
 from ._purge import Purger
 from ._standby import confirmed
+from .attempt import STATUS, Attempt, Steps, follow_up
 from .claim import Name, as_text, claim_of
-from .events import Event, emit, log
-from .http import sqlstate
 
 ENQUEUE = """
     SELECT key, scope,
@@ -38,33 +37,11 @@ TAKE = """
     SELECT key::text, scope, request::text, attempt, downstream_key::text
     FROM idemkey.take(%s::text, in_transaction => true)"""
 
-REPORT = "SELECT idemkey.{}(%s::text, %s::int, %s::text::jsonb, %s::text{})"
-SUCCEED = REPORT.format("succeed", "")
-FAIL = REPORT.format("fail", "")
-RETRY = REPORT.format("fail", ", make_interval(secs => %s::float8)")
-ABANDON = REPORT.format("abandon", "")
-SETTLED = {SUCCEED: "succeeded", FAIL: "failed"}
-
-STATUS = "SELECT state, result::text FROM idemkey.status(%s::text, %s::text)"
 RESOLVE = """
     SELECT context::text, downstream_key::text,
         idemkey.resolve(key, %s::int, %s::text, %s::text::jsonb, %s::text, scope)
     FROM idemkey.needs_attention
     WHERE (operation, key::text, scope) = (%s::text, %s::text, %s::text)"""
-
-
-class Failed(Exception):
-    """The provider refused for good, and no attempt has applied the effect."""
-
-    def __init__(self, error: Any) -> None:
-        self.error = error
-
-
-class RetryLater(Exception):
-    """No attempt has applied the effect, and another may be made in a while."""
-
-    def __init__(self, error: Any, seconds: float) -> None:
-        self.error, self.seconds = error, seconds
 
 
 @dataclass(frozen=True)
@@ -78,17 +55,6 @@ class Owed:
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """One try at an effect.  Send `downstream_key` to the provider."""
-
-    key: str
-    scope: str
-    request: Any
-    number: int
-    downstream_key: str
-
-
-@dataclass(frozen=True)
 class Outcome:
     """An effect's state, as idemkey.status() names it, and any result or error."""
 
@@ -96,35 +62,12 @@ class Outcome:
     result: Any
 
 
-FollowUp = Callable[[Any, Attempt, Any], object]
 Stop = threading.Event | asyncio.Event
 STEPS = ("perform", "on_success", "on_failure")
 
 
 def is_generator(step: object) -> bool:
     return inspect.isgeneratorfunction(step) or inspect.isasyncgenfunction(step)
-
-
-async def follow_up(
-    connection: Database, step: FollowUp | None, attempt: Attempt, value: Any
-) -> None:
-    """Runs on_success or on_failure in the transaction that records the outcome."""
-    if step is None:
-        return
-    result = step(connection.db, attempt, value)
-    if connection.is_async:
-        # A plain function could not have awaited its statements, so they never ran.
-        if not inspect.isawaitable(result):
-            raise TypeError("on an async connection, the follow-up must be async")
-        result = await result
-    if (
-        inspect.isawaitable(result)
-        or inspect.isgenerator(result)
-        or inspect.isasyncgen(result)
-    ):
-        raise TypeError(f"the follow-up returned {result!r}, which would never run")
-    if await connection.xid() is None:
-        raise RuntimeError("a statement ended the transaction")
 
 
 async def rest(connection: Database, stop: Stop, seconds: float) -> None:
@@ -139,7 +82,7 @@ async def rest(connection: Database, stop: Stop, seconds: float) -> None:
 
 
 @dataclass(frozen=True)
-class Effect:
+class Effect(Steps):
     """One kind of effect, such as a card charge.
 
     `perform` calls the provider, and returns the result or raises Failed or
@@ -148,11 +91,6 @@ class Effect:
 
     Given an async connection, each method is to be awaited, and awaits those three.
     """
-
-    operation: str
-    perform: Callable[[Attempt], Any]
-    on_success: FollowUp | None = None
-    on_failure: FollowUp | None = None
 
     def __post_init__(self) -> None:
         for name in STEPS:
@@ -324,12 +262,6 @@ class Effect:
                     raise TypeError(f"{name} is async, so it needs an async connection")
             yield connection
 
-    def _tell(self, attempt: Attempt, state: str, start: float) -> None:
-        name, seconds = (attempt.key, attempt.scope), perf_counter() - start
-        emit(
-            Event("effect", self.operation, *name, seconds, None, state, attempt.number)
-        )
-
     async def _lease(
         self, connection: Database, sql: str, *values: object
     ) -> list[Any]:
@@ -345,52 +277,3 @@ class Effect:
         for key, scope, request, *lease in await self._lease(connection, TAKE):
             return Attempt(key, scope, from_json(request), *lease)
         return None
-
-    async def _attempt(self, connection: Database, attempt: Attempt) -> bool:
-        """Performs the effect and reports it.  Returns whether the outcome is known."""
-        start = perf_counter()
-
-        async def report(sql: str, value: Any, *more: object) -> None:
-            step = {SUCCEED: self.on_success, FAIL: self.on_failure}.get(sql)
-            async with connection.transaction():
-                [(is_first,)] = await connection.rows(
-                    sql,
-                    *(attempt.key, attempt.number, to_json(value), attempt.scope),
-                    *more,
-                )
-                if is_first:
-                    await follow_up(connection, step, attempt, value)
-                # Only the server knows whether an unsettled effect has attempts left.
-                if not (state := SETTLED.get(sql)):
-                    [(state, _)] = await connection.rows(
-                        STATUS, attempt.key, attempt.scope
-                    )
-            self._tell(attempt, state, start)
-
-        name = f"attempt {attempt.number} of {self.operation} {attempt.key}"
-        news = "no answer"
-        try:
-            try:
-                result = self.perform(attempt)
-                if connection.is_async:
-                    result = await resolved(result)
-            except Failed as failure:
-                await report(FAIL, failure.error)
-            except RetryLater as failure:
-                await report(RETRY, failure.error, failure.seconds)
-            else:
-                news = f"the result {result!r}"
-                await report(SUCCEED, result)
-            return True
-        except Exception as error:
-            # The log may be the only trace of a result that could not be saved.
-            log.exception("abandoning %s, which got %s", name, news)
-            reason = f"{error!r}, after {news}"
-
-        try:
-            await report(ABANDON, reason)
-        except Exception as error:
-            # IK006 means that another attempt, or an operator, has taken over.
-            if sqlstate(error) != "IK006":
-                raise
-        return False

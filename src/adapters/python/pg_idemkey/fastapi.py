@@ -6,141 +6,24 @@ claimed in a wrapper of the endpoint, after every dependency has passed.
 """
 
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Coroutine, Iterable
 from functools import wraps
-from threading import Lock
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
-from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Depends, Header, Request, Response, params
 from fastapi.encoders import jsonable_encoder
 from fastapi.routing import APIRoute
 
 from . import _exchange as exchange
 from ._coroutines import finish, resolved
-from ._database import Database
-from ._libraries import lender, loan
-from ._starlette import buffered, content_of, path_of
-from .claim import Call, Claim
+from ._keyed_request import KeyedRequest
+from ._libraries import lender
+from ._starlette import content_of, path_of
 
 __all__ = ["idempotent"]
 
-T = TypeVar("T")
-
 # Our name in a request's ASGI scope, among an endpoint's parameters, and on its wrapper
 KEYED = "pg_idemkey_keyed"
-
-# The id() of each session or connection that a request is using
-borrowed: set[int] = set()
-
-
-class Keyed:
-    """One request, from its first dependency to its commit"""
-
-    def __init__(self, request: Request, options: exchange.Options) -> None:
-        self.request, self.options = request, options
-        self.connection: Database | None = None
-        self.call: Call | None = None
-        self.claim: Claim | None = None
-        # Ends the claim's transaction, and then the loan of the application's session.
-        self.blocks = AsyncExitStack()
-        # A sync handler holds this, since its thread outlives a cancelled request.
-        self.in_use = Lock()
-
-    async def run(self, step: Coroutine[Any, Any, T]) -> T:
-        """Runs a step that uses the connection, in a thread if that is sync."""
-        if self.connection is None or self.connection.is_async:
-            return await step
-
-        def run_alone() -> T:
-            with self.in_use:
-                return finish(step)
-
-        # FastAPI's own threads may all be waiting for the connection that we hold.
-        return await to_thread.run_sync(run_alone, limiter=CapacityLimiter(1))
-
-    async def borrow(self, db: Any, is_in_test: bool) -> None:
-        if id(db) in borrowed:
-            raise RuntimeError(
-                "another request is using this session or connection:"
-                " have the dependency yield one for each request"
-            )
-        self.db, self.connection = db, loan(db)
-        borrowed.add(id(db))
-        self.blocks.callback(borrowed.remove, id(db))
-        await self.run(self.blocks.enter_async_context(self._lent(is_in_test)))
-
-    @asynccontextmanager
-    async def _lent(self, is_in_test: bool) -> AsyncIterator[None]:
-        assert self.connection
-        async with self.connection.lent():
-            yield
-            if self.claim and not is_in_test and await self.connection.is_nested():
-                raise RuntimeError(
-                    "the dependency's transaction would commit after the response:"
-                    " yield a connection that is in no transaction block"
-                )
-
-    async def begin(self, arguments: dict[str, Any]) -> Response | None:
-        """Claims the key, and returns a replay or puts our session in the arguments."""
-        call, self.call = self.call, None
-        if call is None:
-            raise RuntimeError("the request was cancelled")
-        sessions = [
-            each for each in arguments.values() if isinstance(each, type(self.db))
-        ]
-        if sessions and self.db not in sessions:
-            raise TypeError(
-                "the handler's session is not the one that idempotent() was given:"
-                " pass the same dependency, or the same Depends(...) or Annotated[...]"
-            )
-        self.claim = await self.blocks.enter_async_context(call.run())
-        if self.claim.replayed:
-            return response_of(exchange.replay_of(self.claim.result))
-        for name, value in arguments.items():
-            arguments[name] = call.connection.db if value is self.db else value
-        return None
-
-    async def answer(
-        self, handle: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        """Runs FastAPI's handler of the route, and returns what is safe to send."""
-        response = None
-        try:
-            async with self:
-                response = await handle(self.request)
-                if self.claim and self.claim.replayed:
-                    response.background = None
-                elif self.claim:
-                    response = await buffered(self.request, response)
-                    if exchange.is_failure(response.status_code):
-                        raise exchange.Unsaved
-                    self.claim.result = self.options.saved_form(
-                        response.status_code, response.headers, bytes(response.body)
-                    )
-            assert response is not None
-            return response
-        except Exception as error:
-            if response and response.status_code >= 400 and self.connection:
-                if exchange.undid_handler(self.connection, error):
-                    response.background = None
-                    return response
-            if refusal := exchange.refusal_of(error):
-                return response_of(refusal)
-            raise
-
-    async def __aenter__(self) -> None:
-        pass
-
-    async def __aexit__(self, *failure: Any) -> None:
-        self.call = None
-        with CancelScope(shield=True):
-            await self.run(self.blocks.__aexit__(*failure))
-
-
-def response_of(reply: exchange.Reply) -> Response:
-    return Response(reply.body, reply.status, reply.headers)
 
 
 def dependency(given: Any) -> Any:
@@ -172,8 +55,8 @@ def wrapped(endpoint: Callable[..., Any], prepare: Any) -> Callable[..., Any]:
     is_async = inspect.iscoroutinefunction(inspect.unwrap(endpoint))
     is_async = is_async or inspect.iscoroutinefunction(endpoint)
 
-    def keyed_of(arguments: dict[str, Any]) -> Keyed | None:
-        keyed: Keyed | None = arguments.pop(KEYED)
+    def keyed_of(arguments: dict[str, Any]) -> KeyedRequest | None:
+        keyed: KeyedRequest | None = arguments.pop(KEYED)
         # A sync session's wait for a row lock would block the loop that must commit.
         if keyed and keyed.connection and keyed.connection.is_async != is_async:
             raise TypeError(
@@ -237,7 +120,7 @@ def idempotent(
         scope: Any = tenant,
         content: Any = chosen,
         key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
-    ) -> Keyed | None:
+    ) -> KeyedRequest | None:
         if keyed := request.scope.get(KEYED):
             digest = exchange.Digest()
             if key is not None:
@@ -252,7 +135,11 @@ def idempotent(
         return keyed
 
     class IdempotentRoute(APIRoute):
-        def __init__(self, path: str, endpoint: Any, **settings: Any) -> None:
+        def __init__(self, path: str, endpoint: Any = None, **settings: Any) -> None:
+            if endpoint is None:
+                raise TypeError(
+                    "idempotent() is no decorator: use APIRouter(route_class=...)"
+                )
             methods = {name.upper() for name in settings.get("methods") or ()}
             if methods - set(exchange.SAFE_METHODS):
                 # FastAPI 0.136 makes a route again when its router is included.
@@ -268,7 +155,7 @@ def idempotent(
             async def serve(request: Request) -> Response:
                 if request.method in exchange.SAFE_METHODS:
                     return await handle(request)
-                keyed = request.scope[KEYED] = Keyed(request, options)
+                keyed = request.scope[KEYED] = KeyedRequest(request, options)
                 response = await keyed.answer(handle)
                 exchange.expose(response.headers)
                 return response
