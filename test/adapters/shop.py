@@ -92,7 +92,7 @@ class Shop:
         self.environment = cluster.environment | {
             "PATH": f"{BINDIR}:{os.environ['PATH']}",
             "NODE_COMPILE_CACHE": str(APPS / "compiled"),
-            "PYTHONPATH": str(APPS / "site"),
+            "PYTHONPATH": f"{APPS / 'site'}:{APPS / 'common'}",
             "PGUSER": "shop",
             "PGDATABASE": self.database,
             "FRAMEWORK": framework,

@@ -3,9 +3,7 @@
 import hashlib
 import json
 import os
-import signal
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
 from inspect import signature
 from typing import Annotated, Any
 
@@ -15,7 +13,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from libraries import LIBRARIES, finish, resolved
-from pg_idemkey import Effect, Failed, RetryLater, on_event
+from outside import call_provider, step
+from pg_idemkey import Effect
 from pg_idemkey.fastapi import idempotent
 
 BYTES = bytes(range(256))
@@ -37,31 +36,9 @@ def in_its_form(function):
     return plain
 
 
-def step(name):
-    if os.environ.get("DIE_AT") == name:
-        os.killpg(0, signal.SIGKILL)
-
-
-def log_event(event):
-    with open(os.environ["EVENTS"], "a") as events:
-        print(json.dumps(asdict(event)), file=events)
-    raise RuntimeError("a bug in the callback")
-
-
 @in_its_form
-async def call_provider(attempt):
-    item = attempt.request["item"]
-    step("before the call")
-    if item == "declined":
-        raise Failed("declined")
-    if item == "busy" and attempt.number == 1:
-        raise RetryLater("busy", 0)
-    with open(os.environ["CHARGES"], "a") as charges:
-        print(attempt.downstream_key, file=charges)
-    if item == "timeout":
-        raise TimeoutError("timed out\0")
-    step("after the call")
-    return {"charge": "ch_1", "note": "\0\ud800" if item == "binary" else ""}
+async def perform(attempt):
+    return call_provider(attempt)
 
 
 @in_its_form
@@ -82,7 +59,7 @@ async def mark_declined(db, attempt, error):
     await library.value(db, update, attempt.request["order"])
 
 
-charge = Effect("charge", call_provider, mark_paid, mark_declined)
+charge = Effect("charge", perform, mark_paid, mark_declined)
 
 
 @in_its_form
@@ -199,6 +176,3 @@ for path, required in {"/orders": True, "/optional": False}.items():
     router.get(path)(lambda: [])
     router.post(path)(place_order)
     app.include_router(router)
-
-if os.environ.get("EVENTS"):
-    on_event(log_event)

@@ -15,6 +15,8 @@ from .http import sqlstate
 # The connections that are inside testing.rolled_back(), each with its depth() there
 test_connections: dict[Any, object] = {}
 
+SIMULATE_COMMIT = "SELECT idemkey.simulate_commit()"
+
 # The SQLSTATEs for a schema, a function and a relation that do not exist
 UNDEFINED = ("3F000", "42883", "42P01")
 NOT_INSTALLED = (
@@ -104,11 +106,14 @@ class Database(ABC):
         async with self.begin():
             async with self.begin():
                 yield
-            await self.rows("SELECT idemkey.simulate_commit()")
+            await self.simulate_commit()
+
+    async def simulate_commit(self) -> None:
+        await self.flush()
+        await self.rows(SIMULATE_COMMIT)
 
     async def xid(self) -> str | None:
         """Returns the transaction's id.  Raises if a statement of it has failed."""
-        await self.flush()
         [(xid,)] = await self.rows("SELECT pg_current_xact_id_if_assigned()::text")
         return None if xid is None else str(xid)
 

@@ -68,6 +68,7 @@ async def follow_up(
         or inspect.isasyncgen(result)
     ):
         raise TypeError(f"the follow-up returned {result!r}, which would never run")
+    await connection.flush()
     if await connection.xid() is None:
         raise RuntimeError("a statement ended the transaction")
 

@@ -137,6 +137,7 @@ class Call:
             on_replay="idemkey.forbid_writes()" if self.runs_on_replay else "NULL",
         )
         async with self.connection.transaction():
+            await self.connection.flush()
             key, saved, replayed, has_standby, _ = await self._send(
                 sql, self.key, self.operation, compared, self.scope
             )
@@ -151,6 +152,7 @@ class Call:
     @asynccontextmanager
     async def _unkeyed(self) -> AsyncIterator[Claim]:
         async with self.connection.transaction():
+            await self.connection.flush()
             key, xid, has_standby = await self._send(UNKEYED)
             claim = Claim(key, self.scope or None, False, None)
             async with self._lent(claim, has_standby):
@@ -183,7 +185,6 @@ class Call:
         return slow_digest(compared, self.scope, self.key)
 
     async def _send(self, sql: str, *values: object) -> Any:
-        await self.connection.flush()
         try:
             return (await self.connection.rows(sql, *values))[0]
         except Exception as error:

@@ -44,7 +44,7 @@ def idempotent(
     """
     options = exchange.Options(operation, tuple(headers), wait, required)
 
-    def respond(request: HttpRequest, view: Callable[[], Any]) -> HttpResponse:
+    def answer(request: HttpRequest, view: Callable[[], Any]) -> HttpResponse:
         key, content = request.headers.get("Idempotency-Key"), exchange.Digest()
         if key is not None:
             content = exchange.digest(awaited((identity or content_of)(request)), file)
@@ -63,13 +63,18 @@ def idempotent(
                 claim.result = options.saved_form(
                     response.status_code, response.headers, body_of(response)
                 )
+            return response
         except Exception as error:
-            has_refused = response is not None and response.status_code >= 400
-            if not (has_refused and exchange.undid_handler(connection, error)):
-                if not (refusal := exchange.refusal_of(error)):
-                    raise
+            if response and response.status_code >= 400:
+                if exchange.undid_handler(connection, error):
+                    return response
+            if refusal := exchange.refusal_of(error):
                 return response_of(refusal)
-        exchange.expose(cast(HttpResponse, response).headers)
+            raise
+
+    def respond(request: HttpRequest, view: Callable[[], Any]) -> HttpResponse:
+        response = answer(request, view)
+        exchange.expose(response.headers)
         return response
 
     def decorate(view: View) -> View:
@@ -157,5 +162,4 @@ def response_of(reply: exchange.Reply) -> HttpResponse:
     del response["Content-Type"]
     for name, value in reply.headers.items():
         response[name] = value
-    exchange.expose(response.headers)
     return response

@@ -8,9 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from time import perf_counter
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
-from ._coroutines import Asynchronous, finish
 from ._database import Database
 from ._json import from_json, to_json
 from ._libraries import connected, database, either
@@ -97,19 +96,7 @@ class Effect(Steps):
             if is_generator(getattr(self, name)):
                 raise TypeError(f"{name} must not be a generator")
 
-    @overload
-    def enqueue(
-        self,
-        db: Asynchronous,
-        request: Any,
-        *,
-        key: Name | None = None,
-        scope: Name | None = None,
-        run_at: datetime | None = None,
-    ) -> Coroutine[Any, Any, Owed]:
-        ...
-
-    @overload
+    @either
     def enqueue(
         self,
         db: Any,
@@ -118,20 +105,15 @@ class Effect(Steps):
         key: Name | None = None,
         scope: Name | None = None,
         run_at: datetime | None = None,
-    ) -> Owed:
-        ...
-
-    def enqueue(self, db: Any, request: Any, **options: Any) -> Any:
+    ) -> Coroutine[Any, Any, Owed]:
         """Records in the current transaction that the effect is owed.
 
         Under a claim, the scope is by default the claim's, and the key is derived
         from the claim's key and this operation.
         """
         connection = database(db)
-        call = self._enqueue(connection, request, **options)
-        if not connection.is_async:
-            return finish(call)
-        if claim := claim_of(connection.db):
+        call = self._enqueue(connection, request, key, scope, run_at)
+        if connection.is_async and (claim := claim_of(connection.db)):
             claim._enqueues.append(call)
         return call
 
@@ -139,9 +121,9 @@ class Effect(Steps):
         self,
         connection: Database,
         request: Any,
-        key: Name | None = None,
-        scope: Name | None = None,
-        run_at: datetime | None = None,
+        key: Name | None,
+        scope: Name | None,
+        run_at: datetime | None,
     ) -> Owed:
         if run_at is not None and run_at.utcoffset() is None:
             raise ValueError("run_at must have a time zone")

@@ -4,8 +4,8 @@ from collections.abc import Coroutine
 from importlib.resources import files
 from typing import Any, overload
 
-from ._coroutines import Asynchronous, finish
-from ._libraries import connected, is_async
+from ._coroutines import Asynchronous
+from ._libraries import connected, result_for
 
 
 def text() -> str:
@@ -32,4 +32,4 @@ def install(db: Any) -> Any:
         async with connected(db) as connection, connection.transaction():
             await connection.send(text(), ())
 
-    return run() if is_async(db) else finish(run())
+    return result_for(db, run())

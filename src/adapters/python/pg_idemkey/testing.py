@@ -5,12 +5,10 @@ from contextlib import asynccontextmanager
 from typing import Any
 from unittest import TestCase
 
-from ._coroutines import Block, finish
-from ._libraries import connected, database, is_async
+from ._coroutines import Block
+from ._libraries import connected, database, result_for
 
 __all__ = ["DjangoTestMixin", "reset_ledger", "rolled_back", "simulate_commit"]
-
-SIMULATE_COMMIT = "SELECT idemkey.simulate_commit()"
 
 
 def reset_ledger(db: Any) -> Any:
@@ -22,18 +20,12 @@ def reset_ledger(db: Any) -> Any:
                 "TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox"
             )
 
-    return run() if is_async(db) else finish(run())
+    return result_for(db, run())
 
 
 def simulate_commit(db: Any) -> Any:
     """Raises IK007 if a claim is open, and puts guards back in force."""
-    connection = database(db)
-
-    async def run() -> None:
-        await connection.flush()
-        await connection.rows(SIMULATE_COMMIT)
-
-    return run() if connection.is_async else finish(run())
+    return result_for(db, database(db).simulate_commit())
 
 
 def rolled_back(connection: Any) -> Block[None]:
@@ -47,7 +39,7 @@ def rolled_back(connection: Any) -> Block[None]:
     async def block() -> AsyncIterator[None]:
         async with wrapped.rolled_back():
             yield
-            await wrapped.rows(SIMULATE_COMMIT)
+            await wrapped.simulate_commit()
 
     return Block(block(), wrapped.is_async)
 

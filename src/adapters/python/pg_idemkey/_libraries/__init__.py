@@ -45,9 +45,26 @@ def names_of(kind: type) -> list[str]:
     return [f"{c.__module__.partition('.')[0]}.{c.__name__}" for c in kind.__mro__]
 
 
-def is_async(db: Any) -> bool:
-    """Is this connection or pool async?"""
-    return any(name.lower().startswith(ASYNC) for name in names_of(db.__class__))
+@cache
+def is_async_class(kind: type) -> bool:
+    return any(name.lower().startswith(ASYNC) for name in names_of(kind))
+
+
+@cache
+def wrapper_of(kind: type) -> type[Database]:
+    for name in names_of(kind):
+        if name in CONNECTIONS:
+            module, _, wrapper = CONNECTIONS[name].partition(".")
+            found = getattr(import_module(f"{__name__}.{module}"), wrapper)
+            return cast(type[Database], found)
+    raise TypeError(
+        "expected a connection of psycopg 3, asyncpg, SQLAlchemy or Django,"
+        f" or a SQLAlchemy session, not {names_of(kind)[0]}"
+    )
+
+
+def is_scoped(db: Any) -> bool:
+    return not SCOPED.isdisjoint(names_of(db.__class__))
 
 
 def lender(db: Any) -> Callable[[Any], Any] | None:
@@ -57,24 +74,14 @@ def lender(db: Any) -> Callable[[Any], Any] | None:
 
 
 def database(db: Any) -> Database:
-    for name in names_of(db.__class__):
-        if name in SCOPED:
-            return database(db())
-        if name in CONNECTIONS:
-            module, _, kind = CONNECTIONS[name].partition(".")
-            wrapped: Database = getattr(import_module(f"{__name__}.{module}"), kind)(
-                db, is_async(db)
-            )
-            return wrapped
-    raise TypeError(
-        "expected a connection of psycopg 3, asyncpg, SQLAlchemy or Django,"
-        f" or a SQLAlchemy session, not {names_of(db.__class__)[0]}"
-    )
+    if is_scoped(db):
+        db = db()
+    return wrapper_of(db.__class__)(db, is_async_class(db.__class__))
 
 
 def loan(db: Any) -> Database:
     """As database(), for a handler that may call its session's commit()."""
-    if SCOPED.intersection(names_of(db.__class__)):
+    if is_scoped(db):
         raise TypeError(
             "a scoped session changes with the thread or task, as a request does:"
             " have the dependency yield a new session from a sessionmaker"
@@ -95,6 +102,11 @@ async def connected(db: Any) -> AsyncIterator[Database]:
             yield database(connection)
     else:
         yield database(db)
+
+
+def result_for(db: Any, coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """Returns the coroutine if `db` is async, and otherwise runs it for its result."""
+    return coroutine if is_async_class(db.__class__) else finish(coroutine)
 
 
 P = ParamSpec("P")
@@ -123,7 +135,6 @@ def either(
 
     @wraps(method)
     def call(self: object, db: Any, *args: Any, **kwargs: Any) -> Any:
-        coroutine = method(self, db, *args, **kwargs)
-        return coroutine if is_async(db) else finish(coroutine)
+        return result_for(db, method(self, db, *args, **kwargs))
 
     return cast(Either[P, T], call)

@@ -12,14 +12,14 @@ handler gets a second session, which joins that transaction and takes over the f
 one's objects.
 """
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 
 from sqlalchemy import Engine, event
 
 from .._coroutines import finish
-from .._database import test_connections
+from .._database import SIMULATE_COMMIT, test_connections
 from .sqlalchemy import WRITE, SqlalchemyConnection, SqlalchemySession
 
 T = TypeVar("T")
@@ -38,6 +38,15 @@ def move_objects(source: Any, target: Any) -> None:
     objects = list(source)
     source.expunge_all()
     target.add_all(objects)
+
+
+@contextmanager
+def listening(session: Any, name: str, listener: Callable[..., None]) -> Iterator[None]:
+    event.listen(session, name, listener)
+    try:
+        yield
+    finally:
+        event.remove(session, name, listener)
 
 
 def refuse_commit(session: Any) -> None:
@@ -107,11 +116,7 @@ class LentSession(SqlalchemySession):
         for name, value in joined.items():
             self.undo.callback(setattr, session, name, getattr(session, name))
             setattr(session, name, value)
-        self._listen(session, "after_begin", check_connection)
-
-    def _listen(self, *listener: Any) -> None:
-        event.listen(*listener)
-        self.undo.callback(event.remove, *listener)
+        self.undo.enter_context(listening(session, "after_begin", check_connection))
 
     def _make_second_session(self) -> None:
         owner = self.owner
@@ -135,7 +140,7 @@ class LentSession(SqlalchemySession):
             return
         commit(self.owner)
         if self.connection in test_connections:
-            self.connection.exec_driver_sql("SELECT idemkey.simulate_commit()")
+            self.connection.exec_driver_sql(SIMULATE_COMMIT)
 
     def _roll_back(self) -> None:
         with ExitStack() as steps:
@@ -145,14 +150,12 @@ class LentSession(SqlalchemySession):
     @asynccontextmanager
     async def begin(self) -> AsyncIterator[None]:
         try:
-            with ExitStack() as guard:
-                if not self.is_shared:
-                    await self._run(self._make_second_session)
-                    event.listen(self.owner, "before_commit", refuse_commit)
-                    guard.callback(
-                        event.remove, self.owner, "before_commit", refuse_commit
-                    )
+            if self.is_shared:
                 yield
+            else:
+                await self._run(self._make_second_session)
+                with listening(self.owner, "before_commit", refuse_commit):
+                    yield
             await self._run(self._commit)
         except BaseException:
             await self._run(self._roll_back)
