@@ -92,6 +92,22 @@ describe("fetchOnce", { concurrency: true }, () => {
     }
   });
 
+  test("it waits at least as long as Retry-After and the backoff ask", async (t) => {
+    const times = [];
+    const timed = (step) => (response) => {
+      times.push(performance.now());
+      step(response);
+    };
+    const steps = [
+      answer(429, "", { "Retry-After": "1" }),
+      answer(500),
+      created,
+    ];
+    const { url } = await serve(t, ...steps.map(timed));
+    await fetchOnce(url, POST);
+    assert.ok(times[1] - times[0] > 1100 && times[2] - times[1] > 240);
+  });
+
   test("a wait that would pass the budget ends it, and the key resumes it", async (t) => {
     const tomorrow = new Date(Date.now() + 864e5).toUTCString();
     for (const wait of ["3600", tomorrow]) {
