@@ -11,6 +11,198 @@ DROP FUNCTION idemkey.list_statements;
 SELECT set_config('idemkey_install.old_members', ARRAY(SELECT object FROM idemkey.list_members())::text, true);
 
 ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
+ALTER TABLE idemkey.progress ADD first_attempt_at timestamptz;
+ALTER TABLE idemkey.policy ADD retry_for interval;
+ALTER TABLE idemkey.outbox ADD writer text COLLATE "C";
+DROP INDEX idemkey.outbox_due;
+
+CREATE OR REPLACE FUNCTION idemkey.outbox_writer(role text, shared_with text, in_shared_role boolean) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN quote_ident(role) || CASE WHEN coalesce(shared_with, '') = '' THEN ''
+        ELSE CASE WHEN in_shared_role THEN ' in ' ELSE ' not in ' END || quote_ident(shared_with) END;
+COMMENT ON FUNCTION idemkey.outbox_writer IS
+    'internal: all that decides which roles may take an effect';
+
+UPDATE idemkey.outbox AS o SET writer = coalesce((
+    SELECT idemkey.outbox_writer(role, shared_with, in_shared_role) FROM idemkey.ledger AS l
+    WHERE l.scope = o.scope AND l.key OPERATOR(@extschema@.=) o.key), '');
+ALTER TABLE idemkey.outbox ALTER writer SET DEFAULT '', ALTER writer SET NOT NULL;
+CREATE INDEX outbox_due ON idemkey.outbox (operation, writer, in_doubt, due_at);
+COMMENT ON INDEX idemkey.outbox_due IS
+    'internal: finds the effects that take() may lease';
+
+CREATE OR REPLACE VIEW idemkey.policies AS
+    SELECT listed.operation,
+        coalesce(own.retention, base.retention, '24 hours') AS retention,
+        coalesce(own.tombstone, base.tombstone, '7 days') AS tombstone,
+        nullif(coalesce(own.key_prefixes, base.key_prefixes), '{}') AS key_prefixes,
+        coalesce(own.require_scope, base.require_scope, false) AS require_scope,
+        nullif(coalesce(own.shared_with, base.shared_with), '') AS shared_with,
+        coalesce(own.on_busy, base.on_busy, 'wait') AS on_busy,
+        coalesce(own.lease, base.lease, '60 seconds') AS lease,
+        coalesce(own.max_attempts, base.max_attempts, 1000) AS max_attempts,
+        coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
+        nullif(coalesce(own.owner, base.owner), '') AS owner,
+        coalesce(own.frozen, base.frozen, false) AS frozen,
+        coalesce(own.retry_for, base.retry_for, '23 hours') AS retry_for
+    FROM (SELECT operation FROM idemkey.policy UNION SELECT '*') AS listed
+    LEFT JOIN idemkey.policy AS own ON own.operation = listed.operation
+    LEFT JOIN idemkey.policy AS base ON base.operation = '*';
+COMMENT ON VIEW idemkey.policies IS
+    'the settings in force for each operation that has any, and for all others as *';
+
+-- A frozen policy inherits nothing.
+UPDATE idemkey.policy SET retry_for = (SELECT retry_for FROM idemkey.policies WHERE operation = '*') WHERE frozen;
+
+-- It has another argument now.  The old one is dropped at the end, once its privileges are copied.
+ALTER FUNCTION idemkey.set_policy RENAME TO old_set_policy;
+SELECT set_config('idemkey_install.old_members', (current_setting('idemkey_install.old_members')::text[]
+    || ARRAY(SELECT object FROM idemkey.list_members() WHERE object ~ 'old_set_policy'))::text, true);
+
+CREATE OR REPLACE FUNCTION idemkey.set_policy(
+    operation text,
+    retention interval DEFAULT NULL,
+    tombstone interval DEFAULT NULL,
+    key_prefixes text[] DEFAULT NULL,
+    require_scope boolean DEFAULT NULL,
+    shared_with text DEFAULT NULL,
+    on_busy text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    max_attempts integer DEFAULT NULL,
+    on_lapse text DEFAULT NULL,
+    owner text DEFAULT NULL,
+    frozen boolean DEFAULT NULL,
+    retry_for interval DEFAULT NULL
+) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+DECLARE
+    given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
+        key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
+        owner, frozen, retry_for);
+BEGIN
+    PERFORM idemkey.check_unfrozen(given.operation);
+    PERFORM idemkey.check_policy(given);
+
+    -- Insert an empty row and update it, since merge_setting() would not shorten a length.
+    INSERT INTO idemkey.policy (operation) VALUES (given.operation) ON CONFLICT DO NOTHING;
+    UPDATE idemkey.policy AS p SET
+        retention = coalesce(given.retention, p.retention),
+        tombstone = coalesce(given.tombstone, p.tombstone),
+        key_prefixes = coalesce(given.key_prefixes, p.key_prefixes),
+        require_scope = coalesce(given.require_scope, p.require_scope),
+        shared_with = coalesce(given.shared_with, p.shared_with),
+        on_busy = coalesce(given.on_busy, p.on_busy),
+        lease = coalesce(given.lease, p.lease),
+        max_attempts = coalesce(given.max_attempts, p.max_attempts),
+        on_lapse = coalesce(given.on_lapse, p.on_lapse),
+        owner = coalesce(given.owner, p.owner),
+        frozen = coalesce(given.frozen, p.frozen),
+        retry_for = coalesce(given.retry_for, p.retry_for)
+    WHERE p.operation = given.operation;
+
+    -- A frozen policy inherits nothing, or a change to '*' would still move it.
+    UPDATE idemkey.policy AS p SET
+        retention = f.retention, tombstone = f.tombstone,
+        key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
+        shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, ''),
+        retry_for = f.retry_for
+    FROM idemkey.policies AS f
+    WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
+END
+$$;
+COMMENT ON FUNCTION idemkey.set_policy IS
+    'change the named settings of an operation, or with * the defaults';
+
+CREATE OR REPLACE FUNCTION idemkey.check_policy(p idemkey.policy) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    plain text := lower(translate(p.operation, '"', '') COLLATE "C");
+    meant text;
+    names_table boolean;
+BEGIN
+    PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
+        'It must be from zero to 10000 years.')
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone), ('retry_for', p.retry_for))
+        AS spans (name, span);
+    PERFORM idemkey.check_setting('lease', p.lease::text,
+            p.lease > '0' AND p.lease <= '10000 years',
+            'It must be more than zero, and at most 10000 years.'),
+        idemkey.check_setting('max_attempts', p.max_attempts::text, p.max_attempts > 0,
+            'It must be at least 1.'),
+        idemkey.check_setting('on_busy', p.on_busy, p.on_busy IN ('wait', 'error'),
+            'It must be "wait" or "error".'),
+        idemkey.check_setting('on_lapse', p.on_lapse, p.on_lapse IN ('reconcile', 'retry'),
+            'It must be "reconcile" or "retry".');
+    PERFORM idemkey.check_prefix('key_prefixes', prefix) FROM unnest(p.key_prefixes) AS prefix;
+    PERFORM idemkey.check_role(p.shared_with) WHERE p.shared_with <> '';
+
+    -- Find tables that the operation may have been meant to name, in any schema or case.
+    SELECT string_agg(quote_literal(qualified), ' or ' ORDER BY qualified),
+        bool_or(qualified = p.operation)
+    INTO meant, names_table
+    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace,
+        idemkey.operation_name(format('%I.%I', nspname, relname)) AS qualified
+    WHERE relkind IN ('r', 'p', 'v') AND relpersistence = 'p'
+        AND nspname NOT IN ('pg_catalog', 'information_schema', 'idemkey')
+        AND (lower(relname) IN (plain, substring(plain FROM '[.](.*)')) OR qualified = p.operation);
+    IF NOT names_table THEN
+        RAISE WARNING 'policy of % does not apply to inserts into the table of that name', p.operation
+            USING HINT = format('An insert''s operation is its table''s qualified name: %s.', meant);
+    ELSIF meant IS NULL AND EXISTS (
+        SELECT FROM pg_namespace WHERE starts_with(plain, lower(nspname) || '.')
+    ) THEN
+        RAISE WARNING 'policy of % names a table that does not exist', p.operation
+            USING HINT = 'If the name is misspelled, call idemkey.reset_policy() for it.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_policy IS
+    'internal: refuse settings that make no sense, and warn of a misnamed table';
+
+CREATE OR REPLACE FUNCTION idemkey.merge_setting() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    CASE TG_TABLE_NAME
+    WHEN 'namespace' THEN
+        DELETE FROM idemkey.namespace;
+        RETURN NEW;
+    WHEN 'revoked_prefixes' THEN
+        PERFORM FROM idemkey.revoked_prefixes WHERE prefix = NEW.prefix;
+    WHEN 'policy' THEN
+        IF EXISTS (SELECT FROM idemkey.first_write) THEN
+            SELECT CASE WHEN NEW.retention < retention THEN retention ELSE NEW.retention END,
+                CASE WHEN NEW.tombstone < tombstone THEN tombstone ELSE NEW.tombstone END
+            INTO NEW.retention, NEW.tombstone
+            FROM idemkey.policies WHERE operation IN (NEW.operation, '*')
+            ORDER BY operation = '*' LIMIT 1;
+            UPDATE idemkey.policy SET tombstone = NEW.tombstone
+            WHERE NEW.operation = '*' AND tombstone < NEW.tombstone;
+        END IF;
+        UPDATE idemkey.policy SET
+            retention = greatest(NEW.retention, retention),
+            tombstone = greatest(NEW.tombstone, tombstone),
+            key_prefixes = coalesce(NEW.key_prefixes, key_prefixes),
+            require_scope = coalesce(NEW.require_scope, require_scope),
+            shared_with = coalesce(NEW.shared_with, shared_with),
+            on_busy = coalesce(NEW.on_busy, on_busy),
+            lease = coalesce(NEW.lease, lease),
+            max_attempts = coalesce(NEW.max_attempts, max_attempts),
+            on_lapse = coalesce(NEW.on_lapse, on_lapse),
+            owner = coalesce(NEW.owner, owner),
+            frozen = coalesce(NEW.frozen, frozen),
+            retry_for = coalesce(NEW.retry_for, retry_for)
+        WHERE operation = NEW.operation;
+    END CASE;
+    RETURN CASE WHEN NOT FOUND THEN NEW END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.merge_setting IS
+    'internal: combine a row that is inserted with the one that it would conflict with';
 
 -- Refusing a key with no scope where the database can tell that there are tenants.
 -- tenants.c explains when each check is made.
@@ -250,8 +442,8 @@ BEGIN
     IF FOUND THEN
         UPDATE idemkey.policy
         SET (retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts,
-            on_lapse, owner, frozen) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
-            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen)
+            on_lapse, owner, frozen, retry_for) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
+            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen, old.retry_for)
         WHERE operation = new_name;
         RAISE NOTICE 'policy of % is copied to %', old.operation, new_name;
     ELSIF EXISTS (
@@ -312,7 +504,7 @@ CREATE OR REPLACE VIEW idemkey.needs_attention AS
         coalesce(context,
             (SELECT request FROM idemkey.outbox AS o
              WHERE o.scope = l.scope AND o.key OPERATOR(@extschema@.=) l.key)) AS context,
-        last_error, downstream_key
+        last_error, downstream_key, failures < attempt AND NOT resolved AS in_doubt
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
     WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())
@@ -377,6 +569,74 @@ RETURNS TABLE (
     AS 'MODULE_PATHNAME', 'idemkey_list_statements';
 COMMENT ON FUNCTION idemkey.list_statements IS
     'internal: what the runner of one migration would send to the server';
+
+-- What a worker needs besides take() and the reports.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.backoff(attempt integer) RETURNS interval
+    LANGUAGE c VOLATILE STRICT
+    AS 'MODULE_PATHNAME', 'idemkey_backoff';
+COMMENT ON FUNCTION idemkey.backoff IS
+    'a retry_after that doubles with each attempt, with jitter';
+
+CREATE FUNCTION idemkey.lease_seconds(operation text) RETURNS float8
+    LANGUAGE c STABLE
+    AS 'MODULE_PATHNAME', 'idemkey_lease_seconds';
+COMMENT ON FUNCTION idemkey.lease_seconds IS
+    'internal: the length of the lease that an operation''s policy gives';
+
+-- This is take() for the adapters, which commit before they act.  It also returns the effects that it
+-- finds dead, or unknown by a lapsed lease, each only once.  Unless it is thorough it gives no warning,
+-- and may leave an effect to a later call: see bookmark.c.
+CREATE FUNCTION idemkey.poll(operation text, max_count integer, thorough boolean)
+RETURNS TABLE (scope text, key @extschema@.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    LANGUAGE c VOLATILE ROWS 10
+    AS 'MODULE_PATHNAME', 'idemkey_poll';
+COMMENT ON FUNCTION idemkey.poll IS
+    'internal: lease the effects that are due, and tell of those that now need an operator';
+
+-- Each report is [outcome, key, scope, attempt, result or error, seconds until a retry or null], and the
+-- outcome is the state that it asks for.  A report must commit with the application's writes for it, so
+-- we raise an error unless the transaction is still "xid", if that is given.
+--
+-- This runs as the caller, who needs the privilege on each function that it calls.
+CREATE FUNCTION idemkey.report(reports jsonb, xid text) RETURNS TABLE (is_first boolean, state text)
+    LANGUAGE plpgsql VOLATILE ROWS 10
+AS $$
+DECLARE
+    report pg_catalog.jsonb;
+    key pg_catalog.text;
+    scope pg_catalog.text;
+    attempt integer;
+BEGIN
+    IF xid <> coalesce(pg_catalog.pg_current_xact_id_if_assigned()::pg_catalog.text, '') THEN
+        RAISE 'a statement ended the transaction' USING ERRCODE = 'no_active_sql_transaction';
+    END IF;
+    FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
+        report := reports -> i;
+        state := report ->> 0;
+        key := report ->> 1;
+        scope := report ->> 2;
+        attempt := report -> 3;
+        CASE state
+        WHEN 'succeeded' THEN
+            is_first := idemkey.succeed(key, attempt, report -> 4, scope);
+        WHEN 'failed' THEN
+            is_first := idemkey.fail(key, attempt, report -> 4, scope);
+        WHEN 'unknown' THEN
+            is_first := idemkey.abandon(key, attempt, report -> 4, scope);
+        WHEN 'retryable' THEN
+            is_first := idemkey.fail(key, attempt, report -> 4, scope,
+                coalesce(pg_catalog.make_interval(secs => (report ->> 5)::float8), idemkey.backoff(attempt)));
+            state := (SELECT s.state FROM idemkey.status(key, scope) AS s);
+        END CASE;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.report IS
+    'internal: report on several attempts, and give the state of each effect';
 
 -- What the adapters need besides claim() and complete().
 --
@@ -479,3 +739,27 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- The server takes a script's GRANTs for initial privileges, which pg_dump leaves out.  So afterwards
+-- we put back its note of those that privileges.sql made.
+DO $$
+DECLARE
+    new pg_proc := (SELECT p FROM pg_proc AS p WHERE oid = 'idemkey.set_policy'::regproc);
+    item record;
+BEGIN
+    FOR item IN
+        SELECT grantee, is_grantable FROM pg_proc, aclexplode(proacl) WHERE oid = 'idemkey.old_set_policy'::regproc
+        EXCEPT
+        SELECT grantee, is_grantable FROM aclexplode(new.proacl)
+    LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s %s',
+            CASE item.grantee WHEN 0 THEN 'PUBLIC' ELSE item.grantee::regrole::text END,
+            CASE WHEN item.is_grantable THEN 'WITH GRANT OPTION' END);
+    END LOOP;
+    UPDATE pg_init_privs SET initprivs = new.proacl WHERE (classoid, objoid) = ('pg_proc'::regclass, new.oid);
+    DELETE FROM pg_shdepend USING pg_database AS d
+    WHERE (dbid, classid, objid, deptype) = (d.oid, 'pg_proc'::regclass, new.oid, 'i') AND datname = current_database()
+        AND refobjid NOT IN (SELECT grantee FROM aclexplode(new.proacl));
+END
+$$;
+DROP FUNCTION idemkey.old_set_policy;

@@ -311,6 +311,7 @@ CREATE TABLE idemkey.progress (
     scope text COLLATE "C" NOT NULL,
     context jsonb,
     last_error jsonb,
+    first_attempt_at timestamptz,
     PRIMARY KEY (key, scope)
 ) USING heap;
 CREATE INDEX progress_unsettled ON idemkey.progress (deadline)
@@ -851,7 +852,8 @@ CREATE TABLE idemkey.policy (
     max_attempts integer,
     on_lapse text,
     owner text,
-    frozen boolean
+    frozen boolean,
+    retry_for interval
 ) USING heap;
 COMMENT ON TABLE idemkey.policy IS
     'internal: the settings that set_policy() was given';
@@ -892,10 +894,11 @@ CREATE VIEW idemkey.policies AS
         nullif(coalesce(own.shared_with, base.shared_with), '') AS shared_with,
         coalesce(own.on_busy, base.on_busy, 'wait') AS on_busy,
         coalesce(own.lease, base.lease, '60 seconds') AS lease,
-        coalesce(own.max_attempts, base.max_attempts, 3) AS max_attempts,
+        coalesce(own.max_attempts, base.max_attempts, 1000) AS max_attempts,
         coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
         nullif(coalesce(own.owner, base.owner), '') AS owner,
-        coalesce(own.frozen, base.frozen, false) AS frozen
+        coalesce(own.frozen, base.frozen, false) AS frozen,
+        coalesce(own.retry_for, base.retry_for, '23 hours') AS retry_for
     FROM (SELECT operation FROM idemkey.policy UNION SELECT '*') AS listed
     LEFT JOIN idemkey.policy AS own ON own.operation = listed.operation
     LEFT JOIN idemkey.policy AS base ON base.operation = '*';
@@ -989,7 +992,8 @@ DECLARE
 BEGIN
     PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
         'It must be from zero to 10000 years.')
-    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone)) AS spans (name, span);
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone), ('retry_for', p.retry_for))
+        AS spans (name, span);
     PERFORM idemkey.check_setting('lease', p.lease::text,
             p.lease > '0' AND p.lease <= '10000 years',
             'It must be more than zero, and at most 10000 years.'),
@@ -1037,7 +1041,8 @@ CREATE FUNCTION idemkey.set_policy(
     max_attempts integer DEFAULT NULL,
     on_lapse text DEFAULT NULL,
     owner text DEFAULT NULL,
-    frozen boolean DEFAULT NULL
+    frozen boolean DEFAULT NULL,
+    retry_for interval DEFAULT NULL
 ) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -1045,7 +1050,7 @@ AS $$
 DECLARE
     given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
         key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
-        owner, frozen);
+        owner, frozen, retry_for);
 BEGIN
     PERFORM idemkey.check_unfrozen(given.operation);
     PERFORM idemkey.check_policy(given);
@@ -1063,7 +1068,8 @@ BEGIN
         max_attempts = coalesce(given.max_attempts, p.max_attempts),
         on_lapse = coalesce(given.on_lapse, p.on_lapse),
         owner = coalesce(given.owner, p.owner),
-        frozen = coalesce(given.frozen, p.frozen)
+        frozen = coalesce(given.frozen, p.frozen),
+        retry_for = coalesce(given.retry_for, p.retry_for)
     WHERE p.operation = given.operation;
 
     -- A frozen policy inherits nothing, or a change to '*' would still move it.
@@ -1071,7 +1077,8 @@ BEGIN
         retention = f.retention, tombstone = f.tombstone,
         key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
         shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
-        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, '')
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, ''),
+        retry_for = f.retry_for
     FROM idemkey.policies AS f
     WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
 END
@@ -1199,7 +1206,8 @@ BEGIN
             max_attempts = coalesce(NEW.max_attempts, max_attempts),
             on_lapse = coalesce(NEW.on_lapse, on_lapse),
             owner = coalesce(NEW.owner, owner),
-            frozen = coalesce(NEW.frozen, frozen)
+            frozen = coalesce(NEW.frozen, frozen),
+            retry_for = coalesce(NEW.retry_for, retry_for)
         WHERE operation = NEW.operation;
     END CASE;
     RETURN CASE WHEN NOT FOUND THEN NEW END;
@@ -1249,8 +1257,8 @@ BEGIN
     IF FOUND THEN
         UPDATE idemkey.policy
         SET (retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts,
-            on_lapse, owner, frozen) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
-            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen)
+            on_lapse, owner, frozen, retry_for) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
+            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen, old.retry_for)
         WHERE operation = new_name;
         RAISE NOTICE 'policy of % is copied to %', old.operation, new_name;
     ELSIF EXISTS (
@@ -1368,7 +1376,7 @@ INSERT INTO idemkey.schedule (due_at, ledger_version)
     WHERE tgrelid = 'idemkey.ledger'::regclass::oid AND tgname = 'schedule'
         AND NOT EXISTS (SELECT FROM idemkey.ledger);
 
--- The requests of enqueued effects.  See outbox.c.
+-- The requests of enqueued effects.  outbox.h describes the columns.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
@@ -1379,14 +1387,23 @@ CREATE TABLE idemkey.outbox (
     scope text COLLATE "C" NOT NULL,
     operation text COLLATE "C" NOT NULL,
     request jsonb NOT NULL,
+    writer text COLLATE "C" NOT NULL DEFAULT '',
     PRIMARY KEY (key, scope)
 ) USING heap;
-CREATE INDEX outbox_due ON idemkey.outbox (operation, in_doubt, due_at);
+CREATE INDEX outbox_due ON idemkey.outbox (operation, writer, in_doubt, due_at);
 COMMENT ON INDEX idemkey.outbox_due IS
     'internal: finds the effects that take() may lease';
 COMMENT ON TABLE idemkey.outbox IS
     'internal: the request of each enqueued effect, until it is settled';
 SELECT pg_extension_config_dump('idemkey.outbox', '');
+
+-- This is outbox_writer() of outbox.c.
+CREATE FUNCTION idemkey.outbox_writer(role text, shared_with text, in_shared_role boolean) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN quote_ident(role) || CASE WHEN coalesce(shared_with, '') = '' THEN ''
+        ELSE CASE WHEN in_shared_role THEN ' in ' ELSE ' not in ' END || quote_ident(shared_with) END;
+COMMENT ON FUNCTION idemkey.outbox_writer IS
+    'internal: all that decides which roles may take an effect';
 
 -- The outbox: effects that a transaction leaves for a worker.  See queue.c.
 
@@ -1420,6 +1437,74 @@ CREATE FUNCTION idemkey.take(
     AS 'MODULE_PATHNAME', 'idemkey_take';
 COMMENT ON FUNCTION idemkey.take IS
     'lease the enqueued effects that are due';
+
+-- What a worker needs besides take() and the reports.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.backoff(attempt integer) RETURNS interval
+    LANGUAGE c VOLATILE STRICT
+    AS 'MODULE_PATHNAME', 'idemkey_backoff';
+COMMENT ON FUNCTION idemkey.backoff IS
+    'a retry_after that doubles with each attempt, with jitter';
+
+CREATE FUNCTION idemkey.lease_seconds(operation text) RETURNS float8
+    LANGUAGE c STABLE
+    AS 'MODULE_PATHNAME', 'idemkey_lease_seconds';
+COMMENT ON FUNCTION idemkey.lease_seconds IS
+    'internal: the length of the lease that an operation''s policy gives';
+
+-- This is take() for the adapters, which commit before they act.  It also returns the effects that it
+-- finds dead, or unknown by a lapsed lease, each only once.  Unless it is thorough it gives no warning,
+-- and may leave an effect to a later call: see bookmark.c.
+CREATE FUNCTION idemkey.poll(operation text, max_count integer, thorough boolean)
+RETURNS TABLE (scope text, key @extschema@.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    LANGUAGE c VOLATILE ROWS 10
+    AS 'MODULE_PATHNAME', 'idemkey_poll';
+COMMENT ON FUNCTION idemkey.poll IS
+    'internal: lease the effects that are due, and tell of those that now need an operator';
+
+-- Each report is [outcome, key, scope, attempt, result or error, seconds until a retry or null], and the
+-- outcome is the state that it asks for.  A report must commit with the application's writes for it, so
+-- we raise an error unless the transaction is still "xid", if that is given.
+--
+-- This runs as the caller, who needs the privilege on each function that it calls.
+CREATE FUNCTION idemkey.report(reports jsonb, xid text) RETURNS TABLE (is_first boolean, state text)
+    LANGUAGE plpgsql VOLATILE ROWS 10
+AS $$
+DECLARE
+    report pg_catalog.jsonb;
+    key pg_catalog.text;
+    scope pg_catalog.text;
+    attempt integer;
+BEGIN
+    IF xid <> coalesce(pg_catalog.pg_current_xact_id_if_assigned()::pg_catalog.text, '') THEN
+        RAISE 'a statement ended the transaction' USING ERRCODE = 'no_active_sql_transaction';
+    END IF;
+    FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
+        report := reports -> i;
+        state := report ->> 0;
+        key := report ->> 1;
+        scope := report ->> 2;
+        attempt := report -> 3;
+        CASE state
+        WHEN 'succeeded' THEN
+            is_first := idemkey.succeed(key, attempt, report -> 4, scope);
+        WHEN 'failed' THEN
+            is_first := idemkey.fail(key, attempt, report -> 4, scope);
+        WHEN 'unknown' THEN
+            is_first := idemkey.abandon(key, attempt, report -> 4, scope);
+        WHEN 'retryable' THEN
+            is_first := idemkey.fail(key, attempt, report -> 4, scope,
+                coalesce(pg_catalog.make_interval(secs => (report ->> 5)::float8), idemkey.backoff(attempt)));
+            state := (SELECT s.state FROM idemkey.status(key, scope) AS s);
+        END CASE;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.report IS
+    'internal: report on several attempts, and give the state of each effect';
 
 -- What operators can see of the ledger.
 
@@ -1469,7 +1554,7 @@ CREATE VIEW idemkey.needs_attention AS
         coalesce(context,
             (SELECT request FROM idemkey.outbox AS o
              WHERE o.scope = l.scope AND o.key OPERATOR(@extschema@.=) l.key)) AS context,
-        last_error, downstream_key
+        last_error, downstream_key, failures < attempt AND NOT resolved AS in_doubt
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
     WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())

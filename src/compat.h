@@ -36,6 +36,7 @@ typedef JsonParseErrorType JsonActionResult;
 
 #else /* !FRONTEND */
 
+#include "access/genam.h"
 #include "access/tableam.h"
 #include "executor/executor.h"
 #include "funcapi.h"
@@ -139,6 +140,11 @@ typedef bool TU_UpdateIndexes;
 #define planned_permissions(plan) ((plan)->permInfos)
 #define query_is_permitted(query)                                              \
 	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, false)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define index_beginscan(table, index, snapshot, instrument, keys, orderings)   \
+	index_beginscan(table, index, snapshot, keys, orderings)
 #endif
 
 #if PG_VERSION_NUM < 170000

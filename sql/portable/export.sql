@@ -31,15 +31,16 @@ BEGIN
             idemkey.unpack(result) AS result, shared_with, in_shared_role, schemas
         FROM idemkey.ledger WHERE state <> 'c';
     CREATE TABLE idemkey_move.progress AS
-        SELECT deadline, attempt, failures, failed, resolved, downstream_key, key::text, scope, context, last_error
+        SELECT deadline, attempt, failures, failed, resolved, downstream_key, key::text, scope, context, last_error,
+            first_attempt_at
         FROM idemkey.progress;
     CREATE TABLE idemkey_move.outbox AS
-        SELECT due_at, in_doubt, key::text, scope, operation, request FROM idemkey.outbox;
+        SELECT due_at, in_doubt, key::text, scope, operation, request, writer FROM idemkey.outbox;
     CREATE TABLE idemkey_move.audit AS
         SELECT recorded_at, login, role, action, operation, scope, key::text, attempt, outcome, note FROM idemkey.audit;
     CREATE TABLE idemkey_move.policy AS
         SELECT operation, retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease,
-            max_attempts, on_lapse, owner, frozen
+            max_attempts, on_lapse, owner, frozen, retry_for
         FROM idemkey.policy;
     CREATE TABLE idemkey_move.revoked_prefixes AS TABLE idemkey.revoked_prefixes;
     CREATE TABLE idemkey_move.namespace AS TABLE idemkey.namespace;

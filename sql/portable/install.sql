@@ -5,8 +5,9 @@
 -- It is one statement, so that it is atomic under any migration runner.  It has no
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
--- It indexes or rewrites only tables that are new or tiny, and drops only internal functions.
--- idemkey: ignore-file blocking-index,drop-object,lock-timeout,not-analysed,table-rewrite
+-- It indexes or updates only tables that are new or small, and drops only what it replaces.
+-- idemkey: ignore-file blocking-index,drop-object,lock-timeout,not-analysed,not-exercised,prefer-concurrently
+-- idemkey: ignore-file table-rewrite,unbatched-backfill,work-under-lock
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
@@ -16,6 +17,7 @@ DECLARE
     installed text;
     has_privileges boolean;
     old_members text[] := '{}';
+    set_policy_acl aclitem[];
     member record;
     grantee oid;
 BEGIN
@@ -85,9 +87,14 @@ END IF;
 -- CREATE OR REPLACE neither adds a column, nor removes a function that has gone or has other arguments.
 IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
+    ALTER TABLE idemkey.progress ADD first_attempt_at timestamptz;
+    ALTER TABLE idemkey.policy ADD retry_for interval;
+    ALTER TABLE idemkey.outbox ADD writer text COLLATE "C" NOT NULL DEFAULT '';
+    DROP INDEX idemkey.outbox_due;
+    set_policy_acl := (SELECT proacl FROM pg_proc WHERE oid = 'idemkey.set_policy'::regproc AND has_privileges);
     DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
         idemkey.closed_until, idemkey.enqueue_as, idemkey.may_believe, idemkey.may_write_any_table, idemkey.reserve,
-        idemkey.start_as, idemkey.status_as;
+        idemkey.set_policy, idemkey.start_as, idemkey.status_as, idemkey.take_as;
 END IF;
 
 COMMENT ON SCHEMA idemkey IS 'keyed writes';
@@ -769,6 +776,7 @@ CREATE TABLE IF NOT EXISTS idemkey.progress (
     scope text COLLATE "C" NOT NULL,
     context jsonb,
     last_error jsonb,
+    first_attempt_at timestamptz,
     PRIMARY KEY (key, scope)
 ) USING heap;
 CREATE INDEX IF NOT EXISTS progress_unsettled ON idemkey.progress (deadline)
@@ -809,7 +817,8 @@ CREATE TABLE IF NOT EXISTS idemkey.policy (
     max_attempts integer,
     on_lapse text,
     owner text,
-    frozen boolean
+    frozen boolean,
+    retry_for interval
 ) USING heap;
 COMMENT ON TABLE idemkey.policy IS
     'internal: the settings that set_policy() was given';
@@ -830,10 +839,11 @@ CREATE OR REPLACE VIEW idemkey.policies AS
         nullif(coalesce(own.shared_with, base.shared_with), '') AS shared_with,
         coalesce(own.on_busy, base.on_busy, 'wait') AS on_busy,
         coalesce(own.lease, base.lease, '60 seconds') AS lease,
-        coalesce(own.max_attempts, base.max_attempts, 3) AS max_attempts,
+        coalesce(own.max_attempts, base.max_attempts, 1000) AS max_attempts,
         coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
         nullif(coalesce(own.owner, base.owner), '') AS owner,
-        coalesce(own.frozen, base.frozen, false) AS frozen
+        coalesce(own.frozen, base.frozen, false) AS frozen,
+        coalesce(own.retry_for, base.retry_for, '23 hours') AS retry_for
     FROM (SELECT operation FROM idemkey.policy UNION SELECT '*') AS listed
     LEFT JOIN idemkey.policy AS own ON own.operation = listed.operation
     LEFT JOIN idemkey.policy AS base ON base.operation = '*';
@@ -922,7 +932,8 @@ DECLARE
 BEGIN
     PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
         'It must be from zero to 10000 years.')
-    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone)) AS spans (name, span);
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone), ('retry_for', p.retry_for))
+        AS spans (name, span);
     PERFORM idemkey.check_setting('lease', p.lease::text,
             p.lease > '0' AND p.lease <= '10000 years',
             'It must be more than zero, and at most 10000 years.'),
@@ -970,7 +981,8 @@ CREATE OR REPLACE FUNCTION idemkey.set_policy(
     max_attempts integer DEFAULT NULL,
     on_lapse text DEFAULT NULL,
     owner text DEFAULT NULL,
-    frozen boolean DEFAULT NULL
+    frozen boolean DEFAULT NULL,
+    retry_for interval DEFAULT NULL
 ) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -978,7 +990,7 @@ AS $$
 DECLARE
     given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
         key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
-        owner, frozen);
+        owner, frozen, retry_for);
 BEGIN
     PERFORM idemkey.check_operator('set_policy');
     PERFORM idemkey.check_unfrozen(given.operation);
@@ -997,7 +1009,8 @@ BEGIN
         max_attempts = coalesce(given.max_attempts, p.max_attempts),
         on_lapse = coalesce(given.on_lapse, p.on_lapse),
         owner = coalesce(given.owner, p.owner),
-        frozen = coalesce(given.frozen, p.frozen)
+        frozen = coalesce(given.frozen, p.frozen),
+        retry_for = coalesce(given.retry_for, p.retry_for)
     WHERE p.operation = given.operation;
 
     -- A frozen policy inherits nothing, or a change to '*' would still move it.
@@ -1005,7 +1018,8 @@ BEGIN
         retention = f.retention, tombstone = f.tombstone,
         key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
         shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
-        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, '')
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, ''),
+        retry_for = f.retry_for
     FROM idemkey.policies AS f
     WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
 END
@@ -1127,7 +1141,8 @@ BEGIN
             max_attempts = coalesce(NEW.max_attempts, max_attempts),
             on_lapse = coalesce(NEW.on_lapse, on_lapse),
             owner = coalesce(NEW.owner, owner),
-            frozen = coalesce(NEW.frozen, frozen)
+            frozen = coalesce(NEW.frozen, frozen),
+            retry_for = coalesce(NEW.retry_for, retry_for)
         WHERE operation = NEW.operation;
     END CASE;
     RETURN CASE WHEN NOT FOUND THEN NEW END;
@@ -1163,8 +1178,8 @@ BEGIN
     IF FOUND THEN
         UPDATE idemkey.policy
         SET (retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts,
-            on_lapse, owner, frozen) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
-            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen)
+            on_lapse, owner, frozen, retry_for) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
+            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen, old.retry_for)
         WHERE operation = new_name;
         RAISE NOTICE 'policy of % is copied to %', old.operation, new_name;
     ELSIF EXISTS (
@@ -1253,7 +1268,7 @@ $$;
 COMMENT ON FUNCTION idemkey.restore_sign IS
     'internal: why a restore seems to be under way, or an empty string';
 
--- The requests of enqueued effects.  See outbox.c.
+-- The requests of enqueued effects.  outbox.h describes the columns.
 
 CREATE TABLE IF NOT EXISTS idemkey.outbox (
     due_at timestamptz NOT NULL,
@@ -1262,13 +1277,22 @@ CREATE TABLE IF NOT EXISTS idemkey.outbox (
     scope text COLLATE "C" NOT NULL,
     operation text COLLATE "C" NOT NULL,
     request jsonb NOT NULL,
+    writer text COLLATE "C" NOT NULL DEFAULT '',
     PRIMARY KEY (key, scope)
 ) USING heap;
-CREATE INDEX IF NOT EXISTS outbox_due ON idemkey.outbox (operation, in_doubt, due_at);
+CREATE INDEX IF NOT EXISTS outbox_due ON idemkey.outbox (operation, writer, in_doubt, due_at);
 COMMENT ON INDEX idemkey.outbox_due IS
     'internal: finds the effects that take() may lease';
 COMMENT ON TABLE idemkey.outbox IS
     'internal: the request of each enqueued effect, until it is settled';
+
+-- This is outbox_writer() of outbox.c.
+CREATE OR REPLACE FUNCTION idemkey.outbox_writer(role text, shared_with text, in_shared_role boolean) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN quote_ident(role) || CASE WHEN coalesce(shared_with, '') = '' THEN ''
+        ELSE CASE WHEN in_shared_role THEN ' in ' ELSE ' not in ' END || quote_ident(shared_with) END;
+COMMENT ON FUNCTION idemkey.outbox_writer IS
+    'internal: all that decides which roles may take an effect';
 
 -- What operators can see of the ledger.
 
@@ -1297,7 +1321,7 @@ CREATE OR REPLACE VIEW idemkey.needs_attention AS
         coalesce(context,
             (SELECT request FROM idemkey.outbox AS o
              WHERE o.scope = l.scope AND o.key = l.key)) AS context,
-        last_error, downstream_key
+        last_error, downstream_key, failures < attempt AND NOT resolved AS in_doubt
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key = p.key
     WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())
@@ -1375,7 +1399,7 @@ CREATE OR REPLACE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
 AS $$
 DECLARE
     policy idemkey.policy := ROW(name, '24 hours', '7 days', '{}', false, '', 'wait',
-        '60 seconds', 3, 'reconcile', '', false, NULL);
+        '60 seconds', 1000, 'reconcile', '', false, '23 hours', NULL);
     layer idemkey.policy;
 BEGIN
     FOR layer IN
@@ -1387,7 +1411,8 @@ BEGIN
             coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
             coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
             coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
-            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false, NULL);
+            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false,
+            coalesce(layer.retry_for, policy.retry_for), NULL);
     END LOOP;
     RETURN policy;
 END
@@ -3316,29 +3341,30 @@ BEGIN
         (17, 'r', 'FAIL_FOR_NOW', '{FAILED}', NULL, NULL),
         (18, 'r', 'FOUND_NOT_APPLIED', '{RESOLVED}', NULL, NULL),
         (19, 'u', 'START', '{RETRIES, USED_UP}', 'd', 'give_up'),
-        (20, 'u', 'START', '{RETRIES}', 'p', 'run'),
-        (21, 'u', 'START', '{}', NULL, 'reconcile'),
-        (22, 'u', 'EXTEND', '{LAPSED}', 'p', NULL),
-        (23, 'u', 'SUCCEED', '{}', 'o', NULL),
-        (24, 'u', 'FAIL', '{}', 'f', NULL),
-        (25, 'u', 'FAIL_FOR_NOW', '{USED_UP}', 'd', NULL),
-        (26, 'u', 'FAIL_FOR_NOW', '{}', 'r', NULL),
-        (27, 'u', 'ABANDON', '{LAPSED}', 'u', NULL),
-        (28, 'u', 'ABANDON', '{}', NULL, NULL),
-        (29, 'u', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
-        (30, 'u', 'FOUND_FAILED', '{}', 'f', NULL),
-        (31, 'u', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
-        (32, 'd', 'START', '{}', NULL, 'give_up'),
-        (33, 'd', 'FAIL_FOR_NOW', '{FAILED}', NULL, NULL),
-        (34, 'd', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
-        (35, 'd', 'FOUND_FAILED', '{}', 'f', NULL),
-        (36, 'd', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
-        (37, 'o', 'START', '{}', NULL, 'replay'),
-        (38, 'o', 'SUCCEED', '{}', NULL, NULL),
-        (39, 'o', 'FOUND_SUCCEEDED', '{RESOLVED}', NULL, NULL),
-        (40, 'f', 'START', '{}', NULL, 'replay'),
-        (41, 'f', 'FAIL', '{}', NULL, NULL),
-        (42, 'f', 'FOUND_FAILED', '{RESOLVED}', NULL, NULL)
+        (20, 'u', 'START', '{RETRIES, DUE}', 'p', 'run'),
+        (21, 'u', 'START', '{RETRIES}', NULL, 'wait'),
+        (22, 'u', 'START', '{}', NULL, 'reconcile'),
+        (23, 'u', 'EXTEND', '{LAPSED}', 'p', NULL),
+        (24, 'u', 'SUCCEED', '{}', 'o', NULL),
+        (25, 'u', 'FAIL', '{}', 'f', NULL),
+        (26, 'u', 'FAIL_FOR_NOW', '{USED_UP}', 'd', NULL),
+        (27, 'u', 'FAIL_FOR_NOW', '{}', 'r', NULL),
+        (28, 'u', 'ABANDON', '{LAPSED}', 'u', NULL),
+        (29, 'u', 'ABANDON', '{}', NULL, NULL),
+        (30, 'u', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
+        (31, 'u', 'FOUND_FAILED', '{}', 'f', NULL),
+        (32, 'u', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
+        (33, 'd', 'START', '{}', NULL, 'give_up'),
+        (34, 'd', 'FAIL_FOR_NOW', '{FAILED}', NULL, NULL),
+        (35, 'd', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
+        (36, 'd', 'FOUND_FAILED', '{}', 'f', NULL),
+        (37, 'd', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
+        (38, 'o', 'START', '{}', NULL, 'replay'),
+        (39, 'o', 'SUCCEED', '{}', NULL, NULL),
+        (40, 'o', 'FOUND_SUCCEEDED', '{RESOLVED}', NULL, NULL),
+        (41, 'f', 'START', '{}', NULL, 'replay'),
+        (42, 'f', 'FAIL', '{}', NULL, NULL),
+        (43, 'f', 'FOUND_FAILED', '{RESOLVED}', NULL, NULL)
     ) AS t (rank, state, event, facts, next, action)
     WHERE t.state IN ($1::text, '*') AND t.event = $2 AND t.facts::text[] <@ $3 ORDER BY rank LIMIT 1;
 END
@@ -3368,8 +3394,13 @@ CREATE OR REPLACE FUNCTION idemkey.progress_after(progress idemkey.progress, eve
 AS $$
 BEGIN
     IF event = 'ENQUEUE' OR event = 'START' AND next = 'p' THEN
-        IF progress.attempt = 0 OR progress.failed THEN
+        IF progress.attempt = 0 AND event = 'START' THEN
+            progress.first_attempt_at := now;
+        END IF;
+        IF progress.failures = progress.attempt THEN
             progress.downstream_key := idemkey.downstream_key(progress.key, progress.scope, progress.failures);
+        ELSIF progress.resolved THEN
+            progress.failures := progress.attempt;
         END IF;
         progress.context := coalesce(detail, progress.context);
         progress.attempt := progress.attempt + (event = 'START')::integer;
@@ -3383,7 +3414,7 @@ BEGIN
         progress.resolved := true;
     END IF;
 
-    progress.deadline := CASE WHEN next IN ('u', 'd') THEN now ELSE coalesce(due_at, now) END;
+    progress.deadline := CASE next WHEN 'd' THEN now ELSE coalesce(due_at, now) END;
     IF idemkey.has_result(next) THEN
         progress.deadline := 'infinity';
         progress.context := NULL;
@@ -3404,13 +3435,14 @@ BEGIN
     WHERE (key, scope) = (progress.key, progress.scope);
 
     INSERT INTO idemkey.progress SELECT ($1).* ON CONFLICT (key, scope) DO UPDATE
-    SET (deadline, attempt, failures, failed, resolved, downstream_key, key, scope, context, last_error) = ROW(excluded.*);
+    SET (deadline, attempt, failures, failed, resolved, downstream_key, key, scope, context, last_error, first_attempt_at)
+        = ROW(excluded.*);
 
     IF idemkey.has_result(next) THEN
         DELETE FROM idemkey.outbox WHERE (key, scope) = (progress.key, progress.scope);
     ELSE
         UPDATE idemkey.outbox
-        SET due_at = CASE next WHEN 'd' THEN 'infinity' ELSE progress.deadline END, in_doubt = next IN ('p', 'u')
+        SET due_at = CASE next WHEN 'd' THEN 'infinity' ELSE progress.deadline END, in_doubt = next = 'u'
         WHERE (key, scope) = (progress.key, progress.scope);
     END IF;
 END
@@ -3440,6 +3472,7 @@ CREATE OR REPLACE FUNCTION idemkey.advance(record idemkey.ledger, event text, at
 AS $$
 DECLARE
     policy idemkey.policy := idemkey.policy_of(record);
+    budget_end timestamptz;
     lapsed boolean;
     next "char";
 BEGIN
@@ -3447,7 +3480,7 @@ BEGIN
     IF record.state = 'c' THEN
         -- A record that was deleted by hand may have left its other rows behind.
         PERFORM idemkey.delete_progress(record.key, record.scope);
-        progress := ROW(now, 0, 0, false, false, NULL, record.key, record.scope, NULL, NULL);
+        progress := ROW(now, 0, 0, false, false, NULL, record.key, record.scope, NULL, NULL, NULL);
     ELSE
         progress := (SELECT p FROM idemkey.progress AS p WHERE (p.key, p.scope) = (record.key, record.scope));
         PERFORM idemkey.refuse('expired', record.key) WHERE progress.key IS NULL;
@@ -3456,12 +3489,14 @@ BEGIN
         PERFORM idemkey.refuse_transition(record.key, event, attempt, format('The current attempt is %s.', progress.attempt));
     END IF;
 
+    budget_end := CASE WHEN progress.attempt = 0 THEN 'infinity' WHEN progress.attempt >= policy.max_attempts THEN '-infinity'
+        ELSE idemkey.time_after(greatest(progress.first_attempt_at, record.created_at), policy.retry_for) END;
     lapsed := record.state = 'p' AND progress.deadline <= now;
     record.state := CASE WHEN lapsed THEN 'u' ELSE record.state END;
     SELECT t.next, t.action INTO next, action FROM idemkey.transition(record.state, event, ARRAY[
         CASE WHEN progress.deadline <= now THEN 'DUE' END,
         CASE WHEN lapsed THEN 'LAPSED' END,
-        CASE WHEN progress.attempt >= policy.max_attempts THEN 'USED_UP' END,
+        CASE WHEN budget_end <= CASE event WHEN 'FAIL_FOR_NOW' THEN idemkey.time_after(now, span) ELSE now END THEN 'USED_UP' END,
         CASE WHEN policy.on_lapse = 'retry' THEN 'RETRIES' END,
         CASE WHEN progress.failed THEN 'FAILED' END,
         CASE WHEN progress.resolved THEN 'RESOLVED' END]) AS t;
@@ -3471,6 +3506,9 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM idemkey.refuse_transition(record.key, event, attempt, format('Its state is "%s".', state));
     ELSIF changed THEN
+        IF next = 'u' AND policy.on_lapse = 'retry' THEN
+            run_at := greatest(now, least(now + idemkey.backoff(progress.attempt), budget_end));
+        END IF;
         progress := idemkey.progress_after(progress, event, next, now,
             coalesce(run_at, idemkey.time_after(now, coalesce(span, CASE next WHEN 'p' THEN policy.lease END))), detail);
         PERFORM idemkey.save_effect(progress, next, CASE WHEN idemkey.has_result(next) THEN detail END,
@@ -3486,7 +3524,7 @@ $$;
 COMMENT ON FUNCTION idemkey.advance IS
     'internal: apply an event to an effect';
 
--- The functions for effects outside the database, and the outbox.
+-- The functions for effects outside the database.
 
 CREATE OR REPLACE FUNCTION idemkey.check_span(name text, span interval, may_be_zero boolean) RETURNS void
     LANGUAGE plpgsql
@@ -3589,88 +3627,6 @@ $$;
 COMMENT ON FUNCTION idemkey.start_as IS
     'internal: start(), with the privileges of the ledger''s owner';
 
-CREATE OR REPLACE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
-    scope text, schemas name[], run_at timestamptz) RETURNS boolean
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
-AS $$
-DECLARE
-    record idemkey.ledger;
-BEGIN
-    IF NOT isfinite(run_at) THEN
-        RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
-    END IF;
-    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope, schemas);
-    INSERT INTO idemkey.outbox
-    SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4
-    FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
-    RETURN FOUND;
-END
-$$;
-COMMENT ON FUNCTION idemkey.enqueue_as IS
-    'internal: enqueue(), with the privileges of the ledger''s owner';
-
--- Under REPEATABLE READ, locking a record that has changed since the snapshot raises 40001.
-CREATE OR REPLACE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
-    in_transaction boolean)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
-    SET enable_sort = off
-AS $$
-#variable_conflict use_variable
-DECLARE
-    role name := idemkey.check_access(caller, 'idemkey.take');
-    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
-    now timestamptz := clock_timestamp();
-    only_scope text := idemkey.scope_of(NULL);
-    met_untrusted boolean := false;
-    record idemkey.ledger;
-BEGIN
-    PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
-    PERFORM idemkey.check_span('lease', lease, false);
-    IF max_count < 1 THEN
-        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF current_setting('transaction_read_only')::boolean THEN
-        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
-    END IF;
-    PERFORM idemkey.check_autocommit('take', in_transaction);
-
-    FOR key, scope IN
-        SELECT due.key, due.scope FROM (
-            (SELECT * FROM idemkey.outbox AS o
-             WHERE o.operation = policy.operation AND NOT in_doubt AND due_at <= now ORDER BY due_at)
-            UNION ALL
-            (SELECT * FROM idemkey.outbox AS o
-             WHERE o.operation = policy.operation AND in_doubt AND due_at <= now AND policy.on_lapse = 'retry' ORDER BY due_at)
-        ) AS due WHERE only_scope IN ('', due.scope) ORDER BY due_at
-    LOOP
-        record := idemkey.find_record(key, scope, nowait => true);
-        CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
-            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE;
-        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
-            met_untrusted := true;
-            CONTINUE;
-        END IF;
-        SELECT o.request INTO request FROM idemkey.outbox AS o JOIN idemkey.progress USING (key, scope)
-        WHERE (o.key, o.scope) = (record.key, record.scope);
-        CONTINUE WHEN NOT FOUND;
-
-        SELECT (progress).attempt, (progress).downstream_key INTO attempt, downstream_key
-        FROM idemkey.advance(record, 'START', NULL, lease, NULL, NULL) WHERE action = 'run';
-        CONTINUE WHEN NOT FOUND;
-        RETURN NEXT;
-        max_count := max_count - 1;
-        EXIT WHEN max_count = 0;
-    END LOOP;
-
-    IF met_untrusted THEN
-        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', policy.operation
-            USING HINT = 'Roles share records only under the policy shared_with.';
-    END IF;
-END
-$$;
-COMMENT ON FUNCTION idemkey.take_as IS
-    'internal: take(), with the privileges of the ledger''s owner';
-
 -- "entry" is extend, succeed, fail, abandon or resolve.
 CREATE OR REPLACE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey.idemkey, attempt integer, scope text,
     detail jsonb, span interval DEFAULT NULL, outcome text DEFAULT NULL, note text DEFAULT NULL,
@@ -3732,21 +3688,6 @@ $$;
 COMMENT ON FUNCTION idemkey.start IS
     'ask whether to run an effect outside the database, and take a lease on it if so';
 
-CREATE OR REPLACE FUNCTION idemkey.enqueue(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
-    run_at timestamptz DEFAULT NULL) RETURNS boolean
-    LANGUAGE sql VOLATILE
-AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false), run_at) $$;
-COMMENT ON FUNCTION idemkey.enqueue IS
-    'record, with this transaction, that an effect outside the database is owed';
-
-CREATE OR REPLACE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL,
-    in_transaction boolean DEFAULT false)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
-    LANGUAGE sql VOLATILE ROWS 10
-AS $$ SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction) $$;
-COMMENT ON FUNCTION idemkey.take IS
-    'lease the enqueued effects that are due';
-
 CREATE OR REPLACE FUNCTION idemkey.extend(key idemkey.idemkey, attempt integer, lease interval DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS timestamptz
     LANGUAGE sql VOLATILE
@@ -3781,6 +3722,235 @@ CREATE OR REPLACE FUNCTION idemkey.resolve(key idemkey.idemkey, attempt integer,
 AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note) $$;
 COMMENT ON FUNCTION idemkey.resolve IS
     'settle an unknown or dead effect, recording who did so and why';
+
+-- enqueue() and take(), as in outside/queue.c.
+
+CREATE OR REPLACE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
+    scope text, schemas name[], run_at timestamptz) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    IF NOT isfinite(run_at) THEN
+        RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope, schemas);
+    INSERT INTO idemkey.outbox
+    SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4,
+        idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role)
+    FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.enqueue_as IS
+    'internal: enqueue(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.list_writers(operation text) RETURNS text[]
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    writers text[] := '{}';
+    last text COLLATE "C" := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1);
+BEGIN
+    WHILE last IS NOT NULL LOOP
+        writers := writers || last;
+        last := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > last);
+    END LOOP;
+    RETURN writers;
+END
+$$;
+COMMENT ON FUNCTION idemkey.list_writers IS
+    'internal: the writers that an operation has in the outbox';
+
+-- "state" is pending if an attempt began, dead or unknown if we are the first to find the effect so, and null
+-- if it is passed over.  If that is because it is another role's, "untrusted" is its writer.
+--
+-- Under REPEATABLE READ, locking a record that has changed since the snapshot raises 40001.
+CREATE OR REPLACE FUNCTION idemkey.take_one(role name, policy idemkey.policy, key text, scope text, lease interval,
+    OUT state text, OUT request jsonb, OUT attempt integer, OUT downstream_key uuid, OUT untrusted text)
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    record idemkey.ledger := idemkey.find_record(key, scope, nowait => true);
+    entry idemkey.outbox;
+    step record;
+BEGIN
+    IF (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
+        AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE
+    THEN
+        RETURN;
+    ELSIF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
+        untrusted := idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role);
+        RETURN;
+    END IF;
+    SELECT o.* INTO entry FROM idemkey.outbox AS o JOIN idemkey.progress AS p ON (p.key, p.scope) = (o.key, o.scope)
+    WHERE (o.key, o.scope) = (record.key, record.scope);
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    step := idemkey.advance(record, 'START', NULL, lease, NULL, NULL);
+    attempt := (step.progress).attempt;
+    downstream_key := (step.progress).downstream_key;
+    IF step.changed THEN
+        state := step.state;
+        request := CASE step.action WHEN 'run' THEN entry.request END;
+    ELSIF step.state = 'unknown' AND NOT entry.in_doubt THEN
+        state := step.state;
+        UPDATE idemkey.ledger AS l SET written_in = pg_current_xact_id() WHERE (l.key, l.scope) = (record.key, record.scope);
+        UPDATE idemkey.outbox AS o SET in_doubt = true WHERE (o.key, o.scope) = (record.key, record.scope);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_one IS
+    'internal: try to lease one effect that is due';
+
+-- As in ledger/due.c, we merge one range of the index for each writer and value of in_doubt.  For each range
+-- we keep a cursor and its next row.  The last row that we return has only "reached" and "met_untrusted".
+CREATE OR REPLACE FUNCTION idemkey.take_from(role name, policy idemkey.policy, wanted integer, lease interval, writers text[],
+    start timestamptz, now timestamptz)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text,
+    reached timestamptz, met_untrusted boolean)
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    only_scope text := idemkey.scope_of(NULL);
+    each_writer text;
+    doubtful boolean;
+    cursor refcursor;
+    cursors refcursor[] := '{}';
+    head idemkey.outbox;
+    heads idemkey.outbox[] := '{}';
+    oldest integer;
+    taken record;
+    skipped text[] := '{}';
+BEGIN
+    FOREACH each_writer IN ARRAY writers LOOP
+        FOREACH doubtful IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
+            cursor := NULL;
+            OPEN cursor NO SCROLL FOR SELECT * FROM idemkey.outbox AS o
+                WHERE (o.operation, o.writer, o.in_doubt) = (policy.operation, each_writer, doubtful)
+                    AND o.due_at BETWEEN start AND now AND only_scope IN ('', o.scope)
+                ORDER BY o.due_at;
+            FETCH cursor INTO head;
+            cursors := cursors || cursor;
+            heads := heads || head;
+        END LOOP;
+    END LOOP;
+
+    WHILE wanted > 0 LOOP
+        oldest := NULL;
+        FOR i IN 1 .. cardinality(heads) LOOP
+            IF heads[i].due_at < coalesce(heads[oldest].due_at, 'infinity') AND heads[i].writer <> ALL (skipped) THEN
+                oldest := i;
+            END IF;
+        END LOOP;
+        EXIT WHEN oldest IS NULL;
+
+        head := heads[oldest];
+        reached := head.due_at;
+        taken := idemkey.take_one(role, policy, head.key, head.scope, lease);
+        IF taken.state IS NOT NULL THEN
+            RETURN QUERY SELECT head.scope, head.key, taken.request, taken.attempt, taken.downstream_key, taken.state,
+                NULL::timestamptz, NULL::boolean;
+            wanted := wanted - (taken.request IS NOT NULL)::integer;
+        ELSIF taken.untrusted IS NOT NULL THEN
+            met_untrusted := true;
+            skipped := array_remove(skipped, taken.untrusted) || taken.untrusted;
+        END IF;
+        cursor := cursors[oldest];
+        FETCH cursor INTO head;
+        heads[oldest] := head;
+    END LOOP;
+
+    FOREACH cursor IN ARRAY cursors LOOP
+        CLOSE cursor;
+    END LOOP;
+    RETURN NEXT;
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_from IS
+    'internal: lease the oldest effects that fell due between two times';
+
+-- outside/bookmark.c explains the bookmark.  Ours also has the writers, since finding those is as slow as
+-- a scan from the start.  Any role can set the setting, which can only change the order of its own takes.
+CREATE OR REPLACE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
+    in_transaction boolean, thorough boolean)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+    SET enable_sort = off SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.take');
+    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
+    bookmarks jsonb := coalesce(nullif(current_setting('idemkey_state.bookmarks', true), ''), '{}');
+    bookmark jsonb := bookmarks -> policy.operation;
+    writers text[] := coalesce(bookmark ->> 'writers', '{}');
+    expires_at timestamptz := bookmark ->> 'expires_at';
+    start timestamptz := CASE WHEN expires_at > clock_timestamp() THEN bookmark ->> 'due_at' END;
+    now timestamptz;
+    reached timestamptz;
+    met_untrusted boolean;
+BEGIN
+    PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
+    PERFORM idemkey.check_span('lease', lease, false);
+    IF max_count < 1 THEN
+        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF current_setting('transaction_read_only')::boolean THEN
+        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+    PERFORM idemkey.check_autocommit('take', in_transaction);
+
+    LOOP
+        now := clock_timestamp();
+        IF start IS NULL THEN
+            writers := ARRAY(SELECT DISTINCT unnest(idemkey.list_writers(policy.operation) || writers));
+        END IF;
+        FOR scope, key, request, attempt, downstream_key, state, reached, met_untrusted IN
+            SELECT * FROM idemkey.take_from(role, policy, max_count, lease, writers, coalesce(start, '-infinity'), now)
+        LOOP
+            CONTINUE WHEN state IS NULL;
+            RETURN NEXT;
+            max_count := max_count - (request IS NOT NULL)::integer;
+        END LOOP;
+        EXIT WHEN max_count = 0 OR start IS NULL OR NOT thorough;
+        start := NULL;
+    END LOOP;
+
+    IF pg_relation_size('idemkey.outbox') > 1024 * 1024 THEN
+        bookmark := jsonb_build_object('writers', writers::text, 'due_at', coalesce(reached, start, now),
+            'expires_at', CASE WHEN start IS NULL THEN clock_timestamp() + 50 * (clock_timestamp() - now) ELSE expires_at END);
+        PERFORM set_config('idemkey_state.bookmarks', jsonb_set(bookmarks, ARRAY[policy.operation], bookmark)::text, false);
+    ELSIF bookmark IS NOT NULL THEN
+        PERFORM set_config('idemkey_state.bookmarks', '', false);
+    END IF;
+    IF met_untrusted AND thorough THEN
+        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', policy.operation
+            USING HINT = 'Roles share records only under the policy shared_with.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_as IS
+    'internal: take() and poll(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.enqueue(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
+    run_at timestamptz DEFAULT NULL) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false), run_at) $$;
+COMMENT ON FUNCTION idemkey.enqueue IS
+    'record, with this transaction, that an effect outside the database is owed';
+
+CREATE OR REPLACE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL,
+    in_transaction boolean DEFAULT false)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
+    LANGUAGE sql VOLATILE ROWS 10
+AS $$
+    SELECT scope, key, request, attempt, downstream_key
+    FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true) WHERE request IS NOT NULL
+$$;
+COMMENT ON FUNCTION idemkey.take IS
+    'lease the enqueued effects that are due';
 
 -- What operators do to records: forget(), release() and purge().
 
@@ -3948,6 +4118,73 @@ END
 $$;
 COMMENT ON PROCEDURE idemkey.purge IS
     'turn expired records into tombstones, and remove expired tombstones';
+
+-- What a worker needs besides take() and the reports.
+
+CREATE OR REPLACE FUNCTION idemkey.backoff(attempt integer) RETURNS interval
+    LANGUAGE sql VOLATILE STRICT
+    RETURN make_interval(secs => least(2 ^ (least(greatest(attempt, 1), 32) - 1), 300) * (1 + random()) / 2);
+COMMENT ON FUNCTION idemkey.backoff IS
+    'a retry_after that doubles with each attempt, with jitter';
+
+CREATE OR REPLACE FUNCTION idemkey.lease_seconds(operation text) RETURNS float8
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    RETURN extract(epoch FROM
+        idemkey.time_after(now(), (idemkey.policy_for(idemkey.operation_name(operation))).lease) - now());
+COMMENT ON FUNCTION idemkey.lease_seconds IS
+    'internal: the length of the lease that an operation''s policy gives';
+
+-- This is take() for the adapters, which commit before they act.  It also returns the effects that it
+-- finds dead, or unknown by a lapsed lease, each only once.  Unless it is thorough it gives no warning,
+-- and may leave an effect to a later call: see bookmark.c.
+CREATE OR REPLACE FUNCTION idemkey.poll(operation text, max_count integer, thorough boolean)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    LANGUAGE sql VOLATILE ROWS 10
+    AS $$ SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough) $$;
+COMMENT ON FUNCTION idemkey.poll IS
+    'internal: lease the effects that are due, and tell of those that now need an operator';
+
+-- Each report is [outcome, key, scope, attempt, result or error, seconds until a retry or null], and the
+-- outcome is the state that it asks for.  A report must commit with the application's writes for it, so
+-- we raise an error unless the transaction is still "xid", if that is given.
+--
+-- This runs as the caller, who needs the privilege on each function that it calls.
+CREATE OR REPLACE FUNCTION idemkey.report(reports jsonb, xid text) RETURNS TABLE (is_first boolean, state text)
+    LANGUAGE plpgsql VOLATILE ROWS 10
+AS $$
+DECLARE
+    report pg_catalog.jsonb;
+    key pg_catalog.text;
+    scope pg_catalog.text;
+    attempt integer;
+BEGIN
+    IF xid <> coalesce(pg_catalog.pg_current_xact_id_if_assigned()::pg_catalog.text, '') THEN
+        RAISE 'a statement ended the transaction' USING ERRCODE = 'no_active_sql_transaction';
+    END IF;
+    FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
+        report := reports -> i;
+        state := report ->> 0;
+        key := report ->> 1;
+        scope := report ->> 2;
+        attempt := report -> 3;
+        CASE state
+        WHEN 'succeeded' THEN
+            is_first := idemkey.succeed(key, attempt, report -> 4, scope);
+        WHEN 'failed' THEN
+            is_first := idemkey.fail(key, attempt, report -> 4, scope);
+        WHEN 'unknown' THEN
+            is_first := idemkey.abandon(key, attempt, report -> 4, scope);
+        WHEN 'retryable' THEN
+            is_first := idemkey.fail(key, attempt, report -> 4, scope,
+                coalesce(pg_catalog.make_interval(secs => (report ->> 5)::float8), idemkey.backoff(attempt)));
+            state := (SELECT s.state FROM idemkey.status(key, scope) AS s);
+        END CASE;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.report IS
+    'internal: report on several attempts, and give the state of each effect';
 
 -- What the adapters need besides claim() and complete().
 --
@@ -4202,6 +4439,18 @@ END LOOP;
 IF old_members = '{}' THEN
     GRANT USAGE ON DOMAIN idemkey.idemkey TO PUBLIC;
     GRANT SELECT ON idemkey.health TO pg_monitor;
+END IF;
+
+-- This finishes the upgrade that begin.sql began.  A frozen policy inherits nothing.
+IF installed = '0.2.0' THEN
+    UPDATE idemkey.outbox AS o SET writer = idemkey.outbox_writer(l.role, l.shared_with, l.in_shared_role)
+    FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (o.key, o.scope);
+    UPDATE idemkey.policy SET retry_for = '23 hours' WHERE frozen;
+    FOR member IN SELECT * FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s %s',
+            CASE member.grantee WHEN 0 THEN 'PUBLIC' ELSE member.grantee::regrole::text END,
+            CASE WHEN member.is_grantable THEN 'WITH GRANT OPTION' END);
+    END LOOP;
 END IF;
 
 EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);

@@ -34,6 +34,7 @@ CREATE TABLE idemkey.progress (
     scope text COLLATE "C" NOT NULL,
     context jsonb,
     last_error jsonb,
+    first_attempt_at timestamptz,
     PRIMARY KEY (key, scope)
 ) USING heap;
 CREATE INDEX progress_unsettled ON idemkey.progress (deadline)

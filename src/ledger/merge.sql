@@ -38,7 +38,8 @@ BEGIN
             max_attempts = coalesce(NEW.max_attempts, max_attempts),
             on_lapse = coalesce(NEW.on_lapse, on_lapse),
             owner = coalesce(NEW.owner, owner),
-            frozen = coalesce(NEW.frozen, frozen)
+            frozen = coalesce(NEW.frozen, frozen),
+            retry_for = coalesce(NEW.retry_for, retry_for)
         WHERE operation = NEW.operation;
     END CASE;
     RETURN CASE WHEN NOT FOUND THEN NEW END;

@@ -1,6 +1,6 @@
 /*
  * outbox.c
- *		The requests of enqueued effects, and the order in which they fall due.
+ *		The requests of enqueued effects.
  *
  * An effect has a row in idemkey.outbox from enqueue() until it is settled.
  * Like a Progress row, this row changes only together with the effect's record.
@@ -12,38 +12,34 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/stratnum.h"
 #include "access/table.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "ledger/outbox.h"
 #include "ledger/row.h"
 
-/* A scan of the due rows that have one value of in_doubt, oldest first */
-typedef struct DueRows
+/*
+ * Return a text that has all of a record's facts on which trust.c decides
+ * whether a role may take the effect.
+ */
+const char *
+outbox_writer(const Record *record)
 {
-	SysScanDesc scan;
-	HeapTuple next; /* NULL at the end */
-} DueRows;
+	if (record->shared_with[0] == '\0')
+		return quote_identifier(record->role);
+	return psprintf("%s %s %s", quote_identifier(record->role),
+					record->in_shared_role ? "in" : "not in",
+					quote_identifier(record->shared_with));
+}
 
-struct OutboxScan
-{
-	Relation outbox;
-	Relation index;
-	DueRows certain;
-	DueRows doubtful; /* zeroed if these rows are not wanted */
-};
-
-static OutboxEntry
-entry_from_tuple(Relation outbox, HeapTuple tuple)
+/* Build an OutboxEntry from a row, which is copied. */
+OutboxEntry
+outbox_entry_from_tuple(Relation outbox, HeapTuple tuple)
 {
 	Datum values[OUTBOX_COLUMNS];
-	bool nulls[OUTBOX_COLUMNS];
+	bool nulls[OUTBOX_COLUMNS] = {[OUTBOX_WRITER] = true};
 
 	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(outbox), values,
 					  nulls);
@@ -54,6 +50,9 @@ entry_from_tuple(Relation outbox, HeapTuple tuple)
 		.request = (Jsonb *) DatumGetPointer(values[OUTBOX_REQUEST]),
 		.due_at = DatumGetTimestampTz(values[OUTBOX_DUE_AT]),
 		.in_doubt = DatumGetBool(values[OUTBOX_IN_DOUBT]),
+		.writer = nulls[OUTBOX_WRITER]
+					  ? ""
+					  : TextDatumGetCString(values[OUTBOX_WRITER]),
 		.tid = tuple->t_self,
 	};
 }
@@ -76,7 +75,7 @@ outbox_find(const RecordId *id, OutboxEntry *entry)
 	scan = record_id_scan(outbox, OUTBOX_SCOPE, OUTBOX_KEY, id, SnapshotSelf);
 	tuple = systable_getnext(scan);
 	if (tuple != NULL)
-		*entry = entry_from_tuple(outbox, tuple);
+		*entry = outbox_entry_from_tuple(outbox, tuple);
 	systable_endscan(scan);
 	table_close(outbox, NoLock);
 	return tuple != NULL;
@@ -93,6 +92,7 @@ outbox_write(OutboxEntry *entry)
 		[OUTBOX_SCOPE] = PointerGetDatum(entry->id.scope),
 		[OUTBOX_OPERATION] = CStringGetTextDatum(entry->operation),
 		[OUTBOX_REQUEST] = PointerGetDatum(entry->request),
+		[OUTBOX_WRITER] = CStringGetTextDatum(entry->writer),
 	};
 
 	row_put(TABLE_OUTBOX, &entry->tid, values, NULL);
@@ -105,102 +105,4 @@ outbox_delete(const RecordId *id)
 
 	if (outbox_find(id, &entry))
 		row_delete(TABLE_OUTBOX, &entry.tid);
-}
-
-/* Whatever the index scan allocates must last as long as the scan does. */
-static void
-fetch_next(DueRows *rows)
-{
-	MemoryContext caller =
-		MemoryContextSwitchTo(GetMemoryChunkContext(rows->scan));
-
-	rows->next = systable_getnext_ordered(rows->scan, ForwardScanDirection);
-	MemoryContextSwitchTo(caller);
-}
-
-/*
- * We scan with SnapshotSelf because it takes no predicate locks, which would
- * make serializable workers fail for meeting each other.
- */
-static DueRows
-begin_due_rows(const OutboxScan *scan, const char *operation, bool in_doubt,
-			   TimestampTz now)
-{
-	ScanKeyData keys[3];
-	DueRows rows;
-
-	ScanKeyInit(&keys[0], OUTBOX_OPERATION + 1, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(operation));
-	ScanKeyInit(&keys[1], OUTBOX_IN_DOUBT + 1, BTEqualStrategyNumber, F_BOOLEQ,
-				BoolGetDatum(in_doubt));
-	ScanKeyInit(&keys[2], OUTBOX_DUE_AT + 1, BTLessEqualStrategyNumber,
-				F_TIMESTAMPTZ_LE, TimestampTzGetDatum(now));
-	rows.scan = systable_beginscan_ordered(scan->outbox, scan->index,
-										   SnapshotSelf, lengthof(keys), keys);
-	fetch_next(&rows);
-	return rows;
-}
-
-/*
- * Begin a scan of an operation's rows that are due at "now", oldest first.
- * Rows that are in doubt have their own range of the index, so that a scan
- * without them does not slow down however many await an operator.
- */
-OutboxScan *
-outbox_begin_scan(const char *operation, TimestampTz now, bool with_doubtful)
-{
-	OutboxScan *scan = palloc0(sizeof(OutboxScan));
-	Oid index;
-
-	scan->outbox = own_table_open(TABLE_OUTBOX, RowExclusiveLock);
-	index = get_relname_relid("outbox_due", RelationGetNamespace(scan->outbox));
-	if (!list_member_oid(RelationGetIndexList(scan->outbox), index))
-		own_table_refuse(scan->outbox, "has no index \"outbox_due\"");
-	scan->index = index_open(index, AccessShareLock);
-
-	scan->certain = begin_due_rows(scan, operation, false, now);
-	if (with_doubtful)
-		scan->doubtful = begin_due_rows(scan, operation, true, now);
-	return scan;
-}
-
-/* Return when the next row fell due, or DT_NOEND if there are no more. */
-static TimestampTz
-next_due_at(const OutboxScan *scan, const DueRows *rows)
-{
-	bool isnull;
-
-	if (rows->next == NULL)
-		return DT_NOEND;
-	return DatumGetTimestampTz(heap_getattr(rows->next, OUTBOX_DUE_AT + 1,
-											RelationGetDescr(scan->outbox),
-											&isnull));
-}
-
-/*
- * Read the next row into *entry, or return false at the end.  No lock keeps the
- * row current, so it only says which key is worth a turn.
- */
-bool
-outbox_next(OutboxScan *scan, OutboxEntry *entry)
-{
-	DueRows *rows = &scan->certain;
-
-	if (next_due_at(scan, &scan->doubtful) < next_due_at(scan, rows))
-		rows = &scan->doubtful;
-	if (rows->next == NULL)
-		return false;
-	*entry = entry_from_tuple(scan->outbox, rows->next);
-	fetch_next(rows);
-	return true;
-}
-
-void
-outbox_end_scan(OutboxScan *scan)
-{
-	systable_endscan_ordered(scan->certain.scan);
-	if (scan->doubtful.scan != NULL)
-		systable_endscan_ordered(scan->doubtful.scan);
-	index_close(scan->index, NoLock);
-	table_close(scan->outbox, NoLock);
 }

@@ -1,6 +1,6 @@
 /*
  * outbox.h
- *		The requests of enqueued effects, and the order in which they fall due.
+ *		The requests of enqueued effects.
  */
 #ifndef IDEMKEY_OUTBOX_H
 #define IDEMKEY_OUTBOX_H
@@ -19,21 +19,22 @@ typedef struct OutboxEntry
 	/* When take() should next consider the effect; DT_NOEND for never */
 	TimestampTz due_at;
 
-	/* Might the latest attempt have applied the effect? */
+	/*
+	 * Is the latest attempt's outcome unknown?  After a lapsed lease, this is
+	 * set only once take() has met the row.
+	 */
 	bool in_doubt;
+
+	/* From outbox_writer(); empty if a version before 0.3.0 wrote the row */
+	const char *writer;
 
 	ItemPointerData tid; /* the row this was read from; invalid if new */
 } OutboxEntry;
 
-typedef struct OutboxScan OutboxScan;
-
+extern const char *outbox_writer(const Record *record);
+extern OutboxEntry outbox_entry_from_tuple(Relation outbox, HeapTuple tuple);
 extern bool outbox_find(const RecordId *id, OutboxEntry *entry);
 extern void outbox_write(OutboxEntry *entry);
 extern void outbox_delete(const RecordId *id);
-
-extern OutboxScan *outbox_begin_scan(const char *operation, TimestampTz now,
-									 bool with_doubtful);
-extern bool outbox_next(OutboxScan *scan, OutboxEntry *entry);
-extern void outbox_end_scan(OutboxScan *scan);
 
 #endif /* IDEMKEY_OUTBOX_H */

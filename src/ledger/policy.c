@@ -73,6 +73,8 @@ read_rows(OwnTable table)
 	{
 		SettingsRow *row = palloc(sizeof(SettingsRow));
 
+		/* An earlier version's table lacks the last columns. */
+		memset(row->nulls, true, sizeof(row->nulls));
 		heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(relation),
 						  row->values, row->nulls);
 		rows = lappend(rows, row);
@@ -119,6 +121,8 @@ overlay(Policy policy, const SettingsRow *row)
 		policy.lease = *DatumGetIntervalP(values[POLICY_LEASE]);
 	if (!row->nulls[POLICY_MAX_ATTEMPTS])
 		policy.max_attempts = DatumGetInt32(values[POLICY_MAX_ATTEMPTS]);
+	if (!row->nulls[POLICY_RETRY_FOR])
+		policy.retry_for = *DatumGetIntervalP(values[POLICY_RETRY_FOR]);
 	if (!row->nulls[POLICY_ON_LAPSE])
 		policy.retries_lapsed = column_is(row, POLICY_ON_LAPSE, "retry");
 	return policy;
@@ -145,7 +149,8 @@ load_policies(void)
 							  .tombstone = interval_of(DEFAULT_TOMBSTONE),
 							  .shared_with = "",
 							  .lease = interval_of(DEFAULT_LEASE),
-							  .max_attempts = DEFAULT_MAX_ATTEMPTS};
+							  .max_attempts = DEFAULT_MAX_ATTEMPTS,
+							  .retry_for = interval_of(DEFAULT_RETRY_FOR)};
 	foreach_ptr (SettingsRow, row, rows)
 		if (column_is(row, POLICY_OPERATION, DEFAULT_OPERATION))
 			cache.fallback = overlay(cache.fallback, row);

@@ -26,6 +26,7 @@ typedef struct Policy
 	bool refuses_busy;		 /* on_busy = 'error' */
 	Interval lease;			 /* default lease of an effect's attempt */
 	int max_attempts;
+	Interval retry_for;	 /* how long after the first attempt others may begin */
 	bool retries_lapsed; /* on_lapse = 'retry' */
 } Policy;
 

@@ -15,7 +15,8 @@ CREATE TABLE idemkey.policy (
     max_attempts integer,
     on_lapse text,
     owner text,
-    frozen boolean
+    frozen boolean,
+    retry_for interval
 ) USING heap;
 COMMENT ON TABLE idemkey.policy IS
     'internal: the settings that set_policy() was given';
@@ -61,7 +62,8 @@ CREATE VIEW idemkey.policies AS
         coalesce(own.max_attempts, base.max_attempts, @DEFAULT_MAX_ATTEMPTS@) AS max_attempts,
         coalesce(own.on_lapse, base.on_lapse, 'reconcile') AS on_lapse,
         nullif(coalesce(own.owner, base.owner), '') AS owner,
-        coalesce(own.frozen, base.frozen, false) AS frozen
+        coalesce(own.frozen, base.frozen, false) AS frozen,
+        coalesce(own.retry_for, base.retry_for, @DEFAULT_RETRY_FOR@) AS retry_for
     FROM (SELECT operation FROM idemkey.policy UNION SELECT '*') AS listed
     LEFT JOIN idemkey.policy AS own ON own.operation = listed.operation
     LEFT JOIN idemkey.policy AS base ON base.operation = '*';
@@ -160,7 +162,8 @@ DECLARE
 BEGIN
     PERFORM idemkey.check_setting(name, span::text, span BETWEEN '0' AND '10000 years',
         'It must be from zero to 10000 years.')
-    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone)) AS spans (name, span);
+    FROM (VALUES ('retention', p.retention), ('tombstone', p.tombstone), ('retry_for', p.retry_for))
+        AS spans (name, span);
     PERFORM idemkey.check_setting('lease', p.lease::text,
             p.lease > '0' AND p.lease <= '10000 years',
             'It must be more than zero, and at most 10000 years.'),
@@ -208,7 +211,8 @@ CREATE FUNCTION idemkey.set_policy(
     max_attempts integer DEFAULT NULL,
     on_lapse text DEFAULT NULL,
     owner text DEFAULT NULL,
-    frozen boolean DEFAULT NULL
+    frozen boolean DEFAULT NULL,
+    retry_for interval DEFAULT NULL
 ) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -216,7 +220,7 @@ AS $$
 DECLARE
     given idemkey.policy := (idemkey.operation_name(operation), retention, tombstone,
         key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts, on_lapse,
-        owner, frozen);
+        owner, frozen, retry_for);
 BEGIN
 --@ portable
     PERFORM idemkey.check_operator('set_policy');
@@ -237,7 +241,8 @@ BEGIN
         max_attempts = coalesce(given.max_attempts, p.max_attempts),
         on_lapse = coalesce(given.on_lapse, p.on_lapse),
         owner = coalesce(given.owner, p.owner),
-        frozen = coalesce(given.frozen, p.frozen)
+        frozen = coalesce(given.frozen, p.frozen),
+        retry_for = coalesce(given.retry_for, p.retry_for)
     WHERE p.operation = given.operation;
 
     -- A frozen policy inherits nothing, or a change to '*' would still move it.
@@ -245,7 +250,8 @@ BEGIN
         retention = f.retention, tombstone = f.tombstone,
         key_prefixes = coalesce(f.key_prefixes, '{}'), require_scope = f.require_scope,
         shared_with = coalesce(f.shared_with, ''), on_busy = f.on_busy, lease = f.lease,
-        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, '')
+        max_attempts = f.max_attempts, on_lapse = f.on_lapse, owner = coalesce(f.owner, ''),
+        retry_for = f.retry_for
     FROM idemkey.policies AS f
     WHERE given.frozen AND p.operation = given.operation AND f.operation = p.operation;
 END

@@ -22,7 +22,7 @@ static Progress
 progress_from_tuple(Relation relation, HeapTuple tuple)
 {
 	Datum values[PROGRESS_COLUMNS];
-	bool nulls[PROGRESS_COLUMNS];
+	bool nulls[PROGRESS_COLUMNS] = {[PROGRESS_FIRST_ATTEMPT_AT] = true};
 
 	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(relation), values,
 					  nulls);
@@ -32,6 +32,10 @@ progress_from_tuple(Relation relation, HeapTuple tuple)
 		.failed = DatumGetBool(values[PROGRESS_FAILED]),
 		.resolved = DatumGetBool(values[PROGRESS_RESOLVED]),
 		.deadline = DatumGetTimestampTz(values[PROGRESS_DEADLINE]),
+		.first_attempt_at =
+			nulls[PROGRESS_FIRST_ATTEMPT_AT]
+				? DT_NOBEGIN
+				: DatumGetTimestampTz(values[PROGRESS_FIRST_ATTEMPT_AT]),
 		.downstream_key = *DatumGetUUIDP(values[PROGRESS_DOWNSTREAM_KEY]),
 		.context = (Jsonb *) DatumGetPointer(values[PROGRESS_CONTEXT]),
 		.last_error = (Jsonb *) DatumGetPointer(values[PROGRESS_LAST_ERROR]),
@@ -70,10 +74,13 @@ progress_write(const RecordId *id, Progress *progress)
 		[PROGRESS_SCOPE] = PointerGetDatum(id->scope),
 		[PROGRESS_CONTEXT] = PointerGetDatum(progress->context),
 		[PROGRESS_LAST_ERROR] = PointerGetDatum(progress->last_error),
+		[PROGRESS_FIRST_ATTEMPT_AT] =
+			TimestampTzGetDatum(progress->first_attempt_at),
 	};
 	bool nulls[PROGRESS_COLUMNS] = {
 		[PROGRESS_CONTEXT] = progress->context == NULL,
 		[PROGRESS_LAST_ERROR] = progress->last_error == NULL,
+		[PROGRESS_FIRST_ATTEMPT_AT] = progress->first_attempt_at == DT_NOBEGIN,
 	};
 
 	row_put(TABLE_PROGRESS, &progress->tid, values, nulls);

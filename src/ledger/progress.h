@@ -14,7 +14,7 @@
 typedef struct Progress
 {
 	int attempt;   /* number of the latest attempt; 0 while queued */
-	int failures;  /* how many attempts ended in fail() */
+	int failures;  /* how many attempts are known to have done nothing */
 	bool failed;   /* did the latest attempt end in fail()? */
 	bool resolved; /* was resolve() called for the latest attempt? */
 
@@ -24,6 +24,10 @@ typedef struct Progress
 	 * outcome is final.
 	 */
 	TimestampTz deadline;
+
+	/* DT_NOBEGIN while queued, or if a version before 0.3.0 made that attempt
+	 */
+	TimestampTz first_attempt_at;
 
 	pg_uuid_t downstream_key; /* the idempotency key to send to the provider */
 	Jsonb *context;			  /* from start(); may be toasted or NULL */

@@ -14,8 +14,8 @@ BEGIN
     IF FOUND THEN
         UPDATE idemkey.policy
         SET (retention, tombstone, key_prefixes, require_scope, shared_with, on_busy, lease, max_attempts,
-            on_lapse, owner, frozen) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
-            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen)
+            on_lapse, owner, frozen, retry_for) = (old.retention, old.tombstone, old.key_prefixes, old.require_scope,
+            old.shared_with, old.on_busy, old.lease, old.max_attempts, old.on_lapse, old.owner, old.frozen, old.retry_for)
         WHERE operation = new_name;
         RAISE NOTICE 'policy of % is copied to %', old.operation, new_name;
     ELSIF EXISTS (

@@ -36,21 +36,26 @@ static struct
 {
 	const char *name;
 	Oid types[POLICY_COLUMNS + 1]; /* column types, then InvalidOid */
+	int added;					   /* how many of them are new in 0.3.0 */
 	Oid relid;					   /* invalid until looked up */
 	uint64 checked_in;			   /* generation of the last successful check */
 } tables[TABLE_COUNT] = {
 	[TABLE_LEDGER] = {"ledger",
 					  {TIMESTAMPTZOID, TIMESTAMPTZOID, CHAROID, KEY_TYPE,
 					   TEXTOID, TEXTOID, TEXTOID, BYTEAOID, BYTEAOID, TEXTOID,
-					   BOOLOID, TEXTOID}},
+					   BOOLOID, TEXTOID},
+					  1},
 	[TABLE_PROGRESS] = {"progress",
 						{TIMESTAMPTZOID, INT4OID, INT4OID, BOOLOID, BOOLOID,
-						 UUIDOID, KEY_TYPE, TEXTOID, JSONBOID, JSONBOID}},
+						 UUIDOID, KEY_TYPE, TEXTOID, JSONBOID, JSONBOID,
+						 TIMESTAMPTZOID},
+						1},
 	[TABLE_SHAPE] = {"shape", {INT8OID, BYTEAOID}},
 	[TABLE_POLICY] = {"policy",
 					  {TEXTOID, INTERVALOID, INTERVALOID, TEXTARRAYOID, BOOLOID,
 					   TEXTOID, TEXTOID, INTERVALOID, INT4OID, TEXTOID, TEXTOID,
-					   BOOLOID}},
+					   BOOLOID, INTERVALOID},
+					  1},
 	[TABLE_REVOKED] = {"revoked_prefixes", {TEXTOID}},
 	[TABLE_AUDIT] = {"audit",
 					 {TIMESTAMPTZOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID,
@@ -59,7 +64,8 @@ static struct
 	[TABLE_FIRST_WRITE] = {"first_write", {TIMESTAMPTZOID}},
 	[TABLE_OUTBOX] = {"outbox",
 					  {TIMESTAMPTZOID, BOOLOID, KEY_TYPE, TEXTOID, TEXTOID,
-					   JSONBOID}},
+					   JSONBOID, TEXTOID},
+					  1},
 	[TABLE_SCHEDULE] = {"schedule", {TIMESTAMPTZOID, INT8OID, TEXTOID}},
 };
 
@@ -193,13 +199,14 @@ own_table_exists(OwnTable table)
 }
 
 /*
- * Does the table have the columns that this library expects?  A ledger may also
- * have those of 0.1.0, which end before shared_with, or those of 0.2.0.
+ * Does the table have the columns that this library expects?  It may also have
+ * those of 0.2.0, and a ledger those of 0.1.0, which end before shared_with.
  */
 static bool
 has_expected_columns(OwnTable table, TupleDesc columns)
 {
 	const Oid *types = tables[table].types;
+	int missing = 0;
 
 	for (int i = 0; i < columns->natts; i++)
 	{
@@ -210,9 +217,10 @@ has_expected_columns(OwnTable table, TupleDesc columns)
 								  : types[i] != type))
 			return false;
 	}
-	return !OidIsValid(types[columns->natts]) ||
-		   (table == TABLE_LEDGER && (columns->natts == LEDGER_SHARED_WITH ||
-									  columns->natts == LEDGER_SCHEMAS));
+	while (OidIsValid(types[columns->natts + missing]))
+		missing++;
+	return missing <= tables[table].added ||
+		   (table == TABLE_LEDGER && columns->natts == LEDGER_SHARED_WITH);
 }
 
 /*

@@ -48,7 +48,7 @@ CREATE VIEW idemkey.needs_attention AS
         coalesce(context,
             (SELECT request FROM idemkey.outbox AS o
              WHERE o.scope = l.scope AND o.key OPERATOR(@extschema@.=) l.key)) AS context,
-        last_error, downstream_key
+        last_error, downstream_key, failures < attempt AND NOT resolved AS in_doubt
     FROM idemkey.progress AS p
     JOIN idemkey.ledger AS l ON l.scope = p.scope AND l.key OPERATOR(@extschema@.=) p.key
     WHERE deadline < 'infinity' AND (deadline <= (SELECT clock_timestamp())

@@ -19,6 +19,7 @@
 #include "ledger/packed.h"
 #include "ledger/policy.h"
 #include "outside/advance.h"
+#include "outside/budget.h"
 
 char *idemkey_namespace;
 
@@ -111,7 +112,10 @@ begin_call(EffectCall *effect)
 	 * any moment.
 	 */
 	if (!turn->found)
+	{
 		turn->record = (Record){.operation = effect->call.operation};
+		effect->progress.first_attempt_at = DT_NOBEGIN;
+	}
 	else if (turn->record.state == RECORD_EXPIRED ||
 			 (record_is_outside(&turn->record) &&
 			  !progress_find(&effect->call.id, SnapshotSelf,
@@ -158,19 +162,25 @@ downstream_key_for(const RecordId *id, int failures)
  * Update the Progress for a new attempt.  The worker acts on our commit, so the
  * commit must not be asynchronous.
  *
- * Only the first attempt, or one that follows fail(), gets a new downstream
- * key.  In any other case the previous attempt may have reached the provider,
- * so the same downstream key must be sent again, even if the namespace has
- * changed.
+ * The attempt gets a new downstream key only if each earlier one has ended in
+ * fail().  Otherwise one of them may have been applied, and a later fail() does
+ * not disprove that: a provider that is down refuses without looking at the
+ * key.  So the same downstream key must be sent again, even if the namespace
+ * has changed.  resolve() ends that doubt, but for one more attempt we keep the
+ * key.
  */
 static void
 begin_attempt(EffectCall *effect)
 {
 	Progress *progress = &effect->progress;
 
-	if (progress->attempt == 0 || progress->failed)
+	if (progress->attempt == 0)
+		progress->first_attempt_at = effect->now;
+	if (progress->failures == progress->attempt)
 		progress->downstream_key =
 			downstream_key_for(&effect->call.id, progress->failures);
+	if (progress->resolved)
+		progress->failures = progress->attempt;
 	if (effect->context != NULL)
 		progress->context = effect->context;
 	progress->attempt++;
@@ -202,6 +212,20 @@ note_event(EffectCall *effect)
 }
 
 /*
+ * Return when to repeat an abandoned attempt.  If the budget ends sooner, that
+ * is when the effect falls due, to be found dead.
+ */
+static TimestampTz
+backoff_deadline(const EffectCall *effect)
+{
+	TimestampTz retry_at =
+		effect->now + budget_backoff(effect->progress.attempt);
+	TimestampTz end = budget_end(&effect->turn.record, &effect->progress);
+
+	return Max(effect->now, Min(retry_at, end));
+}
+
+/*
  * Compute Progress.deadline for the state that the effect is entering: the end
  * of the lease, the time of the next attempt, now if an operator is needed, or
  * DT_NOEND if the outcome is final.
@@ -210,6 +234,7 @@ static TimestampTz
 next_deadline(const EffectCall *effect)
 {
 	RecordState next = effect->transition->next;
+	const Policy *policy = policy_for(effect->turn.record.operation);
 	const Interval *span = effect->span;
 
 	if (next == RECORD_DONE || next == RECORD_FAILED)
@@ -217,7 +242,9 @@ next_deadline(const EffectCall *effect)
 	if (next == RECORD_QUEUED)
 		return effect->run_at;
 	if (next == RECORD_PENDING && span == NULL)
-		span = &policy_for(effect->turn.record.operation)->lease;
+		span = &policy->lease;
+	if (next == RECORD_UNKNOWN && policy->retries_lapsed)
+		return backoff_deadline(effect);
 	if (next == RECORD_UNKNOWN || next == RECORD_DEAD || span == NULL)
 		return effect->now;
 	return time_after(effect->now, span);
@@ -239,7 +266,8 @@ save_entry(EffectCall *effect)
 		return;
 	}
 	entry->due_at = state == RECORD_DEAD ? DT_NOEND : effect->progress.deadline;
-	entry->in_doubt = state == RECORD_PENDING || state == RECORD_UNKNOWN;
+	entry->in_doubt = state == RECORD_UNKNOWN;
+	entry->writer = outbox_writer(&effect->turn.record);
 	outbox_write(entry);
 }
 
@@ -275,6 +303,18 @@ save_transition(EffectCall *effect)
 		save_entry(effect);
 }
 
+/* Set effect->transition, to NULL if the event is not allowed. */
+static void
+choose_transition(EffectCall *effect)
+{
+	TimestampTz retry_at = effect->event == ON_FAIL_FOR_NOW
+							   ? time_after(effect->now, effect->span)
+							   : effect->now;
+
+	effect->transition = transition_for(&effect->turn.record, &effect->progress,
+										effect->event, effect->now, retry_at);
+}
+
 /*
  * Apply effect->event to the effect, in one turn at its key.  Returns true if
  * anything changed, and false if the event needed no change, as when a report
@@ -290,8 +330,7 @@ effect_advance(EffectCall *effect)
 		 effect->attempt != effect->progress.attempt))
 		refuse_transition(effect);
 
-	effect->transition = transition_for(&effect->turn.record, &effect->progress,
-										effect->event, effect->now);
+	choose_transition(effect);
 	if (effect->transition == NULL)
 		refuse_transition(effect);
 	if (effect->transition->next != UNCHANGED)
@@ -301,28 +340,47 @@ effect_advance(EffectCall *effect)
 }
 
 /*
- * Apply ON_START to an enqueued effect for take(), and return true if that
- * began an attempt.  Where effect_advance() would wait or raise an error, we
- * return false, so that one effect cannot hold up those behind it.
+ * Mark an effect whose lease has lapsed as in doubt, so that take() does not
+ * meet it again.  Its state stays as it is, since its worker may yet extend the
+ * lease.  The record is rewritten for the reason that save_transition() gives.
  */
-bool
+static void
+set_aside(EffectCall *effect)
+{
+	once_save(&effect->turn, effect->turn.record.state, result_pack(NULL, 0));
+	effect->entry.in_doubt = true;
+	outbox_write(&effect->entry);
+}
+
+/*
+ * Apply ON_START to an enqueued effect for take().  Returns RECORD_PENDING if
+ * that began an attempt, and RECORD_DEAD or RECORD_UNKNOWN if we are the first
+ * to find the effect so.  Where effect_advance() would wait or raise an error,
+ * we return UNCHANGED, so that one effect cannot hold up those behind it.
+ */
+RecordState
 effect_try_start(EffectCall *effect)
 {
 	Turn *turn = &effect->turn;
 	const RecordId *id = &effect->call.id;
-	bool began = false;
+	RecordState found = UNCHANGED;
 
 	if (once_try(turn, &effect->call) && record_is_unsettled(&turn->record) &&
 		progress_find(id, SnapshotSelf, &effect->progress) &&
 		outbox_find(id, &effect->entry))
 	{
 		effect->now = GetCurrentTimestamp();
-		effect->transition = transition_for(&turn->record, &effect->progress,
-											ON_START, effect->now);
-		if (effect->transition->next != UNCHANGED)
+		choose_transition(effect);
+		found = effect->transition->next;
+		if (found != UNCHANGED)
 			save_transition(effect);
-		began = effect->transition->next == RECORD_PENDING;
+		else if (effect_state(effect) == RECORD_UNKNOWN &&
+				 !effect->entry.in_doubt)
+		{
+			set_aside(effect);
+			found = RECORD_UNKNOWN;
+		}
 	}
 	once_end(turn);
-	return began;
+	return found;
 }

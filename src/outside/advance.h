@@ -38,7 +38,7 @@ typedef struct EffectCall
 } EffectCall;
 
 extern bool effect_advance(EffectCall *effect);
-extern bool effect_try_start(EffectCall *effect);
+extern RecordState effect_try_start(EffectCall *effect);
 extern RecordState effect_state(const EffectCall *effect);
 
 #endif /* IDEMKEY_OUTSIDE_ADVANCE_H */

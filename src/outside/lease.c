@@ -1,6 +1,7 @@
 /*
  * lease.c
- *		Checking the arguments of the SQL functions that grant leases.
+ *		The length of a lease, and the arguments of the SQL functions that grant
+ *one.
  */
 #include "postgres.h"
 
@@ -8,7 +9,10 @@
 #include "utils/timestamp.h"
 
 #include "ledger/policy.h"
+#include "once/call.h"
 #include "outside/lease.h"
+
+PG_FUNCTION_INFO_V1(idemkey_lease_seconds);
 
 /*
  * Fetch a lease or retry_after argument, returning NULL for SQL NULL.  The
@@ -49,4 +53,15 @@ lease_check_autocommit(FunctionCallInfo fcinfo, int argno, const char *function)
 				"A rollback after the effect would leave no trace of it."),
 			errhint(
 				"Use autocommit, or pass in_transaction => true and act only after COMMIT."));
+}
+
+/* lease_seconds(operation) */
+Datum
+idemkey_lease_seconds(PG_FUNCTION_ARGS)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz end =
+		time_after(now, &policy_for(call_operation(fcinfo, 0))->lease);
+
+	PG_RETURN_FLOAT8((double) (end - now) / USECS_PER_SEC);
 }

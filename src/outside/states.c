@@ -10,13 +10,14 @@
 #include "postgres.h"
 
 #include "ledger/policy.h"
+#include "outside/budget.h"
 #include "outside/states.h"
 
 /* Bits of Transition.facts: the conditions that a transition can require */
 #define ALWAYS 0
 #define DUE 0x01	  /* the effect's deadline has passed */
 #define LAPSED 0x02	  /* state is unknown because the lease ran out */
-#define USED_UP 0x04  /* the policy's max_attempts has been reached */
+#define USED_UP 0x04  /* the budget ends before another attempt could begin */
 #define RETRIES 0x08  /* the policy's on_lapse is "retry" */
 #define FAILED 0x10	  /* the current attempt ended in fail() */
 #define RESOLVED 0x20 /* resolve() was called for the current attempt */
@@ -42,7 +43,7 @@ static const Transition transitions[] = {
 	{RECORD_PENDING,   ON_ABANDON,           ALWAYS,            RECORD_UNKNOWN},
 
 	/*
-	 * After resolve() finds "not_applied", allow one attempt beyond the limit.
+	 * After resolve() finds "not_applied", allow one attempt beyond the budget.
 	 */
 	{RECORD_RETRYABLE, ON_START,             RESOLVED,          RECORD_PENDING,   "run"},
 	{RECORD_RETRYABLE, ON_START,             USED_UP,           RECORD_DEAD,      "give_up"},
@@ -53,7 +54,8 @@ static const Transition transitions[] = {
 
 	/* A late worker may still report, as long as no new attempt has begun. */
 	{RECORD_UNKNOWN,   ON_START,             RETRIES | USED_UP, RECORD_DEAD,      "give_up"},
-	{RECORD_UNKNOWN,   ON_START,             RETRIES,           RECORD_PENDING,   "run"},
+	{RECORD_UNKNOWN,   ON_START,             RETRIES | DUE,     RECORD_PENDING,   "run"},
+	{RECORD_UNKNOWN,   ON_START,             RETRIES,           UNCHANGED,        "wait"},
 	{RECORD_UNKNOWN,   ON_START,             ALWAYS,            UNCHANGED,        "reconcile"},
 	{RECORD_UNKNOWN,   ON_EXTEND,            LAPSED,            RECORD_PENDING},
 	{RECORD_UNKNOWN,   ON_SUCCEED,           ALWAYS,            RECORD_DONE},
@@ -85,18 +87,18 @@ static const Transition transitions[] = {
 /*
  * Return the transition that "event" causes at the time "now", or NULL if the
  * event is not allowed.  For an unused key, pass a record in the state
- * RECORD_NONE.
+ * RECORD_NONE.  "retry_at" is the earliest time that the event leaves for
+ * another attempt.
  */
 const Transition *
 transition_for(const Record *record, const Progress *progress, Event event,
-			   TimestampTz now)
+			   TimestampTz now, TimestampTz retry_at)
 {
-	const Policy *policy = policy_for(record->operation);
 	RecordState state = record_state_at(record->state, progress->deadline, now);
 	int facts = (progress->deadline <= now ? DUE : 0) |
 				(state != record->state ? LAPSED : 0) |
-				(progress->attempt >= policy->max_attempts ? USED_UP : 0) |
-				(policy->retries_lapsed ? RETRIES : 0) |
+				(retry_at >= budget_end(record, progress) ? USED_UP : 0) |
+				(policy_for(record->operation)->retries_lapsed ? RETRIES : 0) |
 				(progress->failed ? FAILED : 0) |
 				(progress->resolved ? RESOLVED : 0);
 

@@ -39,6 +39,6 @@ typedef struct Transition
 
 extern const Transition *transition_for(const Record *record,
 										const Progress *progress, Event event,
-										TimestampTz now);
+										TimestampTz now, TimestampTz retry_at);
 
 #endif /* IDEMKEY_OUTSIDE_STATES_H */

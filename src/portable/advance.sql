@@ -38,8 +38,13 @@ CREATE FUNCTION idemkey.progress_after(progress idemkey.progress, event text, ne
 AS $$
 BEGIN
     IF event = 'ENQUEUE' OR event = 'START' AND next = 'p' THEN
-        IF progress.attempt = 0 OR progress.failed THEN
+        IF progress.attempt = 0 AND event = 'START' THEN
+            progress.first_attempt_at := now;
+        END IF;
+        IF progress.failures = progress.attempt THEN
             progress.downstream_key := idemkey.downstream_key(progress.key, progress.scope, progress.failures);
+        ELSIF progress.resolved THEN
+            progress.failures := progress.attempt;
         END IF;
         progress.context := coalesce(detail, progress.context);
         progress.attempt := progress.attempt + (event = 'START')::integer;
@@ -53,7 +58,7 @@ BEGIN
         progress.resolved := true;
     END IF;
 
-    progress.deadline := CASE WHEN next IN ('u', 'd') THEN now ELSE coalesce(due_at, now) END;
+    progress.deadline := CASE next WHEN 'd' THEN now ELSE coalesce(due_at, now) END;
     IF idemkey.has_result(next) THEN
         progress.deadline := 'infinity';
         progress.context := NULL;
@@ -74,13 +79,14 @@ BEGIN
     WHERE (key, scope) = (progress.key, progress.scope);
 
     INSERT INTO idemkey.progress SELECT ($1).* ON CONFLICT (key, scope) DO UPDATE
-    SET (deadline, attempt, failures, failed, resolved, downstream_key, key, scope, context, last_error) = ROW(excluded.*);
+    SET (deadline, attempt, failures, failed, resolved, downstream_key, key, scope, context, last_error, first_attempt_at)
+        = ROW(excluded.*);
 
     IF idemkey.has_result(next) THEN
         DELETE FROM idemkey.outbox WHERE (key, scope) = (progress.key, progress.scope);
     ELSE
         UPDATE idemkey.outbox
-        SET due_at = CASE next WHEN 'd' THEN 'infinity' ELSE progress.deadline END, in_doubt = next IN ('p', 'u')
+        SET due_at = CASE next WHEN 'd' THEN 'infinity' ELSE progress.deadline END, in_doubt = next = 'u'
         WHERE (key, scope) = (progress.key, progress.scope);
     END IF;
 END
@@ -110,6 +116,7 @@ CREATE FUNCTION idemkey.advance(record idemkey.ledger, event text, attempt integ
 AS $$
 DECLARE
     policy idemkey.policy := idemkey.policy_of(record);
+    budget_end timestamptz;
     lapsed boolean;
     next "char";
 BEGIN
@@ -117,7 +124,7 @@ BEGIN
     IF record.state = 'c' THEN
         -- A record that was deleted by hand may have left its other rows behind.
         PERFORM idemkey.delete_progress(record.key, record.scope);
-        progress := ROW(now, 0, 0, false, false, NULL, record.key, record.scope, NULL, NULL);
+        progress := ROW(now, 0, 0, false, false, NULL, record.key, record.scope, NULL, NULL, NULL);
     ELSE
         progress := (SELECT p FROM idemkey.progress AS p WHERE (p.key, p.scope) = (record.key, record.scope));
         PERFORM idemkey.refuse('expired', record.key) WHERE progress.key IS NULL;
@@ -126,12 +133,14 @@ BEGIN
         PERFORM idemkey.refuse_transition(record.key, event, attempt, format('The current attempt is %s.', progress.attempt));
     END IF;
 
+    budget_end := CASE WHEN progress.attempt = 0 THEN 'infinity' WHEN progress.attempt >= policy.max_attempts THEN '-infinity'
+        ELSE idemkey.time_after(greatest(progress.first_attempt_at, record.created_at), policy.retry_for) END;
     lapsed := record.state = 'p' AND progress.deadline <= now;
     record.state := CASE WHEN lapsed THEN 'u' ELSE record.state END;
     SELECT t.next, t.action INTO next, action FROM idemkey.transition(record.state, event, ARRAY[
         CASE WHEN progress.deadline <= now THEN 'DUE' END,
         CASE WHEN lapsed THEN 'LAPSED' END,
-        CASE WHEN progress.attempt >= policy.max_attempts THEN 'USED_UP' END,
+        CASE WHEN budget_end <= CASE event WHEN 'FAIL_FOR_NOW' THEN idemkey.time_after(now, span) ELSE now END THEN 'USED_UP' END,
         CASE WHEN policy.on_lapse = 'retry' THEN 'RETRIES' END,
         CASE WHEN progress.failed THEN 'FAILED' END,
         CASE WHEN progress.resolved THEN 'RESOLVED' END]) AS t;
@@ -141,6 +150,9 @@ BEGIN
     IF NOT FOUND THEN
         PERFORM idemkey.refuse_transition(record.key, event, attempt, format('Its state is "%s".', state));
     ELSIF changed THEN
+        IF next = 'u' AND policy.on_lapse = 'retry' THEN
+            run_at := greatest(now, least(now + idemkey.backoff(progress.attempt), budget_end));
+        END IF;
         progress := idemkey.progress_after(progress, event, next, now,
             coalesce(run_at, idemkey.time_after(now, coalesce(span, CASE next WHEN 'p' THEN policy.lease END))), detail);
         PERFORM idemkey.save_effect(progress, next, CASE WHEN idemkey.has_result(next) THEN detail END,

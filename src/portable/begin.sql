@@ -5,8 +5,9 @@
 -- It is one statement, so that it is atomic under any migration runner.  It has no
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
--- It indexes or rewrites only tables that are new or tiny, and drops only internal functions.
--- idemkey: ignore-file blocking-index,drop-object,lock-timeout,not-analysed,table-rewrite
+-- It indexes or updates only tables that are new or small, and drops only what it replaces.
+-- idemkey: ignore-file blocking-index,drop-object,lock-timeout,not-analysed,not-exercised,prefer-concurrently
+-- idemkey: ignore-file table-rewrite,unbatched-backfill,work-under-lock
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
@@ -16,6 +17,7 @@ DECLARE
     installed text;
     has_privileges boolean;
     old_members text[] := '{}';
+    set_policy_acl aclitem[];
     member record;
     grantee oid;
 BEGIN
@@ -85,9 +87,14 @@ END IF;
 -- CREATE OR REPLACE neither adds a column, nor removes a function that has gone or has other arguments.
 IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.ledger ADD schemas text COLLATE "C";
+    ALTER TABLE idemkey.progress ADD first_attempt_at timestamptz;
+    ALTER TABLE idemkey.policy ADD retry_for interval;
+    ALTER TABLE idemkey.outbox ADD writer text COLLATE "C" NOT NULL DEFAULT '';
+    DROP INDEX idemkey.outbox_due;
+    set_policy_acl := (SELECT proacl FROM pg_proc WHERE oid = 'idemkey.set_policy'::regproc AND has_privileges);
     DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
         idemkey.closed_until, idemkey.enqueue_as, idemkey.may_believe, idemkey.may_write_any_table, idemkey.reserve,
-        idemkey.start_as, idemkey.status_as;
+        idemkey.set_policy, idemkey.start_as, idemkey.status_as, idemkey.take_as;
 END IF;
 
 COMMENT ON SCHEMA idemkey IS 'keyed writes';

@@ -1,4 +1,4 @@
--- The functions for effects outside the database, and the outbox.
+-- The functions for effects outside the database.
 
 CREATE FUNCTION idemkey.check_span(name text, span interval, may_be_zero boolean) RETURNS void
     LANGUAGE plpgsql
@@ -101,88 +101,6 @@ $$;
 COMMENT ON FUNCTION idemkey.start_as IS
     'internal: start(), with the privileges of the ledger''s owner';
 
-CREATE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
-    scope text, schemas name[], run_at timestamptz) RETURNS boolean
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
-AS $$
-DECLARE
-    record idemkey.ledger;
-BEGIN
-    IF NOT isfinite(run_at) THEN
-        RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
-    END IF;
-    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope, schemas);
-    INSERT INTO idemkey.outbox
-    SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4
-    FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
-    RETURN FOUND;
-END
-$$;
-COMMENT ON FUNCTION idemkey.enqueue_as IS
-    'internal: enqueue(), with the privileges of the ledger''s owner';
-
--- Under REPEATABLE READ, locking a record that has changed since the snapshot raises 40001.
-CREATE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
-    in_transaction boolean)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
-    SET enable_sort = off
-AS $$
-#variable_conflict use_variable
-DECLARE
-    role name := idemkey.check_access(caller, 'idemkey.take');
-    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
-    now timestamptz := clock_timestamp();
-    only_scope text := idemkey.scope_of(NULL);
-    met_untrusted boolean := false;
-    record idemkey.ledger;
-BEGIN
-    PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
-    PERFORM idemkey.check_span('lease', lease, false);
-    IF max_count < 1 THEN
-        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF current_setting('transaction_read_only')::boolean THEN
-        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
-    END IF;
-    PERFORM idemkey.check_autocommit('take', in_transaction);
-
-    FOR key, scope IN
-        SELECT due.key, due.scope FROM (
-            (SELECT * FROM idemkey.outbox AS o
-             WHERE o.operation = policy.operation AND NOT in_doubt AND due_at <= now ORDER BY due_at)
-            UNION ALL
-            (SELECT * FROM idemkey.outbox AS o
-             WHERE o.operation = policy.operation AND in_doubt AND due_at <= now AND policy.on_lapse = 'retry' ORDER BY due_at)
-        ) AS due WHERE only_scope IN ('', due.scope) ORDER BY due_at
-    LOOP
-        record := idemkey.find_record(key, scope, nowait => true);
-        CONTINUE WHEN (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
-            AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE;
-        IF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
-            met_untrusted := true;
-            CONTINUE;
-        END IF;
-        SELECT o.request INTO request FROM idemkey.outbox AS o JOIN idemkey.progress USING (key, scope)
-        WHERE (o.key, o.scope) = (record.key, record.scope);
-        CONTINUE WHEN NOT FOUND;
-
-        SELECT (progress).attempt, (progress).downstream_key INTO attempt, downstream_key
-        FROM idemkey.advance(record, 'START', NULL, lease, NULL, NULL) WHERE action = 'run';
-        CONTINUE WHEN NOT FOUND;
-        RETURN NEXT;
-        max_count := max_count - 1;
-        EXIT WHEN max_count = 0;
-    END LOOP;
-
-    IF met_untrusted THEN
-        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', policy.operation
-            USING HINT = 'Roles share records only under the policy shared_with.';
-    END IF;
-END
-$$;
-COMMENT ON FUNCTION idemkey.take_as IS
-    'internal: take(), with the privileges of the ledger''s owner';
-
 -- "entry" is extend, succeed, fail, abandon or resolve.
 CREATE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey.idemkey, attempt integer, scope text,
     detail jsonb, span interval DEFAULT NULL, outcome text DEFAULT NULL, note text DEFAULT NULL,
@@ -243,21 +161,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION idemkey.start IS
     'ask whether to run an effect outside the database, and take a lease on it if so';
-
-CREATE FUNCTION idemkey.enqueue(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
-    run_at timestamptz DEFAULT NULL) RETURNS boolean
-    LANGUAGE sql VOLATILE
-AS $$ SELECT idemkey.enqueue_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false), run_at) $$;
-COMMENT ON FUNCTION idemkey.enqueue IS
-    'record, with this transaction, that an effect outside the database is owed';
-
-CREATE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL,
-    in_transaction boolean DEFAULT false)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
-    LANGUAGE sql VOLATILE ROWS 10
-AS $$ SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction) $$;
-COMMENT ON FUNCTION idemkey.take IS
-    'lease the enqueued effects that are due';
 
 CREATE FUNCTION idemkey.extend(key idemkey.idemkey, attempt integer, lease interval DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS timestamptz

@@ -26,6 +26,18 @@ IF old_members = '{}' THEN
     GRANT SELECT ON idemkey.health TO pg_monitor;
 END IF;
 
+-- This finishes the upgrade that begin.sql began.  A frozen policy inherits nothing.
+IF installed = '0.2.0' THEN
+    UPDATE idemkey.outbox AS o SET writer = idemkey.outbox_writer(l.role, l.shared_with, l.in_shared_role)
+    FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (o.key, o.scope);
+    UPDATE idemkey.policy SET retry_for = @DEFAULT_RETRY_FOR@ WHERE frozen;
+    FOR member IN SELECT * FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s %s',
+            CASE member.grantee WHEN 0 THEN 'PUBLIC' ELSE member.grantee::regrole::text END,
+            CASE WHEN member.is_grantable THEN 'WITH GRANT OPTION' END);
+    END LOOP;
+END IF;
+
 EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);
 PERFORM set_config('search_path', old_path, true);
 PERFORM set_config('role', old_role, true) WHERE current_setting('role') <> old_role;

@@ -7,7 +7,7 @@ CREATE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
 AS $$
 DECLARE
     policy idemkey.policy := ROW(name, @DEFAULT_RETENTION@, @DEFAULT_TOMBSTONE@, '{}', false, '', 'wait',
-        @DEFAULT_LEASE@, @DEFAULT_MAX_ATTEMPTS@, 'reconcile', '', false, NULL);
+        @DEFAULT_LEASE@, @DEFAULT_MAX_ATTEMPTS@, 'reconcile', '', false, @DEFAULT_RETRY_FOR@, NULL);
     layer idemkey.policy;
 BEGIN
     FOR layer IN
@@ -19,7 +19,8 @@ BEGIN
             coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
             coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
             coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
-            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false, NULL);
+            coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false,
+            coalesce(layer.retry_for, policy.retry_for), NULL);
     END LOOP;
     RETURN policy;
 END

@@ -105,10 +105,13 @@ class Shop:
             "EVENTS": str(self.event_log),
         }
         cluster.connect().execute(f"CREATE DATABASE {self.database} OWNER shop")
-        self.sql = cluster.connect(self.database, "shop")
-        self.rival = cluster.connect(self.database, "shop")
+        self.connect(cluster)
         self.sql.install()
         self.sql.execute((APPS / "schema.sql").read_text())
+
+    def connect(self, cluster):
+        self.sql = cluster.connect(self.database, "shop")
+        self.rival = cluster.connect(self.database, "shop")
 
     def reset(self):
         self.rival.execute("ROLLBACK; SELECT pg_advisory_unlock_all()")

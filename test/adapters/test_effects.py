@@ -104,7 +104,6 @@ def test_a_worker_purges_if_its_role_may(shop, cluster, may_purge):
     with cluster.connect(shop.database) as admin:
         if not may_purge:
             admin.execute(f"REVOKE {privilege} FROM shop")
-        # The worker purges between its first two effects.
         with shop.spawn([*shop.worker_command, "work"]) as worker:
             wait_until(lambda: paid(shop) == dict(tea=0, one=1, two=1), "both are paid")
             worker.terminate()

@@ -100,6 +100,9 @@ def test_overlapping_batches_never_deadlock(cluster):
     assert orders.count(cluster.connect()) == len(KEYS)
 
 
+SKIP_BACKOFF = "UPDATE idemkey.progress SET deadline = now() WHERE isfinite(deadline)"
+
+
 def test_one_of_many_callers_is_told_to_run(cluster):
     sessions = [cluster.connect() for _ in range(32)]
     together = Barrier(len(sessions), timeout=PATIENCE_SECONDS)
@@ -121,3 +124,4 @@ def test_one_of_many_callers_is_told_to_run(cluster):
                 answers = sorted(pool.map(start, sessions, [key] * len(sessions)))
                 assert answers == [("run", attempt)] + [("wait", attempt)] * 31
                 assert sessions[0].value(f"SELECT idemkey.{ending}", key)
+                sessions[0].execute(SKIP_BACKOFF)

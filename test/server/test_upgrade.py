@@ -10,6 +10,7 @@ import pytest
 import orders
 
 SCRIPTS = Path(__file__).parents[2] / "sql"
+INSTALL = SCRIPTS / "portable/install.sql"
 DUMPS = Path(__file__).with_name("released")
 
 # The start of each script's SHA-256
@@ -160,6 +161,10 @@ def test_the_update_keeps_what_was_set(start_cluster):
     session.execute("ALTER EXTENSION idemkey UPDATE")
 
     grants.append("GRANT SELECT ON TABLE idemkey.outbox TO operator;")
+    grants = [
+        each.replace("frozen boolean", "frozen boolean, retry_for interval")
+        for each in grants
+    ]
     assert dumped_grants() == sorted(grants) and len(grants) > 4
     assert session.value("SELECT namespace FROM idemkey.health") == "shop=eu"
     with pytest.raises(psycopg.Error, match="protected table"):
@@ -188,3 +193,39 @@ def test_the_outbox_is_as_closed_as_start_was(start_cluster):
             WHERE has_function_privilege(role, name, 'EXECUTE')"""
         )
         assert sorted(callers) == [("app", "idemkey.enqueue"), ("app", "idemkey.take")]
+
+
+@pytest.mark.parametrize("portable", [False, True])
+def test_effects_and_their_policies_survive_the_update(start_cluster, portable):
+    cluster = start_cluster()
+    session = cluster.connect()
+    old, update = (
+        [(DUMPS / "portable-0.2.0.sql").read_text(), INSTALL.read_text()]
+        if portable
+        else [
+            "CREATE EXTENSION idemkey VERSION '0.2.0'",
+            "ALTER EXTENSION idemkey UPDATE",
+        ]
+    )
+    session.execute(old)
+    session.execute(
+        """CREATE ROLE operator LOGIN;
+        SELECT idemkey.set_access('operator', 'operator'),
+            idemkey.set_policy('charge', on_lapse => 'retry', frozen => true),
+            idemkey.enqueue('charge', 'lapsed', '1'), idemkey.enqueue('charge', 'owed', '2')"""
+    )
+    sent = session.value("SELECT downstream_key FROM idemkey.take('charge', 1, '1 us')")
+
+    session.execute(update)
+
+    operator = cluster.connect(user="operator")
+    operator.execute("SELECT idemkey.set_policy('*', retry_for => '1 hour')")
+    policy = "SELECT retry_for::text FROM idemkey.policies WHERE frozen"
+    assert session.value(policy) == "23:00:00"
+    assert session.value("SELECT array_agg(DISTINCT writer) FROM idemkey.outbox") == [
+        "postgres"
+    ]
+    taken = session.execute(
+        "SELECT key::text, attempt, downstream_key FROM idemkey.take('charge', 9)"
+    ).fetchall()
+    assert (taken[0][:2], taken[1]) == (("owed", 1), ("lapsed", 2, sent))

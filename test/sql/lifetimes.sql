@@ -79,7 +79,7 @@ TABLE kept;
 TRUNCATE idemkey.ledger, idemkey.policy;
 
 -- needs_attention shows a lease or a retry_after that ends far ahead, but not a far run_at.
-SELECT idemkey.set_policy('slow', lease => '100 years');
+SELECT idemkey.set_policy('slow', lease => '100 years'), idemkey.set_policy('op', retry_for => '200 years');
 SELECT key, action FROM (VALUES ('century', 'op', interval '100 years'), ('day', 'op', '1 day'), ('policy', 'slow', NULL),
         ('extended', 'op', NULL), ('retry', 'op', NULL), ('retry-soon', 'op', NULL)) AS t (key, operation, lease),
     idemkey.start(operation, key, '1', lease => lease);

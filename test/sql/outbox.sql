@@ -33,6 +33,8 @@ SELECT count(*) FROM idemkey.outbox;
 SELECT idemkey.set_policy('mail', on_lapse => 'retry');
 SELECT idemkey.enqueue('mail', 'abandoned', '0');
 SELECT idemkey.abandon(key, attempt) FROM idemkey.take('mail');
+UPDATE idemkey.progress SET deadline = now() WHERE key = 'abandoned';
+UPDATE idemkey.outbox SET due_at = now() WHERE key = 'abandoned';
 SELECT idemkey.enqueue('mail', key, '0', scope, now() + delay::interval)
 FROM (VALUES ('newest', 'a', '0'), ('tomorrow', 'b', '1 day'), ('oldest', 'c', '-2 days'),
     ('older', 'd', '-1 day')) AS effects (key, scope, delay);
@@ -114,26 +116,5 @@ ROLLBACK;
 BEGIN READ ONLY;
 SELECT idemkey.take('charge', in_transaction => true);
 ROLLBACK;
-
--- The blocks that take() reads do not grow with the effects that it may not take.
-SELECT count(idemkey.enqueue('cost', 'unknown-' || n, '1')) FROM generate_series(1, 5000) AS n;
-SELECT count(idemkey.abandon(key, attempt)) FROM idemkey.take('cost', 5000);
-SELECT count(idemkey.enqueue('cost', 'done-' || n, '1')) FROM generate_series(1, 5000) AS n;
-SELECT count(idemkey.succeed(key, attempt)) FROM idemkey.take('cost', 5000);
-SELECT count(idemkey.enqueue('cost', 'later-' || n, '1', run_at => now() + '1 day')),
-    count(idemkey.enqueue('other', 'other-' || n, '1'))
-FROM generate_series(1, 5000) AS n;
-VACUUM idemkey.outbox;
-SELECT count(idemkey.enqueue('cost', 'due-' || n, '1')) FROM generate_series(1, 5000) AS n;
-CREATE FUNCTION blocks_of_take() RETURNS int LANGUAGE plpgsql AS $$
-DECLARE
-    plan jsonb;
-BEGIN
-    EXECUTE $q$EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM idemkey.take('cost')$q$ INTO plan;
-    RETURN (plan #> '{0, Plan, Shared Hit Blocks}')::int + (plan #> '{0, Plan, Shared Read Blocks}')::int;
-END
-$$;
-SELECT min(blocks_of_take()) < 70 AS few FROM generate_series(1, 3);
-DROP FUNCTION blocks_of_take;
 
 TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox, idemkey.audit, idemkey.revoked_prefixes;

@@ -5,7 +5,7 @@
 SET client_min_messages = warning;
 BEGIN;
 CREATE EXTENSION pgtap;
-SELECT plan(87);
+SELECT plan(89);
 \i test/sql/include/edition.sql
 
 SELECT has_schema('idemkey');
@@ -87,6 +87,7 @@ INSERT INTO api VALUES
      'key idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL::jsonb, '
      'note text DEFAULT NULL::text, scope text DEFAULT NULL::text',
      'boolean'),
+    ('backoff', false, 'attempt integer', 'interval'),
     ('from_header', false, 'header text', 'idemkey'),
     ('generate', false, $$prefix text DEFAULT ''::text$$, 'idemkey'),
     ('derive', false, 'key idemkey, step text', 'idemkey');
@@ -102,7 +103,7 @@ SELECT is(pg_get_function_result(oid), result, name || ': result') FROM declared
 SELECT ok(NOT proisstrict AND NOT prosecdef, name || ': not strict, and runs as the caller')
 FROM declared WHERE keyed;
 SELECT is(proparallel::text, 'u', name || ': parallel unsafe') FROM declared WHERE keyed;
-SELECT is_empty('SELECT name FROM declared WHERE NOT keyed AND proisstrict',
+SELECT is_empty($$SELECT name FROM declared WHERE NOT keyed AND proisstrict AND result = 'idemkey'$$,
     'the functions that make keys are not strict either');
 SELECT results_eq(
     $$SELECT name || ' ' || provolatile::text COLLATE "default" FROM declared WHERE provolatile <> 'v'$$,

@@ -6,7 +6,7 @@ import django
 from django.db import connection
 
 
-def main(command, key=None, scope=None):
+def main(command, key=1, scope=None):
     from shop.models import charge
 
     if command == "drain":
@@ -14,7 +14,7 @@ def main(command, key=None, scope=None):
     elif command == "work":
         stop = Event()
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
-        charge.work(connection, stop=stop, pause=0.05)
+        charge.work(connection, stop=stop, concurrency=int(key))
     else:
         print(charge.resolve(connection, key, 1, command, scope=scope, note="found"))
 

@@ -1,4 +1,5 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, existsSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { Effect, Failed, onEvent, RetryLater } from "pg-idemkey";
 
 if (process.env.EVENTS)
@@ -13,18 +14,23 @@ export function step(name) {
 
 export const chargeWith = (library) =>
   new Effect("charge", {
-    perform({ request, number, downstreamKey }) {
+    async perform({ request, number, downstreamKey }) {
       step("before the call");
       if (request.item === "declined") throw new Failed("declined");
       if (request.item === "busy" && number === 1)
         throw new RetryLater("busy", 0);
+      if (request.item === "down") throw new RetryLater("down");
       appendFileSync(process.env.CHARGES, `${downstreamKey}\n`);
-      if (request.item === "timeout") throw new Error("timed out\0");
+      while (request.held && !existsSync(`${process.env.CHARGES}.open`))
+        await setTimeout(10, null, { ref: false });
+      if (request.item === "timeout")
+        throw new Error("timed out\0", { cause: new Error("no route") });
       step("after the call");
-      return {
-        charge: "ch_1",
-        note: request.item === "binary" ? "\0\ud800" : "",
-      };
+      const result = { charge: "ch_1", note: request.note };
+      if (request.item === "binary") result.note = "\0\ud800";
+      if (request.item === "huge") result.note = "x".repeat(17e6);
+      if (request.item === "cyclic") result.note = result;
+      return result;
     },
     async onSuccess(tx, { request }) {
       await library.raw(

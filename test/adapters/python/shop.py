@@ -1,5 +1,6 @@
 """The shop on FastAPI.  Its handler is written once, for each library of LIBRARIES."""
 
+import asyncio
 import hashlib
 import json
 import os
@@ -13,7 +14,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from libraries import LIBRARIES, finish, resolved
-from outside import call_provider, step
+from outside import begin_call, call_provider, end_call, is_held, step
 from pg_idemkey import Effect
 from pg_idemkey.fastapi import idempotent
 
@@ -38,7 +39,12 @@ def in_its_form(function):
 
 @in_its_form
 async def perform(attempt):
-    return call_provider(attempt)
+    if not library.is_async:
+        return call_provider(attempt)
+    begin_call(attempt)
+    while is_held(attempt):
+        await asyncio.sleep(0.01)
+    return end_call(attempt)
 
 
 @in_its_form

@@ -33,8 +33,9 @@ export function onEvent(callback: (event: Event) => unknown): () => void {
 }
 
 /** Starts timing some work, and returns the function that tells of its end. */
-export function timed(): (event: Omit<Event, "seconds">) => void {
-  const start = performance.now();
+export function timed(
+  start = performance.now(),
+): (event: Omit<Event, "seconds">) => void {
   return (event) =>
     events.publish({ ...event, seconds: (performance.now() - start) / 1000 });
 }

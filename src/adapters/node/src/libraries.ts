@@ -45,6 +45,8 @@ export interface Library<Db = Database> {
   nest?(tx: Db, work: Work<Db>): PromiseLike<unknown>;
   /** Returns the transaction as the application sees it, if viewOf() will not do. */
   lend?(tx: Db, loan: Loan, xid: string | null): object;
+  /** Returns the pool of node-postgres that the client uses, if its errors are left to us. */
+  pool?(db: Db): pg.Pool | undefined;
   /** Closes the transaction's connection. */
   disconnect?(tx: Db): Promise<void>;
   /** Would all of this client's transactions run on one connection, mixed together? */
@@ -181,11 +183,15 @@ const drizzle: Library<Drizzle> = {
       throw (error.cause as Error | undefined) ?? error;
     }),
   begin(db, work) {
-    if (db.$client && "totalCount" in db.$client)
-      listenForErrors(db.$client as object as pg.Pool);
+    const pool = drizzle.pool?.(db);
+    if (pool) listenForErrors(pool);
     return db.transaction(work);
   },
   nest: transact,
+  pool: ({ $client }) =>
+    $client && "totalCount" in $client
+      ? ($client as object as pg.Pool)
+      : undefined,
   mixesTransactions: (db) => has(db.$client ?? {}, "escapeLiteral"),
 };
 
@@ -223,6 +229,7 @@ const nodePostgres: Library<pg.Pool & pg.Client> = {
   query,
   begin: (pool, work) => pg.begin(pool, work as Work<pg.Client>),
   lend: pg.lend,
+  pool: (pool) => pool,
   disconnect: (client) => client.end(),
   seesWarnings: true,
 };

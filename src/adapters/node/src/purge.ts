@@ -1,5 +1,7 @@
-// The purge that a worker runs between effects, so that the ledger stays bounded.
+// The purge that runs beside a worker, so that the ledger stays bounded.
 
+import { setTimeout } from "node:timers/promises";
+import type { Log } from "./attempt.js";
 import { type Database, libraryOf } from "./libraries.js";
 import { sql } from "./sql.js";
 import { row, testRunners } from "./transaction.js";
@@ -7,17 +9,13 @@ import { row, testRunners } from "./transaction.js";
 /** A pass reads only what is due, so frequent passes keep each one short. */
 const INTERVAL_MS = 60_000;
 
-/**
- * Returns a function that purges if a pass is due and the role may.  A failure is only
- * logged, since effects matter more.
- */
-export function purger(
+/** Purges if the role may.  A failure is only logged, since effects matter more. */
+export async function purgeUntil(
+  signal: AbortSignal,
   db: Database,
-  log: (message: string, error: unknown) => void,
-): () => Promise<void> {
-  let due = 0;
-  return async () => {
-    if (performance.now() < due || testRunners.has(db)) return;
+  log: Log,
+): Promise<void> {
+  while (!signal.aborted && !testRunners.has(db)) {
     try {
       const { may } = await row<{ may: boolean }>(
         db,
@@ -28,6 +26,6 @@ export function purger(
     } catch (error) {
       log("could not purge the ledger", error);
     }
-    due = performance.now() + INTERVAL_MS;
-  };
+    await setTimeout(INTERVAL_MS, null, { signal }).catch(() => null);
+  }
 }

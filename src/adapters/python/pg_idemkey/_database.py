@@ -4,8 +4,8 @@ Values cross as text, so that no driver's own conversions matter.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack
 from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
@@ -27,9 +27,20 @@ NOT_INSTALLED = (
 )
 
 
+def is_closed(driver: Any) -> bool:
+    """Has the driver's connection been closed or lost?"""
+    try:
+        return bool(driver.closed if hasattr(driver, "closed") else driver.is_closed())
+    except Exception:
+        # A pool of asyncpg has already taken back a connection that was lost.
+        return True
+
+
 class Database(ABC):
     # What the library raises, in place of 25P02, in a transaction that has failed
     aborted: tuple[type[Exception], ...] = ()
+    # Does the library give each thread a connection of its own?
+    is_per_thread = False
 
     def __init__(self, db: Any, is_async: bool = False) -> None:
         self.db, self.is_async = db, is_async
@@ -77,6 +88,21 @@ class Database(ABC):
 
     async def watch_outer_commit(self) -> None:
         """Makes an enclosing block fail if no standby confirms it, where we can."""
+
+    async def recover(self) -> bool:
+        """After an error, readies the connection.  Returns false if it stays closed."""
+        return not is_closed(self.db)
+
+    async def connector(self) -> Callable[[], Awaitable[Any]] | None:
+        """Returns what opens a like connection, if this one cannot reopen itself."""
+        return None
+
+    def for_this_thread(self) -> AbstractContextManager[Any]:
+        """If `is_per_thread`, lends the calling thread's connection."""
+        return nullcontext(self.db)
+
+    def tidy_thread(self) -> None:
+        """If `is_per_thread`, closes the calling thread's stale connections."""
 
     async def rows(self, sql: str, *values: object) -> Sequence[Any]:
         """As send(), for a statement that needs idemkey in the database."""

@@ -66,7 +66,9 @@ def confirmed(driver: Any) -> Iterator[None]:
         sources.add(notice.server_source_function)
 
     # asyncpg wants no listener on a connection that goes back to its pool.
-    driver.add_log_listener(on_notice)
+    # A closed one must fail in a statement, from which SQLAlchemy learns to discard it.
+    if not driver.is_closed():
+        driver.add_log_listener(on_notice)
     try:
         yield
     finally:

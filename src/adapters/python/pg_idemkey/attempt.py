@@ -1,25 +1,28 @@
-"""Making one attempt at an effect, and telling the database what became of it."""
+"""One attempt at an effect: calling the provider, and putting its answer in words."""
 
-import inspect
+import reprlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from time import perf_counter
-from typing import Any
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from traceback import format_exception_only
+from typing import Any, Literal
 
 from ._coroutines import resolved
-from ._database import Database
-from ._json import to_json
-from .events import Event, emit, log
-from .http import sqlstate
+from ._json import from_json, to_json
+from .events import log
 
-REPORT = "SELECT idemkey.{}(%s::text, %s::int, %s::text::jsonb, %s::text{})"
-SUCCEED = REPORT.format("succeed", "")
-FAIL = REPORT.format("fail", "")
-RETRY = REPORT.format("fail", ", make_interval(secs => %s::float8)")
-ABANDON = REPORT.format("abandon", "")
-SETTLED = {SUCCEED: "succeeded", FAIL: "failed"}
+# A call may take this share of its lease, which leaves time to report.
+SHARE = 0.9
+SHORTEST_SECONDS = 0.1
 
-STATUS = "SELECT state, result::text FROM idemkey.status(%s::text, %s::text)"
+# How much of each message, and how many causes, last_error keeps
+CHARACTERS = 2000
+CAUSES = 5
+
+# Shows a result that is not JSON, however large it is, and even if its repr() fails.
+UNSAVED = reprlib.Repr()
+UNSAVED.maxstring = UNSAVED.maxother = CHARACTERS
+UNSAVED.maxdict = 50
 
 
 class Failed(Exception):
@@ -30,9 +33,9 @@ class Failed(Exception):
 
 
 class RetryLater(Exception):
-    """No attempt has applied the effect, and another may be made in a while."""
+    """This attempt did nothing.  The next follows after `seconds`, or a backoff."""
 
-    def __init__(self, error: Any, seconds: float) -> None:
+    def __init__(self, error: Any, seconds: float | None = None) -> None:
         self.error, self.seconds = error, seconds
 
 
@@ -45,32 +48,17 @@ class Attempt:
     request: Any
     number: int
     downstream_key: str
+    _deadline: float = field(
+        default_factory=lambda: monotonic() + 60, compare=False, repr=False
+    )
+
+    @property
+    def timeout(self) -> float:
+        """The seconds that the call has left.  It is never zero."""
+        return max(self._deadline - monotonic(), 0.001)
 
 
 FollowUp = Callable[[Any, Attempt, Any], object]
-
-
-async def follow_up(
-    connection: Database, step: FollowUp | None, attempt: Attempt, value: Any
-) -> None:
-    """Runs on_success or on_failure in the transaction that records the outcome."""
-    if step is None:
-        return
-    result = step(connection.db, attempt, value)
-    if connection.is_async:
-        # A plain function could not have awaited its statements, so they never ran.
-        if not inspect.isawaitable(result):
-            raise TypeError("on an async connection, the follow-up must be async")
-        result = await result
-    if (
-        inspect.isawaitable(result)
-        or inspect.isgenerator(result)
-        or inspect.isasyncgen(result)
-    ):
-        raise TypeError(f"the follow-up returned {result!r}, which would never run")
-    await connection.flush()
-    if await connection.xid() is None:
-        raise RuntimeError("a statement ended the transaction")
 
 
 @dataclass(frozen=True)
@@ -82,57 +70,85 @@ class Steps:
     on_success: FollowUp | None = None
     on_failure: FollowUp | None = None
 
-    def _tell(self, attempt: Attempt, state: str, start: float) -> None:
-        name, seconds = (attempt.key, attempt.scope), perf_counter() - start
-        emit(
-            Event("effect", self.operation, *name, seconds, None, state, attempt.number)
+
+@dataclass(frozen=True)
+class Answer:
+    """What there is to report of an attempt"""
+
+    attempt: Attempt
+    outcome: Literal["succeeded", "failed", "retryable", "unknown"]
+    value: Any
+    json: str = ""
+    seconds: float | None = None
+
+
+def cut(text: str) -> str:
+    return text if len(text) <= CHARACTERS else f"{text[:CHARACTERS]}..."
+
+
+def describe(error: BaseException, causes: int = CAUSES) -> str:
+    """Names an error and its causes.  Their other members may hold credentials."""
+    text = cut("".join(format_exception_only(error)).strip())
+    cause = error.__cause__ or (
+        None if error.__suppress_context__ else error.__context__
+    )
+    if cause is None or causes == 0:
+        return text
+    return f"{text}, caused by {describe(cause, causes - 1)}"
+
+
+class Lease:
+    """An attempt that the database has granted.  The times are of monotonic()."""
+
+    def __init__(self, steps: Steps, row: Any, begin: float) -> None:
+        key, scope, request, number, downstream_key, _, seconds = row
+        self.steps, self.begin, self.end = steps, begin, begin + seconds
+        self.deadline = max(begin + SHARE * seconds, monotonic() + SHORTEST_SECONDS)
+        # Its request is still the JSON text.
+        self.attempt = Attempt(
+            key, scope, request, number, downstream_key, self.deadline
         )
 
-    async def _attempt(self, connection: Database, attempt: Attempt) -> bool:
-        """Performs the effect and reports it.  Returns whether the outcome is known."""
-        start = perf_counter()
+    def __str__(self) -> str:
+        attempt = self.attempt
+        return f"attempt {attempt.number} of {self.steps.operation} {attempt.key}"
 
-        async def report(sql: str, value: Any, *more: object) -> None:
-            step = {SUCCEED: self.on_success, FAIL: self.on_failure}.get(sql)
-            async with connection.transaction():
-                [(is_first,)] = await connection.rows(
-                    sql,
-                    *(attempt.key, attempt.number, to_json(value), attempt.scope),
-                    *more,
-                )
-                if is_first:
-                    await follow_up(connection, step, attempt, value)
-                # Only the server knows whether an unsettled effect has attempts left.
-                if not (state := SETTLED.get(sql)):
-                    [(state, _)] = await connection.rows(
-                        STATUS, attempt.key, attempt.scope
-                    )
-            self._tell(attempt, state, start)
+    async def ask(self, is_async: bool) -> Answer:
+        """Calls the provider.  Whatever that does, we return an answer."""
+        attempt = self.attempt
+        try:
+            attempt = replace(attempt, request=from_json(attempt.request))
+            result = self.steps.perform(attempt)
+            answer = Answer(
+                attempt, "succeeded", await resolved(result) if is_async else result
+            )
+        except Failed as failure:
+            answer = Answer(attempt, "failed", failure.error)
+        except RetryLater as failure:
+            reason = failure.error
+            if isinstance(reason, BaseException) and reason.__cause__:
+                reason = describe(reason)
+            answer = Answer(attempt, "retryable", reason, seconds=failure.seconds)
+        except Exception as error:
+            return self.abandoned(error)
 
-        name = f"attempt {attempt.number} of {self.operation} {attempt.key}"
+        try:
+            return replace(answer, json=to_json(answer.value))
+        except Exception as error:
+            return self.abandoned(
+                error, replace(answer, json=UNSAVED.repr(answer.value))
+            )
+
+    def abandoned(self, error: BaseException, unsaved: Answer | None = None) -> Answer:
+        """Logs why the outcome is unknown, and returns the answer that says so."""
         news = "no answer"
-        try:
-            try:
-                result = self.perform(attempt)
-                if connection.is_async:
-                    result = await resolved(result)
-            except Failed as failure:
-                await report(FAIL, failure.error)
-            except RetryLater as failure:
-                await report(RETRY, failure.error, failure.seconds)
-            else:
-                news = f"the result {result!r}"
-                await report(SUCCEED, result)
-            return True
-        except Exception as error:
-            # The log may be the only trace of a result that could not be saved.
-            log.exception("abandoning %s, which got %s", name, news)
-            reason = f"{error!r}, after {news}"
+        if unsaved:
+            kind = "result" if unsaved.outcome == "succeeded" else "error"
+            news = f"the {kind} {cut(unsaved.json)}"
+        # The log may be the only trace of a result that could not be saved.
+        log.error("abandoning %s, which got %s", self, news, exc_info=error)
+        reason = f"{describe(error)}, after {news}"
+        return Answer(self.attempt, "unknown", reason, to_json(reason))
 
-        try:
-            await report(ABANDON, reason)
-        except Exception as error:
-            # IK006 means that another attempt, or an operator, has taken over.
-            if sqlstate(error) != "IK006":
-                raise
-        return False
+    def timed_out(self) -> Answer:
+        return self.abandoned(TimeoutError("the call passed its deadline"))

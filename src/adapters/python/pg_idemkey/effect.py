@@ -1,21 +1,20 @@
-"""Effects outside the database: enqueueing them, and the worker that runs them."""
+"""Effects outside the database: what an application can do with one kind of them."""
 
-import asyncio
 import inspect
-import threading
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Coroutine
 from dataclasses import dataclass
 from datetime import datetime
-from time import perf_counter
+from time import monotonic
 from typing import Any, Literal
 
 from ._database import Database
 from ._json import from_json, to_json
-from ._libraries import connected, database, either
-from ._purge import Purger
+from ._libraries import database, either
+from ._report import follow_up, follow_up_of, tell
+from ._source import Source
 from ._standby import confirmed
-from .attempt import STATUS, Attempt, Steps, follow_up
+from ._worker import LEASE, TAKE, Stop, Worker, attempt, lease
+from .attempt import Attempt, Steps
 from .claim import Name, as_text, claim_of
 
 ENQUEUE = """
@@ -24,17 +23,16 @@ ENQUEUE = """
     FROM coalesce(%s::text, idemkey.derive(%s::text, %s::text)::text) AS key,
         coalesce(%s::text, current_setting('idemkey.scope', true), '') AS scope"""
 
-# These two run in a transaction, which we commit before acting on their answer.
 # start() alone would begin an effect whose enqueue() was rolled back.
-START = """
-    SELECT attempt, downstream_key::text
-    FROM (SELECT %s::text AS name, %s::text AS key, %s::text AS scope) AS owed,
+START = LEASE.format(
+    """(SELECT * FROM
+        (SELECT %s::text AS name, %s::text AS key, %s::text AS scope,
+            %s::text AS request) AS owed,
         LATERAL (SELECT operation FROM idemkey.status(key, scope)) AS enqueued,
-        idemkey.start(operation, key, %s::text::jsonb, scope, in_transaction => true)
-    WHERE operation = name AND action = 'run'"""
-TAKE = """
-    SELECT key::text, scope, request::text, attempt, downstream_key::text
-    FROM idemkey.take(%s::text, in_transaction => true)"""
+        idemkey.start(operation, key, request::jsonb, scope, in_transaction => true)
+    WHERE operation = name AND action = 'run')"""
+)
+STATUS = "SELECT state, result::text FROM idemkey.status(%s::text, %s::text)"
 
 RESOLVE = """
     SELECT context::text, downstream_key::text,
@@ -61,23 +59,11 @@ class Outcome:
     result: Any
 
 
-Stop = threading.Event | asyncio.Event
 STEPS = ("perform", "on_success", "on_failure")
 
 
 def is_generator(step: object) -> bool:
     return inspect.isgeneratorfunction(step) or inspect.isasyncgenfunction(step)
-
-
-async def rest(connection: Database, stop: Stop, seconds: float) -> None:
-    """Waits for that long, or until `stop` is set."""
-    if isinstance(stop, asyncio.Event):
-        with suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(stop.wait(), seconds)
-    elif connection.is_async:
-        await asyncio.to_thread(stop.wait, seconds)
-    else:
-        stop.wait(seconds)
 
 
 @dataclass(frozen=True)
@@ -86,7 +72,8 @@ class Effect(Steps):
 
     `perform` calls the provider, and returns the result or raises Failed or
     RetryLater.  After any other exception the outcome is unknown.  `on_success` and
-    `on_failure` run once, in the transaction that records the outcome.
+    `on_failure` commit once, with the outcome, and run again if that transaction is
+    repeated.
 
     Given an async connection, each method is to be awaited, and awaits those three.
     """
@@ -158,13 +145,10 @@ class Effect(Steps):
     async def run(self, db: Any, owed: Owed) -> Outcome:
         """After the commit, makes an attempt at once if the effect is due."""
         key, scope, text = owed.key, owed.scope, to_json(owed.request)
-        async with self._connected(db) as connection:
-            for lease in await self._lease(connection, START, key, scope, text):
-                await self._attempt(
-                    connection, Attempt(key, scope, owed.request, *lease)
-                )
-            async with connection.transaction():
-                found = await connection.rows(STATUS, key, scope)
+        source = self._source(db)
+        for leased in await lease(source, self, START, key, scope, text):
+            await attempt(source, leased)
+        found = await source.rows(STATUS, key, scope)
         if not found:
             raise RuntimeError(
                 f"this {self.operation} is not owed:"
@@ -175,31 +159,27 @@ class Effect(Steps):
 
     @either
     async def work(
-        self, db: Any, *, stop: Stop | None = None, pause: float = 1
+        self,
+        db: Any,
+        *,
+        stop: Stop | None = None,
+        concurrency: int = 1,
+        pause: float = 0.05,
     ) -> None:
         """Runs effects as they fall due, and purges the ledger, until `stop` is set.
 
-        It also pauses after an unknown outcome, so that an outage at the provider
-        does not use up every effect's attempts at once.
+        Up to `concurrency` attempts are under way at once, in threads or tasks.  While
+        none is due, it looks every `pause` seconds.
         """
-        async with self._connected(db) as connection:
-            stop = stop or (asyncio if connection.is_async else threading).Event()
-            purger = Purger(connection)
-            while not stop.is_set():
-                attempt = await self._take(connection)
-                is_busy = attempt and await self._attempt(connection, attempt)
-                await purger.purge_if_due()
-                if not is_busy:
-                    await rest(connection, stop, pause)
+        await Worker(self._source(db), self, stop, concurrency, pause).run()
 
     @either
     async def drain(self, db: Any) -> int:
         """Runs effects until none is due, and returns the number of attempts."""
-        count = 0
-        async with self._connected(db) as connection:
-            while attempt := await self._take(connection):
-                await self._attempt(connection, attempt)
-                count += 1
+        count, source = 0, self._source(db)
+        while leases := await lease(source, self, TAKE, 1, True):
+            await attempt(source, *leases)
+            count += 1
         return count
 
     @either
@@ -218,9 +198,8 @@ class Effect(Steps):
 
         Returns false if the effect does not need attention.  For operators.
         """
-        start, name = perf_counter(), (as_text(key), as_text(scope))
-        step = {"succeeded": self.on_success, "failed": self.on_failure}.get(outcome)
-        async with self._connected(db) as connection, connection.transaction():
+        start, name = monotonic(), (as_text(key), as_text(scope))
+        async with self._source(db).connected() as connection, connection.transaction():
             found = await connection.rows(
                 RESOLVE, attempt, outcome, to_json(result), note, self.operation, *name
             )
@@ -230,32 +209,18 @@ class Effect(Steps):
             settled = Attempt(
                 str(key), str(scope), from_json(request), attempt, downstream_key
             )
-            await follow_up(connection, step, settled, result)
+            if step := follow_up_of(self, outcome):
+                await follow_up(connection, step, settled, result)
+                if await connection.xid() is None:
+                    raise RuntimeError("a statement ended the transaction")
             [(state, _)] = await connection.rows(STATUS, *name)
-        self._tell(settled, state, start)
+        tell(self, settled, state, start)
         return True
 
-    @asynccontextmanager
-    async def _connected(self, db: Any) -> AsyncIterator[Database]:
+    def _source(self, db: Any) -> Source:
         """Refuses a sync connection for an async step, before anything is leased."""
-        async with connected(db) as connection:
-            for name in () if connection.is_async else STEPS:
-                if inspect.iscoroutinefunction(getattr(self, name)):
-                    raise TypeError(f"{name} is async, so it needs an async connection")
-            yield connection
-
-    async def _lease(
-        self, connection: Database, sql: str, *values: object
-    ) -> list[Any]:
-        if await connection.is_nested():
-            raise RuntimeError(
-                "an effect cannot run inside a transaction block, since a rollback"
-                " would leave no trace of it: enqueue it, and run it after the commit"
-            )
-        async with connection.transaction():
-            return list(await connection.rows(sql, self.operation, *values))
-
-    async def _take(self, connection: Database) -> Attempt | None:
-        for key, scope, request, *lease in await self._lease(connection, TAKE):
-            return Attempt(key, scope, from_json(request), *lease)
-        return None
+        source = Source(db)
+        for name in () if source.is_async else STEPS:
+            if inspect.iscoroutinefunction(getattr(self, name)):
+                raise TypeError(f"{name} is async, so it needs an async connection")
+        return source

@@ -1,10 +1,10 @@
 """The connections of Django, which are always sync."""
 
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing
 from typing import Any
 
-from django.db import transaction
+from django.db import close_old_connections, connections, transaction
 
 from .._coroutines import entered
 from .._database import Database
@@ -14,6 +14,7 @@ from . import database
 
 class Django(Database):
     aborted = (transaction.TransactionManagementError,)
+    is_per_thread = True
 
     async def send(self, sql: str, values: Sequence[object]) -> Sequence[Any]:
         if self.db.in_atomic_block and transaction.get_rollback(self.db.alias):
@@ -48,3 +49,18 @@ class Django(Database):
 
     def begin(self) -> AbstractAsyncContextManager[object]:
         return entered(transaction.atomic(self.db.alias))
+
+    async def recover(self) -> bool:
+        if (
+            not self.db.in_atomic_block
+            and self.db.connection
+            and not self.db.is_usable()
+        ):
+            self.db.close()
+        return True
+
+    def for_this_thread(self) -> AbstractContextManager[Any]:
+        return closing(connections[self.db.alias])
+
+    def tidy_thread(self) -> None:
+        close_old_connections()

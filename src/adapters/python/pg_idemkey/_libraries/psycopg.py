@@ -1,6 +1,6 @@
 """The connections of psycopg 3."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -9,6 +9,13 @@ from psycopg.rows import tuple_row
 
 from .._coroutines import entered, resolved
 from .._database import Database, test_connections, testing
+
+# What a session has SET.  pg_settings does not show the role, or a custom setting.
+SETTINGS = """
+    SELECT name, current_setting(name) FROM pg_settings WHERE source = 'session' AND name !~ '^transaction_'
+    UNION ALL
+    SELECT name, current_setting(name) FROM unnest('{idemkey.scope, idemkey.namespace, role}'::text[]) AS name
+    WHERE current_setting(name, true) <> ''"""
 
 
 class Psycopg(Database):
@@ -21,20 +28,45 @@ class Psycopg(Database):
 
     async def call(self, sql: str) -> None:
         before = self.db.autocommit
-        await self._set_autocommit(True)
+        await self._set("autocommit", True)
         try:
             await self.send(sql, ())
         finally:
-            await self._set_autocommit(before)
+            await self._set("autocommit", before)
 
-    async def _set_autocommit(self, value: bool) -> None:
+    async def _set(self, name: str, value: object) -> None:
         if self.is_async:
-            await self.db.set_autocommit(value)
+            await getattr(self.db, f"set_{name}")(value)
         else:
-            self.db.autocommit = value
+            setattr(self.db, name, value)
 
     async def driver(self) -> Any:
         return self.db
+
+    async def connector(self) -> Callable[[], Awaitable[Any]]:
+        old = self.db
+        async with self.transaction():
+            settings = await self.send(SETTINGS, ())
+        options = old.info.get_parameters() | {
+            name: getattr(old, name)
+            for name in (
+                "autocommit",
+                "prepare_threshold",
+                "row_factory",
+                "cursor_factory",
+            )
+        }
+        options |= {"password": old.info.password or None, "context": old}
+
+        async def connect() -> Any:
+            new = Psycopg(await resolved(type(old).connect(**options)), self.is_async)
+            async with new.transaction():
+                for setting in settings:
+                    await new.send("SELECT set_config(%s, %s, false)", setting)
+            await new._set("isolation_level", old.isolation_level)
+            return new.db
+
+        return connect
 
     async def depth(self) -> object:
         """Returns a value that differs with the number of open transaction blocks."""

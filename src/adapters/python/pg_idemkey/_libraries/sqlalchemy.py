@@ -56,6 +56,11 @@ class SqlalchemyConnection(Database):
         begin = self.db.begin_nested if self.db.in_transaction() else self.db.begin
         return entered(begin())
 
+    async def recover(self) -> bool:
+        if self.db.invalidated:
+            await resolved(self.db.rollback())
+        return not self.db.closed
+
     @asynccontextmanager
     async def rolled_back(self) -> AsyncIterator[None]:
         transaction = await resolved(self.db.begin())
@@ -89,6 +94,15 @@ class SqlalchemySession(Database):
 
     async def driver(self) -> Any:
         return await (await self._connection()).driver()
+
+    async def recover(self) -> bool:
+        if not self.db.is_active:
+            await resolved(self.db.rollback())
+        bind = self.sync.bind
+        return (
+            not isinstance(bind, Connection)
+            or await SqlalchemyConnection(self.db.bind, self.is_async).recover()
+        )
 
     async def flush(self) -> None:
         await resolved(self.db.flush())

@@ -30,11 +30,13 @@ module PgIdemkey
     def with_connection(&) = @model.connection_pool.with_connection(&)
 
     # Runs a SELECT with bound values, and returns its first row or nil.
-    def row(sql, *values)
+    def row(...) = rows(...).first
+
+    def rows(sql, *values)
       sql = "SELECT current_setting('synchronous_standby_names') <> '', * FROM (#{sql}) AS answer"
-      first = with_connection { |connection| connection.exec_query(sql, 'idemkey', values).rows.first }
-      @has_standby = first&.first
-      first&.drop(1)
+      rows = with_connection { |connection| connection.exec_query(sql, 'idemkey', values).rows }
+      @has_standby = rows.first.first if rows.any?
+      rows.map { |row| row.drop(1) }
     rescue ActiveRecord::StatementInvalid => e
       raise UNDEFINED.include?(PgIdemkey.sqlstate(e)) ? NOT_INSTALLED : e
     end
@@ -73,6 +75,21 @@ module PgIdemkey
     # Returns the transaction's id.  Raises if the application has ended it, or rescued an error of it.
     def check_intact
       row('SELECT pg_current_xact_id_if_assigned()::text').first or raise 'a statement ended the transaction'
+    end
+
+    # Does the open transaction still have its connection?
+    def connected?
+      row('SELECT 1') && true
+    rescue ActiveRecord::ActiveRecordError => e
+      PgIdemkey.sqlstate(e) == '25P02'
+    end
+
+    # After an error, reconnects if that is needed.  Returns whether the database is there.
+    def recover
+      with_connection { |connection| connection.verify! unless connection.transaction_open? }
+      true
+    rescue ActiveRecord::ActiveRecordError, PG::Error
+      false
     end
 
     def simulate_commit

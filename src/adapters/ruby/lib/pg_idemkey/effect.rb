@@ -1,15 +1,11 @@
 # frozen_string_literal: true
 
 require_relative 'claim'
-require_relative 'purger'
-require_relative 'report'
+require_relative 'worker'
 
 module PgIdemkey
   # An enqueued effect.  +is_new+ is false if it had been enqueued before.
   Owed = Struct.new(:key, :scope, :request, :is_new)
-
-  # One try at an effect.  Send +downstream_key+ to the provider.
-  Attempt = Struct.new(:key, :scope, :request, :number, :downstream_key)
 
   # An effect's state, as idemkey.status() names it, and any result or error
   Outcome = Struct.new(:state, :result)
@@ -17,8 +13,8 @@ module PgIdemkey
   # One kind of effect outside the database, such as a card charge.
   #
   # The block calls the provider, and returns the result or raises Failed or RetryLater.  After
-  # any other exception the outcome is unknown.  +on_success+ and +on_failure+ run once, in the
-  # transaction that records the outcome.
+  # any other exception the outcome is unknown.  +on_success+ and +on_failure+ commit once, with
+  # the outcome, and run again if that transaction is repeated.
   class Effect
     ENQUEUE = <<~SQL
       SELECT key, scope, idemkey.enqueue($1::text, key, $2::text::jsonb, scope, $3::text::timestamptz)
@@ -29,22 +25,27 @@ module PgIdemkey
     # These two run in a transaction, which we commit before acting on their answer.
     # Without its look at status, START would begin an effect whose enqueue was rolled back.
     START = <<~SQL
-      SELECT $2::text AS key, $4::text AS scope, $3::text AS request, attempt, downstream_key::text
+      SELECT state, idemkey.lease_seconds($1::text), $2::text AS key, $4::text AS scope, $3::text AS request,
+        attempt, downstream_key::text
       FROM (SELECT operation FROM idemkey.status($2::text, $4::text)) AS enqueued,
         idemkey.start(operation, $2::text, $3::text::jsonb, $4::text, in_transaction => true)
       WHERE operation = $1::text AND action = 'run'
     SQL
     TAKE = <<~SQL
-      SELECT key::text, scope, request::text, attempt, downstream_key::text
-      FROM idemkey.take($1::text, in_transaction => true)
+      SELECT state, idemkey.lease_seconds($1::text), key::text, scope, request::text, attempt, downstream_key::text
+      FROM idemkey.poll($1::text, $2::int, $3::boolean)
     SQL
 
+    STATUS = 'SELECT state, result::text FROM idemkey.status($1::text, $2::text)'
     RESOLVE = <<~SQL
       SELECT idemkey.resolve(key, $4::int, $5::text, $6::text::jsonb, $7::text, scope),
         key::text, scope, context::text, attempt, downstream_key::text
       FROM idemkey.needs_attention
       WHERE (operation, key::text, scope) = ($1::text, $2::text, $3::text)
     SQL
+
+    NESTED = 'an effect cannot run inside a transaction, since a rollback would leave no trace of it: ' \
+             'enqueue it, and run it after the commit'
 
     def initialize(operation, on_success: nil, on_failure: nil, model: nil, &perform)
       @operation = operation
@@ -63,31 +64,29 @@ module PgIdemkey
 
     # After the commit, makes an attempt at once if the effect is due.
     def run(owed)
-      attempt = lease(START, owed.key, unlogged(owed.request), owed.scope)
-      make(attempt) if attempt
-      state, result = row(Report::STATUS, owed.key, owed.scope)
+      leases(START, owed.key, unlogged(owed.request), owed.scope).each { |lease| make(lease) }
+      state, result = Retry.despite_conflicts { row(STATUS, owed.key, owed.scope) }
       raise "this #{@operation} is not owed: the transaction that enqueued it has not committed" unless state
 
       Outcome.new(state, Json.read(result))
     end
 
-    # Runs effects as they fall due, and purges the ledger, until +stop+ returns true.  It also
-    # pauses after an unknown outcome, so that an outage at the provider does not use up every
-    # effect's attempts at once.
-    def work(stop: -> { false }, pause: 1)
-      purger = Purger.new(database)
-      until stop.call
-        is_busy = lease(TAKE)&.then { |attempt| make(attempt) }
-        purger.purge_if_due
-        sleep(pause) unless is_busy
+    # Runs effects as they fall due, and purges the ledger, until +stop+ returns true.  Up to +concurrency+
+    # attempts are under way at once.  While none is due, it looks every +pause+ seconds.
+    def work(stop: -> { false }, concurrency: 1, pause: 0.05)
+      unless concurrency.is_a?(Integer) && (1...(2**31)).cover?(concurrency)
+        raise ArgumentError, 'concurrency must be a whole number, and at least 1'
       end
+      raise ArgumentError, 'pause must not be negative' if pause.negative?
+
+      Worker.new(database, @perform, @follow_ups, concurrency:, pause:) { |*values| leases(TAKE, *values) }.run(stop)
     end
 
     # Runs effects until none is due, and returns the number of attempts.
     def drain
       count = 0
-      while (attempt = lease(TAKE))
-        make(attempt)
+      while (lease = leases(TAKE, 1, true).first)
+        make(lease)
         count += 1
       end
       count
@@ -97,12 +96,13 @@ module PgIdemkey
     # the effect does not need attention.  For operators.
     def resolve(key, attempt, outcome, result = nil, scope:, note:)
       values = [Claim.text(key), Claim.text(scope), attempt, outcome.to_s, unlogged(result), note]
-      report = database.transaction do |open|
+      stopwatch = Stopwatch.new(@operation)
+      settled, state = database.transaction do |open|
         is_first, *row = open.row(RESOLVE, @operation, *values)
-        report_of(attempt_from(row)).follow_up(outcome.to_s, result) if is_first
+        follow_up(open, Attempt.new(*row), @follow_ups[outcome.to_s], result) if is_first
       end
-      report&.tell
-      !report.nil?
+      Lease.new(stopwatch, settled, 0).tell(state) if settled
+      !settled.nil?
     end
 
     private
@@ -124,19 +124,29 @@ module PgIdemkey
 
     def database = Database.new(@model || ActiveRecord::Base)
 
-    def attempt_from(row) = Attempt.new(*row).tap { |attempt| attempt.request = Json.read(attempt.request) }
-
-    def lease(sql, *values)
-      if database.nested?
-        raise 'an effect cannot run inside a transaction, since a rollback would leave no trace of it: ' \
-              'enqueue it, and run it after the commit'
+    # Follows up what resolve has settled.  Returns the attempt, and the effect's state.
+    def follow_up(open, attempt, step, value)
+      if step
+        attempt.request = Json.read(attempt.request)
+        Reporter.follow_up(open, step, attempt, value)
+        open.check_intact
       end
-      leased = row(sql, @operation, *values)
-      attempt_from(leased) if leased
+      [attempt, open.row(STATUS, attempt.key, attempt.scope).first]
     end
 
-    def report_of(attempt) = Report.new(database, @operation, attempt, @follow_ups)
+    # Runs START or TAKE, and returns its leases.  Tells of the effects that it has found dead or unknown.
+    def leases(sql, *values)
+      raise NESTED if database.nested?
 
-    def make(attempt) = report_of(attempt).of { @perform.call(attempt) }
+      stopwatch = Stopwatch.new(@operation)
+      rows = Retry.despite_conflicts { database.transaction { |open| open.rows(sql, @operation, *values) } }
+      rows.filter_map do |state, seconds, *attempt|
+        lease = Lease.new(stopwatch, Attempt.new(*attempt), seconds.to_f)
+        lease.tell(state) unless state == 'pending'
+        lease if state == 'pending'
+      end
+    end
+
+    def make(lease) = Reporter.new(database, @follow_ups).add(lease, lease.ask(@perform)).finish
   end
 end

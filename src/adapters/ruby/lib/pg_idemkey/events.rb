@@ -12,6 +12,8 @@ module PgIdemkey
 
     def self.now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
+    attr_reader :operation, :start
+
     def initialize(operation)
       @operation = operation
       @start = Stopwatch.now
@@ -29,6 +31,11 @@ module PgIdemkey
       message = "pg-idemkey: #{message}"
       ActiveRecord::Base.logger ? ActiveRecord::Base.logger.error(message) : warn(message)
     end
+
+    # Keeps the block's statements out of the log, which an idle worker would otherwise fill.
+    def self.quietly(&) = ActiveRecord::Base.logger.respond_to?(:silence) ? ActiveRecord::Base.logger.silence(
+      Logger::INFO, &
+    ) : yield
   end
 
   # Has each event of this process passed to the block.  Returns a lambda that stops that.

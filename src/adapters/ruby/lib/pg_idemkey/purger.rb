@@ -3,7 +3,7 @@
 require_relative 'events'
 
 module PgIdemkey
-  # The purge that a worker runs between effects, so that the ledger stays bounded
+  # The purge that runs beside a worker, so that the ledger stays bounded
   class Purger
     MAY_PURGE = "SELECT has_function_privilege('idemkey.purge()', 'EXECUTE')"
 
@@ -11,25 +11,31 @@ module PgIdemkey
     INTERVAL_SECONDS = 60
 
     def initialize(database)
-      @database = database
+      @pool = database.model.connection_pool
       @due = Stopwatch.now
     end
 
-    def purge_if_due
-      return if Stopwatch.now < @due || @database.transaction_open?
+    # Purges on a second connection.  In a pool of one, it takes turns with effects.
+    def start_if_due
+      return if Stopwatch.now < @due || @thread&.alive?
 
-      purge
       @due = Stopwatch.now + INTERVAL_SECONDS
+      return if @pool.with_connection(&:transaction_open?)
+
+      @pool.size > 1 ? @thread = Thread.new { purge } : purge
     end
+
+    def join = @thread&.join
 
     private
 
     # Purges if the role may.  A failure is only logged, since effects matter more.
     def purge
-      return unless @database.transaction { |open| open.row(MAY_PURGE) }.first
-
-      # Outside a transaction, purge commits as it goes.
-      @database.with_connection { |connection| connection.execute('CALL idemkey.purge()', 'idemkey') }
+      @pool.with_connection do |connection|
+        may_purge = connection.transaction { connection.select_value(MAY_PURGE) }
+        # Outside a transaction, purge commits as it goes.
+        connection.execute('CALL idemkey.purge()', 'idemkey') if may_purge
+      end
     rescue StandardError => e
       Log.error("could not purge the ledger: #{e.message}")
     end

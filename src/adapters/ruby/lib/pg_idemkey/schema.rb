@@ -16,7 +16,7 @@ module PgIdemkey
       SELECT format('SELECT idemkey.set_policy(%L%s)', operation, (
         SELECT string_agg(format(', %s => %L', key,
           CASE key WHEN 'key_prefixes' THEN key_prefixes::text ELSE value END), '' ORDER BY key)
-        FROM jsonb_each_text(jsonb_strip_nulls(to_jsonb(p) - 'operation'))))
+        FROM jsonb_each_text(jsonb_strip_nulls(to_jsonb(p) - 'operation' - 'target'))))
       FROM idemkey.policy AS p ORDER BY operation = '*', operation
     SQL
 

@@ -25,11 +25,15 @@ class Order < ActiveRecord::Base
     Order.step 'before the call'
     raise PgIdemkey::Failed, 'declined' if item == 'declined'
     raise PgIdemkey::RetryLater.new('busy', 0.seconds) if item == 'busy' && attempt.number == 1
+    raise PgIdemkey::RetryLater, 'down' if item == 'down'
 
     File.write(ENV.fetch('CHARGES'), "#{attempt.downstream_key}\n", mode: 'a')
-    raise "timed out\0" if item == 'timeout'
+    sleep 0.01 while attempt.request['held'] && !File.exist?("#{ENV.fetch('CHARGES')}.open")
+    raise "timed out\0", cause: IOError.new('no route') if item == 'timeout'
 
     Order.step 'after the call'
-    { charge: 'ch_1', note: item == 'binary' ? "\0\xED\xA0\x80" : '' }
+    result = { charge: 'ch_1' }
+    notes = { 'binary' => "\0\xED\xA0\x80", 'cyclic' => result }
+    result.update(note: item == 'huge' ? 'x' * 17_000_000 : notes.fetch(item, attempt.request['note']))
   end
 end

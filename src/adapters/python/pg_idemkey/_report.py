@@ -1,0 +1,186 @@
+"""Telling the database what became of attempts, for as long as that takes."""
+
+import inspect
+import json
+from dataclasses import dataclass
+from math import inf
+from time import monotonic
+from typing import Any, Literal
+
+from ._database import Database, is_closed
+from ._source import TRIES, Source, backoff, is_conflict, is_transient
+from .attempt import Answer, Attempt, FollowUp, Lease, Steps
+from .events import Event, emit, log
+from .http import sqlstate
+
+REPORT = """
+    SELECT is_first, state, pg_current_xact_id_if_assigned()::text
+    FROM idemkey.report(%s::text::jsonb, %s::text)"""
+
+# How far a transaction got: to its start, or to an error of the application's own
+Stage = Literal["connecting", "begun", "refused"]
+
+
+def tell(steps: Steps, attempt: Attempt, state: str, start: float) -> None:
+    """Tells on_event()'s callbacks of an effect's state."""
+    name, seconds = (attempt.key, attempt.scope), monotonic() - start
+    emit(Event("effect", steps.operation, *name, seconds, None, state, attempt.number))
+
+
+def follow_up_of(steps: Steps, outcome: str) -> FollowUp | None:
+    return {"succeeded": steps.on_success, "failed": steps.on_failure}.get(outcome)
+
+
+async def follow_up(
+    connection: Database, step: FollowUp, attempt: Attempt, value: Any
+) -> None:
+    """Runs on_success or on_failure in the transaction that records the outcome."""
+    result = step(connection.db, attempt, value)
+    if connection.is_async:
+        # A plain function could not have awaited its statements, so they never ran.
+        if not inspect.isawaitable(result):
+            raise TypeError("on an async connection, the follow-up must be async")
+        result = await result
+    if (
+        inspect.isawaitable(result)
+        or inspect.isgenerator(result)
+        or inspect.isasyncgen(result)
+    ):
+        raise TypeError(f"the follow-up returned {result!r}, which would never run")
+    await connection.flush()
+
+
+def as_json(answers: list[Answer]) -> str:
+    """Returns the argument of idemkey.report()."""
+
+    def element(answer: Answer) -> str:
+        attempt, seconds = answer.attempt, answer.seconds
+        head = json.dumps([answer.outcome, attempt.key, attempt.scope, attempt.number])
+        delay = json.dumps(None if seconds is None else str(seconds))
+        return f"{head[:-1]},{answer.json},{delay}]"
+
+    return f"[{','.join(map(element, answers))}]"
+
+
+@dataclass
+class Report:
+    lease: Lease
+    answer: Answer
+    # When to send it, by monotonic()
+    due: float = -inf
+    # How often it has failed, and how often the database was there when it did
+    failures: int = 0
+    refusals: int = 0
+
+
+class Reporter:
+    """The reports of one worker that have yet to commit"""
+
+    def __init__(self, source: Source, steps: Steps) -> None:
+        self.source, self.steps = source, steps
+        self.reports: list[Report] = []
+        # Did the last transaction fail to begin?
+        self.is_cut_off = False
+
+    @property
+    def due(self) -> float:
+        """When send() will next have something to do"""
+        return min((report.due for report in self.reports), default=inf)
+
+    def add(self, lease: Lease, answer: Answer) -> None:
+        self.reports.append(Report(lease, answer))
+
+    async def send(self, is_ending: bool) -> None:
+        """Sends the reports that are due, in one transaction.
+
+        If the database refuses that, each goes alone from then on.  A worker that
+        `is_ending` waits for no outage past a lease.
+        """
+        now = monotonic()
+        due = [report for report in self.reports if report.due <= now]
+        self.reports = [report for report in self.reports if report.due > now]
+
+        together = [report for report in due if report.refusals == 0]
+        for batch in together, *([report] for report in due if report.refusals > 0):
+            if batch:
+                await self._send(batch, is_ending)
+
+    async def finish(self) -> None:
+        """Sends all the reports, and waits until that is done."""
+        await self.send(True)
+        while self.reports:
+            await self.source.sleep(self.due - monotonic())
+            await self.send(True)
+
+    async def _send(self, batch: list[Report], is_ending: bool) -> None:
+        stage: Stage = "connecting"
+        try:
+            async with self.source.connected() as connection, connection.transaction():
+                stage, driver = "begun", await connection.driver()
+                try:
+                    states = await self._record(
+                        connection, [each.answer for each in batch]
+                    )
+                except Exception as error:
+                    if not sqlstate(error) and not is_closed(driver):
+                        stage = "refused"
+                    raise
+        except Exception as error:
+            for report in batch:
+                if self._keep(report, error, stage, len(batch) == 1, is_ending):
+                    self.reports.append(report)
+        else:
+            for report, state in zip(batch, states):
+                tell(self.steps, report.lease.attempt, state, report.lease.begin)
+        self.is_cut_off = stage == "connecting" and bool(self.reports)
+
+    async def _record(self, connection: Database, answers: list[Answer]) -> list[str]:
+        """Records the answers, and returns each effect's state.
+
+        A follow-up comes straight after its own report, so that it runs under that
+        key, and no COMMIT can part another pair.
+        """
+        if not any(follow_up_of(self.steps, answer.outcome) for answer in answers):
+            rows = await connection.rows(REPORT, as_json(answers), None)
+            return [state for _, state, _ in rows]
+
+        states, xid = [], None
+        for answer in answers:
+            [(is_first, state, xid)] = await connection.rows(
+                REPORT, as_json([answer]), xid
+            )
+            if is_first and (step := follow_up_of(self.steps, answer.outcome)):
+                await follow_up(connection, step, answer.attempt, answer.value)
+            states.append(state)
+        await connection.rows(REPORT, as_json([]), xid)
+        return states
+
+    def _keep(
+        self,
+        report: Report,
+        error: Exception,
+        stage: Stage,
+        was_alone: bool,
+        is_ending: bool,
+    ) -> bool:
+        """Decides what follows a failure.  Returns whether there is more to send."""
+        lease, now = report.lease, monotonic()
+        report.failures += 1
+        report.refusals += stage != "connecting"
+        if stage != "connecting" and not was_alone:
+            return True
+
+        may_pass = stage == "connecting" or stage == "begun" and is_transient(error)
+        tries = report.failures if is_ending else report.refusals
+        if may_pass and not self.source.is_lost and (now < lease.end or tries < TRIES):
+            if report.failures == 1 and not is_conflict(error):
+                log.warning("will report %s again: %r", lease, error)
+            report.due = now + backoff(report.failures)
+            return True
+        if report.answer.outcome != "unknown":
+            report.answer = lease.abandoned(error, report.answer)
+            return True
+        # IK006 means that another attempt, or an operator, has taken over.
+        if sqlstate(error) != "IK006":
+            log.error("could not abandon %s", lease, exc_info=error)
+        return False

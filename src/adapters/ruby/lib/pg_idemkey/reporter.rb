@@ -1,0 +1,130 @@
+# frozen_string_literal: true
+
+require_relative 'attempt'
+require_relative 'retry'
+
+module PgIdemkey
+  # Telling the database what became of attempts, for as long as that takes
+  class Reporter
+    REPORT = <<~SQL
+      SELECT is_first, state, pg_current_xact_id_if_assigned()::text FROM idemkey.report($1::text::jsonb, $2::text)
+    SQL
+
+    # +due+ is when to send it.  +failures+ counts how often it has failed, and +refusals+ how often
+    # the database was there when it did.
+    Report = Struct.new(:lease, :reply, :due, :failures, :refusals)
+
+    # Runs on_success or on_failure, in the transaction that records the outcome.
+    def self.follow_up(database, step, attempt, value)
+      database.lend { step.call(attempt, value) }
+    rescue ActiveRecord::Rollback
+      # Our own transaction would swallow it, and the outcome would seem to be recorded.
+      raise 'ActiveRecord::Rollback was raised outside a transaction block'
+    end
+
+    def initialize(database, follow_ups)
+      @database = database
+      @follow_ups = follow_ups
+      @reports = []
+    end
+
+    def size = @reports.size
+
+    # Was the database out of reach after the last failure?
+    def cut_off? = @is_cut_off && size.positive?
+
+    # When +flush+ will next have something to do
+    def due = @reports.map(&:due).min || Float::INFINITY
+
+    def add(lease, reply) = tap { @reports << Report.new(lease, reply, 0, 0, 0) }
+
+    # Sends the reports that are due, in one transaction.  If the database refuses that, each goes
+    # alone from then on.  A worker that +is_ending+ waits for no outage past a lease.
+    def flush(is_ending)
+      now = Stopwatch.now
+      ready, @reports = @reports.partition { |report| report.due <= now }
+      together, alone = ready.partition { |report| report.refusals.zero? }
+      [together, *alone.zip].each { |batch| deliver(batch, is_ending) if batch.any? }
+    end
+
+    # Sends all the reports, and waits until that is done.
+    def finish
+      until @reports.empty?
+        sleep([due - Stopwatch.now, 0].max)
+        flush(true)
+      end
+    end
+
+    private
+
+    def deliver(batch, is_ending)
+      @is_cut_off = @is_own_error = false
+      states = @database.transaction { record_all(batch) }
+      batch.zip(states) { |report, state| report.lease.tell(state) }
+    rescue *Lease::FAULTS => e
+      @is_cut_off = !@database.recover
+      @reports.concat(batch.select { |report| keep?(report, e, batch.one?, is_ending) })
+    end
+
+    # Records the replies, and returns each effect's state.  A follow-up comes straight after its own
+    # report, so that it runs under that key, and no COMMIT can part another pair.
+    def record_all(batch)
+      return record(batch).map { |_, state| state } if batch.none? { |report| @follow_ups[report.reply.outcome] }
+
+      xid = nil
+      states = batch.map do |report|
+        is_first, state, xid = record([report], xid).first
+        follow_up(report) if is_first
+        state
+      end
+      record([], xid)
+      states
+    end
+
+    def record(batch, xid = nil)
+      elements = batch.map do |report|
+        attempt = report.lease.attempt
+        head = JSON.generate([report.reply.outcome, attempt.key, attempt.scope, attempt.number])
+        "#{head.chop},#{report.reply.json},#{JSON.generate(report.reply.seconds&.to_s)}]"
+      end
+      @database.rows(REPORT, Database.unlogged("[#{elements.join(',')}]"), xid)
+    end
+
+    def follow_up(report)
+      step = @follow_ups[report.reply.outcome]
+      Reporter.follow_up(@database, step, report.lease.attempt, report.reply.value) if step
+    rescue *Lease::FAULTS => e
+      @is_own_error = !Retry.sqlstate(e) && @database.connected?
+      raise
+    end
+
+    # Decides what follows a report's failure.  Returns whether there is more to send.
+    def keep?(report, error, was_alone, is_ending)
+      report.failures += 1
+      report.refusals += 1 unless @is_cut_off
+      return true unless @is_cut_off || was_alone
+
+      repeat?(report, error, is_ending) ? postpone(report, error) : give_up(report, error)
+    end
+
+    def repeat?(report, error, is_ending)
+      return false if @is_own_error || !(@is_cut_off || Retry.transient?(error))
+
+      Stopwatch.now < report.lease.end_at || (is_ending ? report.failures : report.refusals) < Retry::TRIES
+    end
+
+    def postpone(report, error)
+      Log.error("will report #{report.lease} again: #{error.message}") if report.failures == 1 && !Retry.conflict?(error)
+      report.due = Stopwatch.now + Retry.backoff(report.failures)
+    end
+
+    # Turns the report into an abandonment, unless it is one.
+    def give_up(report, error)
+      return report.reply = report.lease.abandoned(error, report.reply) unless report.reply.outcome == 'unknown'
+
+      # IK006 means that another attempt, or an operator, has taken over.
+      Log.error("could not abandon #{report.lease}: #{error.message}") unless Retry.sqlstate(error) == 'IK006'
+      false
+    end
+  end
+end

@@ -1,0 +1,53 @@
+-- The functions through which the adapters' workers take and report.
+\pset format unaligned
+\set VERBOSITY terse
+TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox;
+
+SELECT idemkey.set_policy('mail', lease => '1.5 s');
+SELECT idemkey.lease_seconds('mail') = 1.5 AS own, idemkey.lease_seconds('charge') = 60 AS inherited;
+
+-- A lapsed lease is told of once, and takes no place from an effect that is due.
+SELECT idemkey.enqueue('mail', 'lapses', '1');
+SELECT key FROM idemkey.take('mail', lease => '1 us');
+SELECT idemkey.enqueue('mail', 'due', 'null');
+SELECT key, request, attempt, state FROM idemkey.poll('mail', 1, false);
+SELECT idemkey.succeed('due', 1);
+SELECT count(*) FROM idemkey.poll('mail', 1, false);
+
+-- Its worker may still extend it, and a second lapse is news again.
+SELECT idemkey.extend('lapses', 1, '1 us') < now() + '1 hour' AS extended;
+SELECT key, state FROM idemkey.poll('mail', 1, false);
+SELECT idemkey.set_policy('mail', on_lapse => 'retry');
+SELECT key, request, attempt, state FROM idemkey.poll('mail', 1, false);
+SELECT idemkey.reset_policy('mail');
+
+-- Each kind of report, and the same again
+SELECT count(idemkey.enqueue('charge', 'k-' || n, '1', 'acme')) FROM generate_series(1, 6) AS n;
+SELECT count(*) FROM idemkey.take('charge', 6);
+SELECT '[["succeeded", "k-1", "acme", 1, {"id": 1}, null], ["failed", "k-2", "acme", 1, "declined", null],
+    ["unknown", "k-3", "acme", 1, "timeout", null], ["retryable", "k-4", "acme", 1, "busy", null],
+    ["retryable", "k-5", "acme", 1, "busy", 600], ["retryable", "k-6", "acme", 1, "busy", 86400]]' AS reports \gset
+SELECT * FROM idemkey.report(:'reports', NULL);
+SELECT * FROM idemkey.report(:'reports', NULL);
+SELECT key, result, last_error,
+    CASE WHEN isfinite(deadline) THEN round(extract(epoch FROM deadline - now()) / 60) END AS minutes
+FROM idemkey.records JOIN idemkey.progress USING (scope, key) WHERE scope = 'acme' ORDER BY key;
+
+-- Nothing is reported once the transaction has ended.
+BEGIN;
+SELECT pg_current_xact_id() AS xid \gset
+SELECT count(*) FROM idemkey.report('[]', :'xid');
+COMMIT;
+SELECT * FROM idemkey.report('[["succeeded", "k-3", "acme", 1, 1, null]]', :'xid');
+
+-- Neither function gets around the privileges of those that it stands for.
+CREATE ROLE regress_outsider;
+SELECT idemkey.set_access('public', 'none');
+SET ROLE regress_outsider;
+SELECT * FROM idemkey.poll('charge', 1, true);
+SELECT * FROM idemkey.report(:'reports', NULL);
+RESET ROLE;
+SELECT idemkey.set_access('public', 'application');
+DROP ROLE regress_outsider;
+
+TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox, idemkey.audit;
