@@ -18,6 +18,7 @@
 #include "ledger/durable.h"
 #include "ledger/packed.h"
 #include "ledger/policy.h"
+#include "ledger/row.h"
 #include "outside/advance.h"
 #include "outside/budget.h"
 
@@ -262,7 +263,7 @@ save_entry(EffectCall *effect)
 
 	if (record_is_finished(&effect->turn.record))
 	{
-		outbox_delete(&entry->id);
+		row_delete(TABLE_OUTBOX, &entry->tid);
 		return;
 	}
 	entry->due_at = state == RECORD_DEAD ? DT_NOEND : effect->progress.deadline;

@@ -40,19 +40,25 @@ RETURNS TABLE (scope text, key @extschema@.idemkey, request jsonb, attempt integ
 COMMENT ON FUNCTION idemkey.poll IS
     'internal: lease the effects that are due, and tell of those that now need an operator';
 
+-- Report on some attempts, and then poll() unless max_count is 0, so that one commit serves both.  There is a
+-- row for each report, with only is_first and the effect's state, and then poll()'s rows.
+--
 -- Each report is [outcome, key, scope, attempt, result or error, seconds until a retry or null], and the
 -- outcome is the state that it asks for.  A report must commit with the application's writes for it, so
 -- we raise an error unless the transaction is still "xid", if that is given.
 --
 -- This runs as the caller, who needs the privilege on each function that it calls.
-CREATE FUNCTION idemkey.report(reports jsonb, xid text) RETURNS TABLE (is_first boolean, state text)
+CREATE FUNCTION idemkey.exchange(reports jsonb, xid text, operation text DEFAULT NULL, max_count integer DEFAULT 0,
+    thorough boolean DEFAULT true)
+RETURNS TABLE (is_first boolean, state text, key text, scope text, request text, attempt integer, downstream_key text,
+    lease_seconds float8)
     LANGUAGE plpgsql VOLATILE ROWS 10
 AS $$
 DECLARE
     report pg_catalog.jsonb;
-    key pg_catalog.text;
-    scope pg_catalog.text;
-    attempt integer;
+    its_key pg_catalog.text;
+    its_scope pg_catalog.text;
+    its_attempt integer;
 BEGIN
     IF xid <> coalesce(pg_catalog.pg_current_xact_id_if_assigned()::pg_catalog.text, '') THEN
         RAISE 'a statement ended the transaction' USING ERRCODE = 'no_active_sql_transaction';
@@ -60,24 +66,30 @@ BEGIN
     FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
         report := reports -> i;
         state := report ->> 0;
-        key := report ->> 1;
-        scope := report ->> 2;
-        attempt := report -> 3;
+        its_key := report ->> 1;
+        its_scope := report ->> 2;
+        its_attempt := report -> 3;
         CASE state
         WHEN 'succeeded' THEN
-            is_first := idemkey.succeed(key, attempt, report -> 4, scope);
+            is_first := idemkey.succeed(its_key, its_attempt, report -> 4, its_scope);
         WHEN 'failed' THEN
-            is_first := idemkey.fail(key, attempt, report -> 4, scope);
+            is_first := idemkey.fail(its_key, its_attempt, report -> 4, its_scope);
         WHEN 'unknown' THEN
-            is_first := idemkey.abandon(key, attempt, report -> 4, scope);
+            is_first := idemkey.abandon(its_key, its_attempt, report -> 4, its_scope);
         WHEN 'retryable' THEN
-            is_first := idemkey.fail(key, attempt, report -> 4, scope,
-                coalesce(pg_catalog.make_interval(secs => (report ->> 5)::float8), idemkey.backoff(attempt)));
-            state := (SELECT s.state FROM idemkey.status(key, scope) AS s);
+            is_first := idemkey.fail(its_key, its_attempt, report -> 4, its_scope,
+                coalesce(pg_catalog.make_interval(secs => (report ->> 5)::float8), idemkey.backoff(its_attempt)));
+            state := (SELECT s.state FROM idemkey.status(its_key, its_scope) AS s);
         END CASE;
         RETURN NEXT;
     END LOOP;
+
+    IF max_count <> 0 THEN
+        RETURN QUERY SELECT NULL::boolean, p.state, p.key::pg_catalog.text, p.scope, p.request::pg_catalog.text, p.attempt,
+            p.downstream_key::pg_catalog.text, (SELECT idemkey.lease_seconds(operation))
+        FROM idemkey.poll(operation, max_count, thorough) AS p;
+    END IF;
 END
 $$;
-COMMENT ON FUNCTION idemkey.report IS
-    'internal: report on several attempts, and give the state of each effect';
+COMMENT ON FUNCTION idemkey.exchange IS
+    'internal: report on some attempts, and lease others';

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from cluster import BINDIR, PATIENCE_SECONDS, wait_until
+from cluster import BINDIR, IS_PORTABLE, PATIENCE_SECONDS, wait_until
 from relay import Relay
 
 # A copy of this folder, with the packages installed
@@ -80,7 +80,7 @@ def receive(connection):
 class Shop:
     """One application, and a database that an ordinary role owns."""
 
-    def __init__(self, cluster, framework, library, purpose=""):
+    def __init__(self, cluster, framework, library, purpose="", portable=IS_PORTABLE):
         self.framework, self.server = framework, None
         self.folder, self.server_command, self.worker_command = PROGRAMS[framework]
         if (framework, library) == ("django", "async"):
@@ -106,7 +106,7 @@ class Shop:
         }
         cluster.connect().execute(f"CREATE DATABASE {self.database} OWNER shop")
         self.connect(cluster)
-        self.sql.install()
+        self.sql.install(portable)
         self.sql.execute((APPS / "schema.sql").read_text())
 
     def connect(self, cluster):

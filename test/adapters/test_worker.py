@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import PATIENCE_SECONDS, wait_until
+from cluster import IS_PORTABLE, PATIENCE_SECONDS, wait_until
 
 # An order's first three updates fail in the way that its item names, at once or at the commit.
 MISHAPS = """
@@ -26,6 +26,13 @@ MISHAPS = """
     CREATE TRIGGER early AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION mishap('early');
     CREATE CONSTRAINT TRIGGER late AFTER UPDATE ON orders INITIALLY DEFERRED
         FOR EACH ROW EXECUTE FUNCTION mishap('late')
+"""
+
+SLOW_PURGE = """
+    UPDATE idemkey.ledger SET created_at = '2000-01-01', expires_at = '2000-01-01' WHERE key = 'order old';
+    CREATE FUNCTION hold_purge() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM public.pause(1); RETURN OLD; END';
+    CREATE TRIGGER hold BEFORE DELETE ON idemkey.ledger FOR EACH ROW EXECUTE FUNCTION hold_purge()
 """
 
 
@@ -185,3 +192,20 @@ def test_nothing_stops_the_loop(shop):
     }.items():
         error = errors(shop)[key]
         assert all(word in error for word in words) and len(error) < 10_000, key
+
+
+def test_a_slow_purge_holds_up_no_effect(shop, cluster):
+    order(shop, "old")
+    with cluster.connect(shop.database) as admin:
+        admin.execute(SLOW_PURGE)
+        if not IS_PORTABLE:
+            admin.execute("TRUNCATE idemkey.schedule")
+        shop.rival.execute("SELECT pg_advisory_lock(1)")
+        with working(shop, 1) as until:
+            waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND objid = 1"
+            until(lambda: shop.sql.value(waiting), "purge is held up")
+            order(shop, "tea")
+            until(lambda: paid(shop)["tea"], "the order is paid")
+            shop.rival.execute("SELECT pg_advisory_unlock(1)")
+        admin.execute("DROP FUNCTION hold_purge CASCADE")
+    assert shop.sql.value("SELECT count(*) FROM idemkey.status('order old', '7')") == 0

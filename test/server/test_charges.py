@@ -9,10 +9,8 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
-from threading import Thread
 
 import psycopg
-import pytest
 from psycopg.types.json import Jsonb
 
 import orders
@@ -24,14 +22,6 @@ SEED = os.environ.get("IDEMKEY_SEED", "1")
 WORKERS = 8
 BUDGET = 3
 ADAPTER = Path(__file__).parents[2] / "src/adapters/python"
-
-
-@pytest.fixture
-def payments():
-    with provider.Provider(SEED) as server:
-        Thread(target=server.serve_forever).start()
-        yield server
-        server.shutdown()
 
 
 def set_up_shop(session, carts):

@@ -27,25 +27,31 @@ SELECT count(*) FROM idemkey.take('charge', 6);
 SELECT '[["succeeded", "k-1", "acme", 1, {"id": 1}, null], ["failed", "k-2", "acme", 1, "declined", null],
     ["unknown", "k-3", "acme", 1, "timeout", null], ["retryable", "k-4", "acme", 1, "busy", null],
     ["retryable", "k-5", "acme", 1, "busy", 600], ["retryable", "k-6", "acme", 1, "busy", 86400]]' AS reports \gset
-SELECT * FROM idemkey.report(:'reports', NULL);
-SELECT * FROM idemkey.report(:'reports', NULL);
+SELECT is_first, state FROM idemkey.exchange(:'reports', NULL);
+SELECT is_first, state FROM idemkey.exchange(:'reports', NULL);
 SELECT key, result, last_error,
     CASE WHEN isfinite(deadline) THEN round(extract(epoch FROM deadline - now()) / 60) END AS minutes
 FROM idemkey.records JOIN idemkey.progress USING (scope, key) WHERE scope = 'acme' ORDER BY key;
 
+-- A report comes before the take, which may lease the same effect again.
+SELECT idemkey.enqueue('mail', 'again', '[1]'), idemkey.succeed('lapses', 2);
+SELECT key, attempt FROM idemkey.exchange('[]', NULL, 'mail', 1);
+SELECT is_first, state, key, scope, request, attempt, lease_seconds = 60 AS leased
+FROM idemkey.exchange('[["retryable", "again", "", 1, "busy", "0"]]', NULL, 'mail', 1);
+
 -- Nothing is reported once the transaction has ended.
 BEGIN;
 SELECT pg_current_xact_id() AS xid \gset
-SELECT count(*) FROM idemkey.report('[]', :'xid');
+SELECT count(*) FROM idemkey.exchange('[]', :'xid');
 COMMIT;
-SELECT * FROM idemkey.report('[["succeeded", "k-3", "acme", 1, 1, null]]', :'xid');
+SELECT is_first, state FROM idemkey.exchange('[["succeeded", "k-3", "acme", 1, 1, null]]', :'xid');
 
 -- Neither function gets around the privileges of those that it stands for.
 CREATE ROLE regress_outsider;
 SELECT idemkey.set_access('public', 'none');
 SET ROLE regress_outsider;
 SELECT * FROM idemkey.poll('charge', 1, true);
-SELECT * FROM idemkey.report(:'reports', NULL);
+SELECT is_first, state FROM idemkey.exchange(:'reports', NULL);
 RESET ROLE;
 SELECT idemkey.set_access('public', 'application');
 DROP ROLE regress_outsider;

@@ -22,7 +22,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         call = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         fate = self.server.receive(call)
-        if fate == "lose the request":
+        if fate == "down":
+            self.send_response(503)
+            self.end_headers()
+            self.wfile.write(b'"down"')
+        if fate in ("lose the request", "down"):
             return
         if fate == "stall":
             time.sleep(STALL_SECONDS)
@@ -37,7 +41,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Provider(ThreadingHTTPServer):
-    """Dedupes the calls that carry a key, errors included, and no others."""
+    """Dedupes the calls that carry a key, and no others.
+
+    While it is down, it refuses a call without looking at the key.
+    """
 
     daemon_threads = False
     request_queue_size = 64
@@ -51,6 +58,8 @@ class Provider(ThreadingHTTPServer):
         self.charges = defaultdict(list)
         self.answers = {}
         self.voided = Counter()
+        self.is_down = False
+        self.saves_busy = True
 
     def handle_error(self, request, address):
         self.fates["worker gone"] += 1
@@ -58,6 +67,8 @@ class Provider(ThreadingHTTPServer):
     def receive(self, call):
         dice = random.Random(f"{self.seed} provider {call['cart']} {call['attempt']}")
         (fate,) = dice.choices(list(FATES), FATES.values())
+        if self.is_down and fate != "lose the request":
+            fate = "down"
         with self.lock:
             self.fates[fate] += 1
             self.attempts[call["cart"]].append(call["attempt"])
@@ -70,6 +81,8 @@ class Provider(ThreadingHTTPServer):
             if call["key"] is None:
                 return self.decide(call["cart"], fate)
             if call["key"] not in self.answers:
+                if fate == "busy" and not self.saves_busy:
+                    return self.decide(call["cart"], fate)
                 self.answers[call["key"]] = self.decide(call["cart"], fate)
             return self.answers[call["key"]]
 

@@ -36,7 +36,7 @@ def draw(mishaps, *seeds):
     return random.Random(str(seeds)).choices(list(mishaps), mishaps.values())[0]
 
 
-def make_effects(seed, port):
+def make_effects(seed, port, delay=0.02):
     """Only the first of the two sends its downstream key, and so may be retried."""
 
     def mishap_of(attempt):
@@ -53,7 +53,7 @@ def make_effects(seed, port):
         if status == 402:
             raise Failed(body)
         if status == 503:
-            raise RetryLater(body, 0.02)
+            raise RetryLater(body, delay)
         if status != 200:
             raise ConnectionError(body)
         return body

@@ -76,7 +76,7 @@ export interface Answer {
   seconds?: number;
 }
 
-/** A call may take this share of its lease, which leaves time to report. */
+/** A call may take this share of its lease, which leaves time for two commits. */
 const SHARE = 0.9;
 /** It gets at least this long, and at most what a timer can count. */
 const SHORTEST_MS = 100;
@@ -127,7 +127,7 @@ export function abandoned(
 async function ask(
   job: Job,
   lease: Lease,
-  signal: AbortSignal,
+  timeout: AbortController,
 ): Promise<Answer> {
   const { key, scope, number, downstreamKey } = lease;
   const attempt: Attempt<unknown> = {
@@ -140,9 +140,16 @@ async function ask(
   let told: Omit<Answer, "attempt" | "json">;
   try {
     attempt.request = fromJson(lease.request);
+    // Node makes a signal only when it is read, which takes longer than all else here.
+    const timed = {
+      ...attempt,
+      get signal() {
+        return timeout.signal;
+      },
+    };
     told = {
       outcome: "succeeded",
-      value: await job.perform({ ...attempt, signal }),
+      value: await job.perform(timed),
     };
   } catch (thrown) {
     if (thrown instanceof Failed)
@@ -172,12 +179,12 @@ export function call(
   lease: Lease,
   onLate: (answer: Answer) => void,
 ): Promise<Answer> {
-  const deadline = lease.begin + SHARE * (lease.end - lease.begin);
   const ms = Math.min(
-    Math.max(deadline - performance.now(), SHORTEST_MS),
+    Math.max(SHARE * (lease.end - lease.begin), SHORTEST_MS),
     LONGEST_MS,
   );
   const timeout = new AbortController();
+  let isLate = false;
 
   return new Promise((resolve) => {
     const timer = setTimeout(() => {
@@ -185,12 +192,13 @@ export function call(
         "the call passed its deadline",
         "TimeoutError",
       );
+      isLate = true;
       resolve(abandoned(job, lease, reason));
       timeout.abort(reason);
     }, ms);
-    void ask(job, lease, timeout.signal).then((answer) => {
+    void ask(job, lease, timeout).then((answer) => {
       clearTimeout(timer);
-      if (!timeout.signal.aborted) resolve(answer);
+      if (!isLate) resolve(answer);
       else if (answer.outcome !== "unknown") onLate(answer);
     });
   });

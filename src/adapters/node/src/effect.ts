@@ -88,7 +88,8 @@ export class Effect<
     const [leased] = await lease(
       db,
       this.#job,
-      sql`(SELECT key, scope, request, attempt, downstream_key, state
+      sql`(SELECT key, scope, request, attempt, downstream_key, state,
+            idemkey.lease_seconds(operation) AS lease_seconds
           FROM (SELECT ${key} AS key, ${scope} AS scope, ${toJson(request)} AS request) AS owed,
             LATERAL (SELECT operation FROM idemkey.status(key, scope)) AS enqueued,
             idemkey.start(operation, key, request::jsonb, scope, in_transaction => true)

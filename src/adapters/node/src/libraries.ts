@@ -41,6 +41,8 @@ export interface Library<Db = Database> {
   query(db: Db, statement: Statement): PromiseLike<Rows>;
   /** Runs a transaction.  If `untimed`, the library must not end it after a while. */
   begin(db: Db, work: Work<Db>, untimed: boolean): PromiseLike<unknown>;
+  /** Runs and commits one statement of any columns, if that is safe without begin(). */
+  autocommit?(db: Db, statement: Statement): Promise<object[]>;
   /** Runs a savepoint, if that takes more than SQL. */
   nest?(tx: Db, work: Work<Db>): PromiseLike<unknown>;
   /** Returns the transaction as the application sees it, if viewOf() will not do. */
@@ -228,6 +230,8 @@ const nodePostgres: Library<pg.Pool & pg.Client> = {
   isTransaction: (db) => !("totalCount" in db),
   query,
   begin: (pool, work) => pg.begin(pool, work as Work<pg.Client>),
+  autocommit: (pool, statement) =>
+    pg.autocommit(pool, numbered(statement), statement.values),
   lend: pg.lend,
   pool: (pool) => pool,
   disconnect: (client) => client.end(),

@@ -11,6 +11,8 @@ interface Result {
 }
 export interface Client extends EventEmitter {
   query(...args: unknown[]): Promise<Result>;
+  /** Newer versions have this.  "I" means that no transaction is open. */
+  getTransactionStatus?(): string | null;
   release(broken?: unknown): void;
   end(): Promise<void>;
 }
@@ -29,12 +31,12 @@ interface Query {
   handleError?(error: unknown): void;
 }
 
-/** Runs `work` between BEGIN and COMMIT, on a client of the pool. */
-export async function begin(
-  pool: Pool,
-  work: (client: Client) => Promise<void>,
-): Promise<void> {
+type Work<T> = (client: Client) => Promise<T>;
+
+/** Runs `work` on a client of the pool.  If that fails, it leaves no transaction open. */
+async function borrow<T>(pool: Pool, work: Work<T>): Promise<T> {
   const client = await pool.connect();
+  let result: T;
   let broken: unknown;
   let cancelled = false;
   const onError = (error: unknown) => (broken = error);
@@ -44,9 +46,7 @@ export async function begin(
   // A client that loses its connection emits an error, which must have a listener.
   client.on("error", onError).on("notice", onNotice);
   try {
-    await client.query("BEGIN");
-    await work(client);
-    await client.query("COMMIT");
+    result = await work(client);
   } catch (error) {
     await client.query("ROLLBACK").catch(onError);
     throw error;
@@ -55,6 +55,33 @@ export async function begin(
     client.release(broken);
   }
   if (cancelled) throw new Unconfirmed();
+  return result;
+}
+
+async function inBlock<T>(client: Client, work: Work<T>): Promise<T> {
+  await client.query("BEGIN");
+  const result = await work(client);
+  await client.query("COMMIT");
+  return result;
+}
+
+/** Runs `work` between BEGIN and COMMIT. */
+export const begin = (pool: Pool, work: Work<void>): Promise<void> =>
+  borrow(pool, (client) => inBlock(client, work));
+
+/** Runs one statement, and commits it even if the client came back to the pool in a transaction. */
+export async function autocommit(
+  pool: Pool,
+  text: string,
+  values: string[],
+): Promise<object[]> {
+  const send = (client: Client) => client.query(text, values);
+  const { rows } = await borrow(pool, (client) =>
+    client.getTransactionStatus?.() === "I"
+      ? send(client)
+      : inBlock(client, send),
+  );
+  return rows;
 }
 
 /** Sends the application's statements one at a time, and none after the transaction ends. */

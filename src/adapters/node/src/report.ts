@@ -16,7 +16,7 @@ import { backoffMs, isConflict, isTransient, TRIES } from "./retry.js";
 import { sql } from "./sql.js";
 import { type Transaction, transaction } from "./transaction.js";
 
-interface Report {
+export interface Report {
   lease: Lease;
   answer: Answer;
   /** When to send it, by performance.now() */
@@ -24,6 +24,8 @@ interface Report {
   /** How often it has failed, and how often the database was there when it did */
   failures: number;
   refusals: number;
+  /** Has withdraw() returned it? */
+  wasWithdrawn?: boolean;
 }
 
 /** How far a transaction got: to its start, or to an error of the application's own */
@@ -53,21 +55,27 @@ export const followUpOf = ({ onSuccess, onFailure }: Job, outcome: string) =>
       ? onFailure
       : undefined;
 
-/** Records the answers in one statement, unless a follow-up has ended the transaction. */
-function record(tx: Transaction, answers: Answer[]) {
-  const reports = answers.map(({ attempt, outcome, json, seconds }) => {
+/** Returns the first argument of idemkey.exchange(). */
+export function asJson(reports: Report[]): string {
+  const elements = reports.map(({ answer }) => {
+    const { attempt, outcome, json, seconds } = answer;
     const head = JSON.stringify([
       outcome,
       attempt.key,
       attempt.scope,
       attempt.number,
     ]);
-    return `${head.slice(0, -1)},${json},${seconds === undefined ? null : JSON.stringify(String(seconds))}]`;
+    const delay = JSON.stringify(seconds?.toString() ?? null);
+    return `${head.slice(0, -1)},${json},${delay}]`;
   });
-  return tx.rows<{ is_first: boolean; state: string }>(
-    sql`SELECT * FROM idemkey.report(${`[${reports.join()}]`}::jsonb, ${tx.xid})`,
-  );
+  return `[${elements.join()}]`;
 }
+
+/** Records the reports in one statement, unless a follow-up has ended the transaction. */
+const record = (tx: Transaction, reports: Report[]) =>
+  tx.rows<{ is_first: boolean; state: string }>(
+    sql`SELECT is_first, state FROM idemkey.exchange(${asJson(reports)}::jsonb, ${tx.xid})`,
+  );
 
 /** Does the transaction still have its connection? */
 const isConnected = (tx: Transaction) =>
@@ -105,6 +113,26 @@ export class Reporter {
   }
 
   /**
+   * Hands over all the reports, to be sent with a take, if each is new and has no follow-up.
+   * A follow-up might change the transaction's role or scope, on which the take depends.
+   */
+  withdraw(): Report[] {
+    const isPlain = (each: Report) =>
+      !each.wasWithdrawn && each.failures === 0 && !this.#followUp(each);
+    return this.#reports.every(isPlain) ? this.#reports.splice(0) : [];
+  }
+
+  /** Takes back withdrawn reports, since the take has failed. */
+  restore(reports: Report[]): void {
+    for (const each of reports)
+      this.#reports.push({ ...each, wasWithdrawn: true });
+  }
+
+  #followUp({ answer }: Report) {
+    return followUpOf(this.job, answer.outcome);
+  }
+
+  /**
    * Sends the reports that are due, in one transaction.  If the database refuses that, each
    * goes alone from then on.  A worker that `isEnding` waits for no outage past a lease.
    */
@@ -130,8 +158,7 @@ export class Reporter {
     try {
       const states = await transaction(this.db, (tx) => {
         stage = "begun";
-        const answers = batch.map((each) => each.answer);
-        return this.#record(tx, answers, () => (stage = "refused"));
+        return this.#record(tx, batch, () => (stage = "refused"));
       });
       batch.forEach(({ lease }, index) =>
         tell(this.job, lease, states[index]!, lease.begin),
@@ -145,17 +172,18 @@ export class Reporter {
   }
 
   /**
-   * Records the answers, and returns each effect's state.  A follow-up comes straight after
+   * Records the reports, and returns each effect's state.  A follow-up comes straight after
    * its own report, so that it runs under that key, and no COMMIT can part another pair.
    */
-  async #record(tx: Transaction, answers: Answer[], onRefusal: () => void) {
-    if (!answers.some(({ outcome }) => followUpOf(this.job, outcome)))
-      return (await record(tx, answers)).map(({ state }) => state);
+  async #record(tx: Transaction, batch: Report[], onRefusal: () => void) {
+    if (!batch.some((each) => this.#followUp(each)))
+      return (await record(tx, batch)).map(({ state }) => state);
 
     const states = [];
-    for (const answer of answers) {
-      const { is_first, state } = (await record(tx, [answer]))[0]!;
-      const step = is_first && followUpOf(this.job, answer.outcome);
+    for (const report of batch) {
+      const { is_first, state } = (await record(tx, [report]))[0]!;
+      const { answer } = report;
+      const step = is_first && this.#followUp(report);
       try {
         if (step)
           await tx.lend((lent: object) =>

@@ -22,6 +22,12 @@ const NOT_INSTALLED =
   'this database lacks idemkey 0.3.0: call install(db) from "pg-idemkey", or put the output of' +
   ' "npx pg-idemkey sql" in a migration.  If it has an older extension, run ALTER EXTENSION idemkey UPDATE.';
 
+/** Throws an error of one of our statements, in other words if idemkey is not there. */
+function explain(cause: unknown): never {
+  const isMissing = UNDEFINED.includes(sqlstate(cause) ?? "");
+  throw isMissing ? new Error(NOT_INSTALLED, { cause }) : cause;
+}
+
 export interface Options {
   /** Aborting it rolls back, whatever the work is waiting for. */
   signal?: AbortSignal;
@@ -59,10 +65,7 @@ export class Transaction {
       sql`SELECT json_build_array(answer, pg_current_xact_id_if_assigned(),
         ${WAITS_FOR_STANDBY})::text AS row FROM (${statement}) AS answer`,
     );
-    const result = await query.then(undefined, (cause: unknown) => {
-      const isMissing = UNDEFINED.includes(sqlstate(cause) ?? "");
-      throw isMissing ? new Error(NOT_INSTALLED, { cause }) : cause;
-    });
+    const result = await query.then(undefined, explain);
     return Array.from(Array.isArray(result) ? result : result.rows, (each) => {
       const text = Object.values(each)[0] as string;
       const answer = JSON.parse(text) as [Row, string | null, boolean];
@@ -279,4 +282,15 @@ export function row<Row>(db: Database, statement: Statement): Promise<Row> {
   return library.isTransaction(db)
     ? new Transaction(library, db).row(statement)
     : transaction(db, (tx) => tx.row<Row>(statement));
+}
+
+/** Runs one SELECT in a transaction of its own.  Each of its columns must be text. */
+export function committedRows<Row>(
+  db: Database,
+  statement: Statement,
+): Promise<Row[]> {
+  const library = libraryOf(db);
+  return library.autocommit && !testRunners.has(db)
+    ? (library.autocommit(db, statement).catch(explain) as Promise<Row[]>)
+    : transaction(db, (tx) => tx.rows<Row>(statement));
 }

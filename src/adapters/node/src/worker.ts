@@ -9,10 +9,10 @@ import {
 } from "./attempt.js";
 import { type Database, isTransaction, libraryOf } from "./libraries.js";
 import { purgeUntil } from "./purge.js";
-import { Reporter, tell } from "./report.js";
+import { asJson, type Report, Reporter, tell } from "./report.js";
 import { despiteConflicts, isTransient } from "./retry.js";
 import { sql, type Statement } from "./sql.js";
-import { transaction } from "./transaction.js";
+import { committedRows } from "./transaction.js";
 
 export interface WorkOptions {
   /** Once it is aborted, the worker finishes the attempts that it has begun, and returns. */
@@ -36,46 +36,70 @@ function refuseTransaction(db: Database) {
     );
 }
 
+type Row = Record<
+  | "state"
+  | "key"
+  | "scope"
+  | "request"
+  | "number"
+  | "downstreamKey"
+  | "seconds",
+  string
+>;
+
 /**
- * Runs a query that has the columns of poll(), and commits its leases before anyone acts on
- * them.  Tells of the effects that it has found dead or unknown.
+ * Runs a query that has the rows of idemkey.exchange(), and commits its leases before anyone acts on
+ * them.  Tells of the reports that it has recorded, and of the effects that it has found dead or unknown.
  */
 export async function lease(
   db: Database,
   job: Job,
   query: Statement,
+  reports: Report[] = [],
 ): Promise<Lease[]> {
-  type Row = Attempt<string> & { state: string; seconds: number };
   refuseTransaction(db);
-  let begin = 0;
   const rows = await despiteConflicts(() =>
-    transaction(db, (tx) => {
-      begin = performance.now();
-      return tx.rows<Row>(
-        sql`SELECT key, scope, request::text, attempt AS number, downstream_key AS "downstreamKey",
-              state, idemkey.lease_seconds(${job.operation}) AS seconds FROM ${query} AS leased`,
-      );
-    }),
+    committedRows<Row>(
+      db,
+      sql`SELECT state, key, scope, request, attempt::text AS number, downstream_key::text AS "downstreamKey",
+            lease_seconds::text AS seconds FROM ${query} AS leased`,
+    ),
   );
-  return rows.flatMap(({ state, seconds, ...attempt }) => {
-    if (state === "pending")
-      return { ...attempt, begin, end: begin + 1000 * seconds };
-    tell(job, attempt, state);
-    return [];
-  });
+
+  const begin = performance.now();
+  const leases: Lease[] = [];
+  rows.forEach(
+    ({ state, key, scope, request, number, downstreamKey, seconds }, index) => {
+      const reported = reports[index]?.lease;
+      if (reported) return tell(job, reported, state, reported.begin);
+      const end = begin + 1000 * Number(seconds);
+      const leased = {
+        key,
+        scope,
+        request,
+        number: Number(number),
+        downstreamKey,
+        begin,
+        end,
+      };
+      if (state === "pending") leases.push(leased);
+      else tell(job, leased, state);
+    },
+  );
+  return leases;
 }
 
-export const take = (
+/** Leases up to `count` effects, and in the same transaction records the reports. */
+export function take(
   db: Database,
   job: Job,
   count: number,
   isThorough: boolean,
-) =>
-  lease(
-    db,
-    job,
-    sql`idemkey.poll(${job.operation}, ${count}::int, ${String(isThorough)}::boolean)`,
-  );
+  reports: Report[] = [],
+): Promise<Lease[]> {
+  const query = sql`idemkey.exchange(${asJson(reports)}::jsonb, NULL, ${job.operation}, ${count}::int, ${String(isThorough)}::boolean)`;
+  return lease(db, job, query, reports);
+}
 
 /** As call().  A late answer is reported by itself, since its worker may have returned. */
 const answerTo = (db: Database, job: Job, leased: Lease) =>
@@ -164,9 +188,13 @@ export class Worker {
   async #loop(): Promise<void> {
     const reporter = this.#reporter;
     for (;;) {
-      await reporter.send(this.#isEnding);
-      if (this.#freeSlots > 0 && this.#takeAt <= performance.now())
-        await this.#take();
+      const isTakeDue = !this.#isEnding && this.#takeAt <= performance.now();
+      const reports = isTakeDue ? reporter.withdraw() : [];
+      if (reports.length > 0) await this.#take(reports);
+      else {
+        await reporter.send(this.#isEnding);
+        if (isTakeDue && this.#freeSlots > 0) await this.#take([]);
+      }
       if (this.#isEnding && this.#calls + reporter.size === 0) return;
       await this.#rest(
         Math.min(reporter.due, this.#freeSlots > 0 ? this.#takeAt : Infinity),
@@ -190,13 +218,14 @@ export class Worker {
     });
   }
 
-  async #take(): Promise<void> {
+  async #take(reports: Report[]): Promise<void> {
     const wanted = this.#freeSlots;
     const isThorough = this.#thoroughAt <= performance.now();
     let leases;
     try {
-      leases = await take(this.db, this.job, wanted, isThorough);
+      leases = await take(this.db, this.job, wanted, isThorough, reports);
     } catch (error) {
+      if (reports.length > 0) return this.#reporter.restore(reports);
       // A worker that has never worked is set up wrongly.
       if (this.#thoroughAt === 0 && !isTransient(error)) throw error;
       this.job.log(`could not take effects of ${this.job.operation}`, error);

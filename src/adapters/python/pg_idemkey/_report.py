@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import inf
 from time import monotonic
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from .http import sqlstate
 
 REPORT = """
     SELECT is_first, state, pg_current_xact_id_if_assigned()::text
-    FROM idemkey.report(%s::text::jsonb, %s::text)"""
+    FROM idemkey.exchange(%s::text::jsonb, %s::text)"""
 
 # How far a transaction got: to its start, or to an error of the application's own
 Stage = Literal["connecting", "begun", "refused"]
@@ -50,18 +51,6 @@ async def follow_up(
     await connection.flush()
 
 
-def as_json(answers: list[Answer]) -> str:
-    """Returns the argument of idemkey.report()."""
-
-    def element(answer: Answer) -> str:
-        attempt, seconds = answer.attempt, answer.seconds
-        head = json.dumps([answer.outcome, attempt.key, attempt.scope, attempt.number])
-        delay = json.dumps(None if seconds is None else str(seconds))
-        return f"{head[:-1]},{answer.json},{delay}]"
-
-    return f"[{','.join(map(element, answers))}]"
-
-
 @dataclass
 class Report:
     lease: Lease
@@ -71,6 +60,20 @@ class Report:
     # How often it has failed, and how often the database was there when it did
     failures: int = 0
     refusals: int = 0
+    # Has withdraw() returned it?
+    was_withdrawn: bool = False
+
+
+def as_json(reports: Sequence[Report]) -> str:
+    """Returns the first argument of idemkey.exchange()."""
+
+    def element(answer: Answer) -> str:
+        attempt, seconds = answer.attempt, answer.seconds
+        head = json.dumps([answer.outcome, attempt.key, attempt.scope, attempt.number])
+        delay = json.dumps(None if seconds is None else str(seconds))
+        return f"{head[:-1]},{answer.json},{delay}]"
+
+    return f"[{','.join(element(report.answer) for report in reports)}]"
 
 
 class Reporter:
@@ -89,6 +92,24 @@ class Reporter:
 
     def add(self, lease: Lease, answer: Answer) -> None:
         self.reports.append(Report(lease, answer))
+
+    def withdraw(self) -> list[Report]:
+        """Hands over all the reports, for a take, if each is new and has no follow-up.
+
+        A follow-up might change the role or scope, on which the take depends.
+        """
+        reports = self.reports
+        if any(r.was_withdrawn or r.failures or self._follow_up(r) for r in reports):
+            return []
+        self.reports = []
+        return reports
+
+    def restore(self, reports: list[Report]) -> None:
+        """Takes back withdrawn reports, since the take has failed."""
+        self.reports += [replace(report, was_withdrawn=True) for report in reports]
+
+    def _follow_up(self, report: Report) -> FollowUp | None:
+        return follow_up_of(self.steps, report.answer.outcome)
 
     async def send(self, is_ending: bool) -> None:
         """Sends the reports that are due, in one transaction.
@@ -118,9 +139,7 @@ class Reporter:
             async with self.source.connected() as connection, connection.transaction():
                 stage, driver = "begun", await connection.driver()
                 try:
-                    states = await self._record(
-                        connection, [each.answer for each in batch]
-                    )
+                    states = await self._record(connection, batch)
                 except Exception as error:
                     if not sqlstate(error) and not is_closed(driver):
                         stage = "refused"
@@ -134,22 +153,23 @@ class Reporter:
                 tell(self.steps, report.lease.attempt, state, report.lease.begin)
         self.is_cut_off = stage == "connecting" and bool(self.reports)
 
-    async def _record(self, connection: Database, answers: list[Answer]) -> list[str]:
-        """Records the answers, and returns each effect's state.
+    async def _record(self, connection: Database, batch: list[Report]) -> list[str]:
+        """Records the reports, and returns each effect's state.
 
         A follow-up comes straight after its own report, so that it runs under that
         key, and no COMMIT can part another pair.
         """
-        if not any(follow_up_of(self.steps, answer.outcome) for answer in answers):
-            rows = await connection.rows(REPORT, as_json(answers), None)
+        if not any(map(self._follow_up, batch)):
+            rows = await connection.rows(REPORT, as_json(batch), None)
             return [state for _, state, _ in rows]
 
         states, xid = [], None
-        for answer in answers:
+        for report in batch:
             [(is_first, state, xid)] = await connection.rows(
-                REPORT, as_json([answer]), xid
+                REPORT, as_json([report]), xid
             )
-            if is_first and (step := follow_up_of(self.steps, answer.outcome)):
+            if is_first and (step := self._follow_up(report)):
+                answer = report.answer
                 await follow_up(connection, step, answer.attempt, answer.value)
             states.append(state)
         await connection.rows(REPORT, as_json([]), xid)

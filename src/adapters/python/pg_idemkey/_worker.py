@@ -2,22 +2,21 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from math import inf
 from time import monotonic
 
 from ._calls import Tasks, Threads
 from ._libraries import database
 from ._purge import Purger
-from ._report import Reporter, tell
+from ._report import Report, Reporter, as_json, tell
 from ._source import Source, is_transient
 from .attempt import Answer, Lease, Steps
 from .events import log
 
-# The columns of a Lease, from a query that has those of poll()
-LEASE = """
-    SELECT key::text, scope, request::text, attempt, downstream_key::text, state,
-        idemkey.lease_seconds(%s::text) FROM {} AS leased"""
-TAKE = LEASE.format("idemkey.poll(%s::text, %s::int, %s::boolean)")
+TAKE = """
+    SELECT state, key, scope, request, attempt, downstream_key, lease_seconds
+    FROM idemkey.exchange(%s::text::jsonb, NULL, %s::text, %s::int, %s::boolean)"""
 
 # The pause grows to this while takes fail, or calls end with no known outcome.
 SETBACK_SECONDS = 1
@@ -29,18 +28,29 @@ GLANCE_SECONDS = 0.1
 Stop = threading.Event | asyncio.Event
 
 
-async def lease(source: Source, steps: Steps, sql: str, *values: object) -> list[Lease]:
-    """Runs a query made from LEASE, and commits before anyone acts on its leases.
+async def take(
+    source: Source,
+    steps: Steps,
+    count: int,
+    is_thorough: bool,
+    reports: Sequence[Report] = (),
+) -> list[Lease]:
+    """Leases up to `count` effects, and in the same transaction records the reports.
 
-    Tells of the effects that it has found dead or unknown.
+    Tells of those, and of the effects that it has found dead or unknown.
     """
-    begin, leases = monotonic(), []
-    for row in await source.rows(sql, steps.operation, steps.operation, *values):
-        leased, state = Lease(steps, row, begin), row[5]
+    leases = []
+    rows = await source.rows(
+        TAKE, as_json(reports), steps.operation, count, is_thorough
+    )
+    for report, (state, *_) in zip(reports, rows):
+        tell(steps, report.lease.attempt, state, report.lease.begin)
+    for state, *row in rows[len(reports) :]:
+        leased = Lease(steps, row)
         if state == "pending":
             leases.append(leased)
         else:
-            tell(steps, leased.attempt, state, monotonic())
+            tell(steps, leased.attempt, state, leased.begin)
     return leases
 
 
@@ -112,9 +122,13 @@ class Worker:
 
     async def _loop(self) -> None:
         while True:
-            await self.reporter.send(self._is_ending)
-            if self._free_slots > 0 and self.take_at <= monotonic():
-                await self._take()
+            is_take_due = not self._is_ending and self.take_at <= monotonic()
+            if is_take_due and (reports := self.reporter.withdraw()):
+                await self._take(reports)
+            else:
+                await self.reporter.send(self._is_ending)
+                if is_take_due and self._free_slots > 0:
+                    await self._take([])
             if self._is_ending and not self.awaited and not self.reporter.reports:
                 return
             take_at = self.take_at if self._free_slots > 0 else inf
@@ -122,12 +136,14 @@ class Worker:
             until = min(take_at, self.reporter.due, *deadlines)
             await self._collect(max(min(until - monotonic(), GLANCE_SECONDS), 0))
 
-    async def _take(self) -> None:
+    async def _take(self, reports: list[Report]) -> None:
         wanted, is_thorough = self._free_slots, self.thorough_at <= monotonic()
         try:
             await self.purger.start_if_due()
-            leases = await lease(self.source, self.steps, TAKE, wanted, is_thorough)
+            leases = await take(self.source, self.steps, wanted, is_thorough, reports)
         except Exception as error:
+            if reports:
+                return self.reporter.restore(reports)
             # A worker that has never worked is set up wrongly.
             if self.thorough_at == -inf and not is_transient(error):
                 raise

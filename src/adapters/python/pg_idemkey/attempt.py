@@ -11,7 +11,7 @@ from ._coroutines import resolved
 from ._json import from_json, to_json
 from .events import log
 
-# A call may take this share of its lease, which leaves time to report.
+# A call may take this share of its lease, which leaves time for two commits.
 SHARE = 0.9
 SHORTEST_SECONDS = 0.1
 
@@ -100,10 +100,11 @@ def describe(error: BaseException, causes: int = CAUSES) -> str:
 class Lease:
     """An attempt that the database has granted.  The times are of monotonic()."""
 
-    def __init__(self, steps: Steps, row: Any, begin: float) -> None:
-        key, scope, request, number, downstream_key, _, seconds = row
-        self.steps, self.begin, self.end = steps, begin, begin + seconds
-        self.deadline = max(begin + SHARE * seconds, monotonic() + SHORTEST_SECONDS)
+    def __init__(self, steps: Steps, row: Any) -> None:
+        key, scope, request, number, downstream_key, seconds = row
+        self.steps, self.begin = steps, monotonic()
+        self.end = self.begin + seconds
+        self.deadline = self.begin + max(SHARE * seconds, SHORTEST_SECONDS)
         # Its request is still the JSON text.
         self.attempt = Attempt(
             key, scope, request, number, downstream_key, self.deadline

@@ -13,8 +13,8 @@ from ._libraries import database, either
 from ._report import follow_up, follow_up_of, tell
 from ._source import Source
 from ._standby import confirmed
-from ._worker import LEASE, TAKE, Stop, Worker, attempt, lease
-from .attempt import Attempt, Steps
+from ._worker import Stop, Worker, attempt, take
+from .attempt import Attempt, Lease, Steps
 from .claim import Name, as_text, claim_of
 
 ENQUEUE = """
@@ -24,14 +24,12 @@ ENQUEUE = """
         coalesce(%s::text, current_setting('idemkey.scope', true), '') AS scope"""
 
 # start() alone would begin an effect whose enqueue() was rolled back.
-START = LEASE.format(
-    """(SELECT * FROM
-        (SELECT %s::text AS name, %s::text AS key, %s::text AS scope,
-            %s::text AS request) AS owed,
+START = """
+    SELECT key, scope, request, attempt, downstream_key::text, idemkey.lease_seconds(name)
+    FROM (SELECT %s::text, %s::text, %s::text, %s::text) AS owed (name, key, scope, request),
         LATERAL (SELECT operation FROM idemkey.status(key, scope)) AS enqueued,
         idemkey.start(operation, key, request::jsonb, scope, in_transaction => true)
-    WHERE operation = name AND action = 'run')"""
-)
+    WHERE operation = name AND action = 'run'"""
 STATUS = "SELECT state, result::text FROM idemkey.status(%s::text, %s::text)"
 
 RESOLVE = """
@@ -146,8 +144,8 @@ class Effect(Steps):
         """After the commit, makes an attempt at once if the effect is due."""
         key, scope, text = owed.key, owed.scope, to_json(owed.request)
         source = self._source(db)
-        for leased in await lease(source, self, START, key, scope, text):
-            await attempt(source, leased)
+        for row in await source.rows(START, self.operation, key, scope, text):
+            await attempt(source, Lease(self, row))
         found = await source.rows(STATUS, key, scope)
         if not found:
             raise RuntimeError(
@@ -177,7 +175,7 @@ class Effect(Steps):
     async def drain(self, db: Any) -> int:
         """Runs effects until none is due, and returns the number of attempts."""
         count, source = 0, self._source(db)
-        while leases := await lease(source, self, TAKE, 1, True):
+        while leases := await take(source, self, 1, True):
             await attempt(source, *leases)
             count += 1
         return count

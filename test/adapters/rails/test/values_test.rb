@@ -42,6 +42,12 @@ class ValuesTest < ActiveSupport::TestCase
     ActiveRecord::Base.logger = logger
   end
 
+  test 'a call has most of its lease' do
+    mail = PgIdemkey::Effect.new('mail', &:timeout)
+    assert_includes 1..54, mail.run(mail.enqueue(1, key: 'k')).result
+    assert_raises(ArgumentError) { mail.work(concurrency: 0) }
+  end
+
   private
 
   def guess(request, key)

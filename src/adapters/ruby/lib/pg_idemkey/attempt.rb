@@ -37,7 +37,7 @@ module PgIdemkey
 
   # An attempt that the database has granted: calling the provider, and putting its answer in words
   class Lease
-    # A call may take this share of its lease, which leaves time to report.
+    # A call may take this share of its lease, which leaves time for two commits.
     SHARE = 0.9
     SHORTEST_SECONDS = 0.1
 
@@ -61,7 +61,7 @@ module PgIdemkey
       @stopwatch = stopwatch
       @attempt = attempt
       @end_at = stopwatch.start + seconds
-      attempt.deadline = [stopwatch.start + (SHARE * seconds), Stopwatch.now + SHORTEST_SECONDS].max
+      attempt.deadline = stopwatch.start + [SHARE * seconds, SHORTEST_SECONDS].max
     end
 
     def to_s = "attempt #{attempt.number} of #{@stopwatch.operation} #{attempt.key}"

@@ -8,7 +8,7 @@ module PgIdemkey
   module Connection
     MENTION = /\bidemkey"?\s*\./i
     WRITE = /#{MENTION}\s*"?(?:insert|insert_many|execute|claim|claim_nowait|complete|cancel|enqueue|take|
-      poll|report|start|extend|succeed|fail|abandon|resolve|forget|release)"?\s*\(/ix
+      exchange|start|extend|succeed|fail|abandon|resolve|forget|release)"?\s*\(/ix
 
     # Makes Rails refuse a keyed write on a replica, with its usual error.
     def write_query?(sql) = super || WRITE.match?(sql.b)

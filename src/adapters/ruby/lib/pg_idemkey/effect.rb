@@ -32,8 +32,8 @@ module PgIdemkey
       WHERE operation = $1::text AND action = 'run'
     SQL
     TAKE = <<~SQL
-      SELECT state, idemkey.lease_seconds($1::text), key::text, scope, request::text, attempt, downstream_key::text
-      FROM idemkey.poll($1::text, $2::int, $3::boolean)
+      SELECT state, lease_seconds, key, scope, request, attempt, downstream_key
+      FROM idemkey.exchange($4::text::jsonb, NULL, $1::text, $2::int, $3::boolean)
     SQL
 
     STATUS = 'SELECT state, result::text FROM idemkey.status($1::text, $2::text)'
@@ -79,13 +79,13 @@ module PgIdemkey
       end
       raise ArgumentError, 'pause must not be negative' if pause.negative?
 
-      Worker.new(database, @perform, @follow_ups, concurrency:, pause:) { |*values| leases(TAKE, *values) }.run(stop)
+      Worker.new(database, @perform, @follow_ups, concurrency:, pause:) { |*values| take(*values) }.run(stop)
     end
 
     # Runs effects until none is due, and returns the number of attempts.
     def drain
       count = 0
-      while (lease = leases(TAKE, 1, true).first)
+      while (lease = take(1, true).first)
         make(lease)
         count += 1
       end
@@ -134,14 +134,18 @@ module PgIdemkey
       [attempt, open.row(STATUS, attempt.key, attempt.scope).first]
     end
 
-    # Runs START or TAKE, and returns its leases.  Tells of the effects that it has found dead or unknown.
-    def leases(sql, *values)
+    # Leases up to +count+ effects, and in the same transaction records the reports.
+    def take(count, is_thorough,
+             reports = []) = leases(TAKE, count, is_thorough, Reporter.argument_for(reports), reports:)
+
+    # Runs START or TAKE, and returns its leases.  Tells of the reports, and of the effects that it has
+    # found dead or unknown.
+    def leases(sql, *values, reports: [])
       raise NESTED if database.nested?
 
-      stopwatch = Stopwatch.new(@operation)
       rows = Retry.despite_conflicts { database.transaction { |open| open.rows(sql, @operation, *values) } }
-      rows.filter_map do |state, seconds, *attempt|
-        lease = Lease.new(stopwatch, Attempt.new(*attempt), seconds.to_f)
+      rows.zip(reports).filter_map do |(state, seconds, *attempt), report|
+        lease = report&.lease || Lease.new(Stopwatch.new(@operation), Attempt.new(*attempt), seconds.to_f)
         lease.tell(state) unless state == 'pending'
         lease if state == 'pending'
       end

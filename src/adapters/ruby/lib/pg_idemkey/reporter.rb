@@ -7,12 +7,12 @@ module PgIdemkey
   # Telling the database what became of attempts, for as long as that takes
   class Reporter
     REPORT = <<~SQL
-      SELECT is_first, state, pg_current_xact_id_if_assigned()::text FROM idemkey.report($1::text::jsonb, $2::text)
+      SELECT is_first, state, pg_current_xact_id_if_assigned()::text FROM idemkey.exchange($1::text::jsonb, $2::text)
     SQL
 
     # +due+ is when to send it.  +failures+ counts how often it has failed, and +refusals+ how often
     # the database was there when it did.
-    Report = Struct.new(:lease, :reply, :due, :failures, :refusals)
+    Report = Struct.new(:lease, :reply, :due, :failures, :refusals, :was_withdrawn)
 
     # Runs on_success or on_failure, in the transaction that records the outcome.
     def self.follow_up(database, step, attempt, value)
@@ -20,6 +20,16 @@ module PgIdemkey
     rescue ActiveRecord::Rollback
       # Our own transaction would swallow it, and the outcome would seem to be recorded.
       raise 'ActiveRecord::Rollback was raised outside a transaction block'
+    end
+
+    # Returns the first argument of idemkey.exchange().
+    def self.argument_for(reports)
+      elements = reports.map do |report|
+        attempt = report.lease.attempt
+        head = JSON.generate([report.reply.outcome, attempt.key, attempt.scope, attempt.number])
+        "#{head.chop},#{report.reply.json},#{JSON.generate(report.reply.seconds&.to_s)}]"
+      end
+      Database.unlogged("[#{elements.join(',')}]")
     end
 
     def initialize(database, follow_ups)
@@ -37,6 +47,17 @@ module PgIdemkey
     def due = @reports.map(&:due).min || Float::INFINITY
 
     def add(lease, reply) = tap { @reports << Report.new(lease, reply, 0, 0, 0) }
+
+    # Hands over all the reports, to be sent with a take, if each is new and has no follow-up.
+    # A follow-up might change the transaction's role or scope, on which the take depends.
+    def withdraw
+      @reports.any? { |each|
+        each.was_withdrawn || each.failures.positive? || step_of(each)
+      } ? [] : @reports.slice!(0..)
+    end
+
+    # Takes back withdrawn reports, since the take has failed.
+    def restore(reports) = @reports.concat(reports.each { |report| report.was_withdrawn = true })
 
     # Sends the reports that are due, in one transaction.  If the database refuses that, each goes
     # alone from then on.  A worker that +is_ending+ waits for no outage past a lease.
@@ -69,7 +90,7 @@ module PgIdemkey
     # Records the replies, and returns each effect's state.  A follow-up comes straight after its own
     # report, so that it runs under that key, and no COMMIT can part another pair.
     def record_all(batch)
-      return record(batch).map { |_, state| state } if batch.none? { |report| @follow_ups[report.reply.outcome] }
+      return record(batch).map { |_, state| state } if batch.none? { |report| step_of(report) }
 
       xid = nil
       states = batch.map do |report|
@@ -81,17 +102,12 @@ module PgIdemkey
       states
     end
 
-    def record(batch, xid = nil)
-      elements = batch.map do |report|
-        attempt = report.lease.attempt
-        head = JSON.generate([report.reply.outcome, attempt.key, attempt.scope, attempt.number])
-        "#{head.chop},#{report.reply.json},#{JSON.generate(report.reply.seconds&.to_s)}]"
-      end
-      @database.rows(REPORT, Database.unlogged("[#{elements.join(',')}]"), xid)
-    end
+    def record(batch, xid = nil) = @database.rows(REPORT, Reporter.argument_for(batch), xid)
+
+    def step_of(report) = @follow_ups[report.reply.outcome]
 
     def follow_up(report)
-      step = @follow_ups[report.reply.outcome]
+      step = step_of(report)
       Reporter.follow_up(@database, step, report.lease.attempt, report.reply.value) if step
     rescue *Lease::FAULTS => e
       @is_own_error = !Retry.sqlstate(e) && @database.connected?

@@ -15,7 +15,7 @@ module PgIdemkey
     # How often we call +stop+
     GLANCE_SECONDS = 0.1
 
-    # The block is given a count and whether to be thorough, and returns up to that many leases.
+    # The block is given a count, whether to be thorough, and reports to record.  It returns the leases.
     def initialize(database, perform, follow_ups, concurrency:, pause:, &take)
       @database = database
       @concurrency = concurrency
@@ -31,8 +31,7 @@ module PgIdemkey
     def run(stop)
       loop do
         @is_ending ||= stop.call
-        @reporter.flush(@is_ending)
-        take if free_slots.positive? && @take_at <= Stopwatch.now
+        report_and_take
         break if @is_ending && (@calls.size + @reporter.size).zero?
 
         collect
@@ -45,26 +44,37 @@ module PgIdemkey
     # After an outage we report first, or our own take could repeat a call that has ended.
     def free_slots = @is_ending || @reporter.cut_off? ? 0 : @concurrency - @calls.size - @reporter.size
 
-    def take
-      wanted = free_slots
-      leases = try_to_take(wanted) or return
-      @setbacks = 0 if leases.empty?
-      @take_at = Stopwatch.now + @pause if leases.size < wanted
-      leases.each { |lease| @calls.start(lease) }
+    def report_and_take
+      is_take_due = !@is_ending && @take_at <= Stopwatch.now
+      reports = is_take_due ? @reporter.withdraw : []
+      @reporter.flush(@is_ending)
+      take(free_slots, reports) if is_take_due && free_slots.positive?
     end
 
-    def try_to_take(wanted)
+    def take(wanted, reports)
+      leases = lease(wanted, reports)
+    rescue StandardError => e
+      reports.any? ? @reporter.restore(reports) : outlast(e)
+    else
+      @setbacks = 0 if leases.empty?
+      @take_at = Stopwatch.now + @pause if leases.size < wanted
+      leases.each { |each| @calls.start(each) }
+    end
+
+    def lease(wanted, reports)
       is_thorough = @thorough_at <= Stopwatch.now
       @purger.start_if_due
-      leases = Log.quietly { @take.call(wanted, is_thorough) }
+      leases = Log.quietly { @take.call(wanted, is_thorough, reports) }
       @thorough_at = Stopwatch.now + THOROUGH_SECONDS if is_thorough
       leases
-    rescue StandardError => e
-      # A worker that has never worked is set up wrongly.
-      raise if @thorough_at.zero? && @database.recover && !(e.is_a?(ActiveRecord::ActiveRecordError) && Retry.transient?(e))
+    end
 
-      Log.error("could not take effects: #{e.message}")
-      @database.recover
+    # Logs the failure of a take, unless the worker has never worked and so is set up wrongly.
+    def outlast(error)
+      may_pass = !@database.recover || (error.is_a?(ActiveRecord::ActiveRecordError) && Retry.transient?(error))
+      raise error if @thorough_at.zero? && !may_pass
+
+      Log.error("could not take effects: #{error.message}")
       set_back
     end
 
@@ -77,11 +87,10 @@ module PgIdemkey
       end
     end
 
-    # Slows down, so that an outage at the provider leaves few effects unknown.  Returns nil.
+    # Slows down, so that an outage at the provider leaves few effects unknown.
     def set_back
       @setbacks = [@setbacks + 1, 10].min
       @take_at = Stopwatch.now + [[0.025 * (2**@setbacks), SETBACK_SECONDS].min, @pause].max
-      nil
     end
   end
 end
