@@ -59,9 +59,10 @@ static Bookmark *
 add(const char *operation)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	Bookmark *bookmark = palloc0(sizeof(Bookmark) + strlen(operation) + 1);
+	size_t size = strlen(operation) + 1;
+	Bookmark *bookmark = palloc0(sizeof(Bookmark) + size);
 
-	strcpy(bookmark->operation, operation);
+	memcpy(bookmark->operation, operation, size);
 	bookmarks = lappend(bookmarks, bookmark);
 	MemoryContextSwitchTo(caller);
 	return bookmark;

@@ -9,30 +9,34 @@ import pytest
 
 from cluster import IS_PORTABLE, PATIENCE_SECONDS, wait_until
 
-# An order's first three updates fail in the way that its item names, at once or at the commit.
+# An order's first three updates fail as its item says, at once or at the commit.
 MISHAPS = """
     CREATE OR REPLACE FUNCTION mishap() RETURNS trigger LANGUAGE plpgsql AS $$
     DECLARE
         kind text := substring(NEW.item FROM '^' || TG_ARGV[0] || ' (.*)');
     BEGIN
         IF kind IS NOT NULL AND nextval('mishap_' || NEW.id) <= 3 THEN
-            PERFORM CASE kind WHEN 'lost' THEN pg_terminate_backend(pg_backend_pid())::int
+            PERFORM CASE kind
+                WHEN 'lost' THEN pg_terminate_backend(pg_backend_pid())::int
                 ELSE fail(kind) END;
         END IF;
         RETURN NULL;
     END $$;
     DROP TRIGGER IF EXISTS early ON orders;
     DROP TRIGGER IF EXISTS late ON orders;
-    CREATE TRIGGER early AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION mishap('early');
+    CREATE TRIGGER early AFTER UPDATE ON orders
+        FOR EACH ROW EXECUTE FUNCTION mishap('early');
     CREATE CONSTRAINT TRIGGER late AFTER UPDATE ON orders INITIALLY DEFERRED
         FOR EACH ROW EXECUTE FUNCTION mishap('late')
 """
 
 SLOW_PURGE = """
-    UPDATE idemkey.ledger SET created_at = '2000-01-01', expires_at = '2000-01-01' WHERE key = 'order old';
+    UPDATE idemkey.ledger SET created_at = '2000-01-01', expires_at = '2000-01-01'
+    WHERE key = 'order old';
     CREATE FUNCTION hold_purge() RETURNS trigger LANGUAGE plpgsql
         AS 'BEGIN PERFORM public.pause(1); RETURN OLD; END';
-    CREATE TRIGGER hold BEFORE DELETE ON idemkey.ledger FOR EACH ROW EXECUTE FUNCTION hold_purge()
+    CREATE TRIGGER hold BEFORE DELETE ON idemkey.ledger
+        FOR EACH ROW EXECUTE FUNCTION hold_purge()
 """
 
 
@@ -72,7 +76,8 @@ def order(shop, *items, **more):
             row = json.dumps({"owner": "7", "item": item})
             shop.sql.execute(
                 """SELECT idemkey.enqueue('charge', %(item)s,
-                    %(request)s::jsonb || jsonb_build_object('order', result -> 'id'), '7')
+                    %(request)s::jsonb
+                        || jsonb_build_object('order', result -> 'id'), '7')
                 FROM idemkey.insert('orders', 'order ' || %(item)s, %(row)s, '7')""",
                 {
                     "item": item,
@@ -168,7 +173,8 @@ def test_nothing_stops_the_loop(shop):
         with shop.sql.transaction():
             order(shop, "killed")
             shop.sql.execute(
-                """SELECT idemkey.start('charge', key, request, scope, '1 us', in_transaction => true)
+                """SELECT idemkey.start('charge', key, request, scope, '1 us',
+                    in_transaction => true)
                 FROM idemkey.outbox WHERE key = 'killed'"""
             )
         until(lambda: len(shop.events()) == 6, "the callback hears of both")

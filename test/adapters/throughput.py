@@ -1,6 +1,6 @@
 """Prints how fast each adapter's worker is, beside graphile-worker, in paired rounds.
 
-"make bench ARGS=outbox" runs it.  Further arguments pick workers by a part of their name.
+"make bench ARGS=outbox" runs it.  Further arguments pick workers by part of a name.
 Every worker runs ten effects at a time, and every commit waits for the disk.
 """
 
@@ -42,7 +42,8 @@ class Worker:
         self.shop.environment |= {"EVENTS": "", "PEER": PEERS.get(name, "")}
         self.counts = {}
         self.shop.sql.execute("SELECT idemkey.unprotect('orders')")
-        self.add = "idemkey.enqueue('charge', gen_random_uuid()::text, jsonb_build_object('id', id), '7')"
+        self.add = """idemkey.enqueue('charge', gen_random_uuid()::text,
+            jsonb_build_object('id', id), '7')"""
         if name in PEERS:
             self.shop.run([NODE, "node_modules/.bin/graphile-worker", "--schema-only"])
             self.add = "graphile_worker.add_job('charge', json_build_object('id', id))"
@@ -57,7 +58,7 @@ class Worker:
         return json.loads(self.shop.charges.read_text())
 
     def rate(self, load):
-        """Effects per second from a backlog that lasts SECONDS, after its first quarter"""
+        """Effects per second from a backlog of SECONDS, after its first quarter"""
         if load not in self.counts:
             self.counts[load] = int(
                 SECONDS * self.run(3000 if load[0] == 0 else 300, *load)
@@ -70,7 +71,8 @@ class Worker:
         sql = self.shop.sql
         self.shop.reset()
         sql.execute(
-            "INSERT INTO orders (owner, item) SELECT 7, 'tea' FROM generate_series(1, %s)",
+            """INSERT INTO orders (owner, item)
+            SELECT 7, 'tea' FROM generate_series(1, %s)""",
             [count],
         )
         sql.execute(f"SELECT count({self.add}) FROM orders")

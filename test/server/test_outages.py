@@ -26,10 +26,13 @@ TICK = """
     LOCK idemkey.ledger IN EXCLUSIVE MODE;
     CREATE TEMP TABLE waiting ON COMMIT DROP AS
         SELECT key FROM idemkey.ledger WHERE state IN ('r', 'u');
-    UPDATE idemkey.ledger SET created_at = created_at - interval '3 min' WHERE key IN (TABLE waiting);
-    UPDATE idemkey.outbox SET due_at = due_at - interval '3 min' WHERE key IN (TABLE waiting);
+    UPDATE idemkey.ledger SET created_at = created_at - interval '3 min'
+    WHERE key IN (TABLE waiting);
+    UPDATE idemkey.outbox SET due_at = due_at - interval '3 min'
+    WHERE key IN (TABLE waiting);
     UPDATE idemkey.progress SET deadline = deadline - interval '3 min',
-        first_attempt_at = first_attempt_at - interval '3 min' WHERE key IN (TABLE waiting);
+        first_attempt_at = first_attempt_at - interval '3 min'
+    WHERE key IN (TABLE waiting);
     COMMIT"""
 ORDERS_IN_A_TICK = 4
 # In each 40 ticks, the provider is down for an hour, and the database stops twice.
@@ -50,7 +53,8 @@ def live_through(cluster, provider):
     """Places the orders, and lets time pass until all are settled."""
     session, carts = cluster.connect(), list(range(0, CARTS, 2))
     deadline = time.monotonic() + PATIENCE_SECONDS + CARTS / 10
-    left = "SELECT count(*) FROM idemkey.records WHERE state NOT IN ('succeeded', 'failed', 'dead')"
+    left = """SELECT count(*) FROM idemkey.records
+        WHERE state NOT IN ('succeeded', 'failed', 'dead')"""
     tick = 0
     while carts or session.value(left):
         assert time.monotonic() < deadline, "some orders never settle"
@@ -74,7 +78,8 @@ def test_every_order_ends_paid_or_declined(start_cluster, payments, tmp_path, ed
     session = cluster.connect()
     session.install(edition == "portable")
     session.execute(
-        f"""CREATE TABLE orders (cart int); CREATE TABLE payments (cart int, charge text);
+        f"""CREATE TABLE orders (cart int);
+        CREATE TABLE payments (cart int, charge text);
         SELECT idemkey.protect('payments'),
             idemkey.set_policy('{OPERATION}', on_lapse => 'retry', lease => '300 ms')"""
     )

@@ -100,7 +100,7 @@ def test_behind_an_old_snapshot(cluster, admin):
     enqueue(admin, "due", 5)
     assert blocks_of(admin) < FEW_BLOCKS
 
-    # These two appear behind the bookmark.  take() finds one at once, and poll() in time.
+    # These two appear behind the bookmark.  take() finds one at once, poll() in time.
     late.execute("COMMIT")
     assert take(admin) == ["late-1"]
     take(admin)

@@ -212,7 +212,8 @@ def test_effects_and_their_policies_survive_the_update(start_cluster, portable):
         """CREATE ROLE operator LOGIN;
         SELECT idemkey.set_access('operator', 'operator'),
             idemkey.set_policy('charge', on_lapse => 'retry', frozen => true),
-            idemkey.enqueue('charge', 'lapsed', '1'), idemkey.enqueue('charge', 'owed', '2')"""
+            idemkey.enqueue('charge', 'lapsed', '1'),
+            idemkey.enqueue('charge', 'owed', '2')"""
     )
     sent = session.value("SELECT downstream_key FROM idemkey.take('charge', 1, '1 us')")
 

@@ -139,7 +139,8 @@ export class Effect<
     const step = followUpOf(this.#job, found.outcome);
     const news = await transaction(db, async (tx) => {
       const [settled] = await tx.rows<Attempt<string> & { first: boolean }>(
-        sql`SELECT key, scope, context::text AS request, attempt AS number, downstream_key AS "downstreamKey",
+        sql`SELECT key, scope, context::text AS request, attempt AS number,
+              downstream_key AS "downstreamKey",
               idemkey.resolve(key, ${found.attempt}::int, ${found.outcome},
                 ${toJson(found.result)}::jsonb, ${found.note}, scope) AS first
             FROM idemkey.needs_attention

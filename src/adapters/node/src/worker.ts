@@ -1,12 +1,6 @@
 // The loop that takes effects, calls the provider for several at once, and reports.
 
-import {
-  type Answer,
-  type Attempt,
-  call,
-  type Job,
-  type Lease,
-} from "./attempt.js";
+import { type Answer, call, type Job, type Lease } from "./attempt.js";
 import { type Database, isTransaction, libraryOf } from "./libraries.js";
 import { purgeUntil } from "./purge.js";
 import { asJson, type Report, Reporter, tell } from "./report.js";
@@ -48,8 +42,9 @@ type Row = Record<
 >;
 
 /**
- * Runs a query that has the rows of idemkey.exchange(), and commits its leases before anyone acts on
- * them.  Tells of the reports that it has recorded, and of the effects that it has found dead or unknown.
+ * Runs a query that has the rows of idemkey.exchange(), and commits its leases before
+ * anyone acts on them.  Tells of the reports that it has recorded, and of the effects that
+ * it has found dead or unknown.
  */
 export async function lease(
   db: Database,
@@ -61,7 +56,8 @@ export async function lease(
   const rows = await despiteConflicts(() =>
     committedRows<Row>(
       db,
-      sql`SELECT state, key, scope, request, attempt::text AS number, downstream_key::text AS "downstreamKey",
+      sql`SELECT state, key, scope, request, attempt::text AS number,
+            downstream_key::text AS "downstreamKey",
             lease_seconds::text AS seconds FROM ${query} AS leased`,
     ),
   );
@@ -97,7 +93,8 @@ export function take(
   isThorough: boolean,
   reports: Report[] = [],
 ): Promise<Lease[]> {
-  const query = sql`idemkey.exchange(${asJson(reports)}::jsonb, NULL, ${job.operation}, ${count}::int, ${String(isThorough)}::boolean)`;
+  const query = sql`idemkey.exchange(${asJson(reports)}::jsonb, NULL, ${job.operation},
+    ${count}::int, ${String(isThorough)}::boolean)`;
   return lease(db, job, query, reports);
 }
 

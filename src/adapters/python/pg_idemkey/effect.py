@@ -25,8 +25,10 @@ ENQUEUE = """
 
 # start() alone would begin an effect whose enqueue() was rolled back.
 START = """
-    SELECT key, scope, request, attempt, downstream_key::text, idemkey.lease_seconds(name)
-    FROM (SELECT %s::text, %s::text, %s::text, %s::text) AS owed (name, key, scope, request),
+    SELECT key, scope, request, attempt, downstream_key::text,
+        idemkey.lease_seconds(name)
+    FROM (SELECT %s::text, %s::text, %s::text, %s::text)
+            AS owed (name, key, scope, request),
         LATERAL (SELECT operation FROM idemkey.status(key, scope)) AS enqueued,
         idemkey.start(operation, key, request::jsonb, scope, in_transaction => true)
     WHERE operation = name AND action = 'run'"""

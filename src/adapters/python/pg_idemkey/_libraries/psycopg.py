@@ -12,9 +12,11 @@ from .._database import Database, test_connections, testing
 
 # What a session has SET.  pg_settings does not show the role, or a custom setting.
 SETTINGS = """
-    SELECT name, current_setting(name) FROM pg_settings WHERE source = 'session' AND name !~ '^transaction_'
+    SELECT name, current_setting(name) FROM pg_settings
+    WHERE source = 'session' AND name !~ '^transaction_'
     UNION ALL
-    SELECT name, current_setting(name) FROM unnest('{idemkey.scope, idemkey.namespace, role}'::text[]) AS name
+    SELECT name, current_setting(name)
+    FROM unnest('{idemkey.scope, idemkey.namespace, role}'::text[]) AS name
     WHERE current_setting(name, true) <> ''"""
 
 

@@ -81,8 +81,7 @@ module PgIdemkey
 
     # Logs why the outcome is unknown, and returns the Reply that says so.
     def abandoned(error, unsaved = nil)
-      news = unsaved ? "the #{unsaved.outcome == 'succeeded' ? 'result' : 'error'} #{cut(unsaved.json)}" : 'no answer'
-      reason = "#{describe(error)}, after #{news}"
+      reason = "#{describe(error)}, after #{unsaved ? news_of(unsaved) : 'no answer'}"
       # The log may be the only trace of a result that could not be saved.
       Log.error("abandoning #{self}: #{reason}")
       Reply.new('unknown', reason, nil, Json.dump(reason))
@@ -91,14 +90,21 @@ module PgIdemkey
     private
 
     def reply_of(perform)
-      attempt.request = Json.read(attempt.request)
-      result = Timeout.timeout(attempt.timeout, Deadline, 'the call passed its deadline') { perform.call(attempt) }
-      Reply.new('succeeded', result)
+      Reply.new('succeeded', result_of(perform))
     rescue Failed => e
       Reply.new('failed', e.error)
     rescue RetryLater => e
-      Reply.new('retryable', e.error.is_a?(Exception) && e.error.cause ? describe(e.error) : e.error, e.seconds&.to_f)
+      Reply.new('retryable', with_causes(e.error), e.seconds&.to_f)
     end
+
+    def result_of(perform)
+      attempt.request = Json.read(attempt.request)
+      Timeout.timeout(attempt.timeout, Deadline, 'the call passed its deadline') { perform.call(attempt) }
+    end
+
+    def with_causes(error) = error.is_a?(Exception) && error.cause ? describe(error) : error
+
+    def news_of(reply) = "the #{reply.outcome == 'succeeded' ? 'result' : 'error'} #{cut(reply.json)}"
 
     def shown(value)
       value.inspect

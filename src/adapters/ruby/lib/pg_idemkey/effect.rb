@@ -96,12 +96,11 @@ module PgIdemkey
     # the effect does not need attention.  For operators.
     def resolve(key, attempt, outcome, result = nil, scope:, note:)
       values = [Claim.text(key), Claim.text(scope), attempt, outcome.to_s, unlogged(result), note]
-      stopwatch = Stopwatch.new(@operation)
       settled, state = database.transaction do |open|
         is_first, *row = open.row(RESOLVE, @operation, *values)
-        follow_up(open, Attempt.new(*row), @follow_ups[outcome.to_s], result) if is_first
+        follow_up(open, lease_of(row, 0), @follow_ups[outcome.to_s], result) if is_first
       end
-      Lease.new(stopwatch, settled, 0).tell(state) if settled
+      settled&.tell(state)
       !settled.nil?
     end
 
@@ -124,19 +123,23 @@ module PgIdemkey
 
     def database = Database.new(@model || ActiveRecord::Base)
 
-    # Follows up what resolve has settled.  Returns the attempt, and the effect's state.
-    def follow_up(open, attempt, step, value)
+    def lease_of(row, seconds) = Lease.new(Stopwatch.new(@operation), Attempt.new(*row), seconds.to_f)
+
+    # Follows up what resolve has settled.  Returns the lease, and the effect's state.
+    def follow_up(open, lease, step, value)
+      attempt = lease.attempt
       if step
         attempt.request = Json.read(attempt.request)
         Reporter.follow_up(open, step, attempt, value)
         open.check_intact
       end
-      [attempt, open.row(STATUS, attempt.key, attempt.scope).first]
+      [lease, open.row(STATUS, attempt.key, attempt.scope).first]
     end
 
     # Leases up to +count+ effects, and in the same transaction records the reports.
-    def take(count, is_thorough,
-             reports = []) = leases(TAKE, count, is_thorough, Reporter.argument_for(reports), reports:)
+    def take(count, is_thorough, reports = [])
+      leases(TAKE, count, is_thorough, Reporter.argument_for(reports), reports:)
+    end
 
     # Runs START or TAKE, and returns its leases.  Tells of the reports, and of the effects that it has
     # found dead or unknown.
@@ -145,7 +148,7 @@ module PgIdemkey
 
       rows = Retry.despite_conflicts { database.transaction { |open| open.rows(sql, @operation, *values) } }
       rows.zip(reports).filter_map do |(state, seconds, *attempt), report|
-        lease = report&.lease || Lease.new(Stopwatch.new(@operation), Attempt.new(*attempt), seconds.to_f)
+        lease = report&.lease || lease_of(attempt, seconds)
         lease.tell(state) unless state == 'pending'
         lease if state == 'pending'
       end

@@ -33,9 +33,10 @@ module PgIdemkey
     end
 
     # Keeps the block's statements out of the log, which an idle worker would otherwise fill.
-    def self.quietly(&) = ActiveRecord::Base.logger.respond_to?(:silence) ? ActiveRecord::Base.logger.silence(
-      Logger::INFO, &
-    ) : yield
+    def self.quietly(&)
+      logger = ActiveRecord::Base.logger
+      logger.respond_to?(:silence) ? logger.silence(Logger::INFO, &) : yield
+    end
   end
 
   # Has each event of this process passed to the block.  Returns a lambda that stops that.

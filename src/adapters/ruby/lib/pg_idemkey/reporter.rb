@@ -24,13 +24,14 @@ module PgIdemkey
 
     # Returns the first argument of idemkey.exchange().
     def self.argument_for(reports)
-      elements = reports.map do |report|
-        attempt = report.lease.attempt
-        head = JSON.generate([report.reply.outcome, attempt.key, attempt.scope, attempt.number])
-        "#{head.chop},#{report.reply.json},#{JSON.generate(report.reply.seconds&.to_s)}]"
-      end
-      Database.unlogged("[#{elements.join(',')}]")
+      Database.unlogged("[#{reports.map { |report| element(report.lease.attempt, report.reply) }.join(',')}]")
     end
+
+    def self.element(attempt, reply)
+      head = JSON.generate([reply.outcome, attempt.key, attempt.scope, attempt.number])
+      "#{head.chop},#{reply.json},#{JSON.generate(reply.seconds&.to_s)}]"
+    end
+    private_class_method :element
 
     def initialize(database, follow_ups)
       @database = database
@@ -51,9 +52,9 @@ module PgIdemkey
     # Hands over all the reports, to be sent with a take, if each is new and has no follow-up.
     # A follow-up might change the transaction's role or scope, on which the take depends.
     def withdraw
-      @reports.any? { |each|
-        each.was_withdrawn || each.failures.positive? || step_of(each)
-      } ? [] : @reports.slice!(0..)
+      return [] if @reports.any? { |each| each.was_withdrawn || each.failures.positive? || step_of(each) }
+
+      @reports.slice!(0..)
     end
 
     # Takes back withdrawn reports, since the take has failed.
@@ -130,7 +131,8 @@ module PgIdemkey
     end
 
     def postpone(report, error)
-      Log.error("will report #{report.lease} again: #{error.message}") if report.failures == 1 && !Retry.conflict?(error)
+      is_news = report.failures == 1 && !Retry.conflict?(error)
+      Log.error("will report #{report.lease} again: #{error.message}") if is_news
       report.due = Stopwatch.now + Retry.backoff(report.failures)
     end
 
