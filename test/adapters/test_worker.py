@@ -200,6 +200,34 @@ def test_nothing_stops_the_loop(shop):
         assert all(word in error for word in words) and len(error) < 10_000, key
 
 
+def test_a_slip_in_the_call_is_no_success_and_no_doubt(shop):
+    order(shop, "returned")
+    delays = [-1, "soon", {"seconds": 5}, "600"]
+    for number, delay in enumerate(delays):
+        request = json.dumps({"item": "down", "delay": delay})
+        shop.sql.execute(
+            "SELECT idemkey.enqueue('charge', %s::text, %s)", [number, request]
+        )
+    assert shop.worker("drain")[0] == 0
+
+    minutes = """SELECT array_agg((extract(epoch FROM deadline - now()) / 60)::int
+        ORDER BY key) FROM idemkey.progress WHERE scope = ''"""
+    assert states(shop) == dict.fromkeys("0123", "retryable") | {"returned": "failed"}
+    assert (paid(shop), shop.sql.value(minutes)) == ({"returned": -1}, [0, 0, 0, 10])
+    assert shop.worker("succeeded", "mistyped", "7")[0] != 0
+
+
+def test_a_hook_that_fails_after_the_commit_drops_no_other(shop):
+    if shop.framework not in ("django", "rails"):
+        pytest.skip("it has no such hooks")
+    order(shop, "a", "b", "c", "d", held=True, hook=True)
+    with working(shop, 4) as until:
+        until(lambda: len(charges(shop)) == 4, "all calls are under way")
+        shop.gate.touch()
+    notes = [note for note, in shop.sql.execute("TABLE notes ORDER BY 1")]
+    assert (paid(shop), notes) == (dict.fromkeys("abcd", 1), list("abcd"))
+
+
 def test_a_slow_purge_holds_up_no_effect(shop, cluster):
     order(shop, "old")
     with cluster.connect(shop.database) as admin:

@@ -28,7 +28,7 @@ def begin_call(attempt):
     if item == "busy" and attempt.number == 1:
         raise RetryLater("busy", 0)
     if item == "down":
-        raise RetryLater("down")
+        raise RetryLater("down", attempt.request.get("delay"))
     with open(os.environ["CHARGES"], "a") as charges:
         print(attempt.downstream_key, file=charges)
 
@@ -42,6 +42,8 @@ def end_call(attempt):
     item = attempt.request["item"]
     if item == "timeout":
         raise TimeoutError("timed out\0") from OSError("no route")
+    if item == "returned":
+        return Failed("declined")
     step("after the call")
     result = {"charge": "ch_1", "note": attempt.request.get("note")}
     notes = {"binary": "\0\ud800", "cyclic": result}

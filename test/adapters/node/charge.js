@@ -19,12 +19,13 @@ export const chargeWith = (library) =>
       if (request.item === "declined") throw new Failed("declined");
       if (request.item === "busy" && number === 1)
         throw new RetryLater("busy", 0);
-      if (request.item === "down") throw new RetryLater("down");
+      if (request.item === "down") throw new RetryLater("down", request.delay);
       appendFileSync(process.env.CHARGES, `${downstreamKey}\n`);
       while (request.held && !existsSync(`${process.env.CHARGES}.open`))
         await setTimeout(10, null, { ref: false });
       if (request.item === "timeout")
         throw new Error("timed out\0", { cause: new Error("no route") });
+      if (request.item === "returned") return new Failed("declined");
       step("after the call");
       const result = { charge: "ch_1", note: request.note };
       if (request.item === "binary") result.note = "\0\ud800";

@@ -103,4 +103,7 @@ test("options that make no sense are refused", async () => {
     { pause: NaN },
   ])
     await assert.rejects(mail.work(pool, options), RangeError);
+  await assert.rejects(mail.work(pool, { stop: 1 }), /no option "stop"/);
+  await assert.rejects(mail.enqueue(pool, 1, { key: 1, run_at: 1 }), /runAt/);
+  assert.throws(() => new Effect("mail", { on_success() {} }), /onSuccess/);
 });

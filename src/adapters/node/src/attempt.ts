@@ -11,15 +11,16 @@ export class Failed extends Error {
   }
 }
 
-/** This attempt did nothing.  The next one follows after `seconds`, or else a backoff. */
+/**
+ * This attempt did nothing.  The next one follows after `seconds`, or after a backoff if that is
+ * not a number of seconds, as when a Retry-After header is missing.
+ */
 export class RetryLater extends Error {
   constructor(
     readonly error: unknown,
     readonly seconds?: number,
   ) {
     super("the effect failed for now");
-    if (!((seconds ?? 0) >= 0))
-      throw new RangeError("seconds must not be negative");
   }
 }
 
@@ -104,6 +105,20 @@ function describe(error: unknown, causes = CAUSES): string {
   return cut(words.join(": ")) + rest;
 }
 
+function asDelay(seconds: unknown): number | undefined {
+  const delay =
+    typeof seconds === "string" && seconds.trim() ? Number(seconds) : seconds;
+  return typeof delay === "number" && Number.isFinite(delay) && delay >= 0
+    ? delay
+    : undefined;
+}
+
+/** Describes an answer for the log, which may be the only trace of a result that is not saved. */
+export const newsOf = (answer?: Pick<Answer, "outcome" | "json">): string =>
+  !answer || answer.outcome === "unknown"
+    ? "no answer"
+    : `the ${answer.outcome === "succeeded" ? "result" : "error"} ${cut(answer.json)}`;
+
 export const nameOf = ({ operation }: Job, { number, key }: Attempt<unknown>) =>
   `attempt ${number} of ${operation} ${key}`;
 
@@ -114,10 +129,7 @@ export function abandoned(
   error: unknown,
   unsaved?: Pick<Answer, "outcome" | "json">,
 ): Answer {
-  // The log may be the only trace of a result that could not be saved.
-  const news = unsaved
-    ? `the ${unsaved.outcome === "succeeded" ? "result" : "error"} ${cut(unsaved.json)}`
-    : "no answer";
+  const news = newsOf(unsaved);
   job.log(`abandoning ${nameOf(job, attempt)}, which got ${news}`, error);
   const value = `${describe(error)}, after ${news}`;
   return { attempt, outcome: "unknown", value, json: toJson(value) };
@@ -147,10 +159,10 @@ async function ask(
         return timeout.signal;
       },
     };
-    told = {
-      outcome: "succeeded",
-      value: await job.perform(timed),
-    };
+    const value = await job.perform(timed);
+    // An error that is returned, as by a catch(), is no success.
+    if (value instanceof Error) throw value;
+    told = { outcome: "succeeded", value };
   } catch (thrown) {
     if (thrown instanceof Failed)
       told = { outcome: "failed", value: thrown.error };
@@ -158,7 +170,7 @@ async function ask(
       const { error, seconds } = thrown;
       const value =
         error instanceof Error && error.cause ? describe(error) : error;
-      told = { outcome: "retryable", value, seconds };
+      told = { outcome: "retryable", value, seconds: asDelay(seconds) };
     } else return abandoned(job, attempt, thrown);
   }
 

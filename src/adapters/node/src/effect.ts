@@ -4,10 +4,11 @@ import type { Attempt, Job, Steps } from "./attempt.js";
 import { asText, claims, type Name } from "./claim.js";
 import { fromJson, toJson } from "./json.js";
 import type { Database } from "./libraries.js";
+import { checkNames } from "./options.js";
 import { followUpOf, tell } from "./report.js";
 import { despiteConflicts } from "./retry.js";
 import { sql } from "./sql.js";
-import { row, type Transaction, transaction } from "./transaction.js";
+import { committedRows, row, transaction } from "./transaction.js";
 import { attempt, lease, take, Worker, type WorkOptions } from "./worker.js";
 
 /** An enqueued effect.  `isNew` is false if it had been enqueued before. */
@@ -24,13 +25,6 @@ export interface Outcome {
   result: unknown;
 }
 
-async function status(tx: Transaction, key: string, scope: string) {
-  const [found] = await tx.rows<{ state: string; result: string | null }>(
-    sql`SELECT state, result::text FROM idemkey.status(${key}, ${scope})`,
-  );
-  return found;
-}
-
 /** One kind of effect, such as a card charge */
 export class Effect<
   Request = unknown,
@@ -43,6 +37,7 @@ export class Effect<
     readonly operation: string,
     steps: Steps<Db, Request, Result>,
   ) {
+    checkNames(steps, ["perform", "onSuccess", "onFailure", "log"]);
     const { perform, onSuccess, onFailure, log = console.error } = steps;
     this.#job = { operation, perform, onSuccess, onFailure, log } as Job;
   }
@@ -57,6 +52,7 @@ export class Effect<
     request: Request,
     options: { key?: Name; scope?: Name; runAt?: Date } = {},
   ): Promise<Owed<Request>> {
+    checkNames(options, ["key", "scope", "runAt"]);
     const { operation } = this;
     const claim = claims.get(tx);
     const json = toJson(request);
@@ -97,8 +93,11 @@ export class Effect<
     );
     if (leased) await attempt(db, this.#job, leased);
 
-    const found = await despiteConflicts(() =>
-      transaction(db, (tx) => status(tx, key, scope)),
+    const [found] = await despiteConflicts(() =>
+      committedRows<{ state: string; result: string | null }>(
+        db,
+        sql`SELECT state, result::text FROM idemkey.status(${key}, ${scope})`,
+      ),
     );
     if (found) return { state: found.state, result: fromJson(found.result) };
     throw new Error(
@@ -108,6 +107,7 @@ export class Effect<
 
   /** Runs effects as they fall due, and purges the ledger, until `signal` is aborted. */
   async work(db: Db, options: WorkOptions = {}): Promise<void> {
+    checkNames(options, ["signal", "concurrency", "pause"]);
     await new Worker(db, this.#job, options).run();
   }
 
@@ -137,25 +137,35 @@ export class Effect<
   ): Promise<boolean> {
     const start = performance.now();
     const step = followUpOf(this.#job, found.outcome);
-    const news = await transaction(db, async (tx) => {
+    const isIt = sql`(operation, key::text, scope)
+      = (${this.operation}, ${asText(found.key)}, ${asText(found.scope)})`;
+    const resolved = await transaction(db, async (tx) => {
       const [settled] = await tx.rows<Attempt<string> & { first: boolean }>(
         sql`SELECT key, scope, context::text AS request, attempt AS number,
               downstream_key AS "downstreamKey",
               idemkey.resolve(key, ${found.attempt}::int, ${found.outcome},
                 ${toJson(found.result)}::jsonb, ${found.note}, scope) AS first
             FROM idemkey.needs_attention
-            WHERE (operation, key::text, scope)
-              = (${this.operation}, ${asText(found.key)}, ${asText(found.scope)})`,
+            WHERE ${isIt}`,
       );
+      if (
+        !settled &&
+        (await tx.rows(sql`SELECT FROM idemkey.records WHERE ${isIt}`))
+          .length === 0
+      )
+        throw new Error(
+          `no ${this.operation} has that key and scope: give both as idemkey.needs_attention shows them`,
+        );
       if (!settled?.first) return undefined;
       if (step) {
         const made = { ...settled, request: fromJson(settled.request) };
         await tx.lend((lent: object) => step(lent, made, found.result));
         await tx.checkIntact();
       }
-      return { settled, ...(await status(tx, settled.key, settled.scope))! };
+      return settled;
     });
-    if (news) tell(this.#job, news.settled, news.state, start);
-    return news !== undefined;
+    const state = found.outcome === "not_applied" ? "retryable" : found.outcome;
+    if (resolved) tell(this.#job, resolved, state, start);
+    return resolved !== undefined;
   }
 }

@@ -8,6 +8,7 @@ import {
   type Job,
   type Lease,
   nameOf,
+  newsOf,
 } from "./attempt.js";
 import { timed } from "./events.js";
 import type { Database } from "./libraries.js";
@@ -24,9 +25,13 @@ export interface Report {
   /** How often it has failed, and how often the database was there when it did */
   failures: number;
   refusals: number;
+  firstFailure?: number;
   /** Has withdraw() returned it? */
   wasWithdrawn?: boolean;
 }
+
+/** A worker that is ending repeats a report for this long, even if its lease has ended. */
+const GRACE_MS = 3000;
 
 /** How far a transaction got: to its start, or to an error of the application's own */
 type Stage = "connecting" | "begun" | "refused";
@@ -210,16 +215,22 @@ export class Reporter {
     const { job } = this;
     const { lease, answer } = report;
     const now = performance.now();
+    const since = (report.firstFailure ??= now);
     report.failures++;
     if (stage !== "connecting") report.refusals++;
-    if (stage !== "connecting" && !wasAlone) return true;
 
+    const mustSplit = stage !== "connecting" && !wasAlone;
     const mayPass =
       stage === "connecting" || (stage === "begun" && isTransient(error));
-    const tries = isEnding ? report.failures : report.refusals;
-    if (mayPass && (now < lease.end || tries < TRIES)) {
+    const isPatient =
+      now < lease.end ||
+      (isEnding ? now < since + GRACE_MS : report.refusals < TRIES);
+    if (mustSplit || (mayPass && isPatient)) {
       if (report.failures === 1 && !isConflict(error))
-        job.log(`will report ${nameOf(job, lease)} again`, error);
+        job.log(
+          `will again report ${nameOf(job, lease)}, which got ${newsOf(answer)}`,
+          error,
+        );
       report.due = now + backoffMs(report.failures);
       return true;
     }

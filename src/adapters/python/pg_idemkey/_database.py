@@ -39,8 +39,8 @@ def is_closed(driver: Any) -> bool:
 class Database(ABC):
     # What the library raises, in place of 25P02, in a transaction that has failed
     aborted: tuple[type[Exception], ...] = ()
-    # Does the library give each thread a connection of its own?
-    is_per_thread = False
+    # Django gives each thread a connection of its own, and has hooks for a commit.
+    is_django = False
 
     def __init__(self, db: Any, is_async: bool = False) -> None:
         self.db, self.is_async = db, is_async
@@ -98,11 +98,11 @@ class Database(ABC):
         return None
 
     def for_this_thread(self) -> AbstractContextManager[Any]:
-        """If `is_per_thread`, lends the calling thread's connection."""
+        """In Django, lends the calling thread's connection."""
         return nullcontext(self.db)
 
     def tidy_thread(self) -> None:
-        """If `is_per_thread`, closes the calling thread's stale connections."""
+        """In Django, closes the calling thread's stale connections."""
 
     async def rows(self, sql: str, *values: object) -> Sequence[Any]:
         """As send(), for a statement that needs idemkey in the database."""

@@ -10,13 +10,16 @@ from typing import Any, Literal
 
 from ._database import Database, is_closed
 from ._source import TRIES, Source, backoff, is_conflict, is_transient
-from .attempt import Answer, Attempt, FollowUp, Lease, Steps
+from .attempt import Answer, Attempt, FollowUp, Lease, Steps, news_of
 from .events import Event, emit, log
 from .http import sqlstate
 
 REPORT = """
     SELECT is_first, state, pg_current_xact_id_if_assigned()::text
     FROM idemkey.exchange(%s::text::jsonb, %s::text)"""
+
+# A worker that is ending repeats a report for this long, even if its lease has ended.
+GRACE_SECONDS = 3
 
 # How far a transaction got: to its start, or to an error of the application's own
 Stage = Literal["connecting", "begun", "refused"]
@@ -60,6 +63,7 @@ class Report:
     # How often it has failed, and how often the database was there when it did
     failures: int = 0
     refusals: int = 0
+    first_failure: float = inf
     # Has withdraw() returned it?
     was_withdrawn: bool = False
 
@@ -111,6 +115,11 @@ class Reporter:
     def _follow_up(self, report: Report) -> FollowUp | None:
         return follow_up_of(self.steps, report.answer.outcome)
 
+    def _goes_alone(self, report: Report) -> bool:
+        """In Django, a hook that fails after a commit drops the rest of its hooks."""
+        has_hooks = self._follow_up(report) is not None and self.source.is_django
+        return report.refusals > 0 or has_hooks
+
     async def send(self, is_ending: bool) -> None:
         """Sends the reports that are due, in one transaction.
 
@@ -121,8 +130,9 @@ class Reporter:
         due = [report for report in self.reports if report.due <= now]
         self.reports = [report for report in self.reports if report.due > now]
 
-        together = [report for report in due if report.refusals == 0]
-        for batch in together, *([report] for report in due if report.refusals > 0):
+        together = [report for report in due if not self._goes_alone(report)]
+        alone = [[report] for report in due if self._goes_alone(report)]
+        for batch in together, *alone:
             if batch:
                 await self._send(batch, is_ending)
 
@@ -187,14 +197,21 @@ class Reporter:
         lease, now = report.lease, monotonic()
         report.failures += 1
         report.refusals += stage != "connecting"
-        if stage != "connecting" and not was_alone:
-            return True
+        report.first_failure = min(report.first_failure, now)
 
+        must_split = stage != "connecting" and not was_alone
         may_pass = stage == "connecting" or stage == "begun" and is_transient(error)
-        tries = report.failures if is_ending else report.refusals
-        if may_pass and not self.source.is_lost and (now < lease.end or tries < TRIES):
+        is_patient = now < lease.end or (
+            now < report.first_failure + GRACE_SECONDS
+            if is_ending
+            else report.refusals < TRIES
+        )
+        if must_split or may_pass and is_patient and not self.source.is_lost:
             if report.failures == 1 and not is_conflict(error):
-                log.warning("will report %s again: %r", lease, error)
+                news = news_of(report.answer)
+                log.warning(
+                    "will again report %s, which got %s", lease, news, exc_info=error
+                )
             report.due = now + backoff(report.failures)
             return True
         if report.answer.outcome != "unknown":

@@ -3,6 +3,8 @@
 import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from math import inf
 from time import monotonic
 from traceback import format_exception_only
 from typing import Any, Literal
@@ -33,9 +35,13 @@ class Failed(Exception):
 
 
 class RetryLater(Exception):
-    """This attempt did nothing.  The next follows after `seconds`, or a backoff."""
+    """This attempt did nothing.
 
-    def __init__(self, error: Any, seconds: float | None = None) -> None:
+    The next one follows after `seconds`, or after a backoff if that is not a number of
+    seconds, as when a Retry-After header is missing.
+    """
+
+    def __init__(self, error: Any, seconds: float | timedelta | None = None) -> None:
         self.error, self.seconds = error, seconds
 
 
@@ -97,6 +103,24 @@ def describe(error: BaseException, causes: int = CAUSES) -> str:
     return f"{text}, caused by {describe(cause, causes - 1)}"
 
 
+def as_delay(given: Any) -> float | None:
+    try:
+        seconds = (
+            given.total_seconds() if isinstance(given, timedelta) else float(given)
+        )
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return seconds if 0 <= seconds < inf else None
+
+
+def news_of(answer: Answer | None) -> str:
+    """For the log, which may be the only trace of a result that is not saved"""
+    if answer is None or answer.outcome == "unknown":
+        return "no answer"
+    kind = "result" if answer.outcome == "succeeded" else "error"
+    return f"the {kind} {cut(answer.json)}"
+
+
 class Lease:
     """An attempt that the database has granted.  The times are of monotonic()."""
 
@@ -120,16 +144,21 @@ class Lease:
         try:
             attempt = replace(attempt, request=from_json(attempt.request))
             result = self.steps.perform(attempt)
-            answer = Answer(
-                attempt, "succeeded", await resolved(result) if is_async else result
-            )
+            if is_async:
+                result = await resolved(result)
+            # An exception that is returned is no success.
+            if isinstance(result, Exception):
+                raise result
+            answer = Answer(attempt, "succeeded", result)
         except Failed as failure:
             answer = Answer(attempt, "failed", failure.error)
         except RetryLater as failure:
             reason = failure.error
             if isinstance(reason, BaseException) and reason.__cause__:
                 reason = describe(reason)
-            answer = Answer(attempt, "retryable", reason, seconds=failure.seconds)
+            answer = Answer(
+                attempt, "retryable", reason, seconds=as_delay(failure.seconds)
+            )
         except Exception as error:
             return self.abandoned(error)
 
@@ -142,11 +171,7 @@ class Lease:
 
     def abandoned(self, error: BaseException, unsaved: Answer | None = None) -> Answer:
         """Logs why the outcome is unknown, and returns the answer that says so."""
-        news = "no answer"
-        if unsaved:
-            kind = "result" if unsaved.outcome == "succeeded" else "error"
-            news = f"the {kind} {cut(unsaved.json)}"
-        # The log may be the only trace of a result that could not be saved.
+        news = news_of(unsaved)
         log.error("abandoning %s, which got %s", self, news, exc_info=error)
         reason = f"{describe(error)}, after {news}"
         return Answer(self.attempt, "unknown", reason, to_json(reason))

@@ -39,6 +39,9 @@ RESOLVE = """
         idemkey.resolve(key, %s::int, %s::text, %s::text::jsonb, %s::text, scope)
     FROM idemkey.needs_attention
     WHERE (operation, key::text, scope) = (%s::text, %s::text, %s::text)"""
+FIND = """
+    SELECT 1 FROM idemkey.records
+    WHERE (operation, key::text, scope) = (%s::text, %s::text, %s::text)"""
 
 
 @dataclass(frozen=True)
@@ -203,6 +206,11 @@ class Effect(Steps):
             found = await connection.rows(
                 RESOLVE, attempt, outcome, to_json(result), note, self.operation, *name
             )
+            if not found and not await connection.rows(FIND, self.operation, *name):
+                raise LookupError(
+                    f"no {self.operation} has that key and scope:"
+                    " give both as idemkey.needs_attention shows them"
+                )
             if not any(is_first for *_, is_first in found):
                 return False
             [(request, downstream_key, _)] = found
@@ -213,8 +221,7 @@ class Effect(Steps):
                 await follow_up(connection, step, settled, result)
                 if await connection.xid() is None:
                     raise RuntimeError("a statement ended the transaction")
-            [(state, _)] = await connection.rows(STATUS, *name)
-        tell(self, settled, state, start)
+        tell(self, settled, "retryable" if outcome == "not_applied" else outcome, start)
         return True
 
     def _source(self, db: Any) -> Source:

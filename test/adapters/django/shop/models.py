@@ -1,6 +1,6 @@
 from contextlib import suppress
 
-from django.db import DatabaseError, models
+from django.db import DatabaseError, models, transaction
 
 from outside import call_provider, step
 from pg_idemkey import Effect
@@ -16,7 +16,14 @@ class Order(models.Model):
         db_table = "orders"
 
 
+def note_and_fail(db, item):
+    db.cursor().execute("INSERT INTO notes VALUES (%s)", [item])
+    raise RuntimeError("a bug")
+
+
 def mark_paid(db, attempt, result):
+    if attempt.request.get("hook"):
+        transaction.on_commit(lambda: note_and_fail(db, attempt.request["item"]))
     Order.objects.filter(id=attempt.request["order"]).update(paid=models.F("paid") + 1)
     if attempt.request["item"] == "unsaved":
         raise RuntimeError("a bug")

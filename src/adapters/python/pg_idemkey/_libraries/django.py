@@ -14,7 +14,7 @@ from . import database
 
 class Django(Database):
     aborted = (transaction.TransactionManagementError,)
-    is_per_thread = True
+    is_django = True
 
     async def send(self, sql: str, values: Sequence[object]) -> Sequence[Any]:
         if self.db.in_atomic_block and transaction.get_rollback(self.db.alias):

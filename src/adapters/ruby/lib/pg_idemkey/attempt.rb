@@ -16,7 +16,8 @@ module PgIdemkey
     end
   end
 
-  # This attempt did nothing.  The next one follows after +seconds+, or else a backoff.
+  # This attempt did nothing.  The next one follows after +seconds+, or after a backoff if that is not
+  # a number of seconds, as when a Retry-After header is missing.
   class RetryLater < StandardError
     attr_reader :error, :seconds
 
@@ -81,10 +82,16 @@ module PgIdemkey
 
     # Logs why the outcome is unknown, and returns the Reply that says so.
     def abandoned(error, unsaved = nil)
-      reason = "#{describe(error)}, after #{unsaved ? news_of(unsaved) : 'no answer'}"
-      # The log may be the only trace of a result that could not be saved.
+      reason = "#{describe(error)}, after #{news_of(unsaved)}"
       Log.error("abandoning #{self}: #{reason}")
       Reply.new('unknown', reason, nil, Json.dump(reason))
+    end
+
+    # Describes a Reply for the log, which may be the only trace of a result that is not saved.
+    def news_of(reply)
+      return 'no answer' if reply.nil? || reply.outcome == 'unknown'
+
+      "the #{reply.outcome == 'succeeded' ? 'result' : 'error'} #{cut(reply.json)}"
     end
 
     private
@@ -94,17 +101,22 @@ module PgIdemkey
     rescue Failed => e
       Reply.new('failed', e.error)
     rescue RetryLater => e
-      Reply.new('retryable', with_causes(e.error), e.seconds&.to_f)
+      Reply.new('retryable', with_causes(e.error), as_delay(e.seconds))
     end
 
     def result_of(perform)
       attempt.request = Json.read(attempt.request)
-      Timeout.timeout(attempt.timeout, Deadline, 'the call passed its deadline') { perform.call(attempt) }
+      result = Timeout.timeout(attempt.timeout, Deadline, 'the call passed its deadline') { perform.call(attempt) }
+      # An exception that is returned is no success.
+      result.is_a?(StandardError) ? raise(result) : result
+    end
+
+    def as_delay(given)
+      seconds = Float(given, exception: false) if given.is_a?(Numeric) || given.is_a?(String)
+      seconds if (0...Float::INFINITY).cover?(seconds)
     end
 
     def with_causes(error) = error.is_a?(Exception) && error.cause ? describe(error) : error
-
-    def news_of(reply) = "the #{reply.outcome == 'succeeded' ? 'result' : 'error'} #{cut(reply.json)}"
 
     def shown(value)
       value.inspect

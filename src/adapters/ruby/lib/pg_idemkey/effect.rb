@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative 'claim'
+require_relative 'resolver'
 require_relative 'worker'
 
 module PgIdemkey
@@ -37,13 +38,6 @@ module PgIdemkey
     SQL
 
     STATUS = 'SELECT state, result::text FROM idemkey.status($1::text, $2::text)'
-    RESOLVE = <<~SQL
-      SELECT idemkey.resolve(key, $4::int, $5::text, $6::text::jsonb, $7::text, scope),
-        key::text, scope, context::text, attempt, downstream_key::text
-      FROM idemkey.needs_attention
-      WHERE (operation, key::text, scope) = ($1::text, $2::text, $3::text)
-    SQL
-
     NESTED = 'an effect cannot run inside a transaction, since a rollback would leave no trace of it: ' \
              'enqueue it, and run it after the commit'
 
@@ -95,13 +89,8 @@ module PgIdemkey
     # Settles an unknown or dead effect, and follows it up as a worker would.  Returns false if
     # the effect does not need attention.  For operators.
     def resolve(key, attempt, outcome, result = nil, scope:, note:)
-      values = [Claim.text(key), Claim.text(scope), attempt, outcome.to_s, unlogged(result), note]
-      settled, state = database.transaction do |open|
-        is_first, *row = open.row(RESOLVE, @operation, *values)
-        follow_up(open, lease_of(row, 0), @follow_ups[outcome.to_s], result) if is_first
-      end
-      settled&.tell(state)
-      !settled.nil?
+      resolver = Resolver.new(database, @operation, Claim.text(key), Claim.text(scope))
+      resolver.resolve(attempt, outcome.to_s, result, note, @follow_ups[outcome.to_s])
     end
 
     private
@@ -124,17 +113,6 @@ module PgIdemkey
     def database = Database.new(@model || ActiveRecord::Base)
 
     def lease_of(row, seconds) = Lease.new(Stopwatch.new(@operation), Attempt.new(*row), seconds.to_f)
-
-    # Follows up what resolve has settled.  Returns the lease, and the effect's state.
-    def follow_up(open, lease, step, value)
-      attempt = lease.attempt
-      if step
-        attempt.request = Json.read(attempt.request)
-        Reporter.follow_up(open, step, attempt, value)
-        open.check_intact
-      end
-      [lease, open.row(STATUS, attempt.key, attempt.scope).first]
-    end
 
     # Leases up to +count+ effects, and in the same transaction records the reports.
     def take(count, is_thorough, reports = [])

@@ -6,17 +6,19 @@ require_relative 'retry'
 module PgIdemkey
   # Telling the database what became of attempts, for as long as that takes
   class Reporter
-    REPORT = <<~SQL
-      SELECT is_first, state, pg_current_xact_id_if_assigned()::text FROM idemkey.exchange($1::text::jsonb, $2::text)
-    SQL
+    REPORT = 'SELECT is_first, state FROM idemkey.exchange($1::text::jsonb, NULL)'
+
+    # A worker that is ending repeats a report for this long, even if its lease has ended.
+    GRACE_SECONDS = 3
 
     # +due+ is when to send it.  +failures+ counts how often it has failed, and +refusals+ how often
     # the database was there when it did.
-    Report = Struct.new(:lease, :reply, :due, :failures, :refusals, :was_withdrawn)
+    Report = Struct.new(:lease, :reply, :due, :failures, :refusals, :first_failure, :was_withdrawn)
 
     # Runs on_success or on_failure, in the transaction that records the outcome.
     def self.follow_up(database, step, attempt, value)
       database.lend { step.call(attempt, value) }
+      database.check_intact
     rescue ActiveRecord::Rollback
       # Our own transaction would swallow it, and the outcome would seem to be recorded.
       raise 'ActiveRecord::Rollback was raised outside a transaction block'
@@ -62,10 +64,13 @@ module PgIdemkey
 
     # Sends the reports that are due, in one transaction.  If the database refuses that, each goes
     # alone from then on.  A worker that +is_ending+ waits for no outage past a lease.
+    #
+    # A report with a follow-up always goes alone, since an after_commit that fails would drop the
+    # others of its transaction.
     def flush(is_ending)
       now = Stopwatch.now
       ready, @reports = @reports.partition { |report| report.due <= now }
-      together, alone = ready.partition { |report| report.refusals.zero? }
+      together, alone = ready.partition { |report| report.refusals.zero? && !step_of(report) }
       [together, *alone.zip].each { |batch| deliver(batch, is_ending) if batch.any? }
     end
 
@@ -81,29 +86,20 @@ module PgIdemkey
 
     def deliver(batch, is_ending)
       @is_cut_off = @is_own_error = false
-      states = @database.transaction { record_all(batch) }
+      states = @database.transaction { record(batch) }
       batch.zip(states) { |report, state| report.lease.tell(state) }
     rescue *Lease::FAULTS => e
       @is_cut_off = !@database.recover
       @reports.concat(batch.select { |report| keep?(report, e, batch.one?, is_ending) })
     end
 
-    # Records the replies, and returns each effect's state.  A follow-up comes straight after its own
-    # report, so that it runs under that key, and no COMMIT can part another pair.
-    def record_all(batch)
-      return record(batch).map { |_, state| state } if batch.none? { |report| step_of(report) }
-
-      xid = nil
-      states = batch.map do |report|
-        is_first, state, xid = record([report], xid).first
+    # Records the replies, and returns each effect's state.
+    def record(batch)
+      @database.rows(REPORT, Reporter.argument_for(batch)).zip(batch).map do |(is_first, state), report|
         follow_up(report) if is_first
         state
       end
-      record([], xid)
-      states
     end
-
-    def record(batch, xid = nil) = @database.rows(REPORT, Reporter.argument_for(batch), xid)
 
     def step_of(report) = @follow_ups[report.reply.outcome]
 
@@ -119,20 +115,24 @@ module PgIdemkey
     def keep?(report, error, was_alone, is_ending)
       report.failures += 1
       report.refusals += 1 unless @is_cut_off
-      return true unless @is_cut_off || was_alone
-
-      repeat?(report, error, is_ending) ? postpone(report, error) : give_up(report, error)
+      report.first_failure ||= Stopwatch.now
+      must_split = !@is_cut_off && !was_alone
+      must_split || repeat?(report, error, is_ending) ? postpone(report, error) : give_up(report, error)
     end
 
     def repeat?(report, error, is_ending)
       return false if @is_own_error || !(@is_cut_off || Retry.transient?(error))
 
-      Stopwatch.now < report.lease.end_at || (is_ending ? report.failures : report.refusals) < Retry::TRIES
+      now = Stopwatch.now
+      now < report.lease.end_at ||
+        (is_ending ? now < report.first_failure + GRACE_SECONDS : report.refusals < Retry::TRIES)
     end
 
     def postpone(report, error)
-      is_news = report.failures == 1 && !Retry.conflict?(error)
-      Log.error("will report #{report.lease} again: #{error.message}") if is_news
+      lease = report.lease
+      if report.failures == 1 && !Retry.conflict?(error)
+        Log.error("will again report #{lease}, which got #{lease.news_of(report.reply)}: #{error.message}")
+      end
       report.due = Stopwatch.now + Retry.backoff(report.failures)
     end
 

@@ -37,6 +37,7 @@ module PgIdemkey
         collect
       end
       @purger.join
+      nil
     end
 
     private

@@ -1,9 +1,10 @@
 # frozen_string_literal: true
 
 class Order < ActiveRecord::Base
-  attr_accessor :when_committed
+  attr_accessor :when_committed, :when_saved
 
   after_create_commit { when_committed&.call }
+  after_update_commit { when_saved&.call }
 
   def self.execute(sql) = connection_pool.with_connection { _1.execute(sql) }
 
@@ -11,7 +12,15 @@ class Order < ActiveRecord::Base
     Process.kill(:KILL, Process.pid) if ENV['DIE_AT'] == name
   end
 
+  # The after_commit of a charge, which fails once it has left a note
+  def self.note_later(item)
+    order = find_by(item:)
+    order.when_saved = -> { execute("INSERT INTO notes VALUES ('#{item}')") && raise('a bug') }
+    order.save!
+  end
+
   mark_paid = lambda do |attempt, _|
+    note_later(attempt.request['item']) if attempt.request['hook']
     where(id: attempt.request['order']).update_all('paid = paid + 1')
     raise 'a bug' if attempt.request['item'] == 'unsaved'
 
@@ -25,11 +34,12 @@ class Order < ActiveRecord::Base
     Order.step 'before the call'
     raise PgIdemkey::Failed, 'declined' if item == 'declined'
     raise PgIdemkey::RetryLater.new('busy', 0.seconds) if item == 'busy' && attempt.number == 1
-    raise PgIdemkey::RetryLater, 'down' if item == 'down'
+    raise PgIdemkey::RetryLater.new('down', attempt.request['delay']) if item == 'down'
 
     File.write(ENV.fetch('CHARGES'), "#{attempt.downstream_key}\n", mode: 'a')
     sleep 0.01 while attempt.request['held'] && !File.exist?("#{ENV.fetch('CHARGES')}.open")
     raise "timed out\0", cause: IOError.new('no route') if item == 'timeout'
+    next PgIdemkey::Failed.new('declined') if item == 'returned'
 
     Order.step 'after the call'
     result = { charge: 'ch_1' }
