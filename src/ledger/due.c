@@ -162,7 +162,7 @@ due_next(DueScan *scan, OutboxEntry *entry)
 			oldest = range;
 	if (oldest == NULL)
 		return false;
-	*entry = outbox_entry_from_tuple(scan->outbox, oldest->next);
+	*entry = outbox_entry_from_scan(scan->outbox, oldest->next);
 	fetch_next(scan, oldest);
 	return true;
 }

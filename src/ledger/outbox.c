@@ -18,7 +18,10 @@
 #include "utils/timestamp.h"
 
 #include "ledger/outbox.h"
+#include "ledger/place.h"
 #include "ledger/row.h"
+
+static Places places = {OUTBOX_SCOPE, OUTBOX_KEY};
 
 /*
  * Return a text that has all of a record's facts on which trust.c decides
@@ -34,15 +37,14 @@ outbox_writer(const Record *record)
 					quote_identifier(record->shared_with));
 }
 
-/* Build an OutboxEntry from a row, which is copied. */
-OutboxEntry
-outbox_entry_from_tuple(Relation outbox, HeapTuple tuple)
+/* Build an OutboxEntry that points into the row. */
+static OutboxEntry
+entry_from_tuple(Relation outbox, HeapTuple tuple)
 {
 	Datum values[OUTBOX_COLUMNS];
 	bool nulls[OUTBOX_COLUMNS] = {[OUTBOX_WRITER] = true};
 
-	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(outbox), values,
-					  nulls);
+	heap_deform_tuple(tuple, RelationGetDescr(outbox), values, nulls);
 	return (OutboxEntry){
 		.id = {DatumGetTextPP(values[OUTBOX_SCOPE]),
 			   DatumGetKey(values[OUTBOX_KEY])},
@@ -57,6 +59,16 @@ outbox_entry_from_tuple(Relation outbox, HeapTuple tuple)
 	};
 }
 
+/* Copy a row that a scan has found, and that outbox_find() may read next. */
+OutboxEntry
+outbox_entry_from_scan(Relation outbox, HeapTuple tuple)
+{
+	OutboxEntry entry = entry_from_tuple(outbox, heap_copytuple(tuple));
+
+	place_note(&places, &entry.id, entry.tid);
+	return entry;
+}
+
 /*
  * Read a key's row into *entry, and return false if it has none.  The caller
  * must be entitled to change the key's record.
@@ -65,18 +77,15 @@ bool
 outbox_find(const RecordId *id, OutboxEntry *entry)
 {
 	Relation outbox;
-	SysScanDesc scan;
 	HeapTuple tuple;
 
 	if (!own_table_exists(TABLE_OUTBOX))
 		return false;
 
 	outbox = own_table_open(TABLE_OUTBOX, AccessShareLock);
-	scan = record_id_scan(outbox, OUTBOX_SCOPE, OUTBOX_KEY, id, SnapshotSelf);
-	tuple = systable_getnext(scan);
+	tuple = place_find(&places, outbox, id, SnapshotSelf);
 	if (tuple != NULL)
-		*entry = outbox_entry_from_tuple(outbox, tuple);
-	systable_endscan(scan);
+		*entry = entry_from_tuple(outbox, tuple);
 	table_close(outbox, NoLock);
 	return tuple != NULL;
 }
@@ -95,7 +104,8 @@ outbox_write(OutboxEntry *entry)
 		[OUTBOX_WRITER] = CStringGetTextDatum(entry->writer),
 	};
 
-	row_put(TABLE_OUTBOX, &entry->tid, values, NULL);
+	place_note(&places, &entry->id,
+			   row_put(TABLE_OUTBOX, &entry->tid, values, NULL));
 }
 
 void

@@ -32,7 +32,7 @@ typedef struct OutboxEntry
 } OutboxEntry;
 
 extern const char *outbox_writer(const Record *record);
-extern OutboxEntry outbox_entry_from_tuple(Relation outbox, HeapTuple tuple);
+extern OutboxEntry outbox_entry_from_scan(Relation outbox, HeapTuple tuple);
 extern bool outbox_find(const RecordId *id, OutboxEntry *entry);
 extern void outbox_write(OutboxEntry *entry);
 extern void outbox_delete(const RecordId *id);

@@ -15,8 +15,11 @@
 #include "utils/timestamp.h"
 
 #include "ledger/outbox.h"
+#include "ledger/place.h"
 #include "ledger/progress.h"
 #include "ledger/row.h"
+
+static Places places = {PROGRESS_SCOPE, PROGRESS_KEY};
 
 static Progress
 progress_from_tuple(Relation relation, HeapTuple tuple)
@@ -24,8 +27,7 @@ progress_from_tuple(Relation relation, HeapTuple tuple)
 	Datum values[PROGRESS_COLUMNS];
 	bool nulls[PROGRESS_COLUMNS] = {[PROGRESS_FIRST_ATTEMPT_AT] = true};
 
-	heap_deform_tuple(heap_copytuple(tuple), RelationGetDescr(relation), values,
-					  nulls);
+	heap_deform_tuple(tuple, RelationGetDescr(relation), values, nulls);
 	return (Progress){
 		.attempt = DatumGetInt32(values[PROGRESS_ATTEMPT]),
 		.failures = DatumGetInt32(values[PROGRESS_FAILURES]),
@@ -48,13 +50,10 @@ bool
 progress_find(const RecordId *id, Snapshot snapshot, Progress *progress)
 {
 	Relation relation = own_table_open(TABLE_PROGRESS, AccessShareLock);
-	SysScanDesc scan =
-		record_id_scan(relation, PROGRESS_SCOPE, PROGRESS_KEY, id, snapshot);
-	HeapTuple tuple = systable_getnext(scan);
+	HeapTuple tuple = place_find(&places, relation, id, snapshot);
 
 	if (tuple != NULL)
 		*progress = progress_from_tuple(relation, tuple);
-	systable_endscan(scan);
 	table_close(relation, NoLock);
 	return tuple != NULL;
 }
@@ -83,7 +82,8 @@ progress_write(const RecordId *id, Progress *progress)
 		[PROGRESS_FIRST_ATTEMPT_AT] = progress->first_attempt_at == DT_NOBEGIN,
 	};
 
-	row_put(TABLE_PROGRESS, &progress->tid, values, nulls);
+	place_note(&places, id,
+			   row_put(TABLE_PROGRESS, &progress->tid, values, nulls));
 }
 
 /* Delete a key's row, and its row in the outbox, if it has them. */

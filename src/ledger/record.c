@@ -268,9 +268,9 @@ record_write(Record *record)
 		[LEDGER_IN_SHARED_ROLE] = BoolGetDatum(record->in_shared_role),
 		[LEDGER_SCHEMAS] = CStringGetTextDatum(record->schemas),
 	};
+	ItemPointerData tid = row_put(TABLE_LEDGER, &record->tid, values, NULL);
 
-	schedule_note(row_put(TABLE_LEDGER, &record->tid, values, NULL),
-				  record->expires_at);
+	schedule_note(ItemPointerGetBlockNumber(&tid), record->expires_at);
 	if (!ItemPointerIsValid(&record->tid))
 		restore_note_write();
 }

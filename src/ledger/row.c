@@ -125,15 +125,15 @@ put_directly(Relation relation, ItemPointer old, TupleTableSlot *slot)
 /*
  * Insert a row, or replace the one at "old" if that is valid.  "old" and
  * "nulls" may be NULL.  Values for columns that the installed version lacks
- * are left out.  Returns the block that the row is in.
+ * are left out.  Returns where the row is.
  */
-BlockNumber
+ItemPointerData
 row_put(OwnTable table, ItemPointer old, const Datum *values, const bool *nulls)
 {
 	Relation relation = own_table_open(table, RowExclusiveLock);
 	TupleTableSlot *slot =
 		MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
-	BlockNumber block;
+	ItemPointerData tid;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
 	{
@@ -147,10 +147,10 @@ row_put(OwnTable table, ItemPointer old, const Datum *values, const bool *nulls)
 	else
 		put_directly(relation, old, slot);
 
-	block = ItemPointerGetBlockNumber(&slot->tts_tid);
+	tid = slot->tts_tid;
 	ExecDropSingleTupleTableSlot(slot);
 	table_close(relation, NoLock);
-	return block;
+	return tid;
 }
 
 void

@@ -7,8 +7,8 @@
 
 #include "ledger/table.h"
 
-extern BlockNumber row_put(OwnTable table, ItemPointer old, const Datum *values,
-						   const bool *nulls);
+extern ItemPointerData row_put(OwnTable table, ItemPointer old,
+							   const Datum *values, const bool *nulls);
 extern void row_delete(OwnTable table, ItemPointer row);
 
 #endif /* IDEMKEY_ROW_H */

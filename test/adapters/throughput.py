@@ -40,7 +40,7 @@ class Worker:
         number = list(WORKERS).index(name)
         self.shop = Shop(cluster, framework, library, f"_{number}", "portable" in name)
         self.shop.environment |= {"EVENTS": "", "PEER": PEERS.get(name, "")}
-        self.counts = {}
+        self.admin, self.counts = cluster.connect(), {}
         self.shop.sql.execute("SELECT idemkey.unprotect('orders')")
         self.add = """idemkey.enqueue('charge', gen_random_uuid()::text,
             jsonb_build_object('id', id), '7')"""
@@ -70,6 +70,8 @@ class Worker:
     def run(self, count, delay, writes):
         sql = self.shop.sql
         self.shop.reset()
+        # A server that has run for a while reuses its WAL files.
+        self.admin.execute("CHECKPOINT")
         sql.execute(
             """INSERT INTO orders (owner, item)
             SELECT 7, 'tea' FROM generate_series(1, %s)""",
@@ -105,7 +107,9 @@ def cell(rounds, name):
 
 def main(cluster, wanted):
     cluster.initialize()
-    cluster.configure(fsync="on", shared_buffers="1GB", max_wal_size="16GB")
+    cluster.configure(
+        fsync="on", shared_buffers="1GB", min_wal_size="2GB", max_wal_size="16GB"
+    )
     cluster.start()
     cluster.connect().execute("CREATE ROLE shop LOGIN CREATEDB")
     workers = {

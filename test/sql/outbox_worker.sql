@@ -46,6 +46,15 @@ SELECT count(*) FROM idemkey.exchange('[]', :'xid');
 COMMIT;
 SELECT is_first, state FROM idemkey.exchange('[["succeeded", "k-3", "acme", 1, 1, null]]', :'xid');
 
+-- A report finds its own rows, even if another's are where this session last saw them.
+TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox;
+SELECT count(idemkey.enqueue('move', 'k-' || n % 20, to_jsonb(n), (n / 20)::text)) FROM generate_series(0, 39) AS n;
+CREATE TEMP TABLE taken AS SELECT * FROM idemkey.take('move', 40);
+SELECT count(idemkey.succeed(key, attempt, request, scope)) FROM taken WHERE request::int % 4 = 0;
+VACUUM FULL idemkey.progress, idemkey.outbox;
+SELECT count(idemkey.abandon(key, attempt, request, scope)) FROM taken WHERE request::int % 4 > 0;
+SELECT count(*), bool_and(context = last_error) AS own FROM idemkey.needs_attention;
+
 -- Neither function gets around the privileges of those that it stands for.
 CREATE ROLE regress_outsider;
 SELECT idemkey.set_access('public', 'none');

@@ -36,6 +36,8 @@ export function onEvent(callback: (event: Event) => unknown): () => void {
 export function timed(
   start = performance.now(),
 ): (event: Omit<Event, "seconds">) => void {
-  return (event) =>
-    events.publish({ ...event, seconds: (performance.now() - start) / 1000 });
+  return (event) => {
+    if (events.hasSubscribers)
+      events.publish({ ...event, seconds: (performance.now() - start) / 1000 });
+  };
 }
