@@ -25,7 +25,8 @@ static Places places = {OUTBOX_SCOPE, OUTBOX_KEY};
 
 /*
  * Return a text that has all of a record's facts on which trust.c decides
- * whether a role may take the effect.
+ * whether a role may take the effect.  It is stored in the column "writer",
+ * which is empty in a row that was restored from a version before 0.3.0.
  */
 const char *
 outbox_writer(const Record *record)
@@ -42,7 +43,7 @@ static OutboxEntry
 entry_from_tuple(Relation outbox, HeapTuple tuple)
 {
 	Datum values[OUTBOX_COLUMNS];
-	bool nulls[OUTBOX_COLUMNS] = {[OUTBOX_WRITER] = true};
+	bool nulls[OUTBOX_COLUMNS];
 
 	heap_deform_tuple(tuple, RelationGetDescr(outbox), values, nulls);
 	return (OutboxEntry){
@@ -52,9 +53,6 @@ entry_from_tuple(Relation outbox, HeapTuple tuple)
 		.request = (Jsonb *) DatumGetPointer(values[OUTBOX_REQUEST]),
 		.due_at = DatumGetTimestampTz(values[OUTBOX_DUE_AT]),
 		.in_doubt = DatumGetBool(values[OUTBOX_IN_DOUBT]),
-		.writer = nulls[OUTBOX_WRITER]
-					  ? ""
-					  : TextDatumGetCString(values[OUTBOX_WRITER]),
 		.tid = tuple->t_self,
 	};
 }
@@ -92,7 +90,7 @@ outbox_find(const RecordId *id, OutboxEntry *entry)
 
 /* Insert the row, or update it if *entry came from outbox_find(). */
 void
-outbox_write(OutboxEntry *entry)
+outbox_write(OutboxEntry *entry, const Record *record)
 {
 	Datum values[OUTBOX_COLUMNS] = {
 		[OUTBOX_DUE_AT] = TimestampTzGetDatum(entry->due_at),
@@ -101,7 +99,7 @@ outbox_write(OutboxEntry *entry)
 		[OUTBOX_SCOPE] = PointerGetDatum(entry->id.scope),
 		[OUTBOX_OPERATION] = CStringGetTextDatum(entry->operation),
 		[OUTBOX_REQUEST] = PointerGetDatum(entry->request),
-		[OUTBOX_WRITER] = CStringGetTextDatum(entry->writer),
+		[OUTBOX_WRITER] = CStringGetTextDatum(outbox_writer(record)),
 	};
 
 	place_note(&places, &entry->id,

@@ -25,16 +25,13 @@ typedef struct OutboxEntry
 	 */
 	bool in_doubt;
 
-	/* From outbox_writer(); empty if a version before 0.3.0 wrote the row */
-	const char *writer;
-
 	ItemPointerData tid; /* the row this was read from; invalid if new */
 } OutboxEntry;
 
 extern const char *outbox_writer(const Record *record);
 extern OutboxEntry outbox_entry_from_scan(Relation outbox, HeapTuple tuple);
 extern bool outbox_find(const RecordId *id, OutboxEntry *entry);
-extern void outbox_write(OutboxEntry *entry);
+extern void outbox_write(OutboxEntry *entry, const Record *record);
 extern void outbox_delete(const RecordId *id);
 
 #endif /* IDEMKEY_OUTBOX_H */

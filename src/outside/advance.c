@@ -268,8 +268,7 @@ save_entry(EffectCall *effect)
 	}
 	entry->due_at = state == RECORD_DEAD ? DT_NOEND : effect->progress.deadline;
 	entry->in_doubt = state == RECORD_UNKNOWN;
-	entry->writer = outbox_writer(&effect->turn.record);
-	outbox_write(entry);
+	outbox_write(entry, &effect->turn.record);
 }
 
 /*
@@ -350,7 +349,7 @@ set_aside(EffectCall *effect)
 {
 	once_save(&effect->turn, effect->turn.record.state, result_pack(NULL, 0));
 	effect->entry.in_doubt = true;
-	outbox_write(&effect->entry);
+	outbox_write(&effect->entry, &effect->turn.record);
 }
 
 /*

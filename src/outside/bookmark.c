@@ -68,8 +68,7 @@ add(const char *operation)
 	return bookmark;
 }
 
-/* Return the due_at at which to resume, or DT_NOBEGIN to scan from the start.
- */
+/* Return the due_at to resume at, or DT_NOBEGIN to scan from the start. */
 TimestampTz
 bookmark_find(const char *operation, TimestampTz now)
 {

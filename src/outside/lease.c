@@ -1,7 +1,6 @@
 /*
  * lease.c
- *		The length of a lease, and the arguments of the SQL functions that grant
- *one.
+ *		The length of a lease, and the arguments that ask for one.
  */
 #include "postgres.h"
 
