@@ -91,8 +91,9 @@ add_range(DueScan *scan, const DueFilter *filter, const char *writer,
 
 /*
  * Return the first of an operation's writers that sorts after "previous", which
- * is NULL at the start.  Returns NULL at the end.  We read only the index, so a
- * deleted row counts too: a search for a live one could be long.
+ * is NULL at the start.  Returns NULL at the end.  We read only the index, and
+ * even an entry that is marked dead counts: a search for a live one could be
+ * long.
  */
 static const char *
 next_writer(const DueScan *scan, const char *operation, const char *previous)
@@ -110,6 +111,7 @@ next_writer(const DueScan *scan, const char *operation, const char *previous)
 		ScanKeyInit(&keys[1], INDEX_WRITER, BTGreaterStrategyNumber, F_TEXT_GT,
 					CStringGetTextDatum(previous));
 	entries->xs_want_itup = true;
+	entries->ignore_killed_tuples = false;
 	index_rescan(entries, keys, count, NULL, 0);
 	if (index_getnext_tid(entries, ForwardScanDirection) != NULL)
 		writer = TextDatumGetCString(index_getattr(

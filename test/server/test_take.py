@@ -87,6 +87,13 @@ def test_past_another_roles_effects(cluster, admin, shared_with):
     assert take(app, 9) == wanted
 
 
+def test_past_settled_effects_that_await_vacuum(admin):
+    enqueue(admin, "done", 5 * MANY)
+    report_all(admin, "succeed")
+    assert blocks_of(admin, rows=0) > FEW_BLOCKS / 2
+    assert blocks_of(admin, "poll('charge', 1, false)", rows=0) < FEW_BLOCKS / 4
+
+
 def test_behind_an_old_snapshot(cluster, admin):
     old, late = cluster.connect(), cluster.connect()
     old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
