@@ -110,7 +110,7 @@ SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/
 	src/outside/effect.sql src/write/release.sql src/once/claim_state.sql src/lint/engine/lint.sql \
 	src/once/tenants.sql src/once/remote.sql \
 	src/ledger/policy.sql src/ledger/namespace.sql src/ledger/merge.sql src/ledger/rename.sql \
-	src/ledger/restore.sql src/ledger/schedule.sql src/ledger/outbox.sql src/outside/queue.sql src/outside/worker.sql \
+	src/ledger/restore.sql src/ledger/schedule.sql src/ledger/outbox.sql src/outside/queue.sql src/outside/worker.sql src/outside/follow_up.sql \
 	src/ledger/views.sql src/ledger/health.sql src/write/adapters.sql \
 	src/guard/guard.sql src/guard/guard_children.sql \
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
@@ -121,7 +121,7 @@ PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
 	src/once/tenants.sql src/once/remote.sql src/portable/access.sql \
 	$(patsubst %,src/ledger/%.sql,ledger policy namespace merge rename restore outbox views health) \
 	$(call portable,record trust refusal once guard commit claim status target value insert statement execute) \
-	$(call portable,advance effect queue operate) src/outside/worker.sql \
+	$(call portable,advance effect queue operate) src/outside/worker.sql src/outside/follow_up.sql \
 	src/write/adapters.sql src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql $(call portable,end)
 
 script:

@@ -1468,11 +1468,10 @@ COMMENT ON FUNCTION idemkey.poll IS
 -- row for each report, with only is_first and the effect's state, and then poll()'s rows.
 --
 -- Each report is [outcome, key, scope, attempt, result or error, seconds until a retry or null], and the
--- outcome is the state that it asks for.  A report must commit with the application's writes for it, so
--- we raise an error unless the transaction is still "xid", if that is given.
+-- outcome is the state that it asks for.
 --
 -- This runs as the caller, who needs the privilege on each function that it calls.
-CREATE FUNCTION idemkey.exchange(reports jsonb, xid text, operation text DEFAULT NULL, max_count integer DEFAULT 0,
+CREATE FUNCTION idemkey.exchange(reports jsonb, operation text DEFAULT NULL, max_count integer DEFAULT 0,
     thorough boolean DEFAULT true)
 RETURNS TABLE (is_first boolean, state text, key text, scope text, request text, attempt integer, downstream_key text,
     lease_seconds float8)
@@ -1484,9 +1483,6 @@ DECLARE
     its_scope pg_catalog.text;
     its_attempt integer;
 BEGIN
-    IF xid <> coalesce(pg_catalog.pg_current_xact_id_if_assigned()::pg_catalog.text, '') THEN
-        RAISE 'a statement ended the transaction' USING ERRCODE = 'no_active_sql_transaction';
-    END IF;
     FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
         report := reports -> i;
         state := report ->> 0;
@@ -1517,6 +1513,54 @@ END
 $$;
 COMMENT ON FUNCTION idemkey.exchange IS
     'internal: report on some attempts, and lease others';
+
+-- Keeping an application's on_success or on_failure from committing.  If it did, the effect would be
+-- recorded with only some of its writes, and nothing would run the rest again.
+--
+-- COMMIT runs the query of each cursor that is declared WITH HOLD, and rolls back if that fails.  So while
+-- such a cursor of ours is open, the transaction cannot commit.  Any end of the transaction closes it.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.refuse_commit() RETURNS void
+    LANGUAGE plpgsql VOLATILE
+AS $$
+BEGIN
+    RAISE 'cannot commit while an effect is being followed up' USING ERRCODE = 'invalid_transaction_termination',
+        HINT = 'Leave the commit to idemkey, which records the outcome in the same transaction.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_commit IS
+    'internal: the query of forbid_commit()''s cursor';
+
+-- Given null, open a cursor.  Given its name, raise an error if it has been closed.  Returns the name.
+CREATE FUNCTION idemkey.forbid_commit(cursor_name text) RETURNS text
+    LANGUAGE plpgsql VOLATILE
+AS $$
+BEGIN
+    IF cursor_name IS NULL THEN
+        cursor_name := pg_catalog.concat('idemkey ', pg_catalog.gen_random_uuid());
+        EXECUTE pg_catalog.format('DECLARE %I CURSOR WITH HOLD FOR SELECT idemkey.refuse_commit()', cursor_name);
+    ELSIF NOT EXISTS (SELECT FROM pg_catalog.pg_cursors WHERE name = cursor_name) THEN
+        RAISE 'a statement ended the transaction' USING ERRCODE = 'no_active_sql_transaction';
+    END IF;
+    RETURN cursor_name;
+END
+$$;
+COMMENT ON FUNCTION idemkey.forbid_commit IS
+    'internal: make COMMIT fail until allow_commit() is called';
+
+CREATE FUNCTION idemkey.allow_commit(cursor_name text) RETURNS void
+    LANGUAGE plpgsql VOLATILE
+AS $$
+DECLARE
+    held pg_catalog.refcursor := idemkey.forbid_commit(cursor_name);
+BEGIN
+    CLOSE held;
+END
+$$;
+COMMENT ON FUNCTION idemkey.allow_commit IS
+    'internal: undo forbid_commit(), in the same transaction';
 
 -- What operators can see of the ledger.
 

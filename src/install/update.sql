@@ -63,6 +63,7 @@ SELECT set_config('idemkey_install.old_members', (current_setting('idemkey_insta
 --@ replace idemkey.list_statements
 
 --@ include src/outside/worker.sql
+--@ include src/outside/follow_up.sql
 
 --@ include src/write/adapters.sql
 

@@ -44,11 +44,10 @@ COMMENT ON FUNCTION idemkey.poll IS
 -- row for each report, with only is_first and the effect's state, and then poll()'s rows.
 --
 -- Each report is [outcome, key, scope, attempt, result or error, seconds until a retry or null], and the
--- outcome is the state that it asks for.  A report must commit with the application's writes for it, so
--- we raise an error unless the transaction is still "xid", if that is given.
+-- outcome is the state that it asks for.
 --
 -- This runs as the caller, who needs the privilege on each function that it calls.
-CREATE FUNCTION idemkey.exchange(reports jsonb, xid text, operation text DEFAULT NULL, max_count integer DEFAULT 0,
+CREATE FUNCTION idemkey.exchange(reports jsonb, operation text DEFAULT NULL, max_count integer DEFAULT 0,
     thorough boolean DEFAULT true)
 RETURNS TABLE (is_first boolean, state text, key text, scope text, request text, attempt integer, downstream_key text,
     lease_seconds float8)
@@ -60,9 +59,6 @@ DECLARE
     its_scope pg_catalog.text;
     its_attempt integer;
 BEGIN
-    IF xid <> coalesce(pg_catalog.pg_current_xact_id_if_assigned()::pg_catalog.text, '') THEN
-        RAISE 'a statement ended the transaction' USING ERRCODE = 'no_active_sql_transaction';
-    END IF;
     FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
         report := reports -> i;
         state := report ->> 0;

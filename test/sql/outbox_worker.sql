@@ -27,24 +27,36 @@ SELECT count(*) FROM idemkey.take('charge', 6);
 SELECT '[["succeeded", "k-1", "acme", 1, {"id": 1}, null], ["failed", "k-2", "acme", 1, "declined", null],
     ["unknown", "k-3", "acme", 1, "timeout", null], ["retryable", "k-4", "acme", 1, "busy", null],
     ["retryable", "k-5", "acme", 1, "busy", 600], ["retryable", "k-6", "acme", 1, "busy", 86400]]' AS reports \gset
-SELECT is_first, state FROM idemkey.exchange(:'reports', NULL);
-SELECT is_first, state FROM idemkey.exchange(:'reports', NULL);
+SELECT is_first, state FROM idemkey.exchange(:'reports');
+SELECT is_first, state FROM idemkey.exchange(:'reports');
 SELECT key, result, last_error,
     CASE WHEN isfinite(deadline) THEN round(extract(epoch FROM deadline - now()) / 60) END AS minutes
 FROM idemkey.records JOIN idemkey.progress USING (scope, key) WHERE scope = 'acme' ORDER BY key;
 
 -- A report comes before the take, which may lease the same effect again.
 SELECT idemkey.enqueue('mail', 'again', '[1]'), idemkey.succeed('lapses', 2);
-SELECT key, attempt FROM idemkey.exchange('[]', NULL, 'mail', 1);
+SELECT key, attempt FROM idemkey.exchange('[]', 'mail', 1);
 SELECT is_first, state, key, scope, request, attempt, lease_seconds = 60 AS leased
-FROM idemkey.exchange('[["retryable", "again", "", 1, "busy", "0"]]', NULL, 'mail', 1);
+FROM idemkey.exchange('[["retryable", "again", "", 1, "busy", "0"]]', 'mail', 1);
 
--- Nothing is reported once the transaction has ended.
+-- A follow-up cannot commit a report, and nothing more is reported once it has tried.
 BEGIN;
-SELECT pg_current_xact_id() AS xid \gset
-SELECT count(*) FROM idemkey.exchange('[]', :'xid');
+SELECT idemkey.forbid_commit(NULL) AS cursor FROM idemkey.exchange('[["succeeded", "k-3", "acme", 1, 1, null]]') \gset
 COMMIT;
-SELECT is_first, state FROM idemkey.exchange('[["succeeded", "k-3", "acme", 1, 1, null]]', :'xid');
+SELECT idemkey.forbid_commit(:'cursor') FROM idemkey.exchange('[["succeeded", "k-3", "acme", 1, 1, null]]');
+SELECT idemkey.allow_commit(:'cursor');
+SELECT state FROM idemkey.status('k-3', 'acme');
+
+-- It may use savepoints, and follow up another effect.
+BEGIN;
+SELECT idemkey.forbid_commit(NULL) AS cursor FROM idemkey.exchange('[["succeeded", "k-3", "acme", 1, 1, null]]') \gset
+SAVEPOINT own;
+SELECT idemkey.forbid_commit(NULL) AS undone \gset
+ROLLBACK TO own;
+SELECT idemkey.allow_commit(idemkey.forbid_commit(NULL));
+SELECT idemkey.allow_commit(:'cursor');
+COMMIT;
+SELECT state, (SELECT count(*) FROM pg_cursors) AS cursors FROM idemkey.status('k-3', 'acme');
 
 -- A report finds its own rows, even if another's are where this session last saw them.
 TRUNCATE idemkey.ledger, idemkey.progress, idemkey.outbox;
@@ -60,7 +72,7 @@ CREATE ROLE regress_outsider;
 SELECT idemkey.set_access('public', 'none');
 SET ROLE regress_outsider;
 SELECT * FROM idemkey.poll('charge', 1, true);
-SELECT is_first, state FROM idemkey.exchange(:'reports', NULL);
+SELECT is_first, state FROM idemkey.exchange(:'reports');
 RESET ROLE;
 SELECT idemkey.set_access('public', 'application');
 DROP ROLE regress_outsider;

@@ -61,13 +61,20 @@ test("results that are ready together commit together", async () => {
 });
 
 for (const ending of ["COMMIT", "ROLLBACK"])
-  test(`a follow-up that sends ${ending} costs no other its own`, async () => {
+  test(`a follow-up that sends ${ending} saves nothing, and costs no other its own`, async () => {
     async function onSuccess(tx, { request }) {
-      await tx.query(
-        request === 2 ? ending : `INSERT INTO notes VALUES (${request})`,
-      );
+      await tx.query(`INSERT INTO notes VALUES (${request})`);
+      if (request === 2) await tx.query(ending);
     }
-    await work({ perform() {}, onSuccess }, [1, 2, 3]);
+    const steps = { perform() {}, onSuccess };
+    const states = await work(steps, [1, 2, 3]);
+    assert.deepEqual(states.sort(), ["succeeded", "succeeded", "unknown"]);
+
+    const found = { key: 2, scope: "", attempt: 1, outcome: "succeeded" };
+    await assert.rejects(
+      new Effect("mail", steps).resolve(pool, { ...found, note: "seen" }),
+      /cannot commit|ended the transaction/,
+    );
     assert.deepEqual(await column("TABLE notes ORDER BY 1"), ["1", "3"]);
   });
 

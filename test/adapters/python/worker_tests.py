@@ -84,6 +84,22 @@ class Sync(Cases, unittest.TestCase):
                 mail.work(db, **self.expect([number]))
         self.assertEqual(self.notes(), ["0", "0"])
 
+    def test_a_follow_up_that_commits_saves_nothing(self):
+        def note(db, attempt, _):
+            db.execute(text(f"INSERT INTO notes VALUES ({attempt.request})"))
+            if attempt.request == 2:
+                db.commit()
+
+        engine = create_engine("postgresql+psycopg2://")
+        self.addCleanup(engine.dispose)
+        mail = Effect("mail", repr, note)
+        with Session(engine) as db:
+            mail.work(db, **self.expect([1, 2, 3]))
+            with self.assertRaisesRegex(Exception, "cannot commit"):
+                mail.resolve(db, 2, 1, "succeeded", scope="", note="seen")
+        self.assertEqual(sorted(self.states), ["succeeded", "succeeded", "unknown"])
+        self.assertEqual(self.notes(), ["1", "3"])
+
     def test_a_call_that_exits_is_unknown(self):
         with psycopg.connect() as db:
             Effect("mail", sys.exit).work(db, **self.expect([1]))
@@ -117,12 +133,13 @@ class Async(Cases, unittest.IsolatedAsyncioTestCase):
         await mail.drain(self.db)
         self.assertEqual((self.states[-1], cancelled), ("unknown", [1, 2]))
 
-    async def test_a_follow_up_that_commits_costs_no_other_its_own(self):
+    async def test_a_follow_up_that_rolls_back_costs_no_other_its_own(self):
         async def note(db, attempt, _):
             insert = f"INSERT INTO notes VALUES ({attempt.request})"
-            await db.execute("COMMIT" if attempt.request == 2 else insert)
+            await db.execute("ROLLBACK" if attempt.request == 2 else insert)
 
         await Effect("mail", repr, note).work(self.db, **self.expect([1, 2, 3]))
+        self.assertEqual(sorted(self.states), ["succeeded", "succeeded", "unknown"])
         self.assertEqual(self.notes(), ["1", "3"])
 
     async def test_a_lost_connection_of_asyncpg_ends_the_worker(self):

@@ -5,7 +5,7 @@ import { asText, claims, type Name } from "./claim.js";
 import { fromJson, toJson } from "./json.js";
 import type { Database } from "./libraries.js";
 import { checkNames } from "./options.js";
-import { followUpOf, tell } from "./report.js";
+import { allowCommit, followUpOf, tell } from "./report.js";
 import { despiteConflicts } from "./retry.js";
 import { sql } from "./sql.js";
 import { committedRows, row, transaction } from "./transaction.js";
@@ -159,8 +159,11 @@ export class Effect<
       if (!settled?.first) return undefined;
       if (step) {
         const made = { ...settled, request: fromJson(settled.request) };
+        const { cursor } = await tx.row<{ cursor: string }>(
+          sql`SELECT idemkey.forbid_commit(NULL) AS cursor`,
+        );
         await tx.lend((lent: object) => step(lent, made, found.result));
-        await tx.checkIntact();
+        await allowCommit(tx, cursor);
       }
       return settled;
     });

@@ -76,11 +76,13 @@ export function asJson(reports: Report[]): string {
   return `[${elements.join()}]`;
 }
 
-/** Records the reports in one statement, unless a follow-up has ended the transaction. */
-const record = (tx: Transaction, reports: Report[]) =>
-  tx.rows<{ is_first: boolean; state: string }>(
-    sql`SELECT is_first, state FROM idemkey.exchange(${asJson(reports)}::jsonb, ${tx.xid})`,
-  );
+const exchange = (reports: Report[]) =>
+  sql`idemkey.exchange(${asJson(reports)}::jsonb)`;
+
+type Recorded = { is_first: boolean; state: string; cursor: string };
+
+export const allowCommit = (tx: Transaction, cursor: string | null) =>
+  tx.row(sql`SELECT FROM idemkey.allow_commit(${cursor})`);
 
 /** Does the transaction still have its connection? */
 const isConnected = (tx: Transaction) =>
@@ -178,17 +180,26 @@ export class Reporter {
 
   /**
    * Records the reports, and returns each effect's state.  A follow-up comes straight after
-   * its own report, so that it runs under that key, and no COMMIT can part another pair.
+   * its own report, so that it runs under that key.
    */
   async #record(tx: Transaction, batch: Report[], onRefusal: () => void) {
-    if (!batch.some((each) => this.#followUp(each)))
-      return (await record(tx, batch)).map(({ state }) => state);
+    if (!batch.some((each) => this.#followUp(each))) {
+      const query = sql`SELECT state FROM ${exchange(batch)}`;
+      return (await tx.rows<{ state: string }>(query)).map(
+        ({ state }) => state,
+      );
+    }
 
     const states = [];
+    let cursor: string | null = null;
     for (const report of batch) {
-      const { is_first, state } = (await record(tx, [report]))[0]!;
+      const row: Recorded = await tx.row(
+        sql`SELECT is_first, state, idemkey.forbid_commit(${cursor}) AS cursor
+            FROM ${exchange([report])}`,
+      );
+      cursor = row.cursor;
       const { answer } = report;
-      const step = is_first && this.#followUp(report);
+      const step = row.is_first && this.#followUp(report);
       try {
         if (step)
           await tx.lend((lent: object) =>
@@ -198,9 +209,9 @@ export class Reporter {
         if (!sqlstate(error) && (await isConnected(tx))) onRefusal();
         throw error;
       }
-      states.push(state);
+      states.push(row.state);
     }
-    await record(tx, []);
+    await allowCommit(tx, cursor);
     return states;
   }
 

@@ -93,7 +93,7 @@ export function take(
   isThorough: boolean,
   reports: Report[] = [],
 ): Promise<Lease[]> {
-  const query = sql`idemkey.exchange(${asJson(reports)}::jsonb, NULL, ${job.operation},
+  const query = sql`idemkey.exchange(${asJson(reports)}::jsonb, ${job.operation},
     ${count}::int, ${String(isThorough)}::boolean)`;
   return lease(db, job, query, reports);
 }

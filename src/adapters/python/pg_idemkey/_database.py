@@ -39,8 +39,10 @@ def is_closed(driver: Any) -> bool:
 class Database(ABC):
     # What the library raises, in place of 25P02, in a transaction that has failed
     aborted: tuple[type[Exception], ...] = ()
-    # Django gives each thread a connection of its own, and has hooks for a commit.
-    is_django = False
+    # Does the library give each thread a connection of its own?
+    is_per_thread = False
+    # Can the application's code ask to be called after the commit?
+    has_commit_hooks = False
 
     def __init__(self, db: Any, is_async: bool = False) -> None:
         self.db, self.is_async = db, is_async

@@ -42,7 +42,7 @@ class Purger:
             self.running = asyncio.create_task(purge(source))
         elif not source.is_pool and await database(source.db).in_test():
             return
-        elif source.is_pool or source.is_django:
+        elif source.is_pool or database(source.db).is_per_thread:
             self.running = Thread(target=self._purge_in_thread, daemon=True)
             self.running.start()
         else:

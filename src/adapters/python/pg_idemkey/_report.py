@@ -14,9 +14,11 @@ from .attempt import Answer, Attempt, FollowUp, Lease, Steps, news_of
 from .events import Event, emit, log
 from .http import sqlstate
 
-REPORT = """
-    SELECT is_first, state, pg_current_xact_id_if_assigned()::text
-    FROM idemkey.exchange(%s::text::jsonb, %s::text)"""
+REPORT = "SELECT state FROM idemkey.exchange(%s::text::jsonb)"
+REPORT_AND_FORBID_COMMIT = """
+    SELECT is_first, state, idemkey.forbid_commit(%s::text)
+    FROM idemkey.exchange(%s::text::jsonb)"""
+ALLOW_COMMIT = "SELECT idemkey.allow_commit(%s::text)::text"
 
 # A worker that is ending repeats a report for this long, even if its lease has ended.
 GRACE_SECONDS = 3
@@ -116,9 +118,9 @@ class Reporter:
         return follow_up_of(self.steps, report.answer.outcome)
 
     def _goes_alone(self, report: Report) -> bool:
-        """In Django, a hook that fails after a commit drops the rest of its hooks."""
-        has_hooks = self._follow_up(report) is not None and self.source.is_django
-        return report.refusals > 0 or has_hooks
+        """A hook that fails after a commit drops the rest of its hooks."""
+        may_add_hooks = self.source.has_commit_hooks and self._follow_up(report)
+        return report.refusals > 0 or bool(may_add_hooks)
 
     async def send(self, is_ending: bool) -> None:
         """Sends the reports that are due, in one transaction.
@@ -166,23 +168,21 @@ class Reporter:
     async def _record(self, connection: Database, batch: list[Report]) -> list[str]:
         """Records the reports, and returns each effect's state.
 
-        A follow-up comes straight after its own report, so that it runs under that
-        key, and no COMMIT can part another pair.
+        A follow-up comes straight after its own report, so that it runs under that key.
         """
         if not any(map(self._follow_up, batch)):
-            rows = await connection.rows(REPORT, as_json(batch), None)
-            return [state for _, state, _ in rows]
+            return [state for state, in await connection.rows(REPORT, as_json(batch))]
 
-        states, xid = [], None
+        states, cursor = [], None
         for report in batch:
-            [(is_first, state, xid)] = await connection.rows(
-                REPORT, as_json([report]), xid
+            [(is_first, state, cursor)] = await connection.rows(
+                REPORT_AND_FORBID_COMMIT, cursor, as_json([report])
             )
             if is_first and (step := self._follow_up(report)):
                 answer = report.answer
                 await follow_up(connection, step, answer.attempt, answer.value)
             states.append(state)
-        await connection.rows(REPORT, as_json([]), xid)
+        await connection.rows(ALLOW_COMMIT, cursor)
         return states
 
     def _keep(

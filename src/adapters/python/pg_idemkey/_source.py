@@ -52,7 +52,7 @@ class Source:
         self.given = self.db = db
         self.is_async = is_async_class(db.__class__)
         self.is_pool = lender(db) is not None
-        self.is_django = not self.is_pool and database(db).is_django
+        self.has_commit_hooks = not self.is_pool and database(db).has_commit_hooks
         self.connect: Callable[[], Awaitable[Any]] | None = None
         self.is_closed = False
 

@@ -16,7 +16,7 @@ from .events import log
 
 TAKE = """
     SELECT state, key, scope, request, attempt, downstream_key, lease_seconds
-    FROM idemkey.exchange(%s::text::jsonb, NULL, %s::text, %s::int, %s::boolean)"""
+    FROM idemkey.exchange(%s::text::jsonb, %s::text, %s::int, %s::boolean)"""
 
 # The pause grows to this while takes fail, or calls end with no known outcome.
 SETBACK_SECONDS = 1

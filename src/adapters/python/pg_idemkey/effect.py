@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ._database import Database
 from ._json import from_json, to_json
 from ._libraries import database, either
-from ._report import follow_up, follow_up_of, tell
+from ._report import ALLOW_COMMIT, follow_up, follow_up_of, tell
 from ._source import Source
 from ._standby import confirmed
 from ._worker import Stop, Worker, attempt, take
@@ -39,6 +39,7 @@ RESOLVE = """
         idemkey.resolve(key, %s::int, %s::text, %s::text::jsonb, %s::text, scope)
     FROM idemkey.needs_attention
     WHERE (operation, key::text, scope) = (%s::text, %s::text, %s::text)"""
+FORBID_COMMIT = "SELECT idemkey.forbid_commit(NULL)"
 FIND = """
     SELECT 1 FROM idemkey.records
     WHERE (operation, key::text, scope) = (%s::text, %s::text, %s::text)"""
@@ -218,9 +219,9 @@ class Effect(Steps):
                 str(key), str(scope), from_json(request), attempt, downstream_key
             )
             if step := follow_up_of(self, outcome):
+                [(cursor,)] = await connection.rows(FORBID_COMMIT)
                 await follow_up(connection, step, settled, result)
-                if await connection.xid() is None:
-                    raise RuntimeError("a statement ended the transaction")
+                await connection.rows(ALLOW_COMMIT, cursor)
         tell(self, settled, "retryable" if outcome == "not_applied" else outcome, start)
         return True
 

@@ -27,6 +27,16 @@ class CommitsTest < ActiveSupport::TestCase
     assert_equal [1], Count.seen
   end
 
+  def test_a_follow_up_that_commits_saves_nothing
+    mail = PgIdemkey::Effect.new('mail', on_success: ->(*) { place && Order.execute('COMMIT') }) { 1 }
+    assert_equal 'unknown', mail.run(mail.enqueue(1, key: 'commits')).state
+    error = assert_raises(ActiveRecord::StatementInvalid) {
+      mail.resolve('commits', 1, 'succeeded', scope: '', note: 'seen')
+    }
+    assert_match(/cannot commit/, error.message)
+    assert_equal 0, Order.count
+  end
+
   def test_jobs_in_bulk_run_after_the_commit
     skip 'this Rails has no perform_all_later' unless ActiveJob.respond_to?(:perform_all_later)
     once { place.tap { ActiveJob.perform_all_later(Count.new, Count.new) } }

@@ -14,7 +14,8 @@ from . import database
 
 class Django(Database):
     aborted = (transaction.TransactionManagementError,)
-    is_django = True
+    is_per_thread = True
+    has_commit_hooks = True
 
     async def send(self, sql: str, values: Sequence[object]) -> Sequence[Any]:
         if self.db.in_atomic_block and transaction.get_rollback(self.db.alias):

@@ -34,7 +34,7 @@ module PgIdemkey
     SQL
     TAKE = <<~SQL
       SELECT state, lease_seconds, key, scope, request, attempt, downstream_key
-      FROM idemkey.exchange($4::text::jsonb, NULL, $1::text, $2::int, $3::boolean)
+      FROM idemkey.exchange($4::text::jsonb, $1::text, $2::int, $3::boolean)
     SQL
 
     STATUS = 'SELECT state, result::text FROM idemkey.status($1::text, $2::text)'

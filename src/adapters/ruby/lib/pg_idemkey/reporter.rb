@@ -6,7 +6,10 @@ require_relative 'retry'
 module PgIdemkey
   # Telling the database what became of attempts, for as long as that takes
   class Reporter
-    REPORT = 'SELECT is_first, state FROM idemkey.exchange($1::text::jsonb, NULL)'
+    REPORT = <<~SQL
+      SELECT state, CASE WHEN is_first AND $2::boolean THEN idemkey.forbid_commit(NULL) END
+      FROM idemkey.exchange($1::text::jsonb)
+    SQL
 
     # A worker that is ending repeats a report for this long, even if its lease has ended.
     GRACE_SECONDS = 3
@@ -15,10 +18,11 @@ module PgIdemkey
     # the database was there when it did.
     Report = Struct.new(:lease, :reply, :due, :failures, :refusals, :first_failure, :was_withdrawn)
 
-    # Runs on_success or on_failure, in the transaction that records the outcome.
-    def self.follow_up(database, step, attempt, value)
+    # Runs on_success or on_failure, in the transaction that records the outcome.  +cursor+ is what
+    # idemkey.forbid_commit() has returned.
+    def self.follow_up(database, cursor, step, attempt, value)
       database.lend { step.call(attempt, value) }
-      database.check_intact
+      database.row('SELECT idemkey.allow_commit($1::text)::text', cursor)
     rescue ActiveRecord::Rollback
       # Our own transaction would swallow it, and the outcome would seem to be recorded.
       raise 'ActiveRecord::Rollback was raised outside a transaction block'
@@ -95,17 +99,17 @@ module PgIdemkey
 
     # Records the replies, and returns each effect's state.
     def record(batch)
-      @database.rows(REPORT, Reporter.argument_for(batch)).zip(batch).map do |(is_first, state), report|
-        follow_up(report) if is_first
+      rows = @database.rows(REPORT, Reporter.argument_for(batch), batch.any? { |report| step_of(report) })
+      rows.zip(batch).map do |(state, cursor), report|
+        follow_up(report, cursor) if cursor
         state
       end
     end
 
     def step_of(report) = @follow_ups[report.reply.outcome]
 
-    def follow_up(report)
-      step = step_of(report)
-      Reporter.follow_up(@database, step, report.lease.attempt, report.reply.value) if step
+    def follow_up(report, cursor)
+      Reporter.follow_up(@database, cursor, step_of(report), report.lease.attempt, report.reply.value)
     rescue *Lease::FAULTS => e
       @is_own_error = !Retry.sqlstate(e) && @database.connected?
       raise

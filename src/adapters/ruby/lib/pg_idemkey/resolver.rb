@@ -7,6 +7,7 @@ module PgIdemkey
   class Resolver
     WHERE = 'WHERE (operation, key::text, scope) = ($1::text, $2::text, $3::text)'
     FIND = "SELECT 1 FROM idemkey.records #{WHERE}".freeze
+    FORBID_COMMIT = 'SELECT idemkey.forbid_commit(NULL)'
     RESOLVE = <<~SQL.freeze
       SELECT idemkey.resolve(key, $4::int, $5::text, $6::text::jsonb, $7::text, scope),
         key::text, scope, context::text, attempt, downstream_key::text
@@ -40,7 +41,7 @@ module PgIdemkey
 
     def follow_up(attempt, step, value)
       attempt.request = Json.read(attempt.request)
-      Reporter.follow_up(@database, step, attempt, value) if step
+      Reporter.follow_up(@database, @database.row(FORBID_COMMIT).first, step, attempt, value) if step
       attempt
     end
   end
