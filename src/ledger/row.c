@@ -11,9 +11,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_am.h"
 #include "executor/executor.h"
 
 #include "compat.h"
@@ -46,23 +48,19 @@ needs_executor(Relation relation)
 		   has_other_triggers(relation->trigdesc);
 }
 
-/* Return the primary key if it is the only index, else InvalidOid. */
-static Oid
-sole_index(Relation relation)
+/* Is it a finished btree on plain columns, with an entry for every row? */
+static bool
+is_plain(Relation index)
 {
-	Oid key = RelationGetPrimaryKeyIndex(relation, false);
-
-	return list_length(relation->rd_indexlist) == 1 ? key : InvalidOid;
+	return index->rd_rel->relam == BTREE_AM_OID &&
+		   index->rd_index->indisready && !index->rd_index->indisexclusion &&
+		   heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
+		   heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
 }
 
-/*
- * Insert the primary key's index entry.  This is the fast path: a btree on
- * plain columns needs no executor state.
- */
 static void
-insert_key_entry(Relation relation, Oid key, TupleTableSlot *slot)
+insert_plain_entry(Relation relation, Relation index, TupleTableSlot *slot)
 {
-	Relation index = index_open(key, RowExclusiveLock);
 	Datum values[INDEX_MAX_KEYS];
 	bool nulls[INDEX_MAX_KEYS];
 
@@ -70,8 +68,25 @@ insert_key_entry(Relation relation, Oid key, TupleTableSlot *slot)
 		values[i] =
 			slot_getattr(slot, index->rd_index->indkey.values[i], &nulls[i]);
 	index_insert(index, values, nulls, &slot->tts_tid, relation,
-				 UNIQUE_CHECK_YES, false, NULL);
-	index_close(index, NoLock);
+				 index->rd_index->indisunique ? UNIQUE_CHECK_YES
+											  : UNIQUE_CHECK_NO,
+				 false, NULL);
+}
+
+static void
+insert_entries_by_executor(Relation relation, TupleTableSlot *slot,
+						   TU_UpdateIndexes which)
+{
+	EState *estate;
+	ResultRelInfo target;
+
+	estate = CreateExecutorState();
+	InitResultRelInfo(&target, relation, 0, NULL, 0);
+	ExecOpenIndices(&target, false);
+	ExecInsertIndexTuples(&target, slot, estate, false, false, NULL, NIL,
+						  which == TU_Summarizing);
+	ExecCloseIndices(&target);
+	FreeExecutorState(estate);
 }
 
 /*
@@ -82,23 +97,24 @@ static void
 insert_index_entries(Relation relation, TupleTableSlot *slot,
 					 TU_UpdateIndexes which)
 {
-	Oid key = sole_index(relation);
-	EState *estate;
-	ResultRelInfo target;
+	List *indexes = NIL;
+	bool are_plain = which == TU_All;
+	ListCell *cell;
 
-	if (OidIsValid(key) && which == TU_All)
+	foreach (cell, RelationGetIndexList(relation))
 	{
-		insert_key_entry(relation, key, slot);
-		return;
+		indexes =
+			lappend(indexes, index_open(lfirst_oid(cell), RowExclusiveLock));
+		are_plain &= is_plain(llast(indexes));
 	}
-
-	estate = CreateExecutorState();
-	InitResultRelInfo(&target, relation, 0, NULL, 0);
-	ExecOpenIndices(&target, false);
-	ExecInsertIndexTuples(&target, slot, estate, false, false, NULL, NIL,
-						  which == TU_Summarizing);
-	ExecCloseIndices(&target);
-	FreeExecutorState(estate);
+	if (!are_plain)
+		insert_entries_by_executor(relation, slot, which);
+	foreach_ptr (RelationData, index, indexes)
+	{
+		if (are_plain)
+			insert_plain_entry(relation, index, slot);
+		index_close(index, NoLock);
+	}
 }
 
 /* Insert or update a row through the table access method, without SQL. */

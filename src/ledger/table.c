@@ -71,6 +71,12 @@ static struct
 
 static uint64 generation = 1;
 
+typedef struct CachedFunction
+{
+	Oid function;
+	uint64 found_in; /* a generation */
+} CachedFunction;
+
 static void
 invalidate_tables(Datum arg, Oid relid)
 {
@@ -164,21 +170,39 @@ own_function_call(const char *name, int nargs, const char *const *arguments)
 	PopActiveSnapshot();
 }
 
+/* As own_function(), but reads the catalogs only if our tables have changed. */
+static Oid
+cached_function(CachedFunction *cache, const char *name, int nargs,
+				const Oid *types)
+{
+	if (cache->found_in != generation)
+	{
+		uint64 finding = generation;
+
+		/* Only a table that we have found can advance the generation. */
+		(void) own_table_exists(TABLE_LEDGER);
+		cache->function = own_function(name, nargs, types);
+		cache->found_in = finding;
+	}
+	return cache->function;
+}
+
 /* The function of our trigger on the ledger, or InvalidOid in 0.1.0 */
 Oid
 own_schedule_function(void)
 {
-	static Oid function;
-	static uint64 found_in;
+	static CachedFunction cache;
 
-	if (found_in != generation)
-	{
-		uint64 finding = generation;
+	return cached_function(&cache, "schedule_record", 0, NULL);
+}
 
-		function = own_function("schedule_record", 0, NULL);
-		found_in = finding;
-	}
-	return function;
+Oid
+own_take_function(void)
+{
+	static CachedFunction cache;
+
+	return cached_function(&cache, "take", 4,
+						   (Oid[]){TEXTOID, INT4OID, INTERVALOID, BOOLOID});
 }
 
 static Oid

@@ -152,5 +152,6 @@ extern Oid own_function(const char *name, int nargs, const Oid *types);
 extern void own_function_call(const char *name, int nargs,
 							  const char *const *arguments);
 extern Oid own_schedule_function(void);
+extern Oid own_take_function(void);
 
 #endif /* IDEMKEY_TABLE_H */

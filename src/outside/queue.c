@@ -11,7 +11,6 @@
 
 #include "access/table.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -140,8 +139,7 @@ take_from(Take *take, Relation outbox, TimestampTz from)
 	bookmark_note_scan(outbox, &filter, due.due_at);
 }
 
-/* Read the arguments (operation, max_count), with which both functions begin.
- */
+/* Read (operation, max_count), the first arguments of both functions. */
 static Take
 take_of_arguments(FunctionCallInfo fcinfo)
 {
@@ -198,11 +196,9 @@ idemkey_take(PG_FUNCTION_ARGS)
 Datum
 idemkey_poll(PG_FUNCTION_ARGS)
 {
-	Oid function = own_function(
-		"take", 4, (Oid[]){TEXTOID, INT4OID, INTERVALOID, BOOLOID});
 	Take take = take_of_arguments(fcinfo);
 
-	if (object_aclcheck(ProcedureRelationId, function, GetUserId(),
+	if (object_aclcheck(ProcedureRelationId, own_take_function(), GetUserId(),
 						ACL_EXECUTE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "take");
 	take.thorough = DatumGetBool(argument_required(fcinfo, 2, "thorough"));
