@@ -5,9 +5,8 @@
 -- It is one statement, so that it is atomic under any migration runner.  It has no
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
--- It indexes or updates only tables that are new or small, and drops only what it replaces.
--- idemkey: ignore-file blocking-index,drop-object,lock-timeout,not-analysed,not-exercised,prefer-concurrently
--- idemkey: ignore-file table-rewrite,unbatched-backfill,work-under-lock
+-- It builds indexes and columns only on new tables, on the policies, and in an upgrade on the outbox.
+-- idemkey: ignore-file blocking-index,lock-timeout,not-analysed,not-exercised,table-rewrite
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
@@ -90,8 +89,9 @@ IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.progress ADD first_attempt_at timestamptz;
     ALTER TABLE idemkey.policy ADD retry_for interval;
     ALTER TABLE idemkey.outbox ADD writer text COLLATE "C" NOT NULL DEFAULT '';
-    DROP INDEX idemkey.outbox_due;
+    DROP INDEX idemkey.outbox_due; -- idemkey: ignore prefer-concurrently -- the outbox is already locked
     set_policy_acl := (SELECT proacl FROM pg_proc WHERE oid = 'idemkey.set_policy'::regproc AND has_privileges);
+    -- idemkey: ignore drop-object -- these are internal, or are made again
     DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
         idemkey.closed_until, idemkey.enqueue_as, idemkey.may_believe, idemkey.may_write_any_table, idemkey.reserve,
         idemkey.set_policy, idemkey.start_as, idemkey.status_as, idemkey.take_as;

@@ -28,8 +28,10 @@ END IF;
 
 -- This finishes the upgrade that begin.sql began.  A frozen policy inherits nothing.
 IF installed = '0.2.0' THEN
+    -- idemkey: ignore unbatched-backfill,work-under-lock -- the outbox has only unsettled effects
     UPDATE idemkey.outbox AS o SET writer = idemkey.outbox_writer(l.role, l.shared_with, l.in_shared_role)
     FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (o.key, o.scope);
+    -- idemkey: ignore unbatched-backfill,work-under-lock -- policies are few
     UPDATE idemkey.policy SET retry_for = @DEFAULT_RETRY_FOR@ WHERE frozen;
     FOR member IN SELECT * FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner LOOP
         EXECUTE format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s %s',

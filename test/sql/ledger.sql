@@ -10,6 +10,13 @@ SELECT state, key, scope, operation, fingerprint FROM idemkey.ledger;
 SELECT result FROM idemkey.ledger;
 TABLE idemkey.shape;
 
+BEGIN;
+CREATE INDEX by_role ON idemkey.ledger (role, operation) INCLUDE (key);
+SELECT replayed FROM idemkey.insert('orders', 'k4', '{"id": 4}');
+SET LOCAL enable_seqscan = off;
+SELECT key FROM idemkey.ledger WHERE role = current_user::text COLLATE "C" AND operation = 'public.orders' ORDER BY key::text;
+ROLLBACK;
+
 CREATE INDEX by_operation ON idemkey.ledger (upper(operation)) WHERE scope = '';
 REINDEX INDEX CONCURRENTLY idemkey.ledger_pkey;
 VACUUM FULL idemkey.ledger;
