@@ -4177,8 +4177,10 @@ BEGIN
         WHEN 'unknown' THEN
             is_first := idemkey.abandon(its_key, its_attempt, report -> 4, its_scope);
         WHEN 'retryable' THEN
+            -- A delay of centuries must not overflow a timestamp.
             is_first := idemkey.fail(its_key, its_attempt, report -> 4, its_scope,
-                coalesce(pg_catalog.make_interval(secs => (report ->> 5)::float8), idemkey.backoff(its_attempt)));
+                CASE WHEN report ->> 5 IS NULL THEN idemkey.backoff(its_attempt)
+                    ELSE pg_catalog.make_interval(secs => least((report ->> 5)::float8, 1e10)) END);
             state := (SELECT s.state FROM idemkey.status(its_key, its_scope) AS s);
         END CASE;
         RETURN NEXT;
@@ -4204,7 +4206,7 @@ CREATE OR REPLACE FUNCTION idemkey.refuse_commit() RETURNS void
     LANGUAGE plpgsql VOLATILE
 AS $$
 BEGIN
-    RAISE 'cannot commit while an effect is being followed up' USING ERRCODE = 'invalid_transaction_termination',
+    RAISE 'cannot commit in an effect''s on_success or on_failure' USING ERRCODE = 'invalid_transaction_termination',
         HINT = 'Leave the commit to idemkey, which records the outcome in the same transaction.';
 END
 $$;

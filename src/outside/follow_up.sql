@@ -10,7 +10,7 @@ CREATE FUNCTION idemkey.refuse_commit() RETURNS void
     LANGUAGE plpgsql VOLATILE
 AS $$
 BEGIN
-    RAISE 'cannot commit while an effect is being followed up' USING ERRCODE = 'invalid_transaction_termination',
+    RAISE 'cannot commit in an effect''s on_success or on_failure' USING ERRCODE = 'invalid_transaction_termination',
         HINT = 'Leave the commit to idemkey, which records the outcome in the same transaction.';
 END
 $$;

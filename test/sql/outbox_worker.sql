@@ -26,7 +26,7 @@ SELECT count(idemkey.enqueue('charge', 'k-' || n, '1', 'acme')) FROM generate_se
 SELECT count(*) FROM idemkey.take('charge', 6);
 SELECT '[["succeeded", "k-1", "acme", 1, {"id": 1}, null], ["failed", "k-2", "acme", 1, "declined", null],
     ["unknown", "k-3", "acme", 1, "timeout", null], ["retryable", "k-4", "acme", 1, "busy", null],
-    ["retryable", "k-5", "acme", 1, "busy", 600], ["retryable", "k-6", "acme", 1, "busy", 86400]]' AS reports \gset
+    ["retryable", "k-5", "acme", 1, "busy", 600], ["retryable", "k-6", "acme", 1, "busy", 1e300]]' AS reports \gset
 SELECT is_first, state FROM idemkey.exchange(:'reports');
 SELECT is_first, state FROM idemkey.exchange(:'reports');
 SELECT key, result, last_error,

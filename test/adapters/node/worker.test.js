@@ -112,5 +112,8 @@ test("options that make no sense are refused", async () => {
     await assert.rejects(mail.work(pool, options), RangeError);
   await assert.rejects(mail.work(pool, { stop: 1 }), /no option "stop"/);
   await assert.rejects(mail.enqueue(pool, 1, { key: 1, run_at: 1 }), /runAt/);
+  const signal = new AbortController();
+  await assert.rejects(mail.work(pool, { signal }), /must be an AbortSignal/);
+  await assert.rejects(mail.resolve(pool, { error: 1 }), /no option "error"/);
   assert.throws(() => new Effect("mail", { on_success() {} }), /onSuccess/);
 });

@@ -142,6 +142,17 @@ class Async(Cases, unittest.IsolatedAsyncioTestCase):
         self.assertEqual(sorted(self.states), ["succeeded", "succeeded", "unknown"])
         self.assertEqual(self.notes(), ["1", "3"])
 
+    async def test_only_its_own_cancellation_ends_the_worker(self):
+        async def wait(db, attempt, _):
+            future = asyncio.Future()
+            (future if attempt.request == 1 else worker).cancel()
+            await future
+
+        self.expect([1, 2])
+        worker = asyncio.create_task(Effect("mail", repr, wait).work(self.db))
+        await asyncio.wait([worker])
+        self.assertEqual((self.states, worker.cancelled()), (["unknown"], True))
+
     async def test_a_lost_connection_of_asyncpg_ends_the_worker(self):
         with self.assertRaisesRegex(RuntimeError, "give work.. a pool"):
             await Effect("mail", self.cut).work(self.db, **self.expect([1]))

@@ -135,6 +135,7 @@ export class Effect<
       note: string;
     },
   ): Promise<boolean> {
+    checkNames(found, ["key", "scope", "attempt", "outcome", "result", "note"]);
     const start = performance.now();
     const step = followUpOf(this.#job, found.outcome);
     const isIt = sql`(operation, key::text, scope)

@@ -145,6 +145,8 @@ export class Worker {
         "concurrency must be a whole number, and at least 1",
       );
     if (!(pause >= 0)) throw new RangeError("pause must not be negative");
+    if (signal && !("aborted" in signal))
+      throw new TypeError("signal must be an AbortSignal");
     refuseTransaction(db);
     this.#reporter = new Reporter(db, job);
     this.#concurrency = concurrency;

@@ -4,6 +4,8 @@ The logic is written as coroutines.  On a sync connection nothing in them ever s
 so finish() runs one to its end with no event loop.
 """
 
+import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 from inspect import isawaitable
@@ -25,6 +27,17 @@ def finish(awaitable: Awaitable[T]) -> T:
 async def resolved(result: Any) -> Any:
     """Gives the result of a method that a library has in both forms."""
     return await result if isawaitable(result) else result
+
+
+async def unless_cancelled(awaitable: Awaitable[T]) -> T:
+    """Awaits the application's code.  Another task's cancellation becomes an error."""
+    try:
+        return await awaitable
+    except asyncio.CancelledError as error:
+        task = asyncio.current_task()
+        if sys.version_info >= (3, 11) and task and not task.cancelling():
+            raise RuntimeError("awaited a task that was cancelled") from error
+        raise
 
 
 class Entered:

@@ -8,6 +8,7 @@ from math import inf
 from time import monotonic
 from typing import Any, Literal
 
+from ._coroutines import unless_cancelled
 from ._database import Database, is_closed
 from ._source import TRIES, Source, backoff, is_conflict, is_transient
 from .attempt import Answer, Attempt, FollowUp, Lease, Steps, news_of
@@ -46,7 +47,7 @@ async def follow_up(
         # A plain function could not have awaited its statements, so they never ran.
         if not inspect.isawaitable(result):
             raise TypeError("on an async connection, the follow-up must be async")
-        result = await result
+        result = await unless_cancelled(result)
     if (
         inspect.isawaitable(result)
         or inspect.isgenerator(result)
