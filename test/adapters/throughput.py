@@ -29,7 +29,7 @@ LOADS = {
     "an UPDATE": (0, 1),
     "a call of 20 ms, and an UPDATE": (0.02, 1),
 }
-ROUNDS = 5
+ROUNDS = 9
 SECONDS = 4
 ONE_BY_ONE = 100
 

@@ -92,6 +92,21 @@ test("a lease is committed on a client that came back in a transaction", async (
   assert.deepEqual(seen, ["pending"]);
 });
 
+test("a session may lack a prepared statement or have it already, as behind a pooler", async () => {
+  const [first, second] = [1, 2].map(() => new pg.Pool({ max: 1 }));
+  const steps = {
+    perform: () => first.query("DEALLOCATE ALL").then(() => 1),
+    log: (_, error) => assert.fail(error),
+  };
+  await new Effect("mail", steps).drain(first);
+  const { rows } = await first.query("SELECT name FROM pg_prepared_statements");
+  await second.query(`PREPARE "${rows[0].name}" AS SELECT`);
+
+  assert.deepEqual(await work(steps, [1], 1, first), ["succeeded"]);
+  assert.deepEqual(await work(steps, [2], 1, second), ["succeeded"]);
+  await Promise.all([first.end(), second.end()]);
+});
+
 test("a pool with no listener of its own outlasts the loss of an idle client", async () => {
   const own = new pg.Pool({ application_name: "idle" });
   const cut =
