@@ -94,16 +94,16 @@ test("a lease is committed on a client that came back in a transaction", async (
 
 test("a session may lack a prepared statement or have it already, as behind a pooler", async () => {
   const [first, second] = [1, 2].map(() => new pg.Pool({ max: 1 }));
-  const steps = {
-    perform: () => first.query("DEALLOCATE ALL").then(() => 1),
-    log: (_, error) => assert.fail(error),
-  };
-  await new Effect("mail", steps).drain(first);
+  const mail = new Effect("mail", { perform() {} });
+  await mail.drain(first);
   const { rows } = await first.query("SELECT name FROM pg_prepared_statements");
+  await first.query("DEALLOCATE ALL");
   await second.query(`PREPARE "${rows[0].name}" AS SELECT`);
 
-  assert.deepEqual(await work(steps, [1], 1, first), ["succeeded"]);
-  assert.deepEqual(await work(steps, [2], 1, second), ["succeeded"]);
+  for (const [key, db] of [first, second].entries()) {
+    await mail.enqueue(pool, 1, { key });
+    assert.equal(await mail.drain(db), 1);
+  }
   await Promise.all([first.end(), second.end()]);
 });
 
