@@ -30,9 +30,9 @@ class CommitsTest < ActiveSupport::TestCase
   def test_a_follow_up_that_commits_saves_nothing
     mail = PgIdemkey::Effect.new('mail', on_success: ->(*) { place && Order.execute('COMMIT') }) { 1 }
     assert_equal 'unknown', mail.run(mail.enqueue(1, key: 'commits')).state
-    error = assert_raises(ActiveRecord::StatementInvalid) {
+    error = assert_raises(ActiveRecord::StatementInvalid) do
       mail.resolve('commits', 1, 'succeeded', scope: '', note: 'seen')
-    }
+    end
     assert_match(/cannot commit/, error.message)
     assert_equal 0, Order.count
   end
