@@ -3,7 +3,6 @@
 import json
 import re
 from base64 import b64encode
-from statistics import mode
 
 # BEGIN, claim, the handler's INSERT, complete and COMMIT.  A replay has three of those.
 USUAL = (5, 3)
@@ -25,18 +24,22 @@ TRIPS = {
 }
 
 
-def trips_of(shop, relay, key):
-    before = relay.trips
-    assert shop.post(key=key).status == 201
-    return relay.trips - before
+def usual_trips(shop, relay):
+    """The least mean of three requests in a row.
+
+    A driver prepares a statement now and then, and a pool may reset a connection only
+    after the response.
+    """
+    counts = [relay.trips]
+    for number in range(12):
+        assert shop.post(key=f"key-{number}").status == 201
+        counts.append(relay.trips)
+    return min(round((end - start) / 3) for start, end in zip(counts, counts[3:]))
 
 
 def test_a_key_adds_only_claim_and_complete(shop):
-    """We take the usual count, since a driver prepares a statement now and then."""
     with shop.behind_relay(delay=0.002) as relay:
-        keys = [f"key-{number}" for number in range(12)]
-        first = mode(trips_of(shop, relay, key) for key in keys)
-        replay = mode(trips_of(shop, relay, key) for key in keys)
+        first, replay = usual_trips(shop, relay), usual_trips(shop, relay)
     assert (first, replay) == TRIPS.get(shop.database, USUAL)
 
 

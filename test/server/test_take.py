@@ -87,6 +87,7 @@ def test_past_another_roles_effects(cluster, admin, shared_with):
     assert take(app, 9) == wanted
 
 
+@pytest.mark.parametrize("admin", ["extension"], indirect=True)
 def test_past_settled_effects_that_await_vacuum(admin):
     enqueue(admin, "done", 5 * MANY)
     report_all(admin, "succeed")

@@ -166,7 +166,7 @@ need_pytest() {
 
 # run_pytest SUITE ARGUMENT...: runs the tests in test/SUITE.
 run_pytest() {
-	local log=$scratch/$1.log status=0 wrong
+	local log=$scratch/${1%%/*}.log status=0 wrong
 
 	make_clusters_directory
 	IDEMKEY_BINDIR=$bindir IDEMKEY_CLUSTERS=$clusters IDEMKEY_TREE=$tree \
@@ -183,7 +183,14 @@ run_pytest() {
 suite_server() {
 	local names
 	printf -v names '%s or ' "$@"
-	run_pytest server --numprocesses=3 --dist=loadfile -k "${names% or }"
+	run_pytest server --numprocesses=3 --dist=loadfile -k "${names% or }" \
+		--ignore="$root/test/server/test_check_verdicts.py"
+}
+
+suite_verdicts() {
+	local names
+	printf -v names '%s or ' "$@"
+	run_pytest server/test_check_verdicts.py --numprocesses=3 -k "${names% or }"
 }
 
 suite_generated() {
