@@ -33,13 +33,23 @@ complete_copy() {
 		die "this PostgreSQL cannot be moved. If it is a throwaway one, set IDEMKEY_IN_PLACE=1 to install into it."
 }
 
+# add_extras DESTDIR: links in the extensions that "make install DESTDIR=$IDEMKEY_EXTRAS" installed.
+add_extras() {
+	[[ -d $IDEMKEY_EXTRAS$("$PG_CONFIG" --sharedir)/extension ]] ||
+		die "IDEMKEY_EXTRAS has no extension for $("$PG_CONFIG" --version)"
+	mkdir -p "$1"
+	cp -rs "$(realpath "$IDEMKEY_EXTRAS")/." "$1"
+}
+
 install_in_copy() {
+	[[ -z ${IDEMKEY_EXTRAS:-} ]] || add_extras "$scratch/stage"
 	quietly make -C "$tree" install DESTDIR="$scratch/stage"
 	complete_copy "$scratch/stage"
 }
 
 install_in_place() {
 	[[ $bindir != /usr/* ]] || die "IDEMKEY_IN_PLACE is for throwaway installations, not $bindir"
+	[[ -z ${IDEMKEY_EXTRAS:-} ]] || die "IDEMKEY_EXTRAS needs a copy of PostgreSQL, and IDEMKEY_IN_PLACE makes none"
 
 	# Held until we exit, or another run could replace the library under us.
 	exec 8<"$bindir"
