@@ -10,7 +10,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from cluster import BINDIR
+import orders
+from cluster import BINDIR, wait_until
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -53,14 +54,24 @@ def run(session, block):
             assert not got.startswith("ERROR"), statement + "\n" + got
 
 
+def start_with_cron(start_cluster, workers="on"):
+    """pg_cron runs a job in a worker, or connects to cron.host, which is made ours."""
+    if not [*BINDIR.parent.rglob("pg_cron.so")]:
+        pytest.skip("this server has no pg_cron")
+    cluster = start_cluster()
+    cluster.connect().execute("CREATE DATABASE shop")
+    settings = {"cron.host": cluster.home, "cron.use_background_workers": workers}
+    cluster.configure(shared_preload_libraries="pg_cron", **settings)
+    cluster.restart()
+    return cluster
+
+
 def session_for(page, start_cluster):
     """The other pages assume the README's extension and table."""
-    settings = {"shared_preload_libraries": "idemkey"}
-    if "pg_cron" in page.read_text():
-        if not [*BINDIR.parent.rglob("pg_cron.so")]:
-            pytest.skip("this server has no pg_cron")
-        settings = {"shared_preload_libraries": "pg_cron"}
-    session = start_cluster(**settings).connect()
+    if "pg_cron" in "".join(blocks(page)):
+        session = start_with_cron(start_cluster).connect()
+    else:
+        session = start_cluster(shared_preload_libraries="idemkey").connect()
     if page.name != "README.md":
         run(session, blocks(ROOT / "README.md")[0].partition("SELECT")[0])
     return session
@@ -80,6 +91,40 @@ def test_page(page, start_cluster):
     session = session_for(page, start_cluster)
     for block in blocks(page):
         run(session, block)
+
+
+@pytest.mark.parametrize("workers", ["off", "on"])
+def test_pg_cron_purges_every_database(start_cluster, workers):
+    cluster = start_with_cron(start_cluster, workers)
+    admin = cluster.connect()
+    admin.execute(
+        """CREATE EXTENSION pg_cron; CREATE ROLE owner LOGIN;
+        GRANT USAGE ON SCHEMA cron TO owner;
+        GRANT EXECUTE ON FUNCTION cron.schedule_in_database TO owner"""
+    )
+    (block,) = (each for each in blocks(DOCS / "policies.md") if "cron" in each)
+    editions = {"postgres": True, "shop": True, "native": False}
+    admin.execute("CREATE DATABASE native")
+    for name, is_portable in editions.items():
+        admin.execute(f"ALTER DATABASE {name} OWNER TO owner")
+        session = cluster.connect(name, "owner")
+        session.install(is_portable)
+        session.execute("SELECT idemkey.set_policy('*', retention => '0')")
+        orders.create_table(session)
+        orders.place(session, "k")
+        run(cluster.connect(user="owner"), block.replace("shop", name))
+
+    # So as not to wait five minutes
+    admin.execute("SELECT cron.alter_job(jobid, '@reboot') FROM cron.job")
+    cluster.restart()
+
+    admin = cluster.connect()
+    ended = "SELECT return_message FROM cron.job_run_details WHERE end_time IS NOT NULL"
+    wait_until(lambda: admin.execute(ended).rowcount >= len(editions), "the jobs end")
+    assert {message for message, in admin.execute(ended)} == {"CALL"}
+    state = "SELECT state FROM idemkey.status('k')"
+    for name in editions:
+        assert cluster.connect(name, "owner").value(state) == "expired"
 
 
 def test_a_wrong_answer_is_noticed(cluster):
