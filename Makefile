@@ -115,7 +115,7 @@ SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/
 	src/guard/guard.sql src/guard/guard_children.sql \
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
 
-# The portable edition takes some of those parts too.
+# The portable edition takes some of those parts too.  tle.sql has a copy of its script.
 portable = $(patsubst %,src/portable/%.sql,$(1))
 PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
 	src/once/tenants.sql src/once/remote.sql src/portable/access.sql \
@@ -127,6 +127,8 @@ PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
 script:
 	@awk -v version=$(EXTVERSION) -f src/portable/script.awk src/ledger/defaults.h src/ledger/record.h \
 		src/outside/states.c $(PORTABLE_PARTS) > $(OUT)/sql/portable/install.sql
+	@sed -e 's/@VERSION@/$(EXTVERSION)/' -e '/^@SCRIPT@$$/r $(OUT)/sql/portable/install.sql' -e '/^@SCRIPT@$$/d' \
+		src/portable/tle.sql > $(OUT)/sql/portable/tle.sql
 	@awk -f src/install/script.awk src/ledger/defaults.h $(SCRIPT_PARTS) > $(OUT)/sql/$(EXTENSION)--$(EXTVERSION).sql
 	@awk -f src/install/script.awk src/ledger/defaults.h $(SCRIPT_PARTS) src/install/update.sql \
 		> $(OUT)/sql/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql

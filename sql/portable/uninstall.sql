@@ -5,12 +5,15 @@
 DO $uninstall$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
+    extension name;
     command text;
 BEGIN
     SET LOCAL search_path = pg_catalog, pg_temp;
-    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'idemkey') THEN
-        RAISE 'this database has the extension idemkey, and not the portable edition'
-            USING ERRCODE = 'wrong_object_type', HINT = 'Use DROP EXTENSION.';
+    SELECT extname INTO extension FROM pg_extension AS e JOIN pg_depend ON (refclassid, refobjid) = (e.tableoid, e.oid)
+    WHERE (classid, objid, deptype) = ('pg_class'::regclass, to_regclass('idemkey.ledger'), 'e');
+    IF FOUND THEN
+        RAISE 'this database has idemkey as an extension'
+            USING ERRCODE = 'wrong_object_type', HINT = format('Use DROP EXTENSION %I.', extension);
     ELSIF EXISTS (SELECT FROM pg_trigger WHERE tgfoid = to_regproc('idemkey.guard')) THEN
         RAISE 'some tables are still protected' USING ERRCODE = 'dependent_objects_still_exist',
             HINT = 'Call idemkey.unprotect() for each row of idemkey.protected_tables.';

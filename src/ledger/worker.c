@@ -28,6 +28,7 @@
 #include "utils/timestamp.h"
 
 #include "ledger/purge.h"
+#include "ledger/table.h"
 #include "ledger/worker.h"
 
 PGDLLEXPORT void idemkey_launcher_main(Datum argument);
@@ -108,7 +109,8 @@ try_lock_object(Oid database, Oid catalog, Oid object)
 
 /*
  * Lock the database and the extension for one batch.  Returns false if either
- * is in use by DDL, or if the extension is not installed.
+ * is in use by DDL, or if the extension is not installed.  Under pg_tle, the
+ * extension of our name is the portable edition, which has other tables.
  *
  * Commands such as DROP DATABASE lock the database and then give other sessions
  * five seconds to leave, so we must exit when we see that lock.  DROP and ALTER
@@ -123,7 +125,8 @@ may_purge(void)
 	return OidIsValid(extension) &&
 		   try_lock_object(InvalidOid, DatabaseRelationId, MyDatabaseId) &&
 		   try_lock_object(MyDatabaseId, ExtensionRelationId, extension) &&
-		   get_extension_oid("idemkey", true) == extension;
+		   get_extension_oid("idemkey", true) == extension &&
+		   !OidIsValid(own_function("portable_version", 0, NULL));
 }
 
 void

@@ -1,5 +1,6 @@
 -- Installs or upgrades the portable edition of idemkey, version @VERSION@,
--- unless the database has the extension.
+-- unless the database has idemkey as an extension.  It can also be the install script
+-- and the update script of an extension, as it is in tle.sql.
 -- "make script" joins this script from the *.sql files under src/.
 --
 -- It is one statement, so that it is atomic under any migration runner.  It has no
@@ -14,6 +15,8 @@ DECLARE
     type_schema name := coalesce(pg_catalog.current_schema(), 'idemkey');
     home pg_catalog.pg_namespace;
     installed text;
+    in_extension boolean := true;
+    extension pg_catalog.pg_extension;
     has_privileges boolean;
     old_members text[] := '{}';
     set_policy_acl aclitem[];
@@ -30,12 +33,38 @@ IF current_setting('server_version_num')::integer < 140000 THEN
     RAISE 'idemkey needs PostgreSQL 14 or later' USING ERRCODE = 'feature_not_supported';
 END IF;
 
--- One migration must serve a database that has the extension, and one that cannot have it.
-SELECT extversion INTO installed FROM pg_extension WHERE extname = 'idemkey';
-IF FOUND THEN
+-- Find out whether CREATE EXTENSION or ALTER EXTENSION is running this script.  SQL cannot ask
+-- that, but this function works only in an extension's script, and only on that extension's tables.
+BEGIN
+    PERFORM PG_EXTENSION_CONFIG_DUMP(coalesce((
+        SELECT oid FROM pg_class WHERE (relnamespace, relname) = (to_regnamespace('idemkey'), 'ledger')), 0), '');
+EXCEPTION
+    WHEN feature_not_supported THEN
+        in_extension := false;
+    WHEN undefined_table THEN
+        NULL;
+    WHEN object_not_in_prerequisite_state THEN
+        RAISE 'idemkey is already installed in this database, outside this extension' USING ERRCODE = 'duplicate_schema',
+            HINT = 'To move its keys, run export.sql, uninstall.sql, CREATE EXTENSION and import.sql in one transaction.';
+END;
+
+SELECT substring(prosrc FROM '[0-9.]+') INTO installed
+FROM pg_proc WHERE (pronamespace, proname) = (to_regnamespace('idemkey'), 'portable_version');
+
+-- One migration must serve a database that has an extension, and one that cannot have it.  The
+-- extension is the edition in C, or this edition under any name.
+SELECT e.* INTO extension FROM pg_extension AS e
+JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+WHERE (relnamespace, relname) = (to_regnamespace('idemkey'), 'ledger');
+IF FOUND AND NOT in_extension THEN
+    installed := coalesce(installed, extension.extversion);
     IF string_to_array(installed, '.')::integer[] < string_to_array('@VERSION@', '.')::integer[] THEN
-        RAISE WARNING 'the extension idemkey is at version %, and this script leaves it alone', installed
-            USING HINT = 'Run ALTER EXTENSION idemkey UPDATE.';
+        RAISE WARNING 'the extension % is at version %, and this script leaves it alone', extension.extname, installed
+            USING HINT = format(CASE WHEN to_regproc('idemkey.portable_version') IS NULL THEN 'Run %s.'
+                WHEN extension.extname = 'idemkey' THEN 'Run tle.sql, and then %s.'
+                ELSE 'Add this script to it as an update script, and run %s.' END,
+                format('ALTER EXTENSION %I UPDATE', extension.extname));
     END IF;
     PERFORM set_config('search_path', old_path, true);
     RETURN;
@@ -47,14 +76,16 @@ IF NOT FOUND THEN
     CREATE SCHEMA idemkey;
 ELSIF NOT pg_has_role(home.nspowner, 'USAGE') THEN
     RAISE 'schema "idemkey" belongs to another role' USING ERRCODE = 'insufficient_privilege';
-ELSIF to_regproc('idemkey.portable_version') IS NOT NULL THEN
-    installed := (SELECT prosrc FROM pg_proc WHERE oid = to_regproc('idemkey.portable_version'));
-    installed := substring(installed FROM '[0-9.]+');
-ELSIF home.nspowner <> to_regrole(quote_ident(current_user))
-    OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid))
-THEN
-    RAISE 'schema "idemkey" already exists' USING ERRCODE = 'duplicate_schema',
-        HINT = 'It must be empty, and belong to the role that installs idemkey.';
+ELSIF installed IS NULL THEN
+    IF home.nspowner <> to_regrole(quote_ident(current_user)) AND NOT in_extension
+        OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid)
+            AND NOT (in_extension AND classid = 'pg_extension'::regclass))
+    THEN
+        RAISE 'schema "idemkey" already exists' USING ERRCODE = 'duplicate_schema',
+            HINT = 'It must be empty, and belong to the role that installs idemkey.';
+    END IF;
+    -- A restore gives the schema its old owner, but creates the extension as the role that restores.
+    ALTER SCHEMA idemkey OWNER TO CURRENT_USER;
 END IF;
 
 -- A dump made with --no-privileges leaves the server's defaults, so ours are set again.

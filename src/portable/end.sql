@@ -33,11 +33,32 @@ IF installed = '0.2.0' THEN
     FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (o.key, o.scope);
     -- idemkey: ignore unbatched-backfill,work-under-lock -- policies are few
     UPDATE idemkey.policy SET retry_for = @DEFAULT_RETRY_FOR@ WHERE frozen;
-    FOR member IN SELECT * FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner LOOP
-        EXECUTE format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s %s',
-            CASE member.grantee WHEN 0 THEN 'PUBLIC' ELSE member.grantee::regrole::text END,
-            CASE WHEN member.is_grantable THEN 'WITH GRANT OPTION' END);
+    FOR member IN
+        SELECT format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s%s',
+            CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END,
+            CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) AS command
+        FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner
+    LOOP
+        -- pg_dump leaves out a grant that an extension's script has made.
+        IF in_extension THEN
+            RAISE WARNING 'idemkey.set_policy was replaced, and has lost a grant' USING HINT = format('Run %s.', member.command);
+        ELSE
+            EXECUTE member.command;
+        END IF;
     END LOOP;
+END IF;
+
+-- pg_dump leaves out the rows of an extension's table unless the table is registered.  The rows
+-- of the two that are not registered mean nothing in another database.
+IF in_extension THEN
+    FOR member IN
+        SELECT oid FROM pg_class
+        WHERE relnamespace = 'idemkey'::regnamespace AND relkind = 'r' AND relname NOT IN ('written', 'allowance')
+    LOOP
+        PERFORM PG_EXTENSION_CONFIG_DUMP(member.oid, '');
+    END LOOP;
+    SELECT nspname INTO STRICT type_schema FROM pg_extension JOIN pg_namespace AS n ON n.oid = extnamespace
+    WHERE 'idemkey.ledger'::regclass = ANY (extconfig);
 END IF;
 
 EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);

@@ -8,6 +8,7 @@
 #   IDEMKEY_IN_PLACE   if 1, install into that PostgreSQL instead of a copy of
 #                      it; for throwaway installations that cannot be moved
 #   IDEMKEY_EDITION    if "portable", the adapters and faults test that edition
+#   IDEMKEY_EXTRAS     a DESTDIR tree of further extensions, to add to the copy
 #   IDEMKEY_SANITIZE   if set, build with AddressSanitizer and UBSan
 #   IDEMKEY_SERVERS    where the PostgreSQL versions from conda-forge are kept
 #   TMPDIR             where the scratch directory goes

@@ -2,6 +2,7 @@
 
 require 'active_record/connection_adapters/postgresql_adapter'
 require 'active_record/tasks/postgresql_database_tasks'
+require 'stringio'
 
 module PgIdemkey
   # Keeps key columns, guards and policies in db/schema.rb and db/structure.sql.
@@ -48,11 +49,12 @@ module PgIdemkey
     module RubyDump
       private
 
+      # Under pg_tle the portable edition is an extension, which a new database would not have.
       def extensions(stream)
-        super
-        return unless @connection.select_value("SELECT to_regproc('idemkey.portable_version') IS NOT NULL")
+        return super unless @connection.select_value("SELECT to_regproc('idemkey.portable_version') IS NOT NULL")
 
-        stream.puts '  PgIdemkey.install(connection)', ''
+        lines = StringIO.new.tap { |buffer| super(buffer) }.string.lines
+        stream.puts(*lines.grep_v(/enable_extension "(.*\.)?idemkey"/), '  PgIdemkey.install(connection)', '')
       end
 
       def trailer(stream)
