@@ -17,6 +17,14 @@
  *
  * A text is an int32 length and UTF-8.  Integers are big-endian.  Members are
  * ordered by the length of their names in UTF-8, then by those bytes.
+ *
+ * Version 2 is cheaper to compute in SQL, and only the portable edition writes
+ * it.  We must still recognize it, since a database can move between editions.
+ * It digests the kind and then the request's jsonb_out() text in UTF-8, with
+ * each number stripped of the zeros that end its fraction, and of its point if
+ * no fraction is left: 1.50 becomes 1.5, and 2.0 becomes 2.  It has no tags.
+ * It is written only if all member names are ASCII, so the order of members
+ * does not depend on the database's encoding.
  */
 #include "postgres.h"
 
@@ -31,7 +39,8 @@
 #include "key/fingerprint.h"
 #include "key/json.h"
 
-#define FINGERPRINT_VERSION 1
+#define VERSION_BINARY 1
+#define VERSION_TEXT 2
 #define FINGERPRINT_LENGTH (1 + DIGEST_LENGTH)
 #define TAG_LENGTH 2
 #define MAX_TAGS 64
@@ -169,8 +178,8 @@ encode_value(StringInfo out, const JsonbValue *value)
 }
 
 /*
- * Compute a request's fingerprint. tag_members may be true only if the request
- * is an object.
+ * Compute a request's version 1 fingerprint.  tag_members may be true only if
+ * the request is an object.
  */
 bytea *
 fingerprint_make(FingerprintKind kind, Jsonb *request, bool tag_members)
@@ -180,7 +189,7 @@ fingerprint_make(FingerprintKind kind, Jsonb *request, bool tag_members)
 	StringInfoData fingerprint;
 
 	pq_begintypsend(&fingerprint);
-	pq_sendbyte(&fingerprint, FINGERPRINT_VERSION);
+	pq_sendbyte(&fingerprint, VERSION_BINARY);
 	appendStringInfoSpaces(&fingerprint, DIGEST_LENGTH);
 
 	initStringInfo(&message);
@@ -202,6 +211,64 @@ fingerprint_matches(const bytea *a, const bytea *b)
 	return VARSIZE_ANY_EXHDR(a) >= FINGERPRINT_LENGTH &&
 		   VARSIZE_ANY_EXHDR(b) >= FINGERPRINT_LENGTH &&
 		   memcmp(VARDATA_ANY(a), VARDATA_ANY(b), FINGERPRINT_LENGTH) == 0;
+}
+
+/* Append JSON text to "out", without the zeros that end numbers' fractions. */
+static void
+append_trimmed(StringInfo out, const char *json)
+{
+	bool in_string = false;
+
+	while (*json != '\0')
+	{
+		int length = *json == '\\' ? 2 : 1;
+		int kept = length;
+
+		if (*json == '"')
+			in_string = !in_string;
+		else if (*json == '.' && !in_string)
+		{
+			kept = length = 1 + (int) strspn(json + 1, "0123456789");
+			while (json[kept - 1] == '0')
+				kept--;
+			if (kept == 1)
+				kept = 0;
+		}
+		appendBinaryStringInfo(out, json, kept);
+		json += length;
+	}
+}
+
+/*
+ * Is "saved" the request's version 2 fingerprint?  We compute nothing if it has
+ * another version.
+ */
+bool
+fingerprint_matches_text(const bytea *saved, FingerprintKind kind,
+						 Jsonb *request)
+{
+	StringInfoData json;
+	StringInfoData message;
+	const char *utf8;
+	uint8 digest[DIGEST_LENGTH];
+
+	if (VARSIZE_ANY_EXHDR(saved) != FINGERPRINT_LENGTH ||
+		*VARDATA_ANY(saved) != VERSION_TEXT)
+		return false;
+
+	initStringInfo(&json);
+	(void) JsonbToCString(&json, &request->root, (int) VARSIZE(request));
+	utf8 = utf8_from_server(json.data, &json.len);
+
+	initStringInfo(&message);
+	pq_sendbyte(&message, kind);
+	append_trimmed(&message, utf8);
+	digest_compute(&message, digest);
+
+	utf8_free(utf8, json.data);
+	pfree(json.data);
+	pfree(message.data);
+	return memcmp(VARDATA_ANY(saved) + 1, digest, DIGEST_LENGTH) == 0;
 }
 
 bytea *

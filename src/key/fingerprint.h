@@ -21,6 +21,8 @@ typedef enum FingerprintKind
 extern bytea *fingerprint_make(FingerprintKind kind, Jsonb *request,
 							   bool tag_members);
 extern bool fingerprint_matches(const bytea *a, const bytea *b);
+extern bool fingerprint_matches_text(const bytea *saved, FingerprintKind kind,
+									 Jsonb *request);
 extern bytea *fingerprint_without_tags(const bytea *fingerprint);
 extern List *fingerprint_new_members(const bytea *saved, Jsonb *request);
 

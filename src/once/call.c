@@ -72,6 +72,20 @@ call_set_request(Call *call, Jsonb *request)
 										 JB_ROOT_IS_OBJECT(request));
 }
 
+/* Is "saved" a fingerprint of the call, by any release of either edition? */
+bool
+call_has_fingerprint(const Call *call, const bytea *saved)
+{
+	if (fingerprint_matches(call->fingerprint, saved) ||
+		(call->old_fingerprint != NULL &&
+		 fingerprint_matches(call->old_fingerprint, saved)))
+		return true;
+	if (call->statement != NULL)
+		return fingerprint_matches_text(saved, FINGERPRINT_STATEMENT,
+										call->statement);
+	return fingerprint_matches_text(saved, FINGERPRINT_REQUEST, call->request);
+}
+
 /*
  * Build the Call for an SQL function whose first four arguments are (operation,
  * key, request, scope).

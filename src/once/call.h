@@ -27,7 +27,9 @@ typedef struct Call
 	 */
 	bytea *old_fingerprint;
 
-	Jsonb *request; /* set by call_set_request(); else NULL */
+	/* What "fingerprint" digests.  A request has exactly one of these. */
+	Jsonb *request;	  /* set by call_set_request() */
+	Jsonb *statement; /* set by execute(), if it has no identity */
 
 	/* OIDs of the schemas of the tables and functions that the call names */
 	List *schemas;
@@ -65,6 +67,7 @@ extern RecordId call_id(FunctionCallInfo fcinfo, int key_argno,
 extern const char *call_operation(FunctionCallInfo fcinfo, int argno);
 extern Jsonb *call_json(FunctionCallInfo fcinfo, int argno, const char *name);
 extern void call_set_request(Call *call, Jsonb *request);
+extern bool call_has_fingerprint(const Call *call, const bytea *saved);
 extern Call call_of_request(FunctionCallInfo fcinfo);
 extern Jsonb *call_identity(FunctionCallInfo fcinfo, int argno);
 extern void call_begin_rows(FunctionCallInfo fcinfo);

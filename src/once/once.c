@@ -14,7 +14,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "key/fingerprint.h"
 #include "key/json.h"
 #include "ledger/durable.h"
 #include "ledger/lock.h"
@@ -226,9 +225,7 @@ compare_with_record(const Call *call, const Record *record)
 		return REFUSAL_REENTERED;
 	if (!operations_equal(call->operation, record->operation))
 		return REFUSAL_OTHER_OPERATION;
-	if (!fingerprint_matches(call->fingerprint, record->fingerprint) &&
-		!(call->old_fingerprint != NULL &&
-		  fingerprint_matches(call->old_fingerprint, record->fingerprint)))
+	if (!call_has_fingerprint(call, record->fingerprint))
 		return REFUSAL_OTHER_REQUEST;
 	if (record->state == RECORD_EXPIRED)
 		return REFUSAL_EXPIRED;

@@ -126,20 +126,18 @@ execution_is_granted(void *arg, Oid role)
 }
 
 /*
- * Compute the statement's fingerprint.  We digest a JSON array that holds the
+ * Build what the statement's fingerprint digests: a JSON array that holds the
  * statement's text, its arguments, the schema and name of each table, and then
  * [kind, schema, name] for each Reference in "others".
  */
-static bytea *
-fingerprint_execution(const Execution *execution, const List *others)
+static Jsonb *
+describe_execution(const Execution *execution, const List *others)
 {
 	const List *tables = execution->references.tables;
-	StringInfo buffer = makeStringInfo();
-	JsonWriter document = json_begin(buffer);
+	JsonWriter document = json_begin(makeStringInfo());
 	JsonWriter array =
 		json_open(&document, JB_FARRAY,
 				  2 + 2 * list_length(tables) + list_length(others));
-	bytea *fingerprint;
 
 	json_write(&array, json_string(execution->sql));
 	json_write(&array, json_root(execution->arguments));
@@ -157,10 +155,7 @@ fingerprint_execution(const Execution *execution, const List *others)
 		json_write(&triple, json_string(other->name));
 		json_close(&triple);
 	}
-	fingerprint =
-		fingerprint_make(FINGERPRINT_STATEMENT, json_finish(&document), false);
-	pfree(buffer->data);
-	return fingerprint;
+	return json_finish(&document);
 }
 
 /*
@@ -173,9 +168,17 @@ set_statement_request(Call *call, const Execution *execution)
 {
 	const List *others = execution->references.others;
 
-	call->fingerprint = fingerprint_execution(execution, others);
 	if (others != NIL)
-		call->old_fingerprint = fingerprint_execution(execution, NIL);
+	{
+		Jsonb *old = describe_execution(execution, NIL);
+
+		call->old_fingerprint =
+			fingerprint_make(FINGERPRINT_STATEMENT, old, false);
+		pfree(old);
+	}
+	call->statement = describe_execution(execution, others);
+	call->fingerprint =
+		fingerprint_make(FINGERPRINT_STATEMENT, call->statement, false);
 	call->names_its_work = true;
 }
 
