@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
+#include "key/buffer.h"
 #include "key/digest.h"
 #include "key/json.h"
 
@@ -25,8 +26,9 @@ digest_add_text(StringInfo message, const char *string, int length)
 {
 	const char *utf8 = utf8_from_server(string, &length);
 
-	pq_sendint32(message, length);
-	appendBinaryStringInfo(message, utf8, length);
+	buffer_reserve(message, sizeof(int32));
+	pq_writeint32(message, length);
+	buffer_append(message, utf8, length);
 	utf8_free(utf8, string);
 }
 

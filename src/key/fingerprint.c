@@ -35,6 +35,7 @@
 #include "utils/builtins.h"
 
 #include "compat.h"
+#include "key/buffer.h"
 #include "key/digest.h"
 #include "key/fingerprint.h"
 #include "key/json.h"
@@ -138,10 +139,11 @@ encode_number(StringInfo out, Numeric numeric)
 {
 	JsonNumber number = json_number(numeric);
 
-	pq_sendbyte(out, number.negative ? '-' : '+');
-	pq_sendint16(out, number.weight);
-	pq_sendint16(out, number.ndigits);
-	appendBinaryStringInfo(out, number.digits, 2 * number.ndigits);
+	buffer_reserve(out, 1 + 2 * sizeof(int16));
+	pq_writeint8(out, number.negative ? '-' : '+');
+	pq_writeint16(out, number.weight);
+	pq_writeint16(out, number.ndigits);
+	buffer_append(out, number.digits, 2 * number.ndigits);
 	pfree(number.sent);
 }
 

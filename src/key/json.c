@@ -9,9 +9,9 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
-#include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
+#include "port/pg_bswap.h"
 #include "utils/builtins.h"
 
 #include "key/json.h"
@@ -103,24 +103,67 @@ json_root(Jsonb *jsonb)
 }
 
 /*
+ * Read the value that "entry" describes, which starts at *offset in "data", and
+ * advance *offset past it.  utils/jsonb.h describes the format.
+ */
+static inline void
+read_entry(JEntry entry, char *data, uint32 *offset, JsonbValue *value)
+{
+	uint32 start = *offset;
+
+	JBE_ADVANCE_OFFSET(*offset, entry);
+	if (JBE_ISSTRING(entry))
+		*value = json_counted_string(data + start, (int) (*offset - start));
+	else if (JBE_ISNUMERIC(entry))
+		*value = json_numeric((Numeric) (data + INTALIGN(start)));
+	else if (JBE_ISBOOL(entry))
+		*value = json_boolean(JBE_ISBOOL_TRUE(entry));
+	else if (JBE_ISNULL(entry))
+		*value = json_null();
+	else
+		*value = (JsonbValue){
+			.type = jbvBinary,
+			.val.binary = {(int) (*offset - INTALIGN(start)),
+						   (JsonbContainer *) (data + INTALIGN(start))}};
+}
+
+/* Return where an object's names begin.  Its values follow them. */
+static inline char *
+object_data(JsonbContainer *object)
+{
+	return (char *) &object->children[(Size) JsonContainerSize(object) * 2];
+}
+
+/*
  * Return an array of an object's members, in jsonb's order.  Its length is
- * JsonContainerSize(object).
+ * JsonContainerSize(object).  A JsonbIterator would take several times as long.
  */
 JsonbPair *
 json_members(JsonbContainer *object)
 {
-	JsonbPair *members = palloc(JsonContainerSize(object) * sizeof(JsonbPair));
-	JsonbIterator *iterator = JsonbIteratorInit(object);
-	JsonbValue bracket;
+	uint32 count = JsonContainerSize(object);
+	JsonbPair *members = palloc(count * sizeof(JsonbPair));
+	char *data = object_data(object);
+	uint32 offset = 0;
 
-	JsonbIteratorNext(&iterator, &bracket, true);
-	for (uint32 i = 0; i < JsonContainerSize(object); i++)
-	{
-		JsonbIteratorNext(&iterator, &members[i].key, true);
-		JsonbIteratorNext(&iterator, &members[i].value, true);
-	}
-	pfree(iterator);
+	for (uint32 i = 0; i < count; i++)
+		read_entry(object->children[i], data, &offset, &members[i].key);
+	for (uint32 i = 0; i < count; i++)
+		read_entry(object->children[count + i], data, &offset,
+				   &members[i].value);
 	return members;
+}
+
+/* Do two objects have the same member names? */
+bool
+json_same_names(JsonbContainer *a, JsonbContainer *b)
+{
+	uint32 count = JsonContainerSize(a);
+
+	return count == JsonContainerSize(b) &&
+		   memcmp(a->children, b->children, count * sizeof(JEntry)) == 0 &&
+		   memcmp(object_data(a), object_data(b),
+				  getJsonbOffset(a, (int) count)) == 0;
 }
 
 /* Compare two member names in jsonb's order, which puts shorter names first. */
@@ -150,18 +193,17 @@ JsonNumber
 json_number(Numeric numeric)
 {
 	JsonNumber number;
-	StringInfoData fields = {0};
+	uint16 fields[4];
 
 	number.sent = DatumGetByteaP(
 		DirectFunctionCall1(numeric_send, NumericGetDatum(numeric)));
-	fields.data = VARDATA(number.sent);
-	fields.len = (int) (VARSIZE(number.sent) - VARHDRSZ);
+	memcpy(fields, VARDATA(number.sent), sizeof(fields));
 
-	number.ndigits = (uint16) pq_getmsgint(&fields, 2);
-	number.weight = (int16) pq_getmsgint(&fields, 2);
-	number.negative = pq_getmsgint(&fields, 2) != 0;
-	number.scale = (uint16) pq_getmsgint(&fields, 2);
-	number.digits = fields.data + fields.cursor;
+	number.ndigits = pg_ntoh16(fields[0]);
+	number.weight = (int16) pg_ntoh16(fields[1]);
+	number.negative = fields[2] != 0;
+	number.scale = pg_ntoh16(fields[3]);
+	number.digits = VARDATA(number.sent) + sizeof(fields);
 	return number;
 }
 

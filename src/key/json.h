@@ -83,6 +83,7 @@ extern void json_check_array(Jsonb *jsonb, const char *what);
 extern Jsonb *json_within_limits(Datum datum, const char *what);
 extern JsonbValue json_root(Jsonb *jsonb);
 extern JsonbPair *json_members(JsonbContainer *object);
+extern bool json_same_names(JsonbContainer *a, JsonbContainer *b);
 extern int json_compare_names(const JsonbValue *a, const JsonbValue *b);
 extern JsonNumber json_number(Numeric numeric);
 extern void json_function_for(FmgrInfo *function, Oid oid, Oid argument_type);

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "key/buffer.h"
 #include "key/json.h"
 #include "key/json_writer.h"
 
@@ -22,7 +23,7 @@ reserve(StringInfo out, int length)
 {
 	int offset = out->len;
 
-	enlargeStringInfo(out, length);
+	buffer_reserve(out, length);
 	memset(out->data + offset, 0, length);
 	out->len += length;
 	return offset;
@@ -43,7 +44,7 @@ check_fits(uint64 size)
 }
 
 /* Fill in the JEntry for the value that has just been added to the buffer. */
-static void
+static inline void
 end_value(JsonWriter *writer, JEntry type)
 {
 	StringInfo out = writer->out;
@@ -86,7 +87,7 @@ json_open(JsonWriter *outer, uint32 kind, uint64 count)
 
 	check_fits(size);
 	align(outer->out);
-	appendBinaryStringInfo(outer->out, (char *) &header, sizeof(header));
+	buffer_append(outer->out, &header, sizeof(header));
 	container.entries = reserve(outer->out, (int) size);
 	container.data = container.end = outer->out->len;
 	return container;
@@ -98,7 +99,7 @@ json_close(JsonWriter *container)
 	end_value(container->outer, JENTRY_ISCONTAINER);
 }
 
-static void
+static inline void
 write_value(JsonWriter *writer, const JsonbValue *value)
 {
 	StringInfo out = writer->out;
@@ -113,20 +114,18 @@ write_value(JsonWriter *writer, const JsonbValue *value)
 												 : JENTRY_ISBOOL_FALSE);
 			break;
 		case jbvString:
-			appendBinaryStringInfo(out, value->val.string.val,
-								   value->val.string.len);
+			buffer_append(out, value->val.string.val, value->val.string.len);
 			end_value(writer, JENTRY_ISSTRING);
 			break;
 		case jbvNumeric:
 			align(out);
-			appendBinaryStringInfo(out, (char *) value->val.numeric,
-								   (int) VARSIZE_ANY(value->val.numeric));
+			buffer_append(out, value->val.numeric,
+						  (int) VARSIZE_ANY(value->val.numeric));
 			end_value(writer, JENTRY_ISNUMERIC);
 			break;
 		case jbvBinary:
 			align(out);
-			appendBinaryStringInfo(out, (char *) value->val.binary.data,
-								   value->val.binary.len);
+			buffer_append(out, value->val.binary.data, value->val.binary.len);
 			end_value(writer, JENTRY_ISCONTAINER);
 			break;
 		default:

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 
 #include "compat.h"
+#include "key/buffer.h"
 #include "key/json.h"
 #include "ledger/packed.h"
 #include "ledger/shape.h"
@@ -47,6 +48,8 @@ alphabet_position(char c)
 {
 	if (c >= '0' && c <= '9')
 		return c - '0';
+	if (c >= 'a') /* rules out most names and words at once */
+		return -1;
 	for (int i = 10; PACKED_ALPHABET[i] != '\0'; i++)
 	{
 		if (PACKED_ALPHABET[i] == c)
@@ -88,7 +91,7 @@ pack_string(StringInfo out, const JsonbValue *value)
 	else
 	{
 		pack_header(out, PACKED_STRING, length);
-		appendBinaryStringInfo(out, string, length);
+		buffer_append(out, string, length);
 	}
 	utf8_free(string, value->val.string.val);
 }
@@ -113,7 +116,7 @@ pack_number(StringInfo out, Numeric numeric)
 		int length = (int) (VARSIZE(number.sent) - VARHDRSZ);
 
 		pack_header(out, PACKED_NUMERIC, length);
-		appendBinaryStringInfo(out, VARDATA(number.sent), length);
+		buffer_append(out, VARDATA(number.sent), length);
 	}
 	pfree(number.sent);
 }
