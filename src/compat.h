@@ -164,7 +164,7 @@ typedef bool TU_UpdateIndexes;
 
 #if PG_VERSION_NUM < 180000
 #define ExecutorRun(query, direction, count)                                   \
-	ExecutorRun(query, direction, count, true)
+	ExecutorRun(query, direction, count, (count) == 0)
 #define RelationGetPrimaryKeyIndex(relation, deferrable_ok)                    \
 	RelationGetPrimaryKeyIndex(relation)
 #endif

@@ -22,9 +22,9 @@
 #include "ledger/stats.h"
 #include "ledger/table.h"
 #include "ledger/worker.h"
+#include "once/catalog.h"
 #include "once/claim_state.h"
 #include "once/remote.h"
-#include "once/tenants.h"
 #include "outside/advance.h"
 
 PG_MODULE_MAGIC;
@@ -87,7 +87,7 @@ _PG_init(void)
 	schedule_init();
 	claim_state_init();
 	keyed_init();
-	tenants_init();
+	catalog_init();
 	remote_init();
 	foreign_key_init();
 	MarkGUCPrefixReserved("idemkey");

@@ -23,24 +23,20 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
 #include "ledger/table.h"
+#include "once/catalog.h"
 #include "once/claim_state.h"
 #include "once/tenants.h"
-
-/* Counts the changes to the catalogs that could alter a check's answer */
-static uint64 catalog_changes;
 
 /* The last caller to pass tenants_check_row_security(), and when it did */
 static struct
 {
 	Oid user;
 	Oid session_role;
-	uint64 catalog_changes;
+	uint64 generation;
 } unfiltered;
 
 /* The schemas that passed tenants_check_claim(), and for which claims */
@@ -48,29 +44,8 @@ static struct
 {
 	List *schemas;
 	char *recorded;
-	uint64 catalog_changes;
+	uint64 generation;
 } usable;
-
-static void
-count_table_change(Datum arg, Oid table)
-{
-	catalog_changes++;
-}
-
-static void
-count_row_change(Datum arg, int cache, uint32 hash)
-{
-	catalog_changes++;
-}
-
-void
-tenants_init(void)
-{
-	CacheRegisterRelcacheCallback(count_table_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(AUTHOID, count_row_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, count_row_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(NAMESPACEOID, count_row_change, (Datum) 0);
-}
 
 /*
  * Could the call's result depend on filtered rows that keyed.c would not see it
@@ -92,12 +67,12 @@ void
 tenants_check_row_security(const Call *call)
 {
 	const RecordId *id = &call->id;
-	uint64 changes = catalog_changes;
+	uint64 generation = catalog_generation();
 
 	if (!record_id_is_unscoped(id) || !may_hide_reads(call) ||
 		(unfiltered.user == GetUserId() &&
 		 unfiltered.session_role == GetOuterUserId() &&
-		 unfiltered.catalog_changes == changes))
+		 unfiltered.generation == generation))
 		return;
 
 	own_function_call("check_row_security", 2,
@@ -105,7 +80,7 @@ tenants_check_row_security(const Call *call)
 									   key_to_cstring(id->key)});
 	unfiltered.user = GetUserId();
 	unfiltered.session_role = GetOuterUserId();
-	unfiltered.catalog_changes = changes;
+	unfiltered.generation = generation;
 }
 
 /* List the schemas of the search_path, without creating the temporary one. */
@@ -193,10 +168,10 @@ refresh_usable(const char *recorded)
 	char *old = usable.recorded;
 
 	if (old != NULL && strcmp(old, recorded) == 0 &&
-		usable.catalog_changes == catalog_changes)
+		usable.generation == catalog_generation())
 		return;
 	usable.recorded = MemoryContextStrdup(TopMemoryContext, recorded);
-	usable.catalog_changes = catalog_changes;
+	usable.generation = catalog_generation();
 	list_free(usable.schemas);
 	usable.schemas = NIL;
 	if (old != NULL)

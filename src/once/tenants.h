@@ -8,7 +8,6 @@
 
 #include "once/call.h"
 
-extern void tenants_init(void);
 extern void tenants_check_row_security(const Call *call);
 extern const char *tenants_schemas(const Call *call);
 extern void tenants_check_schemas(const Record *record, const Call *call);

@@ -131,23 +131,38 @@ read_items(Batch *batch, Jsonb *items)
 	batch->current = NULL;
 }
 
-static int
-compare_numbers(const void *a, const void *b)
-{
-	return ((const BatchItem *) a)->number - ((const BatchItem *) b)->number;
-}
-
 /*
  * Order items by key, and then by input position, so that of two items with the
  * same key the earlier is inserted and the later is replayed.
  */
-static int
-compare_keys(const void *a, const void *b)
+static inline int
+compare_items(const BatchItem *a, const BatchItem *b)
 {
-	int order =
-		key_compare(((const BatchItem *) a)->key, ((const BatchItem *) b)->key);
+	int order = key_compare(a->key, b->key);
 
-	return order != 0 ? order : compare_numbers(a, b);
+	return order != 0 ? order : a->number - b->number;
+}
+
+typedef BatchItem *BatchItemPointer;
+
+#define ST_SORT sort_items
+#define ST_ELEMENT_TYPE BatchItemPointer
+#define ST_COMPARE(a, b) compare_items(*(a), *(b))
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* Return pointers to the items, in the order in which to insert them. */
+static BatchItem **
+sort_by_key(const Batch *batch)
+{
+	BatchItem **order =
+		palloc_extended(batch->count * sizeof(BatchItem *), MCXT_ALLOC_HUGE);
+
+	for (int i = 0; i < batch->count; i++)
+		order[i] = &batch->items[i];
+	sort_items(order, batch->count);
+	return order;
 }
 
 /* Copy an item's answer into the batch, enforcing the limit on total size. */
@@ -173,7 +188,7 @@ keep_answer(Batch *batch, BatchItem *item, Answer answer)
 }
 
 /*
- * Insert or replay each item, in array order.  With skip_refused, a refused
+ * Insert or replay each item, in key order.  With skip_refused, a refused
  * item is only marked as such, instead of failing the whole batch.
  */
 static void
@@ -181,10 +196,12 @@ insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "idemkey item", ALLOCSET_DEFAULT_SIZES);
+	BatchItem **order = sort_by_key(batch);
 
-	for (BatchItem *item = batch->items; item < batch->items + batch->count;
-		 item++)
+	insert->series = series_begin(insert->table);
+	for (int i = 0; i < batch->count; i++)
 	{
+		BatchItem *item = order[i];
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
@@ -198,6 +215,7 @@ insert_items(Batch *batch, Insert *insert, text *scope, bool skip_refused)
 		MemoryContextReset(scratch);
 	}
 	batch->current = NULL;
+	series_end(insert->series);
 	MemoryContextDelete(scratch);
 }
 
@@ -230,12 +248,10 @@ idemkey_insert_many(PG_FUNCTION_ARGS)
 	call_begin_rows(fcinfo);
 	error_context_stack = &context;
 	read_items(&batch, items);
-	qsort(batch.items, batch.count, sizeof(BatchItem), compare_keys);
 	insert_items(&batch, &insert, scope, !PG_ARGISNULL(3) && PG_GETARG_BOOL(3));
 	error_context_stack = context.previous;
 	relation_close(insert.table, NoLock);
 
-	qsort(batch.items, batch.count, sizeof(BatchItem), compare_numbers);
 	for (int i = 0; i < batch.count; i++)
 		add_item_row(fcinfo, &batch, &batch.items[i]);
 	PG_RETURN_VOID();

@@ -241,8 +241,8 @@ apply_execution(void *arg)
 
 	if (statement == NULL)
 		statement = statement_prepare(execution->sql, objects, 0);
-	outcome = run_statement(statement,
-							arguments_for(statement, execution->arguments));
+	outcome = run_statement(
+		statement, arguments_for(statement, execution->arguments), NULL);
 
 	if (execution->expects && (int64) outcome.count != execution->expected_rows)
 		ereport(

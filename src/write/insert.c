@@ -46,43 +46,43 @@ append_name(StringInfo sql, const char *name, int length)
 }
 
 /*
- * Build the INSERT for a request, with one parameter for each member:
+ * Set insert->sql to the INSERT for a request, with one parameter for each
+ *member:
  *
  *	INSERT INTO public.t ("a", "b") VALUES ($1, $2) RETURNING *
  */
-static char *
-insert_sql(const Insert *insert, const JsonbPair *members, int nmembers)
+static void
+build_sql(Insert *insert, const JsonbPair *members, int nmembers)
 {
-	StringInfoData sql;
+	StringInfo sql = &insert->sql;
 	ListCell *cell;
 
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "INSERT INTO ");
-	appendStringInfoString(&sql, insert->table_name);
+	resetStringInfo(sql);
+	appendStringInfoString(sql, "INSERT INTO ");
+	appendStringInfoString(sql, insert->table_name);
 	for (int i = 0; i < nmembers; i++)
 	{
-		appendStringInfoString(&sql, i == 0 ? " (" : ", ");
-		append_name(&sql, members[i].key.val.string.val,
+		appendStringInfoString(sql, i == 0 ? " (" : ", ");
+		append_name(sql, members[i].key.val.string.val,
 					members[i].key.val.string.len);
 	}
 	for (int i = 0; i < nmembers; i++)
 	{
 		char number[MAXINT8LEN];
 
-		appendStringInfoString(&sql, i == 0 ? ") VALUES ($" : ", $");
-		appendBinaryStringInfo(&sql, number, pg_ltoa(i + 1, number));
+		appendStringInfoString(sql, i == 0 ? ") VALUES ($" : ", $");
+		appendBinaryStringInfo(sql, number, pg_ltoa(i + 1, number));
 	}
-	appendStringInfoString(&sql, nmembers > 0 ? ")" : " DEFAULT VALUES");
+	appendStringInfoString(sql, nmembers > 0 ? ")" : " DEFAULT VALUES");
 
 	if (insert->whole_row)
-		appendStringInfoString(&sql, " RETURNING *");
+		appendStringInfoString(sql, " RETURNING *");
 	foreach (cell, insert->result_columns)
 	{
 		appendStringInfoString(
-			&sql, foreach_current_index(cell) == 0 ? " RETURNING " : ", ");
-		append_name(&sql, lfirst(cell), (int) strlen(lfirst(cell)));
+			sql, foreach_current_index(cell) == 0 ? " RETURNING " : ", ");
+		append_name(sql, lfirst(cell), (int) strlen(lfirst(cell)));
 	}
-	return sql.data;
 }
 
 /*
@@ -101,11 +101,16 @@ check_column(Relation table, const char *name)
 
 /* Return the prepared INSERT for these columns, from the cache if possible. */
 static Statement *
-insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
+insert_statement(Insert *insert, const JsonbPair *members, int nmembers)
 {
-	char *sql = insert_sql(insert, members, nmembers);
-	Statement *statement = statement_find(sql, NIL);
+	Statement *statement;
 
+	if (insert->sql_request == NULL ||
+		!json_same_names(&insert->sql_request->root, &insert->request->root))
+		build_sql(insert, members, nmembers);
+	insert->sql_request = insert->request;
+
+	statement = statement_find(insert->sql.data, NIL);
 	if (statement != NULL)
 		return statement;
 
@@ -114,7 +119,7 @@ insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 		check_column(insert->table, json_cstring(&members[i].key));
 	foreach_ptr (char, name, insert->result_columns)
 		check_column(insert->table, name);
-	return statement_prepare(sql, NIL, CURSOR_OPT_GENERIC_PLAN);
+	return statement_prepare(insert->sql.data, NIL, CURSOR_OPT_GENERIC_PLAN);
 }
 
 /*
@@ -124,11 +129,11 @@ insert_statement(const Insert *insert, const JsonbPair *members, int nmembers)
 static Jsonb *
 apply_insert(void *arg)
 {
-	const Insert *insert = arg;
+	Insert *insert = arg;
 	JsonbPair *members = json_members(&insert->request->root);
 	Statement *statement =
 		insert_statement(insert, members, (int) JB_ROOT_COUNT(insert->request));
-	RunResult outcome = run_statement(statement, members);
+	RunResult outcome = run_statement(statement, members, insert->series);
 
 	if (outcome.count != 1)
 		ereport(
@@ -210,11 +215,14 @@ insert_open(FunctionCallInfo fcinfo)
 {
 	Oid relid = DatumGetObjectId(argument_required(fcinfo, 0, "target"));
 	Relation table = try_relation_open(relid, RowExclusiveLock);
+	Insert insert;
 
 	if (table == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation with OID %u does not exist", relid));
-	return (Insert){table, operation_of_table(relid), .whole_row = true};
+	insert = (Insert){table, operation_of_table(relid), .whole_row = true};
+	initStringInfo(&insert.sql);
+	return insert;
 }
 
 /* Check that a request is a JSON object within the limits, and return it. */

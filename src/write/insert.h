@@ -6,6 +6,7 @@
 #define IDEMKEY_INSERT_H
 
 #include "once/once.h"
+#include "write/executor/series.h"
 
 /* The row to insert, its table, and the columns to save as the result */
 typedef struct Insert
@@ -15,6 +16,14 @@ typedef struct Insert
 	Jsonb *request;			/* an object of column names and values */
 	bool whole_row;			/* does the result have every column? */
 	List *result_columns;	/* if not, the names of those it has */
+	Series *series;			/* for a batch; else NULL */
+
+	/*
+	 * The last INSERT that was built, and a request that it serves, or NULL.
+	 * Requests must therefore last as long as the Insert.
+	 */
+	StringInfoData sql;
+	Jsonb *sql_request;
 } Insert;
 
 extern Insert insert_open(FunctionCallInfo fcinfo);

@@ -33,8 +33,16 @@
 typedef struct OutputColumn
 {
 	JsonbValue name;
-	int number; /* position in the row, from zero */
+	int number;		/* position in the row, from zero */
+	bool is_hidden; /* does the next column have the same name? */
 } OutputColumn;
+
+struct RowLayout
+{
+	int count;
+	int distinct; /* how many are not hidden */
+	OutputColumn columns[FLEXIBLE_ARRAY_MEMBER];
+};
 
 /* The settings that affect to_jsonb(), and the values that we give them */
 static const struct
@@ -263,52 +271,58 @@ check_same_value(TupleTableSlot *row, const OutputColumn *a,
 }
 
 /*
- * Fill "columns" with the row's columns, sorted in jsonb's key order and
- * without duplicate names.  Returns how many there are.
+ * Sort a result's columns in jsonb's key order.  The layout points into
+ * "descriptor", which is NULL for a statement that returns no rows.
  */
-static int
-list_columns(TupleTableSlot *row, TupleDesc descriptor, OutputColumn *columns,
-			 int *pinned_level)
+RowLayout *
+render_layout(TupleDesc descriptor)
 {
-	int count = 0;
+	int count = descriptor != NULL ? descriptor->natts : 0;
+	RowLayout *layout =
+		palloc(offsetof(RowLayout, columns) + count * sizeof(OutputColumn));
+	OutputColumn *columns = layout->columns;
 
-	for (int i = 0; i < descriptor->natts; i++)
+	for (int i = 0; i < count; i++)
 		columns[i] = (OutputColumn){
 			json_string(NameStr(TupleDescAttr(descriptor, i)->attname)), i};
-	sort_columns(columns, descriptor->natts);
+	sort_columns(columns, count);
 
-	for (OutputColumn *each = columns; each < columns + descriptor->natts;
-		 each++)
+	layout->count = layout->distinct = count;
+	for (int i = 0; i + 1 < count; i++)
 	{
-		if (each + 1 < columns + descriptor->natts &&
-			json_compare_names(&each->name, &each[1].name) == 0)
-			check_same_value(row, each, each + 1, pinned_level);
-		else
-			columns[count++] = *each;
+		columns[i].is_hidden =
+			json_compare_names(&columns[i].name, &columns[i + 1].name) == 0;
+		if (columns[i].is_hidden)
+			layout->distinct--;
 	}
-	return count;
+	return layout;
 }
 
 /*
- * Convert a row to a jsonb object with a member for each column of
- * "descriptor".  This leaks memory, so call it in a short-lived context.
+ * Convert a row to a jsonb object with a member for each column of "layout".
+ * This leaks memory, so call it in a short-lived context.
  */
 Jsonb *
-render_row(TupleTableSlot *row, TupleDesc descriptor)
+render_row(TupleTableSlot *row, const RowLayout *layout)
 {
-	OutputColumn *columns = palloc(descriptor->natts * sizeof(OutputColumn));
+	const OutputColumn *end = layout->columns + layout->count;
 	JsonWriter document = json_begin(makeStringInfo());
-	JsonWriter object;
+	JsonWriter object = json_open(&document, JB_FOBJECT, layout->distinct);
 	int pinned_level = 0; /* 0 until pin_settings() is called */
-	int count;
 
 	slot_getallattrs(row);
-	count = list_columns(row, descriptor, columns, &pinned_level);
-	object = json_open(&document, JB_FOBJECT, count);
-	for (int i = 0; i < count; i++)
-		json_write(&object, columns[i].name);
-	for (int i = 0; i < count; i++)
-		render_column(&object, row, columns[i].number, &pinned_level);
+	for (const OutputColumn *each = layout->columns; each < end; each++)
+	{
+		if (each->is_hidden)
+			check_same_value(row, each, each + 1, &pinned_level);
+		else
+			json_write(&object, each->name);
+	}
+	for (const OutputColumn *each = layout->columns; each < end; each++)
+	{
+		if (!each->is_hidden)
+			render_column(&object, row, each->number, &pinned_level);
+	}
 
 	if (pinned_level != 0)
 		AtEOXact_GUC(true, pinned_level);

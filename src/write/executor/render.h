@@ -8,6 +8,10 @@
 #include "executor/tuptable.h"
 #include "utils/jsonb.h"
 
-extern Jsonb *render_row(TupleTableSlot *row, TupleDesc descriptor);
+/* The columns of a result, in the order that they have in a jsonb object */
+typedef struct RowLayout RowLayout;
+
+extern RowLayout *render_layout(TupleDesc descriptor);
+extern Jsonb *render_row(TupleTableSlot *row, const RowLayout *layout);
 
 #endif /* IDEMKEY_EXECUTOR_RENDER_H */

@@ -25,7 +25,8 @@
 typedef struct Collector
 {
 	DestReceiver receiver;
-	TupleDesc columns;	   /* the result's; a row's own may have other names */
+	const RowLayout
+		*layout;		   /* the result's; a row's own may have other names */
 	MemoryContext scratch; /* reset after each row */
 	RunResult outcome;
 } Collector;
@@ -68,7 +69,7 @@ collect_row(TupleTableSlot *slot, DestReceiver *receiver)
 	Collector *collector = (Collector *) receiver;
 	JsonList *rows = &collector->outcome.rows;
 	MemoryContext executor = MemoryContextSwitchTo(collector->scratch);
-	Jsonb *row = render_row(slot, collector->columns);
+	Jsonb *row = render_row(slot, collector->layout);
 
 	json_check_size(rows->data.len + VARSIZE(row), "result");
 	(void) json_list_add(rows, row);
@@ -139,7 +140,7 @@ run_query(PlannedStmt *planned, const char *sql, ParamListInfo bound,
 						receiver, bound, NULL, 0);
 
 	ExecutorStart(query, 0);
-	collector->columns = query->tupDesc;
+	collector->layout = render_layout(query->tupDesc);
 	check_targets(query->estate->es_opened_result_relations);
 	ExecutorRun(query, ForwardScanDirection, 0);
 	if (planned->canSetTag)
@@ -151,39 +152,55 @@ run_query(PlannedStmt *planned, const char *sql, ParamListInfo bound,
 }
 
 /*
- * Get a plan for the prepared statement and run it.  Rules can rewrite one
+ * Run each statement of a plan, and release the plan.  Rules can rewrite one
  * statement into several, and one of those can be a utility command (NOTIFY).
  */
 static void
-run_plan(CachedPlanSource *source, ParamListInfo bound, Collector *collector)
+run_queries(CachedPlan *plan, const char *sql, ParamListInfo bound,
+			Collector *collector)
 {
-	CachedPlan *plan = GetCachedPlan(source, bound, CurrentResourceOwner, NULL);
-
-	PushCopiedSnapshot(GetTransactionSnapshot());
 	foreach_ptr (PlannedStmt, planned, plan->stmt_list)
 	{
 		CommandCounterIncrement();
 		UpdateActiveSnapshotCommandId();
 		if (planned->commandType == CMD_UTILITY)
-			ProcessUtility(planned, source->query_string, true,
-						   PROCESS_UTILITY_QUERY, bound, NULL, None_Receiver,
-						   NULL);
+			ProcessUtility(planned, sql, true, PROCESS_UTILITY_QUERY, bound,
+						   NULL, None_Receiver, NULL);
 		else
-			run_query(planned, source->query_string, bound, collector);
+			run_query(planned, sql, bound, collector);
 	}
-	PopActiveSnapshot();
 	ReleaseCachedPlan(plan, CurrentResourceOwner);
+}
+
+/* Get a plan for the prepared statement and run it, in the series if we can. */
+static void
+run_plan(CachedPlanSource *source, ParamListInfo bound, Series *series,
+		 Collector *collector)
+{
+	CachedPlan *plan = GetCachedPlan(source, bound, CurrentResourceOwner, NULL);
+
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	UpdateActiveSnapshotCommandId();
+	if (series != NULL)
+		collector->layout =
+			series_prepare(series, source->query_string, plan, bound);
+	if (collector->layout != NULL)
+		collector->outcome.count = series_run(series, &collector->receiver);
+	else
+		run_queries(plan, source->query_string, bound, collector);
+	PopActiveSnapshot();
 	CommandCounterIncrement();
 }
 
 /*
  * Run a prepared statement, and return its rows and row count.  "arguments" has
  * one pair for each parameter; a pair's key, if it is a string, names the
- * argument in errors.  We count the run in the statement, since a
- * nested keyed call could evict it from the cache.
+ * argument in errors.  "series" may be NULL.  We count the run in the
+ * statement, since a nested keyed call could evict it from the cache.
  */
 RunResult
-run_statement(Statement *statement, JsonbPair *arguments)
+run_statement(Statement *statement, JsonbPair *arguments, Series *series)
 {
 	Collector collector = {.receiver = *None_Receiver,
 						   .outcome.rows = json_list()};
@@ -195,7 +212,7 @@ run_statement(Statement *statement, JsonbPair *arguments)
 	PG_TRY();
 	{
 		run_plan(statement->source, bind_arguments(statement, arguments),
-				 &collector);
+				 series, &collector);
 	}
 	PG_FINALLY();
 	{

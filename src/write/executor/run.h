@@ -8,6 +8,7 @@
 #include "utils/relcache.h"
 
 #include "key/json_list.h"
+#include "write/executor/series.h"
 #include "write/executor/statement.h"
 
 typedef struct RunResult
@@ -17,6 +18,7 @@ typedef struct RunResult
 } RunResult;
 
 extern void run_check_target(Relation table);
-extern RunResult run_statement(Statement *statement, JsonbPair *arguments);
+extern RunResult run_statement(Statement *statement, JsonbPair *arguments,
+							   Series *series);
 
 #endif /* IDEMKEY_EXECUTOR_RUN_H */
