@@ -100,11 +100,14 @@ PLPGSQL = Ledger(
     ],
     f"SELECT create_order({{key}}, {REQUEST});",
     "INSERT INTO peer_outbox (request) VALUES ('{\"cents\": 4999}');",
+    # A lease must be on disk before its effect begins, so idemkey.take() commits
+    # synchronously when it grants one.  This statement does the same.
     r"""
     \set taken 0
     UPDATE peer_outbox SET due_at = now() + interval '1 min' WHERE id = (
         SELECT id FROM peer_outbox WHERE due_at <= now()
-        ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING id AS taken \aset
+        ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)
+    RETURNING id AS taken, set_config('synchronous_commit', 'on', true) \aset
     \if :taken
         DELETE FROM peer_outbox WHERE id = :taken;
     \endif
