@@ -17,6 +17,7 @@ from workloads import SCENARIOS, Scenario
 
 LEDGER_SIZE = "ledger-size"
 NAMES = [*(scenario.name for scenario in SCENARIOS), LEDGER_SIZE]
+GROUPS = sorted({name.split("/")[0] for name in NAMES if "/" in name})
 
 
 def positive(text: str) -> int:
@@ -35,8 +36,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--scenario",
         action="append",
-        choices=NAMES,
-        help="may be repeated; default: all",
+        choices=NAMES + GROUPS,
+        help="may be repeated; a name before a slash chooses a group; default: all",
     )
     return parser.parse_args()
 
@@ -64,7 +65,7 @@ def main() -> None:
     )
     chosen = arguments.scenario or NAMES
     for scenario in SCENARIOS:
-        if scenario.name in chosen:
+        if scenario.name in chosen or scenario.name.split("/")[0] in chosen:
             report = run_scenario(scenario, arguments.rounds, arguments.seconds)
             print(f"\n{report}", flush=True)
     if LEDGER_SIZE in chosen:

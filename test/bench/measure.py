@@ -16,7 +16,6 @@ import psycopg
 from workloads import Scenario, Way
 
 SCHEMA = Path(__file__).with_name("peers.sql")
-PORTABLE = Path(__file__).parents[2] / "sql/portable/install.sql"
 
 COUNTERS = """
     SELECT (SELECT count(*) FROM {table}),
@@ -83,7 +82,9 @@ def set_synchronous_commit(database: str, value: str) -> None:
 def template_for(way: Way, scenario: Scenario) -> Iterator[str]:
     """Yields a database in the state that every round starts from."""
     with new_database("template0") as database:
-        install = PORTABLE.read_text() if way.portable else "CREATE EXTENSION idemkey;"
+        install = (
+            way.install.read_text() if way.install else "CREATE EXTENSION idemkey;"
+        )
         execute(database, install + SCHEMA.read_text() + way.setup)
         if scenario.preloaded:
             set_synchronous_commit(database, "off")

@@ -13,7 +13,7 @@ import psycopg
 from main import positive
 from measure import template_for
 from report import table
-from workloads import BATCH, BATCH_SIZE, Scenario
+from workloads import BATCH, Scenario
 
 Session = psycopg.Connection[Any]
 
@@ -32,7 +32,7 @@ def row_of(session: Session, query: str) -> Any:
 
 
 def write(session: Session, first: int, count: int) -> None:
-    for start in range(first, first + count, BATCH_SIZE):
+    for start in range(first, first + count, BATCH.orders):
         session.execute(BATCH.script.replace(":n::", f"{start}::"))
 
 
@@ -44,7 +44,7 @@ def reads_of_a_pass(session: Session, records: int) -> str:
     set_policy(session, "1 day", "7 days")
     write(session, 0, records)
     rows, first = [], records
-    for due in 0, BATCH_SIZE, 10 * BATCH_SIZE, 100 * BATCH_SIZE:
+    for due in 0, BATCH.orders, 10 * BATCH.orders, 100 * BATCH.orders:
         set_policy(session, "0", "7 days")
         write(session, first, due)
         first += due

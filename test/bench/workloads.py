@@ -1,6 +1,11 @@
 """What the benchmark runs: each way of placing an order, under each scenario."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PORTABLE = ROOT / "sql/portable/install.sql"
+RELEASED_PORTABLE = ROOT / "test/server/released/portable-0.2.0.sql"
 
 
 @dataclass(frozen=True)
@@ -9,12 +14,12 @@ class Way:
 
     name: str
     script: str
-    table: str = "orders"
+    table: str = "orders"  # a FROM clause with a row for each order
     keyed: bool = True
     orders: int = 1  # placed by each run of the script
     setup: str = ""  # SQL to run once the tables exist
     retry_percent: int | None = None  # instead of the scenario's
-    portable: bool = False  # in that edition, rather than the extension
+    install: Path | None = None  # a portable edition, instead of the extension
 
 
 @dataclass(frozen=True)
@@ -113,8 +118,8 @@ CLAIM = Way(
     """,
 )
 
-PORTABLE_INSERT = replace(KEYED_INSERT, name="portable insert", portable=True)
-PORTABLE_CLAIM = replace(CLAIM, name="portable claim", portable=True)
+PORTABLE_INSERT = replace(KEYED_INSERT, name="portable insert", install=PORTABLE)
+PORTABLE_CLAIM = replace(CLAIM, name="portable claim", install=PORTABLE)
 
 # Each tenant's table has a column name of its own, and so its own shape.
 TENANTS = """
@@ -144,22 +149,53 @@ REVOKED = """
     FROM generate_series(1, 3000) AS n; ANALYZE
 """
 WITH_REVOKED = replace(KEYED_INSERT, name="3,000 revoked prefixes", setup=REVOKED)
-PORTABLE_REVOKED = replace(WITH_REVOKED, name="the same, portable", portable=True)
+PORTABLE_REVOKED = replace(WITH_REVOKED, name="the same, portable", install=PORTABLE)
 
-BATCH_SIZE = 1000
 
-BATCH = Way(
-    "idemkey.insert_many",
-    f"""
-    SELECT * FROM idemkey.insert_many('orders', (
+def batch(name: str, call: str, size: int) -> Way:
+    """Places several orders by a call that has {items} for their JSON array."""
+    items = f"""(
         SELECT ('[' || string_agg('{{"key": "' || md5(n::text)::uuid ||
             '", "request": {{"cart_id": "cart-' || n ||
             '", "amount_cents": 4999, "currency": "USD", "note": "gift wrap"}}}}',
             ',') || ']')
-        FROM generate_series(:n::bigint, :n::bigint + {BATCH_SIZE - 1}) AS n)::jsonb);
+        FROM generate_series(:n::bigint, :n::bigint + {size - 1}) AS n)::jsonb"""
+    return Way(name, call.format(items=items), orders=size)
+
+
+INSERT_MANY = "SELECT * FROM idemkey.insert_many('orders', {items});"
+INSERT_SELECT = f"""
+    INSERT INTO orders ({COLUMNS})
+    SELECT request ->> 'cart_id', (request -> 'amount_cents')::bigint,
+        request ->> 'currency', request ->> 'note'
+    FROM (SELECT jsonb_array_elements({{items}}) -> 'request') AS given (request)
+    RETURNING to_jsonb(orders);
+"""
+
+PLAIN_BATCH = replace(batch("multi-row INSERT", INSERT_SELECT, 1000), keyed=False)
+SET_LEDGER = batch("set-based ledger", "SELECT * FROM create_orders({items});", 1000)
+BATCH = batch("idemkey.insert_many", INSERT_MANY, 1000)
+BATCHES = (KEYED_INSERT, PLAIN_BATCH, SET_LEDGER, BATCH)
+
+# This needs a single client, since two could take each other's effects.
+OUTBOX = Way(
+    "enqueue, take, succeed",
+    rf"""
+    SELECT idemkey.enqueue('order', {KEY}, {REQUEST});
+    SELECT key::text AS taken, attempt
+        FROM idemkey.take('order', in_transaction => true) \gset
+    SELECT idemkey.succeed(:taken::text, :attempt, '{{"charge": "ch_1"}}');
     """,
-    orders=BATCH_SIZE,
+    table="idemkey.records WHERE state = 'succeeded'",
 )
+
+
+def against_release(name: str, way: Way, clients: int = 2) -> Scenario:
+    """Compares a way in the portable edition with the same in its last release."""
+    released = replace(way, name="0.2.0", install=RELEASED_PORTABLE)
+    ways = (released, replace(way, install=PORTABLE))
+    return Scenario(f"portable/{name}", ways, (released,), clients=clients)
+
 
 PEERS = (PLAIN, UNIQUE_COLUMN, PLPGSQL_LEDGER, APPLICATION_LEDGER, KEYED_INSERT)
 BASELINES = (PLAIN, PLPGSQL_LEDGER)
@@ -194,12 +230,17 @@ SCENARIOS = [
         (KEYED_INSERT, WITH_REVOKED, PORTABLE_INSERT, PORTABLE_REVOKED),
         (KEYED_INSERT, PORTABLE_INSERT),
     ),
-    Scenario("batches", (KEYED_INSERT, BATCH), (KEYED_INSERT,), clients=1),
+    Scenario("batches", BATCHES, (KEYED_INSERT, SET_LEDGER), clients=1),
     Scenario(
         "batches-synchronous",
-        (KEYED_INSERT, BATCH),
-        (KEYED_INSERT,),
+        BATCHES,
+        (KEYED_INSERT, SET_LEDGER),
         clients=1,
         synchronous_commit="on",
     ),
+    against_release("claim", CLAIM),
+    against_release("insert", KEYED_INSERT),
+    against_release("execute", EXECUTE),
+    against_release("insert_many", batch(BATCH.name, INSERT_MANY, 500), clients=1),
+    against_release("outbox", OUTBOX, clients=1),
 ]
