@@ -120,7 +120,8 @@ portable = $(patsubst %,src/portable/%.sql,$(1))
 PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
 	src/once/tenants.sql src/once/remote.sql src/portable/access.sql \
 	$(patsubst %,src/ledger/%.sql,ledger policy namespace merge rename restore outbox views health) \
-	$(call portable,record trust refusal once guard commit claim status target value insert statement execute) \
+	$(call portable,facts record trust refusal once work guard commit claim status target value insert batch) \
+	$(call portable,segment statement reference execute) \
 	$(call portable,advance effect queue operate) src/outside/worker.sql src/outside/follow_up.sql \
 	src/write/adapters.sql src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql $(call portable,end)
 

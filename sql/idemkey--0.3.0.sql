@@ -913,12 +913,15 @@ COMMENT ON FUNCTION idemkey.operation_name IS
 
 -- This is policy_closed_for() of policy.c.  It is a definer's function for the view "records".
 CREATE FUNCTION idemkey.closed_for(operation text) RETURNS interval
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT max(retention + tombstone) FROM idemkey.policies AS p
-    WHERE $1 = '' OR p.operation = coalesce(
-        (SELECT own.operation FROM idemkey.policy AS own
-         WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*')
+BEGIN
+    RETURN (
+        SELECT max(retention + tombstone) FROM idemkey.policies AS p
+        WHERE $1 = '' OR p.operation = coalesce(
+            (SELECT own.operation FROM idemkey.policy AS own
+             WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*'));
+END
 $$;
 COMMENT ON FUNCTION idemkey.closed_for IS
     'internal: how long a used key stays closed; for no operation, the longest such time';
@@ -1789,6 +1792,7 @@ CREATE FUNCTION idemkey.protect(
 AS $$
 DECLARE
     events text;
+    condition text := 'idemkey.unkeyed()';
 BEGIN
     PERFORM idemkey.check_owner(target);
     PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
@@ -1803,7 +1807,7 @@ BEGIN
     EXECUTE format(
         'CREATE OR REPLACE TRIGGER idemkey_guard AFTER %s ON %s FOR EACH ROW WHEN (%s)'
         ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
-        events, target, CASE mode WHEN 'off' THEN 'false' ELSE 'idemkey.unkeyed()' END,
+        events, target, CASE mode WHEN 'off' THEN 'false' ELSE condition END,
         mode, coalesce(exempt_roles, '{}'));
     PERFORM idemkey.protect_children(target, commands);
 END
@@ -2294,8 +2298,8 @@ AS $$
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
-            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, follow_rename,
-                follow_renames, list_members, lock_policy, policy_changed, record_override,
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, discard_plans,
+                follow_rename, follow_renames, list_members, lock_policy, policy_changed, record_override,
                 schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'

@@ -1,5 +1,6 @@
 -- Installs or upgrades the portable edition of idemkey, version 0.3.0,
--- unless the database has the extension.
+-- unless the database has idemkey as an extension.  It can also be the install script
+-- and the update script of an extension, as it is in tle.sql.
 -- "make script" joins this script from the *.sql files under src/.
 --
 -- It is one statement, so that it is atomic under any migration runner.  It has no
@@ -14,6 +15,8 @@ DECLARE
     type_schema name := coalesce(pg_catalog.current_schema(), 'idemkey');
     home pg_catalog.pg_namespace;
     installed text;
+    in_extension boolean := true;
+    extension pg_catalog.pg_extension;
     has_privileges boolean;
     old_members text[] := '{}';
     set_policy_acl aclitem[];
@@ -30,12 +33,38 @@ IF current_setting('server_version_num')::integer < 140000 THEN
     RAISE 'idemkey needs PostgreSQL 14 or later' USING ERRCODE = 'feature_not_supported';
 END IF;
 
--- One migration must serve a database that has the extension, and one that cannot have it.
-SELECT extversion INTO installed FROM pg_extension WHERE extname = 'idemkey';
-IF FOUND THEN
+-- Find out whether CREATE EXTENSION or ALTER EXTENSION is running this script.  SQL cannot ask
+-- that, but this function works only in an extension's script, and only on that extension's tables.
+BEGIN
+    PERFORM pg_extension_config_dump(coalesce((
+        SELECT oid FROM pg_class WHERE (relnamespace, relname) = (to_regnamespace('idemkey'), 'ledger')), 0), '');
+EXCEPTION
+    WHEN feature_not_supported THEN
+        in_extension := false;
+    WHEN undefined_table THEN
+        NULL;
+    WHEN object_not_in_prerequisite_state THEN
+        RAISE 'idemkey is already installed in this database, outside this extension' USING ERRCODE = 'duplicate_schema',
+            HINT = 'To move its keys, run export.sql, uninstall.sql, CREATE EXTENSION and import.sql in one transaction.';
+END;
+
+SELECT substring(prosrc FROM '[0-9.]+') INTO installed
+FROM pg_proc WHERE (pronamespace, proname) = (to_regnamespace('idemkey'), 'portable_version');
+
+-- One migration must serve a database that has an extension, and one that cannot have it.  The
+-- extension is the edition in C, or this edition under any name.
+SELECT e.* INTO extension FROM pg_extension AS e
+JOIN pg_depend AS d ON (d.refclassid, d.refobjid, d.deptype) = (e.tableoid, e.oid, 'e')
+JOIN pg_class AS c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+WHERE (relnamespace, relname) = (to_regnamespace('idemkey'), 'ledger');
+IF FOUND AND NOT in_extension THEN
+    installed := coalesce(installed, extension.extversion);
     IF string_to_array(installed, '.')::integer[] < string_to_array('0.3.0', '.')::integer[] THEN
-        RAISE WARNING 'the extension idemkey is at version %, and this script leaves it alone', installed
-            USING HINT = 'Run ALTER EXTENSION idemkey UPDATE.';
+        RAISE WARNING 'the extension % is at version %, and this script leaves it alone', extension.extname, installed
+            USING HINT = format(CASE WHEN to_regproc('idemkey.portable_version') IS NULL THEN 'Run %s.'
+                WHEN extension.extname = 'idemkey' THEN 'Run tle.sql, and then %s.'
+                ELSE 'Add this script to it as an update script, and run %s.' END,
+                format('ALTER EXTENSION %I UPDATE', extension.extname));
     END IF;
     PERFORM set_config('search_path', old_path, true);
     RETURN;
@@ -47,14 +76,16 @@ IF NOT FOUND THEN
     CREATE SCHEMA idemkey;
 ELSIF NOT pg_has_role(home.nspowner, 'USAGE') THEN
     RAISE 'schema "idemkey" belongs to another role' USING ERRCODE = 'insufficient_privilege';
-ELSIF to_regproc('idemkey.portable_version') IS NOT NULL THEN
-    installed := (SELECT prosrc FROM pg_proc WHERE oid = to_regproc('idemkey.portable_version'));
-    installed := substring(installed FROM '[0-9.]+');
-ELSIF home.nspowner <> to_regrole(quote_ident(current_user))
-    OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid))
-THEN
-    RAISE 'schema "idemkey" already exists' USING ERRCODE = 'duplicate_schema',
-        HINT = 'It must be empty, and belong to the role that installs idemkey.';
+ELSIF installed IS NULL THEN
+    IF home.nspowner <> to_regrole(quote_ident(current_user)) AND NOT in_extension
+        OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid)
+            AND NOT (in_extension AND classid = 'pg_extension'::regclass))
+    THEN
+        RAISE 'schema "idemkey" already exists' USING ERRCODE = 'duplicate_schema',
+            HINT = 'It must be empty, and belong to the role that installs idemkey.';
+    END IF;
+    -- A restore gives the schema its old owner, but creates the extension as the role that restores.
+    ALTER SCHEMA idemkey OWNER TO CURRENT_USER;
 END IF;
 
 -- A dump made with --no-privileges leaves the server's defaults, so ours are set again.
@@ -76,7 +107,6 @@ IF installed IS NOT NULL THEN
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
     WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key';
     EXECUTE format('ALTER DOMAIN %I.idemkey SET SCHEMA idemkey', type_schema);
-    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE has_privileges);
     IF NOT has_privileges THEN
         RAISE WARNING 'the privileges of idemkey were lost, and are set as in a new installation'
             USING HINT = 'Repeat your calls of idemkey.set_access().';
@@ -91,10 +121,21 @@ IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.outbox ADD writer text COLLATE "C" NOT NULL DEFAULT '';
     DROP INDEX idemkey.outbox_due; -- idemkey: ignore prefer-concurrently -- the outbox is already locked
     set_policy_acl := (SELECT proacl FROM pg_proc WHERE oid = 'idemkey.set_policy'::regproc AND has_privileges);
+    DROP TRIGGER claim_is_completed ON idemkey.ledger;
+    -- The application may depend on this function, and it depends on one that goes.
+    CREATE OR REPLACE FUNCTION idemkey.fingerprint(request jsonb) RETURNS bytea LANGUAGE sql RETURN NULL::bytea;
     -- idemkey: ignore drop-object -- these are internal, or are made again
-    DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
-        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_believe, idemkey.may_write_any_table, idemkey.reserve,
-        idemkey.set_policy, idemkey.start_as, idemkey.status_as, idemkey.take_as;
+    DROP FUNCTION idemkey.add_record, idemkey.admit_effect, idemkey.advance, idemkey.begin_execute, idemkey.begin_insert,
+        idemkey.bind, idemkey.cancel_as, idemkey.check_autocommit, idemkey.check_replay_privileges, idemkey.closed_until,
+        idemkey.digest, idemkey.end_execute, idemkey.enqueue_as, idemkey.fit_request, idemkey.insert_in_key_order,
+        idemkey.insert_once, idemkey.may_believe, idemkey.may_write_any_table, idemkey.parameter_types, idemkey.policy_for, idemkey.policy_of,
+        idemkey.read_items, idemkey.read_statement, idemkey.references_of, idemkey.refuse, idemkey.refuse_length,
+        idemkey.replay, idemkey.reserve, idemkey.returning, idemkey.save_effect, idemkey.set_policy, idemkey.start_as,
+        idemkey.status_as, idemkey.take_as, idemkey.tokens, idemkey.transition, idemkey.words;
+    DROP TYPE idemkey.execution, idemkey.insertion; -- idemkey: ignore drop-object -- these are made again
+END IF;
+IF installed IS NOT NULL AND has_privileges THEN
+    old_members := ARRAY(SELECT object FROM idemkey.list_members());
 END IF;
 
 COMMENT ON SCHEMA idemkey IS 'keyed writes';
@@ -105,6 +146,8 @@ COMMENT ON FUNCTION idemkey.portable_version IS
     'internal: the version of the script that was last run';
 
 -- Checking arguments.  The errors are those of the extension.
+--
+-- Each check is an expression that the planner inlines.  It calls a function only for an unusual value.
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_null(name text) RETURNS void
     LANGUAGE plpgsql PARALLEL SAFE
@@ -120,8 +163,8 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_null IS
     'internal: raise the error for a missing argument';
 
-CREATE OR REPLACE FUNCTION idemkey.refuse_length(name text, value text) RETURNS void
-    LANGUAGE plpgsql PARALLEL SAFE
+CREATE OR REPLACE FUNCTION idemkey.refuse_length(name text, value text) RETURNS text
+    LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE '% is too long', name USING ERRCODE = 'string_data_right_truncation',
@@ -131,33 +174,36 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_length IS
     'internal: raise the error for a key, scope or operation that is too long';
 
-CREATE OR REPLACE FUNCTION idemkey.scope_of(scope text) RETURNS text
-    LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    scope := coalesce(scope, current_setting('idemkey.scope', true), '');
-    IF octet_length(scope) > 255 THEN
-        PERFORM idemkey.refuse_length('scope', scope);
-    END IF;
-    RETURN scope;
-END
-$$;
-COMMENT ON FUNCTION idemkey.scope_of IS
+CREATE OR REPLACE FUNCTION idemkey.is_short(name text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN octet_length(name) <= 255;
+COMMENT ON FUNCTION idemkey.is_short IS
+    'internal: whether a scope or an operation is within the limit on its length';
+
+CREATE OR REPLACE FUNCTION idemkey.given_scope(scope text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN coalesce(scope, current_setting('idemkey.scope', true), '');
+COMMENT ON FUNCTION idemkey.given_scope IS
     'internal: the scope of a call, from its argument or the setting';
+
+CREATE OR REPLACE FUNCTION idemkey.scope_of(scope text) RETURNS text
+    LANGUAGE sql
+    RETURN CASE WHEN idemkey.is_short(idemkey.given_scope(scope)) THEN idemkey.given_scope(scope)
+        ELSE idemkey.refuse_length('scope', idemkey.given_scope(scope)) END;
+COMMENT ON FUNCTION idemkey.scope_of IS
+    'internal: as given_scope(), but refuse one that is too long';
 
 -- The quotes come off each dot-separated part that has only lower-case letters, digits
 -- and underscores, as in ledger/operation.c.
-CREATE OR REPLACE FUNCTION idemkey.operation_name(operation text) RETURNS text
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+CREATE OR REPLACE FUNCTION idemkey.unquote_operation(operation text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF octet_length(operation) BETWEEN 1 AND 255 AND strpos(operation, '"') = 0 THEN
-        RETURN operation;
-    ELSIF operation IS NULL THEN
+    IF operation IS NULL THEN
         PERFORM idemkey.refuse_null('operation');
     ELSIF operation = '' THEN
         RAISE 'operation must not be empty' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF octet_length(operation) > 255 THEN
+    ELSIF NOT idemkey.is_short(operation) THEN
         PERFORM idemkey.refuse_length('operation', operation);
     END IF;
     RETURN (
@@ -166,6 +212,18 @@ BEGIN
             WITH ORDINALITY AS parts (part, n));
 END
 $$;
+COMMENT ON FUNCTION idemkey.unquote_operation IS
+    'internal: operation_name(), for a name that has quotes or is not valid';
+
+CREATE OR REPLACE FUNCTION idemkey.is_plain_name(operation text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN idemkey.is_short(operation) AND operation <> '' AND operation COLLATE "C" NOT LIKE '%"%';
+COMMENT ON FUNCTION idemkey.is_plain_name IS
+    'internal: whether the name of an operation is valid, and has no quotes';
+
+CREATE OR REPLACE FUNCTION idemkey.operation_name(operation text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN idemkey.is_plain_name(operation) THEN operation ELSE idemkey.unquote_operation(operation) END;
 COMMENT ON FUNCTION idemkey.operation_name IS
     'internal: the name of an operation, without needless quotes';
 
@@ -187,26 +245,34 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_size IS
     'internal: raise the error for a value that is too large';
 
--- The empty path makes a copy that is not compressed.  Each level of nesting takes at
--- least eight bytes, so a small value needs no further look.
-CREATE OR REPLACE FUNCTION idemkey.within_limits(value jsonb, what text) RETURNS jsonb
-    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
+-- The empty path makes a copy that is not compressed.
+CREATE OR REPLACE FUNCTION idemkey.size_of(value jsonb) RETURNS integer
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN pg_column_size(value #> '{}');
+COMMENT ON FUNCTION idemkey.size_of IS
+    'internal: the size of a JSON value, in bytes';
+
+CREATE OR REPLACE FUNCTION idemkey.check_limits(value jsonb, what text) RETURNS jsonb
+    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF pg_column_size(value #> '{}') <= least(1600, idemkey.max_size()) THEN
-        RETURN value;
-    ELSIF pg_column_size(value #> '{}') > idemkey.max_size() THEN
+    IF idemkey.size_of(value) > idemkey.max_size() THEN
         PERFORM idemkey.refuse_size(what);
-    ELSIF EXISTS (
-        SELECT FROM jsonb_path_query(value, 'strict $.**{200}') AS deepest
-        WHERE jsonb_typeof(deepest) IN ('array', 'object')
-    ) THEN
+    ELSIF value @@ 'strict $.**{200}.type() like_regex "array|object"' THEN
         RAISE '% is nested too deeply', what USING ERRCODE = 'program_limit_exceeded',
             DETAIL = 'The limit is 200 levels.';
     END IF;
     RETURN value;
 END
 $$;
+COMMENT ON FUNCTION idemkey.check_limits IS
+    'internal: within_limits(), for a value that may be past them';
+
+-- Each level of nesting takes at least eight bytes, so a small value cannot be too deep.
+CREATE OR REPLACE FUNCTION idemkey.within_limits(value jsonb, what text) RETURNS jsonb
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE WHEN idemkey.size_of(value) <= 1600 AND current_setting('idemkey.max_size', true) IS NULL THEN value
+        ELSE idemkey.check_limits(value, what) END;
 COMMENT ON FUNCTION idemkey.within_limits IS
     'internal: return JSON that is not too large or too deep, or raise an error';
 
@@ -240,7 +306,8 @@ $$;
 COMMENT ON FUNCTION idemkey.check_note IS
     'internal: refuse an operator''s action that gives no reason';
 
--- Digests, with the same bytes as the extension's.  key/fingerprint.c describes the encoding.
+-- Digests of requests.  key/fingerprint.c describes both versions.  The extension writes version 1.  We write
+-- version 2, which SQL computes ten times as fast, and each edition replays a record of either.
 
 CREATE OR REPLACE FUNCTION idemkey.encode_text(value text) RETURNS bytea
     LANGUAGE sql STABLE PARALLEL SAFE
@@ -249,49 +316,121 @@ COMMENT ON FUNCTION idemkey.encode_text IS
     'internal: a string as its length and its UTF-8';
 
 -- numeric_send() gives the count of digits, the weight, the sign, the scale, and the digits.
--- In a UTF-8 database, jsonb already has an object's members in the right order.
+CREATE OR REPLACE FUNCTION idemkey.encode_node(value jsonb) RETURNS bytea
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE jsonb_typeof(value)
+        WHEN 'string' THEN 's'::bytea || idemkey.encode_text(value #>> '{}')
+        WHEN 'number' THEN CASE WHEN value::numeric < 0 THEN '-'::bytea ELSE '+' END
+            || substr(numeric_send(value::numeric), 3, 2) || substr(numeric_send(value::numeric), 1, 2)
+            || substr(numeric_send(value::numeric), 9)
+        WHEN 'array' THEN '['::bytea || int4send(jsonb_array_length(value))
+        WHEN 'object' THEN '{'::bytea || int4send(jsonb_array_length(jsonb_path_query_array(value, 'strict $.*.type()')))
+        WHEN 'null' THEN 'z'
+        ELSE CASE WHEN value::boolean THEN 't'::bytea ELSE 'f' END END;
+COMMENT ON FUNCTION idemkey.encode_node IS
+    'internal: the bytes of a scalar in version 1, or those that begin an array or an object';
+
+-- Recursion would hold a copy of the value for each level.  So we keep a stack of the nodes that are still
+-- to be encoded, each with its member's name.  A node's children overwrite it, the first on top.
 CREATE OR REPLACE FUNCTION idemkey.encode_json(value jsonb) RETURNS bytea
-    LANGUAGE plpgsql STABLE PARALLEL SAFE
+    LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    kind text := jsonb_typeof(value);
-    sent bytea;
+    nodes jsonb[] := ARRAY[value];
+    names bytea[] := '{""}';
+    top integer := 1;
+    child record;
+    parts bytea[] := '{}';
 BEGIN
-    IF kind = 'string' THEN
-        RETURN 's'::bytea || idemkey.encode_text(value #>> '{}');
-    ELSIF kind = 'number' THEN
-        sent := numeric_send(value::numeric);
-        RETURN CASE get_byte(sent, 4) WHEN 0 THEN '+'::bytea ELSE '-' END
-            || substr(sent, 3, 2) || substr(sent, 1, 2) || substr(sent, 9);
-    ELSIF kind = 'object' AND getdatabaseencoding() = 'UTF8' THEN
-        RETURN (
-            SELECT '{'::bytea || int4send(count(*)::integer)
-                || coalesce(string_agg(idemkey.encode_text(name) || idemkey.encode_json(member), ''), '')
-            FROM jsonb_each(value) AS members (name, member));
-    ELSIF kind = 'object' THEN
-        RETURN (
-            SELECT '{'::bytea || int4send(count(*)::integer)
-                || coalesce(string_agg(encoded || idemkey.encode_json(member), '' ORDER BY encoded), '')
-            FROM jsonb_each(value) AS members (name, member), idemkey.encode_text(name) AS encoded);
-    ELSIF kind = 'array' THEN
-        RETURN '['::bytea || int4send(jsonb_array_length(value)) || coalesce(
-            (SELECT string_agg(idemkey.encode_json(element), '') FROM jsonb_array_elements(value) AS element), '');
-    END IF;
-    RETURN CASE value WHEN 'null' THEN 'z'::bytea WHEN 'true' THEN 't' ELSE 'f' END;
+    WHILE top > 0 LOOP
+        value := nodes[top];
+        nodes[top] := NULL;
+        parts := parts || (names[top] || idemkey.encode_node(value));
+        top := top - 1;
+        IF jsonb_typeof(value) = 'array' THEN
+            FOR i IN REVERSE jsonb_array_length(value) - 1 .. 0 LOOP
+                top := top + 1;
+                nodes[top] := value -> i;
+                names[top] := '';
+            END LOOP;
+        ELSIF jsonb_typeof(value) = 'object' THEN
+            FOR child IN SELECT idemkey.encode_text(m.key) AS name, m.value FROM jsonb_each(value) AS m ORDER BY 1 DESC LOOP
+                top := top + 1;
+                nodes[top] := child.value;
+                names[top] := child.name;
+            END LOOP;
+        END IF;
+    END LOOP;
+    RETURN (SELECT string_agg(part, '') FROM unnest(parts) AS part);
 END
 $$;
 COMMENT ON FUNCTION idemkey.encode_json IS
-    'internal: the canonical bytes of a JSON value';
+    'internal: the bytes that version 1 digests';
 
-CREATE OR REPLACE FUNCTION idemkey.digest(kind bytea, value jsonb) RETURNS bytea
+CREATE OR REPLACE FUNCTION idemkey.digest_1(kind bytea, value jsonb) RETURNS bytea
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN '\x01'::bytea || substr(sha256(kind || idemkey.encode_json(value)), 1, 16);
+COMMENT ON FUNCTION idemkey.digest_1 IS
+    'internal: version 1 of the fingerprint of a request (r) or of a statement (s)';
+
+CREATE OR REPLACE FUNCTION idemkey.digest_2(kind bytea, spelled text) RETURNS bytea
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN '\x02'::bytea || substr(sha256(kind || convert_to(spelled, 'UTF8')), 1, 16);
+COMMENT ON FUNCTION idemkey.digest_2 IS
+    'internal: version 2 of a fingerprint, from text whose fractions do not end in zeros';
+
+CREATE OR REPLACE FUNCTION idemkey.is_utf8_database() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN getdatabaseencoding() = 'UTF8';
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_utf8_database IS
+    'internal: whether the database''s encoding, which never changes, is UTF-8';
+
+CREATE OR REPLACE FUNCTION idemkey.is_ascii(value text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN idemkey.is_utf8_database() THEN length(value) = octet_length(value)
+        ELSE value COLLATE "C" !~ '[^\u0001-\u007f]' END;
+COMMENT ON FUNCTION idemkey.is_ascii IS
+    'internal: whether text is all ASCII';
+
+-- The order of an object's members depends on the database's encoding, unless their names are ASCII.
+-- Version 1 does not, and so serves for any other request.
+--
+-- The last pattern finds the zeros at the end of a fraction.  It matches each string whole, and so keeps
+-- that as it is.  \x3f is a question mark.
+CREATE OR REPLACE FUNCTION idemkey.normalize_and_digest(kind bytea, value jsonb, spelled text) RETURNS bytea
+    LANGUAGE plpgsql STABLE PARALLEL SAFE
+AS $$
+BEGIN
+    IF NOT idemkey.is_ascii(spelled) AND spelled COLLATE "C" ~ '[^\u0001-\u007f]([^"\\]|\\.)*": ' THEN
+        RETURN idemkey.digest_1(kind, value);
+    ELSIF spelled COLLATE "C" ~ '[.][0-9]*0([],}]|$)' THEN
+        spelled := regexp_replace(spelled COLLATE "C", E'("(\x3f:[^"\\\\]|\\\\.)*")|([.][0-9]*[1-9])0+\\M|[.]0+\\M', '\1\2', 'g');
+    END IF;
+    RETURN idemkey.digest_2(kind, spelled);
+END
+$$;
+COMMENT ON FUNCTION idemkey.normalize_and_digest IS
+    'internal: digest(), for a value that may have a fraction, or a name that is not ASCII';
+
+-- "spelled" is the value as text.  The caller keeps it in a variable, so that the planner can inline this.
+CREATE OR REPLACE FUNCTION idemkey.digest(kind bytea, value jsonb, spelled text) RETURNS bytea
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE WHEN idemkey.is_ascii(spelled) AND spelled COLLATE "C" NOT LIKE '%.%' THEN idemkey.digest_2(kind, spelled)
+        ELSE idemkey.normalize_and_digest(kind, value, spelled) END;
 COMMENT ON FUNCTION idemkey.digest IS
-    'internal: the fingerprint of a request (r) or of a statement (s)';
+    'internal: the fingerprint to store for a request (r) or a statement (s)';
 
 CREATE OR REPLACE FUNCTION idemkey.fingerprint(request jsonb) RETURNS bytea
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-    RETURN idemkey.digest('r', idemkey.within_limits(request, 'request'));
+    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idemkey.digest_1('r', idemkey.within_limits(request, 'request'));
+END
+$$;
 COMMENT ON FUNCTION idemkey.fingerprint IS
     'the digest by which requests are compared';
 
@@ -322,19 +461,25 @@ END IF;
 COMMENT ON DOMAIN idemkey.idemkey IS
     'idempotency key: 1 to 255 printable ASCII characters';
 
--- A domain cannot change its input, so each function that takes a key calls this.
-CREATE OR REPLACE FUNCTION idemkey.key_of(key idemkey.idemkey) RETURNS idemkey.idemkey
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+CREATE OR REPLACE FUNCTION idemkey.fold_uuid(key idemkey.idemkey) RETURNS idemkey.idemkey
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF key = lower(key) THEN
-        RETURN key;
-    ELSIF key IS NULL THEN
+    IF key IS NULL THEN
         PERFORM idemkey.refuse_null('key');
+    ELSIF key ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN
+        RETURN lower(key);
     END IF;
-    RETURN CASE WHEN key ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN lower(key) ELSE key END;
+    RETURN key;
 END
 $$;
+COMMENT ON FUNCTION idemkey.fold_uuid IS
+    'internal: key_of(), for a key that is missing or may be a UUID in upper case';
+
+-- A domain cannot change its input, so each function that takes a key calls this.
+CREATE OR REPLACE FUNCTION idemkey.key_of(key idemkey.idemkey) RETURNS idemkey.idemkey
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN key = lower(key) OR octet_length(key) <> 36 THEN key ELSE idemkey.fold_uuid(key) END;
 COMMENT ON FUNCTION idemkey.key_of IS
     'internal: a key as it is stored, with a UUID in lower case';
 
@@ -456,8 +601,14 @@ COMMENT ON VIEW idemkey.first_write IS
     'internal: has a row once this database has written a record of its own';
 
 -- The setting saves looking again in this session.  A rollback undoes it with the row.
+CREATE OR REPLACE FUNCTION idemkey.is_first_write() RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN current_setting('idemkey_state.has_written', true) IS DISTINCT FROM 'on';
+COMMENT ON FUNCTION idemkey.is_first_write IS
+    'internal: whether this session has yet to call note_write()';
+
 CREATE OR REPLACE FUNCTION idemkey.note_write() RETURNS void
-    LANGUAGE sql
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     INSERT INTO idemkey.written
     SELECT 'idemkey.ledger'::regclass WHERE NOT EXISTS (SELECT FROM idemkey.first_write);
@@ -477,7 +628,7 @@ COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
 
 CREATE OR REPLACE FUNCTION idemkey.state_name(state "char", deadline timestamptz DEFAULT 'infinity') RETURNS text
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    LANGUAGE sql VOLATILE PARALLEL SAFE
     RETURN CASE state
         WHEN 'c' THEN 'claimed' WHEN 's' THEN 'succeeded' WHEN 'x' THEN 'cancelled'
         WHEN 't' THEN 'expired' WHEN 'q' THEN 'queued' WHEN 'r' THEN 'retryable'
@@ -723,18 +874,21 @@ COMMENT ON FUNCTION idemkey.check_local_writes IS
 
 -- Checking that a caller may use a function, where the server's own check is not enough.
 
--- The SECURITY DEFINER functions are open to all, so each must check that its caller
--- could have come through the public function.
-CREATE OR REPLACE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
-    LANGUAGE plpgsql STABLE
+CREATE OR REPLACE FUNCTION idemkey.refuse_access(entry regproc) RETURNS name
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF has_function_privilege(caller, entry, 'EXECUTE') THEN
-        RETURN caller;
-    END IF;
     RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege';
 END
 $$;
+COMMENT ON FUNCTION idemkey.refuse_access IS
+    'internal: raise the error for a function that the caller may not call';
+
+-- The SECURITY DEFINER functions are open to all, so each must check that its caller
+-- could have come through the public function.
+CREATE OR REPLACE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
+    LANGUAGE sql
+    RETURN CASE WHEN has_function_privilege(caller, entry, 'EXECUTE') THEN caller ELSE idemkey.refuse_access(entry) END;
 COMMENT ON FUNCTION idemkey.check_access IS
     'internal: return the caller if it may call a function, or raise an error';
 
@@ -852,12 +1006,15 @@ COMMENT ON VIEW idemkey.policies IS
 
 -- This is policy_closed_for() of policy.c.  It is a definer's function for the view "records".
 CREATE OR REPLACE FUNCTION idemkey.closed_for(operation text) RETURNS interval
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT max(retention + tombstone) FROM idemkey.policies AS p
-    WHERE $1 = '' OR p.operation = coalesce(
-        (SELECT own.operation FROM idemkey.policy AS own
-         WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*')
+BEGIN
+    RETURN (
+        SELECT max(retention + tombstone) FROM idemkey.policies AS p
+        WHERE $1 = '' OR p.operation = coalesce(
+            (SELECT own.operation FROM idemkey.policy AS own
+             WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*'));
+END
 $$;
 COMMENT ON FUNCTION idemkey.closed_for IS
     'internal: how long a used key stays closed; for no operation, the longest such time';
@@ -1390,57 +1547,191 @@ CREATE OR REPLACE VIEW idemkey.health AS
 COMMENT ON VIEW idemkey.health IS
     'the size of the ledger, whether purge keeps up, and how many effects need attention';
 
+-- Facts about the database that let a call skip a query.
+--
+-- Each function named may_have_* is declared immutable, so that the planner replaces a call by its result.
+-- It then costs nothing until the caller is planned again.  That is sound only because the server discards
+-- the caller's plan whenever the fact may have changed, and each function says why it does.
+
+CREATE OR REPLACE FUNCTION idemkey.has_pages(relation regclass) RETURNS boolean
+    LANGUAGE sql
+    RETURN pg_relation_size(relation, 'main') <> 0;
+COMMENT ON FUNCTION idemkey.has_pages IS
+    'internal: false if a table is empty, whatever the snapshot';
+
+-- This is for our three tables of settings, and a PL/pgSQL function must call it directly, with a constant.  The plan
+-- then depends on this function, which discard_plans() alters.  It also depends on the table, which changes when a
+-- restore disables and enables that trigger.
+CREATE OR REPLACE FUNCTION idemkey.may_have_rows(settings regclass) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idemkey.has_pages(settings);
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_have_rows IS
+    'internal: false if a table of settings is empty';
+
+CREATE OR REPLACE FUNCTION idemkey.discard_plans() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    has_row boolean;
+BEGIN
+    EXECUTE format('SELECT EXISTS (SELECT FROM %s)', TG_RELID::regclass) INTO has_row;
+    IF NOT has_row THEN
+        -- Two transactions cannot alter a function at once.
+        LOCK TABLE idemkey.written IN SHARE UPDATE EXCLUSIVE MODE;
+        ALTER FUNCTION idemkey.may_have_rows IMMUTABLE;
+    END IF;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION idemkey.discard_plans IS
+    'internal: have every session ask may_have_rows() again, when a table of settings gets its first row';
+
+FOR member IN SELECT unnest('{idemkey.policy, idemkey.revoked_prefixes, idemkey.namespace}'::regclass[]) AS settings LOOP
+    EXECUTE format('CREATE OR REPLACE TRIGGER discard_plans BEFORE INSERT ON %s
+        FOR EACH ROW EXECUTE FUNCTION idemkey.discard_plans()', member.settings);
+    EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER discard_plans', member.settings);
+    EXECUTE format('COMMENT ON TRIGGER discard_plans ON %s IS %L', member.settings, 'internal: keeps may_have_rows() true');
+END LOOP;
+
+-- In the middle of a transaction, a session hears of other sessions' changes only when it takes a lock that it
+-- does not hold.  This function of the server's takes one and lets it go, and does little else.
+CREATE OR REPLACE FUNCTION idemkey.refresh_plans() RETURNS integer
+    LANGUAGE sql
+    RETURN pg_relation_is_updatable('pg_catalog.pg_am', false);
+COMMENT ON FUNCTION idemkey.refresh_plans IS
+    'internal: discard the plans that other sessions have made stale';
+
+-- The server discards every plan when a foreign server or a schema is created, and Citus creates schemas.
+CREATE OR REPLACE FUNCTION idemkey.may_have_remote_tables() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idemkey.has_pages('pg_foreign_server') OR to_regclass('pg_dist_shard') IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_have_remote_tables IS
+    'internal: false if the database has neither a foreign server nor Citus';
+
+-- A volatile function takes a new snapshot under READ COMMITTED.  At another level it could miss a row.
+CREATE OR REPLACE FUNCTION idemkey.may_find_row(query text) RETURNS boolean
+    LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    has_row boolean;
+BEGIN
+    EXECUTE format('SELECT EXISTS (%s)', query) INTO has_row;
+    RETURN has_row OR current_setting('transaction_isolation') <> 'read committed';
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_find_row IS
+    'internal: false if a query finds no row among all that are committed';
+
+-- The server discards every plan when a schema is created.  Those of the application have OIDs from 16384 on.
+CREATE OR REPLACE FUNCTION idemkey.may_have_tenant_schemas() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idemkey.may_find_row(
+        $q$SELECT FROM pg_namespace WHERE oid >= 16384 AND nspname <> 'idemkey' AND NOT starts_with(nspname, 'pg_') OFFSET 1$q$);
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_have_tenant_schemas IS
+    'internal: false if the application has made fewer than two schemas';
+
+-- The server discards every plan when an operator is created.  A function in C has a probin.
+CREATE OR REPLACE FUNCTION idemkey.may_have_own_operators() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idemkey.may_find_row($q$SELECT FROM pg_operator AS o JOIN pg_proc AS p ON p.oid = oprcode
+        WHERE o.oid >= 16384 AND probin IS NULL AND oprnamespace <> 'idemkey'::regnamespace$q$);
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_have_own_operators IS
+    'internal: false if every operator is built in, written in C, or ours';
+
 -- Reading and changing records.  These functions run as their caller, so they work only
 -- inside our SECURITY DEFINER functions.
 
--- This is the view "policies" for one operation, in a form that is quick to run.
-CREATE OR REPLACE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
-    LANGUAGE plpgsql STABLE
+-- The function is immutable, so a plan holds its result.
+CREATE OR REPLACE FUNCTION idemkey.default_policy() RETURNS idemkey.policy
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN ROW('*', '24 hours', '7 days', '{}', false, '', 'wait',
+        '60 seconds', 1000, 'reconcile', '', false, '23 hours', NULL)::idemkey.policy;
+END
+$$;
+COMMENT ON FUNCTION idemkey.default_policy IS
+    'internal: the settings in force where no policy is set';
+
+-- This is the view "policies" for one operation, in a form that is quick to run.  For an insert, "named" is
+-- the table.  If the policy was set under another name of that table, or for another table, we see to that first.
+CREATE OR REPLACE FUNCTION idemkey.read_policy(name text, named oid) RETURNS idemkey.policy
+    LANGUAGE plpgsql
 AS $$
 DECLARE
-    policy idemkey.policy := ROW(name, '24 hours', '7 days', '{}', false, '', 'wait',
-        '60 seconds', 1000, 'reconcile', '', false, '23 hours', NULL);
+    policy idemkey.policy := idemkey.default_policy();
     layer idemkey.policy;
 BEGIN
+    name := CASE name WHEN '' THEN '*' ELSE idemkey.operation_name(name) END;
     FOR layer IN
         SELECT * FROM idemkey.policy AS p WHERE p.operation = '*'
         UNION ALL
         SELECT * FROM idemkey.policy AS p WHERE p.operation = name
+        UNION ALL
+        SELECT * FROM idemkey.policy AS p WHERE p.target = named AND p.operation <> name
     LOOP
-        policy := ROW(name, coalesce(layer.retention, policy.retention),
+        IF named IS NOT NULL AND layer.operation <> '*' AND (layer.operation, layer.target) IS DISTINCT FROM (name, named) THEN
+            PERFORM idemkey.follow_renames(name);
+            RETURN idemkey.read_policy(name, NULL);
+        END IF;
+        policy := ROW(layer.operation, coalesce(layer.retention, policy.retention),
             coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
             coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
             coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
             coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false,
-            coalesce(layer.retry_for, policy.retry_for), NULL);
+            coalesce(layer.retry_for, policy.retry_for), layer.target);
     END LOOP;
     RETURN policy;
 END
 $$;
-COMMENT ON FUNCTION idemkey.policy_for IS
-    'internal: the settings in force for an operation';
+COMMENT ON FUNCTION idemkey.read_policy IS
+    'internal: policy_for(), where some policy is set';
 
-CREATE OR REPLACE FUNCTION idemkey.policy_for_table(name text, named oid) RETURNS idemkey.policy
+CREATE OR REPLACE FUNCTION idemkey.policy_for(operation text) RETURNS idemkey.policy
     LANGUAGE plpgsql
 AS $$
+DECLARE
+    unused integer := idemkey.refresh_plans();
 BEGIN
-    IF EXISTS (
-        SELECT FROM idemkey.policy
-        WHERE operation = name AND target IS DISTINCT FROM named OR target = named AND operation <> name
-    ) THEN
-        PERFORM idemkey.follow_renames(name);
-    END IF;
-    RETURN idemkey.policy_for(name);
+    RETURN CASE WHEN idemkey.may_have_rows('idemkey.policy') THEN idemkey.read_policy(operation, NULL) ELSE idemkey.default_policy() END;
 END
 $$;
-COMMENT ON FUNCTION idemkey.policy_for_table IS
-    'internal: the settings in force for inserts into a table, which may have been renamed';
+COMMENT ON FUNCTION idemkey.policy_for IS
+    'internal: the settings in force for an operation, or with none the defaults';
 
 CREATE OR REPLACE FUNCTION idemkey.policy_of(record idemkey.ledger) RETURNS idemkey.policy
-    LANGUAGE sql STABLE
-    RETURN idemkey.policy_for(idemkey.operation_name(coalesce(nullif(record.operation, ''), '*')));
+    LANGUAGE sql
+AS $$ SELECT idemkey.policy_for(record.operation) $$;
 COMMENT ON FUNCTION idemkey.policy_of IS
     'internal: the settings in force for a record';
+
+CREATE OR REPLACE FUNCTION idemkey.has_allowed_prefix(key text, prefixes text[]) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN cardinality(prefixes) = 0 OR key ^@ ANY (prefixes);
+COMMENT ON FUNCTION idemkey.has_allowed_prefix IS
+    'internal: whether a policy''s key_prefixes allow a new key';
+
+CREATE OR REPLACE FUNCTION idemkey.is_nowait() RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN nullif(current_setting('idemkey.nowait', true), '')::boolean;
+COMMENT ON FUNCTION idemkey.is_nowait IS
+    'internal: true if the session refuses a duplicate in flight instead of waiting for it';
 
 CREATE OR REPLACE FUNCTION idemkey.is_revoked(key text) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -1474,17 +1765,22 @@ AS $$
 DECLARE
     record idemkey.ledger;
 BEGIN
-    SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
-    IF idemkey.is_unsettled(record.state) IS NOT TRUE THEN
-        RETURN record;
-    ELSIF nowait THEN
-        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
-        FOR NO KEY UPDATE SKIP LOCKED;
-        record.state := coalesce(record.state, '!');
-    ELSE
-        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
-        FOR NO KEY UPDATE;
-    END IF;
+    LOOP
+        IF nowait THEN
+            SELECT * INTO record FROM idemkey.ledger AS l
+            WHERE l.key = key AND l.scope = scope AND idemkey.is_unsettled(l.state) FOR NO KEY UPDATE SKIP LOCKED;
+        ELSE
+            SELECT * INTO record FROM idemkey.ledger AS l
+            WHERE l.key = key AND l.scope = scope AND idemkey.is_unsettled(l.state) FOR NO KEY UPDATE;
+        END IF;
+        EXIT WHEN FOUND;
+        SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
+        EXIT WHEN idemkey.is_unsettled(record.state) IS NOT TRUE;
+
+        -- Either we skipped the record, or it was committed between the two queries.
+        record.state := '!';
+        EXIT WHEN nowait;
+    END LOOP;
     RETURN record;
 END
 $$;
@@ -1505,8 +1801,10 @@ COMMENT ON FUNCTION idemkey.delete_progress IS
 -- This is record_closed_until() of ledger/record.c.  The caller looks up the two lengths.
 CREATE OR REPLACE FUNCTION idemkey.closed_until(record idemkey.ledger, tombstone interval, closed_for interval) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE
-    RETURN greatest(idemkey.time_after(record.created_at, closed_for),
-        CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, tombstone) ELSE record.expires_at END);
+AS $$
+    SELECT greatest(idemkey.time_after(record.created_at, closed_for),
+        CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, tombstone) ELSE record.expires_at END)
+$$;
 COMMENT ON FUNCTION idemkey.closed_until IS
     'internal: when a finished record may be deleted';
 
@@ -1558,9 +1856,15 @@ COMMENT ON TYPE idemkey.needs IS
     'internal: the privileges that a call needs, each on a table, and for an insert on the request''s columns';
 
 CREATE OR REPLACE FUNCTION idemkey.acts_as(role name, other text) RETURNS boolean
-    LANGUAGE sql STABLE
-    RETURN coalesce(pg_has_role(role, to_regrole(quote_ident(other)), 'USAGE'),
-        (SELECT rolsuper FROM pg_roles WHERE rolname = role));
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF to_regrole(quote_ident(other)) IS NOT NULL THEN
+        RETURN pg_has_role(role, other, 'USAGE');
+    END IF;
+    RETURN (SELECT rolsuper FROM pg_roles WHERE rolname = role);
+END
+$$;
 COMMENT ON FUNCTION idemkey.acts_as IS
     'internal: whether a role has the privileges of another; of a dropped one, only a superuser does';
 
@@ -1681,8 +1985,14 @@ COMMENT ON FUNCTION idemkey.check_trust IS
 
 -- The errors for a call that can be neither run nor replayed, as in once/refusal.c.
 
+IF to_regtype('idemkey.answer') IS NULL THEN
+    CREATE TYPE idemkey.answer AS (result jsonb, replayed boolean, error text);
+END IF;
+COMMENT ON TYPE idemkey.answer IS
+    'internal: what a keyed call returns, or the SQLSTATE of its refusal';
+
 CREATE OR REPLACE FUNCTION idemkey.refuse(refusal text, key text, detail text DEFAULT NULL, raises boolean DEFAULT true)
-RETURNS text
+RETURNS idemkey.answer
     LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -1715,7 +2025,7 @@ BEGIN
     WHERE name = refusal;
 
     IF NOT raises THEN
-        RETURN error.code;
+        RETURN ROW(NULL, NULL, error.code)::idemkey.answer;
     ELSIF detail IS NULL THEN
         RAISE 'idempotency key "%" %', key, error.fact USING ERRCODE = error.code, HINT = error.hint;
     END IF;
@@ -1723,32 +2033,10 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.refuse IS
-    'internal: raise the error for a refusal, or return its SQLSTATE';
+    'internal: raise the error for a refusal, or answer with its SQLSTATE';
 
 -- The protocol that applies a key once: reserve it with a placeholder record, do the work,
 -- and save the result in that record.  README.md argues that this is enough.
-
-IF to_regtype('idemkey.answer') IS NULL THEN
-    CREATE TYPE idemkey.answer AS (result jsonb, replayed boolean, error text);
-END IF;
-COMMENT ON TYPE idemkey.answer IS
-    'internal: what a keyed call returns, or the SQLSTATE of its refusal';
-
--- A conflict target would leave out the copy of the primary key that REINDEX CONCURRENTLY
--- builds, and a duplicate could then get a unique violation from that copy.
-CREATE OR REPLACE FUNCTION idemkey.add_record(record idemkey.ledger) RETURNS boolean
-    LANGUAGE plpgsql
-AS $$
-BEGIN
-    INSERT INTO idemkey.ledger SELECT record.* ON CONFLICT DO NOTHING;
-    IF FOUND AND current_setting('idemkey_state.has_written', true) IS DISTINCT FROM 'on' THEN
-        PERFORM idemkey.note_write();
-    END IF;
-    RETURN FOUND;
-END
-$$;
-COMMENT ON FUNCTION idemkey.add_record IS
-    'internal: insert a record unless its key has one, waiting for any that is in flight';
 
 -- SQL has no INSERT that refuses to wait, so we use the shortest timeout.  Only a wait for
 -- another row has that row's position in its context.  Any other, as for extending the
@@ -1758,157 +2046,254 @@ CREATE OR REPLACE FUNCTION idemkey.try_add_record(record idemkey.ledger) RETURNS
 AS $$
 DECLARE
     patience text := current_setting('lock_timeout');
-    added boolean;
     context text;
 BEGIN
-    PERFORM set_config('lock_timeout', '1ms', true);
-    added := idemkey.add_record(record);
-    PERFORM set_config('lock_timeout', patience, true);
-    RETURN added;
+    context := set_config('lock_timeout', '1ms', true);
+    INSERT INTO idemkey.ledger VALUES (record.*) ON CONFLICT DO NOTHING;
+    context := set_config('lock_timeout', patience, true);
+    RETURN FOUND;
 EXCEPTION WHEN lock_not_available THEN
     GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
-    RETURN CASE WHEN context !~ '^[^\n]*[0-9]+, *[0-9]+' THEN idemkey.add_record(record) END;
+    IF context ~ '^[^\n]*[0-9]+, *[0-9]+' THEN
+        RETURN NULL;
+    END IF;
+    INSERT INTO idemkey.ledger VALUES (record.*) ON CONFLICT DO NOTHING;
+    RETURN FOUND;
 END
 $$;
 COMMENT ON FUNCTION idemkey.try_add_record IS
-    'internal: as add_record(), but return null instead of waiting for another use of the key';
+    'internal: insert a record unless its key has one; return null instead of waiting for one that is in flight';
 
--- Compare a call, as the record that it would write, with the key's record.
-CREATE OR REPLACE FUNCTION idemkey.replay(call idemkey.ledger, record idemkey.ledger, is_outside boolean,
-    old_fingerprint bytea, needs idemkey.needs, raises boolean) RETURNS idemkey.answer
+-- Version 0.1.0 left out of a statement's request the arrays that follow its tables' names.
+CREATE OR REPLACE FUNCTION idemkey.matches_version_1(fingerprint bytea, kind bytea, request jsonb) RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF fingerprint = idemkey.digest_1(kind, request) THEN
+        RETURN true;
+    END IF;
+    WHILE kind = 's' AND jsonb_array_length(request) > 2 AND jsonb_typeof(request -> -1) = 'array' LOOP
+        request := request - -1;
+    END LOOP;
+    RETURN kind = 's' AND fingerprint = idemkey.digest_1(kind, request);
+END
+$$;
+COMMENT ON FUNCTION idemkey.matches_version_1 IS
+    'internal: whether a fingerprint of the extension, or of an earlier release, is that of a request';
+
+-- The other arguments are those of reserve(), once it has checked them.
+CREATE OR REPLACE FUNCTION idemkey.replay(record idemkey.ledger, role name, entry regproc, operation text, schemas text,
+    fingerprint bytea, kind bytea, request jsonb, needs idemkey.needs, raises boolean) RETURNS idemkey.answer
     LANGUAGE plpgsql
 AS $$
 DECLARE
-    refusal text := CASE
-        WHEN record.state = '!' THEN 'busy'
-        WHEN record.state = 'x' THEN 'cancelled'
-        WHEN record.state = 'c' THEN 'reentered'
-        WHEN record.operation <> call.operation
-            AND idemkey.operation_name(record.operation) <> idemkey.operation_name(call.operation)
-            THEN 'other operation'
-        WHEN (substr(record.fingerprint, 1, 17) IN (call.fingerprint, old_fingerprint)) IS NOT TRUE
-            THEN 'other request'
-        WHEN record.state = 't' THEN 'expired'
-        WHEN idemkey.is_outside(record.state) <> is_outside THEN 'other kind' END;
-    relies boolean := refusal IS NULL OR refusal IN ('expired', 'cancelled');
+    is_outside boolean := entry = ANY ('{idemkey.start, idemkey.enqueue}'::regproc[]);
+    refusal text;
+    relies boolean := true;
+    unused bigint; -- An assignment is quicker than PERFORM.
 BEGIN
-    IF record.role <> call.role THEN
-        PERFORM idemkey.check_trust(call.role, record, needs, relies);
+    IF (record.state, record.operation, record.fingerprint) <> ('s', operation, fingerprint) OR is_outside THEN
+        refusal := CASE
+            WHEN record.state = '!' THEN 'busy'
+            WHEN record.state = 'x' THEN 'cancelled'
+            WHEN record.state = 'c' THEN 'reentered'
+            WHEN idemkey.operation_name(record.operation) <> idemkey.operation_name(operation) THEN 'other operation'
+            WHEN record.fingerprint <> fingerprint AND NOT (substr(record.fingerprint, 1, 1) = '\x01'
+                AND idemkey.matches_version_1(substr(record.fingerprint, 1, 17), kind, request)) THEN 'other request'
+            WHEN record.state = 't' THEN 'expired'
+            WHEN idemkey.is_outside(record.state) <> is_outside THEN 'other kind' END;
+        relies := refusal IS NULL OR refusal IN ('expired', 'cancelled');
     END IF;
-    IF relies AND record.schemas NOT IN ('', call.schemas) THEN
-        PERFORM idemkey.check_schemas(call.key, record.schemas, call.schemas);
+    IF record.role <> role THEN
+        PERFORM idemkey.check_trust(role, record, needs, relies);
     END IF;
-    PERFORM setval('idemkey.reliance', 1);
+    IF relies AND record.schemas NOT IN ('', schemas) THEN
+        PERFORM idemkey.check_schemas(record.key, record.schemas, schemas);
+    END IF;
+    unused := setval('idemkey.reliance', 1);
     IF refusal IS NULL THEN
         RETURN ROW(record.result, true, NULL)::idemkey.answer;
     END IF;
-    RETURN ROW(NULL, NULL, idemkey.refuse(refusal, call.key, CASE refusal WHEN 'other operation' THEN
-        format('It was used for %s, and this is %s.', record.operation, call.operation) END, raises))::idemkey.answer;
+    RETURN idemkey.refuse(refusal, record.key, CASE refusal WHEN 'other operation' THEN
+        format('It was used for %s, and this is %s.', record.operation, operation) END, raises);
 END
 $$;
 COMMENT ON FUNCTION idemkey.replay IS
     'internal: answer a call whose key has a record';
 
--- If the answer is neither a replay nor an error, the key now has a placeholder of the
--- caller's.  "entry" names the public function that was called, and "schemas" are its search_path.
+-- Only a new key must have an allowed prefix, and only the INSERT of its placeholder can tell that a key is new.
+CREATE OR REPLACE FUNCTION idemkey.accept_new_key(operation text, key text, scope text, prefixes text[], raises boolean)
+RETURNS idemkey.answer
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF NOT idemkey.has_allowed_prefix(key, prefixes) THEN
+        DELETE FROM idemkey.ledger AS l WHERE l.key = $2 AND l.scope = $3;
+        RETURN idemkey.refuse('prefix', key,
+            format('The policy of %s allows "%s".', operation, array_to_string(prefixes, '", "')), raises);
+    ELSIF idemkey.is_first_write() THEN
+        PERFORM idemkey.note_write();
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.accept_new_key IS
+    'internal: finish reserve(), under a policy of prefixes or for a session''s first write';
+
+-- The answer is null if the key now has a placeholder of the caller's, or for an effect the record in
+-- its first state.  "entry" is the public function
+-- that was called, "scope" is not null, "schemas" are its search_path, and "kind" is that of the request's fingerprint.
+-- Only an insert's "needs" have a request.
 --
 -- Under SERIALIZABLE we do not look for the record before we insert.  A look that found
 -- nothing would lock a page of the index, and fail transactions that use other keys.
-CREATE OR REPLACE FUNCTION idemkey.reserve(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
-    scope text, schemas name[], fingerprint bytea, old_fingerprint bytea DEFAULT NULL,
-    needs idemkey.needs DEFAULT NULL, raises boolean DEFAULT true) RETURNS idemkey.answer
+--
+-- The INSERT has no conflict target.  One would leave out the copy of the primary key that REINDEX
+-- CONCURRENTLY builds, and a duplicate could then get a unique violation from that copy.
+CREATE OR REPLACE FUNCTION idemkey.reserve(caller idemkey.caller, entry regproc, operation text, key idemkey.idemkey,
+    scope text, schemas name[], kind bytea, request jsonb, spelled text, needs idemkey.needs DEFAULT NULL,
+    raises boolean DEFAULT true) RETURNS idemkey.answer
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
-    role name := idemkey.check_access(caller, CASE entry
-        WHEN 'insert' THEN 'idemkey.insert'::regproc WHEN 'insert_many' THEN 'idemkey.insert_many'
-        WHEN 'execute' THEN 'idemkey.execute' WHEN 'claim' THEN 'idemkey.claim'
-        WHEN 'start' THEN 'idemkey.start' WHEN 'enqueue' THEN 'idemkey.enqueue' END);
-    policy idemkey.policy := CASE WHEN entry IN ('insert', 'insert_many')
-        THEN idemkey.policy_for_table(idemkey.operation_name(operation), needs.tables[1])
-        ELSE idemkey.policy_for(idemkey.operation_name(operation)) END;
+    fingerprint bytea := idemkey.digest(kind, request, spelled);
+    path text := CASE scope WHEN '' THEN schemas::text ELSE '' END;
     now timestamptz := clock_timestamp();
-    call idemkey.ledger := ROW(now, idemkey.time_after(now, policy.retention), '0',
-        CASE entry WHEN 'claim' THEN '-infinity'::timestamptz END, 'c', idemkey.key_of(key),
-        idemkey.scope_of(scope), operation, role, substr(fingerprint, 1, 17), NULL, policy.shared_with,
-        policy.shared_with <> '' AND idemkey.acts_as(role, policy.shared_with), '');
-    nowait boolean := policy.on_busy = 'error' OR nullif(current_setting('idemkey.nowait', true), '')::boolean;
+    expires_at timestamptz := now + '24 hours'; -- It is in hours, so the time zone does not matter.
+    checked_at timestamptz;
+    state "char" := 'c';
+    policy idemkey.policy;
+    shared_with text;
+    in_shared_role boolean;
+    prefixes text[];
+    nowait boolean;
     record idemkey.ledger;
     added boolean;
+    unused integer := idemkey.refresh_plans();
 BEGIN
-    IF call.scope = '' THEN
-        call.schemas := schemas;
-        IF (needs.names_its_work IS NOT TRUE OR role <> idemkey.session_role())
-            AND EXISTS (SELECT FROM pg_policy WHERE oid > 0)
-        THEN
-            PERFORM idemkey.check_row_security(role, call.key);
+    IF (entry = ANY ('{idemkey.claim, idemkey.insert, idemkey.insert_many, idemkey.execute, idemkey.start,
+        idemkey.enqueue}'::regproc[]) AND has_function_privilege(caller, entry, 'EXECUTE')) IS NOT TRUE
+    THEN
+        PERFORM idemkey.refuse_access(entry);
+    ELSIF (idemkey.is_plain_name(operation) AND key = lower(key) AND idemkey.is_short(scope)) IS NOT TRUE THEN
+        -- An insert records the name of its table with any quotes.
+        IF idemkey.operation_name(operation) <> operation AND needs.request IS NULL THEN
+            operation := idemkey.operation_name(operation);
         END IF;
+        key := idemkey.key_of(key);
+        scope := idemkey.scope_of(scope);
     END IF;
-    IF policy.require_scope AND call.scope = '' THEN
-        RETURN ROW(NULL, NULL, idemkey.refuse('no scope', call.key,
-            format('The policy of %s requires one.', operation), raises))::idemkey.answer;
-    ELSIF idemkey.is_revoked(call.key) THEN
-        RETURN ROW(NULL, NULL, idemkey.refuse('revoked', call.key, NULL, raises))::idemkey.answer;
+
+    IF idemkey.may_have_rows('idemkey.policy') THEN
+        policy := idemkey.read_policy(operation, CASE WHEN needs.request IS NOT NULL THEN needs.tables[1] END);
+        IF policy.require_scope AND scope = '' THEN
+            RETURN idemkey.refuse('no scope', key, format('The policy of %s requires one.', operation), raises);
+        ELSIF policy.shared_with <> '' THEN
+            shared_with := policy.shared_with;
+            in_shared_role := idemkey.acts_as(caller, shared_with);
+        END IF;
+        expires_at := idemkey.time_after(now, policy.retention);
+        prefixes := nullif(policy.key_prefixes, '{}');
+        nowait := policy.on_busy = 'error';
+    END IF;
+    IF idemkey.may_have_rows('idemkey.revoked_prefixes') AND idemkey.is_revoked(key) THEN
+        RETURN idemkey.refuse('revoked', key, NULL, raises);
+    ELSIF entry = 'idemkey.claim'::regproc THEN
+        checked_at := '-infinity';
+    ELSIF entry = ANY ('{idemkey.start, idemkey.enqueue}'::regproc[]) THEN
+        state := CASE entry WHEN 'idemkey.start'::regproc THEN 'p' ELSE 'q' END;
+        expires_at := 'infinity';
     END IF;
 
     -- A record can be purged between our insert and our look, so we may need several rounds.
     FOR round IN 1 .. 100 LOOP
-        IF round > 1 OR current_setting('transaction_isolation') <> 'serializable' THEN
-            record := idemkey.find_record(call.key, call.scope, nowait);
+        IF current_setting('transaction_isolation') <> 'serializable' OR added IS NOT NULL THEN
+            SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
+            IF FOUND THEN
+                IF idemkey.is_unsettled(record.state) THEN
+                    record := idemkey.find_record(key, scope, nowait OR idemkey.is_nowait());
+                    CONTINUE WHEN record.state IS NULL;
+                END IF;
+                RETURN idemkey.replay(record, caller, entry, operation, path, fingerprint, kind, request, needs, raises);
+            END IF;
         END IF;
-        EXIT WHEN record.state IS NOT NULL;
-        call.written_in := pg_current_xact_id();
-        added := CASE WHEN nowait THEN idemkey.try_add_record(call) ELSE idemkey.add_record(call) END;
-        EXIT WHEN added IS NOT FALSE;
-    END LOOP;
 
-    IF record.state IS NOT NULL THEN
-        RETURN idemkey.replay(call, record, entry IN ('start', 'enqueue'), old_fingerprint, needs, raises);
-    ELSIF added IS NOT TRUE THEN
-        RETURN ROW(NULL, NULL, idemkey.refuse(CASE WHEN NOT added THEN 'lost' ELSE 'busy' END, call.key,
-            NULL, raises OR added IS FALSE))::idemkey.answer;
-    ELSIF policy.key_prefixes <> '{}' THEN
-        IF NOT call.key ^@ ANY (policy.key_prefixes) THEN
-            PERFORM idemkey.retire(call, NULL);
-            RETURN ROW(NULL, NULL, idemkey.refuse('prefix', call.key, format('The policy of %s allows "%s".',
-                operation, array_to_string(policy.key_prefixes, '", "')), raises))::idemkey.answer;
+        IF nowait OR idemkey.is_nowait() THEN
+            added := idemkey.try_add_record(ROW(now, expires_at, pg_current_xact_id(), checked_at, state, key, scope, operation,
+                caller, fingerprint, NULL, coalesce(shared_with, ''), in_shared_role IS TRUE, path)::idemkey.ledger);
+            IF added IS NULL THEN
+                RETURN idemkey.refuse('busy', key, NULL, raises);
+            END IF;
+        ELSE
+            INSERT INTO idemkey.ledger VALUES (now, expires_at, pg_current_xact_id(), checked_at, state, key, scope, operation,
+                caller, fingerprint, NULL, coalesce(shared_with, ''), in_shared_role IS TRUE, path) ON CONFLICT DO NOTHING;
+            added := FOUND;
         END IF;
-    END IF;
-    RETURN ROW(NULL, false, NULL)::idemkey.answer;
+
+        IF added AND prefixes IS NULL AND NOT idemkey.is_first_write() THEN
+            RETURN NULL;
+        ELSIF added THEN
+            RETURN idemkey.accept_new_key(operation, key, scope, prefixes, raises);
+        END IF;
+    END LOOP;
+    RETURN idemkey.refuse('lost', key);
 END
 $$;
 COMMENT ON FUNCTION idemkey.reserve IS
     'internal: reserve a key for a request, or answer a retry';
 
--- The result is kept from now, for the retention that the placeholder was given.
+-- A result is kept from when it is saved, for the retention that its placeholder was given.  After quick
+-- work we count from the placeholder instead, so that the result is saved by a HOT update alone.
+CREATE OR REPLACE FUNCTION idemkey.is_recent(created_at timestamptz) RETURNS boolean
+    LANGUAGE sql
+    RETURN clock_timestamp() - created_at < '0.1 s';
+COMMENT ON FUNCTION idemkey.is_recent IS
+    'internal: whether the retention of a result may count from its placeholder';
+
+CREATE OR REPLACE FUNCTION idemkey.restart_retention(key text, scope text, is_claim boolean) RETURNS void
+    LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    now timestamptz := clock_timestamp();
+BEGIN
+    UPDATE idemkey.ledger AS l
+    SET created_at = CASE WHEN is_claim THEN l.created_at ELSE now END,
+        expires_at = idemkey.time_after(now, l.expires_at - l.created_at)
+    WHERE l.key = key AND l.scope = scope;
+END
+$$;
+COMMENT ON FUNCTION idemkey.restart_retention IS
+    'internal: count the retention of a result from now';
+
 CREATE OR REPLACE FUNCTION idemkey.save(caller idemkey.caller, key idemkey.idemkey, scope text, result jsonb,
     is_claim boolean) RETURNS jsonb
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
-    now timestamptz := clock_timestamp();
-    record idemkey.ledger;
+    transaction xid8 := pg_current_xact_id();
+    writer text;
+    created_at timestamptz;
 BEGIN
-    key := idemkey.key_of(key);
-    scope := idemkey.scope_of(scope);
     result := idemkey.within_limits(result, 'result');
+    UPDATE idemkey.ledger AS l SET state = 's', result = result, checked_at = NULL
+    WHERE l.key = key AND l.scope = scope AND l.state = 'c' AND l.written_in = transaction
+        AND (l.checked_at IS NOT NULL) = is_claim
+    RETURNING l.role, l.created_at INTO writer, created_at;
 
-    -- After quick work we keep the placeholder's times, so that this can be a HOT update.
-    UPDATE idemkey.ledger AS l
-    SET state = 's', result = result, checked_at = NULL,
-        created_at = CASE WHEN is_claim OR now - l.created_at < '0.1 s' THEN l.created_at ELSE now END,
-        expires_at = CASE WHEN now - l.created_at < '0.1 s' THEN l.expires_at
-            ELSE idemkey.time_after(now, l.expires_at - l.created_at) END
-    WHERE l.key = key AND l.scope = scope AND l.state = 'c'
-        AND l.written_in = pg_current_xact_id() AND (l.checked_at IS NOT NULL) = is_claim
-    RETURNING * INTO record;
-
-    IF NOT FOUND THEN
-        PERFORM idemkey.refuse('not claimed', key);
-    ELSIF record.role IS DISTINCT FROM caller THEN
-        PERFORM idemkey.check_trust(idemkey.check_access(caller, 'idemkey.complete'), record, relies => false);
+    IF (writer = caller AND idemkey.is_recent(created_at)) IS NOT TRUE THEN
+        -- A key and a scope that find the placeholder are valid, so we check them only now.
+        IF writer IS NULL AND (key, scope) IS DISTINCT FROM (idemkey.key_of(key), idemkey.scope_of(scope)) THEN
+            RETURN idemkey.save(caller, idemkey.key_of(key), idemkey.scope_of(scope), result, is_claim);
+        ELSIF writer IS NULL THEN
+            PERFORM idemkey.refuse('not claimed', key);
+        ELSIF writer IS DISTINCT FROM caller THEN
+            PERFORM idemkey.check_trust(idemkey.check_access(caller, 'idemkey.complete'), idemkey.find_record(key, scope),
+                relies => false);
+        END IF;
+        PERFORM idemkey.restart_retention(key, scope, is_claim) WHERE NOT idemkey.is_recent(created_at);
     END IF;
 
     -- A claim's writes can follow complete(), so check_claim() sees to those.
@@ -1921,15 +2306,24 @@ $$;
 COMMENT ON FUNCTION idemkey.save IS
     'internal: put a result in this transaction''s placeholder';
 
--- Any role can set this setting, so guards check it against the ledger: see unkeyed().
+-- The settings under which the work of a key runs.
+
+-- Any role can set this setting, so guards check it against the ledger: see holds_key().
 CREATE OR REPLACE FUNCTION idemkey.set_keyed(key text, scope text) RETURNS text
     LANGUAGE sql
     RETURN set_config('idemkey_state.keyed', coalesce(key || E'\n' || scope, ''), true);
 COMMENT ON FUNCTION idemkey.set_keyed IS
     'internal: run the rest of the transaction under a key, or with null under none';
 
--- Tenants that share a role could replay each other's results if their keys had no scope.  With
--- row_security off, the server refuses any query that a policy would filter, even in a trigger.
+-- Tenants that share a role could replay each other's results if their keys had no scope.
+CREATE OR REPLACE FUNCTION idemkey.may_mix_tenants(scope text) RETURNS boolean
+    LANGUAGE sql
+    RETURN scope = '' AND idemkey.has_pages('pg_policy');
+COMMENT ON FUNCTION idemkey.may_mix_tenants IS
+    'internal: whether a key has no scope, in a database that may have policies of row security';
+
+-- With row_security off, the server refuses any query that a policy would filter, even in a trigger.
+-- The planner inlines this function only if its arguments are variables.
 CREATE OR REPLACE FUNCTION idemkey.begin_work(key text, scope text) RETURNS text[]
     LANGUAGE sql
     RETURN ARRAY[coalesce(current_setting('idemkey_state.keyed', true), ''), current_setting('row_security'),
@@ -1996,29 +2390,62 @@ COMMENT ON FUNCTION idemkey.is_allowed IS
     'internal: whether this transaction has lifted the guard of any of the tables';
 
 -- The setting idemkey_state.keyed counts only if this transaction wrote the record that it names.
--- A foreign key's action is known by the statement that the server makes for it.
-CREATE OR REPLACE FUNCTION idemkey.unkeyed() RETURNS boolean
+CREATE OR REPLACE FUNCTION idemkey.holds_key() RETURNS boolean
     LANGUAGE plpgsql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
+#variable_conflict use_variable
 DECLARE
     keyed text := current_setting('idemkey_state.keyed', true);
-    context text;
+    key text := split_part(keyed, E'\n', 1);
+    scope text := substr(keyed, length(key) + 2);
 BEGIN
-    IF keyed <> '' THEN
-        PERFORM FROM idemkey.ledger
-        WHERE key = idemkey.key_of(split_part(keyed, E'\n', 1)) AND scope = substr(keyed, strpos(keyed, E'\n') + 1)
-            AND written_in = pg_current_xact_id();
-        IF FOUND THEN
-            RETURN false;
-        END IF;
+    IF key <> lower(key) THEN
+        key := idemkey.key_of(key);
     END IF;
-    IF pg_trigger_depth() = 0 THEN
-        RETURN true;
-    END IF;
-    GET DIAGNOSTICS context = PG_CONTEXT;
-    RETURN split_part(context, E'\n', 2) !~ '(DELETE FROM|UPDATE) (ONLY )*".*" (SET .* )*WHERE \$[0-9]+\S* OPERATOR\(';
+    PERFORM FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope AND l.written_in = pg_current_xact_id();
+    RETURN FOUND;
 END
 $$;
+COMMENT ON FUNCTION idemkey.holds_key IS
+    'internal: whether this transaction is under a key';
+
+CREATE OR REPLACE FUNCTION idemkey.names_key() RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN current_setting('idemkey_state.keyed', true) <> '';
+COMMENT ON FUNCTION idemkey.names_key IS
+    'internal: true if this transaction says that it is under a key';
+
+-- The server plans a trigger's WHEN clause at each statement's first row, and replaces a call of an immutable
+-- function by its result.  So this function is declared immutable, to run once for a statement.  No record that
+-- the statement has seen can be rolled back while it runs.
+CREATE OR REPLACE FUNCTION idemkey.held_key() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    RETURN idemkey.names_key() IS TRUE AND idemkey.holds_key();
+END
+$$;
+COMMENT ON FUNCTION idemkey.held_key IS
+    'internal: whether the first row of a statement was written under a key';
+
+-- A foreign key's action is known by the statement that the server makes for it.
+CREATE OR REPLACE FUNCTION idemkey.is_foreign_key_action() RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    context text;
+BEGIN
+    GET DIAGNOSTICS context = PG_CONTEXT;
+    RETURN split_part(context, E'\n', 2) ~ '(DELETE FROM|UPDATE) (ONLY )*".*" (SET .* )*WHERE \$[0-9]+\S* OPERATOR\(';
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_foreign_key_action IS
+    'internal: whether the statement that is writing is ON DELETE or ON UPDATE of a foreign key';
+
+CREATE OR REPLACE FUNCTION idemkey.unkeyed() RETURNS boolean
+    LANGUAGE sql VOLATILE
+    RETURN CASE WHEN idemkey.names_key() IS TRUE AND (idemkey.held_key() OR idemkey.holds_key()) THEN false
+        ELSE pg_trigger_depth() = 0 OR NOT idemkey.is_foreign_key_action() END;
 COMMENT ON FUNCTION idemkey.unkeyed IS
     'internal: whether a write made now would have no key';
 
@@ -2037,23 +2464,55 @@ $$;
 COMMENT ON FUNCTION idemkey.is_member IS
     'internal: whether the current user is a member of any of the roles';
 
+CREATE OR REPLACE FUNCTION idemkey.is_lifted(tables oid[], exempt_roles text[]) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN idemkey.is_allowed(tables) OR exempt_roles <> '{}' AND idemkey.is_member(exempt_roles);
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_lifted IS
+    'internal: whether the current user may write without a key';
+
+-- As held_key() does, this runs once for a statement.  It only saves queueing a trigger that would let each row pass.
+CREATE OR REPLACE FUNCTION idemkey.was_lifted(target regclass, exempt_roles text[]) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    IF idemkey.names_key() THEN
+        RETURN false;
+    END IF;
+    RETURN idemkey.is_lifted(ARRAY[target::pg_catalog.oid], exempt_roles);
+END
+$$;
+COMMENT ON FUNCTION idemkey.was_lifted IS
+    'internal: true if a guard was lifted for the first row of a statement';
+
 -- The setting idemkey_state.warned keeps a statement from being warned of a table for each row.
+CREATE OR REPLACE FUNCTION idemkey.warning_mark(written oid) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN encode(timestamptz_send(statement_timestamp()) || oidsend(written), 'hex');
+COMMENT ON FUNCTION idemkey.warning_mark IS
+    'internal: identifies the writes of the client''s present statement to a table';
+
+CREATE OR REPLACE FUNCTION idemkey.has_warned(written oid, mode text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN mode = 'warn' AND current_setting('idemkey_state.warned', true) = idemkey.warning_mark(written);
+COMMENT ON FUNCTION idemkey.has_warned IS
+    'internal: true if a guard that only warns has nothing more to say in this statement';
+
 CREATE OR REPLACE FUNCTION idemkey.judge_unkeyed(written oid, command text, mode text, exempt_roles text[]) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
     tables oid[];
-    write text := format('%s %s', statement_timestamp(), written);
     message text;
     hint text := 'Write through idemkey.insert() or idemkey.execute(), or after an idemkey.claim() that was not replayed.';
 BEGIN
-    IF mode = 'warn' AND current_setting('idemkey_state.warned', true) = write THEN
-        RETURN;
-    END IF;
     tables := written || ARRAY(
         SELECT relid::oid FROM pg_partition_ancestors(written) WITH ORDINALITY AS a (relid, n)
         WHERE n > 1 AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relid AND tgname = 'idemkey_guard') ORDER BY n);
-    IF idemkey.is_allowed(tables) OR idemkey.is_member(exempt_roles) THEN
+    IF idemkey.is_lifted(tables, exempt_roles) THEN
         RETURN;
     END IF;
 
@@ -2066,20 +2525,22 @@ BEGIN
             TABLE = (pg_identify_object_as_address('pg_class'::regclass, written, 0)).object_names[2];
     END IF;
     RAISE WARNING USING ERRCODE = 'IK005', MESSAGE = message, HINT = hint;
-    PERFORM set_config('idemkey_state.warned', write, true);
+    PERFORM set_config('idemkey_state.warned', idemkey.warning_mark(written), true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.judge_unkeyed IS
     'internal: refuse or warn of a write that has no key, unless it is allowed';
 
+-- This can run for each row, and a SET clause would double its cost.  So it qualifies every name.
 CREATE OR REPLACE FUNCTION idemkey.guard() RETURNS trigger
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF TG_WHEN <> 'AFTER' OR TG_NARGS <> 2 THEN
+    IF TG_WHEN OPERATOR(pg_catalog.<>) 'AFTER' OR TG_NARGS OPERATOR(pg_catalog.<>) 2 THEN
         RAISE 'idemkey.guard() must be installed by idemkey.protect()' USING ERRCODE = '39P01';
+    ELSIF idemkey.has_warned(TG_RELID, TG_ARGV[0]) IS NOT TRUE THEN
+        PERFORM idemkey.judge_unkeyed(TG_RELID, TG_OP, TG_ARGV[0], TG_ARGV[1]::pg_catalog.text[]);
     END IF;
-    PERFORM idemkey.judge_unkeyed(TG_RELID, TG_OP, TG_ARGV[0], TG_ARGV[1]::text[]);
     RETURN NULL;
 END
 $$;
@@ -2095,6 +2556,7 @@ BEGIN
         convert_from(substr(tgargs, mode_end + 1, length(tgargs) - mode_end - 1), getdatabaseencoding())::text[])
     FROM pg_trigger, position('\x00'::bytea IN tgargs) AS mode_end, encode(substr(tgargs, 1, mode_end - 1), 'escape') AS mode
     WHERE tgrelid = TG_RELID AND tgname = 'idemkey_guard' AND tgenabled IN ('O', 'A') AND mode <> 'off'
+        AND idemkey.has_warned(TG_RELID, mode) IS NOT TRUE
         AND tgtype::integer & CASE TG_OP WHEN 'UPDATE' THEN 16 ELSE 8 END <> 0
         AND EXISTS (SELECT FROM changed) AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = TG_RELID);
     RETURN NULL;
@@ -2106,14 +2568,21 @@ COMMENT ON FUNCTION idemkey.guard_children IS
 -- Checking at COMMIT what a transaction has done under a key.  The extension checks each
 -- statement instead, in once/remote.c and once/tenants.c.
 
--- Reading pg_locks is slow, so callers ask this first.  The condition allows an index scan.
-CREATE OR REPLACE FUNCTION idemkey.has_remote_tables() RETURNS boolean
-    LANGUAGE plpgsql STABLE
+-- The condition allows an index scan.
+CREATE OR REPLACE FUNCTION idemkey.finds_remote_tables() RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
+    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_dist_shard') IS NOT NULL;
 END
 $$;
+COMMENT ON FUNCTION idemkey.finds_remote_tables IS
+    'internal: has_remote_tables(), where there may be some';
+
+-- Reading pg_locks is slow, so callers ask this first.
+CREATE OR REPLACE FUNCTION idemkey.has_remote_tables() RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN idemkey.may_have_remote_tables() AND idemkey.finds_remote_tables();
 COMMENT ON FUNCTION idemkey.has_remote_tables IS
     'internal: whether the database has a foreign table, or has Citus';
 
@@ -2133,7 +2602,7 @@ COMMENT ON FUNCTION idemkey.queue_write_check IS
 -- As check_claim() does, we queue the trigger again the first time in a statement.  So it outlasts
 -- SET CONSTRAINTS ALL IMMEDIATE, and at COMMIT it runs after the application's deferred triggers.
 CREATE OR REPLACE FUNCTION idemkey.check_writes() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 BEGIN
     PERFORM idemkey.check_local_writes();
@@ -2176,39 +2645,37 @@ COMMENT ON FUNCTION idemkey.check_locked_schemas IS
 
 -- claim() and complete(), and refusing to commit between the two.
 
-CREATE OR REPLACE FUNCTION idemkey.begin_claim(operation text, key idemkey.idemkey, request jsonb, scope text, schemas name[])
-RETURNS idemkey.answer
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    answer idemkey.answer;
-    unused text; -- An assignment is quicker than PERFORM.
-BEGIN
-    IF request IS NULL THEN
-        PERFORM idemkey.key_of(key), idemkey.refuse_null('request');
-    END IF;
-    answer := idemkey.reserve(CURRENT_USER, 'claim', idemkey.operation_name(operation), key, scope, schemas,
-        idemkey.digest('r', idemkey.within_limits(request, 'request')));
-    IF answer.replayed THEN
-        unused := idemkey.set_keyed(NULL, NULL);
-    ELSIF (idemkey.begin_work(key, idemkey.scope_of(scope)))[2] <> current_setting('row_security') THEN
-        unused := set_config('idemkey_state.suspends_row_security', 'on', true);
-    END IF;
-    RETURN answer;
-END
-$$;
-COMMENT ON FUNCTION idemkey.begin_claim IS
-    'internal: claim(), once it has read the caller''s search_path';
-
+-- begin_work() says why we may turn row_security off.  complete() turns it on again.
 CREATE OR REPLACE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
 RETURNS TABLE (result jsonb, replayed boolean)
     LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
 DECLARE
-    answer idemkey.answer := idemkey.begin_claim(operation, key, request, scope, pg_catalog.current_schemas(false));
+    answer idemkey.answer;
+    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
 BEGIN
-    result := answer.result;
-    replayed := answer.replayed;
+    IF request IS NULL THEN
+        PERFORM idemkey.key_of(key), idemkey.refuse_null('request');
+    END IF;
+    scope := idemkey.given_scope(scope);
+    IF idemkey.may_mix_tenants(scope) THEN
+        PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+    END IF;
+
+    answer := idemkey.reserve(CURRENT_USER, 'idemkey.claim', operation, key, scope, pg_catalog.current_schemas(false),
+        'r', request, idemkey.within_limits(request, 'request')::pg_catalog.text);
+    IF answer.replayed THEN
+        result := answer.result;
+        replayed := true;
+        unused := idemkey.set_keyed(NULL, NULL);
+    ELSE
+        replayed := false;
+        unused := idemkey.set_keyed(key, scope);
+        IF scope OPERATOR(pg_catalog.=) '' AND pg_catalog.current_setting('row_security') OPERATOR(pg_catalog.=) 'on' THEN
+            unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'off', true),
+                pg_catalog.set_config('idemkey_state.suspends_row_security', 'on', true));
+        END IF;
+    END IF;
     RETURN NEXT;
 END
 $$;
@@ -2225,36 +2692,48 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, scope, result, true);
+    RETURN idemkey.save(CURRENT_USER, key, idemkey.given_scope(scope), result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
     'save the result of a claim';
 
--- SET CONSTRAINTS ALL IMMEDIATE fires this trigger too, when the claim may rightly be open.
+-- SET CONSTRAINTS ALL IMMEDIATE fires the trigger too, when the claim may rightly be open.
 -- So the first time in a statement, we defer the trigger and queue it again.  A commit runs
 -- deferred triggers until none is left, and so comes back within the same statement.
-CREATE OR REPLACE FUNCTION idemkey.check_claim() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+CREATE OR REPLACE FUNCTION idemkey.check_open_claim(key text, scope text, checked_at timestamptz) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
-DECLARE
-    checked timestamptz := (SELECT checked_at FROM idemkey.ledger WHERE (key, scope) = (NEW.key, NEW.scope));
 BEGIN
-    IF checked IS DISTINCT FROM NEW.checked_at THEN
-        IF NEW.schemas <> '' THEN
-            PERFORM idemkey.check_locked_schemas(NEW.key, NEW.schemas);
-        END IF;
-        IF idemkey.has_remote_tables() THEN
-            PERFORM idemkey.queue_write_check(NEW.key, NEW.scope);
-        END IF;
-        RETURN NULL;
-    ELSIF checked = statement_timestamp() THEN
-        RAISE 'claim of idempotency key "%" was not completed', NEW.key USING ERRCODE = 'IK007',
+    IF checked_at = statement_timestamp() THEN
+        RAISE 'claim of idempotency key "%" was not completed', key USING ERRCODE = 'IK007',
             DETAIL = 'The transaction has been rolled back.',
             HINT = 'Call idemkey.complete() for each claim, and again if a savepoint''s rollback has undone that.';
     END IF;
     SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
-    UPDATE idemkey.ledger SET checked_at = statement_timestamp() WHERE (key, scope) = (NEW.key, NEW.scope);
+    checked_at := statement_timestamp();
+    UPDATE idemkey.ledger AS l SET checked_at = $3, fingerprint = fingerprint WHERE l.key = $1 AND l.scope = $2;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_open_claim IS
+    'internal: refuse to commit a claim that is open';
+
+-- currtid2() gives the position of a row's newest version.  If that is not ours, it is either
+-- completed or has an event of its own.
+CREATE OR REPLACE FUNCTION idemkey.check_claim() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF currtid2('idemkey.ledger', NEW.ctid) = NEW.ctid THEN
+        PERFORM idemkey.check_open_claim(NEW.key, NEW.scope, NEW.checked_at);
+        RETURN NULL;
+    END IF;
+    IF idemkey.may_have_tenant_schemas() AND NEW.schemas <> '' THEN
+        PERFORM idemkey.check_locked_schemas(NEW.key, NEW.schemas);
+    END IF;
+    IF idemkey.has_remote_tables() THEN
+        PERFORM idemkey.queue_write_check(NEW.key, NEW.scope);
+    END IF;
     RETURN NULL;
 END
 $$;
@@ -2262,7 +2741,7 @@ COMMENT ON FUNCTION idemkey.check_claim IS
     'internal: refuse to commit an open claim, and check what a completed one has done';
 
 IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'claim_is_completed') THEN
-    CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE ON idemkey.ledger
+    CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE OF fingerprint ON idemkey.ledger
         INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.checked_at IS NOT NULL)
         EXECUTE FUNCTION idemkey.check_claim();
     ALTER TABLE idemkey.ledger ENABLE ALWAYS TRIGGER claim_is_completed;
@@ -2289,28 +2768,38 @@ COMMENT ON FUNCTION idemkey.simulate_commit IS
 
 CREATE OR REPLACE FUNCTION idemkey.status_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[])
 RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
-    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.status');
     record idemkey.ledger;
-    progress idemkey.progress;
+    deadline timestamptz;
 BEGIN
     key := idemkey.key_of(key);
     scope := idemkey.scope_of(scope);
     SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (key, scope);
-    IF FOUND THEN
+    IF NOT FOUND THEN
+        RETURN;
+    ELSIF record.role <> role THEN
         PERFORM idemkey.check_trust(role, record);
-        PERFORM idemkey.check_schemas(key, record.schemas, schemas::text) WHERE record.schemas NOT IN ('', schemas::text);
-        SELECT * INTO progress FROM idemkey.progress AS p
-        WHERE (p.key, p.scope) = (key, scope) AND idemkey.is_outside(record.state);
-        RETURN QUERY SELECT idemkey.state_name(record.state, coalesce(progress.deadline, 'infinity')),
-            nullif(record.operation, ''), record.result, progress.attempt, record.created_at,
-            CASE WHEN record.state = 'c' THEN 'infinity'
-                WHEN record.state IN ('t', 'x') THEN idemkey.closed_until(record, NULL, idemkey.closed_for(record.operation))
-                ELSE record.expires_at END;
     END IF;
+    IF record.schemas NOT IN ('', schemas::text) THEN
+        PERFORM idemkey.check_schemas(key, record.schemas, schemas::text);
+    END IF;
+    IF idemkey.is_outside(record.state) THEN
+        SELECT p.deadline, p.attempt INTO deadline, attempt FROM idemkey.progress AS p WHERE p.key = key AND p.scope = scope;
+    END IF;
+
+    state := idemkey.state_name(record.state, coalesce(deadline, 'infinity'));
+    operation := nullif(record.operation, '');
+    result := record.result;
+    created_at := record.created_at;
+    expires_at := CASE record.state WHEN 'c' THEN 'infinity' ELSE record.expires_at END;
+    IF record.state IN ('t', 'x') THEN
+        expires_at := idemkey.closed_until(record, NULL, idemkey.closed_for(record.operation));
+    END IF;
+    RETURN NEXT;
 END
 $$;
 COMMENT ON FUNCTION idemkey.status_as IS
@@ -2333,7 +2822,7 @@ BEGIN
     ELSIF EXISTS (SELECT FROM idemkey.ledger AS l WHERE l.key = $2 AND scope <> '' AND state <> 'x') THEN
         PERFORM idemkey.refuse('in a scope', key);
     END IF;
-    PERFORM idemkey.check_row_security(caller, key);
+    PERFORM idemkey.check_row_security(caller, key) WHERE idemkey.may_mix_tenants('');
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_scope_is_meant IS
@@ -2341,7 +2830,7 @@ COMMENT ON FUNCTION idemkey.check_scope_is_meant IS
 
 CREATE OR REPLACE FUNCTION idemkey.cancel_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[],
     OUT cancelled boolean, OUT result jsonb)
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.cancel');
@@ -2356,7 +2845,10 @@ BEGIN
     FOR round IN 1 .. 100 LOOP
         record := idemkey.find_record(closed.key, closed.scope);
         EXIT WHEN record.state IS NOT NULL;
-        PERFORM idemkey.add_record(closed);
+        INSERT INTO idemkey.ledger VALUES (closed.*) ON CONFLICT DO NOTHING;
+        IF FOUND AND idemkey.is_first_write() THEN
+            PERFORM idemkey.note_write();
+        END IF;
     END LOOP;
     PERFORM idemkey.refuse('lost', closed.key) WHERE record.state IS NULL;
     PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
@@ -2385,17 +2877,27 @@ COMMENT ON FUNCTION idemkey.cancel_as IS
 
 CREATE OR REPLACE FUNCTION idemkey.cancel(key idemkey.idemkey, scope text DEFAULT NULL)
 RETURNS TABLE (cancelled boolean, result jsonb)
-    LANGUAGE sql VOLATILE ROWS 1
-AS $$ SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false)) $$;
+    LANGUAGE plpgsql VOLATILE ROWS 1
+AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false));
+END
+$$;
 COMMENT ON FUNCTION idemkey.cancel IS
     'settle a timeout: give the result of a key, or close the key unused';
 
 -- Checks on the tables that a keyed write uses.
 
+CREATE OR REPLACE FUNCTION idemkey.is_plain_table(kind "char", persistence "char", has_rules boolean) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN kind = 'r' AND persistence = 'p' AND NOT has_rules;
+COMMENT ON FUNCTION idemkey.is_plain_table IS
+    'internal: whether a relation of pg_class is a logged table that takes its own inserts';
+
 -- List a relation, the tables under it if it is a view, and perhaps their partitions and children.
 CREATE OR REPLACE FUNCTION idemkey.tables_under(root oid, with_children boolean, only_as_invoker boolean DEFAULT false)
 RETURNS SETOF oid
-    LANGUAGE plpgsql STABLE ROWS 5
+    LANGUAGE plpgsql STABLE ROWS 5 SET jit = off
 AS $$
 BEGIN
     RETURN QUERY
@@ -2472,6 +2974,14 @@ $$;
 COMMENT ON FUNCTION idemkey.base_type IS
     'internal: a type, or the type under a domain';
 
+-- The types that a user creates have OIDs from 16384 on.
+CREATE OR REPLACE FUNCTION idemkey.is_fitted(value jsonb, type oid) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN jsonb_typeof(value) = 'number' THEN scale(value::numeric) = 0 OR min_scale(value::numeric) > 0
+        ELSE jsonb_typeof(value) NOT IN ('array', 'object') OR type < 16384 END;
+COMMENT ON FUNCTION idemkey.is_fitted IS
+    'internal: true if fit_value() would return a value as it is';
+
 -- jsonb_populate_record() would refuse 1.0 for an integer, and ignore a misspelt field.
 CREATE OR REPLACE FUNCTION idemkey.fit_value(value jsonb, type oid) RETURNS jsonb
     LANGUAGE plpgsql STABLE
@@ -2524,55 +3034,81 @@ $$;
 COMMENT ON FUNCTION idemkey.input_text IS
     'internal: a JSON value as the text that a type reads';
 
+-- "plain" is the value as text.  The commonest types read that as it is, except that an integer cannot read 1.0.
+CREATE OR REPLACE FUNCTION idemkey.input_of(value jsonb, plain text, type regtype) RETURNS text
+    LANGUAGE sql STABLE
+AS $$
+    SELECT CASE WHEN type = ANY ('{text, varchar, numeric, float8, boolean, uuid, date, timestamp, timestamptz}'::regtype[])
+        OR type = ANY ('{int2, int4, int8}'::regtype[]) AND plain COLLATE "C" NOT LIKE '%.%'
+        THEN plain ELSE idemkey.input_text(value, type) END
+$$;
+COMMENT ON FUNCTION idemkey.input_of IS
+    'internal: input_text(), without its look at the catalog where that is needless';
+
 -- This must run as the caller, since to_jsonb() calls any cast to json that a type has.
 CREATE OR REPLACE FUNCTION idemkey.render(fields record, may_repeat_names boolean) RETURNS jsonb
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO'
     SET IntervalStyle = 'iso_8601' SET extra_float_digits = 1 SET bytea_output = 'hex'
 AS $$
 DECLARE
+    rendered jsonb := to_jsonb(fields);
     repeated text;
 BEGIN
     IF may_repeat_names THEN
-        SELECT key INTO repeated FROM json_each(to_json(fields)) GROUP BY key HAVING count(DISTINCT value::jsonb) > 1;
+        PERFORM FROM json_object_keys(to_json(fields)) OFFSET jsonb_array_length(jsonb_path_query_array(rendered, 'strict $.*'));
         IF FOUND THEN
+            SELECT key INTO repeated FROM json_each(to_json(fields)) GROUP BY key HAVING count(DISTINCT value::jsonb) > 1;
+        END IF;
+        IF repeated IS NOT NULL THEN
             RAISE 'result has several columns named "%", with different values', repeated
                 USING ERRCODE = 'duplicate_column', HINT = 'Give each a name of its own with AS.';
         END IF;
     END IF;
-    RETURN to_jsonb(fields);
+    RETURN rendered;
 END
 $$;
 COMMENT ON FUNCTION idemkey.render IS
     'internal: a row as jsonb that does not depend on the session''s settings';
 
--- insert() and insert_many().
+-- insert().
 
 IF to_regtype('idemkey.insertion') IS NULL THEN
-    CREATE TYPE idemkey.insertion AS (
-        answer idemkey.answer, scope text, statement text, request jsonb, is_plain_table boolean, outer_settings text[]);
+    CREATE TYPE idemkey.insertion AS (result jsonb, error text, statement text, request jsonb, is_plain_table boolean,
+        outer_settings text[]);
 END IF;
 COMMENT ON TYPE idemkey.insertion IS
     'internal: the answer to an insert, or else the statement to run and what to do after it';
 
--- The parser would cut a long name short, and might then match another column.
-CREATE OR REPLACE FUNCTION idemkey.fit_request(target pg_class, request jsonb, result_columns text[]) RETURNS jsonb
-    LANGUAGE plpgsql STABLE
+CREATE OR REPLACE FUNCTION idemkey.may_need_fitting(spelled text, has_user_types boolean) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN spelled COLLATE "C" LIKE '%.0%' OR has_user_types AND spelled COLLATE "C" LIKE '{%{%';
+COMMENT ON FUNCTION idemkey.may_need_fitting IS
+    'internal: false if fit_request() would neither change nor refuse a value of the request that has this text';
+
+-- The parser would cut a long name short, and might then match another column.  So does a cast to "name".
+CREATE OR REPLACE FUNCTION idemkey.has_odd_name(quoted text[]) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN quoted::name[]::text[] COLLATE "C" <> quoted OR '""' = ANY (quoted);
+COMMENT ON FUNCTION idemkey.has_odd_name IS
+    'internal: true if one of some quoted names is empty, or may be too long for a column';
+
+CREATE OR REPLACE FUNCTION idemkey.fit_request(target oid, request jsonb, result_columns text[]) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     named record;
 BEGIN
     FOR named IN
-        SELECT name, atttypid
+        SELECT name, (
+            SELECT atttypid FROM pg_attribute
+            WHERE attrelid = target AND attname = name::name AND attname::text = name COLLATE "C" AND attnum > 0) AS type
         FROM (SELECT jsonb_object_keys(request) UNION ALL SELECT unnest(result_columns)) AS names (name)
-        LEFT JOIN pg_attribute ON attrelid = target.oid AND attname::text = name AND attnum > 0
     LOOP
-        IF named.atttypid IS NULL THEN
-            RAISE 'column "%" of relation "%" does not exist', named.name, target.relname
+        IF named.type IS NULL THEN
+            RAISE 'column "%" of relation "%" does not exist', named.name, (SELECT relname FROM pg_class WHERE oid = target)
                 USING ERRCODE = 'undefined_column';
-        ELSIF jsonb_typeof(request -> named.name) = 'number' THEN
-            request := jsonb_set(request, ARRAY[named.name], idemkey.fit_value(request -> named.name, named.atttypid));
-        ELSE
-            PERFORM idemkey.fit_value(request -> named.name, named.atttypid);
+        ELSIF NOT idemkey.is_fitted(request -> named.name, named.type) THEN
+            request := jsonb_set(request, ARRAY[named.name], idemkey.fit_value(request -> named.name, named.type));
         END IF;
     END LOOP;
     RETURN request;
@@ -2582,126 +3118,134 @@ COMMENT ON FUNCTION idemkey.fit_request IS
     'internal: check a request against its table''s columns';
 
 -- The statement takes its types from the table's row type, so that they are those that the
--- table has once it is locked.  Given a row to start from, jsonb_populate_record() does not
--- check the domains of the columns that the request leaves out.
-CREATE OR REPLACE FUNCTION idemkey.begin_insert(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
-    schemas name[], identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.insertion
+-- table has once it is locked.  Given a row of nulls to start from, the reader does not check the
+-- domains of the columns that the request leaves out.  Such a row is slow to plan.
+CREATE OR REPLACE FUNCTION idemkey.insert_statement(target text, columns text[], reader text, has_user_types boolean,
+    returning_clause text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN format(CASE WHEN columns = '{}' THEN 'INSERT INTO %s DEFAULT VALUES%4$s'
+        WHEN has_user_types THEN 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.%s(ROW((NULL::%1$s).*)::%1$s, $1)%4$s'
+        ELSE 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.%s(NULL::%1$s, $1)%4$s' END,
+        target, array_to_string(columns, ', '), reader, returning_clause);
+COMMENT ON FUNCTION idemkey.insert_statement IS
+    'internal: the INSERT of some columns from JSON, which is read by jsonb_populate_record or jsonb_populate_recordset';
+
+CREATE OR REPLACE FUNCTION idemkey.check_insert(target regclass, key idemkey.idemkey, request jsonb, scope text, identity jsonb,
+    result_columns text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    key := idemkey.key_of(key);
+    IF jsonb_typeof(request) IS DISTINCT FROM 'object' THEN
+        PERFORM idemkey.refuse_type('request', 'object', request);
+    ELSIF target IS NULL THEN
+        PERFORM idemkey.refuse_null('target');
+    ELSIF array_position(result_columns, NULL) IS NOT NULL THEN
+        RAISE 'result_columns must not contain nulls' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    identity := idemkey.within_limits(identity, 'identity');
+    IF (identity <> 'null' OR CURRENT_USER <> idemkey.session_role()) AND idemkey.may_mix_tenants(scope) THEN
+        PERFORM idemkey.check_row_security(CURRENT_USER, key);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_insert IS
+    'internal: the checks on the arguments of insert() that a call with only a request and a key would pass';
+
+-- A replay runs no statement, and would otherwise keep working after a REVOKE.
+CREATE OR REPLACE FUNCTION idemkey.check_column_privileges(target oid, request jsonb, result jsonb) RETURNS void
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF NOT (idemkey.is_granted(CURRENT_USER, ROW(ARRAY[target], '{INSERT}', request, true))
+        AND idemkey.has_privilege_on_members(CURRENT_USER, target, 'SELECT', result))
+    THEN
+        RAISE 'permission denied for table %', (SELECT relname FROM pg_class WHERE oid = target)
+            USING ERRCODE = 'insufficient_privilege';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_column_privileges IS
+    'internal: refuse a replay of an insert that the caller may not run';
+
+-- "is_reserved" says that a batch has already reserved the key.  A column depends on its type unless that is built in.
+CREATE OR REPLACE FUNCTION idemkey.begin_insert(entry regproc, target regclass, key idemkey.idemkey, request jsonb, scope text,
+    schemas name[], identity jsonb, result_columns text[], raises boolean, is_reserved boolean) RETURNS idemkey.insertion
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    relation record;
-    needs idemkey.needs := ROW(ARRAY[target::oid], '{INSERT}', request, true);
+    name text := target::text;
+    spelled text := idemkey.within_limits(request, 'request')::text;
+    schema regnamespace;
+    is_plain boolean;
+    has_row_security boolean;
+    has_user_types boolean;
+    columns text[];
     answer idemkey.answer;
+    returning_clause text := ' RETURNING *';
 BEGIN
-    IF key IS NULL OR target IS NULL OR jsonb_typeof(request) IS DISTINCT FROM 'object'
-        OR array_position(result_columns, NULL) IS NOT NULL
+    IF jsonb_typeof(request) IS DISTINCT FROM 'object' OR target IS NULL OR identity IS NOT NULL OR result_columns IS NOT NULL
+        OR scope = '' AND (CURRENT_USER <> SESSION_USER OR current_setting('role') <> 'none')
     THEN
-        PERFORM idemkey.key_of(key);
-        PERFORM idemkey.refuse_type('request', 'object', request) WHERE jsonb_typeof(request) IS DISTINCT FROM 'object';
-        PERFORM idemkey.refuse_null('target') WHERE target IS NULL;
-        RAISE 'result_columns must not contain nulls' USING ERRCODE = 'null_value_not_allowed';
+        PERFORM idemkey.check_insert(target, key, request, scope, identity, result_columns);
+        identity := nullif(identity, 'null');
     END IF;
-    scope := idemkey.scope_of(scope);
-    request := idemkey.within_limits(request, 'request');
 
-    SELECT relname, relkind = 'r' AND relpersistence = 'p' AND NOT relhasrules AS is_plain,
-        relrowsecurity OR relhasrules AS may_be_filtered, relnamespace, members.*
-    INTO relation
-    FROM pg_class, (
-        SELECT string_agg(quote_ident(name), ', ') AS columns,
-            bool_or(octet_length(name) NOT BETWEEN 1 AND 63 OR CASE jsonb_typeof(member)
-                WHEN 'number' THEN scale(member::numeric) > 0 AND min_scale(member::numeric) = 0
-                ELSE jsonb_typeof(member) IN ('array', 'object') END) AS needs_fitting
-        FROM jsonb_each(request) AS members (name, member)) AS members
-    WHERE oid = target;
+    SELECT relnamespace::regnamespace, idemkey.is_plain_table(relkind, relpersistence, relhasrules), relrowsecurity,
+        EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = target AND objsubid > 0),
+        ARRAY(SELECT quote_ident(jsonb_object_keys(request)))
+    INTO schema, is_plain, has_row_security, has_user_types, columns FROM pg_class WHERE oid = target;
     IF NOT FOUND THEN
         RAISE 'relation with OID % does not exist', target::oid USING ERRCODE = 'undefined_table';
-    ELSIF relation.may_be_filtered AND scope = '' THEN
-        PERFORM idemkey.check_scope(target, true);
-    END IF;
-    IF scope = '' AND identity <> 'null' THEN
-        PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
-    END IF;
-    IF scope = '' AND relation.relnamespace::regnamespace::text <> ALL (schemas) THEN
-        schemas := schemas || (SELECT nspname FROM pg_namespace WHERE oid = relation.relnamespace);
+    ELSIF scope = '' AND (has_row_security OR NOT is_plain OR schema::text <> ALL (schemas)) THEN
+        PERFORM idemkey.check_scope(target, true) FROM pg_class WHERE oid = target AND (relrowsecurity OR relhasrules);
+        schemas := schemas || ARRAY(SELECT nspname FROM pg_namespace WHERE oid = schema AND nspname <> ALL (schemas));
     END IF;
 
-    answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope, schemas,
-        idemkey.digest('r', coalesce(idemkey.within_limits(nullif(identity, 'null'), 'identity'), request)),
-        NULL, needs, raises);
-
-    IF answer.replayed IS NOT FALSE THEN
-        -- A replay runs no statement, and would otherwise keep working after a REVOKE.
-        IF answer.replayed AND NOT (idemkey.is_granted(CURRENT_USER, needs)
-            AND idemkey.has_privilege_on_members(CURRENT_USER, target, 'SELECT', answer.result))
-        THEN
-            RAISE 'permission denied for table %', relation.relname USING ERRCODE = 'insufficient_privilege';
+    IF NOT is_reserved THEN
+        answer := idemkey.reserve(CURRENT_USER, entry, name, key, scope, schemas, 'r', coalesce(identity, request),
+            coalesce(identity::text, spelled), ROW(ARRAY[target::oid], '{INSERT}', request, true), raises);
+        IF answer.replayed OR answer.error IS NOT NULL THEN
+            IF answer.replayed AND NOT (has_table_privilege(target, 'INSERT') AND has_table_privilege(target, 'SELECT')) THEN
+                PERFORM idemkey.check_column_privileges(target, request, answer.result);
+            END IF;
+            RETURN ROW(answer.result, answer.error, NULL, NULL, NULL, NULL)::idemkey.insertion;
         END IF;
-        RETURN ROW(answer, NULL, NULL, NULL, NULL, NULL)::idemkey.insertion;
     END IF;
 
-    IF NOT relation.is_plain THEN
+    IF NOT is_plain THEN
         PERFORM idemkey.check_logged(target, false);
     END IF;
-    IF relation.needs_fitting OR result_columns <> '{}' THEN
-        request := (SELECT idemkey.fit_request(c, request, result_columns) FROM pg_class AS c WHERE oid = target);
+    IF result_columns <> '{}' OR idemkey.may_need_fitting(spelled, has_user_types) OR idemkey.has_odd_name(columns) THEN
+        request := idemkey.fit_request(target, request, result_columns);
     END IF;
-    RETURN ROW(answer, scope, format(CASE WHEN relation.columns IS NULL THEN 'INSERT INTO %s DEFAULT VALUES %3$s'
-            ELSE 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.jsonb_populate_record(ROW((NULL::%1$s).*)::%1$s, $1) %3$s' END,
-            target, relation.columns,
-            CASE WHEN result_columns IS NULL THEN 'RETURNING *' ELSE idemkey.returning(result_columns) END),
-        request, relation.is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
+    IF result_columns IS NOT NULL THEN
+        returning_clause := (SELECT ' RETURNING ' || string_agg(quote_ident(c), ', ') FROM unnest(result_columns) AS c);
+    END IF;
+    RETURN ROW(NULL, NULL, idemkey.insert_statement(name, columns, 'jsonb_populate_record', has_user_types,
+        returning_clause), request, is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
 END
 $$;
 COMMENT ON FUNCTION idemkey.begin_insert IS
     'internal: reserve the key of an insert and build its statement, or answer a retry';
 
-CREATE OR REPLACE FUNCTION idemkey.returning(columns text[]) RETURNS text
-    LANGUAGE sql IMMUTABLE
-    RETURN (SELECT 'RETURNING ' || string_agg(quote_ident(name), ', ') FROM unnest(columns) AS name);
-COMMENT ON FUNCTION idemkey.returning IS
-    'internal: the RETURNING clause for some columns, or null for none';
+CREATE OR REPLACE FUNCTION idemkey.check_inserted(target regclass, has_right_count boolean) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT has_right_count THEN
+        RAISE 'keyed insert into "%" did not insert exactly one row', (SELECT relname FROM pg_class WHERE oid = target)
+            USING ERRCODE = 'cardinality_violation',
+                DETAIL = 'A trigger or rule skipped or replaced the row, so there is no result to save.';
+    END IF;
+    PERFORM idemkey.check_logged(target, true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_inserted IS
+    'internal: refuse an insert that left no row or several, or that reached a table which is not logged';
 
 -- Triggers and defaults must see the caller's search_path, so this function cannot set its
 -- own, and qualifies every name.
-CREATE OR REPLACE FUNCTION idemkey.insert_once(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
-    identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.answer
-    LANGUAGE plpgsql
-AS $$
-DECLARE
-    plan idemkey.insertion := idemkey.begin_insert(entry, target, key, request, scope,
-        pg_catalog.current_schemas(false), identity, result_columns, raises);
-    inserted pg_catalog.record;
-    result pg_catalog.jsonb := '{}';
-    count pg_catalog.int8;
-    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
-BEGIN
-    IF plan.statement IS NULL THEN
-        RETURN plan.answer;
-    ELSIF pg_catalog.cardinality(result_columns) OPERATOR(pg_catalog.=) 0 THEN
-        EXECUTE plan.statement USING plan.request;
-        GET DIAGNOSTICS count = ROW_COUNT;
-    ELSE
-        EXECUTE plan.statement INTO inserted USING plan.request;
-        GET DIAGNOSTICS count = ROW_COUNT;
-        result := idemkey.render(inserted, false);
-    END IF;
-
-    IF count OPERATOR(pg_catalog.<>) 1 THEN
-        RAISE 'keyed insert into "%" did not insert exactly one row',
-            (SELECT relname FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) target)
-            USING ERRCODE = 'cardinality_violation',
-                DETAIL = 'A trigger or rule skipped or replaced the row, so there is no result to save.';
-    ELSIF NOT plan.is_plain_table THEN
-        PERFORM idemkey.check_logged(target, true);
-    END IF;
-    unused := idemkey.end_work(plan.outer_settings);
-    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result, false), false, NULL)::idemkey.answer;
-END
-$$;
-COMMENT ON FUNCTION idemkey.insert_once IS
-    'internal: insert one row under a key, or answer a retry';
-
 CREATE OR REPLACE FUNCTION idemkey.insert(
     target regclass,
     key idemkey.idemkey,
@@ -2713,76 +3257,338 @@ CREATE OR REPLACE FUNCTION idemkey.insert(
     LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
 DECLARE
-    answer idemkey.answer := idemkey.insert_once('insert', target, key, request, scope, identity, result_columns, true);
+    plan idemkey.insertion;
+    inserted pg_catalog.record;
+    count pg_catalog.int8;
+    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
 BEGIN
-    result := answer.result;
-    replayed := answer.replayed;
+    scope := idemkey.given_scope(scope);
+    plan := idemkey.begin_insert('idemkey.insert', target, key, request, scope, pg_catalog.current_schemas(false),
+        identity, result_columns, raises => true, is_reserved => false);
+    replayed := plan.statement IS NULL;
+    IF replayed THEN
+        result := plan.result;
+        RETURN NEXT;
+        RETURN;
+    ELSIF pg_catalog.cardinality(result_columns) OPERATOR(pg_catalog.=) 0 THEN
+        EXECUTE plan.statement USING plan.request;
+        GET DIAGNOSTICS count = ROW_COUNT;
+        SELECT INTO inserted;
+    ELSE
+        EXECUTE plan.statement INTO inserted USING plan.request;
+        GET DIAGNOSTICS count = ROW_COUNT;
+    END IF;
+
+    IF count OPERATOR(pg_catalog.<>) 1 OR NOT plan.is_plain_table THEN
+        PERFORM idemkey.check_inserted(target, count OPERATOR(pg_catalog.=) 1);
+    END IF;
+    unused := idemkey.end_work(plan.outer_settings);
+    result := idemkey.save(CURRENT_USER, key, scope, idemkey.render(inserted, false), false);
     RETURN NEXT;
 END
 $$;
 COMMENT ON FUNCTION idemkey.insert IS
     'insert one row once, and give a retry the first result';
 
-CREATE OR REPLACE FUNCTION idemkey.read_items(target regclass, items jsonb)
-RETURNS TABLE (number bigint, key idemkey.idemkey, request jsonb, identity jsonb)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    item jsonb;
-BEGIN
-    PERFORM idemkey.refuse_type('items', 'array', items) WHERE jsonb_typeof(items) IS DISTINCT FROM 'array';
-    PERFORM idemkey.refuse_null('target') WHERE target IS NULL;
+-- insert_many().  Items are inserted in key order, so that two batches cannot deadlock on their keys.
+--
+-- The first item that has a new key is inserted as insert() would, which makes every check that does not depend
+-- on the item.  One statement then reserves the other new keys.  Where nothing could tell the difference,
+-- one statement also inserts a run of rows.  Any other item is again handled as insert() would.
 
-    FOR item, number IN SELECT * FROM jsonb_array_elements(items) WITH ORDINALITY LOOP
-        IF jsonb_typeof(item) <> 'object' THEN
-            PERFORM idemkey.refuse_type('item', 'object', item);
-        ELSIF jsonb_typeof(item -> 'key') NOT IN ('string', 'null') THEN
-            PERFORM idemkey.refuse_type('key', 'string', item -> 'key');
-        ELSIF item - '{key, request, identity}'::text[] <> '{}' THEN
-            RAISE 'item has an unknown member "%"',
-                (SELECT jsonb_object_keys(item - '{key, request, identity}'::text[]) LIMIT 1)
-                USING ERRCODE = 'invalid_parameter_value',
-                    HINT = 'An item has "key", "request" and optionally "identity".';
-        END IF;
-        key := idemkey.key_of(item ->> 'key');
-        request := item -> 'request';
-        identity := item -> 'identity';
-        IF request IS NULL THEN
-            RAISE 'item has no request' USING ERRCODE = 'null_value_not_allowed';
-        ELSIF jsonb_typeof(request) <> 'object' THEN
-            PERFORM idemkey.refuse_type('request', 'object', request);
-        END IF;
-        RETURN NEXT;
-    END LOOP;
+IF to_regtype('idemkey.item') IS NULL THEN
+    CREATE TYPE idemkey.item AS (number bigint, key idemkey.idemkey, request jsonb, identity jsonb, spelled text);
+END IF;
+COMMENT ON TYPE idemkey.item IS
+    'internal: an item of a batch, with its position and the text of its request';
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_item(item jsonb) RETURNS idemkey.item
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF jsonb_typeof(item) <> 'object' THEN
+        PERFORM idemkey.refuse_type('item', 'object', item);
+    ELSIF jsonb_typeof(item -> 'key') NOT IN ('string', 'null') THEN
+        PERFORM idemkey.refuse_type('key', 'string', item -> 'key');
+    ELSIF item - '{key, request, identity}'::text[] <> '{}' THEN
+        RAISE 'item has an unknown member "%"', (SELECT jsonb_object_keys(item - '{key, request, identity}'::text[]) LIMIT 1)
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'An item has "key", "request" and optionally "identity".';
+    END IF;
+    PERFORM idemkey.key_of(item ->> 'key');
+    IF item -> 'request' IS NULL THEN
+        RAISE 'item has no request' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    PERFORM idemkey.refuse_type('request', 'object', item -> 'request');
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_item IS
+    'internal: raise the error for an item that is not well formed';
+
+CREATE OR REPLACE FUNCTION idemkey.read_items(target regclass, items jsonb) RETURNS idemkey.item[]
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+AS $$
+BEGIN
+    IF jsonb_typeof(items) IS DISTINCT FROM 'array' THEN
+        PERFORM idemkey.refuse_type('items', 'array', items);
+    ELSIF target IS NULL THEN
+        PERFORM idemkey.refuse_null('target');
+    END IF;
+    RETURN ARRAY(
+        SELECT ROW((item).number, idemkey.key_of((item).key), (item).request, (item).identity, (item).request::text)::idemkey.item
+        FROM (
+            SELECT CASE WHEN jsonb_typeof(given -> 'key') = 'string' AND jsonb_typeof(given -> 'request') = 'object'
+                    AND given - '{key, request, identity}'::text[] = '{}'
+                THEN ROW(number, given ->> 'key', given -> 'request', nullif(given -> 'identity', 'null'), NULL)::idemkey.item
+                ELSE idemkey.refuse_item(given) END
+            FROM jsonb_array_elements(items) WITH ORDINALITY AS listed (given, number) OFFSET 0) AS checked (item)
+        ORDER BY idemkey.key_of((item).key), (item).number);
 END
 $$;
 COMMENT ON FUNCTION idemkey.read_items IS
-    'internal: check the items of a batch, and return them as rows';
+    'internal: check the items of a batch, and sort them by key';
 
--- Items are inserted in key order, so that two batches cannot deadlock on their keys.
-CREATE OR REPLACE FUNCTION idemkey.insert_in_key_order(target regclass, items jsonb, scope text, raises boolean)
-RETURNS TABLE (number bigint, key idemkey.idemkey, answer idemkey.answer)
+-- The records are inserted in their order.  So of two with the same key, the first is.
+CREATE OR REPLACE FUNCTION idemkey.add_records(records idemkey.ledger[]) RETURNS text[]
     LANGUAGE plpgsql
 AS $$
 DECLARE
-    request pg_catalog.jsonb;
-    identity pg_catalog.jsonb;
-    room pg_catalog.int8 := 4 OPERATOR(pg_catalog.*) idemkey.max_size();
+    added text[];
 BEGIN
-    scope := coalesce(scope, pg_catalog.current_setting('idemkey.scope', true), '');
-    FOR number, key, request, identity IN SELECT * FROM idemkey.read_items(target, items) ORDER BY 2, 1 LOOP
-        answer := idemkey.insert_once('insert_many', target, key, request, scope, identity, NULL, raises);
-        room := room OPERATOR(pg_catalog.-) coalesce(pg_catalog.pg_column_size(answer.result), 0);
-        IF room OPERATOR(pg_catalog.<) 0 THEN
-            RAISE 'results of the batch are too large' USING ERRCODE = 'program_limit_exceeded',
-                DETAIL = 'Together they are limited to 4 times idemkey.max_size.', HINT = 'Send smaller batches.';
+    WITH inserted AS (INSERT INTO idemkey.ledger SELECT * FROM unnest(records) ON CONFLICT DO NOTHING RETURNING key)
+    SELECT array_agg(key::text ORDER BY key) INTO added FROM inserted;
+    RETURN added;
+END
+$$;
+COMMENT ON FUNCTION idemkey.add_records IS
+    'internal: insert each record whose key has none, and return those keys in order';
+
+-- Each attempt takes a subtransaction ID, so we try all the records at once, and halve them only after a timeout.
+CREATE OR REPLACE FUNCTION idemkey.try_add_records(records idemkey.ledger[]) RETURNS text[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms'
+AS $$
+DECLARE
+    half integer := cardinality(records) / 2;
+BEGIN
+    RETURN idemkey.add_records(records);
+EXCEPTION WHEN lock_not_available THEN
+    RETURN CASE WHEN half > 0
+        THEN idemkey.try_add_records(records[1 : half]) || idemkey.try_add_records(records[half + 1 : ]) END;
+END
+$$;
+COMMENT ON FUNCTION idemkey.try_add_records IS
+    'internal: as add_records(), but leave out each record that would have to wait';
+
+-- The record of "key" has passed reserve() in this transaction, and so shows that the caller may write more like it.
+CREATE OR REPLACE FUNCTION idemkey.reserve_more(caller idemkey.caller, key idemkey.idemkey, scope text, items idemkey.item[])
+RETURNS text[]
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+    SET plan_cache_mode = force_generic_plan
+AS $$
+#variable_conflict use_variable
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.insert_many');
+    transaction xid8 := pg_current_xact_id();
+    now timestamptz := clock_timestamp();
+    first idemkey.ledger;
+    policy idemkey.policy;
+    expires_at timestamptz;
+    records idemkey.ledger[];
+BEGIN
+    SELECT * INTO STRICT first FROM idemkey.ledger AS l
+    WHERE l.key = key AND l.scope = scope AND l.state = 's' AND l.role = role::text AND l.written_in = transaction;
+    policy := idemkey.policy_of(first);
+    expires_at := idemkey.time_after(now, policy.retention);
+
+    records := ARRAY(
+        SELECT ROW(now, expires_at, transaction, NULL, 'c', idemkey.key_of(i.key), scope, first.operation, first.role,
+            idemkey.digest('r', i.compared, i.spelled), NULL, first.shared_with, first.in_shared_role, first.schemas)::idemkey.ledger
+        FROM (
+            SELECT i.key, coalesce(i.identity, i.request) AS compared, coalesce(i.identity::text, i.spelled) AS spelled
+            FROM unnest(items) AS i
+            WHERE idemkey.within_limits(i.request, 'request') IS NOT NULL
+                AND (i.identity IS NULL OR idemkey.within_limits(i.identity, 'identity') IS NOT NULL) OFFSET 0) AS i
+        WHERE idemkey.has_allowed_prefix(idemkey.key_of(i.key), policy.key_prefixes)
+            AND NOT (idemkey.may_have_rows('idemkey.revoked_prefixes') AND idemkey.is_revoked(idemkey.key_of(i.key))));
+
+    IF policy.on_busy = 'error' OR idemkey.is_nowait() THEN
+        RETURN idemkey.try_add_records(records);
+    END IF;
+    RETURN idemkey.add_records(records);
+END
+$$;
+COMMENT ON FUNCTION idemkey.reserve_more IS
+    'internal: reserve the keys of some items that are new and allowed, and return those keys in order';
+
+-- The keys are in order, and "results" is an array in that order.  width_bucket() finds a key's place by binary search.
+CREATE OR REPLACE FUNCTION idemkey.save_many(caller idemkey.caller, keys text[], scope text, results jsonb) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+    SET plan_cache_mode = force_generic_plan
+AS $$
+#variable_conflict use_variable
+DECLARE
+    role text := idemkey.check_access(caller, 'idemkey.insert_many');
+    transaction xid8 := pg_current_xact_id();
+    now timestamptz := clock_timestamp();
+    saved bigint;
+BEGIN
+    PERFORM idemkey.within_limits(result, 'result') FROM jsonb_array_elements(results) AS result;
+    UPDATE idemkey.ledger AS l
+    SET state = 's', result = results -> (width_bucket(l.key::text, keys COLLATE "C") - 1),
+        created_at = now, expires_at = idemkey.time_after(now, l.expires_at - l.created_at)
+    WHERE l.key = ANY (keys) AND l.scope = scope AND l.state = 'c' AND l.written_in = transaction
+        AND l.checked_at IS NULL AND l.role = role;
+    GET DIAGNOSTICS saved = ROW_COUNT;
+    IF saved <> cardinality(keys) THEN
+        PERFORM idemkey.refuse('lost', keys[1]);
+    END IF;
+    IF idemkey.has_remote_tables() THEN
+        PERFORM idemkey.check_local_writes();
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.save_many IS
+    'internal: save(), for the results of several inserts';
+
+-- A trigger, a policy or a function of the user's could see whether rows come in one statement.  So could
+-- a foreign key to the same table, which is checked when the statement ends.  Other foreign keys and guards cannot.
+CREATE OR REPLACE FUNCTION idemkey.takes_rows_together(target oid) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    RETURN EXISTS (
+            SELECT FROM pg_class
+            WHERE oid = target AND idemkey.is_plain_table(relkind, relpersistence, relhasrules) AND NOT relrowsecurity
+                AND NOT relispartition)
+        AND NOT EXISTS (
+            SELECT FROM pg_trigger
+            WHERE tgrelid = target AND tgtype::integer & 4 <> 0 AND tgfoid <> 'idemkey.guard'::regproc
+                AND (tgfoid <> 'pg_catalog."RI_FKey_check_ins"'::regproc OR tgconstrrelid = target))
+        AND NOT EXISTS (
+            SELECT FROM pg_depend AS part
+            JOIN pg_depend AS used ON (used.classid, used.objid, used.refclassid) = (part.classid, part.objid, 'pg_proc'::regclass)
+            JOIN pg_proc AS p ON p.oid = used.refobjid
+            WHERE (part.refclassid, part.refobjid) = ('pg_class'::regclass, target)
+                AND part.classid IN ('pg_attrdef'::regclass, 'pg_constraint'::regclass) AND provolatile <> 'i' AND probin IS NULL);
+END
+$$;
+COMMENT ON FUNCTION idemkey.takes_rows_together IS
+    'internal: whether inserting several rows in one statement does just what a statement for each would';
+
+-- Reserve what we can of the items that follow the first new key, and divide them into runs.  A run with a
+-- statement has the keys and the requests of several items that are reserved, and that name the same columns.
+-- Any other has only its first item.
+CREATE OR REPLACE FUNCTION idemkey.plan_runs(target regclass, first_key idemkey.idemkey, scope text, items idemkey.item[])
+RETURNS TABLE (first idemkey.item, is_reserved boolean, statement text, keys text[], requests jsonb)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    may_join boolean := idemkey.takes_rows_together(target);
+    has_user_types boolean := EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = target AND objsubid > 0);
+    reserved text[];
+    next integer := 1; -- the first of those that no run has
+    i integer := 1;
+    item idemkey.item;
+    members text[];
+    fitted jsonb[];
+BEGIN
+    IF idemkey.may_mix_tenants(scope) THEN
+        PERFORM idemkey.check_row_security(CURRENT_USER, key) FROM unnest(items) WHERE identity IS NOT NULL LIMIT 1;
+    END IF;
+    reserved := idemkey.reserve_more(CURRENT_USER, first_key, scope, items);
+
+    WHILE i <= cardinality(items) LOOP
+        first := items[i];
+        is_reserved := (first.key = reserved[next]) IS TRUE;
+        keys := '{}';
+        fitted := '{}';
+        IF is_reserved AND may_join AND first.request <> '{}' THEN
+            members := ARRAY(SELECT jsonb_object_keys(first.request));
+            FOR j IN i .. i + 249 LOOP
+                item := items[j];
+                EXIT WHEN (item.key = reserved[next + j - i]
+                    AND jsonb_exists_all(item.request, members) AND item.request - members = '{}') IS NOT TRUE;
+                keys := keys || item.key::text;
+                fitted := fitted || CASE WHEN idemkey.may_need_fitting(item.spelled, has_user_types)
+                    THEN idemkey.fit_request(target, item.request, NULL) ELSE item.request END;
+            END LOOP;
         END IF;
+
+        statement := NULL;
+        IF cardinality(keys) > 1 THEN
+            PERFORM idemkey.fit_request(target, first.request, NULL);
+            statement := format('WITH inserted AS (%s) SELECT pg_catalog.array_agg(inserted.*) AS rows FROM inserted',
+                idemkey.insert_statement(target::text, ARRAY(SELECT quote_ident(unnest(members))),
+                    'jsonb_populate_recordset', has_user_types, ' RETURNING *'));
+        END IF;
+        requests := to_jsonb(fitted);
         RETURN NEXT;
+        i := i + greatest(cardinality(keys), 1);
+        next := next + greatest(cardinality(keys), is_reserved::integer);
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idemkey.insert_in_key_order IS
-    'internal: insert the items of a batch';
+COMMENT ON FUNCTION idemkey.plan_runs IS
+    'internal: reserve the new keys of a batch, and say which of its items can be inserted together';
+
+-- An INSERT returns each row as it inserts it, so the rows are in the order of the items.
+CREATE OR REPLACE FUNCTION idemkey.save_run(target regclass, keys text[], scope text, rows jsonb) RETURNS idemkey.answer[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+AS $$
+BEGIN
+    IF jsonb_array_length(rows) <> cardinality(keys) THEN
+        PERFORM idemkey.check_inserted(target, false);
+    END IF;
+    PERFORM idemkey.save_many(CURRENT_USER, keys, scope, rows);
+    RETURN ARRAY(SELECT ROW(jsonb_array_elements(rows), false, NULL)::idemkey.answer);
+END
+$$;
+COMMENT ON FUNCTION idemkey.save_run IS
+    'internal: save the rows that were inserted for a run of items';
+
+CREATE OR REPLACE FUNCTION idemkey.take_room(room bigint, answers idemkey.answer[]) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    answer idemkey.answer;
+BEGIN
+    FOREACH answer IN ARRAY answers LOOP
+        room := room - coalesce(pg_column_size(answer.result), 0);
+    END LOOP;
+    IF room < 0 THEN
+        RAISE 'results of the batch are too large' USING ERRCODE = 'program_limit_exceeded',
+            DETAIL = 'Together they are limited to 4 times idemkey.max_size.', HINT = 'Send smaller batches.';
+    END IF;
+    RETURN room;
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_room IS
+    'internal: the bytes that are left for the results of a batch after some more, or an error';
+
+-- As insert() does, these two functions run statements under the caller's search_path, and so qualify every name.
+CREATE OR REPLACE FUNCTION idemkey.insert_item(target regclass, item idemkey.item, scope text, raises boolean, is_reserved boolean)
+RETURNS idemkey.answer
+    LANGUAGE plpgsql
+AS $$
+DECLARE
+    plan idemkey.insertion := idemkey.begin_insert('idemkey.insert_many', target, item.key, item.request, scope,
+        pg_catalog.current_schemas(false), item.identity, NULL, raises, is_reserved);
+    inserted pg_catalog.record;
+    count pg_catalog.int8;
+BEGIN
+    IF plan.statement IS NULL THEN
+        RETURN ROW(plan.result, CASE WHEN plan.error IS NULL THEN true END, plan.error);
+    END IF;
+    EXECUTE plan.statement INTO inserted USING plan.request;
+    GET DIAGNOSTICS count = ROW_COUNT;
+    IF count OPERATOR(pg_catalog.<>) 1 OR NOT plan.is_plain_table THEN
+        PERFORM idemkey.check_inserted(target, count OPERATOR(pg_catalog.=) 1);
+    END IF;
+    PERFORM idemkey.end_work(plan.outer_settings);
+    RETURN ROW(idemkey.save(CURRENT_USER, item.key, scope, idemkey.render(inserted, false), false), false, NULL::pg_catalog.text);
+END
+$$;
+COMMENT ON FUNCTION idemkey.insert_item IS
+    'internal: insert one item of a batch, or answer a retry';
 
 CREATE OR REPLACE FUNCTION idemkey.insert_many(
     target regclass,
@@ -2790,98 +3596,177 @@ CREATE OR REPLACE FUNCTION idemkey.insert_many(
     scope text DEFAULT NULL,
     skip_refused boolean DEFAULT false
 ) RETURNS TABLE (key idemkey.idemkey, result jsonb, replayed boolean, error text)
-    LANGUAGE sql VOLATILE ROWS 100
+    LANGUAGE plpgsql VOLATILE ROWS 100
 AS $$
-    SELECT key, (answer).* FROM idemkey.insert_in_key_order(target, items, scope, skip_refused IS NOT TRUE)
-    ORDER BY number
+DECLARE
+    sorted idemkey.item[] := idemkey.read_items(target, items);
+    raises pg_catalog.bool := skip_refused IS NOT TRUE;
+    item idemkey.item;
+    step pg_catalog.record;
+    outer_settings pg_catalog.text[];
+    inserted pg_catalog.record;
+    latest idemkey.answer[];
+    answer idemkey.answer;
+    answers idemkey.answer[] := '{}';
+    room pg_catalog.int8 := 4 OPERATOR(pg_catalog.*) idemkey.max_size();
+BEGIN
+    scope := idemkey.given_scope(scope);
+    FOREACH item IN ARRAY sorted LOOP
+        answer := idemkey.insert_item(target, item, scope, raises, is_reserved => false);
+        room := idemkey.take_room(room, ARRAY[answer]);
+        answers := pg_catalog.array_append(answers, answer);
+        EXIT WHEN NOT answer.replayed;
+    END LOOP;
+
+    IF pg_catalog.cardinality(answers) OPERATOR(pg_catalog.<) pg_catalog.cardinality(sorted) THEN
+        FOR step IN
+            SELECT * FROM idemkey.plan_runs(target, item.key, scope, sorted[pg_catalog.cardinality(answers) OPERATOR(pg_catalog.+) 1 : ])
+        LOOP
+            item := step.first;
+            IF step.statement IS NULL THEN
+                latest := ARRAY[idemkey.insert_item(target, item, scope, raises, step.is_reserved)];
+            ELSE
+                outer_settings := idemkey.begin_work(item.key, scope);
+                EXECUTE step.statement INTO inserted USING step.requests;
+                PERFORM idemkey.end_work(outer_settings);
+                latest := idemkey.save_run(target, step.keys, scope, idemkey.render(inserted, false) OPERATOR(pg_catalog.->) 'rows');
+            END IF;
+            room := idemkey.take_room(room, latest);
+            FOREACH answer IN ARRAY latest LOOP
+                answers := pg_catalog.array_append(answers, answer);
+            END LOOP;
+        END LOOP;
+    END IF;
+
+    RETURN QUERY SELECT i.key, i.result, i.replayed, i.error
+    FROM ROWS FROM (pg_catalog.unnest(sorted), pg_catalog.unnest(answers)) AS i ORDER BY i.number;
+END
 $$;
 COMMENT ON FUNCTION idemkey.insert_many IS
     'insert a batch of rows, each once under its own key';
 
--- Reading the statement of execute().  SQL cannot get at the server's parse tree, so we split
--- the text into tokens, and find its names by the words around them.
+-- Splitting the text of a statement into code, strings, quoted names, comments and parameters.
+--
+-- A regular expression cannot find the end of a dollar-quoted string or of a nested comment.  So we cut the
+-- text into pieces that do not depend on their context, and then join them.  A piece is one character
+-- that can begin or end a segment, or a run of other characters.
 
--- Return every piece of the text, in order.  A regular expression cannot find the end of a
--- dollar-quoted string or of a nested comment, so after each of those we start again.
-CREATE OR REPLACE FUNCTION idemkey.tokens(statement text) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION idemkey.last_piece(pieces text[], first integer, kind text) RETURNS integer
     LANGUAGE plpgsql IMMUTABLE
 AS $$
 DECLARE
-    rest text COLLATE "C" := statement;
-    token text COLLATE "C";
-    used integer;
-    depth integer;
-    piece text;
+    i integer := first + 1;
+    depth integer := 1;
+    width integer;
 BEGIN
-    <<again>>
-    LOOP
-        used := 0;
-        FOR token IN
-            SELECT match[1] FROM regexp_matches(rest, $re$(\s+|--[^\n\r]*|/\*|::|\$[0-9]+
-                |\$([^\u0001-@[-^`{-\u007f][^\u0001-/:-@[-^`{-\u007f]*){0,1}\$
-                |[eE]'([^'\\]|\\.|'')*'|('[^']*')+|("[^"]*")+
-                |[^\u0001-@[-^`{-\u007f][^\u0001-\u0023%-/:-@[-^`{-\u007f]*|.)$re$, 'gx') AS match
-        LOOP
-            IF token = '/*' THEN
-                token := '';
-                depth := 0;
-                FOR piece IN SELECT match[1] FROM regexp_matches(substr(rest, used + 1), '(/\*|\*/|[^*/]+|.)', 'g') AS match LOOP
-                    token := token || piece;
-                    depth := depth + CASE piece WHEN '/*' THEN 1 WHEN '*/' THEN -1 ELSE 0 END;
-                    EXIT WHEN depth = 0;
-                END LOOP;
-            ELSIF token ~ '^[$].*[$]$' THEN
-                token := token || split_part(substr(rest, used + length(token) + 1), token, 1) || token;
-                token := substr(rest, used + 1, length(token));
-            ELSE
-                used := used + length(token);
-                RETURN NEXT token;
-                CONTINUE;
-            END IF;
-            RETURN NEXT token;
-            rest := substr(rest, used + length(token) + 1);
-            CONTINUE again;
+    CASE kind
+    WHEN 'line comment' THEN
+        WHILE pieces[i + 1] NOT IN (E'\n', E'\r') LOOP
+            i := i + 1;
         END LOOP;
-        RETURN;
+    WHEN 'comment' THEN
+        WHILE depth > 0 AND i < cardinality(pieces) LOOP
+            width := CASE pieces[i + 1] || pieces[i + 2] WHEN '/*' THEN 1 WHEN '*/' THEN -1 ELSE 0 END;
+            depth := depth + width;
+            i := i + 1 + abs(width);
+        END LOOP;
+    WHEN 'dollar string' THEN
+        width := CASE pieces[first + 1] WHEN '$' THEN 2 ELSE 3 END;
+        i := first + width;
+        WHILE NOT (pieces[i] = '$' AND pieces[i + 1] = pieces[first + 1] AND pieces[i + width - 1] = '$') LOOP
+            i := i + 1;
+        END LOOP;
+        i := i + width - 1;
+    ELSE
+        WHILE pieces[i] <> pieces[first] OR pieces[i + 1] = pieces[first] LOOP
+            i := i + CASE WHEN pieces[i] = pieces[first] OR kind = 'escape string' AND pieces[i] = E'\\' THEN 2 ELSE 1 END;
+        END LOOP;
+    END CASE;
+    RETURN least(i, cardinality(pieces));
+END
+$$;
+COMMENT ON FUNCTION idemkey.last_piece IS
+    'internal: the piece that ends a comment, a string or a quoted name';
+
+-- The kind is "unicode" for a string or a name after U&.  That prefix, like the E of an escape string, is in
+-- the code before it.
+CREATE OR REPLACE FUNCTION idemkey.segments(statement text) RETURNS TABLE (kind text, segment text)
+    LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    pieces text[] COLLATE "C" := ARRAY(
+        SELECT (regexp_matches(statement COLLATE "C", '[0-9]+|[^''"$\\/*\n\r0-9-][^''"$\\/*\n\r-]*|.', 'g'))[1]);
+    i integer := 1;
+    last integer;
+    before text COLLATE "C" := ''; -- the last two characters, if they are code
+    parts text[];
+BEGIN
+    WHILE i <= cardinality(pieces) LOOP
+        segment := pieces[i];
+        kind := CASE segment
+            WHEN '''' THEN CASE WHEN before ~ '(^|[\u0001-\u0023%-/:-@[-^`{-\u007f])[eE]$' THEN 'escape string' ELSE 'string' END
+            WHEN '"' THEN 'quoted name'
+            WHEN '-' THEN CASE pieces[i + 1] WHEN '-' THEN 'line comment' END
+            WHEN '/' THEN CASE pieces[i + 1] WHEN '*' THEN 'comment' END
+            WHEN '$' THEN CASE WHEN before ~ '[^\u0001-\u0023%-/:-@[-^`{-\u007f]$' THEN NULL
+                WHEN pieces[i + 1] ~ '^[0-9]' THEN 'parameter'
+                WHEN pieces[i + 1] = '$' OR pieces[i + 2] = '$' AND pieces[i + 1] ~ '^[^\u0001-/:-@[-^`{-\u007f]+$'
+                    THEN 'dollar string' END END;
+        last := i;
+        IF kind = 'parameter' THEN
+            last := i + 1;
+            segment := segment || pieces[last];
+        ELSIF kind IS NOT NULL THEN
+            last := idemkey.last_piece(pieces, i, kind);
+            parts := '{}';
+            FOR j IN i .. last LOOP
+                parts := parts || pieces[j];
+            END LOOP;
+            segment := array_to_string(parts, '');
+        END IF;
+        IF kind IN ('string', 'quoted name') AND before ~* '^u&$' THEN
+            kind := 'unicode';
+        END IF;
+
+        before := CASE WHEN kind IS NULL THEN right(before || segment, 2) ELSE '' END;
+        kind := coalesce(kind, 'code');
+        RETURN NEXT;
+        i := last + 1;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION idemkey.tokens IS
-    'internal: the tokens of a statement, with its white space and comments';
+COMMENT ON FUNCTION idemkey.segments IS
+    'internal: all of a statement''s text, in order';
 
--- Unquoted words are put in lower case.  The parts of a dotted name, and the characters of
--- an operator, are joined.  Every string is put in plain quotes.
-CREATE OR REPLACE FUNCTION idemkey.words(tokens text[]) RETURNS text[]
-    LANGUAGE plpgsql STABLE
+-- Reading the statement of execute().  SQL cannot get at the server's parse tree, so we split
+-- the text into words, and find its names by the words around them.
+
+IF to_regtype('idemkey.reading') IS NULL THEN
+    CREATE TYPE idemkey.mention AS (kind text, qualifier text, name name, privilege text);
+    CREATE TYPE idemkey.reading AS (has_rows boolean, may_repeat_names boolean, template text, parameters integer[],
+        tables idemkey.mention[], others idemkey.mention[], routines name[], operators name[], function_schemas name[]);
+END IF;
+COMMENT ON TYPE idemkey.mention IS
+    'internal: a name in a statement, and for a table the privilege that the statement needs on it';
+COMMENT ON TYPE idemkey.reading IS
+    'internal: all that execute() needs to know of a statement and that only its text decides';
+
+-- The code is in lower case and has no comments, and each string is in plain quotes.  The parts of a
+-- dotted name make one word, as do the characters of an operator.
+CREATE OR REPLACE FUNCTION idemkey.words(code text) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    words text[] COLLATE "C" := '{}';
-    word text COLLATE "C" := '';
-    previous text COLLATE "C" := '';
-    token text COLLATE "C";
+    name constant text := '(("[^"]*")+|[^\u0001-@[-^`{-\u007f][^\u0001-\u0023%-/:-@[-^`{-\u007f]*)';
+    pattern constant text := format($re$('[^']*')+|([.]\s*){0,1}%1$s(\s*[.]\s*(%1$s|[*]))*|[$]{0,1}[0-9]+[.]{0,1}|::|%2$s|\S$re$,
+        name, '[-+*/<>=~!@#%^&|`\u003f]+');
 BEGIN
-    FOREACH token IN ARRAY tokens LOOP
-        IF token ~ '^([eE]''|[$][^0-9].*[$]$)' THEN
-            EXECUTE 'SELECT ' || token INTO token;
-            token := '''' || replace(token, '''', '''''') || '''';
-        ELSIF previous = '&' AND word = '&' AND words[cardinality(words)] = 'u' AND token ~ '^["'']' THEN
-            RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
-        END IF;
-        IF token !~ '^(\s|--|/\*)' THEN
-            IF word ~ '[.]$' OR token = '.' OR previous || token ~ '^[-+*/<>=~!@#%^&|`\u003f]{2}$' THEN
-                word := word || CASE WHEN token ~ '^"' THEN token ELSE lower(token) END;
-            ELSE
-                words := words || word;
-                word := CASE WHEN token ~ '["'']' THEN token ELSE lower(token) END;
-            END IF;
-        END IF;
-        previous := token;
-    END LOOP;
-    RETURN array_remove(words || word, '');
+    -- Capturing is slow, so we make every group one that does not.  \x3f is a question mark.
+    RETURN ARRAY(SELECT (regexp_matches(code COLLATE "C", replace(pattern, '(', E'(\x3f:'), 'g'))[1]);
 END
 $$;
 COMMENT ON FUNCTION idemkey.words IS
-    'internal: the tokens of a statement that have a meaning';
+    'internal: the tokens of a statement''s code';
 
 -- Refuse all but one INSERT, UPDATE, DELETE, MERGE or SELECT, and say whether it returns rows.
 CREATE OR REPLACE FUNCTION idemkey.check_statement(words text[]) RETURNS boolean
@@ -2994,79 +3879,230 @@ $$;
 COMMENT ON FUNCTION idemkey.mentions IS
     'internal: the names in a statement';
 
--- Resolve the names as write/executor/reference.c does, in the schemas "path".  A table is
--- listed each time that it is named.  Other objects are listed once, and only if their names
--- are unqualified and they are neither built in nor written in C.
-CREATE OR REPLACE FUNCTION idemkey.references_of(words text[], path name[])
-RETURNS TABLE (kind text, schema text, name text, relation oid, privilege text)
+CREATE OR REPLACE FUNCTION idemkey.name_parts(name text) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+BEGIN
+    IF name COLLATE "C" !~ '[".\s]' THEN
+        RETURN ARRAY[lower(name COLLATE "C")];
+    END IF;
+    RETURN ARRAY(
+        SELECT CASE WHEN part[1] ~ '^"' THEN replace(substr(part[1], 2, length(part[1]) - 2), '""', '"') ELSE lower(part[1]) END
+        FROM regexp_matches(name COLLATE "C", '(("[^"]*")+|[^".\s]+)', 'g') AS part);
+END
+$$;
+COMMENT ON FUNCTION idemkey.name_parts IS
+    'internal: the parts of a dotted name, without their quotes';
+
+-- Two columns of one name have the same value if RETURNING lists only an INSERT's one table, or only plain names.
+CREATE OR REPLACE FUNCTION idemkey.may_repeat_names(words text[]) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    listed text[] := array_remove(words[array_position(words, 'returning') + 1 : ], ';');
+BEGIN
+    RETURN (words[1] = 'insert' AND listed = '{*}'
+        OR array_to_string(listed, ' ') COLLATE "C" ~ '^([a-z_][a-z_0-9]*( , |$))+$' AND NOT listed && '{true, false, null}') IS NOT TRUE;
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_repeat_names IS
+    'internal: false if a statement surely returns no two values under one name';
+
+-- The planner copies a whole array for each reference to it, so a statement that has many reads a cursor
+-- instead.  Literals would be simpler, but an error would then write them all to the log.
+CREATE OR REPLACE FUNCTION idemkey.reads_cursor(parameters integer[]) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN cardinality(parameters) > 32;
+COMMENT ON FUNCTION idemkey.reads_cursor IS
+    'internal: whether a statement uses its parameters too often to read them from an array';
+
+-- The template is for format().  For each use of a parameter, it reads the next input and casts that to a %s.
+-- "parameters" has their numbers.  A cast would give a result column its type's name.  So where a parameter may be
+-- such a column, the operator idemkey.+ leaves it unnamed, as $n does.
+CREATE OR REPLACE FUNCTION idemkey.read_statement(statement text) RETURNS idemkey.reading
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    kind text;
+    segment text COLLATE "C";
+    code text[] := '{}';
+    template text[] := '{}';
+    parameters integer[] := '{}';
+    places integer[] := '{}';
+    lists_columns boolean := false;
+    words text[];
+    named record;
+    parts text[];
+    mention idemkey.mention;
+    tables idemkey.mention[] := '{}';
+    others idemkey.mention[] := '{}';
+    routines name[];
+    operators name[];
+    function_schemas name[];
+BEGIN
+    FOR kind, segment IN SELECT * FROM idemkey.segments(statement) LOOP
+        IF kind = 'parameter' AND length(segment) <= 10 THEN
+            parameters := parameters || substr(segment, 2)::integer;
+            places := places || (cardinality(template) + 1);
+            template := template || CASE WHEN lists_columns THEN '(OPERATOR(idemkey.+) ' ELSE '(' END;
+        ELSE
+            template := template || replace(segment, '%', '%%');
+        END IF;
+
+        IF kind = 'code' THEN
+            segment := lower(segment);
+            lists_columns := lists_columns OR segment LIKE '%select%' OR segment LIKE '%returning%';
+        ELSIF kind IN ('comment', 'line comment') THEN
+            segment := ' ';
+        ELSIF kind IN ('escape string', 'dollar string') THEN
+            IF kind = 'escape string' THEN
+                code[cardinality(code)] := left(code[cardinality(code)], -1);
+                segment := 'E' || segment;
+            END IF;
+            EXECUTE 'SELECT ' || segment INTO segment;
+            segment := '''' || replace(segment, '''', '''''') || '''';
+        ELSIF kind = 'unicode' THEN
+            RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
+        END IF;
+        code := code || segment;
+    END LOOP;
+    FOR n IN 1 .. cardinality(places) LOOP
+        template[places[n]] := template[places[n]]
+            || format(CASE WHEN idemkey.reads_cursor(parameters) THEN 'idemkey.fetch_input($2, %s)' ELSE '$1[%s]' END, n) || '::%s)';
+    END LOOP;
+    words := idemkey.words(array_to_string(code, ''));
+
+    -- A table counts each time that it is named.
+    FOR named IN
+        SELECT DISTINCT m.kind, m.name, m.privilege, CASE m.kind WHEN 'table' THEN m.ordinality END
+        FROM idemkey.mentions(words) WITH ORDINALITY AS m
+    LOOP
+        parts := idemkey.name_parts(named.name);
+        mention := ROW(named.kind, parts[cardinality(parts) - 1], parts[cardinality(parts)], named.privilege);
+        IF mention.kind = 'table' THEN
+            tables := tables || mention;
+        ELSIF mention.qualifier IS NULL THEN
+            others := others || mention;
+            IF mention.kind = 'operator' THEN
+                operators := operators || mention.name;
+            ELSIF mention.kind IN ('function', 'type') THEN
+                routines := routines || mention.name;
+            ELSE
+                routines := routines || coalesce(substring(mention.kind FROM '^argument of (.*)'), 'regclass')::name;
+            END IF;
+        ELSIF mention.kind = 'function' AND mention.qualifier NOT IN ('pg_catalog', 'idemkey') THEN
+            function_schemas := function_schemas || mention.qualifier::name;
+        END IF;
+    END LOOP;
+    RETURN ROW(idemkey.check_statement(words), idemkey.may_repeat_names(words), array_to_string(template, ''), parameters,
+        tables, others, routines, operators, function_schemas);
+END
+$$;
+COMMENT ON FUNCTION idemkey.read_statement IS
+    'internal: check the statement of execute(), and find its parameters and names';
+
+-- Resolving the names in a statement, in the schemas "path", as write/executor/reference.c does.
+
+CREATE OR REPLACE FUNCTION idemkey.find_schema(relation name, path name[]) RETURNS name
+    LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+    schema name;
+BEGIN
+    FOREACH schema IN ARRAY path LOOP
+        IF to_regclass(format('%I.%I', schema, relation)) IS NOT NULL THEN
+            RETURN CASE WHEN starts_with(schema, 'pg_temp_') THEN 'pg_temp' ELSE schema END;
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.find_schema IS
+    'internal: the first of some schemas that has a relation, or null';
+
+-- Most statements name only built-in objects, which have OIDs below 16384, or functions in C, which have a probin.
+CREATE OR REPLACE FUNCTION idemkey.may_name_others(routines name[], operators name[]) RETURNS boolean
     LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
-#variable_conflict use_column
 BEGIN
-    RETURN QUERY
+    IF operators IS NOT NULL AND idemkey.may_have_own_operators() THEN
+        IF EXISTS (SELECT FROM pg_operator WHERE oid >= 16384 AND oprname = ANY (operators)) THEN
+            RETURN true;
+        END IF;
+    END IF;
+    IF routines IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN 'regclass' = ANY (routines) OR EXISTS (SELECT FROM pg_type WHERE typname = ANY (routines) AND oid >= 16384)
+        OR EXISTS (
+            SELECT FROM pg_proc
+            WHERE proname = ANY (routines) AND (oid >= 16384 AND probin IS NULL OR proargtypes[0] = 'regclass'::regtype));
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_name_others IS
+    'internal: false if other_references() would be empty';
+
+-- An object is listed once, and only if it is neither built in nor written in C.
+CREATE OR REPLACE FUNCTION idemkey.other_references(mentions idemkey.mention[], path name[]) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+BEGIN
+    RETURN (
     WITH spaces AS (
         SELECT n.oid, CASE n.oid WHEN pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END::text AS schema, rank
         FROM unnest(path) WITH ORDINALITY AS listed (space, rank) JOIN pg_namespace AS n ON nspname = space
-    ), named AS MATERIALIZED (
-        SELECT kind, privilege, parts[cardinality(parts)]::name AS name, parts[cardinality(parts) - 1] AS qualifier
-        FROM idemkey.mentions(words) AS m, LATERAL (
-            SELECT array_agg(CASE WHEN part[1] ~ '^"' THEN replace(substr(part[1], 2, length(part[1]) - 2), '""', '"')
-                ELSE lower(part[1] COLLATE "C") END)
-            FROM regexp_matches(m.name, '(("[^"]*")+|[^".]+)', 'g') AS part) AS parsed (parts)
+    ), named AS (
+        SELECT kind, name FROM unnest(mentions)
     ), functions AS (
-        SELECT DISTINCT ON (name, proargtypes) name, schema, p.oid, prolang
+        SELECT DISTINCT ON (name, proargtypes) name, schema, p.oid, probin
         FROM named JOIN pg_proc AS p ON proname = name JOIN spaces ON spaces.oid = pronamespace
-        WHERE kind = 'function' AND qualifier IS NULL AND schema <> 'pg_temp' ORDER BY name, proargtypes, rank
+        WHERE kind = 'function' AND schema <> 'pg_temp' ORDER BY name, proargtypes, rank
     ), operators AS (
-        SELECT DISTINCT ON (name, oprleft, oprright) name, schema, o.oid,
-            (SELECT prolang FROM pg_proc WHERE oid = oprcode) AS prolang
+        SELECT DISTINCT ON (name, oprleft, oprright) name, schema, o.oid, (SELECT probin FROM pg_proc WHERE oid = oprcode)
         FROM named JOIN pg_operator AS o ON oprname = name AND o.oid >= 16384 JOIN spaces ON spaces.oid = oprnamespace
         WHERE kind = 'operator' ORDER BY name, oprleft, oprright, rank
     ), types AS (
         SELECT DISTINCT ON (name) name, schema, t.oid, typtype
         FROM named JOIN pg_type AS t ON typname = name JOIN spaces ON spaces.oid = typnamespace
-        WHERE qualifier IS NULL AND (kind = 'type' OR kind = 'function' AND name NOT IN (SELECT name FROM functions))
+        WHERE kind = 'type' OR kind = 'function' AND name NOT IN (SELECT name FROM functions)
         ORDER BY name, rank
-    ), relations AS (
-        SELECT kind, schema, name, oid, privilege FROM named, LATERAL (
-            SELECT coalesce(qualifier, schema) AS schema, c.oid
-            FROM pg_class AS c LEFT JOIN spaces ON spaces.oid = relnamespace
-            WHERE relname = name AND CASE WHEN qualifier IS NULL THEN rank IS NOT NULL
-                ELSE relnamespace = coalesce(to_regnamespace(quote_ident(qualifier)), pg_my_temp_schema()) END
-            ORDER BY rank LIMIT 1) AS found
-        WHERE kind = 'table' OR qualifier IS NULL AND (kind = 'relation'
-            OR EXISTS (
-                SELECT FROM pg_proc WHERE proname = substring(kind FROM '^argument of (.*)')::name
-                    AND proargtypes[0] = 'regclass'::regtype))
-    )
-    SELECT 'table', schema, name::text, oid, privilege FROM relations WHERE kind = 'table'
-    UNION ALL
-    SELECT DISTINCT kind, schema, name::text, NULL::oid, NULL FROM (
-        SELECT 'relation', schema, name FROM relations WHERE kind <> 'table'
-        UNION ALL
+    ), objects (kind, schema, name) AS (
         SELECT kind, schema, name
-        FROM (SELECT 'function' AS kind, * FROM functions
-            UNION ALL SELECT 'operator', * FROM operators) AS routines
-        WHERE oid >= 16384 AND schema <> 'idemkey' AND prolang <> (SELECT oid FROM pg_language WHERE lanname = 'c')
-        UNION ALL
+        FROM (SELECT 'function' AS kind, * FROM functions UNION ALL SELECT 'operator', * FROM operators) AS routines
+        WHERE oid >= 16384 AND schema <> 'idemkey' AND probin IS NULL
+        UNION
         SELECT 'type', schema, name FROM types WHERE oid >= 16384 AND typtype <> 'b' AND name <> 'idemkey'
-    ) AS others (kind, schema, name);
+        UNION
+        SELECT 'relation', schema::text, name FROM named, idemkey.find_schema(name, path) AS schema
+        WHERE schema IS NOT NULL AND (kind = 'relation' OR EXISTS (
+            SELECT FROM pg_proc
+            WHERE proname = substring(kind FROM '^argument of (.*)')::name AND proargtypes[0] = 'regclass'::regtype))
+    )
+    SELECT jsonb_agg(jsonb_build_array(kind, schema, name) ORDER BY name COLLATE "C", schema COLLATE "C", kind COLLATE "C")
+    FROM objects);
 END
 $$;
-COMMENT ON FUNCTION idemkey.references_of IS
-    'internal: the objects that the names in a statement stand for';
+COMMENT ON FUNCTION idemkey.other_references IS
+    'internal: the kind, schema and name of each function, operator, type and relation that some unqualified names stand for';
 
 -- execute().  PREPARE infers the types of the parameters, and takes the statement's locks.
 -- PL/pgSQL cannot pass values whose types it does not know, so we then replace each $n with a
 -- cast of one element of a text array.
 
 IF to_regtype('idemkey.execution') IS NULL THEN
-    CREATE TYPE idemkey.execution AS (answer idemkey.answer, scope text, needs idemkey.needs, outer_settings text[]);
+    CREATE TYPE idemkey.execution AS (
+        answer idemkey.answer, scope text, needs idemkey.needs, unusual_targets oid[], outer_settings text[]);
+    CREATE TYPE idemkey.preparation AS (reading idemkey.reading, types regtype[]);
+    CREATE TYPE idemkey.binding AS (statement text, inputs text[], cursor refcursor);
 END IF;
 COMMENT ON TYPE idemkey.execution IS
     'internal: the state of a call of execute()';
+COMMENT ON TYPE idemkey.preparation IS
+    'internal: a statement''s reading, and the types of its parameters';
+COMMENT ON TYPE idemkey.binding IS
+    'internal: a statement that is ready to run, and the array or the cursor from which it reads its parameters';
 
--- A cast would give a result column its type's name.  This operator leaves it unnamed, as $n does.
+-- read_statement() says what this operator is for.
 CREATE OR REPLACE FUNCTION idemkey.unnamed(anyelement) RETURNS anyelement
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';
 COMMENT ON FUNCTION idemkey.unnamed IS
@@ -3075,139 +4111,265 @@ IF to_regoperator('idemkey.+(NONE, anyelement)') IS NULL THEN
     CREATE OPERATOR idemkey.+ (RIGHTARG = anyelement, FUNCTION = idemkey.unnamed);
 END IF;
 
-CREATE OR REPLACE FUNCTION idemkey.read_statement(statement text, args jsonb, OUT tokens text[], OUT words text[], OUT has_rows boolean)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION idemkey.refuse_statement(statement text, args jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM idemkey.refuse_null('statement') WHERE statement IS NULL;
     PERFORM idemkey.refuse_size('statement') WHERE octet_length(statement) > idemkey.max_size();
-    PERFORM idemkey.refuse_type('args', 'array', args) WHERE jsonb_typeof(idemkey.within_limits(args, 'args')) <> 'array';
-    tokens := ARRAY(SELECT idemkey.tokens(statement));
-    words := idemkey.words(tokens);
-    has_rows := idemkey.check_statement(words);
+    PERFORM idemkey.refuse_type('args', 'array', args);
 END
 $$;
-COMMENT ON FUNCTION idemkey.read_statement IS
-    'internal: check the statement of execute(), and split it';
+COMMENT ON FUNCTION idemkey.refuse_statement IS
+    'internal: raise the error for a statement that is missing or too large, or for arguments of the wrong type';
 
--- This runs under the caller's search_path.  A rollback does not undo PREPARE, so a cancelled
--- call may have left its statement behind.
-CREATE OR REPLACE FUNCTION idemkey.parameter_types(statement text) RETURNS regtype[]
+-- A session remembers the statements that it has read.  A setting would not do for that, since any role could
+-- plant a template in it.  Instead we prepare a call of read_statement(), which the planner replaces by its result.
+-- The server keeps a prepared statement's source, and "source" is that of the one named "name", if there is one.
+CREATE OR REPLACE FUNCTION idemkey.recall_statement(statement text, name text, source text) RETURNS idemkey.reading
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
-    types pg_catalog.regtype[];
+    ours pg_catalog.text := pg_catalog.format('PREPARE %I AS SELECT idemkey.read_statement(%L) AS reading', name, statement);
+    kept pg_catalog.record;
 BEGIN
-    IF EXISTS (SELECT FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) 'idemkey') THEN
-        DEALLOCATE idemkey;
+    IF (source OPERATOR(pg_catalog.=) ours) IS NOT TRUE THEN
+        IF pg_catalog.octet_length(statement) OPERATOR(pg_catalog.>) 10000 THEN
+            RETURN idemkey.read_statement(statement);
+        END IF;
+        PERFORM idemkey.forget_statements(name);
+        EXECUTE ours;
     END IF;
-    EXECUTE pg_catalog.concat('PREPARE idemkey AS ', statement);
-    SELECT parameter_types INTO types FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) 'idemkey';
-    DEALLOCATE idemkey;
-    RETURN types;
+    EXECUTE pg_catalog.format('EXECUTE %I', name) INTO kept;
+    RETURN kept.reading;
 END
 $$;
-COMMENT ON FUNCTION idemkey.parameter_types IS
-    'internal: analyse a statement, and return the types of its parameters';
+COMMENT ON FUNCTION idemkey.recall_statement IS
+    'internal: read_statement(), unless the statement is among the session''s last 50';
 
-CREATE OR REPLACE FUNCTION idemkey.bind(tokens text[], types regtype[], args jsonb, OUT statement text, OUT inputs text[])
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION idemkey.forget_statements(name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    doomed text;
+BEGIN
+    FOR doomed IN
+        SELECT kept.name FROM (
+            SELECT p.name, row_number() OVER (ORDER BY prepare_time DESC) AS age
+            FROM pg_prepared_statements AS p WHERE p.name ~ '^idemkey -*[0-9]+$') AS kept
+        WHERE kept.name = $1 OR age >= 50
+    LOOP
+        EXECUTE format('DEALLOCATE %I', doomed);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.forget_statements IS
+    'internal: make room for recall_statement() to prepare a statement under a name';
+
+-- This runs under the caller's search_path.  A statement that cannot be analysed may still be replayed, and then
+-- "types" is null unless "raises" is true.  Listing the prepared statements is slow, so one pass finds both of ours.
+CREATE OR REPLACE FUNCTION idemkey.prepare_statement(statement text, raises boolean) RETURNS idemkey.preparation
+    LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    name pg_catalog.text := pg_catalog.concat('idemkey ', pg_catalog.hashtext(statement COLLATE pg_catalog."C"));
+    listed pg_catalog.record;
+    types pg_catalog.regtype[];
+    source pg_catalog.text;
+BEGIN
+    -- PREPARE would run a second statement, so we must first read any text that may have one.
+    IF pg_catalog.rtrim(statement, E'; \t\r\n') COLLATE pg_catalog."C" OPERATOR(pg_catalog.~~) '%;%' THEN
+        PERFORM idemkey.recall_statement(statement, name, (
+            SELECT p.statement FROM pg_catalog.pg_prepared_statements AS p WHERE p.name OPERATOR(pg_catalog.=) name AND p.from_sql));
+    END IF;
+
+    BEGIN
+        EXECUTE pg_catalog.concat('PREPARE idemkey AS ', statement);
+        FOR listed IN
+            SELECT p.name, p.statement, p.parameter_types FROM pg_catalog.pg_prepared_statement() AS p
+            WHERE p.name OPERATOR(pg_catalog.=) ANY (ARRAY['idemkey', name]) AND p.from_sql
+        LOOP
+            IF listed.name OPERATOR(pg_catalog.=) name THEN
+                source := listed.statement;
+            ELSE
+                types := listed.parameter_types;
+            END IF;
+        END LOOP;
+        DEALLOCATE idemkey;
+    EXCEPTION
+        WHEN insufficient_privilege OR lock_not_available THEN
+            RAISE;
+        WHEN duplicate_prepared_statement THEN
+            -- A rollback does not undo PREPARE, so a cancelled call has left its statement behind.
+            DEALLOCATE idemkey;
+            RETURN idemkey.prepare_statement(statement, raises);
+        WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception
+            OR feature_not_supported OR object_not_in_prerequisite_state
+        THEN
+            IF raises THEN
+                RAISE;
+            END IF;
+    END;
+    RETURN ROW(idemkey.recall_statement(statement, name, source), types);
+END
+$$;
+COMMENT ON FUNCTION idemkey.prepare_statement IS
+    'internal: read and analyse a statement, which takes its locks';
+
+-- This is declared immutable so that it runs once, when the statement is planned.
+CREATE OR REPLACE FUNCTION idemkey.fetch_input(inputs refcursor, place integer) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    input pg_catalog.text;
+BEGIN
+    FETCH ABSOLUTE place FROM inputs INTO input;
+    RETURN input;
+END
+$$;
+COMMENT ON FUNCTION idemkey.fetch_input IS
+    'internal: one row of a cursor';
+
+CREATE OR REPLACE FUNCTION idemkey.bind(reading idemkey.reading, types regtype[], args jsonb) RETURNS idemkey.binding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    number integer;
+    inputs text[] := '{}';
+    casts text[] := '{}';
+    cursor refcursor;
 BEGIN
     IF jsonb_array_length(args) <> cardinality(types) THEN
         RAISE 'wrong number of arguments for the statement' USING ERRCODE = 'invalid_parameter_value',
             DETAIL = format('It takes %s, and "args" has %s.', cardinality(types), jsonb_array_length(args));
     END IF;
-    inputs := ARRAY(SELECT idemkey.input_text(args -> n - 1, types[n]) FROM generate_series(1, cardinality(types)) AS n);
-    statement := (
-        SELECT string_agg(CASE WHEN token !~ '^\$[0-9]+$' THEN token ELSE format('(OPERATOR(idemkey.+) $1[%s]::%s)',
-            substr(token, 2), format_type(types[substr(token, 2)::integer], -1)) END, '')
-        FROM unnest(tokens) AS token);
+    FOREACH number IN ARRAY reading.parameters LOOP
+        inputs := inputs || idemkey.input_of(args -> number - 1, args ->> number - 1, types[number]);
+        casts := casts || format_type(types[number], -1);
+    END LOOP;
+
+    IF idemkey.reads_cursor(reading.parameters) THEN
+        OPEN cursor SCROLL FOR SELECT * FROM unnest(inputs);
+        inputs := NULL;
+    END IF;
+    RETURN ROW(format(reading.template, VARIADIC casts), inputs, cursor);
 END
 $$;
 COMMENT ON FUNCTION idemkey.bind IS
-    'internal: a statement that reads its parameters from a text array, and that array';
+    'internal: put the arguments of execute() into its statement';
 
--- The fingerprint is that of write/execute.c, as is the older one of version 0.1.0.
-CREATE OR REPLACE FUNCTION idemkey.begin_execute(operation text, key idemkey.idemkey, statement text, words text[], path name[],
-    args jsonb, scope text, identity jsonb) RETURNS idemkey.execution
+CREATE OR REPLACE FUNCTION idemkey.close_binding(cursor refcursor) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    CLOSE cursor;
+END
+$$;
+COMMENT ON FUNCTION idemkey.close_binding IS
+    'internal: close the cursor that bind() has opened';
+
+-- The fingerprint is that of write/execute.c.  With no scope, tenants.sql must know of the schemas
+-- that the statement names, and of whether it calls a function of the application's.
+CREATE OR REPLACE FUNCTION idemkey.begin_execute(operation text, key idemkey.idemkey, statement text, reading idemkey.reading,
+    path name[], args jsonb, scope text, identity jsonb) RETURNS idemkey.execution
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    request jsonb := jsonb_build_array(statement, args);
+    named idemkey.mention;
+    schema name;
+    relation oid;
+    is_plain boolean;
+    may_be_filtered boolean;
+    names text[] := '{}';
+    tables oid[];
+    privileges text[];
+    unusual_targets oid[];
+    schemas name[] := array_remove(path, 'pg_catalog');
     others jsonb := '[]';
-    named record;
-    calls_function boolean := false;
-    needs idemkey.needs := ROW('{}', '{}', NULL, nullif(identity, 'null') IS NULL);
+    needs idemkey.needs;
+    request jsonb;
     answer idemkey.answer;
-    outer_settings text[];
 BEGIN
-    scope := idemkey.scope_of(scope);
-    FOR named IN
-        SELECT * FROM idemkey.references_of(words, path) AS r
-        ORDER BY r.name COLLATE "C", r.schema COLLATE "C", r.kind COLLATE "C"
-    LOOP
-        IF named.kind <> 'table' THEN
-            others := others || jsonb_build_array(jsonb_build_array(named.kind, named.schema, named.name));
-            calls_function := calls_function OR named.kind = 'function';
-            CONTINUE;
-        END IF;
-        request := request || jsonb_build_array(named.schema, named.name);
-        needs.tables := needs.tables || named.relation;
-        needs.privileges := needs.privileges || named.privilege;
-        PERFORM idemkey.check_scope(named.relation, named.privilege <> 'SELECT') WHERE scope = '';
-    END LOOP;
+    scope := idemkey.given_scope(scope);
+    FOREACH named IN ARRAY reading.tables LOOP
+        schema := coalesce(named.qualifier, idemkey.find_schema(named.name, path));
+        CONTINUE WHEN schema IS NULL;
+        relation := to_regclass(format('%I.%I', schema, named.name));
+        CONTINUE WHEN relation IS NULL;
+        names := names || ARRAY[schema, named.name]::text[];
+        tables := tables || relation;
+        privileges := privileges || named.privilege;
 
-    -- With no scope, tenants.sql must know of qualified names, and of the application's functions.
-    IF scope = '' THEN
-        IF array_to_string(words, ' ') ~ '[.]' THEN
-            FOR named IN
-                SELECT DISTINCT nspname, m.kind FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
-                    ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
-                WHERE m.kind IN ('table', 'function') AND nspname NOT IN ('pg_catalog', 'idemkey')
-            LOOP
-                path := CASE WHEN named.nspname = ANY (path) THEN path ELSE path || named.nspname END;
-                calls_function := calls_function OR named.kind = 'function';
-            END LOOP;
+        SELECT idemkey.is_plain_table(relkind, relpersistence, relhasrules) AND NOT relhassubclass, relrowsecurity OR relhasrules
+        INTO is_plain, may_be_filtered FROM pg_class WHERE oid = relation;
+        CONTINUE WHEN is_plain AND NOT may_be_filtered AND named.qualifier IS NULL;
+        IF may_be_filtered AND scope = '' THEN
+            PERFORM idemkey.check_scope(relation, named.privilege <> 'SELECT');
         END IF;
-        IF calls_function THEN
+        IF NOT is_plain AND named.privilege <> 'SELECT' THEN
+            unusual_targets := unusual_targets || relation;
+        END IF;
+        IF schema <> ALL (schemas || '{pg_catalog, pg_temp, idemkey}') THEN
+            schemas := schemas || schema;
+        END IF;
+    END LOOP;
+    IF cardinality(tables) > 1 THEN
+        names := ARRAY(
+            SELECT names[i + part] FROM generate_series(1, cardinality(names), 2) AS i, generate_series(0, 1) AS part
+            ORDER BY names[i + 1] COLLATE "C", names[i] COLLATE "C", i, part);
+    END IF;
+    IF reading.routines IS NOT NULL OR idemkey.may_have_own_operators() THEN
+        IF idemkey.may_name_others(reading.routines, reading.operators) THEN
+            others := coalesce(idemkey.other_references(reading.others, path), '[]');
+        END IF;
+    END IF;
+    IF reading.function_schemas IS NOT NULL THEN
+        schemas := schemas || ARRAY(
+            SELECT nspname FROM pg_namespace WHERE nspname = ANY (reading.function_schemas) AND nspname <> ALL (schemas) ORDER BY 1);
+    END IF;
+
+    needs := ROW(tables, privileges, NULL, identity IS NULL OR identity = 'null');
+    IF NOT needs.names_its_work OR others @> '[["function"]]' OR reading.function_schemas IS NOT NULL
+        OR CURRENT_USER <> idemkey.session_role()
+    THEN
+        IF idemkey.may_mix_tenants(scope) THEN
             PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
         END IF;
     END IF;
 
-    answer := idemkey.reserve(CURRENT_USER, 'execute', idemkey.operation_name(operation), key, scope,
-        array_remove(path, 'pg_catalog'),
-        CASE WHEN needs.names_its_work THEN idemkey.digest('s', request || others)
-            ELSE idemkey.digest('r', idemkey.within_limits(identity, 'identity')) END,
-        CASE WHEN needs.names_its_work AND others <> '[]' THEN idemkey.digest('s', request) END, needs);
-    IF NOT answer.replayed THEN
-        PERFORM idemkey.check_logged(target, false)
-        FROM unnest(needs.tables, needs.privileges) AS t (target, privilege) WHERE privilege <> 'SELECT';
-        outer_settings := idemkey.begin_work(key, scope);
+    IF needs.names_its_work THEN
+        request := jsonb_build_array(statement, args) || to_jsonb(names) || others;
+    ELSE
+        request := idemkey.within_limits(identity, 'identity');
     END IF;
-    RETURN ROW(answer, scope, needs, outer_settings)::idemkey.execution;
+    answer := idemkey.reserve(CURRENT_USER, 'idemkey.execute', operation, key, scope, schemas,
+        CASE WHEN needs.names_its_work THEN 's'::bytea ELSE 'r' END, request, request::text, needs);
+    IF answer.replayed THEN
+        RETURN ROW(answer, scope, needs, NULL, NULL)::idemkey.execution;
+    ELSIF unusual_targets IS NOT NULL THEN
+        PERFORM idemkey.check_logged(target, false) FROM unnest(unusual_targets) AS target;
+    END IF;
+    RETURN ROW(NULL, scope, NULL, unusual_targets, idemkey.begin_work(key, scope))::idemkey.execution;
 END
 $$;
 COMMENT ON FUNCTION idemkey.begin_execute IS
     'internal: reserve the key of a statement, or answer a retry';
 
-CREATE OR REPLACE FUNCTION idemkey.end_execute(call idemkey.execution, key idemkey.idemkey, rows jsonb[], count bigint,
-    expect_rows bigint) RETURNS jsonb
+CREATE OR REPLACE FUNCTION idemkey.check_outcome(unusual_targets oid[], count bigint, expect_rows bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM idemkey.check_logged(target, true)
-    FROM unnest((call.needs).tables, (call.needs).privileges) AS t (target, privilege) WHERE privilege <> 'SELECT';
+    PERFORM idemkey.check_logged(target, true) FROM unnest(unusual_targets) AS target;
     IF count <> expect_rows THEN
         RAISE 'keyed statement did not affect the expected number of rows' USING ERRCODE = 'cardinality_violation',
             DETAIL = format('The count is %s, and expect_rows is %s.', count, expect_rows);
     END IF;
-    PERFORM idemkey.end_work(call.outer_settings);
-    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count), false);
 END
 $$;
-COMMENT ON FUNCTION idemkey.end_execute IS
-    'internal: check what a statement did, and save its result';
+COMMENT ON FUNCTION idemkey.check_outcome IS
+    'internal: check which tables a statement wrote, and how many rows';
 
 CREATE OR REPLACE FUNCTION idemkey.has_needs(needs idemkey.needs) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -3217,17 +4379,20 @@ COMMENT ON FUNCTION idemkey.has_needs IS
 
 -- EXPLAIN checks a statement's privileges without running it.  A statement that no longer
 -- fits the schema can still be replayed, so then we check only the tables that it names.
-CREATE OR REPLACE FUNCTION idemkey.check_replay_privileges(key text, tokens text[], types regtype[], args jsonb, needs idemkey.needs)
-RETURNS void
+CREATE OR REPLACE FUNCTION idemkey.check_replay_privileges(key text, reading idemkey.reading, types regtype[], args jsonb,
+    needs idemkey.needs) RETURNS void
     LANGUAGE plpgsql
 AS $$
 DECLARE
-    bound pg_catalog.record;
+    bound idemkey.binding;
     is_granted pg_catalog.bool := true;
 BEGIN
     BEGIN
-        SELECT * INTO bound FROM idemkey.bind(tokens, coalesce(types, '{}'), args);
-        EXECUTE pg_catalog.concat('EXPLAIN (COSTS OFF) ', bound.statement) USING bound.inputs;
+        bound := idemkey.bind(reading, coalesce(types, '{}'), args);
+        EXECUTE pg_catalog.concat('EXPLAIN (COSTS OFF) ', bound.statement) USING bound.inputs, bound.cursor;
+        IF bound.cursor IS NOT NULL THEN
+            PERFORM idemkey.close_binding(bound.cursor);
+        END IF;
     EXCEPTION
         WHEN insufficient_privilege THEN
             is_granted := false;
@@ -3258,42 +4423,38 @@ CREATE OR REPLACE FUNCTION idemkey.execute(
     LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
 DECLARE
-    parsed pg_catalog.record;
-    types pg_catalog.regtype[];
+    reading idemkey.reading;
+    prepared idemkey.preparation;
     call idemkey.execution;
-    bound pg_catalog.record;
+    bound idemkey.binding;
     returned pg_catalog.record;
     rows pg_catalog.jsonb[] := '{}';
     count pg_catalog.int8;
     room pg_catalog.int8 := idemkey.max_size();
+    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
 BEGIN
     args := coalesce(args, '[]');
-    SELECT * INTO parsed FROM idemkey.read_statement(statement, args);
-    BEGIN
-        types := idemkey.parameter_types(statement);
-    EXCEPTION
-        WHEN insufficient_privilege OR lock_not_available THEN
-            RAISE;
-        WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception
-            OR feature_not_supported OR object_not_in_prerequisite_state
-        THEN
-            NULL; -- If the key proves to be new, we raise the error below.
-    END;
+    IF (pg_catalog.jsonb_typeof(idemkey.within_limits(args, 'args')) OPERATOR(pg_catalog.=) 'array'
+        AND pg_catalog.octet_length(statement) OPERATOR(pg_catalog.<=) room) IS NOT TRUE
+    THEN
+        PERFORM idemkey.refuse_statement(statement, args);
+    END IF;
+    prepared := idemkey.prepare_statement(statement, raises => false);
+    reading := prepared.reading;
 
-    call := idemkey.begin_execute(operation, key, statement, parsed.words, pg_catalog.current_schemas(true),
-        args, scope, identity);
-    replayed := (call.answer).replayed;
+    call := idemkey.begin_execute(operation, key, statement, reading, pg_catalog.current_schemas(true), args, scope, identity);
+    replayed := call.outer_settings IS NULL;
     IF replayed THEN
-        PERFORM idemkey.check_replay_privileges(key, parsed.tokens, types, args, call.needs);
+        PERFORM idemkey.check_replay_privileges(key, reading, prepared.types, args, call.needs);
         result := (call.answer).result;
         RETURN NEXT;
         RETURN;
     END IF;
 
-    SELECT * INTO bound FROM idemkey.bind(parsed.tokens, coalesce(types, idemkey.parameter_types(statement)), args);
-    IF parsed.has_rows THEN
-        FOR returned IN EXECUTE bound.statement USING bound.inputs LOOP
-            result := idemkey.render(returned, true);
+    bound := idemkey.bind(reading, coalesce(prepared.types, (idemkey.prepare_statement(statement, raises => true)).types), args);
+    IF reading.has_rows THEN
+        FOR returned IN EXECUTE bound.statement USING bound.inputs, bound.cursor LOOP
+            result := idemkey.render(returned, reading.may_repeat_names);
             rows := pg_catalog.array_append(rows, result);
             room := room OPERATOR(pg_catalog.-) pg_catalog.pg_column_size(result);
             IF room OPERATOR(pg_catalog.<) 0 THEN
@@ -3302,10 +4463,18 @@ BEGIN
         END LOOP;
         count := pg_catalog.cardinality(rows);
     ELSE
-        EXECUTE bound.statement USING bound.inputs;
+        EXECUTE bound.statement USING bound.inputs, bound.cursor;
         GET DIAGNOSTICS count = ROW_COUNT;
     END IF;
-    result := idemkey.end_execute(call, key, rows, count, expect_rows);
+
+    IF bound.cursor IS NOT NULL THEN
+        PERFORM idemkey.close_binding(bound.cursor);
+    END IF;
+    IF call.unusual_targets IS NOT NULL OR count OPERATOR(pg_catalog.<>) expect_rows THEN
+        PERFORM idemkey.check_outcome(call.unusual_targets, count, expect_rows);
+    END IF;
+    unused := idemkey.end_work(call.outer_settings);
+    result := idemkey.save(CURRENT_USER, key, call.scope, pg_catalog.jsonb_build_object('rows', rows, 'count', count), false);
     RETURN NEXT;
 END
 $$;
@@ -3314,73 +4483,97 @@ COMMENT ON FUNCTION idemkey.execute IS
 
 -- Moving an effect outside the database from one state to the next, as outside/advance.c does.
 
--- "make script" copies the rows from the table in outside/states.c.  The state 'c' stands for
--- an unused key, which has only its placeholder, and a null "next" for no change.
-CREATE OR REPLACE FUNCTION idemkey.transition(state "char", event text, facts text[])
-RETURNS TABLE (next "char", action text)
-    LANGUAGE plpgsql IMMUTABLE ROWS 1
+IF to_regtype('idemkey.step') IS NULL THEN
+    CREATE TYPE idemkey.step AS (
+        changed boolean, action text, state "char", attempt integer, downstream_key uuid, deadline timestamptz, now timestamptz);
+END IF;
+COMMENT ON TYPE idemkey.step IS
+    'internal: what an event did to an effect';
+
+-- "make script" copies the rows from the table in outside/states.c.  Each has the state and the facts that it
+-- requires, the next state or null for no change, and the action.  The two rows for an unused key are
+-- left out, since reserve() and admit_effect() do what they say.
+CREATE OR REPLACE FUNCTION idemkey.transition(event text, situation jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE
 AS $$
+DECLARE
+    rows jsonb := '{
+        "ENQUEUE": [
+            [[], null, null]],
+        "START": [
+            [["q", "DUE"], "p", "run"],
+            [["q"], null, "wait"],
+            [["p"], null, "wait"],
+            [["r", "RESOLVED"], "p", "run"],
+            [["r", "USED_UP"], "d", "give_up"],
+            [["r", "DUE"], "p", "run"],
+            [["r"], null, "wait"],
+            [["u", "RETRIES", "USED_UP"], "d", "give_up"],
+            [["u", "RETRIES", "DUE"], "p", "run"],
+            [["u", "RETRIES"], null, "wait"],
+            [["u"], null, "reconcile"],
+            [["d"], null, "give_up"],
+            [["o"], null, "replay"],
+            [["f"], null, "replay"]],
+        "EXTEND": [
+            [["p"], "p", null],
+            [["u", "LAPSED"], "p", null]],
+        "SUCCEED": [
+            [["p"], "o", null],
+            [["u"], "o", null],
+            [["o"], null, null]],
+        "FAIL": [
+            [["p"], "f", null],
+            [["u"], "f", null],
+            [["f"], null, null]],
+        "FAIL_FOR_NOW": [
+            [["p", "USED_UP"], "d", null],
+            [["p"], "r", null],
+            [["r", "FAILED"], null, null],
+            [["u", "USED_UP"], "d", null],
+            [["u"], "r", null],
+            [["d", "FAILED"], null, null]],
+        "ABANDON": [
+            [["p"], "u", null],
+            [["u", "LAPSED"], "u", null],
+            [["u"], null, null]],
+        "FOUND_NOT_APPLIED": [
+            [["r", "RESOLVED"], null, null],
+            [["u"], "r", null],
+            [["d"], "r", null]],
+        "FOUND_SUCCEEDED": [
+            [["u"], "o", null],
+            [["d"], "o", null],
+            [["o", "RESOLVED"], null, null]],
+        "FOUND_FAILED": [
+            [["u"], "f", null],
+            [["d"], "f", null],
+            [["f", "RESOLVED"], null, null]]
+    }'::jsonb -> event;
 BEGIN
-    RETURN QUERY SELECT t.next::"char", t.action FROM (VALUES
-        (1, 'c', 'START', '{}', 'p', 'run'),
-        (2, 'c', 'ENQUEUE', '{}', 'q', NULL),
-        (3, '*', 'ENQUEUE', '{}', NULL, NULL),
-        (4, 'q', 'START', '{DUE}', 'p', 'run'),
-        (5, 'q', 'START', '{}', NULL, 'wait'),
-        (6, 'p', 'START', '{}', NULL, 'wait'),
-        (7, 'p', 'EXTEND', '{}', 'p', NULL),
-        (8, 'p', 'SUCCEED', '{}', 'o', NULL),
-        (9, 'p', 'FAIL', '{}', 'f', NULL),
-        (10, 'p', 'FAIL_FOR_NOW', '{USED_UP}', 'd', NULL),
-        (11, 'p', 'FAIL_FOR_NOW', '{}', 'r', NULL),
-        (12, 'p', 'ABANDON', '{}', 'u', NULL),
-        (13, 'r', 'START', '{RESOLVED}', 'p', 'run'),
-        (14, 'r', 'START', '{USED_UP}', 'd', 'give_up'),
-        (15, 'r', 'START', '{DUE}', 'p', 'run'),
-        (16, 'r', 'START', '{}', NULL, 'wait'),
-        (17, 'r', 'FAIL_FOR_NOW', '{FAILED}', NULL, NULL),
-        (18, 'r', 'FOUND_NOT_APPLIED', '{RESOLVED}', NULL, NULL),
-        (19, 'u', 'START', '{RETRIES, USED_UP}', 'd', 'give_up'),
-        (20, 'u', 'START', '{RETRIES, DUE}', 'p', 'run'),
-        (21, 'u', 'START', '{RETRIES}', NULL, 'wait'),
-        (22, 'u', 'START', '{}', NULL, 'reconcile'),
-        (23, 'u', 'EXTEND', '{LAPSED}', 'p', NULL),
-        (24, 'u', 'SUCCEED', '{}', 'o', NULL),
-        (25, 'u', 'FAIL', '{}', 'f', NULL),
-        (26, 'u', 'FAIL_FOR_NOW', '{USED_UP}', 'd', NULL),
-        (27, 'u', 'FAIL_FOR_NOW', '{}', 'r', NULL),
-        (28, 'u', 'ABANDON', '{LAPSED}', 'u', NULL),
-        (29, 'u', 'ABANDON', '{}', NULL, NULL),
-        (30, 'u', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
-        (31, 'u', 'FOUND_FAILED', '{}', 'f', NULL),
-        (32, 'u', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
-        (33, 'd', 'START', '{}', NULL, 'give_up'),
-        (34, 'd', 'FAIL_FOR_NOW', '{FAILED}', NULL, NULL),
-        (35, 'd', 'FOUND_SUCCEEDED', '{}', 'o', NULL),
-        (36, 'd', 'FOUND_FAILED', '{}', 'f', NULL),
-        (37, 'd', 'FOUND_NOT_APPLIED', '{}', 'r', NULL),
-        (38, 'o', 'START', '{}', NULL, 'replay'),
-        (39, 'o', 'SUCCEED', '{}', NULL, NULL),
-        (40, 'o', 'FOUND_SUCCEEDED', '{RESOLVED}', NULL, NULL),
-        (41, 'f', 'START', '{}', NULL, 'replay'),
-        (42, 'f', 'FAIL', '{}', NULL, NULL),
-        (43, 'f', 'FOUND_FAILED', '{RESOLVED}', NULL, NULL)
-    ) AS t (rank, state, event, facts, next, action)
-    WHERE t.state IN ($1::text, '*') AND t.event = $2 AND t.facts::text[] <@ $3 ORDER BY rank LIMIT 1;
+    FOR i IN 0 .. jsonb_array_length(rows) - 1 LOOP
+        IF situation @> (rows -> i -> 0) THEN
+            RETURN rows -> i;
+        END IF;
+    END LOOP;
+    RETURN NULL;
 END
 $$;
 COMMENT ON FUNCTION idemkey.transition IS
-    'internal: what an event does to an effect, or no row if it is not allowed';
+    'internal: the first row for an event that an effect''s state and facts match, or null if the event is not allowed';
 
 CREATE OR REPLACE FUNCTION idemkey.downstream_key(key text, scope text, failures integer) RETURNS uuid
-    LANGUAGE plpgsql STABLE SET enable_seqscan = on
+    LANGUAGE plpgsql
 AS $$
 DECLARE
-    namespace text := coalesce(nullif(current_setting('idemkey.namespace', true), ''),
-        (SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
-    bytes bytea := substr(sha256(idemkey.encode_text(namespace) || idemkey.encode_text(scope)
-        || idemkey.encode_text(key) || int4send(failures)), 1, 16);
+    namespace text := coalesce(current_setting('idemkey.namespace', true), '');
+    bytes bytea;
 BEGIN
+    IF namespace = '' AND idemkey.may_have_rows('idemkey.namespace') THEN
+        namespace := coalesce((SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
+    END IF;
+    bytes := substr(sha256(idemkey.encode_text(namespace) || idemkey.encode_text(scope) || idemkey.encode_text(key)
+        || int4send(failures)), 1, 16);
     bytes := set_byte(bytes, 6, get_byte(bytes, 6) & 15 | 128);
     RETURN encode(set_byte(bytes, 8, get_byte(bytes, 8) & 63 | 128), 'hex');
 END
@@ -3389,12 +4582,12 @@ COMMENT ON FUNCTION idemkey.downstream_key IS
     'internal: the version 8 UUID that a worker sends to the provider';
 
 CREATE OR REPLACE FUNCTION idemkey.progress_after(progress idemkey.progress, event text, next "char", now timestamptz,
-    due_at timestamptz, detail jsonb) RETURNS idemkey.progress
+    detail jsonb) RETURNS idemkey.progress
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF event = 'ENQUEUE' OR event = 'START' AND next = 'p' THEN
-        IF progress.attempt = 0 AND event = 'START' THEN
+    IF event = 'START' AND next = 'p' THEN
+        IF progress.attempt = 0 THEN
             progress.first_attempt_at := now;
         END IF;
         IF progress.failures = progress.attempt THEN
@@ -3403,7 +4596,7 @@ BEGIN
             progress.failures := progress.attempt;
         END IF;
         progress.context := coalesce(detail, progress.context);
-        progress.attempt := progress.attempt + (event = 'START')::integer;
+        progress.attempt := progress.attempt + 1;
         progress.failed := false;
         progress.resolved := false;
     ELSIF event IN ('FAIL', 'FAIL_FOR_NOW', 'ABANDON') THEN
@@ -3414,41 +4607,34 @@ BEGIN
         progress.resolved := true;
     END IF;
 
-    progress.deadline := CASE next WHEN 'd' THEN now ELSE coalesce(due_at, now) END;
-    IF idemkey.has_result(next) THEN
-        progress.deadline := 'infinity';
-        progress.context := NULL;
-        progress.last_error := NULL;
-    END IF;
     RETURN progress;
 END
 $$;
 COMMENT ON FUNCTION idemkey.progress_after IS
-    'internal: an effect''s row of progress after an event';
+    'internal: an effect''s row of progress after an event, but for its deadline';
 
-CREATE OR REPLACE FUNCTION idemkey.save_effect(progress idemkey.progress, next "char", outcome jsonb, expires_at timestamptz)
-RETURNS void
+CREATE OR REPLACE FUNCTION idemkey.read_progress(key text, scope text) RETURNS idemkey.progress
     LANGUAGE plpgsql
 AS $$
+DECLARE
+    progress idemkey.progress;
 BEGIN
-    UPDATE idemkey.ledger SET state = next, result = outcome, expires_at = $4, written_in = pg_current_xact_id()
-    WHERE (key, scope) = (progress.key, progress.scope);
-
-    INSERT INTO idemkey.progress SELECT ($1).* ON CONFLICT (key, scope) DO UPDATE
-    SET (deadline, attempt, failures, failed, resolved, downstream_key, key, scope, context, last_error, first_attempt_at)
-        = ROW(excluded.*);
-
-    IF idemkey.has_result(next) THEN
-        DELETE FROM idemkey.outbox WHERE (key, scope) = (progress.key, progress.scope);
-    ELSE
-        UPDATE idemkey.outbox
-        SET due_at = CASE next WHEN 'd' THEN 'infinity' ELSE progress.deadline END, in_doubt = next = 'u'
-        WHERE (key, scope) = (progress.key, progress.scope);
+    SELECT * INTO progress FROM idemkey.progress AS p WHERE p.key = $1 AND p.scope = $2;
+    IF NOT FOUND THEN
+        PERFORM idemkey.refuse('expired', key);
     END IF;
+    RETURN progress;
 END
 $$;
-COMMENT ON FUNCTION idemkey.save_effect IS
-    'internal: write an effect''s new state to its rows';
+COMMENT ON FUNCTION idemkey.read_progress IS
+    'internal: the rest of an effect''s record, unless purge has just removed that';
+
+-- The worker acts on our commit, so the commit must not be asynchronous.
+CREATE OR REPLACE FUNCTION idemkey.commit_durably() RETURNS text
+    LANGUAGE sql
+    RETURN CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END;
+COMMENT ON FUNCTION idemkey.commit_durably IS
+    'internal: make this transaction''s commit wait for the disk';
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_transition(key text, event text, attempt integer, detail text) RETURNS void
     LANGUAGE plpgsql
@@ -3464,61 +4650,75 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_transition IS
     'internal: raise the error for a report that is not allowed';
 
--- Apply an event to a record that is locked, finished, or this transaction's placeholder.
--- "attempt" is null for a request.  "detail" is the context, result or error.
-CREATE OR REPLACE FUNCTION idemkey.advance(record idemkey.ledger, event text, attempt integer, span interval, run_at timestamptz,
-    detail jsonb, OUT changed boolean, OUT action text, OUT state text, OUT progress idemkey.progress, OUT now timestamptz)
+-- Apply an event to a record that is locked or finished.  "span" is the lease, or the time until a retry.
+-- "detail" is the context, result or error.
+CREATE OR REPLACE FUNCTION idemkey.advance(record idemkey.ledger, progress idemkey.progress, policy idemkey.policy, event text,
+    span interval, detail jsonb) RETURNS idemkey.step
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
-    policy idemkey.policy := idemkey.policy_of(record);
-    budget_end timestamptz;
-    lapsed boolean;
+    now timestamptz := clock_timestamp();
+    transaction xid8 := pg_current_xact_id();
+    key text := record.key;
+    scope text := record.scope;
+    state "char" := record.state;
+    budget_end timestamptz := 'infinity';
+    matched jsonb;
     next "char";
+    deadline timestamptz;
+    unused text; -- An assignment is quicker than PERFORM.
 BEGIN
-    now := clock_timestamp();
-    IF record.state = 'c' THEN
-        -- A record that was deleted by hand may have left its other rows behind.
-        PERFORM idemkey.delete_progress(record.key, record.scope);
-        progress := ROW(now, 0, 0, false, false, NULL, record.key, record.scope, NULL, NULL, NULL);
-    ELSE
-        progress := (SELECT p FROM idemkey.progress AS p WHERE (p.key, p.scope) = (record.key, record.scope));
-        PERFORM idemkey.refuse('expired', record.key) WHERE progress.key IS NULL;
+    IF progress.attempt > 0 THEN
+        budget_end := CASE WHEN progress.attempt >= policy.max_attempts THEN '-infinity'
+            ELSE idemkey.time_after(greatest(progress.first_attempt_at, record.created_at), policy.retry_for) END;
+        state := CASE WHEN state = 'p' AND progress.deadline <= now THEN 'u' ELSE state END;
     END IF;
-    IF attempt <> progress.attempt THEN
-        PERFORM idemkey.refuse_transition(record.key, event, attempt, format('The current attempt is %s.', progress.attempt));
-    END IF;
-
-    budget_end := CASE WHEN progress.attempt = 0 THEN 'infinity' WHEN progress.attempt >= policy.max_attempts THEN '-infinity'
-        ELSE idemkey.time_after(greatest(progress.first_attempt_at, record.created_at), policy.retry_for) END;
-    lapsed := record.state = 'p' AND progress.deadline <= now;
-    record.state := CASE WHEN lapsed THEN 'u' ELSE record.state END;
-    SELECT t.next, t.action INTO next, action FROM idemkey.transition(record.state, event, ARRAY[
+    matched := idemkey.transition(event, to_jsonb(ARRAY[state::text,
         CASE WHEN progress.deadline <= now THEN 'DUE' END,
-        CASE WHEN lapsed THEN 'LAPSED' END,
+        CASE WHEN state <> record.state THEN 'LAPSED' END,
         CASE WHEN budget_end <= CASE event WHEN 'FAIL_FOR_NOW' THEN idemkey.time_after(now, span) ELSE now END THEN 'USED_UP' END,
         CASE WHEN policy.on_lapse = 'retry' THEN 'RETRIES' END,
         CASE WHEN progress.failed THEN 'FAILED' END,
-        CASE WHEN progress.resolved THEN 'RESOLVED' END]) AS t;
-    changed := next IS NOT NULL;
-    state := idemkey.state_name(coalesce(next, record.state));
-
-    IF NOT FOUND THEN
-        PERFORM idemkey.refuse_transition(record.key, event, attempt, format('Its state is "%s".', state));
-    ELSIF changed THEN
-        IF next = 'u' AND policy.on_lapse = 'retry' THEN
-            run_at := greatest(now, least(now + idemkey.backoff(progress.attempt), budget_end));
+        CASE WHEN progress.resolved THEN 'RESOLVED' END]));
+    next := matched ->> 1;
+    IF next IS NULL THEN
+        IF matched IS NULL THEN
+            PERFORM idemkey.refuse_transition(key, event, progress.attempt, format('Its state is "%s".', idemkey.state_name(state)));
         END IF;
-        progress := idemkey.progress_after(progress, event, next, now,
-            coalesce(run_at, idemkey.time_after(now, coalesce(span, CASE next WHEN 'p' THEN policy.lease END))), detail);
-        PERFORM idemkey.save_effect(progress, next, CASE WHEN idemkey.has_result(next) THEN detail END,
-            CASE WHEN idemkey.has_result(next) THEN idemkey.time_after(now, policy.retention) ELSE 'infinity' END);
+        RETURN ROW(false, matched ->> 2, state, progress.attempt, progress.downstream_key, progress.deadline, now);
+    ELSIF event <> 'SUCCEED' THEN
+        progress := idemkey.progress_after(progress, event, next, now, detail);
     END IF;
 
-    -- The worker acts on our commit, so the commit must not be asynchronous.
-    IF action = 'run' AND current_setting('synchronous_commit') = 'off' THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
+    IF idemkey.has_result(next) THEN
+        deadline := idemkey.time_after(now, policy.retention);
+        UPDATE idemkey.ledger AS l SET state = next, result = detail, expires_at = deadline, written_in = transaction
+        WHERE l.key = key AND l.scope = scope;
+        UPDATE idemkey.progress AS p
+        SET deadline = 'infinity', failures = progress.failures, failed = progress.failed, resolved = progress.resolved,
+            context = NULL, last_error = NULL
+        WHERE p.key = key AND p.scope = scope;
+        DELETE FROM idemkey.outbox AS o WHERE o.key = key AND o.scope = scope;
+        RETURN ROW(true, NULL::text, next, progress.attempt, progress.downstream_key, 'infinity'::timestamptz, now);
+    ELSIF next = 'p' THEN
+        deadline := idemkey.time_after(now, coalesce(span, policy.lease));
+        unused := CASE event WHEN 'START' THEN idemkey.commit_durably() END;
+    ELSIF next = 'u' AND policy.on_lapse = 'retry' THEN
+        deadline := greatest(now, least(now + idemkey.backoff(progress.attempt), budget_end));
+    ELSE
+        deadline := CASE WHEN next = 'd' OR span IS NULL THEN now ELSE idemkey.time_after(now, span) END;
     END IF;
+
+    UPDATE idemkey.ledger AS l SET state = next, written_in = transaction WHERE l.key = key AND l.scope = scope;
+    UPDATE idemkey.progress AS p
+    SET deadline = deadline, attempt = progress.attempt, failures = progress.failures, failed = progress.failed,
+        resolved = progress.resolved, downstream_key = progress.downstream_key, context = progress.context,
+        last_error = progress.last_error, first_attempt_at = progress.first_attempt_at
+    WHERE p.key = key AND p.scope = scope;
+    UPDATE idemkey.outbox AS o SET due_at = CASE WHEN next = 'd' THEN 'infinity' ELSE deadline END, in_doubt = next = 'u'
+    WHERE o.key = key AND o.scope = scope;
+    RETURN ROW(true, matched ->> 2, next, progress.attempt, progress.downstream_key, deadline, now);
 END
 $$;
 COMMENT ON FUNCTION idemkey.advance IS
@@ -3561,18 +4761,18 @@ BEGIN
                 WHERE (statement, prepare_time) = (current_query(), transaction_timestamp()) AND NOT from_sql);
     END IF;
     RETURN current_query() !~ ';\s*\S' OR (
-        SELECT string_agg(left(token, 1), '') !~ '[^;];+[^;]' FROM idemkey.tokens(current_query()) AS token
-        WHERE token !~ '^(\s|--|/\*)');
+        SELECT string_agg(CASE kind WHEN 'code' THEN segment ELSE 'x' END, '') !~ '[^;\s]\s*;[;\s]*[^;\s]'
+        FROM idemkey.segments(current_query()) WHERE kind NOT IN ('comment', 'line comment'));
 END
 $$;
 COMMENT ON FUNCTION idemkey.is_surely_autocommit IS
     'internal: whether this transaction is known to end with the client''s present statement';
 
-CREATE OR REPLACE FUNCTION idemkey.check_autocommit(name text, in_transaction boolean) RETURNS void
+CREATE OR REPLACE FUNCTION idemkey.check_autocommit(name text) RETURNS void
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF in_transaction IS NOT TRUE AND idemkey.is_surely_autocommit() IS NOT TRUE THEN
+    IF idemkey.is_surely_autocommit() IS NOT TRUE THEN
         RAISE 'idemkey.%() cannot run inside a transaction block', name USING ERRCODE = 'active_sql_transaction',
             DETAIL = 'A rollback after the effect would leave no trace of it.  The portable edition cannot '
                 'always tell autocommit from a block when a statement has parameters.',
@@ -3583,28 +4783,44 @@ $$;
 COMMENT ON FUNCTION idemkey.check_autocommit IS
     'internal: refuse to grant a lease in what may be a transaction block';
 
-CREATE OR REPLACE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
-    request jsonb, scope text, schemas name[]) RETURNS idemkey.ledger
+CREATE OR REPLACE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry regproc, operation text, key idemkey.idemkey,
+    request jsonb, scope text, schemas name[]) RETURNS boolean
     LANGUAGE plpgsql
 AS $$
-DECLARE
-    record idemkey.ledger;
 BEGIN
-    key := idemkey.key_of(key);
-    PERFORM idemkey.refuse_null('request') WHERE request IS NULL;
-    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, schemas,
-        idemkey.fingerprint(request));
-
-    -- Purge may have removed a finished record just now.
-    record := idemkey.find_record(key, idemkey.scope_of(scope));
-    IF record.state IS NULL OR record.state = 't' THEN
-        PERFORM idemkey.refuse('expired', key);
+    IF request IS NULL THEN
+        PERFORM idemkey.refuse_null('request');
+    ELSIF idemkey.may_mix_tenants(scope) THEN
+        PERFORM idemkey.check_row_security(caller, key);
     END IF;
-    RETURN record;
+    RETURN (idemkey.reserve(caller, entry, operation, key, scope, schemas, 'r',
+        request, idemkey.within_limits(request, 'request')::text)).replayed IS NULL;
 END
 $$;
 COMMENT ON FUNCTION idemkey.admit_effect IS
-    'internal: the record or the placeholder for the request of an effect';
+    'internal: reserve the key of an effect, and say whether it is new';
+
+-- A record that was deleted by hand may have left its other rows behind.
+CREATE OR REPLACE FUNCTION idemkey.add_progress(key idemkey.idemkey, scope text, deadline timestamptz, first_attempt_at timestamptz,
+    context jsonb) RETURNS uuid
+    LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    downstream_key uuid := idemkey.downstream_key(key, scope, 0);
+BEGIN
+    DELETE FROM idemkey.outbox AS o WHERE o.key = key AND o.scope = scope;
+    LOOP
+        INSERT INTO idemkey.progress VALUES (deadline, (first_attempt_at IS NOT NULL)::integer, 0, false, false,
+            downstream_key, key, scope, context, NULL, first_attempt_at) ON CONFLICT DO NOTHING;
+        EXIT WHEN FOUND;
+        PERFORM idemkey.delete_progress(key, scope);
+    END LOOP;
+    RETURN downstream_key;
+END
+$$;
+COMMENT ON FUNCTION idemkey.add_progress IS
+    'internal: write the rest of a new effect''s record, and return its downstream key';
 
 CREATE OR REPLACE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb, scope text,
     schemas name[], lease interval, context jsonb, in_transaction boolean,
@@ -3613,19 +4829,53 @@ CREATE OR REPLACE FUNCTION idemkey.start_as(caller idemkey.caller, operation tex
 AS $$
 DECLARE
     record idemkey.ledger;
+    step idemkey.step;
+    now timestamptz;
 BEGIN
-    PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context'),
-        idemkey.check_autocommit('start', in_transaction);
-    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope, schemas);
-    SELECT a.action, a.state, (progress).attempt, record.result,
-        CASE a.action WHEN 'wait' THEN make_interval(secs => extract(epoch FROM (progress).deadline - now)) END,
-        (progress).downstream_key
-    INTO action, state, attempt, result, retry_after, downstream_key
-    FROM idemkey.advance(record, 'START', NULL, lease, NULL, context) AS a;
+    IF lease IS NOT NULL OR context IS NOT NULL THEN
+        PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context');
+    END IF;
+    IF in_transaction IS NOT TRUE THEN
+        PERFORM idemkey.check_autocommit('start');
+    END IF;
+    key := idemkey.key_of(key);
+    scope := idemkey.given_scope(scope);
+    IF idemkey.admit_effect(caller, 'idemkey.start', operation, key, request, scope, schemas) THEN
+        now := clock_timestamp();
+        step := ROW(true, 'run', 'p', 1, idemkey.add_progress(key, scope,
+            idemkey.time_after(now, coalesce(lease, (idemkey.policy_for(operation)).lease)), now, context), NULL, now);
+        PERFORM idemkey.commit_durably();
+    ELSE
+        -- Purge may have removed a finished record just now, and then read_progress() refuses the call.
+        record := idemkey.find_record(key, scope);
+        step := idemkey.advance(record, idemkey.read_progress(key, scope), idemkey.policy_for(operation), 'START', lease, context);
+    END IF;
+
+    action := step.action;
+    state := idemkey.state_name(step.state);
+    attempt := step.attempt;
+    result := record.result;
+    downstream_key := step.downstream_key;
+    IF action = 'wait' THEN
+        retry_after := make_interval(secs => extract(epoch FROM step.deadline - step.now));
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.start_as IS
     'internal: start(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.check_resolution(role name, outcome text, note text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.check_operator('resolve', role);
+    PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
+    PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
+        'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_resolution IS
+    'internal: check the caller and the arguments of resolve()';
 
 -- "entry" is extend, succeed, fail, abandon or resolve.
 CREATE OR REPLACE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey.idemkey, attempt integer, scope text,
@@ -3634,43 +4884,57 @@ CREATE OR REPLACE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, 
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
-    role name := idemkey.check_access(caller,
-        CASE WHEN entry IN ('extend', 'succeed', 'fail', 'abandon', 'resolve') THEN ('idemkey.' || entry)::regproc END);
-    event text := upper(CASE WHEN entry = 'resolve' THEN 'found_' || outcome
-        WHEN entry = 'fail' AND span IS NOT NULL THEN 'fail_for_now' ELSE entry END COLLATE "C");
+    function regproc := CASE entry WHEN 'succeed' THEN 'idemkey.succeed'::regproc WHEN 'fail' THEN 'idemkey.fail'
+        WHEN 'extend' THEN 'idemkey.extend' WHEN 'abandon' THEN 'idemkey.abandon' WHEN 'resolve' THEN 'idemkey.resolve' END;
+    role name := idemkey.check_access(caller, function);
+    event text := upper(entry COLLATE "C");
     record idemkey.ledger;
+    progress idemkey.progress;
+    step idemkey.step;
+    unused text; -- An assignment is quicker than PERFORM.
 BEGIN
     IF entry = 'resolve' THEN
-        PERFORM idemkey.check_operator('resolve', role);
-        PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
-        PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
-            'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
+        PERFORM idemkey.check_resolution(role, outcome, note);
+        event := upper('found_' || outcome COLLATE "C");
     END IF;
     key := idemkey.key_of(key);
-    PERFORM idemkey.refuse_null('attempt') WHERE attempt IS NULL;
-    PERFORM idemkey.within_limits(detail, CASE WHEN entry IN ('fail', 'abandon') THEN 'error' ELSE 'result' END),
-        idemkey.check_span(CASE entry WHEN 'fail' THEN 'retry_after' ELSE 'lease' END, span, entry = 'fail');
+    IF attempt IS NULL THEN
+        PERFORM idemkey.refuse_null('attempt');
+    END IF;
+    detail := idemkey.within_limits(detail, CASE WHEN entry IN ('fail', 'abandon') THEN 'error' ELSE 'result' END);
+    IF span IS NOT NULL THEN
+        PERFORM idemkey.check_span(CASE entry WHEN 'fail' THEN 'retry_after' ELSE 'lease' END, span, entry = 'fail');
+        event := CASE entry WHEN 'fail' THEN 'FAIL_FOR_NOW' ELSE event END;
+    END IF;
 
-    PERFORM setval('idemkey.reliance', 1);
     record := idemkey.find_record(key, idemkey.scope_of(scope));
     IF record.state IS NULL THEN
         PERFORM idemkey.refuse_transition(key, event, attempt, 'The key has not been started in this scope.');
+    ELSIF record.role <> role AND entry <> 'resolve' THEN
+        PERFORM idemkey.check_trust(role, record);
     END IF;
-    PERFORM idemkey.check_trust(role, record) WHERE entry <> 'resolve';
-    IF record.state = 't' THEN
-        PERFORM idemkey.refuse('expired', key);
-    ELSIF NOT idemkey.is_outside(record.state) THEN
+    IF NOT idemkey.is_outside(record.state) THEN
+        PERFORM idemkey.refuse('expired', key) WHERE record.state = 't';
         PERFORM idemkey.refuse_transition(key, event, attempt, 'The key was not used for an outside effect.');
     END IF;
+    progress := idemkey.read_progress(key, record.scope);
+    IF attempt <> progress.attempt THEN
+        PERFORM idemkey.refuse_transition(key, event, attempt, format('The current attempt is %s.', progress.attempt));
+    END IF;
 
-    SELECT a.changed, (progress).deadline INTO changed, deadline
-    FROM idemkey.advance(record, event, attempt, span, NULL, detail) AS a;
-    IF changed AND entry IN ('succeed', 'fail', 'resolve') THEN
-        PERFORM idemkey.set_keyed(record.key, record.scope);
+    step := idemkey.advance(record, progress, idemkey.policy_for(record.operation), event, span, detail);
+    changed := step.changed;
+    deadline := step.deadline;
+    IF NOT changed THEN
+        PERFORM setval('idemkey.reliance', 1);
+    ELSIF entry IN ('succeed', 'fail', 'resolve') THEN
+        unused := idemkey.set_keyed(record.key, record.scope);
         IF idemkey.has_remote_tables() THEN
             PERFORM idemkey.queue_write_check(record.key, record.scope);
         END IF;
-        PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note) WHERE entry = 'resolve';
+        IF entry = 'resolve' THEN
+            PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note);
+        END IF;
     END IF;
 END
 $$;
@@ -3680,10 +4944,12 @@ COMMENT ON FUNCTION idemkey.report_as IS
 CREATE OR REPLACE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)
 RETURNS TABLE (action text, state text, attempt integer, result jsonb, retry_after interval, downstream_key uuid)
-    LANGUAGE sql VOLATILE ROWS 1
+    LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
-    SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false),
-        lease, context, in_transaction)
+BEGIN
+    RETURN QUERY SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope,
+        pg_catalog.current_schemas(false), lease, context, in_transaction);
+END
 $$;
 COMMENT ON FUNCTION idemkey.start IS
     'ask whether to run an effect outside the database, and take a lease on it if so';
@@ -3691,146 +4957,174 @@ COMMENT ON FUNCTION idemkey.start IS
 CREATE OR REPLACE FUNCTION idemkey.extend(key idemkey.idemkey, attempt integer, lease interval DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS timestamptz
     LANGUAGE sql VOLATILE
-AS $$ SELECT deadline FROM idemkey.report_as(CURRENT_USER, 'extend', key, attempt, scope, NULL, lease) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'extend', key, attempt, scope, NULL, lease)).deadline $$;
 COMMENT ON FUNCTION idemkey.extend IS
     'renew the lease of an attempt, and give its new end';
 
 CREATE OR REPLACE FUNCTION idemkey.succeed(key idemkey.idemkey, attempt integer, result jsonb DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'succeed', key, attempt, scope, result) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'succeed', key, attempt, scope, result)).changed $$;
 COMMENT ON FUNCTION idemkey.succeed IS
     'record that an effect happened, and save its result';
 
 CREATE OR REPLACE FUNCTION idemkey.fail(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL,
     retry_after interval DEFAULT NULL) RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'fail', key, attempt, scope, error, retry_after) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'fail', key, attempt, scope, error, retry_after)).changed $$;
 COMMENT ON FUNCTION idemkey.fail IS
     'record that an effect did not happen, for good or for now';
 
 CREATE OR REPLACE FUNCTION idemkey.abandon(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'abandon', key, attempt, scope, error) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'abandon', key, attempt, scope, error)).changed $$;
 COMMENT ON FUNCTION idemkey.abandon IS
     'record that nobody knows whether an effect happened';
 
 CREATE OR REPLACE FUNCTION idemkey.resolve(key idemkey.idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL,
     note text DEFAULT NULL, scope text DEFAULT NULL) RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note)).changed $$;
 COMMENT ON FUNCTION idemkey.resolve IS
     'settle an unknown or dead effect, recording who did so and why';
 
 -- enqueue() and take(), as in outside/queue.c.
 
+IF to_regtype('idemkey.taken') IS NULL THEN
+    CREATE TYPE idemkey.taken AS (
+        scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state "char",
+        untrusted text);
+END IF;
+COMMENT ON TYPE idemkey.taken IS
+    'internal: what became of an effect that was due';
+
 CREATE OR REPLACE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
     scope text, schemas name[], run_at timestamptz) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
+#variable_conflict use_variable
 DECLARE
-    record idemkey.ledger;
+    writer text := idemkey.outbox_writer(caller, NULL, NULL);
+    unused uuid; -- An assignment is quicker than PERFORM.
 BEGIN
     IF NOT isfinite(run_at) THEN
         RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope, schemas);
-    INSERT INTO idemkey.outbox
-    SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4,
-        idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role)
-    FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
-    RETURN FOUND;
+    key := idemkey.key_of(key);
+    scope := idemkey.given_scope(scope);
+    IF NOT idemkey.admit_effect(caller, 'idemkey.enqueue', operation, key, request, scope, schemas) THEN
+        RETURN false;
+    ELSIF idemkey.may_have_rows('idemkey.policy') THEN
+        SELECT idemkey.outbox_writer(l.role, l.shared_with, l.in_shared_role) INTO writer
+        FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
+    END IF;
+    operation := idemkey.operation_name(operation);
+    run_at := coalesce(run_at, clock_timestamp());
+    unused := idemkey.add_progress(key, scope, run_at, NULL, NULL);
+    INSERT INTO idemkey.outbox VALUES (run_at, false, key, scope, operation, request, writer);
+    RETURN true;
 END
 $$;
 COMMENT ON FUNCTION idemkey.enqueue_as IS
     'internal: enqueue(), with the privileges of the ledger''s owner';
 
-CREATE OR REPLACE FUNCTION idemkey.list_writers(operation text) RETURNS text[]
+CREATE OR REPLACE FUNCTION idemkey.list_writers(operation text, known text[]) RETURNS text[]
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    writers text[] := '{}';
+    writers text[] := coalesce(known, '{}');
     last text COLLATE "C" := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1);
 BEGIN
     WHILE last IS NOT NULL LOOP
-        writers := writers || last;
+        writers := array_remove(writers, last) || last;
         last := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > last);
     END LOOP;
     RETURN writers;
 END
 $$;
 COMMENT ON FUNCTION idemkey.list_writers IS
-    'internal: the writers that an operation has in the outbox';
+    'internal: the writers that an operation has in the outbox, or is known to have had';
 
--- "state" is pending if an attempt began, dead or unknown if we are the first to find the effect so, and null
+-- The state is pending if an attempt began, dead or unknown if we are the first to find the effect so, and null
 -- if it is passed over.  If that is because it is another role's, "untrusted" is its writer.
 --
 -- Under REPEATABLE READ, locking a record that has changed since the snapshot raises 40001.
-CREATE OR REPLACE FUNCTION idemkey.take_one(role name, policy idemkey.policy, key text, scope text, lease interval,
-    OUT state text, OUT request jsonb, OUT attempt integer, OUT downstream_key uuid, OUT untrusted text)
+CREATE OR REPLACE FUNCTION idemkey.take_one(role name, operation text, policy idemkey.policy, key idemkey.idemkey,
+    scope text, lease interval) RETURNS idemkey.taken
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
     record idemkey.ledger := idemkey.find_record(key, scope, nowait => true);
-    entry idemkey.outbox;
-    step record;
+    progress idemkey.progress;
+    request jsonb;
+    in_doubt boolean;
+    step idemkey.step;
+    transaction xid8;
 BEGIN
-    IF (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
-        AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE
+    IF (idemkey.is_unsettled(record.state) AND record.operation = operation
+        AND NOT (policy.require_scope AND scope = '')
+        AND NOT (idemkey.may_have_rows('idemkey.revoked_prefixes') AND idemkey.is_revoked(key))) IS NOT TRUE
     THEN
-        RETURN;
-    ELSIF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
-        untrusted := idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role);
-        RETURN;
+        RETURN NULL;
+    ELSIF record.role <> role THEN
+        IF NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
+            RETURN ROW(scope, key, NULL, NULL, NULL, NULL,
+                idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role))::idemkey.taken;
+        END IF;
     END IF;
-    SELECT o.* INTO entry FROM idemkey.outbox AS o JOIN idemkey.progress AS p ON (p.key, p.scope) = (o.key, o.scope)
-    WHERE (o.key, o.scope) = (record.key, record.scope);
+    SELECT * INTO progress FROM idemkey.progress AS p WHERE p.key = key AND p.scope = scope;
+    IF FOUND THEN
+        SELECT o.request, o.in_doubt INTO request, in_doubt FROM idemkey.outbox AS o WHERE o.key = key AND o.scope = scope;
+    END IF;
     IF NOT FOUND THEN
-        RETURN;
+        RETURN NULL;
     END IF;
 
-    step := idemkey.advance(record, 'START', NULL, lease, NULL, NULL);
-    attempt := (step.progress).attempt;
-    downstream_key := (step.progress).downstream_key;
-    IF step.changed THEN
-        state := step.state;
-        request := CASE step.action WHEN 'run' THEN entry.request END;
-    ELSIF step.state = 'unknown' AND NOT entry.in_doubt THEN
-        state := step.state;
-        UPDATE idemkey.ledger AS l SET written_in = pg_current_xact_id() WHERE (l.key, l.scope) = (record.key, record.scope);
-        UPDATE idemkey.outbox AS o SET in_doubt = true WHERE (o.key, o.scope) = (record.key, record.scope);
+    step := idemkey.advance(record, progress, policy, 'START', lease, NULL);
+    IF NOT step.changed THEN
+        IF step.state <> 'u' OR in_doubt THEN
+            RETURN NULL;
+        END IF;
+        transaction := pg_current_xact_id();
+        UPDATE idemkey.ledger AS l SET written_in = transaction WHERE l.key = key AND l.scope = scope;
+        UPDATE idemkey.outbox AS o SET in_doubt = true WHERE o.key = key AND o.scope = scope;
     END IF;
+    RETURN ROW(scope, key, CASE step.action WHEN 'run' THEN request END, step.attempt,
+        step.downstream_key, step.state, NULL)::idemkey.taken;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_one IS
     'internal: try to lease one effect that is due';
 
 -- As in ledger/due.c, we merge one range of the index for each writer and value of in_doubt.  For each range
--- we keep a cursor and its next row.  The last row that we return has only "reached" and "met_untrusted".
-CREATE OR REPLACE FUNCTION idemkey.take_from(role name, policy idemkey.policy, wanted integer, lease interval, writers text[],
-    start timestamptz, now timestamptz)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text,
-    reached timestamptz, met_untrusted boolean)
+-- we keep a cursor and its next row.  "reached" is when the last effect that we tried fell due.
+CREATE OR REPLACE FUNCTION idemkey.take_from(role name, operation text, policy idemkey.policy, wanted integer, lease interval,
+    writers text[], start timestamptz, now timestamptz,
+    OUT effects idemkey.taken[], OUT reached timestamptz, OUT met_untrusted boolean)
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
     only_scope text := idemkey.scope_of(NULL);
-    each_writer text;
-    doubtful boolean;
+    writer text;
+    in_doubt boolean;
     cursor refcursor;
     cursors refcursor[] := '{}';
     head idemkey.outbox;
     heads idemkey.outbox[] := '{}';
     oldest integer;
-    taken record;
+    taken idemkey.taken;
     skipped text[] := '{}';
 BEGIN
-    FOREACH each_writer IN ARRAY writers LOOP
-        FOREACH doubtful IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
+    effects := '{}';
+    FOREACH writer IN ARRAY writers LOOP
+        FOREACH in_doubt IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
             cursor := NULL;
-            OPEN cursor NO SCROLL FOR SELECT * FROM idemkey.outbox AS o
-                WHERE (o.operation, o.writer, o.in_doubt) = (policy.operation, each_writer, doubtful)
+            OPEN cursor NO SCROLL FOR SELECT o.due_at, o.in_doubt, o.key, o.scope, o.operation, NULL::jsonb, o.writer
+                FROM idemkey.outbox AS o
+                WHERE o.operation = operation AND o.writer = writer AND o.in_doubt = in_doubt
                     AND o.due_at BETWEEN start AND now AND only_scope IN ('', o.scope)
                 ORDER BY o.due_at;
             FETCH cursor INTO head;
@@ -3839,7 +5133,7 @@ BEGIN
         END LOOP;
     END LOOP;
 
-    WHILE wanted > 0 LOOP
+    LOOP
         oldest := NULL;
         FOR i IN 1 .. cardinality(heads) LOOP
             IF heads[i].due_at < coalesce(heads[oldest].due_at, 'infinity') AND heads[i].writer <> ALL (skipped) THEN
@@ -3850,11 +5144,11 @@ BEGIN
 
         head := heads[oldest];
         reached := head.due_at;
-        taken := idemkey.take_one(role, policy, head.key, head.scope, lease);
+        taken := idemkey.take_one(role, operation, policy, head.key, head.scope, lease);
         IF taken.state IS NOT NULL THEN
-            RETURN QUERY SELECT head.scope, head.key, taken.request, taken.attempt, taken.downstream_key, taken.state,
-                NULL::timestamptz, NULL::boolean;
+            effects := effects || taken;
             wanted := wanted - (taken.request IS NOT NULL)::integer;
+            EXIT WHEN wanted = 0;
         ELSIF taken.untrusted IS NOT NULL THEN
             met_untrusted := true;
             skipped := array_remove(skipped, taken.untrusted) || taken.untrusted;
@@ -3867,7 +5161,6 @@ BEGIN
     FOREACH cursor IN ARRAY cursors LOOP
         CLOSE cursor;
     END LOOP;
-    RETURN NEXT;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_from IS
@@ -3883,34 +5176,48 @@ RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, 
 AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.take');
-    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
-    bookmarks jsonb := coalesce(nullif(current_setting('idemkey_state.bookmarks', true), ''), '{}');
-    bookmark jsonb := bookmarks -> policy.operation;
-    writers text[] := coalesce(bookmark ->> 'writers', '{}');
-    expires_at timestamptz := bookmark ->> 'expires_at';
-    start timestamptz := CASE WHEN expires_at > clock_timestamp() THEN bookmark ->> 'due_at' END;
+    name text := idemkey.operation_name(operation);
+    policy idemkey.policy := idemkey.policy_for(name);
+    bookmarks jsonb := nullif(current_setting('idemkey_state.bookmarks', true), '');
+    writers text[];
+    expires_at timestamptz;
+    start timestamptz;
     now timestamptz;
-    reached timestamptz;
-    met_untrusted boolean;
+    scan record;
+    taken idemkey.taken;
+    unused text; -- An assignment is quicker than PERFORM.
 BEGIN
-    PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
-    PERFORM idemkey.check_span('lease', lease, false);
+    IF max_count IS NULL THEN
+        PERFORM idemkey.refuse_null('max_count');
+    ELSIF lease IS NOT NULL THEN
+        PERFORM idemkey.check_span('lease', lease, false);
+    END IF;
     IF max_count < 1 THEN
         RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF current_setting('transaction_read_only')::boolean THEN
+    ELSIF current_setting('transaction_read_only') = 'on' THEN
         RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    ELSIF in_transaction IS NOT TRUE THEN
+        PERFORM idemkey.check_autocommit('take');
     END IF;
-    PERFORM idemkey.check_autocommit('take', in_transaction);
+    IF bookmarks IS NOT NULL THEN
+        writers := bookmarks -> name ->> 'writers';
+        expires_at := bookmarks -> name ->> 'expires_at';
+        start := CASE WHEN expires_at > clock_timestamp() THEN bookmarks -> name ->> 'due_at' END;
+    END IF;
 
     LOOP
         now := clock_timestamp();
         IF start IS NULL THEN
-            writers := ARRAY(SELECT DISTINCT unnest(idemkey.list_writers(policy.operation) || writers));
+            writers := idemkey.list_writers(name, writers);
         END IF;
-        FOR scope, key, request, attempt, downstream_key, state, reached, met_untrusted IN
-            SELECT * FROM idemkey.take_from(role, policy, max_count, lease, writers, coalesce(start, '-infinity'), now)
-        LOOP
-            CONTINUE WHEN state IS NULL;
+        scan := idemkey.take_from(role, name, policy, max_count, lease, writers, coalesce(start, '-infinity'), now);
+        FOREACH taken IN ARRAY scan.effects LOOP
+            scope := taken.scope;
+            key := taken.key;
+            request := taken.request;
+            attempt := taken.attempt;
+            downstream_key := taken.downstream_key;
+            state := CASE taken.state WHEN 'p' THEN 'pending' WHEN 'd' THEN 'dead' ELSE 'unknown' END;
             RETURN NEXT;
             max_count := max_count - (request IS NOT NULL)::integer;
         END LOOP;
@@ -3918,15 +5225,16 @@ BEGIN
         start := NULL;
     END LOOP;
 
-    IF pg_relation_size('idemkey.outbox') > 1024 * 1024 THEN
-        bookmark := jsonb_build_object('writers', writers::text, 'due_at', coalesce(reached, start, now),
-            'expires_at', CASE WHEN start IS NULL THEN clock_timestamp() + 50 * (clock_timestamp() - now) ELSE expires_at END);
-        PERFORM set_config('idemkey_state.bookmarks', jsonb_set(bookmarks, ARRAY[policy.operation], bookmark)::text, false);
-    ELSIF bookmark IS NOT NULL THEN
-        PERFORM set_config('idemkey_state.bookmarks', '', false);
+    IF pg_relation_size('idemkey.outbox', 'main') > 1024 * 1024 THEN
+        bookmarks := jsonb_set(coalesce(bookmarks, '{}'), ARRAY[name], jsonb_build_object('writers', writers::text,
+            'due_at', coalesce(scan.reached, start, now),
+            'expires_at', CASE WHEN start IS NULL THEN clock_timestamp() + 50 * (clock_timestamp() - now) ELSE expires_at END));
+        unused := set_config('idemkey_state.bookmarks', bookmarks::text, false);
+    ELSIF bookmarks IS NOT NULL THEN
+        unused := set_config('idemkey_state.bookmarks', '', false);
     END IF;
-    IF met_untrusted AND thorough THEN
-        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', policy.operation
+    IF scan.met_untrusted AND thorough THEN
+        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', name
             USING HINT = 'Roles share records only under the policy shared_with.';
     END IF;
 END
@@ -3944,10 +5252,12 @@ COMMENT ON FUNCTION idemkey.enqueue IS
 CREATE OR REPLACE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL,
     in_transaction boolean DEFAULT false)
 RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
-    LANGUAGE sql VOLATILE ROWS 10
+    LANGUAGE plpgsql VOLATILE ROWS 10
 AS $$
-    SELECT scope, key, request, attempt, downstream_key
-    FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true) WHERE request IS NOT NULL
+BEGIN
+    RETURN QUERY SELECT t.scope, t.key, t.request, t.attempt, t.downstream_key
+    FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true) AS t WHERE t.request IS NOT NULL;
+END
 $$;
 COMMENT ON FUNCTION idemkey.take IS
     'lease the enqueued effects that are due';
@@ -4128,9 +5438,13 @@ COMMENT ON FUNCTION idemkey.backoff IS
     'a retry_after that doubles with each attempt, with jitter';
 
 CREATE OR REPLACE FUNCTION idemkey.lease_seconds(operation text) RETURNS float8
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-    RETURN extract(epoch FROM
-        idemkey.time_after(now(), (idemkey.policy_for(idemkey.operation_name(operation))).lease) - now());
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    operation := idemkey.operation_name(operation);
+    RETURN extract(epoch FROM idemkey.time_after(now(), (idemkey.policy_for(operation)).lease) - now());
+END
+$$;
 COMMENT ON FUNCTION idemkey.lease_seconds IS
     'internal: the length of the lease that an operation''s policy gives';
 
@@ -4139,8 +5453,12 @@ COMMENT ON FUNCTION idemkey.lease_seconds IS
 -- and may leave an effect to a later call: see bookmark.c.
 CREATE OR REPLACE FUNCTION idemkey.poll(operation text, max_count integer, thorough boolean)
 RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
-    LANGUAGE sql VOLATILE ROWS 10
-    AS $$ SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough) $$;
+    LANGUAGE plpgsql VOLATILE ROWS 10
+AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough);
+END
+$$;
 COMMENT ON FUNCTION idemkey.poll IS
     'internal: lease the effects that are due, and tell of those that now need an operator';
 
@@ -4309,6 +5627,7 @@ CREATE OR REPLACE FUNCTION idemkey.protect(
 AS $$
 DECLARE
     events text;
+    condition text := 'idemkey.unkeyed()';
 BEGIN
     PERFORM idemkey.check_owner(target);
     PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
@@ -4320,10 +5639,11 @@ BEGIN
     PERFORM idemkey.check_role(role) FROM unnest(exempt_roles) AS role;
 
     SELECT string_agg(DISTINCT lower(command), ' OR ') INTO events FROM unnest(commands) AS command;
+    condition := format('NOT idemkey.was_lifted(%L, %L) AND %s', target, coalesce(exempt_roles, '{}'), condition);
     EXECUTE format(
         'CREATE OR REPLACE TRIGGER idemkey_guard AFTER %s ON %s FOR EACH ROW WHEN (%s)'
         ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
-        events, target, CASE mode WHEN 'off' THEN 'false' ELSE 'idemkey.unkeyed()' END,
+        events, target, CASE mode WHEN 'off' THEN 'false' ELSE condition END,
         mode, coalesce(exempt_roles, '{}'));
     PERFORM idemkey.protect_children(target, commands);
 END
@@ -4410,8 +5730,8 @@ AS $$
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
-            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, follow_rename,
-                follow_renames, list_members, lock_policy, policy_changed, record_override,
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, discard_plans,
+                follow_rename, follow_renames, list_members, lock_policy, policy_changed, record_override,
                 schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
@@ -4504,11 +5824,32 @@ IF installed = '0.2.0' THEN
     FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (o.key, o.scope);
     -- idemkey: ignore unbatched-backfill,work-under-lock -- policies are few
     UPDATE idemkey.policy SET retry_for = '23 hours' WHERE frozen;
-    FOR member IN SELECT * FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner LOOP
-        EXECUTE format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s %s',
-            CASE member.grantee WHEN 0 THEN 'PUBLIC' ELSE member.grantee::regrole::text END,
-            CASE WHEN member.is_grantable THEN 'WITH GRANT OPTION' END);
+    FOR member IN
+        SELECT format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s%s',
+            CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END,
+            CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) AS command
+        FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner
+    LOOP
+        -- pg_dump leaves out a grant that an extension's script has made.
+        IF in_extension THEN
+            RAISE WARNING 'idemkey.set_policy was replaced, and has lost a grant' USING HINT = format('Run %s.', member.command);
+        ELSE
+            EXECUTE member.command;
+        END IF;
     END LOOP;
+END IF;
+
+-- pg_dump leaves out the rows of an extension's table unless the table is registered.  The rows
+-- of the two that are not registered mean nothing in another database.
+IF in_extension THEN
+    FOR member IN
+        SELECT oid FROM pg_class
+        WHERE relnamespace = 'idemkey'::regnamespace AND relkind = 'r' AND relname NOT IN ('written', 'allowance')
+    LOOP
+        PERFORM pg_extension_config_dump(member.oid, '');
+    END LOOP;
+    SELECT nspname INTO STRICT type_schema FROM pg_extension JOIN pg_namespace AS n ON n.oid = extnamespace
+    WHERE 'idemkey.ledger'::regclass = ANY (extconfig);
 END IF;
 
 EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);

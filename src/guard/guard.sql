@@ -45,6 +45,7 @@ CREATE FUNCTION idemkey.protect(
 AS $$
 DECLARE
     events text;
+    condition text := 'idemkey.unkeyed()';
 BEGIN
     PERFORM idemkey.check_owner(target);
     PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
@@ -56,10 +57,13 @@ BEGIN
     PERFORM idemkey.check_role(role) FROM unnest(exempt_roles) AS role;
 
     SELECT string_agg(DISTINCT lower(command), ' OR ') INTO events FROM unnest(commands) AS command;
+--@ portable
+    condition := format('NOT idemkey.was_lifted(%L, %L) AND %s', target, coalesce(exempt_roles, '{}'), condition);
+--@ end
     EXECUTE format(
         'CREATE OR REPLACE TRIGGER idemkey_guard AFTER %s ON %s FOR EACH ROW WHEN (%s)'
         ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
-        events, target, CASE mode WHEN 'off' THEN 'false' ELSE 'idemkey.unkeyed()' END,
+        events, target, CASE mode WHEN 'off' THEN 'false' ELSE condition END,
         mode, coalesce(exempt_roles, '{}'));
     PERFORM idemkey.protect_children(target, commands);
 END

@@ -22,8 +22,8 @@ AS $$
             WHEN proname = ANY ('{forget, purge, release, reopen_policy, reset_policy, reset_stats,
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
-            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, follow_rename,
-                follow_renames, list_members, lock_policy, policy_changed, record_override,
+            WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, discard_plans,
+                follow_rename, follow_renames, list_members, lock_policy, policy_changed, record_override,
                 schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'

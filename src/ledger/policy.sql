@@ -80,12 +80,15 @@ COMMENT ON FUNCTION idemkey.operation_name IS
 
 -- This is policy_closed_for() of policy.c.  It is a definer's function for the view "records".
 CREATE FUNCTION idemkey.closed_for(operation text) RETURNS interval
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT max(retention + tombstone) FROM idemkey.policies AS p
-    WHERE $1 = '' OR p.operation = coalesce(
-        (SELECT own.operation FROM idemkey.policy AS own
-         WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*')
+BEGIN
+    RETURN (
+        SELECT max(retention + tombstone) FROM idemkey.policies AS p
+        WHERE $1 = '' OR p.operation = coalesce(
+            (SELECT own.operation FROM idemkey.policy AS own
+             WHERE own.operation = idemkey.operation_name(coalesce(nullif($1, ''), '*'))), '*'));
+END
 $$;
 COMMENT ON FUNCTION idemkey.closed_for IS
     'internal: how long a used key stays closed; for no operation, the longest such time';

@@ -18,9 +18,13 @@ CREATE FUNCTION idemkey.lease_seconds(operation text) RETURNS float8
     LANGUAGE c STABLE
     AS 'MODULE_PATHNAME', 'idemkey_lease_seconds';
 --@ portable
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-    RETURN extract(epoch FROM
-        idemkey.time_after(now(), (idemkey.policy_for(idemkey.operation_name(operation))).lease) - now());
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    operation := idemkey.operation_name(operation);
+    RETURN extract(epoch FROM idemkey.time_after(now(), (idemkey.policy_for(operation)).lease) - now());
+END
+$$;
 --@ end
 COMMENT ON FUNCTION idemkey.lease_seconds IS
     'internal: the length of the lease that an operation''s policy gives';
@@ -34,8 +38,12 @@ RETURNS TABLE (scope text, key @extschema@.idemkey, request jsonb, attempt integ
     LANGUAGE c VOLATILE ROWS 10
     AS 'MODULE_PATHNAME', 'idemkey_poll';
 --@ portable
-    LANGUAGE sql VOLATILE ROWS 10
-    AS $$ SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough) $$;
+    LANGUAGE plpgsql VOLATILE ROWS 10
+AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough);
+END
+$$;
 --@ end
 COMMENT ON FUNCTION idemkey.poll IS
     'internal: lease the effects that are due, and tell of those that now need an operator';

@@ -1,17 +1,20 @@
 -- Checking that a caller may use a function, where the server's own check is not enough.
 
--- The SECURITY DEFINER functions are open to all, so each must check that its caller
--- could have come through the public function.
-CREATE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
-    LANGUAGE plpgsql STABLE
+CREATE FUNCTION idemkey.refuse_access(entry regproc) RETURNS name
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF has_function_privilege(caller, entry, 'EXECUTE') THEN
-        RETURN caller;
-    END IF;
     RAISE 'permission denied for function %', entry USING ERRCODE = 'insufficient_privilege';
 END
 $$;
+COMMENT ON FUNCTION idemkey.refuse_access IS
+    'internal: raise the error for a function that the caller may not call';
+
+-- The SECURITY DEFINER functions are open to all, so each must check that its caller
+-- could have come through the public function.
+CREATE FUNCTION idemkey.check_access(caller name, entry regproc) RETURNS name
+    LANGUAGE sql
+    RETURN CASE WHEN has_function_privilege(caller, entry, 'EXECUTE') THEN caller ELSE idemkey.refuse_access(entry) END;
 COMMENT ON FUNCTION idemkey.check_access IS
     'internal: return the caller if it may call a function, or raise an error';
 

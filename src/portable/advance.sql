@@ -1,30 +1,46 @@
 -- Moving an effect outside the database from one state to the next, as outside/advance.c does.
 
--- "make script" copies the rows from the table in outside/states.c.  The state 'c' stands for
--- an unused key, which has only its placeholder, and a null "next" for no change.
-CREATE FUNCTION idemkey.transition(state "char", event text, facts text[])
-RETURNS TABLE (next "char", action text)
-    LANGUAGE plpgsql IMMUTABLE ROWS 1
+IF to_regtype('idemkey.step') IS NULL THEN
+    CREATE TYPE idemkey.step AS (
+        changed boolean, action text, state "char", attempt integer, downstream_key uuid, deadline timestamptz, now timestamptz);
+END IF;
+COMMENT ON TYPE idemkey.step IS
+    'internal: what an event did to an effect';
+
+-- "make script" copies the rows from the table in outside/states.c.  Each has the state and the facts that it
+-- requires, the next state or null for no change, and the action.  The two rows for an unused key are
+-- left out, since reserve() and admit_effect() do what they say.
+CREATE FUNCTION idemkey.transition(event text, situation jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE
 AS $$
-BEGIN
-    RETURN QUERY SELECT t.next::"char", t.action FROM (VALUES
+DECLARE
+    rows jsonb := '{
 @TRANSITIONS@
-    ) AS t (rank, state, event, facts, next, action)
-    WHERE t.state IN ($1::text, '*') AND t.event = $2 AND t.facts::text[] <@ $3 ORDER BY rank LIMIT 1;
+    }'::jsonb -> event;
+BEGIN
+    FOR i IN 0 .. jsonb_array_length(rows) - 1 LOOP
+        IF situation @> (rows -> i -> 0) THEN
+            RETURN rows -> i;
+        END IF;
+    END LOOP;
+    RETURN NULL;
 END
 $$;
 COMMENT ON FUNCTION idemkey.transition IS
-    'internal: what an event does to an effect, or no row if it is not allowed';
+    'internal: the first row for an event that an effect''s state and facts match, or null if the event is not allowed';
 
 CREATE FUNCTION idemkey.downstream_key(key text, scope text, failures integer) RETURNS uuid
-    LANGUAGE plpgsql STABLE SET enable_seqscan = on
+    LANGUAGE plpgsql
 AS $$
 DECLARE
-    namespace text := coalesce(nullif(current_setting('idemkey.namespace', true), ''),
-        (SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
-    bytes bytea := substr(sha256(idemkey.encode_text(namespace) || idemkey.encode_text(scope)
-        || idemkey.encode_text(key) || int4send(failures)), 1, 16);
+    namespace text := coalesce(current_setting('idemkey.namespace', true), '');
+    bytes bytea;
 BEGIN
+    IF namespace = '' AND idemkey.may_have_rows('idemkey.namespace') THEN
+        namespace := coalesce((SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
+    END IF;
+    bytes := substr(sha256(idemkey.encode_text(namespace) || idemkey.encode_text(scope) || idemkey.encode_text(key)
+        || int4send(failures)), 1, 16);
     bytes := set_byte(bytes, 6, get_byte(bytes, 6) & 15 | 128);
     RETURN encode(set_byte(bytes, 8, get_byte(bytes, 8) & 63 | 128), 'hex');
 END
@@ -33,12 +49,12 @@ COMMENT ON FUNCTION idemkey.downstream_key IS
     'internal: the version 8 UUID that a worker sends to the provider';
 
 CREATE FUNCTION idemkey.progress_after(progress idemkey.progress, event text, next "char", now timestamptz,
-    due_at timestamptz, detail jsonb) RETURNS idemkey.progress
+    detail jsonb) RETURNS idemkey.progress
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF event = 'ENQUEUE' OR event = 'START' AND next = 'p' THEN
-        IF progress.attempt = 0 AND event = 'START' THEN
+    IF event = 'START' AND next = 'p' THEN
+        IF progress.attempt = 0 THEN
             progress.first_attempt_at := now;
         END IF;
         IF progress.failures = progress.attempt THEN
@@ -47,7 +63,7 @@ BEGIN
             progress.failures := progress.attempt;
         END IF;
         progress.context := coalesce(detail, progress.context);
-        progress.attempt := progress.attempt + (event = 'START')::integer;
+        progress.attempt := progress.attempt + 1;
         progress.failed := false;
         progress.resolved := false;
     ELSIF event IN ('FAIL', 'FAIL_FOR_NOW', 'ABANDON') THEN
@@ -58,41 +74,34 @@ BEGIN
         progress.resolved := true;
     END IF;
 
-    progress.deadline := CASE next WHEN 'd' THEN now ELSE coalesce(due_at, now) END;
-    IF idemkey.has_result(next) THEN
-        progress.deadline := 'infinity';
-        progress.context := NULL;
-        progress.last_error := NULL;
-    END IF;
     RETURN progress;
 END
 $$;
 COMMENT ON FUNCTION idemkey.progress_after IS
-    'internal: an effect''s row of progress after an event';
+    'internal: an effect''s row of progress after an event, but for its deadline';
 
-CREATE FUNCTION idemkey.save_effect(progress idemkey.progress, next "char", outcome jsonb, expires_at timestamptz)
-RETURNS void
+CREATE FUNCTION idemkey.read_progress(key text, scope text) RETURNS idemkey.progress
     LANGUAGE plpgsql
 AS $$
+DECLARE
+    progress idemkey.progress;
 BEGIN
-    UPDATE idemkey.ledger SET state = next, result = outcome, expires_at = $4, written_in = pg_current_xact_id()
-    WHERE (key, scope) = (progress.key, progress.scope);
-
-    INSERT INTO idemkey.progress SELECT ($1).* ON CONFLICT (key, scope) DO UPDATE
-    SET (deadline, attempt, failures, failed, resolved, downstream_key, key, scope, context, last_error, first_attempt_at)
-        = ROW(excluded.*);
-
-    IF idemkey.has_result(next) THEN
-        DELETE FROM idemkey.outbox WHERE (key, scope) = (progress.key, progress.scope);
-    ELSE
-        UPDATE idemkey.outbox
-        SET due_at = CASE next WHEN 'd' THEN 'infinity' ELSE progress.deadline END, in_doubt = next = 'u'
-        WHERE (key, scope) = (progress.key, progress.scope);
+    SELECT * INTO progress FROM idemkey.progress AS p WHERE p.key = $1 AND p.scope = $2;
+    IF NOT FOUND THEN
+        PERFORM idemkey.refuse('expired', key);
     END IF;
+    RETURN progress;
 END
 $$;
-COMMENT ON FUNCTION idemkey.save_effect IS
-    'internal: write an effect''s new state to its rows';
+COMMENT ON FUNCTION idemkey.read_progress IS
+    'internal: the rest of an effect''s record, unless purge has just removed that';
+
+-- The worker acts on our commit, so the commit must not be asynchronous.
+CREATE FUNCTION idemkey.commit_durably() RETURNS text
+    LANGUAGE sql
+    RETURN CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END;
+COMMENT ON FUNCTION idemkey.commit_durably IS
+    'internal: make this transaction''s commit wait for the disk';
 
 CREATE FUNCTION idemkey.refuse_transition(key text, event text, attempt integer, detail text) RETURNS void
     LANGUAGE plpgsql
@@ -108,61 +117,75 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_transition IS
     'internal: raise the error for a report that is not allowed';
 
--- Apply an event to a record that is locked, finished, or this transaction's placeholder.
--- "attempt" is null for a request.  "detail" is the context, result or error.
-CREATE FUNCTION idemkey.advance(record idemkey.ledger, event text, attempt integer, span interval, run_at timestamptz,
-    detail jsonb, OUT changed boolean, OUT action text, OUT state text, OUT progress idemkey.progress, OUT now timestamptz)
+-- Apply an event to a record that is locked or finished.  "span" is the lease, or the time until a retry.
+-- "detail" is the context, result or error.
+CREATE FUNCTION idemkey.advance(record idemkey.ledger, progress idemkey.progress, policy idemkey.policy, event text,
+    span interval, detail jsonb) RETURNS idemkey.step
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
-    policy idemkey.policy := idemkey.policy_of(record);
-    budget_end timestamptz;
-    lapsed boolean;
+    now timestamptz := clock_timestamp();
+    transaction xid8 := pg_current_xact_id();
+    key text := record.key;
+    scope text := record.scope;
+    state "char" := record.state;
+    budget_end timestamptz := 'infinity';
+    matched jsonb;
     next "char";
+    deadline timestamptz;
+    unused text; -- An assignment is quicker than PERFORM.
 BEGIN
-    now := clock_timestamp();
-    IF record.state = 'c' THEN
-        -- A record that was deleted by hand may have left its other rows behind.
-        PERFORM idemkey.delete_progress(record.key, record.scope);
-        progress := ROW(now, 0, 0, false, false, NULL, record.key, record.scope, NULL, NULL, NULL);
-    ELSE
-        progress := (SELECT p FROM idemkey.progress AS p WHERE (p.key, p.scope) = (record.key, record.scope));
-        PERFORM idemkey.refuse('expired', record.key) WHERE progress.key IS NULL;
+    IF progress.attempt > 0 THEN
+        budget_end := CASE WHEN progress.attempt >= policy.max_attempts THEN '-infinity'
+            ELSE idemkey.time_after(greatest(progress.first_attempt_at, record.created_at), policy.retry_for) END;
+        state := CASE WHEN state = 'p' AND progress.deadline <= now THEN 'u' ELSE state END;
     END IF;
-    IF attempt <> progress.attempt THEN
-        PERFORM idemkey.refuse_transition(record.key, event, attempt, format('The current attempt is %s.', progress.attempt));
-    END IF;
-
-    budget_end := CASE WHEN progress.attempt = 0 THEN 'infinity' WHEN progress.attempt >= policy.max_attempts THEN '-infinity'
-        ELSE idemkey.time_after(greatest(progress.first_attempt_at, record.created_at), policy.retry_for) END;
-    lapsed := record.state = 'p' AND progress.deadline <= now;
-    record.state := CASE WHEN lapsed THEN 'u' ELSE record.state END;
-    SELECT t.next, t.action INTO next, action FROM idemkey.transition(record.state, event, ARRAY[
+    matched := idemkey.transition(event, to_jsonb(ARRAY[state::text,
         CASE WHEN progress.deadline <= now THEN 'DUE' END,
-        CASE WHEN lapsed THEN 'LAPSED' END,
+        CASE WHEN state <> record.state THEN 'LAPSED' END,
         CASE WHEN budget_end <= CASE event WHEN 'FAIL_FOR_NOW' THEN idemkey.time_after(now, span) ELSE now END THEN 'USED_UP' END,
         CASE WHEN policy.on_lapse = 'retry' THEN 'RETRIES' END,
         CASE WHEN progress.failed THEN 'FAILED' END,
-        CASE WHEN progress.resolved THEN 'RESOLVED' END]) AS t;
-    changed := next IS NOT NULL;
-    state := idemkey.state_name(coalesce(next, record.state));
-
-    IF NOT FOUND THEN
-        PERFORM idemkey.refuse_transition(record.key, event, attempt, format('Its state is "%s".', state));
-    ELSIF changed THEN
-        IF next = 'u' AND policy.on_lapse = 'retry' THEN
-            run_at := greatest(now, least(now + idemkey.backoff(progress.attempt), budget_end));
+        CASE WHEN progress.resolved THEN 'RESOLVED' END]));
+    next := matched ->> 1;
+    IF next IS NULL THEN
+        IF matched IS NULL THEN
+            PERFORM idemkey.refuse_transition(key, event, progress.attempt, format('Its state is "%s".', idemkey.state_name(state)));
         END IF;
-        progress := idemkey.progress_after(progress, event, next, now,
-            coalesce(run_at, idemkey.time_after(now, coalesce(span, CASE next WHEN 'p' THEN policy.lease END))), detail);
-        PERFORM idemkey.save_effect(progress, next, CASE WHEN idemkey.has_result(next) THEN detail END,
-            CASE WHEN idemkey.has_result(next) THEN idemkey.time_after(now, policy.retention) ELSE 'infinity' END);
+        RETURN ROW(false, matched ->> 2, state, progress.attempt, progress.downstream_key, progress.deadline, now);
+    ELSIF event <> 'SUCCEED' THEN
+        progress := idemkey.progress_after(progress, event, next, now, detail);
     END IF;
 
-    -- The worker acts on our commit, so the commit must not be asynchronous.
-    IF action = 'run' AND current_setting('synchronous_commit') = 'off' THEN
-        PERFORM set_config('synchronous_commit', 'on', true);
+    IF idemkey.has_result(next) THEN
+        deadline := idemkey.time_after(now, policy.retention);
+        UPDATE idemkey.ledger AS l SET state = next, result = detail, expires_at = deadline, written_in = transaction
+        WHERE l.key = key AND l.scope = scope;
+        UPDATE idemkey.progress AS p
+        SET deadline = 'infinity', failures = progress.failures, failed = progress.failed, resolved = progress.resolved,
+            context = NULL, last_error = NULL
+        WHERE p.key = key AND p.scope = scope;
+        DELETE FROM idemkey.outbox AS o WHERE o.key = key AND o.scope = scope;
+        RETURN ROW(true, NULL::text, next, progress.attempt, progress.downstream_key, 'infinity'::timestamptz, now);
+    ELSIF next = 'p' THEN
+        deadline := idemkey.time_after(now, coalesce(span, policy.lease));
+        unused := CASE event WHEN 'START' THEN idemkey.commit_durably() END;
+    ELSIF next = 'u' AND policy.on_lapse = 'retry' THEN
+        deadline := greatest(now, least(now + idemkey.backoff(progress.attempt), budget_end));
+    ELSE
+        deadline := CASE WHEN next = 'd' OR span IS NULL THEN now ELSE idemkey.time_after(now, span) END;
     END IF;
+
+    UPDATE idemkey.ledger AS l SET state = next, written_in = transaction WHERE l.key = key AND l.scope = scope;
+    UPDATE idemkey.progress AS p
+    SET deadline = deadline, attempt = progress.attempt, failures = progress.failures, failed = progress.failed,
+        resolved = progress.resolved, downstream_key = progress.downstream_key, context = progress.context,
+        last_error = progress.last_error, first_attempt_at = progress.first_attempt_at
+    WHERE p.key = key AND p.scope = scope;
+    UPDATE idemkey.outbox AS o SET due_at = CASE WHEN next = 'd' THEN 'infinity' ELSE deadline END, in_doubt = next = 'u'
+    WHERE o.key = key AND o.scope = scope;
+    RETURN ROW(true, matched ->> 2, next, progress.attempt, progress.downstream_key, deadline, now);
 END
 $$;
 COMMENT ON FUNCTION idemkey.advance IS

@@ -1,4 +1,6 @@
 -- Checking arguments.  The errors are those of the extension.
+--
+-- Each check is an expression that the planner inlines.  It calls a function only for an unusual value.
 
 CREATE FUNCTION idemkey.refuse_null(name text) RETURNS void
     LANGUAGE plpgsql PARALLEL SAFE
@@ -14,8 +16,8 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_null IS
     'internal: raise the error for a missing argument';
 
-CREATE FUNCTION idemkey.refuse_length(name text, value text) RETURNS void
-    LANGUAGE plpgsql PARALLEL SAFE
+CREATE FUNCTION idemkey.refuse_length(name text, value text) RETURNS text
+    LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE '% is too long', name USING ERRCODE = 'string_data_right_truncation',
@@ -25,33 +27,36 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_length IS
     'internal: raise the error for a key, scope or operation that is too long';
 
-CREATE FUNCTION idemkey.scope_of(scope text) RETURNS text
-    LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    scope := coalesce(scope, current_setting('idemkey.scope', true), '');
-    IF octet_length(scope) > 255 THEN
-        PERFORM idemkey.refuse_length('scope', scope);
-    END IF;
-    RETURN scope;
-END
-$$;
-COMMENT ON FUNCTION idemkey.scope_of IS
+CREATE FUNCTION idemkey.is_short(name text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN octet_length(name) <= 255;
+COMMENT ON FUNCTION idemkey.is_short IS
+    'internal: whether a scope or an operation is within the limit on its length';
+
+CREATE FUNCTION idemkey.given_scope(scope text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN coalesce(scope, current_setting('idemkey.scope', true), '');
+COMMENT ON FUNCTION idemkey.given_scope IS
     'internal: the scope of a call, from its argument or the setting';
+
+CREATE FUNCTION idemkey.scope_of(scope text) RETURNS text
+    LANGUAGE sql
+    RETURN CASE WHEN idemkey.is_short(idemkey.given_scope(scope)) THEN idemkey.given_scope(scope)
+        ELSE idemkey.refuse_length('scope', idemkey.given_scope(scope)) END;
+COMMENT ON FUNCTION idemkey.scope_of IS
+    'internal: as given_scope(), but refuse one that is too long';
 
 -- The quotes come off each dot-separated part that has only lower-case letters, digits
 -- and underscores, as in ledger/operation.c.
-CREATE FUNCTION idemkey.operation_name(operation text) RETURNS text
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+CREATE FUNCTION idemkey.unquote_operation(operation text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF octet_length(operation) BETWEEN 1 AND 255 AND strpos(operation, '"') = 0 THEN
-        RETURN operation;
-    ELSIF operation IS NULL THEN
+    IF operation IS NULL THEN
         PERFORM idemkey.refuse_null('operation');
     ELSIF operation = '' THEN
         RAISE 'operation must not be empty' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF octet_length(operation) > 255 THEN
+    ELSIF NOT idemkey.is_short(operation) THEN
         PERFORM idemkey.refuse_length('operation', operation);
     END IF;
     RETURN (
@@ -60,6 +65,18 @@ BEGIN
             WITH ORDINALITY AS parts (part, n));
 END
 $$;
+COMMENT ON FUNCTION idemkey.unquote_operation IS
+    'internal: operation_name(), for a name that has quotes or is not valid';
+
+CREATE FUNCTION idemkey.is_plain_name(operation text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN idemkey.is_short(operation) AND operation <> '' AND operation COLLATE "C" NOT LIKE '%"%';
+COMMENT ON FUNCTION idemkey.is_plain_name IS
+    'internal: whether the name of an operation is valid, and has no quotes';
+
+CREATE FUNCTION idemkey.operation_name(operation text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN idemkey.is_plain_name(operation) THEN operation ELSE idemkey.unquote_operation(operation) END;
 COMMENT ON FUNCTION idemkey.operation_name IS
     'internal: the name of an operation, without needless quotes';
 
@@ -81,26 +98,34 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_size IS
     'internal: raise the error for a value that is too large';
 
--- The empty path makes a copy that is not compressed.  Each level of nesting takes at
--- least eight bytes, so a small value needs no further look.
-CREATE FUNCTION idemkey.within_limits(value jsonb, what text) RETURNS jsonb
-    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
+-- The empty path makes a copy that is not compressed.
+CREATE FUNCTION idemkey.size_of(value jsonb) RETURNS integer
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN pg_column_size(value #> '{}');
+COMMENT ON FUNCTION idemkey.size_of IS
+    'internal: the size of a JSON value, in bytes';
+
+CREATE FUNCTION idemkey.check_limits(value jsonb, what text) RETURNS jsonb
+    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF pg_column_size(value #> '{}') <= least(1600, idemkey.max_size()) THEN
-        RETURN value;
-    ELSIF pg_column_size(value #> '{}') > idemkey.max_size() THEN
+    IF idemkey.size_of(value) > idemkey.max_size() THEN
         PERFORM idemkey.refuse_size(what);
-    ELSIF EXISTS (
-        SELECT FROM jsonb_path_query(value, 'strict $.**{200}') AS deepest
-        WHERE jsonb_typeof(deepest) IN ('array', 'object')
-    ) THEN
+    ELSIF value @@ 'strict $.**{200}.type() like_regex "array|object"' THEN
         RAISE '% is nested too deeply', what USING ERRCODE = 'program_limit_exceeded',
             DETAIL = 'The limit is 200 levels.';
     END IF;
     RETURN value;
 END
 $$;
+COMMENT ON FUNCTION idemkey.check_limits IS
+    'internal: within_limits(), for a value that may be past them';
+
+-- Each level of nesting takes at least eight bytes, so a small value cannot be too deep.
+CREATE FUNCTION idemkey.within_limits(value jsonb, what text) RETURNS jsonb
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE WHEN idemkey.size_of(value) <= 1600 AND current_setting('idemkey.max_size', true) IS NULL THEN value
+        ELSE idemkey.check_limits(value, what) END;
 COMMENT ON FUNCTION idemkey.within_limits IS
     'internal: return JSON that is not too large or too deep, or raise an error';
 

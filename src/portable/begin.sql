@@ -36,7 +36,7 @@ END IF;
 -- Find out whether CREATE EXTENSION or ALTER EXTENSION is running this script.  SQL cannot ask
 -- that, but this function works only in an extension's script, and only on that extension's tables.
 BEGIN
-    PERFORM PG_EXTENSION_CONFIG_DUMP(coalesce((
+    PERFORM pg_extension_config_dump(coalesce((
         SELECT oid FROM pg_class WHERE (relnamespace, relname) = (to_regnamespace('idemkey'), 'ledger')), 0), '');
 EXCEPTION
     WHEN feature_not_supported THEN
@@ -107,7 +107,6 @@ IF installed IS NOT NULL THEN
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
     WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key';
     EXECUTE format('ALTER DOMAIN %I.idemkey SET SCHEMA idemkey', type_schema);
-    old_members := ARRAY(SELECT object FROM idemkey.list_members() WHERE has_privileges);
     IF NOT has_privileges THEN
         RAISE WARNING 'the privileges of idemkey were lost, and are set as in a new installation'
             USING HINT = 'Repeat your calls of idemkey.set_access().';
@@ -122,10 +121,21 @@ IF installed = '0.2.0' THEN
     ALTER TABLE idemkey.outbox ADD writer text COLLATE "C" NOT NULL DEFAULT '';
     DROP INDEX idemkey.outbox_due; -- idemkey: ignore prefer-concurrently -- the outbox is already locked
     set_policy_acl := (SELECT proacl FROM pg_proc WHERE oid = 'idemkey.set_policy'::regproc AND has_privileges);
+    DROP TRIGGER claim_is_completed ON idemkey.ledger;
+    -- The application may depend on this function, and it depends on one that goes.
+    CREATE OR REPLACE FUNCTION idemkey.fingerprint(request jsonb) RETURNS bytea LANGUAGE sql RETURN NULL::bytea;
     -- idemkey: ignore drop-object -- these are internal, or are made again
-    DROP FUNCTION idemkey.admit_effect, idemkey.begin_insert, idemkey.cancel_as,
-        idemkey.closed_until, idemkey.enqueue_as, idemkey.may_believe, idemkey.may_write_any_table, idemkey.reserve,
-        idemkey.set_policy, idemkey.start_as, idemkey.status_as, idemkey.take_as;
+    DROP FUNCTION idemkey.add_record, idemkey.admit_effect, idemkey.advance, idemkey.begin_execute, idemkey.begin_insert,
+        idemkey.bind, idemkey.cancel_as, idemkey.check_autocommit, idemkey.check_replay_privileges, idemkey.closed_until,
+        idemkey.digest, idemkey.end_execute, idemkey.enqueue_as, idemkey.fit_request, idemkey.insert_in_key_order,
+        idemkey.insert_once, idemkey.may_believe, idemkey.may_write_any_table, idemkey.parameter_types, idemkey.policy_for, idemkey.policy_of,
+        idemkey.read_items, idemkey.read_statement, idemkey.references_of, idemkey.refuse, idemkey.refuse_length,
+        idemkey.replay, idemkey.reserve, idemkey.returning, idemkey.save_effect, idemkey.set_policy, idemkey.start_as,
+        idemkey.status_as, idemkey.take_as, idemkey.tokens, idemkey.transition, idemkey.words;
+    DROP TYPE idemkey.execution, idemkey.insertion; -- idemkey: ignore drop-object -- these are made again
+END IF;
+IF installed IS NOT NULL AND has_privileges THEN
+    old_members := ARRAY(SELECT object FROM idemkey.list_members());
 END IF;
 
 COMMENT ON SCHEMA idemkey IS 'keyed writes';

@@ -1,38 +1,36 @@
 -- claim() and complete(), and refusing to commit between the two.
 
-CREATE FUNCTION idemkey.begin_claim(operation text, key idemkey.idemkey, request jsonb, scope text, schemas name[])
-RETURNS idemkey.answer
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    answer idemkey.answer;
-    unused text; -- An assignment is quicker than PERFORM.
-BEGIN
-    IF request IS NULL THEN
-        PERFORM idemkey.key_of(key), idemkey.refuse_null('request');
-    END IF;
-    answer := idemkey.reserve(CURRENT_USER, 'claim', idemkey.operation_name(operation), key, scope, schemas,
-        idemkey.digest('r', idemkey.within_limits(request, 'request')));
-    IF answer.replayed THEN
-        unused := idemkey.set_keyed(NULL, NULL);
-    ELSIF (idemkey.begin_work(key, idemkey.scope_of(scope)))[2] <> current_setting('row_security') THEN
-        unused := set_config('idemkey_state.suspends_row_security', 'on', true);
-    END IF;
-    RETURN answer;
-END
-$$;
-COMMENT ON FUNCTION idemkey.begin_claim IS
-    'internal: claim(), once it has read the caller''s search_path';
-
+-- begin_work() says why we may turn row_security off.  complete() turns it on again.
 CREATE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
 RETURNS TABLE (result jsonb, replayed boolean)
     LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
 DECLARE
-    answer idemkey.answer := idemkey.begin_claim(operation, key, request, scope, pg_catalog.current_schemas(false));
+    answer idemkey.answer;
+    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
 BEGIN
-    result := answer.result;
-    replayed := answer.replayed;
+    IF request IS NULL THEN
+        PERFORM idemkey.key_of(key), idemkey.refuse_null('request');
+    END IF;
+    scope := idemkey.given_scope(scope);
+    IF idemkey.may_mix_tenants(scope) THEN
+        PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
+    END IF;
+
+    answer := idemkey.reserve(CURRENT_USER, 'idemkey.claim', operation, key, scope, pg_catalog.current_schemas(false),
+        'r', request, idemkey.within_limits(request, 'request')::pg_catalog.text);
+    IF answer.replayed THEN
+        result := answer.result;
+        replayed := true;
+        unused := idemkey.set_keyed(NULL, NULL);
+    ELSE
+        replayed := false;
+        unused := idemkey.set_keyed(key, scope);
+        IF scope OPERATOR(pg_catalog.=) '' AND pg_catalog.current_setting('row_security') OPERATOR(pg_catalog.=) 'on' THEN
+            unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'off', true),
+                pg_catalog.set_config('idemkey_state.suspends_row_security', 'on', true));
+        END IF;
+    END IF;
     RETURN NEXT;
 END
 $$;
@@ -49,36 +47,48 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, scope, result, true);
+    RETURN idemkey.save(CURRENT_USER, key, idemkey.given_scope(scope), result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
     'save the result of a claim';
 
--- SET CONSTRAINTS ALL IMMEDIATE fires this trigger too, when the claim may rightly be open.
+-- SET CONSTRAINTS ALL IMMEDIATE fires the trigger too, when the claim may rightly be open.
 -- So the first time in a statement, we defer the trigger and queue it again.  A commit runs
 -- deferred triggers until none is left, and so comes back within the same statement.
-CREATE FUNCTION idemkey.check_claim() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+CREATE FUNCTION idemkey.check_open_claim(key text, scope text, checked_at timestamptz) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
-DECLARE
-    checked timestamptz := (SELECT checked_at FROM idemkey.ledger WHERE (key, scope) = (NEW.key, NEW.scope));
 BEGIN
-    IF checked IS DISTINCT FROM NEW.checked_at THEN
-        IF NEW.schemas <> '' THEN
-            PERFORM idemkey.check_locked_schemas(NEW.key, NEW.schemas);
-        END IF;
-        IF idemkey.has_remote_tables() THEN
-            PERFORM idemkey.queue_write_check(NEW.key, NEW.scope);
-        END IF;
-        RETURN NULL;
-    ELSIF checked = statement_timestamp() THEN
-        RAISE 'claim of idempotency key "%" was not completed', NEW.key USING ERRCODE = 'IK007',
+    IF checked_at = statement_timestamp() THEN
+        RAISE 'claim of idempotency key "%" was not completed', key USING ERRCODE = 'IK007',
             DETAIL = 'The transaction has been rolled back.',
             HINT = 'Call idemkey.complete() for each claim, and again if a savepoint''s rollback has undone that.';
     END IF;
     SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
-    UPDATE idemkey.ledger SET checked_at = statement_timestamp() WHERE (key, scope) = (NEW.key, NEW.scope);
+    checked_at := statement_timestamp();
+    UPDATE idemkey.ledger AS l SET checked_at = $3, fingerprint = fingerprint WHERE l.key = $1 AND l.scope = $2;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_open_claim IS
+    'internal: refuse to commit a claim that is open';
+
+-- currtid2() gives the position of a row's newest version.  If that is not ours, it is either
+-- completed or has an event of its own.
+CREATE FUNCTION idemkey.check_claim() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF currtid2('idemkey.ledger', NEW.ctid) = NEW.ctid THEN
+        PERFORM idemkey.check_open_claim(NEW.key, NEW.scope, NEW.checked_at);
+        RETURN NULL;
+    END IF;
+    IF idemkey.may_have_tenant_schemas() AND NEW.schemas <> '' THEN
+        PERFORM idemkey.check_locked_schemas(NEW.key, NEW.schemas);
+    END IF;
+    IF idemkey.has_remote_tables() THEN
+        PERFORM idemkey.queue_write_check(NEW.key, NEW.scope);
+    END IF;
     RETURN NULL;
 END
 $$;
@@ -86,7 +96,7 @@ COMMENT ON FUNCTION idemkey.check_claim IS
     'internal: refuse to commit an open claim, and check what a completed one has done';
 
 IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass AND tgname = 'claim_is_completed') THEN
-    CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE ON idemkey.ledger
+    CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE OF fingerprint ON idemkey.ledger
         INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.checked_at IS NOT NULL)
         EXECUTE FUNCTION idemkey.check_claim();
     ALTER TABLE idemkey.ledger ENABLE ALWAYS TRIGGER claim_is_completed;

@@ -1,14 +1,21 @@
 -- Checking at COMMIT what a transaction has done under a key.  The extension checks each
 -- statement instead, in once/remote.c and once/tenants.c.
 
--- Reading pg_locks is slow, so callers ask this first.  The condition allows an index scan.
-CREATE FUNCTION idemkey.has_remote_tables() RETURNS boolean
-    LANGUAGE plpgsql STABLE
+-- The condition allows an index scan.
+CREATE FUNCTION idemkey.finds_remote_tables() RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL;
+    RETURN EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid > 0) OR to_regclass('pg_dist_shard') IS NOT NULL;
 END
 $$;
+COMMENT ON FUNCTION idemkey.finds_remote_tables IS
+    'internal: has_remote_tables(), where there may be some';
+
+-- Reading pg_locks is slow, so callers ask this first.
+CREATE FUNCTION idemkey.has_remote_tables() RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN idemkey.may_have_remote_tables() AND idemkey.finds_remote_tables();
 COMMENT ON FUNCTION idemkey.has_remote_tables IS
     'internal: whether the database has a foreign table, or has Citus';
 
@@ -28,7 +35,7 @@ COMMENT ON FUNCTION idemkey.queue_write_check IS
 -- As check_claim() does, we queue the trigger again the first time in a statement.  So it outlasts
 -- SET CONSTRAINTS ALL IMMEDIATE, and at COMMIT it runs after the application's deferred triggers.
 CREATE FUNCTION idemkey.check_writes() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 BEGIN
     PERFORM idemkey.check_local_writes();

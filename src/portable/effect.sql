@@ -35,18 +35,18 @@ BEGIN
                 WHERE (statement, prepare_time) = (current_query(), transaction_timestamp()) AND NOT from_sql);
     END IF;
     RETURN current_query() !~ ';\s*\S' OR (
-        SELECT string_agg(left(token, 1), '') !~ '[^;];+[^;]' FROM idemkey.tokens(current_query()) AS token
-        WHERE token !~ '^(\s|--|/\*)');
+        SELECT string_agg(CASE kind WHEN 'code' THEN segment ELSE 'x' END, '') !~ '[^;\s]\s*;[;\s]*[^;\s]'
+        FROM idemkey.segments(current_query()) WHERE kind NOT IN ('comment', 'line comment'));
 END
 $$;
 COMMENT ON FUNCTION idemkey.is_surely_autocommit IS
     'internal: whether this transaction is known to end with the client''s present statement';
 
-CREATE FUNCTION idemkey.check_autocommit(name text, in_transaction boolean) RETURNS void
+CREATE FUNCTION idemkey.check_autocommit(name text) RETURNS void
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF in_transaction IS NOT TRUE AND idemkey.is_surely_autocommit() IS NOT TRUE THEN
+    IF idemkey.is_surely_autocommit() IS NOT TRUE THEN
         RAISE 'idemkey.%() cannot run inside a transaction block', name USING ERRCODE = 'active_sql_transaction',
             DETAIL = 'A rollback after the effect would leave no trace of it.  The portable edition cannot '
                 'always tell autocommit from a block when a statement has parameters.',
@@ -57,28 +57,44 @@ $$;
 COMMENT ON FUNCTION idemkey.check_autocommit IS
     'internal: refuse to grant a lease in what may be a transaction block';
 
-CREATE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry text, operation text, key idemkey.idemkey,
-    request jsonb, scope text, schemas name[]) RETURNS idemkey.ledger
+CREATE FUNCTION idemkey.admit_effect(caller idemkey.caller, entry regproc, operation text, key idemkey.idemkey,
+    request jsonb, scope text, schemas name[]) RETURNS boolean
     LANGUAGE plpgsql
 AS $$
-DECLARE
-    record idemkey.ledger;
 BEGIN
-    key := idemkey.key_of(key);
-    PERFORM idemkey.refuse_null('request') WHERE request IS NULL;
-    PERFORM idemkey.reserve(caller, entry, idemkey.operation_name(operation), key, scope, schemas,
-        idemkey.fingerprint(request));
-
-    -- Purge may have removed a finished record just now.
-    record := idemkey.find_record(key, idemkey.scope_of(scope));
-    IF record.state IS NULL OR record.state = 't' THEN
-        PERFORM idemkey.refuse('expired', key);
+    IF request IS NULL THEN
+        PERFORM idemkey.refuse_null('request');
+    ELSIF idemkey.may_mix_tenants(scope) THEN
+        PERFORM idemkey.check_row_security(caller, key);
     END IF;
-    RETURN record;
+    RETURN (idemkey.reserve(caller, entry, operation, key, scope, schemas, 'r',
+        request, idemkey.within_limits(request, 'request')::text)).replayed IS NULL;
 END
 $$;
 COMMENT ON FUNCTION idemkey.admit_effect IS
-    'internal: the record or the placeholder for the request of an effect';
+    'internal: reserve the key of an effect, and say whether it is new';
+
+-- A record that was deleted by hand may have left its other rows behind.
+CREATE FUNCTION idemkey.add_progress(key idemkey.idemkey, scope text, deadline timestamptz, first_attempt_at timestamptz,
+    context jsonb) RETURNS uuid
+    LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    downstream_key uuid := idemkey.downstream_key(key, scope, 0);
+BEGIN
+    DELETE FROM idemkey.outbox AS o WHERE o.key = key AND o.scope = scope;
+    LOOP
+        INSERT INTO idemkey.progress VALUES (deadline, (first_attempt_at IS NOT NULL)::integer, 0, false, false,
+            downstream_key, key, scope, context, NULL, first_attempt_at) ON CONFLICT DO NOTHING;
+        EXIT WHEN FOUND;
+        PERFORM idemkey.delete_progress(key, scope);
+    END LOOP;
+    RETURN downstream_key;
+END
+$$;
+COMMENT ON FUNCTION idemkey.add_progress IS
+    'internal: write the rest of a new effect''s record, and return its downstream key';
 
 CREATE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb, scope text,
     schemas name[], lease interval, context jsonb, in_transaction boolean,
@@ -87,19 +103,53 @@ CREATE FUNCTION idemkey.start_as(caller idemkey.caller, operation text, key idem
 AS $$
 DECLARE
     record idemkey.ledger;
+    step idemkey.step;
+    now timestamptz;
 BEGIN
-    PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context'),
-        idemkey.check_autocommit('start', in_transaction);
-    record := idemkey.admit_effect(caller, 'start', operation, key, request, scope, schemas);
-    SELECT a.action, a.state, (progress).attempt, record.result,
-        CASE a.action WHEN 'wait' THEN make_interval(secs => extract(epoch FROM (progress).deadline - now)) END,
-        (progress).downstream_key
-    INTO action, state, attempt, result, retry_after, downstream_key
-    FROM idemkey.advance(record, 'START', NULL, lease, NULL, context) AS a;
+    IF lease IS NOT NULL OR context IS NOT NULL THEN
+        PERFORM idemkey.check_span('lease', lease, false), idemkey.within_limits(context, 'context');
+    END IF;
+    IF in_transaction IS NOT TRUE THEN
+        PERFORM idemkey.check_autocommit('start');
+    END IF;
+    key := idemkey.key_of(key);
+    scope := idemkey.given_scope(scope);
+    IF idemkey.admit_effect(caller, 'idemkey.start', operation, key, request, scope, schemas) THEN
+        now := clock_timestamp();
+        step := ROW(true, 'run', 'p', 1, idemkey.add_progress(key, scope,
+            idemkey.time_after(now, coalesce(lease, (idemkey.policy_for(operation)).lease)), now, context), NULL, now);
+        PERFORM idemkey.commit_durably();
+    ELSE
+        -- Purge may have removed a finished record just now, and then read_progress() refuses the call.
+        record := idemkey.find_record(key, scope);
+        step := idemkey.advance(record, idemkey.read_progress(key, scope), idemkey.policy_for(operation), 'START', lease, context);
+    END IF;
+
+    action := step.action;
+    state := idemkey.state_name(step.state);
+    attempt := step.attempt;
+    result := record.result;
+    downstream_key := step.downstream_key;
+    IF action = 'wait' THEN
+        retry_after := make_interval(secs => extract(epoch FROM step.deadline - step.now));
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idemkey.start_as IS
     'internal: start(), with the privileges of the ledger''s owner';
+
+CREATE FUNCTION idemkey.check_resolution(role name, outcome text, note text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.check_operator('resolve', role);
+    PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
+    PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
+        'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_resolution IS
+    'internal: check the caller and the arguments of resolve()';
 
 -- "entry" is extend, succeed, fail, abandon or resolve.
 CREATE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey.idemkey, attempt integer, scope text,
@@ -108,43 +158,57 @@ CREATE FUNCTION idemkey.report_as(caller idemkey.caller, entry text, key idemkey
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
-    role name := idemkey.check_access(caller,
-        CASE WHEN entry IN ('extend', 'succeed', 'fail', 'abandon', 'resolve') THEN ('idemkey.' || entry)::regproc END);
-    event text := upper(CASE WHEN entry = 'resolve' THEN 'found_' || outcome
-        WHEN entry = 'fail' AND span IS NOT NULL THEN 'fail_for_now' ELSE entry END COLLATE "C");
+    function regproc := CASE entry WHEN 'succeed' THEN 'idemkey.succeed'::regproc WHEN 'fail' THEN 'idemkey.fail'
+        WHEN 'extend' THEN 'idemkey.extend' WHEN 'abandon' THEN 'idemkey.abandon' WHEN 'resolve' THEN 'idemkey.resolve' END;
+    role name := idemkey.check_access(caller, function);
+    event text := upper(entry COLLATE "C");
     record idemkey.ledger;
+    progress idemkey.progress;
+    step idemkey.step;
+    unused text; -- An assignment is quicker than PERFORM.
 BEGIN
     IF entry = 'resolve' THEN
-        PERFORM idemkey.check_operator('resolve', role);
-        PERFORM idemkey.refuse_null('outcome') WHERE outcome IS NULL;
-        PERFORM idemkey.check_setting('outcome', outcome, outcome IN ('succeeded', 'failed', 'not_applied'),
-            'It must be "succeeded", "failed" or "not_applied".'), idemkey.check_note(note);
+        PERFORM idemkey.check_resolution(role, outcome, note);
+        event := upper('found_' || outcome COLLATE "C");
     END IF;
     key := idemkey.key_of(key);
-    PERFORM idemkey.refuse_null('attempt') WHERE attempt IS NULL;
-    PERFORM idemkey.within_limits(detail, CASE WHEN entry IN ('fail', 'abandon') THEN 'error' ELSE 'result' END),
-        idemkey.check_span(CASE entry WHEN 'fail' THEN 'retry_after' ELSE 'lease' END, span, entry = 'fail');
+    IF attempt IS NULL THEN
+        PERFORM idemkey.refuse_null('attempt');
+    END IF;
+    detail := idemkey.within_limits(detail, CASE WHEN entry IN ('fail', 'abandon') THEN 'error' ELSE 'result' END);
+    IF span IS NOT NULL THEN
+        PERFORM idemkey.check_span(CASE entry WHEN 'fail' THEN 'retry_after' ELSE 'lease' END, span, entry = 'fail');
+        event := CASE entry WHEN 'fail' THEN 'FAIL_FOR_NOW' ELSE event END;
+    END IF;
 
-    PERFORM setval('idemkey.reliance', 1);
     record := idemkey.find_record(key, idemkey.scope_of(scope));
     IF record.state IS NULL THEN
         PERFORM idemkey.refuse_transition(key, event, attempt, 'The key has not been started in this scope.');
+    ELSIF record.role <> role AND entry <> 'resolve' THEN
+        PERFORM idemkey.check_trust(role, record);
     END IF;
-    PERFORM idemkey.check_trust(role, record) WHERE entry <> 'resolve';
-    IF record.state = 't' THEN
-        PERFORM idemkey.refuse('expired', key);
-    ELSIF NOT idemkey.is_outside(record.state) THEN
+    IF NOT idemkey.is_outside(record.state) THEN
+        PERFORM idemkey.refuse('expired', key) WHERE record.state = 't';
         PERFORM idemkey.refuse_transition(key, event, attempt, 'The key was not used for an outside effect.');
     END IF;
+    progress := idemkey.read_progress(key, record.scope);
+    IF attempt <> progress.attempt THEN
+        PERFORM idemkey.refuse_transition(key, event, attempt, format('The current attempt is %s.', progress.attempt));
+    END IF;
 
-    SELECT a.changed, (progress).deadline INTO changed, deadline
-    FROM idemkey.advance(record, event, attempt, span, NULL, detail) AS a;
-    IF changed AND entry IN ('succeed', 'fail', 'resolve') THEN
-        PERFORM idemkey.set_keyed(record.key, record.scope);
+    step := idemkey.advance(record, progress, idemkey.policy_for(record.operation), event, span, detail);
+    changed := step.changed;
+    deadline := step.deadline;
+    IF NOT changed THEN
+        PERFORM setval('idemkey.reliance', 1);
+    ELSIF entry IN ('succeed', 'fail', 'resolve') THEN
+        unused := idemkey.set_keyed(record.key, record.scope);
         IF idemkey.has_remote_tables() THEN
             PERFORM idemkey.queue_write_check(record.key, record.scope);
         END IF;
-        PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note) WHERE entry = 'resolve';
+        IF entry = 'resolve' THEN
+            PERFORM idemkey.audit_record('resolve', record, attempt, outcome, note);
+        END IF;
     END IF;
 END
 $$;
@@ -154,10 +218,12 @@ COMMENT ON FUNCTION idemkey.report_as IS
 CREATE FUNCTION idemkey.start(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL,
     lease interval DEFAULT NULL, context jsonb DEFAULT NULL, in_transaction boolean DEFAULT false)
 RETURNS TABLE (action text, state text, attempt integer, result jsonb, retry_after interval, downstream_key uuid)
-    LANGUAGE sql VOLATILE ROWS 1
+    LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
-    SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope, pg_catalog.current_schemas(false),
-        lease, context, in_transaction)
+BEGIN
+    RETURN QUERY SELECT * FROM idemkey.start_as(CURRENT_USER, operation, key, request, scope,
+        pg_catalog.current_schemas(false), lease, context, in_transaction);
+END
 $$;
 COMMENT ON FUNCTION idemkey.start IS
     'ask whether to run an effect outside the database, and take a lease on it if so';
@@ -165,34 +231,34 @@ COMMENT ON FUNCTION idemkey.start IS
 CREATE FUNCTION idemkey.extend(key idemkey.idemkey, attempt integer, lease interval DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS timestamptz
     LANGUAGE sql VOLATILE
-AS $$ SELECT deadline FROM idemkey.report_as(CURRENT_USER, 'extend', key, attempt, scope, NULL, lease) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'extend', key, attempt, scope, NULL, lease)).deadline $$;
 COMMENT ON FUNCTION idemkey.extend IS
     'renew the lease of an attempt, and give its new end';
 
 CREATE FUNCTION idemkey.succeed(key idemkey.idemkey, attempt integer, result jsonb DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'succeed', key, attempt, scope, result) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'succeed', key, attempt, scope, result)).changed $$;
 COMMENT ON FUNCTION idemkey.succeed IS
     'record that an effect happened, and save its result';
 
 CREATE FUNCTION idemkey.fail(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL,
     retry_after interval DEFAULT NULL) RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'fail', key, attempt, scope, error, retry_after) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'fail', key, attempt, scope, error, retry_after)).changed $$;
 COMMENT ON FUNCTION idemkey.fail IS
     'record that an effect did not happen, for good or for now';
 
 CREATE FUNCTION idemkey.abandon(key idemkey.idemkey, attempt integer, error jsonb DEFAULT NULL, scope text DEFAULT NULL)
 RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'abandon', key, attempt, scope, error) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'abandon', key, attempt, scope, error)).changed $$;
 COMMENT ON FUNCTION idemkey.abandon IS
     'record that nobody knows whether an effect happened';
 
 CREATE FUNCTION idemkey.resolve(key idemkey.idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL,
     note text DEFAULT NULL, scope text DEFAULT NULL) RETURNS boolean
     LANGUAGE sql VOLATILE
-AS $$ SELECT changed FROM idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note) $$;
+AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note)).changed $$;
 COMMENT ON FUNCTION idemkey.resolve IS
     'settle an unknown or dead effect, recording who did so and why';

@@ -55,7 +55,7 @@ IF in_extension THEN
         SELECT oid FROM pg_class
         WHERE relnamespace = 'idemkey'::regnamespace AND relkind = 'r' AND relname NOT IN ('written', 'allowance')
     LOOP
-        PERFORM PG_EXTENSION_CONFIG_DUMP(member.oid, '');
+        PERFORM pg_extension_config_dump(member.oid, '');
     END LOOP;
     SELECT nspname INTO STRICT type_schema FROM pg_extension JOIN pg_namespace AS n ON n.oid = extnamespace
     WHERE 'idemkey.ledger'::regclass = ANY (extconfig);

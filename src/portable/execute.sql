@@ -3,12 +3,19 @@
 -- cast of one element of a text array.
 
 IF to_regtype('idemkey.execution') IS NULL THEN
-    CREATE TYPE idemkey.execution AS (answer idemkey.answer, scope text, needs idemkey.needs, outer_settings text[]);
+    CREATE TYPE idemkey.execution AS (
+        answer idemkey.answer, scope text, needs idemkey.needs, unusual_targets oid[], outer_settings text[]);
+    CREATE TYPE idemkey.preparation AS (reading idemkey.reading, types regtype[]);
+    CREATE TYPE idemkey.binding AS (statement text, inputs text[], cursor refcursor);
 END IF;
 COMMENT ON TYPE idemkey.execution IS
     'internal: the state of a call of execute()';
+COMMENT ON TYPE idemkey.preparation IS
+    'internal: a statement''s reading, and the types of its parameters';
+COMMENT ON TYPE idemkey.binding IS
+    'internal: a statement that is ready to run, and the array or the cursor from which it reads its parameters';
 
--- A cast would give a result column its type's name.  This operator leaves it unnamed, as $n does.
+-- read_statement() says what this operator is for.
 CREATE FUNCTION idemkey.unnamed(anyelement) RETURNS anyelement
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';
 COMMENT ON FUNCTION idemkey.unnamed IS
@@ -17,139 +24,265 @@ IF to_regoperator('idemkey.+(NONE, anyelement)') IS NULL THEN
     CREATE OPERATOR idemkey.+ (RIGHTARG = anyelement, FUNCTION = idemkey.unnamed);
 END IF;
 
-CREATE FUNCTION idemkey.read_statement(statement text, args jsonb, OUT tokens text[], OUT words text[], OUT has_rows boolean)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idemkey.refuse_statement(statement text, args jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM idemkey.refuse_null('statement') WHERE statement IS NULL;
     PERFORM idemkey.refuse_size('statement') WHERE octet_length(statement) > idemkey.max_size();
-    PERFORM idemkey.refuse_type('args', 'array', args) WHERE jsonb_typeof(idemkey.within_limits(args, 'args')) <> 'array';
-    tokens := ARRAY(SELECT idemkey.tokens(statement));
-    words := idemkey.words(tokens);
-    has_rows := idemkey.check_statement(words);
+    PERFORM idemkey.refuse_type('args', 'array', args);
 END
 $$;
-COMMENT ON FUNCTION idemkey.read_statement IS
-    'internal: check the statement of execute(), and split it';
+COMMENT ON FUNCTION idemkey.refuse_statement IS
+    'internal: raise the error for a statement that is missing or too large, or for arguments of the wrong type';
 
--- This runs under the caller's search_path.  A rollback does not undo PREPARE, so a cancelled
--- call may have left its statement behind.
-CREATE FUNCTION idemkey.parameter_types(statement text) RETURNS regtype[]
+-- A session remembers the statements that it has read.  A setting would not do for that, since any role could
+-- plant a template in it.  Instead we prepare a call of read_statement(), which the planner replaces by its result.
+-- The server keeps a prepared statement's source, and "source" is that of the one named "name", if there is one.
+CREATE FUNCTION idemkey.recall_statement(statement text, name text, source text) RETURNS idemkey.reading
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
-    types pg_catalog.regtype[];
+    ours pg_catalog.text := pg_catalog.format('PREPARE %I AS SELECT idemkey.read_statement(%L) AS reading', name, statement);
+    kept pg_catalog.record;
 BEGIN
-    IF EXISTS (SELECT FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) 'idemkey') THEN
-        DEALLOCATE idemkey;
+    IF (source OPERATOR(pg_catalog.=) ours) IS NOT TRUE THEN
+        IF pg_catalog.octet_length(statement) OPERATOR(pg_catalog.>) 10000 THEN
+            RETURN idemkey.read_statement(statement);
+        END IF;
+        PERFORM idemkey.forget_statements(name);
+        EXECUTE ours;
     END IF;
-    EXECUTE pg_catalog.concat('PREPARE idemkey AS ', statement);
-    SELECT parameter_types INTO types FROM pg_catalog.pg_prepared_statements WHERE name OPERATOR(pg_catalog.=) 'idemkey';
-    DEALLOCATE idemkey;
-    RETURN types;
+    EXECUTE pg_catalog.format('EXECUTE %I', name) INTO kept;
+    RETURN kept.reading;
 END
 $$;
-COMMENT ON FUNCTION idemkey.parameter_types IS
-    'internal: analyse a statement, and return the types of its parameters';
+COMMENT ON FUNCTION idemkey.recall_statement IS
+    'internal: read_statement(), unless the statement is among the session''s last 50';
 
-CREATE FUNCTION idemkey.bind(tokens text[], types regtype[], args jsonb, OUT statement text, OUT inputs text[])
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idemkey.forget_statements(name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    doomed text;
+BEGIN
+    FOR doomed IN
+        SELECT kept.name FROM (
+            SELECT p.name, row_number() OVER (ORDER BY prepare_time DESC) AS age
+            FROM pg_prepared_statements AS p WHERE p.name ~ '^idemkey -*[0-9]+$') AS kept
+        WHERE kept.name = $1 OR age >= 50
+    LOOP
+        EXECUTE format('DEALLOCATE %I', doomed);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.forget_statements IS
+    'internal: make room for recall_statement() to prepare a statement under a name';
+
+-- This runs under the caller's search_path.  A statement that cannot be analysed may still be replayed, and then
+-- "types" is null unless "raises" is true.  Listing the prepared statements is slow, so one pass finds both of ours.
+CREATE FUNCTION idemkey.prepare_statement(statement text, raises boolean) RETURNS idemkey.preparation
+    LANGUAGE plpgsql
+AS $$
+#variable_conflict use_variable
+DECLARE
+    name pg_catalog.text := pg_catalog.concat('idemkey ', pg_catalog.hashtext(statement COLLATE pg_catalog."C"));
+    listed pg_catalog.record;
+    types pg_catalog.regtype[];
+    source pg_catalog.text;
+BEGIN
+    -- PREPARE would run a second statement, so we must first read any text that may have one.
+    IF pg_catalog.rtrim(statement, E'; \t\r\n') COLLATE pg_catalog."C" OPERATOR(pg_catalog.~~) '%;%' THEN
+        PERFORM idemkey.recall_statement(statement, name, (
+            SELECT p.statement FROM pg_catalog.pg_prepared_statements AS p WHERE p.name OPERATOR(pg_catalog.=) name AND p.from_sql));
+    END IF;
+
+    BEGIN
+        EXECUTE pg_catalog.concat('PREPARE idemkey AS ', statement);
+        FOR listed IN
+            SELECT p.name, p.statement, p.parameter_types FROM pg_catalog.pg_prepared_statement() AS p
+            WHERE p.name OPERATOR(pg_catalog.=) ANY (ARRAY['idemkey', name]) AND p.from_sql
+        LOOP
+            IF listed.name OPERATOR(pg_catalog.=) name THEN
+                source := listed.statement;
+            ELSE
+                types := listed.parameter_types;
+            END IF;
+        END LOOP;
+        DEALLOCATE idemkey;
+    EXCEPTION
+        WHEN insufficient_privilege OR lock_not_available THEN
+            RAISE;
+        WHEN duplicate_prepared_statement THEN
+            -- A rollback does not undo PREPARE, so a cancelled call has left its statement behind.
+            DEALLOCATE idemkey;
+            RETURN idemkey.prepare_statement(statement, raises);
+        WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception
+            OR feature_not_supported OR object_not_in_prerequisite_state
+        THEN
+            IF raises THEN
+                RAISE;
+            END IF;
+    END;
+    RETURN ROW(idemkey.recall_statement(statement, name, source), types);
+END
+$$;
+COMMENT ON FUNCTION idemkey.prepare_statement IS
+    'internal: read and analyse a statement, which takes its locks';
+
+-- This is declared immutable so that it runs once, when the statement is planned.
+CREATE FUNCTION idemkey.fetch_input(inputs refcursor, place integer) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    input pg_catalog.text;
+BEGIN
+    FETCH ABSOLUTE place FROM inputs INTO input;
+    RETURN input;
+END
+$$;
+COMMENT ON FUNCTION idemkey.fetch_input IS
+    'internal: one row of a cursor';
+
+CREATE FUNCTION idemkey.bind(reading idemkey.reading, types regtype[], args jsonb) RETURNS idemkey.binding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    number integer;
+    inputs text[] := '{}';
+    casts text[] := '{}';
+    cursor refcursor;
 BEGIN
     IF jsonb_array_length(args) <> cardinality(types) THEN
         RAISE 'wrong number of arguments for the statement' USING ERRCODE = 'invalid_parameter_value',
             DETAIL = format('It takes %s, and "args" has %s.', cardinality(types), jsonb_array_length(args));
     END IF;
-    inputs := ARRAY(SELECT idemkey.input_text(args -> n - 1, types[n]) FROM generate_series(1, cardinality(types)) AS n);
-    statement := (
-        SELECT string_agg(CASE WHEN token !~ '^\$[0-9]+$' THEN token ELSE format('(OPERATOR(idemkey.+) $1[%s]::%s)',
-            substr(token, 2), format_type(types[substr(token, 2)::integer], -1)) END, '')
-        FROM unnest(tokens) AS token);
+    FOREACH number IN ARRAY reading.parameters LOOP
+        inputs := inputs || idemkey.input_of(args -> number - 1, args ->> number - 1, types[number]);
+        casts := casts || format_type(types[number], -1);
+    END LOOP;
+
+    IF idemkey.reads_cursor(reading.parameters) THEN
+        OPEN cursor SCROLL FOR SELECT * FROM unnest(inputs);
+        inputs := NULL;
+    END IF;
+    RETURN ROW(format(reading.template, VARIADIC casts), inputs, cursor);
 END
 $$;
 COMMENT ON FUNCTION idemkey.bind IS
-    'internal: a statement that reads its parameters from a text array, and that array';
+    'internal: put the arguments of execute() into its statement';
 
--- The fingerprint is that of write/execute.c, as is the older one of version 0.1.0.
-CREATE FUNCTION idemkey.begin_execute(operation text, key idemkey.idemkey, statement text, words text[], path name[],
-    args jsonb, scope text, identity jsonb) RETURNS idemkey.execution
+CREATE FUNCTION idemkey.close_binding(cursor refcursor) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    CLOSE cursor;
+END
+$$;
+COMMENT ON FUNCTION idemkey.close_binding IS
+    'internal: close the cursor that bind() has opened';
+
+-- The fingerprint is that of write/execute.c.  With no scope, tenants.sql must know of the schemas
+-- that the statement names, and of whether it calls a function of the application's.
+CREATE FUNCTION idemkey.begin_execute(operation text, key idemkey.idemkey, statement text, reading idemkey.reading,
+    path name[], args jsonb, scope text, identity jsonb) RETURNS idemkey.execution
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    request jsonb := jsonb_build_array(statement, args);
+    named idemkey.mention;
+    schema name;
+    relation oid;
+    is_plain boolean;
+    may_be_filtered boolean;
+    names text[] := '{}';
+    tables oid[];
+    privileges text[];
+    unusual_targets oid[];
+    schemas name[] := array_remove(path, 'pg_catalog');
     others jsonb := '[]';
-    named record;
-    calls_function boolean := false;
-    needs idemkey.needs := ROW('{}', '{}', NULL, nullif(identity, 'null') IS NULL);
+    needs idemkey.needs;
+    request jsonb;
     answer idemkey.answer;
-    outer_settings text[];
 BEGIN
-    scope := idemkey.scope_of(scope);
-    FOR named IN
-        SELECT * FROM idemkey.references_of(words, path) AS r
-        ORDER BY r.name COLLATE "C", r.schema COLLATE "C", r.kind COLLATE "C"
-    LOOP
-        IF named.kind <> 'table' THEN
-            others := others || jsonb_build_array(jsonb_build_array(named.kind, named.schema, named.name));
-            calls_function := calls_function OR named.kind = 'function';
-            CONTINUE;
-        END IF;
-        request := request || jsonb_build_array(named.schema, named.name);
-        needs.tables := needs.tables || named.relation;
-        needs.privileges := needs.privileges || named.privilege;
-        PERFORM idemkey.check_scope(named.relation, named.privilege <> 'SELECT') WHERE scope = '';
-    END LOOP;
+    scope := idemkey.given_scope(scope);
+    FOREACH named IN ARRAY reading.tables LOOP
+        schema := coalesce(named.qualifier, idemkey.find_schema(named.name, path));
+        CONTINUE WHEN schema IS NULL;
+        relation := to_regclass(format('%I.%I', schema, named.name));
+        CONTINUE WHEN relation IS NULL;
+        names := names || ARRAY[schema, named.name]::text[];
+        tables := tables || relation;
+        privileges := privileges || named.privilege;
 
-    -- With no scope, tenants.sql must know of qualified names, and of the application's functions.
-    IF scope = '' THEN
-        IF array_to_string(words, ' ') ~ '[.]' THEN
-            FOR named IN
-                SELECT DISTINCT nspname, m.kind FROM idemkey.mentions(words) AS m JOIN pg_namespace AS n
-                    ON n.oid = to_regnamespace(substring(m.name FROM '^(("[^"]*")+|[^".]+)[.]'))
-                WHERE m.kind IN ('table', 'function') AND nspname NOT IN ('pg_catalog', 'idemkey')
-            LOOP
-                path := CASE WHEN named.nspname = ANY (path) THEN path ELSE path || named.nspname END;
-                calls_function := calls_function OR named.kind = 'function';
-            END LOOP;
+        SELECT idemkey.is_plain_table(relkind, relpersistence, relhasrules) AND NOT relhassubclass, relrowsecurity OR relhasrules
+        INTO is_plain, may_be_filtered FROM pg_class WHERE oid = relation;
+        CONTINUE WHEN is_plain AND NOT may_be_filtered AND named.qualifier IS NULL;
+        IF may_be_filtered AND scope = '' THEN
+            PERFORM idemkey.check_scope(relation, named.privilege <> 'SELECT');
         END IF;
-        IF calls_function THEN
+        IF NOT is_plain AND named.privilege <> 'SELECT' THEN
+            unusual_targets := unusual_targets || relation;
+        END IF;
+        IF schema <> ALL (schemas || '{pg_catalog, pg_temp, idemkey}') THEN
+            schemas := schemas || schema;
+        END IF;
+    END LOOP;
+    IF cardinality(tables) > 1 THEN
+        names := ARRAY(
+            SELECT names[i + part] FROM generate_series(1, cardinality(names), 2) AS i, generate_series(0, 1) AS part
+            ORDER BY names[i + 1] COLLATE "C", names[i] COLLATE "C", i, part);
+    END IF;
+    IF reading.routines IS NOT NULL OR idemkey.may_have_own_operators() THEN
+        IF idemkey.may_name_others(reading.routines, reading.operators) THEN
+            others := coalesce(idemkey.other_references(reading.others, path), '[]');
+        END IF;
+    END IF;
+    IF reading.function_schemas IS NOT NULL THEN
+        schemas := schemas || ARRAY(
+            SELECT nspname FROM pg_namespace WHERE nspname = ANY (reading.function_schemas) AND nspname <> ALL (schemas) ORDER BY 1);
+    END IF;
+
+    needs := ROW(tables, privileges, NULL, identity IS NULL OR identity = 'null');
+    IF NOT needs.names_its_work OR others @> '[["function"]]' OR reading.function_schemas IS NOT NULL
+        OR CURRENT_USER <> idemkey.session_role()
+    THEN
+        IF idemkey.may_mix_tenants(scope) THEN
             PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
         END IF;
     END IF;
 
-    answer := idemkey.reserve(CURRENT_USER, 'execute', idemkey.operation_name(operation), key, scope,
-        array_remove(path, 'pg_catalog'),
-        CASE WHEN needs.names_its_work THEN idemkey.digest('s', request || others)
-            ELSE idemkey.digest('r', idemkey.within_limits(identity, 'identity')) END,
-        CASE WHEN needs.names_its_work AND others <> '[]' THEN idemkey.digest('s', request) END, needs);
-    IF NOT answer.replayed THEN
-        PERFORM idemkey.check_logged(target, false)
-        FROM unnest(needs.tables, needs.privileges) AS t (target, privilege) WHERE privilege <> 'SELECT';
-        outer_settings := idemkey.begin_work(key, scope);
+    IF needs.names_its_work THEN
+        request := jsonb_build_array(statement, args) || to_jsonb(names) || others;
+    ELSE
+        request := idemkey.within_limits(identity, 'identity');
     END IF;
-    RETURN ROW(answer, scope, needs, outer_settings)::idemkey.execution;
+    answer := idemkey.reserve(CURRENT_USER, 'idemkey.execute', operation, key, scope, schemas,
+        CASE WHEN needs.names_its_work THEN 's'::bytea ELSE 'r' END, request, request::text, needs);
+    IF answer.replayed THEN
+        RETURN ROW(answer, scope, needs, NULL, NULL)::idemkey.execution;
+    ELSIF unusual_targets IS NOT NULL THEN
+        PERFORM idemkey.check_logged(target, false) FROM unnest(unusual_targets) AS target;
+    END IF;
+    RETURN ROW(NULL, scope, NULL, unusual_targets, idemkey.begin_work(key, scope))::idemkey.execution;
 END
 $$;
 COMMENT ON FUNCTION idemkey.begin_execute IS
     'internal: reserve the key of a statement, or answer a retry';
 
-CREATE FUNCTION idemkey.end_execute(call idemkey.execution, key idemkey.idemkey, rows jsonb[], count bigint,
-    expect_rows bigint) RETURNS jsonb
+CREATE FUNCTION idemkey.check_outcome(unusual_targets oid[], count bigint, expect_rows bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM idemkey.check_logged(target, true)
-    FROM unnest((call.needs).tables, (call.needs).privileges) AS t (target, privilege) WHERE privilege <> 'SELECT';
+    PERFORM idemkey.check_logged(target, true) FROM unnest(unusual_targets) AS target;
     IF count <> expect_rows THEN
         RAISE 'keyed statement did not affect the expected number of rows' USING ERRCODE = 'cardinality_violation',
             DETAIL = format('The count is %s, and expect_rows is %s.', count, expect_rows);
     END IF;
-    PERFORM idemkey.end_work(call.outer_settings);
-    RETURN idemkey.save(CURRENT_USER, key, call.scope, jsonb_build_object('rows', rows, 'count', count), false);
 END
 $$;
-COMMENT ON FUNCTION idemkey.end_execute IS
-    'internal: check what a statement did, and save its result';
+COMMENT ON FUNCTION idemkey.check_outcome IS
+    'internal: check which tables a statement wrote, and how many rows';
 
 CREATE FUNCTION idemkey.has_needs(needs idemkey.needs) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -159,17 +292,20 @@ COMMENT ON FUNCTION idemkey.has_needs IS
 
 -- EXPLAIN checks a statement's privileges without running it.  A statement that no longer
 -- fits the schema can still be replayed, so then we check only the tables that it names.
-CREATE FUNCTION idemkey.check_replay_privileges(key text, tokens text[], types regtype[], args jsonb, needs idemkey.needs)
-RETURNS void
+CREATE FUNCTION idemkey.check_replay_privileges(key text, reading idemkey.reading, types regtype[], args jsonb,
+    needs idemkey.needs) RETURNS void
     LANGUAGE plpgsql
 AS $$
 DECLARE
-    bound pg_catalog.record;
+    bound idemkey.binding;
     is_granted pg_catalog.bool := true;
 BEGIN
     BEGIN
-        SELECT * INTO bound FROM idemkey.bind(tokens, coalesce(types, '{}'), args);
-        EXECUTE pg_catalog.concat('EXPLAIN (COSTS OFF) ', bound.statement) USING bound.inputs;
+        bound := idemkey.bind(reading, coalesce(types, '{}'), args);
+        EXECUTE pg_catalog.concat('EXPLAIN (COSTS OFF) ', bound.statement) USING bound.inputs, bound.cursor;
+        IF bound.cursor IS NOT NULL THEN
+            PERFORM idemkey.close_binding(bound.cursor);
+        END IF;
     EXCEPTION
         WHEN insufficient_privilege THEN
             is_granted := false;
@@ -200,42 +336,38 @@ CREATE FUNCTION idemkey.execute(
     LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
 DECLARE
-    parsed pg_catalog.record;
-    types pg_catalog.regtype[];
+    reading idemkey.reading;
+    prepared idemkey.preparation;
     call idemkey.execution;
-    bound pg_catalog.record;
+    bound idemkey.binding;
     returned pg_catalog.record;
     rows pg_catalog.jsonb[] := '{}';
     count pg_catalog.int8;
     room pg_catalog.int8 := idemkey.max_size();
+    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
 BEGIN
     args := coalesce(args, '[]');
-    SELECT * INTO parsed FROM idemkey.read_statement(statement, args);
-    BEGIN
-        types := idemkey.parameter_types(statement);
-    EXCEPTION
-        WHEN insufficient_privilege OR lock_not_available THEN
-            RAISE;
-        WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception
-            OR feature_not_supported OR object_not_in_prerequisite_state
-        THEN
-            NULL; -- If the key proves to be new, we raise the error below.
-    END;
+    IF (pg_catalog.jsonb_typeof(idemkey.within_limits(args, 'args')) OPERATOR(pg_catalog.=) 'array'
+        AND pg_catalog.octet_length(statement) OPERATOR(pg_catalog.<=) room) IS NOT TRUE
+    THEN
+        PERFORM idemkey.refuse_statement(statement, args);
+    END IF;
+    prepared := idemkey.prepare_statement(statement, raises => false);
+    reading := prepared.reading;
 
-    call := idemkey.begin_execute(operation, key, statement, parsed.words, pg_catalog.current_schemas(true),
-        args, scope, identity);
-    replayed := (call.answer).replayed;
+    call := idemkey.begin_execute(operation, key, statement, reading, pg_catalog.current_schemas(true), args, scope, identity);
+    replayed := call.outer_settings IS NULL;
     IF replayed THEN
-        PERFORM idemkey.check_replay_privileges(key, parsed.tokens, types, args, call.needs);
+        PERFORM idemkey.check_replay_privileges(key, reading, prepared.types, args, call.needs);
         result := (call.answer).result;
         RETURN NEXT;
         RETURN;
     END IF;
 
-    SELECT * INTO bound FROM idemkey.bind(parsed.tokens, coalesce(types, idemkey.parameter_types(statement)), args);
-    IF parsed.has_rows THEN
-        FOR returned IN EXECUTE bound.statement USING bound.inputs LOOP
-            result := idemkey.render(returned, true);
+    bound := idemkey.bind(reading, coalesce(prepared.types, (idemkey.prepare_statement(statement, raises => true)).types), args);
+    IF reading.has_rows THEN
+        FOR returned IN EXECUTE bound.statement USING bound.inputs, bound.cursor LOOP
+            result := idemkey.render(returned, reading.may_repeat_names);
             rows := pg_catalog.array_append(rows, result);
             room := room OPERATOR(pg_catalog.-) pg_catalog.pg_column_size(result);
             IF room OPERATOR(pg_catalog.<) 0 THEN
@@ -244,10 +376,18 @@ BEGIN
         END LOOP;
         count := pg_catalog.cardinality(rows);
     ELSE
-        EXECUTE bound.statement USING bound.inputs;
+        EXECUTE bound.statement USING bound.inputs, bound.cursor;
         GET DIAGNOSTICS count = ROW_COUNT;
     END IF;
-    result := idemkey.end_execute(call, key, rows, count, expect_rows);
+
+    IF bound.cursor IS NOT NULL THEN
+        PERFORM idemkey.close_binding(bound.cursor);
+    END IF;
+    IF call.unusual_targets IS NOT NULL OR count OPERATOR(pg_catalog.<>) expect_rows THEN
+        PERFORM idemkey.check_outcome(call.unusual_targets, count, expect_rows);
+    END IF;
+    unused := idemkey.end_work(call.outer_settings);
+    result := idemkey.save(CURRENT_USER, key, call.scope, pg_catalog.jsonb_build_object('rows', rows, 'count', count), false);
     RETURN NEXT;
 END
 $$;

@@ -1,31 +1,42 @@
--- insert() and insert_many().
+-- insert().
 
 IF to_regtype('idemkey.insertion') IS NULL THEN
-    CREATE TYPE idemkey.insertion AS (
-        answer idemkey.answer, scope text, statement text, request jsonb, is_plain_table boolean, outer_settings text[]);
+    CREATE TYPE idemkey.insertion AS (result jsonb, error text, statement text, request jsonb, is_plain_table boolean,
+        outer_settings text[]);
 END IF;
 COMMENT ON TYPE idemkey.insertion IS
     'internal: the answer to an insert, or else the statement to run and what to do after it';
 
--- The parser would cut a long name short, and might then match another column.
-CREATE FUNCTION idemkey.fit_request(target pg_class, request jsonb, result_columns text[]) RETURNS jsonb
-    LANGUAGE plpgsql STABLE
+CREATE FUNCTION idemkey.may_need_fitting(spelled text, has_user_types boolean) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN spelled COLLATE "C" LIKE '%.0%' OR has_user_types AND spelled COLLATE "C" LIKE '{%{%';
+COMMENT ON FUNCTION idemkey.may_need_fitting IS
+    'internal: false if fit_request() would neither change nor refuse a value of the request that has this text';
+
+-- The parser would cut a long name short, and might then match another column.  So does a cast to "name".
+CREATE FUNCTION idemkey.has_odd_name(quoted text[]) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN quoted::name[]::text[] COLLATE "C" <> quoted OR '""' = ANY (quoted);
+COMMENT ON FUNCTION idemkey.has_odd_name IS
+    'internal: true if one of some quoted names is empty, or may be too long for a column';
+
+CREATE FUNCTION idemkey.fit_request(target oid, request jsonb, result_columns text[]) RETURNS jsonb
+    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     named record;
 BEGIN
     FOR named IN
-        SELECT name, atttypid
+        SELECT name, (
+            SELECT atttypid FROM pg_attribute
+            WHERE attrelid = target AND attname = name::name AND attname::text = name COLLATE "C" AND attnum > 0) AS type
         FROM (SELECT jsonb_object_keys(request) UNION ALL SELECT unnest(result_columns)) AS names (name)
-        LEFT JOIN pg_attribute ON attrelid = target.oid AND attname::text = name AND attnum > 0
     LOOP
-        IF named.atttypid IS NULL THEN
-            RAISE 'column "%" of relation "%" does not exist', named.name, target.relname
+        IF named.type IS NULL THEN
+            RAISE 'column "%" of relation "%" does not exist', named.name, (SELECT relname FROM pg_class WHERE oid = target)
                 USING ERRCODE = 'undefined_column';
-        ELSIF jsonb_typeof(request -> named.name) = 'number' THEN
-            request := jsonb_set(request, ARRAY[named.name], idemkey.fit_value(request -> named.name, named.atttypid));
-        ELSE
-            PERFORM idemkey.fit_value(request -> named.name, named.atttypid);
+        ELSIF NOT idemkey.is_fitted(request -> named.name, named.type) THEN
+            request := jsonb_set(request, ARRAY[named.name], idemkey.fit_value(request -> named.name, named.type));
         END IF;
     END LOOP;
     RETURN request;
@@ -35,126 +46,134 @@ COMMENT ON FUNCTION idemkey.fit_request IS
     'internal: check a request against its table''s columns';
 
 -- The statement takes its types from the table's row type, so that they are those that the
--- table has once it is locked.  Given a row to start from, jsonb_populate_record() does not
--- check the domains of the columns that the request leaves out.
-CREATE FUNCTION idemkey.begin_insert(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
-    schemas name[], identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.insertion
+-- table has once it is locked.  Given a row of nulls to start from, the reader does not check the
+-- domains of the columns that the request leaves out.  Such a row is slow to plan.
+CREATE FUNCTION idemkey.insert_statement(target text, columns text[], reader text, has_user_types boolean,
+    returning_clause text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN format(CASE WHEN columns = '{}' THEN 'INSERT INTO %s DEFAULT VALUES%4$s'
+        WHEN has_user_types THEN 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.%s(ROW((NULL::%1$s).*)::%1$s, $1)%4$s'
+        ELSE 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.%s(NULL::%1$s, $1)%4$s' END,
+        target, array_to_string(columns, ', '), reader, returning_clause);
+COMMENT ON FUNCTION idemkey.insert_statement IS
+    'internal: the INSERT of some columns from JSON, which is read by jsonb_populate_record or jsonb_populate_recordset';
+
+CREATE FUNCTION idemkey.check_insert(target regclass, key idemkey.idemkey, request jsonb, scope text, identity jsonb,
+    result_columns text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    key := idemkey.key_of(key);
+    IF jsonb_typeof(request) IS DISTINCT FROM 'object' THEN
+        PERFORM idemkey.refuse_type('request', 'object', request);
+    ELSIF target IS NULL THEN
+        PERFORM idemkey.refuse_null('target');
+    ELSIF array_position(result_columns, NULL) IS NOT NULL THEN
+        RAISE 'result_columns must not contain nulls' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    identity := idemkey.within_limits(identity, 'identity');
+    IF (identity <> 'null' OR CURRENT_USER <> idemkey.session_role()) AND idemkey.may_mix_tenants(scope) THEN
+        PERFORM idemkey.check_row_security(CURRENT_USER, key);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_insert IS
+    'internal: the checks on the arguments of insert() that a call with only a request and a key would pass';
+
+-- A replay runs no statement, and would otherwise keep working after a REVOKE.
+CREATE FUNCTION idemkey.check_column_privileges(target oid, request jsonb, result jsonb) RETURNS void
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF NOT (idemkey.is_granted(CURRENT_USER, ROW(ARRAY[target], '{INSERT}', request, true))
+        AND idemkey.has_privilege_on_members(CURRENT_USER, target, 'SELECT', result))
+    THEN
+        RAISE 'permission denied for table %', (SELECT relname FROM pg_class WHERE oid = target)
+            USING ERRCODE = 'insufficient_privilege';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_column_privileges IS
+    'internal: refuse a replay of an insert that the caller may not run';
+
+-- "is_reserved" says that a batch has already reserved the key.  A column depends on its type unless that is built in.
+CREATE FUNCTION idemkey.begin_insert(entry regproc, target regclass, key idemkey.idemkey, request jsonb, scope text,
+    schemas name[], identity jsonb, result_columns text[], raises boolean, is_reserved boolean) RETURNS idemkey.insertion
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    relation record;
-    needs idemkey.needs := ROW(ARRAY[target::oid], '{INSERT}', request, true);
+    name text := target::text;
+    spelled text := idemkey.within_limits(request, 'request')::text;
+    schema regnamespace;
+    is_plain boolean;
+    has_row_security boolean;
+    has_user_types boolean;
+    columns text[];
     answer idemkey.answer;
+    returning_clause text := ' RETURNING *';
 BEGIN
-    IF key IS NULL OR target IS NULL OR jsonb_typeof(request) IS DISTINCT FROM 'object'
-        OR array_position(result_columns, NULL) IS NOT NULL
+    IF jsonb_typeof(request) IS DISTINCT FROM 'object' OR target IS NULL OR identity IS NOT NULL OR result_columns IS NOT NULL
+        OR scope = '' AND (CURRENT_USER <> SESSION_USER OR current_setting('role') <> 'none')
     THEN
-        PERFORM idemkey.key_of(key);
-        PERFORM idemkey.refuse_type('request', 'object', request) WHERE jsonb_typeof(request) IS DISTINCT FROM 'object';
-        PERFORM idemkey.refuse_null('target') WHERE target IS NULL;
-        RAISE 'result_columns must not contain nulls' USING ERRCODE = 'null_value_not_allowed';
+        PERFORM idemkey.check_insert(target, key, request, scope, identity, result_columns);
+        identity := nullif(identity, 'null');
     END IF;
-    scope := idemkey.scope_of(scope);
-    request := idemkey.within_limits(request, 'request');
 
-    SELECT relname, relkind = 'r' AND relpersistence = 'p' AND NOT relhasrules AS is_plain,
-        relrowsecurity OR relhasrules AS may_be_filtered, relnamespace, members.*
-    INTO relation
-    FROM pg_class, (
-        SELECT string_agg(quote_ident(name), ', ') AS columns,
-            bool_or(octet_length(name) NOT BETWEEN 1 AND 63 OR CASE jsonb_typeof(member)
-                WHEN 'number' THEN scale(member::numeric) > 0 AND min_scale(member::numeric) = 0
-                ELSE jsonb_typeof(member) IN ('array', 'object') END) AS needs_fitting
-        FROM jsonb_each(request) AS members (name, member)) AS members
-    WHERE oid = target;
+    SELECT relnamespace::regnamespace, idemkey.is_plain_table(relkind, relpersistence, relhasrules), relrowsecurity,
+        EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = target AND objsubid > 0),
+        ARRAY(SELECT quote_ident(jsonb_object_keys(request)))
+    INTO schema, is_plain, has_row_security, has_user_types, columns FROM pg_class WHERE oid = target;
     IF NOT FOUND THEN
         RAISE 'relation with OID % does not exist', target::oid USING ERRCODE = 'undefined_table';
-    ELSIF relation.may_be_filtered AND scope = '' THEN
-        PERFORM idemkey.check_scope(target, true);
-    END IF;
-    IF scope = '' AND identity <> 'null' THEN
-        PERFORM idemkey.check_row_security(CURRENT_USER, idemkey.key_of(key));
-    END IF;
-    IF scope = '' AND relation.relnamespace::regnamespace::text <> ALL (schemas) THEN
-        schemas := schemas || (SELECT nspname FROM pg_namespace WHERE oid = relation.relnamespace);
+    ELSIF scope = '' AND (has_row_security OR NOT is_plain OR schema::text <> ALL (schemas)) THEN
+        PERFORM idemkey.check_scope(target, true) FROM pg_class WHERE oid = target AND (relrowsecurity OR relhasrules);
+        schemas := schemas || ARRAY(SELECT nspname FROM pg_namespace WHERE oid = schema AND nspname <> ALL (schemas));
     END IF;
 
-    answer := idemkey.reserve(CURRENT_USER, entry, target::text, key, scope, schemas,
-        idemkey.digest('r', coalesce(idemkey.within_limits(nullif(identity, 'null'), 'identity'), request)),
-        NULL, needs, raises);
-
-    IF answer.replayed IS NOT FALSE THEN
-        -- A replay runs no statement, and would otherwise keep working after a REVOKE.
-        IF answer.replayed AND NOT (idemkey.is_granted(CURRENT_USER, needs)
-            AND idemkey.has_privilege_on_members(CURRENT_USER, target, 'SELECT', answer.result))
-        THEN
-            RAISE 'permission denied for table %', relation.relname USING ERRCODE = 'insufficient_privilege';
+    IF NOT is_reserved THEN
+        answer := idemkey.reserve(CURRENT_USER, entry, name, key, scope, schemas, 'r', coalesce(identity, request),
+            coalesce(identity::text, spelled), ROW(ARRAY[target::oid], '{INSERT}', request, true), raises);
+        IF answer.replayed OR answer.error IS NOT NULL THEN
+            IF answer.replayed AND NOT (has_table_privilege(target, 'INSERT') AND has_table_privilege(target, 'SELECT')) THEN
+                PERFORM idemkey.check_column_privileges(target, request, answer.result);
+            END IF;
+            RETURN ROW(answer.result, answer.error, NULL, NULL, NULL, NULL)::idemkey.insertion;
         END IF;
-        RETURN ROW(answer, NULL, NULL, NULL, NULL, NULL)::idemkey.insertion;
     END IF;
 
-    IF NOT relation.is_plain THEN
+    IF NOT is_plain THEN
         PERFORM idemkey.check_logged(target, false);
     END IF;
-    IF relation.needs_fitting OR result_columns <> '{}' THEN
-        request := (SELECT idemkey.fit_request(c, request, result_columns) FROM pg_class AS c WHERE oid = target);
+    IF result_columns <> '{}' OR idemkey.may_need_fitting(spelled, has_user_types) OR idemkey.has_odd_name(columns) THEN
+        request := idemkey.fit_request(target, request, result_columns);
     END IF;
-    RETURN ROW(answer, scope, format(CASE WHEN relation.columns IS NULL THEN 'INSERT INTO %s DEFAULT VALUES %3$s'
-            ELSE 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.jsonb_populate_record(ROW((NULL::%1$s).*)::%1$s, $1) %3$s' END,
-            target, relation.columns,
-            CASE WHEN result_columns IS NULL THEN 'RETURNING *' ELSE idemkey.returning(result_columns) END),
-        request, relation.is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
+    IF result_columns IS NOT NULL THEN
+        returning_clause := (SELECT ' RETURNING ' || string_agg(quote_ident(c), ', ') FROM unnest(result_columns) AS c);
+    END IF;
+    RETURN ROW(NULL, NULL, idemkey.insert_statement(name, columns, 'jsonb_populate_record', has_user_types,
+        returning_clause), request, is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
 END
 $$;
 COMMENT ON FUNCTION idemkey.begin_insert IS
     'internal: reserve the key of an insert and build its statement, or answer a retry';
 
-CREATE FUNCTION idemkey.returning(columns text[]) RETURNS text
-    LANGUAGE sql IMMUTABLE
-    RETURN (SELECT 'RETURNING ' || string_agg(quote_ident(name), ', ') FROM unnest(columns) AS name);
-COMMENT ON FUNCTION idemkey.returning IS
-    'internal: the RETURNING clause for some columns, or null for none';
+CREATE FUNCTION idemkey.check_inserted(target regclass, has_right_count boolean) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT has_right_count THEN
+        RAISE 'keyed insert into "%" did not insert exactly one row', (SELECT relname FROM pg_class WHERE oid = target)
+            USING ERRCODE = 'cardinality_violation',
+                DETAIL = 'A trigger or rule skipped or replaced the row, so there is no result to save.';
+    END IF;
+    PERFORM idemkey.check_logged(target, true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_inserted IS
+    'internal: refuse an insert that left no row or several, or that reached a table which is not logged';
 
 -- Triggers and defaults must see the caller's search_path, so this function cannot set its
 -- own, and qualifies every name.
-CREATE FUNCTION idemkey.insert_once(entry text, target regclass, key idemkey.idemkey, request jsonb, scope text,
-    identity jsonb, result_columns text[], raises boolean) RETURNS idemkey.answer
-    LANGUAGE plpgsql
-AS $$
-DECLARE
-    plan idemkey.insertion := idemkey.begin_insert(entry, target, key, request, scope,
-        pg_catalog.current_schemas(false), identity, result_columns, raises);
-    inserted pg_catalog.record;
-    result pg_catalog.jsonb := '{}';
-    count pg_catalog.int8;
-    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
-BEGIN
-    IF plan.statement IS NULL THEN
-        RETURN plan.answer;
-    ELSIF pg_catalog.cardinality(result_columns) OPERATOR(pg_catalog.=) 0 THEN
-        EXECUTE plan.statement USING plan.request;
-        GET DIAGNOSTICS count = ROW_COUNT;
-    ELSE
-        EXECUTE plan.statement INTO inserted USING plan.request;
-        GET DIAGNOSTICS count = ROW_COUNT;
-        result := idemkey.render(inserted, false);
-    END IF;
-
-    IF count OPERATOR(pg_catalog.<>) 1 THEN
-        RAISE 'keyed insert into "%" did not insert exactly one row',
-            (SELECT relname FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) target)
-            USING ERRCODE = 'cardinality_violation',
-                DETAIL = 'A trigger or rule skipped or replaced the row, so there is no result to save.';
-    ELSIF NOT plan.is_plain_table THEN
-        PERFORM idemkey.check_logged(target, true);
-    END IF;
-    unused := idemkey.end_work(plan.outer_settings);
-    RETURN ROW(idemkey.save(CURRENT_USER, key, plan.scope, result, false), false, NULL)::idemkey.answer;
-END
-$$;
-COMMENT ON FUNCTION idemkey.insert_once IS
-    'internal: insert one row under a key, or answer a retry';
-
 CREATE FUNCTION idemkey.insert(
     target regclass,
     key idemkey.idemkey,
@@ -166,87 +185,35 @@ CREATE FUNCTION idemkey.insert(
     LANGUAGE plpgsql VOLATILE ROWS 1
 AS $$
 DECLARE
-    answer idemkey.answer := idemkey.insert_once('insert', target, key, request, scope, identity, result_columns, true);
+    plan idemkey.insertion;
+    inserted pg_catalog.record;
+    count pg_catalog.int8;
+    unused pg_catalog.text; -- An assignment is quicker than PERFORM.
 BEGIN
-    result := answer.result;
-    replayed := answer.replayed;
+    scope := idemkey.given_scope(scope);
+    plan := idemkey.begin_insert('idemkey.insert', target, key, request, scope, pg_catalog.current_schemas(false),
+        identity, result_columns, raises => true, is_reserved => false);
+    replayed := plan.statement IS NULL;
+    IF replayed THEN
+        result := plan.result;
+        RETURN NEXT;
+        RETURN;
+    ELSIF pg_catalog.cardinality(result_columns) OPERATOR(pg_catalog.=) 0 THEN
+        EXECUTE plan.statement USING plan.request;
+        GET DIAGNOSTICS count = ROW_COUNT;
+        SELECT INTO inserted;
+    ELSE
+        EXECUTE plan.statement INTO inserted USING plan.request;
+        GET DIAGNOSTICS count = ROW_COUNT;
+    END IF;
+
+    IF count OPERATOR(pg_catalog.<>) 1 OR NOT plan.is_plain_table THEN
+        PERFORM idemkey.check_inserted(target, count OPERATOR(pg_catalog.=) 1);
+    END IF;
+    unused := idemkey.end_work(plan.outer_settings);
+    result := idemkey.save(CURRENT_USER, key, scope, idemkey.render(inserted, false), false);
     RETURN NEXT;
 END
 $$;
 COMMENT ON FUNCTION idemkey.insert IS
     'insert one row once, and give a retry the first result';
-
-CREATE FUNCTION idemkey.read_items(target regclass, items jsonb)
-RETURNS TABLE (number bigint, key idemkey.idemkey, request jsonb, identity jsonb)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    item jsonb;
-BEGIN
-    PERFORM idemkey.refuse_type('items', 'array', items) WHERE jsonb_typeof(items) IS DISTINCT FROM 'array';
-    PERFORM idemkey.refuse_null('target') WHERE target IS NULL;
-
-    FOR item, number IN SELECT * FROM jsonb_array_elements(items) WITH ORDINALITY LOOP
-        IF jsonb_typeof(item) <> 'object' THEN
-            PERFORM idemkey.refuse_type('item', 'object', item);
-        ELSIF jsonb_typeof(item -> 'key') NOT IN ('string', 'null') THEN
-            PERFORM idemkey.refuse_type('key', 'string', item -> 'key');
-        ELSIF item - '{key, request, identity}'::text[] <> '{}' THEN
-            RAISE 'item has an unknown member "%"',
-                (SELECT jsonb_object_keys(item - '{key, request, identity}'::text[]) LIMIT 1)
-                USING ERRCODE = 'invalid_parameter_value',
-                    HINT = 'An item has "key", "request" and optionally "identity".';
-        END IF;
-        key := idemkey.key_of(item ->> 'key');
-        request := item -> 'request';
-        identity := item -> 'identity';
-        IF request IS NULL THEN
-            RAISE 'item has no request' USING ERRCODE = 'null_value_not_allowed';
-        ELSIF jsonb_typeof(request) <> 'object' THEN
-            PERFORM idemkey.refuse_type('request', 'object', request);
-        END IF;
-        RETURN NEXT;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idemkey.read_items IS
-    'internal: check the items of a batch, and return them as rows';
-
--- Items are inserted in key order, so that two batches cannot deadlock on their keys.
-CREATE FUNCTION idemkey.insert_in_key_order(target regclass, items jsonb, scope text, raises boolean)
-RETURNS TABLE (number bigint, key idemkey.idemkey, answer idemkey.answer)
-    LANGUAGE plpgsql
-AS $$
-DECLARE
-    request pg_catalog.jsonb;
-    identity pg_catalog.jsonb;
-    room pg_catalog.int8 := 4 OPERATOR(pg_catalog.*) idemkey.max_size();
-BEGIN
-    scope := coalesce(scope, pg_catalog.current_setting('idemkey.scope', true), '');
-    FOR number, key, request, identity IN SELECT * FROM idemkey.read_items(target, items) ORDER BY 2, 1 LOOP
-        answer := idemkey.insert_once('insert_many', target, key, request, scope, identity, NULL, raises);
-        room := room OPERATOR(pg_catalog.-) coalesce(pg_catalog.pg_column_size(answer.result), 0);
-        IF room OPERATOR(pg_catalog.<) 0 THEN
-            RAISE 'results of the batch are too large' USING ERRCODE = 'program_limit_exceeded',
-                DETAIL = 'Together they are limited to 4 times idemkey.max_size.', HINT = 'Send smaller batches.';
-        END IF;
-        RETURN NEXT;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idemkey.insert_in_key_order IS
-    'internal: insert the items of a batch';
-
-CREATE FUNCTION idemkey.insert_many(
-    target regclass,
-    items jsonb,
-    scope text DEFAULT NULL,
-    skip_refused boolean DEFAULT false
-) RETURNS TABLE (key idemkey.idemkey, result jsonb, replayed boolean, error text)
-    LANGUAGE sql VOLATILE ROWS 100
-AS $$
-    SELECT key, (answer).* FROM idemkey.insert_in_key_order(target, items, scope, skip_refused IS NOT TRUE)
-    ORDER BY number
-$$;
-COMMENT ON FUNCTION idemkey.insert_many IS
-    'insert a batch of rows, each once under its own key';

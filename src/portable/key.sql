@@ -25,19 +25,25 @@ END IF;
 COMMENT ON DOMAIN idemkey.idemkey IS
     'idempotency key: 1 to 255 printable ASCII characters';
 
--- A domain cannot change its input, so each function that takes a key calls this.
-CREATE FUNCTION idemkey.key_of(key idemkey.idemkey) RETURNS idemkey.idemkey
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+CREATE FUNCTION idemkey.fold_uuid(key idemkey.idemkey) RETURNS idemkey.idemkey
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF key = lower(key) THEN
-        RETURN key;
-    ELSIF key IS NULL THEN
+    IF key IS NULL THEN
         PERFORM idemkey.refuse_null('key');
+    ELSIF key ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN
+        RETURN lower(key);
     END IF;
-    RETURN CASE WHEN key ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN lower(key) ELSE key END;
+    RETURN key;
 END
 $$;
+COMMENT ON FUNCTION idemkey.fold_uuid IS
+    'internal: key_of(), for a key that is missing or may be a UUID in upper case';
+
+-- A domain cannot change its input, so each function that takes a key calls this.
+CREATE FUNCTION idemkey.key_of(key idemkey.idemkey) RETURNS idemkey.idemkey
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN key = lower(key) OR octet_length(key) <> 36 THEN key ELSE idemkey.fold_uuid(key) END;
 COMMENT ON FUNCTION idemkey.key_of IS
     'internal: a key as it is stored, with a UUID in lower case';
 

@@ -44,8 +44,14 @@ COMMENT ON VIEW idemkey.first_write IS
     'internal: has a row once this database has written a record of its own';
 
 -- The setting saves looking again in this session.  A rollback undoes it with the row.
+CREATE FUNCTION idemkey.is_first_write() RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN current_setting('idemkey_state.has_written', true) IS DISTINCT FROM 'on';
+COMMENT ON FUNCTION idemkey.is_first_write IS
+    'internal: whether this session has yet to call note_write()';
+
 CREATE FUNCTION idemkey.note_write() RETURNS void
-    LANGUAGE sql
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     INSERT INTO idemkey.written
     SELECT 'idemkey.ledger'::regclass WHERE NOT EXISTS (SELECT FROM idemkey.first_write);
@@ -65,7 +71,7 @@ COMMENT ON FUNCTION idemkey.unpack IS
     'internal: a stored result as jsonb';
 
 CREATE FUNCTION idemkey.state_name(state "char", deadline timestamptz DEFAULT 'infinity') RETURNS text
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    LANGUAGE sql VOLATILE PARALLEL SAFE
     RETURN CASE state
         WHEN 'c' THEN 'claimed' WHEN 's' THEN 'succeeded' WHEN 'x' THEN 'cancelled'
         WHEN 't' THEN 'expired' WHEN 'q' THEN 'queued' WHEN 'r' THEN 'retryable'

@@ -1,111 +1,139 @@
 -- enqueue() and take(), as in outside/queue.c.
 
+IF to_regtype('idemkey.taken') IS NULL THEN
+    CREATE TYPE idemkey.taken AS (
+        scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state "char",
+        untrusted text);
+END IF;
+COMMENT ON TYPE idemkey.taken IS
+    'internal: what became of an effect that was due';
+
 CREATE FUNCTION idemkey.enqueue_as(caller idemkey.caller, operation text, key idemkey.idemkey, request jsonb,
     scope text, schemas name[], run_at timestamptz) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
+#variable_conflict use_variable
 DECLARE
-    record idemkey.ledger;
+    writer text := idemkey.outbox_writer(caller, NULL, NULL);
+    unused uuid; -- An assignment is quicker than PERFORM.
 BEGIN
     IF NOT isfinite(run_at) THEN
         RAISE 'run_at must be finite' USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    record := idemkey.admit_effect(caller, 'enqueue', operation, key, request, scope, schemas);
-    INSERT INTO idemkey.outbox
-    SELECT (progress).deadline, false, record.key, record.scope, record.operation, $4,
-        idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role)
-    FROM idemkey.advance(record, 'ENQUEUE', NULL, NULL, run_at, NULL) WHERE changed;
-    RETURN FOUND;
+    key := idemkey.key_of(key);
+    scope := idemkey.given_scope(scope);
+    IF NOT idemkey.admit_effect(caller, 'idemkey.enqueue', operation, key, request, scope, schemas) THEN
+        RETURN false;
+    ELSIF idemkey.may_have_rows('idemkey.policy') THEN
+        SELECT idemkey.outbox_writer(l.role, l.shared_with, l.in_shared_role) INTO writer
+        FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
+    END IF;
+    operation := idemkey.operation_name(operation);
+    run_at := coalesce(run_at, clock_timestamp());
+    unused := idemkey.add_progress(key, scope, run_at, NULL, NULL);
+    INSERT INTO idemkey.outbox VALUES (run_at, false, key, scope, operation, request, writer);
+    RETURN true;
 END
 $$;
 COMMENT ON FUNCTION idemkey.enqueue_as IS
     'internal: enqueue(), with the privileges of the ledger''s owner';
 
-CREATE FUNCTION idemkey.list_writers(operation text) RETURNS text[]
+CREATE FUNCTION idemkey.list_writers(operation text, known text[]) RETURNS text[]
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
-    writers text[] := '{}';
+    writers text[] := coalesce(known, '{}');
     last text COLLATE "C" := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1);
 BEGIN
     WHILE last IS NOT NULL LOOP
-        writers := writers || last;
+        writers := array_remove(writers, last) || last;
         last := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > last);
     END LOOP;
     RETURN writers;
 END
 $$;
 COMMENT ON FUNCTION idemkey.list_writers IS
-    'internal: the writers that an operation has in the outbox';
+    'internal: the writers that an operation has in the outbox, or is known to have had';
 
--- "state" is pending if an attempt began, dead or unknown if we are the first to find the effect so, and null
+-- The state is pending if an attempt began, dead or unknown if we are the first to find the effect so, and null
 -- if it is passed over.  If that is because it is another role's, "untrusted" is its writer.
 --
 -- Under REPEATABLE READ, locking a record that has changed since the snapshot raises 40001.
-CREATE FUNCTION idemkey.take_one(role name, policy idemkey.policy, key text, scope text, lease interval,
-    OUT state text, OUT request jsonb, OUT attempt integer, OUT downstream_key uuid, OUT untrusted text)
+CREATE FUNCTION idemkey.take_one(role name, operation text, policy idemkey.policy, key idemkey.idemkey,
+    scope text, lease interval) RETURNS idemkey.taken
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
     record idemkey.ledger := idemkey.find_record(key, scope, nowait => true);
-    entry idemkey.outbox;
-    step record;
+    progress idemkey.progress;
+    request jsonb;
+    in_doubt boolean;
+    step idemkey.step;
+    transaction xid8;
 BEGIN
-    IF (idemkey.is_unsettled(record.state) AND record.operation = policy.operation
-        AND NOT (policy.require_scope AND scope = '') AND NOT idemkey.is_revoked(key)) IS NOT TRUE
+    IF (idemkey.is_unsettled(record.state) AND record.operation = operation
+        AND NOT (policy.require_scope AND scope = '')
+        AND NOT (idemkey.may_have_rows('idemkey.revoked_prefixes') AND idemkey.is_revoked(key))) IS NOT TRUE
     THEN
-        RETURN;
-    ELSIF record.role <> role AND NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
-        untrusted := idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role);
-        RETURN;
+        RETURN NULL;
+    ELSIF record.role <> role THEN
+        IF NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
+            RETURN ROW(scope, key, NULL, NULL, NULL, NULL,
+                idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role))::idemkey.taken;
+        END IF;
     END IF;
-    SELECT o.* INTO entry FROM idemkey.outbox AS o JOIN idemkey.progress AS p ON (p.key, p.scope) = (o.key, o.scope)
-    WHERE (o.key, o.scope) = (record.key, record.scope);
+    SELECT * INTO progress FROM idemkey.progress AS p WHERE p.key = key AND p.scope = scope;
+    IF FOUND THEN
+        SELECT o.request, o.in_doubt INTO request, in_doubt FROM idemkey.outbox AS o WHERE o.key = key AND o.scope = scope;
+    END IF;
     IF NOT FOUND THEN
-        RETURN;
+        RETURN NULL;
     END IF;
 
-    step := idemkey.advance(record, 'START', NULL, lease, NULL, NULL);
-    attempt := (step.progress).attempt;
-    downstream_key := (step.progress).downstream_key;
-    IF step.changed THEN
-        state := step.state;
-        request := CASE step.action WHEN 'run' THEN entry.request END;
-    ELSIF step.state = 'unknown' AND NOT entry.in_doubt THEN
-        state := step.state;
-        UPDATE idemkey.ledger AS l SET written_in = pg_current_xact_id() WHERE (l.key, l.scope) = (record.key, record.scope);
-        UPDATE idemkey.outbox AS o SET in_doubt = true WHERE (o.key, o.scope) = (record.key, record.scope);
+    step := idemkey.advance(record, progress, policy, 'START', lease, NULL);
+    IF NOT step.changed THEN
+        IF step.state <> 'u' OR in_doubt THEN
+            RETURN NULL;
+        END IF;
+        transaction := pg_current_xact_id();
+        UPDATE idemkey.ledger AS l SET written_in = transaction WHERE l.key = key AND l.scope = scope;
+        UPDATE idemkey.outbox AS o SET in_doubt = true WHERE o.key = key AND o.scope = scope;
     END IF;
+    RETURN ROW(scope, key, CASE step.action WHEN 'run' THEN request END, step.attempt,
+        step.downstream_key, step.state, NULL)::idemkey.taken;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_one IS
     'internal: try to lease one effect that is due';
 
 -- As in ledger/due.c, we merge one range of the index for each writer and value of in_doubt.  For each range
--- we keep a cursor and its next row.  The last row that we return has only "reached" and "met_untrusted".
-CREATE FUNCTION idemkey.take_from(role name, policy idemkey.policy, wanted integer, lease interval, writers text[],
-    start timestamptz, now timestamptz)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text,
-    reached timestamptz, met_untrusted boolean)
+-- we keep a cursor and its next row.  "reached" is when the last effect that we tried fell due.
+CREATE FUNCTION idemkey.take_from(role name, operation text, policy idemkey.policy, wanted integer, lease interval,
+    writers text[], start timestamptz, now timestamptz,
+    OUT effects idemkey.taken[], OUT reached timestamptz, OUT met_untrusted boolean)
     LANGUAGE plpgsql
 AS $$
+#variable_conflict use_variable
 DECLARE
     only_scope text := idemkey.scope_of(NULL);
-    each_writer text;
-    doubtful boolean;
+    writer text;
+    in_doubt boolean;
     cursor refcursor;
     cursors refcursor[] := '{}';
     head idemkey.outbox;
     heads idemkey.outbox[] := '{}';
     oldest integer;
-    taken record;
+    taken idemkey.taken;
     skipped text[] := '{}';
 BEGIN
-    FOREACH each_writer IN ARRAY writers LOOP
-        FOREACH doubtful IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
+    effects := '{}';
+    FOREACH writer IN ARRAY writers LOOP
+        FOREACH in_doubt IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
             cursor := NULL;
-            OPEN cursor NO SCROLL FOR SELECT * FROM idemkey.outbox AS o
-                WHERE (o.operation, o.writer, o.in_doubt) = (policy.operation, each_writer, doubtful)
+            OPEN cursor NO SCROLL FOR SELECT o.due_at, o.in_doubt, o.key, o.scope, o.operation, NULL::jsonb, o.writer
+                FROM idemkey.outbox AS o
+                WHERE o.operation = operation AND o.writer = writer AND o.in_doubt = in_doubt
                     AND o.due_at BETWEEN start AND now AND only_scope IN ('', o.scope)
                 ORDER BY o.due_at;
             FETCH cursor INTO head;
@@ -114,7 +142,7 @@ BEGIN
         END LOOP;
     END LOOP;
 
-    WHILE wanted > 0 LOOP
+    LOOP
         oldest := NULL;
         FOR i IN 1 .. cardinality(heads) LOOP
             IF heads[i].due_at < coalesce(heads[oldest].due_at, 'infinity') AND heads[i].writer <> ALL (skipped) THEN
@@ -125,11 +153,11 @@ BEGIN
 
         head := heads[oldest];
         reached := head.due_at;
-        taken := idemkey.take_one(role, policy, head.key, head.scope, lease);
+        taken := idemkey.take_one(role, operation, policy, head.key, head.scope, lease);
         IF taken.state IS NOT NULL THEN
-            RETURN QUERY SELECT head.scope, head.key, taken.request, taken.attempt, taken.downstream_key, taken.state,
-                NULL::timestamptz, NULL::boolean;
+            effects := effects || taken;
             wanted := wanted - (taken.request IS NOT NULL)::integer;
+            EXIT WHEN wanted = 0;
         ELSIF taken.untrusted IS NOT NULL THEN
             met_untrusted := true;
             skipped := array_remove(skipped, taken.untrusted) || taken.untrusted;
@@ -142,7 +170,6 @@ BEGIN
     FOREACH cursor IN ARRAY cursors LOOP
         CLOSE cursor;
     END LOOP;
-    RETURN NEXT;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_from IS
@@ -158,34 +185,48 @@ RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, 
 AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.take');
-    policy idemkey.policy := idemkey.policy_for(idemkey.operation_name(operation));
-    bookmarks jsonb := coalesce(nullif(current_setting('idemkey_state.bookmarks', true), ''), '{}');
-    bookmark jsonb := bookmarks -> policy.operation;
-    writers text[] := coalesce(bookmark ->> 'writers', '{}');
-    expires_at timestamptz := bookmark ->> 'expires_at';
-    start timestamptz := CASE WHEN expires_at > clock_timestamp() THEN bookmark ->> 'due_at' END;
+    name text := idemkey.operation_name(operation);
+    policy idemkey.policy := idemkey.policy_for(name);
+    bookmarks jsonb := nullif(current_setting('idemkey_state.bookmarks', true), '');
+    writers text[];
+    expires_at timestamptz;
+    start timestamptz;
     now timestamptz;
-    reached timestamptz;
-    met_untrusted boolean;
+    scan record;
+    taken idemkey.taken;
+    unused text; -- An assignment is quicker than PERFORM.
 BEGIN
-    PERFORM idemkey.refuse_null('max_count') WHERE max_count IS NULL;
-    PERFORM idemkey.check_span('lease', lease, false);
+    IF max_count IS NULL THEN
+        PERFORM idemkey.refuse_null('max_count');
+    ELSIF lease IS NOT NULL THEN
+        PERFORM idemkey.check_span('lease', lease, false);
+    END IF;
     IF max_count < 1 THEN
         RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF current_setting('transaction_read_only')::boolean THEN
+    ELSIF current_setting('transaction_read_only') = 'on' THEN
         RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    ELSIF in_transaction IS NOT TRUE THEN
+        PERFORM idemkey.check_autocommit('take');
     END IF;
-    PERFORM idemkey.check_autocommit('take', in_transaction);
+    IF bookmarks IS NOT NULL THEN
+        writers := bookmarks -> name ->> 'writers';
+        expires_at := bookmarks -> name ->> 'expires_at';
+        start := CASE WHEN expires_at > clock_timestamp() THEN bookmarks -> name ->> 'due_at' END;
+    END IF;
 
     LOOP
         now := clock_timestamp();
         IF start IS NULL THEN
-            writers := ARRAY(SELECT DISTINCT unnest(idemkey.list_writers(policy.operation) || writers));
+            writers := idemkey.list_writers(name, writers);
         END IF;
-        FOR scope, key, request, attempt, downstream_key, state, reached, met_untrusted IN
-            SELECT * FROM idemkey.take_from(role, policy, max_count, lease, writers, coalesce(start, '-infinity'), now)
-        LOOP
-            CONTINUE WHEN state IS NULL;
+        scan := idemkey.take_from(role, name, policy, max_count, lease, writers, coalesce(start, '-infinity'), now);
+        FOREACH taken IN ARRAY scan.effects LOOP
+            scope := taken.scope;
+            key := taken.key;
+            request := taken.request;
+            attempt := taken.attempt;
+            downstream_key := taken.downstream_key;
+            state := CASE taken.state WHEN 'p' THEN 'pending' WHEN 'd' THEN 'dead' ELSE 'unknown' END;
             RETURN NEXT;
             max_count := max_count - (request IS NOT NULL)::integer;
         END LOOP;
@@ -193,15 +234,16 @@ BEGIN
         start := NULL;
     END LOOP;
 
-    IF pg_relation_size('idemkey.outbox') > 1024 * 1024 THEN
-        bookmark := jsonb_build_object('writers', writers::text, 'due_at', coalesce(reached, start, now),
-            'expires_at', CASE WHEN start IS NULL THEN clock_timestamp() + 50 * (clock_timestamp() - now) ELSE expires_at END);
-        PERFORM set_config('idemkey_state.bookmarks', jsonb_set(bookmarks, ARRAY[policy.operation], bookmark)::text, false);
-    ELSIF bookmark IS NOT NULL THEN
-        PERFORM set_config('idemkey_state.bookmarks', '', false);
+    IF pg_relation_size('idemkey.outbox', 'main') > 1024 * 1024 THEN
+        bookmarks := jsonb_set(coalesce(bookmarks, '{}'), ARRAY[name], jsonb_build_object('writers', writers::text,
+            'due_at', coalesce(scan.reached, start, now),
+            'expires_at', CASE WHEN start IS NULL THEN clock_timestamp() + 50 * (clock_timestamp() - now) ELSE expires_at END));
+        unused := set_config('idemkey_state.bookmarks', bookmarks::text, false);
+    ELSIF bookmarks IS NOT NULL THEN
+        unused := set_config('idemkey_state.bookmarks', '', false);
     END IF;
-    IF met_untrusted AND thorough THEN
-        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', policy.operation
+    IF scan.met_untrusted AND thorough THEN
+        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', name
             USING HINT = 'Roles share records only under the policy shared_with.';
     END IF;
 END
@@ -219,10 +261,12 @@ COMMENT ON FUNCTION idemkey.enqueue IS
 CREATE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease interval DEFAULT NULL,
     in_transaction boolean DEFAULT false)
 RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
-    LANGUAGE sql VOLATILE ROWS 10
+    LANGUAGE plpgsql VOLATILE ROWS 10
 AS $$
-    SELECT scope, key, request, attempt, downstream_key
-    FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true) WHERE request IS NOT NULL
+BEGIN
+    RETURN QUERY SELECT t.scope, t.key, t.request, t.attempt, t.downstream_key
+    FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true) AS t WHERE t.request IS NOT NULL;
+END
 $$;
 COMMENT ON FUNCTION idemkey.take IS
     'lease the enqueued effects that are due';

@@ -1,54 +1,81 @@
 -- Reading and changing records.  These functions run as their caller, so they work only
 -- inside our SECURITY DEFINER functions.
 
--- This is the view "policies" for one operation, in a form that is quick to run.
-CREATE FUNCTION idemkey.policy_for(name text) RETURNS idemkey.policy
-    LANGUAGE plpgsql STABLE
+-- The function is immutable, so a plan holds its result.
+CREATE FUNCTION idemkey.default_policy() RETURNS idemkey.policy
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN ROW('*', @DEFAULT_RETENTION@, @DEFAULT_TOMBSTONE@, '{}', false, '', 'wait',
+        @DEFAULT_LEASE@, @DEFAULT_MAX_ATTEMPTS@, 'reconcile', '', false, @DEFAULT_RETRY_FOR@, NULL)::idemkey.policy;
+END
+$$;
+COMMENT ON FUNCTION idemkey.default_policy IS
+    'internal: the settings in force where no policy is set';
+
+-- This is the view "policies" for one operation, in a form that is quick to run.  For an insert, "named" is
+-- the table.  If the policy was set under another name of that table, or for another table, we see to that first.
+CREATE FUNCTION idemkey.read_policy(name text, named oid) RETURNS idemkey.policy
+    LANGUAGE plpgsql
 AS $$
 DECLARE
-    policy idemkey.policy := ROW(name, @DEFAULT_RETENTION@, @DEFAULT_TOMBSTONE@, '{}', false, '', 'wait',
-        @DEFAULT_LEASE@, @DEFAULT_MAX_ATTEMPTS@, 'reconcile', '', false, @DEFAULT_RETRY_FOR@, NULL);
+    policy idemkey.policy := idemkey.default_policy();
     layer idemkey.policy;
 BEGIN
+    name := CASE name WHEN '' THEN '*' ELSE idemkey.operation_name(name) END;
     FOR layer IN
         SELECT * FROM idemkey.policy AS p WHERE p.operation = '*'
         UNION ALL
         SELECT * FROM idemkey.policy AS p WHERE p.operation = name
+        UNION ALL
+        SELECT * FROM idemkey.policy AS p WHERE p.target = named AND p.operation <> name
     LOOP
-        policy := ROW(name, coalesce(layer.retention, policy.retention),
+        IF named IS NOT NULL AND layer.operation <> '*' AND (layer.operation, layer.target) IS DISTINCT FROM (name, named) THEN
+            PERFORM idemkey.follow_renames(name);
+            RETURN idemkey.read_policy(name, NULL);
+        END IF;
+        policy := ROW(layer.operation, coalesce(layer.retention, policy.retention),
             coalesce(layer.tombstone, policy.tombstone), coalesce(layer.key_prefixes, policy.key_prefixes),
             coalesce(layer.require_scope, policy.require_scope), coalesce(layer.shared_with, policy.shared_with),
             coalesce(layer.on_busy, policy.on_busy), coalesce(layer.lease, policy.lease),
             coalesce(layer.max_attempts, policy.max_attempts), coalesce(layer.on_lapse, policy.on_lapse), '', false,
-            coalesce(layer.retry_for, policy.retry_for), NULL);
+            coalesce(layer.retry_for, policy.retry_for), layer.target);
     END LOOP;
     RETURN policy;
 END
 $$;
-COMMENT ON FUNCTION idemkey.policy_for IS
-    'internal: the settings in force for an operation';
+COMMENT ON FUNCTION idemkey.read_policy IS
+    'internal: policy_for(), where some policy is set';
 
-CREATE FUNCTION idemkey.policy_for_table(name text, named oid) RETURNS idemkey.policy
+CREATE FUNCTION idemkey.policy_for(operation text) RETURNS idemkey.policy
     LANGUAGE plpgsql
 AS $$
+DECLARE
+    unused integer := idemkey.refresh_plans();
 BEGIN
-    IF EXISTS (
-        SELECT FROM idemkey.policy
-        WHERE operation = name AND target IS DISTINCT FROM named OR target = named AND operation <> name
-    ) THEN
-        PERFORM idemkey.follow_renames(name);
-    END IF;
-    RETURN idemkey.policy_for(name);
+    RETURN CASE WHEN idemkey.may_have_rows('idemkey.policy') THEN idemkey.read_policy(operation, NULL) ELSE idemkey.default_policy() END;
 END
 $$;
-COMMENT ON FUNCTION idemkey.policy_for_table IS
-    'internal: the settings in force for inserts into a table, which may have been renamed';
+COMMENT ON FUNCTION idemkey.policy_for IS
+    'internal: the settings in force for an operation, or with none the defaults';
 
 CREATE FUNCTION idemkey.policy_of(record idemkey.ledger) RETURNS idemkey.policy
-    LANGUAGE sql STABLE
-    RETURN idemkey.policy_for(idemkey.operation_name(coalesce(nullif(record.operation, ''), '*')));
+    LANGUAGE sql
+AS $$ SELECT idemkey.policy_for(record.operation) $$;
 COMMENT ON FUNCTION idemkey.policy_of IS
     'internal: the settings in force for a record';
+
+CREATE FUNCTION idemkey.has_allowed_prefix(key text, prefixes text[]) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN cardinality(prefixes) = 0 OR key ^@ ANY (prefixes);
+COMMENT ON FUNCTION idemkey.has_allowed_prefix IS
+    'internal: whether a policy''s key_prefixes allow a new key';
+
+CREATE FUNCTION idemkey.is_nowait() RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN nullif(current_setting('idemkey.nowait', true), '')::boolean;
+COMMENT ON FUNCTION idemkey.is_nowait IS
+    'internal: true if the session refuses a duplicate in flight instead of waiting for it';
 
 CREATE FUNCTION idemkey.is_revoked(key text) RETURNS boolean
     LANGUAGE plpgsql STABLE
@@ -82,17 +109,22 @@ AS $$
 DECLARE
     record idemkey.ledger;
 BEGIN
-    SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
-    IF idemkey.is_unsettled(record.state) IS NOT TRUE THEN
-        RETURN record;
-    ELSIF nowait THEN
-        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
-        FOR NO KEY UPDATE SKIP LOCKED;
-        record.state := coalesce(record.state, '!');
-    ELSE
-        SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (record.key, record.scope)
-        FOR NO KEY UPDATE;
-    END IF;
+    LOOP
+        IF nowait THEN
+            SELECT * INTO record FROM idemkey.ledger AS l
+            WHERE l.key = key AND l.scope = scope AND idemkey.is_unsettled(l.state) FOR NO KEY UPDATE SKIP LOCKED;
+        ELSE
+            SELECT * INTO record FROM idemkey.ledger AS l
+            WHERE l.key = key AND l.scope = scope AND idemkey.is_unsettled(l.state) FOR NO KEY UPDATE;
+        END IF;
+        EXIT WHEN FOUND;
+        SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope;
+        EXIT WHEN idemkey.is_unsettled(record.state) IS NOT TRUE;
+
+        -- Either we skipped the record, or it was committed between the two queries.
+        record.state := '!';
+        EXIT WHEN nowait;
+    END LOOP;
     RETURN record;
 END
 $$;
@@ -113,8 +145,10 @@ COMMENT ON FUNCTION idemkey.delete_progress IS
 -- This is record_closed_until() of ledger/record.c.  The caller looks up the two lengths.
 CREATE FUNCTION idemkey.closed_until(record idemkey.ledger, tombstone interval, closed_for interval) RETURNS timestamptz
     LANGUAGE sql IMMUTABLE
-    RETURN greatest(idemkey.time_after(record.created_at, closed_for),
-        CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, tombstone) ELSE record.expires_at END);
+AS $$
+    SELECT greatest(idemkey.time_after(record.created_at, closed_for),
+        CASE WHEN idemkey.has_result(record.state) THEN idemkey.time_after(record.expires_at, tombstone) ELSE record.expires_at END)
+$$;
 COMMENT ON FUNCTION idemkey.closed_until IS
     'internal: when a finished record may be deleted';
 

@@ -1,7 +1,13 @@
 -- The errors for a call that can be neither run nor replayed, as in once/refusal.c.
 
+IF to_regtype('idemkey.answer') IS NULL THEN
+    CREATE TYPE idemkey.answer AS (result jsonb, replayed boolean, error text);
+END IF;
+COMMENT ON TYPE idemkey.answer IS
+    'internal: what a keyed call returns, or the SQLSTATE of its refusal';
+
 CREATE FUNCTION idemkey.refuse(refusal text, key text, detail text DEFAULT NULL, raises boolean DEFAULT true)
-RETURNS text
+RETURNS idemkey.answer
     LANGUAGE plpgsql
 AS $$
 DECLARE
@@ -34,7 +40,7 @@ BEGIN
     WHERE name = refusal;
 
     IF NOT raises THEN
-        RETURN error.code;
+        RETURN ROW(NULL, NULL, error.code)::idemkey.answer;
     ELSIF detail IS NULL THEN
         RAISE 'idempotency key "%" %', key, error.fact USING ERRCODE = error.code, HINT = error.hint;
     END IF;
@@ -42,4 +48,4 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idemkey.refuse IS
-    'internal: raise the error for a refusal, or return its SQLSTATE';
+    'internal: raise the error for a refusal, or answer with its SQLSTATE';

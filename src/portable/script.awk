@@ -5,15 +5,13 @@
 # again.  In a shared part, what is between "--@ extension" and "--@ end" is left out.
 
 function quoted(word) {
-	return word == "" ? "NULL" : "'" word "'"
+	return word == "" ? "null" : "\"" word "\""
 }
 
 BEGIN {
 	values["@VERSION@"] = version
 	values["OPERATOR\\(@extschema@\\.=\\)"] = "="
 	values["@extschema@\\.idemkey"] = "idemkey.idemkey"
-	letter["RECORD_NONE"] = "c"
-	letter["ANY_STATE"] = "*"
 }
 
 FILENAME ~ /\.h$/ {
@@ -27,21 +25,31 @@ FILENAME ~ /\.h$/ {
 
 # A row of the table of transitions: {state, event, facts, next, "action"},
 FILENAME ~ /\.c$/ {
-	if (/^\t\{[A-Z]/) {
+	if (/^\t\{[A-Z]/ && !/RECORD_NONE/) {
 		gsub(/[\t {}"]|ALWAYS|,$/, "")
 		split($0, field, ",")
 		sub(/^ON_/, "", field[2])
-		gsub(/\|/, ", ", field[3])
-		transitions = transitions (rank++ ? ",\n" : "") sprintf("        (%d, %s, %s, '{%s}', %s, %s)", rank,
-			quoted(letter[field[1]]), quoted(field[2]), field[3], quoted(letter[field[4]]), quoted(field[5]))
+		conditions = letter[field[1]] "|" field[3]
+		gsub(/^\||\|$/, "", conditions)
+		gsub(/\|/, "\", \"", conditions)
+		if (field[2] in rows)
+			rows[field[2]] = rows[field[2]] ",\n"
+		else
+			events[++event_count] = field[2]
+		rows[field[2]] = rows[field[2]] sprintf("            [[%s], %s, %s]", conditions == "" ? "" : quoted(conditions),
+			quoted(letter[field[4]]), quoted(field[5]))
 	}
 	next
 }
 
 $1 == "--@" { edition = $2; next }
-edition == "extension" || /pg_extension_config_dump/ { next }
-/^SET LOCAL search_path/ && FILENAME !~ /portable/ { next }
-/^@TRANSITIONS@$/ { print transitions; next }
+edition == "extension" { next }
+/^SET LOCAL search_path|pg_extension_config_dump/ && FILENAME !~ /portable/ { next }
+/^@TRANSITIONS@$/ {
+	for (i = 1; i <= event_count; i++)
+		printf "        \"%s\": [\n%s]%s\n", events[i], rows[events[i]], i < event_count ? "," : ""
+	next
+}
 
 {
 	for (pattern in values)

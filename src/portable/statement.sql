@@ -1,87 +1,32 @@
 -- Reading the statement of execute().  SQL cannot get at the server's parse tree, so we split
--- the text into tokens, and find its names by the words around them.
+-- the text into words, and find its names by the words around them.
 
--- Return every piece of the text, in order.  A regular expression cannot find the end of a
--- dollar-quoted string or of a nested comment, so after each of those we start again.
-CREATE FUNCTION idemkey.tokens(statement text) RETURNS SETOF text
-    LANGUAGE plpgsql IMMUTABLE
+IF to_regtype('idemkey.reading') IS NULL THEN
+    CREATE TYPE idemkey.mention AS (kind text, qualifier text, name name, privilege text);
+    CREATE TYPE idemkey.reading AS (has_rows boolean, may_repeat_names boolean, template text, parameters integer[],
+        tables idemkey.mention[], others idemkey.mention[], routines name[], operators name[], function_schemas name[]);
+END IF;
+COMMENT ON TYPE idemkey.mention IS
+    'internal: a name in a statement, and for a table the privilege that the statement needs on it';
+COMMENT ON TYPE idemkey.reading IS
+    'internal: all that execute() needs to know of a statement and that only its text decides';
+
+-- The code is in lower case and has no comments, and each string is in plain quotes.  The parts of a
+-- dotted name make one word, as do the characters of an operator.
+CREATE FUNCTION idemkey.words(code text) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    rest text COLLATE "C" := statement;
-    token text COLLATE "C";
-    used integer;
-    depth integer;
-    piece text;
+    name constant text := '(("[^"]*")+|[^\u0001-@[-^`{-\u007f][^\u0001-\u0023%-/:-@[-^`{-\u007f]*)';
+    pattern constant text := format($re$('[^']*')+|([.]\s*){0,1}%1$s(\s*[.]\s*(%1$s|[*]))*|[$]{0,1}[0-9]+[.]{0,1}|::|%2$s|\S$re$,
+        name, '[-+*/<>=~!@#%^&|`\u003f]+');
 BEGIN
-    <<again>>
-    LOOP
-        used := 0;
-        FOR token IN
-            SELECT match[1] FROM regexp_matches(rest, $re$(\s+|--[^\n\r]*|/\*|::|\$[0-9]+
-                |\$([^\u0001-@[-^`{-\u007f][^\u0001-/:-@[-^`{-\u007f]*){0,1}\$
-                |[eE]'([^'\\]|\\.|'')*'|('[^']*')+|("[^"]*")+
-                |[^\u0001-@[-^`{-\u007f][^\u0001-\u0023%-/:-@[-^`{-\u007f]*|.)$re$, 'gx') AS match
-        LOOP
-            IF token = '/*' THEN
-                token := '';
-                depth := 0;
-                FOR piece IN SELECT match[1] FROM regexp_matches(substr(rest, used + 1), '(/\*|\*/|[^*/]+|.)', 'g') AS match LOOP
-                    token := token || piece;
-                    depth := depth + CASE piece WHEN '/*' THEN 1 WHEN '*/' THEN -1 ELSE 0 END;
-                    EXIT WHEN depth = 0;
-                END LOOP;
-            ELSIF token ~ '^[$].*[$]$' THEN
-                token := token || split_part(substr(rest, used + length(token) + 1), token, 1) || token;
-                token := substr(rest, used + 1, length(token));
-            ELSE
-                used := used + length(token);
-                RETURN NEXT token;
-                CONTINUE;
-            END IF;
-            RETURN NEXT token;
-            rest := substr(rest, used + length(token) + 1);
-            CONTINUE again;
-        END LOOP;
-        RETURN;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idemkey.tokens IS
-    'internal: the tokens of a statement, with its white space and comments';
-
--- Unquoted words are put in lower case.  The parts of a dotted name, and the characters of
--- an operator, are joined.  Every string is put in plain quotes.
-CREATE FUNCTION idemkey.words(tokens text[]) RETURNS text[]
-    LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-    words text[] COLLATE "C" := '{}';
-    word text COLLATE "C" := '';
-    previous text COLLATE "C" := '';
-    token text COLLATE "C";
-BEGIN
-    FOREACH token IN ARRAY tokens LOOP
-        IF token ~ '^([eE]''|[$][^0-9].*[$]$)' THEN
-            EXECUTE 'SELECT ' || token INTO token;
-            token := '''' || replace(token, '''', '''''') || '''';
-        ELSIF previous = '&' AND word = '&' AND words[cardinality(words)] = 'u' AND token ~ '^["'']' THEN
-            RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
-        END IF;
-        IF token !~ '^(\s|--|/\*)' THEN
-            IF word ~ '[.]$' OR token = '.' OR previous || token ~ '^[-+*/<>=~!@#%^&|`\u003f]{2}$' THEN
-                word := word || CASE WHEN token ~ '^"' THEN token ELSE lower(token) END;
-            ELSE
-                words := words || word;
-                word := CASE WHEN token ~ '["'']' THEN token ELSE lower(token) END;
-            END IF;
-        END IF;
-        previous := token;
-    END LOOP;
-    RETURN array_remove(words || word, '');
+    -- Capturing is slow, so we make every group one that does not.  \x3f is a question mark.
+    RETURN ARRAY(SELECT (regexp_matches(code COLLATE "C", replace(pattern, '(', E'(\x3f:'), 'g'))[1]);
 END
 $$;
 COMMENT ON FUNCTION idemkey.words IS
-    'internal: the tokens of a statement that have a meaning';
+    'internal: the tokens of a statement''s code';
 
 -- Refuse all but one INSERT, UPDATE, DELETE, MERGE or SELECT, and say whether it returns rows.
 CREATE FUNCTION idemkey.check_statement(words text[]) RETURNS boolean
@@ -194,64 +139,124 @@ $$;
 COMMENT ON FUNCTION idemkey.mentions IS
     'internal: the names in a statement';
 
--- Resolve the names as write/executor/reference.c does, in the schemas "path".  A table is
--- listed each time that it is named.  Other objects are listed once, and only if their names
--- are unqualified and they are neither built in nor written in C.
-CREATE FUNCTION idemkey.references_of(words text[], path name[])
-RETURNS TABLE (kind text, schema text, name text, relation oid, privilege text)
-    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET jit = off
+CREATE FUNCTION idemkey.name_parts(name text) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE
 AS $$
-#variable_conflict use_column
 BEGIN
-    RETURN QUERY
-    WITH spaces AS (
-        SELECT n.oid, CASE n.oid WHEN pg_my_temp_schema() THEN 'pg_temp' ELSE nspname END::text AS schema, rank
-        FROM unnest(path) WITH ORDINALITY AS listed (space, rank) JOIN pg_namespace AS n ON nspname = space
-    ), named AS MATERIALIZED (
-        SELECT kind, privilege, parts[cardinality(parts)]::name AS name, parts[cardinality(parts) - 1] AS qualifier
-        FROM idemkey.mentions(words) AS m, LATERAL (
-            SELECT array_agg(CASE WHEN part[1] ~ '^"' THEN replace(substr(part[1], 2, length(part[1]) - 2), '""', '"')
-                ELSE lower(part[1] COLLATE "C") END)
-            FROM regexp_matches(m.name, '(("[^"]*")+|[^".]+)', 'g') AS part) AS parsed (parts)
-    ), functions AS (
-        SELECT DISTINCT ON (name, proargtypes) name, schema, p.oid, prolang
-        FROM named JOIN pg_proc AS p ON proname = name JOIN spaces ON spaces.oid = pronamespace
-        WHERE kind = 'function' AND qualifier IS NULL AND schema <> 'pg_temp' ORDER BY name, proargtypes, rank
-    ), operators AS (
-        SELECT DISTINCT ON (name, oprleft, oprright) name, schema, o.oid,
-            (SELECT prolang FROM pg_proc WHERE oid = oprcode) AS prolang
-        FROM named JOIN pg_operator AS o ON oprname = name AND o.oid >= 16384 JOIN spaces ON spaces.oid = oprnamespace
-        WHERE kind = 'operator' ORDER BY name, oprleft, oprright, rank
-    ), types AS (
-        SELECT DISTINCT ON (name) name, schema, t.oid, typtype
-        FROM named JOIN pg_type AS t ON typname = name JOIN spaces ON spaces.oid = typnamespace
-        WHERE qualifier IS NULL AND (kind = 'type' OR kind = 'function' AND name NOT IN (SELECT name FROM functions))
-        ORDER BY name, rank
-    ), relations AS (
-        SELECT kind, schema, name, oid, privilege FROM named, LATERAL (
-            SELECT coalesce(qualifier, schema) AS schema, c.oid
-            FROM pg_class AS c LEFT JOIN spaces ON spaces.oid = relnamespace
-            WHERE relname = name AND CASE WHEN qualifier IS NULL THEN rank IS NOT NULL
-                ELSE relnamespace = coalesce(to_regnamespace(quote_ident(qualifier)), pg_my_temp_schema()) END
-            ORDER BY rank LIMIT 1) AS found
-        WHERE kind = 'table' OR qualifier IS NULL AND (kind = 'relation'
-            OR EXISTS (
-                SELECT FROM pg_proc WHERE proname = substring(kind FROM '^argument of (.*)')::name
-                    AND proargtypes[0] = 'regclass'::regtype))
-    )
-    SELECT 'table', schema, name::text, oid, privilege FROM relations WHERE kind = 'table'
-    UNION ALL
-    SELECT DISTINCT kind, schema, name::text, NULL::oid, NULL FROM (
-        SELECT 'relation', schema, name FROM relations WHERE kind <> 'table'
-        UNION ALL
-        SELECT kind, schema, name
-        FROM (SELECT 'function' AS kind, * FROM functions
-            UNION ALL SELECT 'operator', * FROM operators) AS routines
-        WHERE oid >= 16384 AND schema <> 'idemkey' AND prolang <> (SELECT oid FROM pg_language WHERE lanname = 'c')
-        UNION ALL
-        SELECT 'type', schema, name FROM types WHERE oid >= 16384 AND typtype <> 'b' AND name <> 'idemkey'
-    ) AS others (kind, schema, name);
+    IF name COLLATE "C" !~ '[".\s]' THEN
+        RETURN ARRAY[lower(name COLLATE "C")];
+    END IF;
+    RETURN ARRAY(
+        SELECT CASE WHEN part[1] ~ '^"' THEN replace(substr(part[1], 2, length(part[1]) - 2), '""', '"') ELSE lower(part[1]) END
+        FROM regexp_matches(name COLLATE "C", '(("[^"]*")+|[^".\s]+)', 'g') AS part);
 END
 $$;
-COMMENT ON FUNCTION idemkey.references_of IS
-    'internal: the objects that the names in a statement stand for';
+COMMENT ON FUNCTION idemkey.name_parts IS
+    'internal: the parts of a dotted name, without their quotes';
+
+-- Two columns of one name have the same value if RETURNING lists only an INSERT's one table, or only plain names.
+CREATE FUNCTION idemkey.may_repeat_names(words text[]) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE
+AS $$
+DECLARE
+    listed text[] := array_remove(words[array_position(words, 'returning') + 1 : ], ';');
+BEGIN
+    RETURN (words[1] = 'insert' AND listed = '{*}'
+        OR array_to_string(listed, ' ') COLLATE "C" ~ '^([a-z_][a-z_0-9]*( , |$))+$' AND NOT listed && '{true, false, null}') IS NOT TRUE;
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_repeat_names IS
+    'internal: false if a statement surely returns no two values under one name';
+
+-- The planner copies a whole array for each reference to it, so a statement that has many reads a cursor
+-- instead.  Literals would be simpler, but an error would then write them all to the log.
+CREATE FUNCTION idemkey.reads_cursor(parameters integer[]) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN cardinality(parameters) > 32;
+COMMENT ON FUNCTION idemkey.reads_cursor IS
+    'internal: whether a statement uses its parameters too often to read them from an array';
+
+-- The template is for format().  For each use of a parameter, it reads the next input and casts that to a %s.
+-- "parameters" has their numbers.  A cast would give a result column its type's name.  So where a parameter may be
+-- such a column, the operator idemkey.+ leaves it unnamed, as $n does.
+CREATE FUNCTION idemkey.read_statement(statement text) RETURNS idemkey.reading
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    kind text;
+    segment text COLLATE "C";
+    code text[] := '{}';
+    template text[] := '{}';
+    parameters integer[] := '{}';
+    places integer[] := '{}';
+    lists_columns boolean := false;
+    words text[];
+    named record;
+    parts text[];
+    mention idemkey.mention;
+    tables idemkey.mention[] := '{}';
+    others idemkey.mention[] := '{}';
+    routines name[];
+    operators name[];
+    function_schemas name[];
+BEGIN
+    FOR kind, segment IN SELECT * FROM idemkey.segments(statement) LOOP
+        IF kind = 'parameter' AND length(segment) <= 10 THEN
+            parameters := parameters || substr(segment, 2)::integer;
+            places := places || (cardinality(template) + 1);
+            template := template || CASE WHEN lists_columns THEN '(OPERATOR(idemkey.+) ' ELSE '(' END;
+        ELSE
+            template := template || replace(segment, '%', '%%');
+        END IF;
+
+        IF kind = 'code' THEN
+            segment := lower(segment);
+            lists_columns := lists_columns OR segment LIKE '%select%' OR segment LIKE '%returning%';
+        ELSIF kind IN ('comment', 'line comment') THEN
+            segment := ' ';
+        ELSIF kind IN ('escape string', 'dollar string') THEN
+            IF kind = 'escape string' THEN
+                code[cardinality(code)] := left(code[cardinality(code)], -1);
+                segment := 'E' || segment;
+            END IF;
+            EXECUTE 'SELECT ' || segment INTO segment;
+            segment := '''' || replace(segment, '''', '''''') || '''';
+        ELSIF kind = 'unicode' THEN
+            RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
+        END IF;
+        code := code || segment;
+    END LOOP;
+    FOR n IN 1 .. cardinality(places) LOOP
+        template[places[n]] := template[places[n]]
+            || format(CASE WHEN idemkey.reads_cursor(parameters) THEN 'idemkey.fetch_input($2, %s)' ELSE '$1[%s]' END, n) || '::%s)';
+    END LOOP;
+    words := idemkey.words(array_to_string(code, ''));
+
+    -- A table counts each time that it is named.
+    FOR named IN
+        SELECT DISTINCT m.kind, m.name, m.privilege, CASE m.kind WHEN 'table' THEN m.ordinality END
+        FROM idemkey.mentions(words) WITH ORDINALITY AS m
+    LOOP
+        parts := idemkey.name_parts(named.name);
+        mention := ROW(named.kind, parts[cardinality(parts) - 1], parts[cardinality(parts)], named.privilege);
+        IF mention.kind = 'table' THEN
+            tables := tables || mention;
+        ELSIF mention.qualifier IS NULL THEN
+            others := others || mention;
+            IF mention.kind = 'operator' THEN
+                operators := operators || mention.name;
+            ELSIF mention.kind IN ('function', 'type') THEN
+                routines := routines || mention.name;
+            ELSE
+                routines := routines || coalesce(substring(mention.kind FROM '^argument of (.*)'), 'regclass')::name;
+            END IF;
+        ELSIF mention.kind = 'function' AND mention.qualifier NOT IN ('pg_catalog', 'idemkey') THEN
+            function_schemas := function_schemas || mention.qualifier::name;
+        END IF;
+    END LOOP;
+    RETURN ROW(idemkey.check_statement(words), idemkey.may_repeat_names(words), array_to_string(template, ''), parameters,
+        tables, others, routines, operators, function_schemas);
+END
+$$;
+COMMENT ON FUNCTION idemkey.read_statement IS
+    'internal: check the statement of execute(), and find its parameters and names';

@@ -2,28 +2,38 @@
 
 CREATE FUNCTION idemkey.status_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[])
 RETURNS TABLE (state text, operation text, result jsonb, attempt integer, created_at timestamptz, expires_at timestamptz)
-    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 #variable_conflict use_variable
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.status');
     record idemkey.ledger;
-    progress idemkey.progress;
+    deadline timestamptz;
 BEGIN
     key := idemkey.key_of(key);
     scope := idemkey.scope_of(scope);
     SELECT * INTO record FROM idemkey.ledger AS l WHERE (l.key, l.scope) = (key, scope);
-    IF FOUND THEN
+    IF NOT FOUND THEN
+        RETURN;
+    ELSIF record.role <> role THEN
         PERFORM idemkey.check_trust(role, record);
-        PERFORM idemkey.check_schemas(key, record.schemas, schemas::text) WHERE record.schemas NOT IN ('', schemas::text);
-        SELECT * INTO progress FROM idemkey.progress AS p
-        WHERE (p.key, p.scope) = (key, scope) AND idemkey.is_outside(record.state);
-        RETURN QUERY SELECT idemkey.state_name(record.state, coalesce(progress.deadline, 'infinity')),
-            nullif(record.operation, ''), record.result, progress.attempt, record.created_at,
-            CASE WHEN record.state = 'c' THEN 'infinity'
-                WHEN record.state IN ('t', 'x') THEN idemkey.closed_until(record, NULL, idemkey.closed_for(record.operation))
-                ELSE record.expires_at END;
     END IF;
+    IF record.schemas NOT IN ('', schemas::text) THEN
+        PERFORM idemkey.check_schemas(key, record.schemas, schemas::text);
+    END IF;
+    IF idemkey.is_outside(record.state) THEN
+        SELECT p.deadline, p.attempt INTO deadline, attempt FROM idemkey.progress AS p WHERE p.key = key AND p.scope = scope;
+    END IF;
+
+    state := idemkey.state_name(record.state, coalesce(deadline, 'infinity'));
+    operation := nullif(record.operation, '');
+    result := record.result;
+    created_at := record.created_at;
+    expires_at := CASE record.state WHEN 'c' THEN 'infinity' ELSE record.expires_at END;
+    IF record.state IN ('t', 'x') THEN
+        expires_at := idemkey.closed_until(record, NULL, idemkey.closed_for(record.operation));
+    END IF;
+    RETURN NEXT;
 END
 $$;
 COMMENT ON FUNCTION idemkey.status_as IS
@@ -46,7 +56,7 @@ BEGIN
     ELSIF EXISTS (SELECT FROM idemkey.ledger AS l WHERE l.key = $2 AND scope <> '' AND state <> 'x') THEN
         PERFORM idemkey.refuse('in a scope', key);
     END IF;
-    PERFORM idemkey.check_row_security(caller, key);
+    PERFORM idemkey.check_row_security(caller, key) WHERE idemkey.may_mix_tenants('');
 END
 $$;
 COMMENT ON FUNCTION idemkey.check_scope_is_meant IS
@@ -54,7 +64,7 @@ COMMENT ON FUNCTION idemkey.check_scope_is_meant IS
 
 CREATE FUNCTION idemkey.cancel_as(caller idemkey.caller, key idemkey.idemkey, scope text, schemas name[],
     OUT cancelled boolean, OUT result jsonb)
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
     role name := idemkey.check_access(caller, 'idemkey.cancel');
@@ -69,7 +79,10 @@ BEGIN
     FOR round IN 1 .. 100 LOOP
         record := idemkey.find_record(closed.key, closed.scope);
         EXIT WHEN record.state IS NOT NULL;
-        PERFORM idemkey.add_record(closed);
+        INSERT INTO idemkey.ledger VALUES (closed.*) ON CONFLICT DO NOTHING;
+        IF FOUND AND idemkey.is_first_write() THEN
+            PERFORM idemkey.note_write();
+        END IF;
     END LOOP;
     PERFORM idemkey.refuse('lost', closed.key) WHERE record.state IS NULL;
     PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
@@ -98,7 +111,11 @@ COMMENT ON FUNCTION idemkey.cancel_as IS
 
 CREATE FUNCTION idemkey.cancel(key idemkey.idemkey, scope text DEFAULT NULL)
 RETURNS TABLE (cancelled boolean, result jsonb)
-    LANGUAGE sql VOLATILE ROWS 1
-AS $$ SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false)) $$;
+    LANGUAGE plpgsql VOLATILE ROWS 1
+AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM idemkey.cancel_as(CURRENT_USER, key, scope, pg_catalog.current_schemas(false));
+END
+$$;
 COMMENT ON FUNCTION idemkey.cancel IS
     'settle a timeout: give the result of a key, or close the key unused';

@@ -1,9 +1,15 @@
 -- Checks on the tables that a keyed write uses.
 
+CREATE FUNCTION idemkey.is_plain_table(kind "char", persistence "char", has_rules boolean) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN kind = 'r' AND persistence = 'p' AND NOT has_rules;
+COMMENT ON FUNCTION idemkey.is_plain_table IS
+    'internal: whether a relation of pg_class is a logged table that takes its own inserts';
+
 -- List a relation, the tables under it if it is a view, and perhaps their partitions and children.
 CREATE FUNCTION idemkey.tables_under(root oid, with_children boolean, only_as_invoker boolean DEFAULT false)
 RETURNS SETOF oid
-    LANGUAGE plpgsql STABLE ROWS 5
+    LANGUAGE plpgsql STABLE ROWS 5 SET jit = off
 AS $$
 BEGIN
     RETURN QUERY

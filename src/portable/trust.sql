@@ -11,9 +11,15 @@ COMMENT ON TYPE idemkey.needs IS
     'internal: the privileges that a call needs, each on a table, and for an insert on the request''s columns';
 
 CREATE FUNCTION idemkey.acts_as(role name, other text) RETURNS boolean
-    LANGUAGE sql STABLE
-    RETURN coalesce(pg_has_role(role, to_regrole(quote_ident(other)), 'USAGE'),
-        (SELECT rolsuper FROM pg_roles WHERE rolname = role));
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    IF to_regrole(quote_ident(other)) IS NOT NULL THEN
+        RETURN pg_has_role(role, other, 'USAGE');
+    END IF;
+    RETURN (SELECT rolsuper FROM pg_roles WHERE rolname = role);
+END
+$$;
 COMMENT ON FUNCTION idemkey.acts_as IS
     'internal: whether a role has the privileges of another; of a dropped one, only a superuser does';
 

@@ -148,8 +148,7 @@ def records(session):
     return {
         repr(row)
         for query in [
-            "key::text, scope, state, operation, role, substr(fingerprint, 1, 17),"
-            " unpack(result) FROM ledger",
+            "key::text, scope, state, operation, role, unpack(result) FROM ledger",
             "key::text, scope, state, attempt, context, last_error, downstream_key"
             " FROM needs_attention",
             "* FROM policies",
@@ -196,6 +195,36 @@ def test_random_calls(server):
     assert set(answers) >= {"IK001", "IK003", "IK006", "IK008", "42501", "23514"}
     for word in "'run'", "'wait'", "'replay'", "'reconcile'", "}, True)", "'rows'":
         assert any(word in each for each in answers), word
+
+
+def test_each_edition_knows_the_others_fingerprints(server):
+    pair = database(server, "c", False), database(server, "portable", True)
+    dice = random.Random(SEED)
+    calls = [random_call(dice, number) for number in range(600)]
+
+    def mismatches(session):
+        found = []
+        for call in calls:
+            with session.transaction(force_rollback=True):
+                found.append(answer(session, *call) == "IK001")
+        return found
+
+    compare(random.Random(SEED), range(len(calls)), *pair)
+    before = mismatches(pair[0])
+    stored = [
+        session.execute("SELECT fingerprint, key::text, scope FROM ledger").fetchall()
+        for session in pair
+    ]
+    versions = [{row[0][:1] for row in rows} - {b""} for rows in stored]
+    assert versions == [{b"\x01"}, {b"\x01", b"\x02"}]
+
+    for session, rows in zip(pair, reversed(stored)):
+        session.cursor().executemany(
+            "UPDATE ledger SET fingerprint = %s WHERE key::text = %s AND scope = %s",
+            rows,
+        )
+        assert mismatches(session) == before
+    assert 0 < sum(before) < len(calls) / 4
 
 
 def test_moving_there_and_back(server):
