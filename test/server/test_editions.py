@@ -49,7 +49,19 @@ STATEMENTS = [
     'DELETE FROM things USING "Order" AS o WHERE n IS NOT DISTINCT FROM $1 + 100',
     "SELECT CAST('calm' AS mood), E'\\' FROM things' AS e FROM (SELECT $1::int FROM"
     " things LIMIT 1) AS s",
+    "SELECT $1::int AS a$1, $a$ $b$ $1$a$ AS b, $$5$$ || 'it''s -- $1' AS \"$1\"\"\", 7"
+    " % 4 AS c, e'\\\\' AS d /*/ FROM things */; -- $2",
+    "SELECT t.*, 1. AS n, $1::int FROM public . things t WHERE(t).id=-1",
+    "INSERT INTO things (n) VALUES ($1) RETURNING n, n, 1 AS price, 2 AS price",
 ]
+# A backoff has jitter, and could end between the two editions' answers.
+END_BACKOFFS = """
+    RESET ROLE;
+    UPDATE progress AS p SET deadline = now() FROM ledger AS l
+    WHERE (l.key, l.scope, l.state) = (p.key, p.scope, 'u');
+    UPDATE outbox SET due_at = created_at FROM ledger AS l
+    WHERE (l.key, l.scope, l.state) = (outbox.key, outbox.scope, 'u')
+"""
 SCALARS = [None, True, 0, 1, 1.0, 9, -0.5, 1e40, "", "1", "é", "it's"]
 
 
@@ -182,6 +194,8 @@ def compare(dice, numbers, first, second):
         call = random_call(dice, number)
         answers.append(answer(first, *call))
         assert answer(second, *call) == answers[-1], call
+        for session in (first, second) if "abandon" in call[1] else ():
+            session.execute(END_BACKOFFS)
     print(*sorted(records(first) ^ records(second)), sep="\n")
     assert records(first) == records(second)
     return answers

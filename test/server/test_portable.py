@@ -97,12 +97,19 @@ def test_a_release_upgrades_to_a_fresh_install(server):
     orders.create_table(session)
     first = orders.place(session, "k")
     session.execute("SELECT idemkey.enqueue('mail', 'owed', '7')")
+    session.execute("CREATE FUNCTION one() RETURNS int RETURN 1")
+    fresh.execute("CREATE FUNCTION one() RETURNS int RETURN 1")
+    statement = "SELECT o.*, one() + $1 AS n FROM orders o"
+    replayed = "SELECT replayed FROM idemkey.execute('op', 'run', %s, '[1.0]')"
+    assert not session.value(replayed, statement)
     assert definitions("shop") != definitions("fresh")
 
     session.execute(INSTALL)
 
     assert definitions("shop") == definitions("fresh")
     assert orders.place(session, "k") == orders.replay_of(first)
+    assert session.value(replayed, statement)
+    assert not session.value("SELECT idemkey.enqueue('mail', 'owed', '7.0')")
     assert session.value("SELECT request FROM idemkey.take('mail')") == 7
 
 
@@ -351,7 +358,9 @@ GUESSES = {
     "bigint": ["0"],
     "boolean": ["true", "false"],
     "jsonb": ["'1'"],
-    "bytea": ["idemkey.fingerprint('1')"],
+    "bytea": ["'r'"],
+    "text[]": ["'{done, owed}'"],
+    "idemkey.item[]": ["ARRAY[(1, 'done', '1', NULL, '1')]::idemkey.item[]"],
     "timestamp with time zone": ["'infinity'"],
     "regclass": ["'orders'"],
 }
@@ -366,7 +375,11 @@ def calls_of_every_function(session):
         choices = []
         for kind, argument in zip(types, names or itertools.repeat("")):
             values = {
-                "entry": [f"'{entry}'" for entry in ENTRIES],
+                "entry": [
+                    f"'idemkey.{entry}'" if kind == "regproc" else f"'{entry}'"
+                    for entry in ENTRIES
+                ],
+                "spelled": ["'1'"],
                 "scope": ["''"],
                 "operation": ["'op'"],
                 "outcome": ["'failed'"],
