@@ -111,19 +111,20 @@ SCRIPT_PARTS = src/install/schema.sql src/key/key.sql src/ledger/ledger.sql src/
 	src/once/tenants.sql src/once/remote.sql \
 	src/ledger/policy.sql src/ledger/namespace.sql src/ledger/merge.sql src/ledger/rename.sql \
 	src/ledger/restore.sql src/ledger/schedule.sql src/ledger/outbox.sql src/outside/queue.sql src/outside/worker.sql src/outside/follow_up.sql \
-	src/ledger/views.sql src/ledger/health.sql src/write/adapters.sql \
+	src/ledger/views.sql src/ledger/health.sql src/ledger/distribute.sql src/write/adapters.sql \
 	src/guard/guard.sql src/guard/guard_children.sql \
 	src/rehearsal/compare.sql src/rehearsal/replay.sql src/install/access.sql src/install/privileges.sql
 
 # The portable edition takes some of those parts too.  tle.sql has a copy of its script.
 portable = $(patsubst %,src/portable/%.sql,$(1))
-PORTABLE_PARTS = $(call portable,begin argument fingerprint key ledger) \
+PORTABLE_PARTS = $(call portable,begin citus/node argument fingerprint key ledger) \
 	src/once/tenants.sql src/once/remote.sql src/portable/access.sql \
 	$(patsubst %,src/ledger/%.sql,ledger policy namespace merge rename restore outbox views health) \
 	$(call portable,facts record trust refusal once work guard commit claim status target value insert batch) \
 	$(call portable,segment statement reference execute) \
 	$(call portable,advance effect queue operate) src/outside/worker.sql src/outside/follow_up.sql \
-	src/write/adapters.sql src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql $(call portable,end)
+	src/write/adapters.sql src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql \
+	$(call portable,$(addprefix citus/,privileges route commit take views distribute)) src/ledger/distribute.sql $(call portable,end)
 
 script:
 	@awk -v version=$(EXTVERSION) -f src/portable/script.awk src/ledger/defaults.h src/ledger/record.h \

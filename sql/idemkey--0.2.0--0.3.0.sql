@@ -486,7 +486,7 @@ COMMENT ON FUNCTION idemkey.closed_for IS
     'internal: how long a used key stays closed; for no operation, the longest such time';
 
 CREATE OR REPLACE VIEW idemkey.records AS
-    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
+    SELECT l.scope COLLATE "C" AS scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
         idemkey.unpack(result) AS result, attempt, created_at,
         greatest(expires_at, CASE WHEN state IN ('t', 'x')
@@ -498,7 +498,7 @@ COMMENT ON VIEW idemkey.records IS
     'the record of every key, of every role';
 
 CREATE OR REPLACE VIEW idemkey.needs_attention AS
-    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+    SELECT l.scope COLLATE "C" AS scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
         coalesce(
             (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
              ORDER BY s.operation = '*' LIMIT 1),
@@ -515,6 +515,122 @@ CREATE OR REPLACE VIEW idemkey.needs_attention AS
             AND (state = 'p' OR state = 'r' AND deadline > (SELECT clock_timestamp() + '30 days')));
 COMMENT ON VIEW idemkey.needs_attention IS
     'the effects that are unknown, dead, overdue for an attempt, or put off for too long';
+
+CREATE OR REPLACE FUNCTION idemkey.protect(
+    target regclass,
+    mode text DEFAULT 'enforce',
+    commands text[] DEFAULT '{insert}',
+    exempt_roles text[] DEFAULT '{}'
+) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    events text;
+    condition text := 'idemkey.unkeyed()';
+BEGIN
+    PERFORM idemkey.check_owner(target);
+    PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
+        'It must be "enforce", "warn" or "off".');
+    PERFORM idemkey.check_setting('commands', commands::text,
+        coalesce(bool_and(coalesce(lower(command) IN ('insert', 'update', 'delete'), false)), false),
+        'It must list one or more of "insert", "update" and "delete".')
+    FROM unnest(commands) AS command;
+    PERFORM idemkey.check_role(role) FROM unnest(exempt_roles) AS role;
+
+    SELECT string_agg(DISTINCT lower(command), ' OR ') INTO events FROM unnest(commands) AS command;
+    EXECUTE format(
+        'CREATE OR REPLACE TRIGGER idemkey_guard AFTER %s ON %s FOR EACH ROW WHEN (%s)'
+        ' EXECUTE FUNCTION idemkey.guard(%L, %L)',
+        events, target, CASE mode WHEN 'off' THEN 'false' ELSE condition END,
+        mode, coalesce(exempt_roles, '{}'));
+    PERFORM idemkey.protect_children(target, commands);
+END
+$$;
+COMMENT ON FUNCTION idemkey.protect IS
+    'make a table refuse, or warn of, writes that have no key';
+
+CREATE OR REPLACE FUNCTION idemkey.restore_sign() RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
+        WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid
+    ) THEN
+        RETURN 'a subscription has not finished its first sync';
+    ELSIF EXISTS (
+        SELECT FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid()
+            AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
+            AND (application_name = 'pg_restore'
+                OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
+                AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s'))
+    ) THEN
+        RETURN 'a dump is being restored';
+    ELSIF NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write) THEN
+        PERFORM FROM idemkey.ledger LIMIT 1;
+        IF FOUND THEN
+            RETURN 'the ledger was restored, and there has been no policy or keyed write since';
+        END IF;
+    END IF;
+    RETURN '';
+END
+$$;
+COMMENT ON FUNCTION idemkey.restore_sign IS
+    'internal: why a restore seems to be under way, or an empty string';
+
+CREATE OR REPLACE FUNCTION idemkey.suspected_duplicates("within" interval)
+RETURNS TABLE (
+    scope text,
+    operation text,
+    keys @extschema@.idemkey[],
+    first_at timestamptz,
+    last_at timestamptz
+)
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
+        'It must not be negative.');
+
+    RETURN QUERY WITH applied AS (
+        SELECT scope, operation, substr(fingerprint, 1, 17) AS digest, key, created_at
+        FROM idemkey.ledger WHERE idemkey.state_name(state) NOT IN ('cancelled', 'failed')
+    ), spaced AS (
+        SELECT *, created_at - lag(created_at) OVER request > $1 AS starts_run
+        FROM applied
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    ), numbered AS (
+        SELECT *, count(*) FILTER (WHERE starts_run) OVER request AS run
+        FROM spaced
+        WINDOW request AS (PARTITION BY scope, operation, digest ORDER BY created_at)
+    )
+    SELECT scope, operation, array_agg(key ORDER BY created_at, key),
+        min(created_at), max(created_at)
+    FROM numbered
+    GROUP BY scope, operation, digest, run HAVING count(*) > 1
+    ORDER BY min(created_at);
+END
+$$;
+COMMENT ON FUNCTION idemkey.suspected_duplicates IS
+    'one request under several keys, as from a client that makes a key for each retry';
+
+-- distribute(), which only the portable edition can carry out.  See portable/citus.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.distribute(colocate_with regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE 'cannot distribute idemkey' USING ERRCODE = 'feature_not_supported',
+        DETAIL = 'The extension reads and writes its ledger directly, and not through Citus.',
+        HINT = 'Move to the portable edition.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.distribute IS
+    'on Citus, spread the ledger and the outbox over the nodes by scope, beside a table''s tenants';
 
 CREATE OR REPLACE FUNCTION idemkey.list_members()
 RETURNS TABLE (
@@ -535,8 +651,8 @@ AS $$
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
             WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, discard_plans,
-                follow_rename, follow_renames, list_members, lock_policy, policy_changed, record_override,
-                schedule_record}')
+                distribute, follow_rename, follow_renames, list_members, lock_policy, policy_changed,
+                query_node, record_override, schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'

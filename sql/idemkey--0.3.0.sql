@@ -1320,25 +1320,31 @@ COMMENT ON TABLE idemkey.first_write IS
 -- that was loading one just now.  The last test needs no session, and so also detects
 -- a restore that stopped part of the way.
 CREATE FUNCTION idemkey.restore_sign() RETURNS text
-    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT CASE
-        WHEN EXISTS (
-            SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
-            WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid)
-        THEN 'a subscription has not finished its first sync'
-        WHEN EXISTS (
-            SELECT FROM pg_stat_activity
-            WHERE datname = current_database() AND pid <> pg_backend_pid()
-                AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
-                AND (application_name = 'pg_restore'
-                    OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
-                    AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
-        THEN 'a dump is being restored'
-        WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
-            AND EXISTS (SELECT FROM idemkey.ledger)
-        THEN 'the ledger was restored, and there has been no policy or keyed write since'
-        ELSE '' END
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
+        WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid
+    ) THEN
+        RETURN 'a subscription has not finished its first sync';
+    ELSIF EXISTS (
+        SELECT FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid()
+            AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
+            AND (application_name = 'pg_restore'
+                OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
+                AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s'))
+    ) THEN
+        RETURN 'a dump is being restored';
+    ELSIF NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write) THEN
+        PERFORM FROM idemkey.ledger LIMIT 1;
+        IF FOUND THEN
+            RETURN 'the ledger was restored, and there has been no policy or keyed write since';
+        END IF;
+    END IF;
+    RETURN '';
+END
 $$;
 COMMENT ON FUNCTION idemkey.restore_sign IS
     'internal: why a restore seems to be under way, or an empty string';
@@ -1590,9 +1596,10 @@ CREATE FUNCTION idemkey.pack(jsonb) RETURNS bytea
 COMMENT ON FUNCTION idemkey.pack IS
     'internal: a result as it is stored';
 
+-- These views name the collation of "scope", since distribute() changes that of the column.
 -- A longer policy reaches a tombstone's row only when purge is about to delete it.
 CREATE VIEW idemkey.records AS
-    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
+    SELECT l.scope COLLATE "C" AS scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
         idemkey.unpack(result) AS result, attempt, created_at,
         greatest(expires_at, CASE WHEN state IN ('t', 'x')
@@ -1606,7 +1613,7 @@ COMMENT ON VIEW idemkey.records IS
 -- An effect whose lease or retry_after ends far ahead would otherwise be hidden until then.
 -- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE VIEW idemkey.needs_attention AS
-    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+    SELECT l.scope COLLATE "C" AS scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
         coalesce(
             (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
              ORDER BY s.operation = '*' LIMIT 1),
@@ -1658,12 +1665,14 @@ RETURNS TABLE (
     first_at timestamptz,
     last_at timestamptz
 )
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
+#variable_conflict use_column
+BEGIN
+    PERFORM idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
         'It must not be negative.');
 
-    WITH applied AS (
+    RETURN QUERY WITH applied AS (
         SELECT scope, operation, substr(fingerprint, 1, 17) AS digest, key, created_at
         FROM idemkey.ledger WHERE idemkey.state_name(state) NOT IN ('cancelled', 'failed')
     ), spaced AS (
@@ -1680,6 +1689,7 @@ AS $$
     FROM numbered
     GROUP BY scope, operation, digest, run HAVING count(*) > 1
     ORDER BY min(created_at);
+END
 $$;
 COMMENT ON FUNCTION idemkey.suspected_duplicates IS
     'one request under several keys, as from a client that makes a key for each retry';
@@ -1708,6 +1718,22 @@ CREATE VIEW idemkey.health AS
          FROM idemkey.needs_attention) AS effects;
 COMMENT ON VIEW idemkey.health IS
     'the size of the ledger, whether purge keeps up, and how many effects need attention';
+
+-- distribute(), which only the portable edition can carry out.  See portable/citus.
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION idemkey.distribute(colocate_with regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE 'cannot distribute idemkey' USING ERRCODE = 'feature_not_supported',
+        DETAIL = 'The extension reads and writes its ledger directly, and not through Citus.',
+        HINT = 'Move to the portable edition.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.distribute IS
+    'on Citus, spread the ledger and the outbox over the nodes by scope, beside a table''s tenants';
 
 -- What the adapters need besides claim() and complete().
 --
@@ -2299,8 +2325,8 @@ AS $$
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
             WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, discard_plans,
-                follow_rename, follow_renames, list_members, lock_policy, policy_changed, record_override,
-                schedule_record}')
+                distribute, follow_rename, follow_renames, list_members, lock_policy, policy_changed,
+                query_node, record_override, schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'

@@ -19,7 +19,8 @@ DECLARE
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
 -- It builds indexes and columns only on new tables, on the policies, and in an upgrade on the outbox.
--- idemkey: ignore-file blocking-index,lock-timeout,not-analysed,not-exercised,table-rewrite
+-- Some of its functions work only on Citus, and are called only there.
+-- idemkey: ignore-file blocking-index,lock-timeout,never-works,not-analysed,not-exercised,table-rewrite
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
@@ -31,6 +32,11 @@ DECLARE
     extension pg_catalog.pg_extension;
     has_privileges boolean;
     old_members text[] := '{}';
+    is_distributed boolean := false;
+    is_whole boolean;
+    is_worker boolean := false;
+    citus_settings jsonb := '{}';
+    old_settings jsonb;
     set_policy_acl aclitem[];
     member record;
     grantee oid;
@@ -84,11 +90,9 @@ END IF;
 
 -- Whoever owns the schema could replace what our SECURITY DEFINER functions call.
 SELECT * INTO home FROM pg_namespace WHERE nspname = 'idemkey';
-IF NOT FOUND THEN
-    CREATE SCHEMA idemkey;
-ELSIF NOT pg_has_role(home.nspowner, 'USAGE') THEN
+IF NOT pg_has_role(home.nspowner, 'USAGE') THEN
     RAISE 'schema "idemkey" belongs to another role' USING ERRCODE = 'insufficient_privilege';
-ELSIF installed IS NULL THEN
+ELSIF FOUND AND installed IS NULL THEN
     IF home.nspowner <> to_regrole(quote_ident(current_user)) AND NOT in_extension
         OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid)
             AND NOT (in_extension AND classid = 'pg_extension'::regclass))
@@ -100,20 +104,42 @@ ELSIF installed IS NULL THEN
     ALTER SCHEMA idemkey OWNER TO CURRENT_USER;
 END IF;
 
+-- Citus must not make our schema a shard.  Nor can it put all of our objects on the other nodes before
+-- distribute() is called, so they stay on this one, unless it has some of them already.
+IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+    is_distributed := EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass('idemkey.ledger') AND partmethod = 'h');
+    is_worker := is_distributed AND NOT citus_is_coordinator();
+    citus_settings := jsonb_build_object('citus.enable_schema_based_sharding', false, 'citus.enable_unsafe_triggers', true,
+        'citus.enable_ddl_propagation', EXISTS (SELECT FROM pg_dist_object WHERE (classid, objid) = ('pg_namespace'::regclass, home.oid)));
+END IF;
+
 -- A dump made with --no-privileges leaves the server's defaults, so ours are set again.
 has_privileges := home.nspacl IS NOT NULL AND NOT has_type_privilege('public', to_regtype('idemkey.caller'), 'USAGE')
     AND NOT has_function_privilege('public', to_regproc('idemkey.list_members'), 'EXECUTE');
+
+-- A dump of a distributed database has the proxies that distribute() made, but plain tables.  And when
+-- Citus alters the distribution of a table, it drops the functions that use the table's row type.
+is_whole := is_distributed = (to_regproc('idemkey.reserve_here') IS NOT NULL) AND to_regproc('idemkey.check_trust') IS NOT NULL;
 IF string_to_array(installed, '.')::integer[] > string_to_array('0.3.0', '.')::integer[]
-    OR installed = '0.3.0' AND has_privileges
+    OR installed = '0.3.0' AND (is_worker OR has_privileges AND is_whole)
 THEN
     PERFORM set_config('search_path', old_path, true);
     RETURN;
+END IF;
+
+old_settings := (SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(citus_settings) AS name);
+PERFORM set_config(key, value, true) FROM jsonb_each_text(citus_settings);
+IF home.oid IS NULL THEN
+    CREATE SCHEMA idemkey;
 END IF;
 
 -- Until the end of this script, the key type is in our own schema, where declarations can name it.
 IF installed IS NOT NULL THEN
     IF home.nspowner <> to_regrole(quote_ident(current_user)) THEN
         PERFORM set_config('role', pg_get_userbyid(home.nspowner), true);
+    END IF;
+    IF citus_settings -> 'citus.enable_ddl_propagation' = 'true' AND installed <> '0.2.0' THEN
+        PERFORM idemkey.copy_dependencies('0');
     END IF;
     SELECT nspname INTO STRICT type_schema
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
@@ -140,11 +166,12 @@ IF installed = '0.2.0' THEN
     DROP FUNCTION idemkey.add_record, idemkey.admit_effect, idemkey.advance, idemkey.begin_execute, idemkey.begin_insert,
         idemkey.bind, idemkey.cancel_as, idemkey.check_autocommit, idemkey.check_replay_privileges, idemkey.closed_until,
         idemkey.digest, idemkey.end_execute, idemkey.enqueue_as, idemkey.fit_request, idemkey.insert_in_key_order,
-        idemkey.insert_once, idemkey.may_believe, idemkey.may_write_any_table, idemkey.parameter_types, idemkey.policy_for, idemkey.policy_of,
+        idemkey.insert_once, idemkey.may_believe, idemkey.may_write_any_table, idemkey.parameter_types,
+        idemkey.policy_for, idemkey.policy_of, idemkey.progress_after,
         idemkey.read_items, idemkey.read_statement, idemkey.references_of, idemkey.refuse, idemkey.refuse_length,
         idemkey.replay, idemkey.reserve, idemkey.returning, idemkey.save_effect, idemkey.set_policy, idemkey.start_as,
         idemkey.status_as, idemkey.take_as, idemkey.tokens, idemkey.transition, idemkey.words;
-    DROP TYPE idemkey.execution, idemkey.insertion; -- idemkey: ignore drop-object -- these are made again
+    DROP TYPE idemkey.execution, idemkey.insertion;
 END IF;
 IF installed IS NOT NULL AND has_privileges THEN
     old_members := ARRAY(SELECT object FROM idemkey.list_members());
@@ -156,6 +183,116 @@ CREATE OR REPLACE FUNCTION idemkey.portable_version() RETURNS text
     LANGUAGE sql IMMUTABLE AS $$ SELECT '0.3.0' $$;
 COMMENT ON FUNCTION idemkey.portable_version IS
     'internal: the version of the script that was last run';
+
+-- Citus: whether idemkey is distributed, and what it needs of other nodes.  README.md has the design.
+
+-- distribute() replaces this function.  The planner inlines it, and drops the branches that it rules out.
+CREATE OR REPLACE FUNCTION idemkey.is_distributed() RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE RETURN false;
+COMMENT ON FUNCTION idemkey.is_distributed IS
+    'internal: whether distribute() has been called';
+
+CREATE OR REPLACE FUNCTION idemkey.refuse_distributed(what text, detail text, hint text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE 'cannot %', what USING ERRCODE = 'feature_not_supported', DETAIL = detail, HINT = hint;
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_distributed IS
+    'internal: raise the error for something that cannot work on Citus';
+
+CREATE OR REPLACE FUNCTION idemkey.is_citus_table(target regclass) RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = target);
+END
+$$;
+COMMENT ON FUNCTION idemkey.is_citus_table IS
+    'internal: whether Citus manages a table';
+
+-- A node is known by its group, which is 0 for the coordinator.  The query cannot see this transaction's work.
+CREATE OR REPLACE FUNCTION idemkey.query_node(node integer, query text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    answer record;
+BEGIN
+    SELECT success, result INTO answer
+    FROM pg_dist_node, master_run_on_worker(ARRAY[nodename], ARRAY[nodeport], ARRAY[query], false)
+    WHERE groupid = node AND noderole = 'primary';
+    IF answer.success IS NOT TRUE THEN
+        RAISE 'query failed on node group %: %', node, coalesce(answer.result, 'it has no primary')
+            USING ERRCODE = 'connection_failure';
+    END IF;
+
+    -- Citus takes in other sessions' changes to the catalogs when it looks up a shard.
+    PERFORM get_shard_id_for_distribution_column('idemkey.ledger', ''::text) WHERE idemkey.is_distributed();
+    RETURN answer.result;
+END
+$$;
+COMMENT ON FUNCTION idemkey.query_node IS
+    'internal: run a query on a node, over a new connection, and return its one value';
+
+-- The commands may wait for this very transaction, and no deadlock detector would see that.
+CREATE OR REPLACE FUNCTION idemkey.run_on_node(node integer, commands text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.query_node(node, format('DO %L', format('BEGIN SET LOCAL lock_timeout = 5000; %s END', commands)));
+END
+$$;
+COMMENT ON FUNCTION idemkey.run_on_node IS
+    'internal: run PL/pgSQL on a node, in a transaction of its own';
+
+-- A call on a shard's node must not write a reference table, since Citus would not commit that node's own
+-- connections to the others.  So these two have the coordinator do it.
+CREATE OR REPLACE FUNCTION idemkey.note_write_apart() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.run_on_node(0, $do$ INSERT INTO idemkey.written VALUES ('idemkey.ledger'::regclass); $do$);
+EXCEPTION WHEN connection_failure THEN
+    NULL; -- Until another session succeeds, purge at worst takes the ledger for a restored one, and waits.
+END
+$$;
+COMMENT ON FUNCTION idemkey.note_write_apart IS
+    'internal: note_write(), once idemkey is distributed';
+
+-- The update makes each node find its own OID for the table again.
+CREATE OR REPLACE FUNCTION idemkey.follow_renames_apart(name text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.run_on_node(0, format(
+        'PERFORM idemkey.follow_renames(%1$L); UPDATE idemkey.policy SET operation = operation WHERE operation = %1$L;', name));
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        RAISE 'could not serialize access to the policy of %, which has just changed', name USING ERRCODE = 'serialization_failure';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.follow_renames_apart IS
+    'internal: follow_renames() for a keyed insert, once idemkey is distributed';
+
+-- Each node runs restore_sign() for the sessions and subscriptions that only it can see.
+CREATE OR REPLACE FUNCTION idemkey.restore_sign_elsewhere() RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT idemkey.is_distributed() OR starts_with(current_setting('application_name'), 'citus_run_command') THEN
+        RETURN '';
+    END IF;
+    RETURN coalesce((
+        SELECT max(idemkey.query_node(groupid, 'SELECT idemkey.restore_sign()')) FROM pg_dist_node
+        WHERE groupid <> idemkey.this_node() AND noderole = 'primary' AND isactive), '');
+END
+$$;
+COMMENT ON FUNCTION idemkey.restore_sign_elsewhere IS
+    'internal: why a restore seems to be under way on another node, or an empty string';
 
 -- Checking arguments.  The errors are those of the extension.
 --
@@ -599,6 +736,16 @@ CREATE SEQUENCE IF NOT EXISTS idemkey.reliance;
 COMMENT ON SEQUENCE idemkey.reliance IS
     'internal: set by a replay, so that its transaction commits as a writer';
 
+-- On a Citus worker, the sequence has a range that does not include 1.
+CREATE OR REPLACE FUNCTION idemkey.rely() RETURNS bigint
+    LANGUAGE sql
+AS $$
+    SELECT CASE WHEN idemkey.is_distributed() THEN (pg_logical_emit_message(true, 'idemkey', '') - '0/0'::pg_lsn)::bigint
+        ELSE setval('idemkey.reliance', 1) END
+$$;
+COMMENT ON FUNCTION idemkey.rely IS
+    'internal: write WAL, so that this transaction commits as a writer';
+
 -- A restore copies these rows too, but gives the ledger another OID.
 CREATE TABLE IF NOT EXISTS idemkey.written (
     ledger oid NOT NULL
@@ -620,11 +767,18 @@ COMMENT ON FUNCTION idemkey.is_first_write IS
     'internal: whether this session has yet to call note_write()';
 
 CREATE OR REPLACE FUNCTION idemkey.note_write() RETURNS void
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    INSERT INTO idemkey.written
-    SELECT 'idemkey.ledger'::regclass WHERE NOT EXISTS (SELECT FROM idemkey.first_write);
-    SELECT set_config('idemkey_state.has_written', 'on', false);
+BEGIN
+    IF NOT EXISTS (SELECT FROM idemkey.first_write) THEN
+        IF idemkey.is_distributed() THEN
+            PERFORM idemkey.note_write_apart();
+        ELSE
+            INSERT INTO idemkey.written VALUES ('idemkey.ledger'::regclass);
+        END IF;
+    END IF;
+    PERFORM set_config('idemkey_state.has_written', 'on', false);
+END
 $$;
 COMMENT ON FUNCTION idemkey.note_write IS
     'internal: give the view first_write a row';
@@ -1210,8 +1364,9 @@ CREATE OR REPLACE FUNCTION idemkey.record_override(action text, operation text, 
 RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
-    VALUES (clock_timestamp(), session_user, idemkey.session_role(), $1, $2, $3)
+    -- Citus needs a scope to place a row by.
+    INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note, scope)
+    VALUES (clock_timestamp(), session_user, idemkey.session_role(), $1, $2, $3, CASE WHEN idemkey.is_distributed() THEN '' END)
 $$;
 COMMENT ON FUNCTION idemkey.record_override IS
     'internal: add a row to idemkey.audit';
@@ -1414,25 +1569,31 @@ COMMENT ON FUNCTION idemkey.follow_renames IS
 -- that was loading one just now.  The last test needs no session, and so also detects
 -- a restore that stopped part of the way.
 CREATE OR REPLACE FUNCTION idemkey.restore_sign() RETURNS text
-    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT CASE
-        WHEN EXISTS (
-            SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
-            WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid)
-        THEN 'a subscription has not finished its first sync'
-        WHEN EXISTS (
-            SELECT FROM pg_stat_activity
-            WHERE datname = current_database() AND pid <> pg_backend_pid()
-                AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
-                AND (application_name = 'pg_restore'
-                    OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
-                    AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
-        THEN 'a dump is being restored'
-        WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
-            AND EXISTS (SELECT FROM idemkey.ledger)
-        THEN 'the ledger was restored, and there has been no policy or keyed write since'
-        ELSE '' END
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
+        WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid
+    ) THEN
+        RETURN 'a subscription has not finished its first sync';
+    ELSIF EXISTS (
+        SELECT FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid()
+            AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
+            AND (application_name = 'pg_restore'
+                OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
+                AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s'))
+    ) THEN
+        RETURN 'a dump is being restored';
+    ELSIF NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write) THEN
+        PERFORM FROM idemkey.ledger LIMIT 1;
+        IF FOUND THEN
+            RETURN 'the ledger was restored, and there has been no policy or keyed write since';
+        END IF;
+    END IF;
+    RETURN idemkey.restore_sign_elsewhere();
+END
 $$;
 COMMENT ON FUNCTION idemkey.restore_sign IS
     'internal: why a restore seems to be under way, or an empty string';
@@ -1465,9 +1626,10 @@ COMMENT ON FUNCTION idemkey.outbox_writer IS
 
 -- What operators can see of the ledger.
 
+-- These views name the collation of "scope", since distribute() changes that of the column.
 -- A longer policy reaches a tombstone's row only when purge is about to delete it.
 CREATE OR REPLACE VIEW idemkey.records AS
-    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
+    SELECT l.scope COLLATE "C" AS scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
         idemkey.unpack(result) AS result, attempt, created_at,
         greatest(expires_at, CASE WHEN state IN ('t', 'x')
@@ -1481,7 +1643,7 @@ COMMENT ON VIEW idemkey.records IS
 -- An effect whose lease or retry_after ends far ahead would otherwise be hidden until then.
 -- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE OR REPLACE VIEW idemkey.needs_attention AS
-    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+    SELECT l.scope COLLATE "C" AS scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
         coalesce(
             (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
              ORDER BY s.operation = '*' LIMIT 1),
@@ -1509,13 +1671,15 @@ RETURNS TABLE (
     first_at timestamptz,
     last_at timestamptz
 )
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT idemkey.check_operator('suspected_duplicates');
-    SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
+#variable_conflict use_column
+BEGIN
+    PERFORM idemkey.check_operator('suspected_duplicates');
+    PERFORM idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
         'It must not be negative.');
 
-    WITH applied AS (
+    RETURN QUERY WITH applied AS (
         SELECT scope, operation, substr(fingerprint, 1, 17) AS digest, key, created_at
         FROM idemkey.ledger WHERE idemkey.state_name(state) NOT IN ('cancelled', 'failed')
     ), spaced AS (
@@ -1532,6 +1696,7 @@ AS $$
     FROM numbered
     GROUP BY scope, operation, digest, run HAVING count(*) > 1
     ORDER BY min(created_at);
+END
 $$;
 COMMENT ON FUNCTION idemkey.suspected_duplicates IS
     'one request under several keys, as from a client that makes a key for each retry';
@@ -1573,12 +1738,12 @@ COMMENT ON FUNCTION idemkey.has_pages IS
 
 -- This is for our three tables of settings, and a PL/pgSQL function must call it directly, with a constant.  The plan
 -- then depends on this function, which discard_plans() alters.  It also depends on the table, which changes when a
--- restore disables and enables that trigger.
+-- restore disables and enables that trigger, and when distribute() moves its rows to a shard.
 CREATE OR REPLACE FUNCTION idemkey.may_have_rows(settings regclass) RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN idemkey.has_pages(settings);
+    RETURN idemkey.is_distributed() OR idemkey.has_pages(settings);
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_have_rows IS
@@ -1617,12 +1782,23 @@ CREATE OR REPLACE FUNCTION idemkey.refresh_plans() RETURNS integer
 COMMENT ON FUNCTION idemkey.refresh_plans IS
     'internal: discard the plans that other sessions have made stale';
 
--- The server discards every plan when a foreign server or a schema is created, and Citus creates schemas.
+-- The server discards every plan when a schema is created, and Citus creates schemas.
+CREATE OR REPLACE FUNCTION idemkey.may_have_citus() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN to_regclass('pg_dist_shard') IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_have_citus IS
+    'internal: false if the database does not have Citus';
+
+-- The server discards every plan when a foreign server is created.
 CREATE OR REPLACE FUNCTION idemkey.may_have_remote_tables() RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN idemkey.has_pages('pg_foreign_server') OR to_regclass('pg_dist_shard') IS NOT NULL;
+    RETURN idemkey.has_pages('pg_foreign_server') OR idemkey.may_have_citus();
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_have_remote_tables IS
@@ -1699,7 +1875,7 @@ BEGIN
         SELECT * FROM idemkey.policy AS p WHERE p.target = named AND p.operation <> name
     LOOP
         IF named IS NOT NULL AND layer.operation <> '*' AND (layer.operation, layer.target) IS DISTINCT FROM (name, named) THEN
-            PERFORM idemkey.follow_renames(name);
+            PERFORM CASE WHEN idemkey.is_distributed() THEN idemkey.follow_renames_apart(name) ELSE idemkey.follow_renames(name) END;
             RETURN idemkey.read_policy(name, NULL);
         END IF;
         policy := ROW(layer.operation, coalesce(layer.retention, policy.retention),
@@ -1846,11 +2022,13 @@ COMMENT ON FUNCTION idemkey.retire IS
 
 CREATE OR REPLACE FUNCTION idemkey.audit_record(action text, record idemkey.ledger, attempt integer, outcome text, note text)
 RETURNS void
-    LANGUAGE sql
+    LANGUAGE plpgsql
 AS $$
+BEGIN
     INSERT INTO idemkey.audit
     VALUES (clock_timestamp(), session_user, idemkey.session_role(),
-        $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5)
+        $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5);
+END
 $$;
 COMMENT ON FUNCTION idemkey.audit_record IS
     'internal: add a row about one record to idemkey.audit';
@@ -1940,8 +2118,8 @@ CREATE OR REPLACE FUNCTION idemkey.is_granted(role name, needs idemkey.needs) RE
 AS $$
 BEGIN
     FOR i IN 1 .. coalesce(cardinality(needs.tables), 0) LOOP
-        IF NOT (idemkey.has_any_privilege(role, needs.tables[i], needs.privileges[i])
-            AND idemkey.has_privilege_on_members(role, needs.tables[i], needs.privileges[i], needs.request))
+        IF (idemkey.has_any_privilege(role, needs.tables[i], needs.privileges[i])
+            AND idemkey.has_privilege_on_members(role, needs.tables[i], needs.privileges[i], needs.request)) IS NOT TRUE
         THEN
             RETURN false;
         END IF;
@@ -2122,7 +2300,7 @@ BEGIN
     IF relies AND record.schemas NOT IN ('', schemas) THEN
         PERFORM idemkey.check_schemas(record.key, record.schemas, schemas);
     END IF;
-    unused := setval('idemkey.reliance', 1);
+    unused := idemkey.rely();
     IF refusal IS NULL THEN
         RETURN ROW(record.result, true, NULL)::idemkey.answer;
     END IF;
@@ -2133,13 +2311,17 @@ $$;
 COMMENT ON FUNCTION idemkey.replay IS
     'internal: answer a call whose key has a record';
 
--- Only a new key must have an allowed prefix, and only the INSERT of its placeholder can tell that a key is new.
+-- Only a new key must have an allowed prefix, or on Citus a scope.  And only the INSERT of its placeholder can
+-- tell that a key is new.
 CREATE OR REPLACE FUNCTION idemkey.accept_new_key(operation text, key text, scope text, prefixes text[], raises boolean)
 RETURNS idemkey.answer
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF NOT idemkey.has_allowed_prefix(key, prefixes) THEN
+    IF idemkey.is_distributed() AND scope = '' THEN
+        DELETE FROM idemkey.ledger AS l WHERE l.key = $2 AND l.scope = $3;
+        RETURN idemkey.refuse('no scope', key, 'idemkey is distributed by scope.', raises);
+    ELSIF NOT idemkey.has_allowed_prefix(key, prefixes) THEN
         DELETE FROM idemkey.ledger AS l WHERE l.key = $2 AND l.scope = $3;
         RETURN idemkey.refuse('prefix', key,
             format('The policy of %s allows "%s".', operation, array_to_string(prefixes, '", "')), raises);
@@ -2243,7 +2425,7 @@ BEGIN
             added := FOUND;
         END IF;
 
-        IF added AND prefixes IS NULL AND NOT idemkey.is_first_write() THEN
+        IF added AND prefixes IS NULL AND NOT idemkey.is_first_write() AND NOT (idemkey.is_distributed() AND scope = '') THEN
             RETURN NULL;
         ELSIF added THEN
             RETURN idemkey.accept_new_key(operation, key, scope, prefixes, raises);
@@ -2374,6 +2556,8 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND pg_has_role(caller, relowner, 'USAGE')) THEN
         RAISE 'must be owner of table %', (SELECT relname FROM pg_class WHERE oid = target)
             USING ERRCODE = 'insufficient_privilege';
+    ELSIF idemkey.is_distributed() THEN
+        RETURN; -- No table has a guard.
     END IF;
     IF current_setting('transaction_isolation') = 'read committed' THEN
         DELETE FROM idemkey.allowance WHERE ctid = ANY (ARRAY(
@@ -2591,10 +2775,10 @@ $$;
 COMMENT ON FUNCTION idemkey.finds_remote_tables IS
     'internal: has_remote_tables(), where there may be some';
 
--- Reading pg_locks is slow, so callers ask this first.
+-- Reading pg_locks is slow, so callers ask this first.  Once idemkey is distributed, check_commit() reads it instead.
 CREATE OR REPLACE FUNCTION idemkey.has_remote_tables() RETURNS boolean
     LANGUAGE sql STABLE
-    RETURN idemkey.may_have_remote_tables() AND idemkey.finds_remote_tables();
+    RETURN NOT idemkey.is_distributed() AND idemkey.may_have_remote_tables() AND idemkey.finds_remote_tables();
 COMMENT ON FUNCTION idemkey.has_remote_tables IS
     'internal: whether the database has a foreign table, or has Citus';
 
@@ -2682,7 +2866,7 @@ BEGIN
         unused := idemkey.set_keyed(NULL, NULL);
     ELSE
         replayed := false;
-        unused := idemkey.set_keyed(key, scope);
+        unused := CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, true) ELSE idemkey.set_keyed(key, scope) END;
         IF scope OPERATOR(pg_catalog.=) '' AND pg_catalog.current_setting('row_security') OPERATOR(pg_catalog.=) 'on' THEN
             unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'off', true),
                 pg_catalog.set_config('idemkey_state.suspends_row_security', 'on', true));
@@ -2704,25 +2888,36 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, idemkey.given_scope(scope), result, true);
+    RETURN idemkey.save(CURRENT_USER, key,
+        CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, false) ELSE idemkey.given_scope(scope) END, result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
     'save the result of a claim';
 
+CREATE OR REPLACE FUNCTION idemkey.refuse_open_claim(key text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE 'claim of idempotency key "%" was not completed', key USING ERRCODE = 'IK007',
+        DETAIL = 'The transaction has been rolled back.',
+        HINT = 'Call idemkey.complete() for each claim, and again if a savepoint''s rollback has undone that.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_open_claim IS
+    'internal: raise the error for a claim that is open at COMMIT';
+
 -- SET CONSTRAINTS ALL IMMEDIATE fires the trigger too, when the claim may rightly be open.
 -- So the first time in a statement, we defer the trigger and queue it again.  A commit runs
 -- deferred triggers until none is left, and so comes back within the same statement.
-CREATE OR REPLACE FUNCTION idemkey.check_open_claim(key text, scope text, checked_at timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION idemkey.check_open_claim(key text, scope text, checked_at timestamptz, trigger name) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 BEGIN
     IF checked_at = statement_timestamp() THEN
-        RAISE 'claim of idempotency key "%" was not completed', key USING ERRCODE = 'IK007',
-            DETAIL = 'The transaction has been rolled back.',
-            HINT = 'Call idemkey.complete() for each claim, and again if a savepoint''s rollback has undone that.';
+        PERFORM idemkey.refuse_open_claim(key);
     END IF;
-    SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
+    EXECUTE format('SET CONSTRAINTS idemkey.%I DEFERRED', trigger);
     checked_at := statement_timestamp();
     UPDATE idemkey.ledger AS l SET checked_at = $3, fingerprint = fingerprint WHERE l.key = $1 AND l.scope = $2;
 END
@@ -2731,13 +2926,13 @@ COMMENT ON FUNCTION idemkey.check_open_claim IS
     'internal: refuse to commit a claim that is open';
 
 -- currtid2() gives the position of a row's newest version.  If that is not ours, it is either
--- completed or has an event of its own.
+-- completed or has an event of its own.  On Citus, each shard and its trigger have names of their own.
 CREATE OR REPLACE FUNCTION idemkey.check_claim() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF currtid2('idemkey.ledger', NEW.ctid) = NEW.ctid THEN
-        PERFORM idemkey.check_open_claim(NEW.key, NEW.scope, NEW.checked_at);
+    IF currtid2(CASE WHEN idemkey.is_distributed() THEN TG_RELID::regclass::text ELSE 'idemkey.ledger' END, NEW.ctid) = NEW.ctid THEN
+        PERFORM idemkey.check_open_claim(NEW.key, NEW.scope, NEW.checked_at, TG_NAME);
         RETURN NULL;
     END IF;
     IF idemkey.may_have_tenant_schemas() AND NEW.schemas <> '' THEN
@@ -2756,8 +2951,8 @@ IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass
     CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE OF fingerprint ON idemkey.ledger
         INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.checked_at IS NOT NULL)
         EXECUTE FUNCTION idemkey.check_claim();
-    ALTER TABLE idemkey.ledger ENABLE ALWAYS TRIGGER claim_is_completed;
 END IF;
+ALTER TABLE idemkey.ledger ENABLE ALWAYS TRIGGER claim_is_completed;
 COMMENT ON TRIGGER claim_is_completed ON idemkey.ledger IS
     'internal: refuses to commit an open claim';
 
@@ -2765,6 +2960,10 @@ CREATE OR REPLACE FUNCTION idemkey.simulate_commit() RETURNS void
     LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    IF idemkey.is_distributed() THEN
+        PERFORM idemkey.check_commit();
+        RETURN;
+    END IF;
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
     SET CONSTRAINTS idemkey.writes_are_local IMMEDIATE;
@@ -2831,6 +3030,8 @@ AS $$
 BEGIN
     IF policy.require_scope THEN
         PERFORM idemkey.refuse('no scope', key, 'The policy of * requires one.');
+    ELSIF idemkey.is_distributed() THEN
+        PERFORM idemkey.refuse('no scope', key, 'idemkey is distributed by scope.');
     ELSIF EXISTS (SELECT FROM idemkey.ledger AS l WHERE l.key = $2 AND scope <> '' AND state <> 'x') THEN
         PERFORM idemkey.refuse('in a scope', key);
     END IF;
@@ -2863,7 +3064,7 @@ BEGIN
         END IF;
     END LOOP;
     PERFORM idemkey.refuse('lost', closed.key) WHERE record.state IS NULL;
-    PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
+    PERFORM idemkey.check_trust(role, record), idemkey.rely();
     IF record.operation = '' AND record.scope = '' THEN
         PERFORM idemkey.check_scope_is_meant(role, record.key, policy);
     END IF;
@@ -3142,6 +3343,20 @@ CREATE OR REPLACE FUNCTION idemkey.insert_statement(target text, columns text[],
 COMMENT ON FUNCTION idemkey.insert_statement IS
     'internal: the INSERT of some columns from JSON, which is read by jsonb_populate_record or jsonb_populate_recordset';
 
+-- Citus commits INSERT ... SELECT in two phases, even on one node.  Before it chooses the shard of a row
+-- of VALUES it computes each call of a function, but not a bare field of that function's result.
+CREATE OR REPLACE FUNCTION idemkey.insert_values(target text, request jsonb, returning_clause text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('INSERT INTO %s (%s) VALUES (%s)%s', target, string_agg(quote_ident(name), ', '), string_agg(
+        format('idemkey.unnamed((pg_catalog.jsonb_populate_record(ROW((NULL::%1$s).*)::%1$s, '
+            'pg_catalog.jsonb_build_object(%2$L, pg_catalog.jsonb_object_field($1, %2$L)))).%2$I)', target, name), ', '),
+        returning_clause)
+    FROM jsonb_object_keys(request) AS name
+$$;
+COMMENT ON FUNCTION idemkey.insert_values IS
+    'internal: insert_statement() for one row, once idemkey is distributed';
+
 CREATE OR REPLACE FUNCTION idemkey.check_insert(target regclass, key idemkey.idemkey, request jsonb, scope text, identity jsonb,
     result_columns text[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -3234,8 +3449,10 @@ BEGIN
     IF result_columns IS NOT NULL THEN
         returning_clause := (SELECT ' RETURNING ' || string_agg(quote_ident(c), ', ') FROM unnest(result_columns) AS c);
     END IF;
-    RETURN ROW(NULL, NULL, idemkey.insert_statement(name, columns, 'jsonb_populate_record', has_user_types,
-        returning_clause), request, is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
+    RETURN ROW(NULL, NULL,
+        CASE WHEN idemkey.is_distributed() AND columns <> '{}' THEN idemkey.insert_values(name, request, returning_clause)
+            ELSE idemkey.insert_statement(name, columns, 'jsonb_populate_record', has_user_types, returning_clause) END,
+        request, is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
 END
 $$;
 COMMENT ON FUNCTION idemkey.begin_insert IS
@@ -3365,7 +3582,16 @@ CREATE OR REPLACE FUNCTION idemkey.add_records(records idemkey.ledger[]) RETURNS
 AS $$
 DECLARE
     added text[];
+    record idemkey.ledger;
 BEGIN
+    -- Citus would not keep INSERT ... SELECT to this node.
+    IF idemkey.is_distributed() THEN
+        FOREACH record IN ARRAY records LOOP
+            INSERT INTO idemkey.ledger VALUES (record.*) ON CONFLICT DO NOTHING;
+            added := CASE WHEN FOUND THEN added || record.key::text ELSE added END;
+        END LOOP;
+        RETURN added;
+    END IF;
     WITH inserted AS (INSERT INTO idemkey.ledger SELECT * FROM unnest(records) ON CONFLICT DO NOTHING RETURNING key)
     SELECT array_agg(key::text ORDER BY key) INTO added FROM inserted;
     RETURN added;
@@ -3463,6 +3689,7 @@ COMMENT ON FUNCTION idemkey.save_many IS
 
 -- A trigger, a policy or a function of the user's could see whether rows come in one statement.  So could
 -- a foreign key to the same table, which is checked when the statement ends.  Other foreign keys and guards cannot.
+-- Citus returns the rows of several shards in another order.
 CREATE OR REPLACE FUNCTION idemkey.takes_rows_together(target oid) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
@@ -3471,6 +3698,7 @@ BEGIN
             SELECT FROM pg_class
             WHERE oid = target AND idemkey.is_plain_table(relkind, relpersistence, relhasrules) AND NOT relrowsecurity
                 AND NOT relispartition)
+        AND NOT idemkey.is_citus_table(target)
         AND NOT EXISTS (
             SELECT FROM pg_trigger
             WHERE tgrelid = target AND tgtype::integer & 4 <> 0 AND tgfoid <> 'idemkey.guard'::regproc
@@ -3921,10 +4149,11 @@ COMMENT ON FUNCTION idemkey.may_repeat_names IS
     'internal: false if a statement surely returns no two values under one name';
 
 -- The planner copies a whole array for each reference to it, so a statement that has many reads a cursor
--- instead.  Literals would be simpler, but an error would then write them all to the log.
+-- instead.  Literals would be simpler, but an error would then write them all to the log.  Citus
+-- may plan the statement on a node that does not have the cursor.
 CREATE OR REPLACE FUNCTION idemkey.reads_cursor(parameters integer[]) RETURNS boolean
     LANGUAGE sql IMMUTABLE
-    RETURN cardinality(parameters) > 32;
+    RETURN cardinality(parameters) > 32 AND NOT idemkey.may_have_citus();
 COMMENT ON FUNCTION idemkey.reads_cursor IS
     'internal: whether a statement uses its parameters too often to read them from an array';
 
@@ -4938,7 +5167,7 @@ BEGIN
     changed := step.changed;
     deadline := step.deadline;
     IF NOT changed THEN
-        PERFORM setval('idemkey.reliance', 1);
+        PERFORM idemkey.rely();
     ELSIF entry IN ('succeed', 'fail', 'resolve') THEN
         unused := idemkey.set_keyed(record.key, record.scope);
         IF idemkey.has_remote_tables() THEN
@@ -5058,6 +5287,12 @@ $$;
 COMMENT ON FUNCTION idemkey.list_writers IS
     'internal: the writers that an operation has in the outbox, or is known to have had';
 
+CREATE OR REPLACE FUNCTION idemkey.may_take(role name, record idemkey.ledger) RETURNS boolean
+    LANGUAGE sql STABLE
+AS $$ SELECT idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL) $$;
+COMMENT ON FUNCTION idemkey.may_take IS
+    'internal: whether a role may lease an effect that another role enqueued';
+
 -- The state is pending if an attempt began, dead or unknown if we are the first to find the effect so, and null
 -- if it is passed over.  If that is because it is another role's, "untrusted" is its writer.
 --
@@ -5081,7 +5316,7 @@ BEGIN
     THEN
         RETURN NULL;
     ELSIF record.role <> role THEN
-        IF NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
+        IF NOT idemkey.may_take(role, record) THEN
             RETURN ROW(scope, key, NULL, NULL, NULL, NULL,
                 idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role))::idemkey.taken;
         END IF;
@@ -5178,6 +5413,36 @@ $$;
 COMMENT ON FUNCTION idemkey.take_from IS
     'internal: lease the oldest effects that fell due between two times';
 
+CREATE OR REPLACE FUNCTION idemkey.check_take(max_count integer, lease interval) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF max_count IS NULL THEN
+        PERFORM idemkey.refuse_null('max_count');
+    ELSIF lease IS NOT NULL THEN
+        PERFORM idemkey.check_span('lease', lease, false);
+    END IF;
+    IF max_count < 1 THEN
+        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF current_setting('transaction_read_only') = 'on' THEN
+        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_take IS
+    'internal: refuse a call of take() that makes no sense, or that could not write';
+
+CREATE OR REPLACE FUNCTION idemkey.warn_of_untrusted(operation text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', operation
+        USING HINT = 'Roles share records only under the policy shared_with.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.warn_of_untrusted IS
+    'internal: warn that take() has left another role''s effects';
+
 -- outside/bookmark.c explains the bookmark.  Ours also has the writers, since finding those is as slow as
 -- a scan from the start.  Any role can set the setting, which can only change the order of its own takes.
 CREATE OR REPLACE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
@@ -5199,16 +5464,10 @@ DECLARE
     taken idemkey.taken;
     unused text; -- An assignment is quicker than PERFORM.
 BEGIN
-    IF max_count IS NULL THEN
-        PERFORM idemkey.refuse_null('max_count');
-    ELSIF lease IS NOT NULL THEN
-        PERFORM idemkey.check_span('lease', lease, false);
+    IF (max_count > 0 AND lease IS NULL AND current_setting('transaction_read_only') = 'off') IS NOT TRUE THEN
+        PERFORM idemkey.check_take(max_count, lease);
     END IF;
-    IF max_count < 1 THEN
-        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF current_setting('transaction_read_only') = 'on' THEN
-        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
-    ELSIF in_transaction IS NOT TRUE THEN
+    IF in_transaction IS NOT TRUE THEN
         PERFORM idemkey.check_autocommit('take');
     END IF;
     IF bookmarks IS NOT NULL THEN
@@ -5246,8 +5505,7 @@ BEGIN
         unused := set_config('idemkey_state.bookmarks', '', false);
     END IF;
     IF scan.met_untrusted AND thorough THEN
-        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', name
-            USING HINT = 'Roles share records only under the policy shared_with.';
+        PERFORM idemkey.warn_of_untrusted(name);
     END IF;
 END
 $$;
@@ -5294,44 +5552,74 @@ $$;
 COMMENT ON FUNCTION idemkey.erase IS
     'internal: replace a locked record by a tombstone if it has a result, and count it';
 
-CREATE OR REPLACE FUNCTION idemkey.forget(scope text) RETURNS bigint
-    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION idemkey.forget_scope_as(caller idemkey.caller, scope text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT idemkey.check_operator('forget');
-    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
-    SELECT coalesce(sum(idemkey.erase(l)), 0)
-    FROM (SELECT l FROM idemkey.ledger AS l WHERE l.scope = $1 FOR NO KEY UPDATE) AS locked;
+DECLARE
+    record idemkey.ledger;
+    erased bigint := 0;
+BEGIN
+    PERFORM idemkey.check_operator('forget', idemkey.check_access(caller, 'idemkey.forget(text)'::regprocedure));
+    PERFORM idemkey.refuse_null('scope') WHERE scope IS NULL;
+    FOR record IN SELECT * FROM idemkey.ledger AS l WHERE l.scope = $2 FOR NO KEY UPDATE LOOP
+        erased := erased + idemkey.erase(record);
+    END LOOP;
+    RETURN erased;
+END
 $$;
+COMMENT ON FUNCTION idemkey.forget_scope_as IS
+    'internal: forget() for a scope, with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.forget(scope text) RETURNS bigint
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.forget_scope_as(CURRENT_USER, scope) $$;
 COMMENT ON FUNCTION idemkey.forget(text) IS
     'erase the saved results of a scope, and leave tombstones';
 
 CREATE OR REPLACE FUNCTION idemkey.lock_record(scope text, key idemkey.idemkey) RETURNS idemkey.ledger
-    LANGUAGE sql
+    LANGUAGE plpgsql
 AS $$
-    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
-    SELECT idemkey.key_of($2), idemkey.scope_of($1);
-    SELECT * FROM idemkey.ledger AS l WHERE l.key = idemkey.key_of($2) AND l.scope = $1 FOR NO KEY UPDATE;
+#variable_conflict use_variable
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    PERFORM idemkey.refuse_null('scope') WHERE scope IS NULL;
+    key := idemkey.key_of(key);
+    scope := idemkey.scope_of(scope);
+    SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope FOR NO KEY UPDATE;
+    RETURN record;
+END
 $$;
 COMMENT ON FUNCTION idemkey.lock_record IS
     'internal: lock the record that an operator has named';
 
-CREATE OR REPLACE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
-    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION idemkey.forget_key_as(caller idemkey.caller, scope text, key idemkey.idemkey) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT idemkey.check_operator('forget');
-    SELECT idemkey.erase(idemkey.lock_record(scope, key));
+BEGIN
+    PERFORM idemkey.check_operator('forget', idemkey.check_access(caller, oid))
+    FROM pg_proc WHERE (proname, pronamespace, pronargs) = ('forget', 'idemkey'::regnamespace, 2);
+    RETURN idemkey.erase(idemkey.lock_record(scope, key));
+END
 $$;
+COMMENT ON FUNCTION idemkey.forget_key_as IS
+    'internal: forget() for a key, with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.forget_key_as(CURRENT_USER, scope, key) $$;
 COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
 
-CREATE OR REPLACE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
-    LANGUAGE plpgsql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION idemkey.release_as(caller idemkey.caller, scope text, key idemkey.idemkey, role text, state text, note text)
+RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     record idemkey.ledger;
     progress idemkey.progress;
 BEGIN
-    PERFORM idemkey.check_operator('release');
+    PERFORM idemkey.check_operator('release', idemkey.check_access(caller, 'idemkey.release'));
     PERFORM idemkey.refuse_null(CASE WHEN role IS NULL THEN 'role' ELSE 'state' END) WHERE role IS NULL OR state IS NULL;
     PERFORM idemkey.check_note(note);
     record := idemkey.lock_record(scope, key);
@@ -5348,8 +5636,28 @@ BEGIN
     RETURN true;
 END
 $$;
+COMMENT ON FUNCTION idemkey.release_as IS
+    'internal: release(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.release_as(CURRENT_USER, scope, key, role, state, note) $$;
 COMMENT ON FUNCTION idemkey.release IS
     'free a key that the wrong role has taken, recording who did so and why';
+
+CREATE OR REPLACE FUNCTION idemkey.lock_unchanged(record idemkey.ledger) RETURNS boolean
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM idemkey.lock_shard(record.scope);
+    PERFORM FROM idemkey.ledger AS l
+    WHERE (l.key, l.scope, l.state, l.expires_at) = (record.key, record.scope, record.state, record.expires_at)
+    FOR UPDATE SKIP LOCKED;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.lock_unchanged IS
+    'internal: lock a record on its shard, unless it is locked or has changed since it was read';
 
 -- Purge the first records that expired from "start" on, and return where to go on, or null.
 -- A placeholder can be committed only by calling reserve() directly, and is purged too.
@@ -5372,14 +5680,20 @@ BEGIN
     began := least(began, clock_timestamp());
     PERFORM idemkey.follow_renames(NULL) WHERE start = '-infinity';
 
-    FOR record IN
+    -- Citus cannot lock rows in a query of several shards, so there we lock each afterwards.  That takes
+    -- longer, and so the batch is smaller.
+    FOR record IN EXECUTE format($query$
         SELECT * FROM idemkey.ledger AS l
-        WHERE expires_at BETWEEN start AND began AND NOT idemkey.is_unsettled(state)
-            AND (state <> 'c' OR written_in IS DISTINCT FROM pg_current_xact_id_if_assigned())
+        WHERE expires_at BETWEEN $1 AND $2 AND NOT idemkey.is_unsettled(state)
+            AND (state <> 'c' OR written_in IS DISTINCT FROM $3)
             AND (NOT idemkey.is_outside(state)
-                OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) OFFSET 0))
-        ORDER BY expires_at LIMIT 5000 FOR UPDATE SKIP LOCKED
+                OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) %s))
+        ORDER BY expires_at LIMIT %s $query$,
+        VARIADIC CASE WHEN idemkey.is_distributed() THEN ARRAY['', '500'] ELSE ARRAY['OFFSET 0', '5000 FOR UPDATE SKIP LOCKED'] END)
+        USING start, began, pg_current_xact_id_if_assigned()
     LOOP
+        CONTINUE WHEN idemkey.is_distributed() AND NOT idemkey.lock_unchanged(record);
+
         -- We look for a restore after the scan has its snapshot, as ledger/retire.c explains.
         IF sign IS NULL THEN
             PERFORM pg_stat_clear_snapshot();
@@ -5396,7 +5710,7 @@ BEGIN
         until := CASE WHEN record.state <> 'c' THEN idemkey.closed_until(record, tombstone, closed_for) END;
         PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
     END LOOP;
-    RETURN record.expires_at;
+    RETURN CASE WHEN sign IS NOT NULL THEN record.expires_at END;
 END
 $$;
 COMMENT ON FUNCTION idemkey.purge_as IS
@@ -5493,6 +5807,9 @@ DECLARE
     its_scope pg_catalog.text;
     its_attempt integer;
 BEGIN
+    IF idemkey.is_distributed() AND max_count <> 0 THEN
+        PERFORM idemkey.list_ahead(operation, max_count);
+    END IF;
     FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
         report := reports -> i;
         state := report ->> 0;
@@ -5604,7 +5921,7 @@ COMMENT ON FUNCTION idemkey.forbid_writes IS
 -- libraries hide.  With those, an adapter confirms a commit by a second one that calls this.
 CREATE OR REPLACE FUNCTION idemkey.await_standby() RETURNS void
     LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT setval('idemkey.reliance', 1) $$;
+    AS $$ SELECT idemkey.rely() $$;
 COMMENT ON FUNCTION idemkey.await_standby IS
     'internal: make this transaction''s commit wait until the synchronous standbys have all earlier ones';
 
@@ -5642,6 +5959,9 @@ DECLARE
     condition text := 'idemkey.unkeyed()';
 BEGIN
     PERFORM idemkey.check_owner(target);
+    PERFORM idemkey.refuse_distributed(format('protect table %s', target),
+        'idemkey is distributed, and guards do not work on Citus.', 'Give the table''s privileges only to code that makes keyed writes.')
+    WHERE idemkey.is_distributed();
     PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
         'It must be "enforce", "warn" or "off".');
     PERFORM idemkey.check_setting('commands', commands::text,
@@ -5743,8 +6063,8 @@ AS $$
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
             WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, discard_plans,
-                follow_rename, follow_renames, list_members, lock_policy, policy_changed, record_override,
-                schedule_record}')
+                distribute, follow_rename, follow_renames, list_members, lock_policy, policy_changed,
+                query_node, record_override, schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
@@ -5773,6 +6093,7 @@ DECLARE
     member record;
 BEGIN
     PERFORM idemkey.check_operator('set_access');
+    PERFORM idemkey.lock_privileges() WHERE idemkey.is_distributed();
     PERFORM idemkey.check_role(role) WHERE target IS NULL;
     PERFORM idemkey.check_setting('level', level,
         coalesce(level IN ('none', 'application', 'monitor', 'operator'), false),
@@ -5795,11 +6116,883 @@ BEGIN
             EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', member.object, name);
         END IF;
     END LOOP;
+    PERFORM idemkey.open_policy_table() WHERE idemkey.is_distributed();
     PERFORM idemkey.record_override('set_access', NULL, name || ': ' || level);
 END
 $$;
 COMMENT ON FUNCTION idemkey.set_access IS
     'give a role the privileges of an application, a monitor or an operator, or none';
+
+-- Citus: the privileges on other nodes.
+--
+-- Citus passes on each GRANT and REVOKE, except those on a type.  But when it creates an object on a node,
+-- a function or a type there stays open to PUBLIC, and a function or a view may get no grants.
+
+CREATE OR REPLACE FUNCTION idemkey.grantee_name(grantee oid) RETURNS text
+    LANGUAGE sql STABLE RETURN CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END;
+COMMENT ON FUNCTION idemkey.grantee_name IS
+    'internal: a grantee as GRANT names it';
+
+CREATE OR REPLACE FUNCTION idemkey.missing_privileges() RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT string_agg(command, ' ') FROM idemkey.list_members() AS m, LATERAL (
+        SELECT format('REVOKE ALL ON %s FROM PUBLIC;', m.object)
+        WHERE m.privileges = 'EXECUTE' AND m.acl IS NOT NULL AND NOT EXISTS (SELECT FROM aclexplode(m.acl) WHERE grantee = 0)
+        UNION ALL
+        SELECT format('GRANT %s ON %s TO %s %s;', m.privileges, m.object, idemkey.grantee_name(grantee),
+            CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
+        FROM aclexplode(m.acl) WHERE privilege_type = m.privileges AND grantor = m.owner AND grantee <> m.owner) AS each (command)
+$$;
+COMMENT ON FUNCTION idemkey.missing_privileges IS
+    'internal: the commands for this node''s privileges on functions and views that Citus does not copy';
+
+-- Each new shard would get these privileges, and no REVOKE of ours runs when a shard is moved.
+CREATE OR REPLACE FUNCTION idemkey.check_default_privileges() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.refuse_distributed('distribute idemkey',
+        format('On node %s, default privileges for all schemas would open its objects to %s.', nodename, grantees),
+        'Give those privileges with ALTER DEFAULT PRIVILEGES IN SCHEMA instead.')
+    FROM (SELECT * FROM pg_dist_node WHERE noderole = 'primary' AND isactive) AS nodes, idemkey.query_node(groupid, $query$
+        SELECT coalesce(string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, ', '), '')
+        FROM pg_default_acl JOIN pg_roles AS r ON r.oid = defaclrole, aclexplode(defaclacl)
+        WHERE defaclnamespace = 0 AND (rolname = CURRENT_USER OR rolsuper AND NOT citus_is_coordinator()) AND grantee <> r.oid
+            AND (defaclobjtype = 'r' OR defaclobjtype IN ('f', 'T', 'n') AND grantee <> 0 AND NOT citus_is_coordinator())
+        $query$) AS grantees
+    WHERE grantees <> '';
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_default_privileges IS
+    'internal: refuse a node on which the objects that Citus creates would be open to other roles';
+
+-- A node is new while the domain "caller" is open there.  It also lacks our operator, which Citus cannot copy.
+CREATE OR REPLACE FUNCTION idemkey.close_new_nodes(commands text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.run_on_node(groupid, format($do$
+        IF has_type_privilege('public', 'idemkey.caller', 'USAGE') THEN
+            SET LOCAL citus.enable_ddl_propagation = off;
+            %s
+            IF to_regoperator('idemkey.+(NONE, anyelement)') IS NULL THEN
+                CREATE OPERATOR idemkey.+ (RIGHTARG = anyelement, FUNCTION = idemkey.unnamed);
+            END IF;
+            REVOKE ALL ON TYPE idemkey.caller FROM PUBLIC;
+        END IF; $do$, commands))
+    FROM pg_dist_node WHERE groupid <> 0 AND noderole = 'primary' AND isactive;
+END
+$$;
+COMMENT ON FUNCTION idemkey.close_new_nodes IS
+    'internal: on each new node, run some commands and close the domain "caller"';
+
+-- The lock keeps set_access() and the install script from changing what close_new_nodes() is copying.
+CREATE OR REPLACE FUNCTION idemkey.lock_privileges() RETURNS void
+    LANGUAGE sql RETURN pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
+COMMENT ON FUNCTION idemkey.lock_privileges IS
+    'internal: keep others from changing or copying the privileges until this transaction ends';
+
+-- This becomes a check of the domain "caller", so it runs before each SECURITY DEFINER half.  None can then go by
+-- the open functions of a new node.  The operators' other functions are closed there by check_operator().
+CREATE OR REPLACE FUNCTION idemkey.has_closed_node() RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT has_type_privilege('public', 'idemkey.caller', 'USAGE') OR NOT idemkey.is_distributed() THEN
+        RETURN true;
+    ELSIF NOT citus_is_coordinator() THEN
+        PERFORM idemkey.run_on_node(0,
+            'PERFORM idemkey.lock_privileges(); PERFORM idemkey.close_new_nodes(idemkey.missing_privileges());');
+    END IF;
+    RETURN citus_is_coordinator() OR NOT has_type_privilege('public', 'idemkey.caller', 'USAGE');
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_closed_node IS
+    'internal: if this node is new, have the coordinator set its privileges';
+
+-- Citus: running the SECURITY DEFINER half of a call on the node that has its scope.
+
+-- Citus routes a call by an argument of this type.  On arrival the argument is a cast and not a constant, so
+-- Citus does not hold each query of the call to that very constant, which one of another collation would fail.
+IF to_regtype('idemkey.place') IS NULL THEN
+    CREATE DOMAIN idemkey.place AS text NOT NULL;
+END IF;
+COMMENT ON DOMAIN idemkey.place IS
+    'internal: a scope, as the argument by which Citus routes a call';
+
+CREATE OR REPLACE FUNCTION idemkey.lock_shard(scope text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    share_lock CONSTANT integer := 5;
+    shard bigint;
+BEGIN
+    -- The shard may have been split while we waited.
+    WHILE shard IS DISTINCT FROM get_shard_id_for_distribution_column('idemkey.ledger', scope) LOOP
+        shard := get_shard_id_for_distribution_column('idemkey.ledger', scope);
+        PERFORM lock_shard_metadata(share_lock, ARRAY[shard]);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.lock_shard IS
+    'internal: keep a scope''s shard on its node until this transaction ends, as a write to it would';
+
+-- A move locks the shard on every node.  If it has the lock here, it is about to wait for ours on the node that
+-- sent the call.  Citus would end that deadlock by cancelling the move.
+CREATE OR REPLACE FUNCTION idemkey.lock_shard_nowait(scope text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms'
+AS $$
+BEGIN
+    PERFORM idemkey.lock_shard(scope);
+EXCEPTION WHEN lock_not_available THEN
+    RAISE 'could not serialize access to scope "%", whose shard is being moved', scope
+        USING ERRCODE = 'serialization_failure', HINT = 'Retry the transaction.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.lock_shard_nowait IS
+    'internal: as lock_shard(), but give way to a move';
+
+CREATE OR REPLACE FUNCTION idemkey.has_shard(scope text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    shard bigint := get_shard_id_for_distribution_column('idemkey.ledger', scope);
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_dist_placement JOIN pg_dist_local_group USING (groupid) WHERE shardid = shard);
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_shard IS
+    'internal: whether this node has a scope''s shard, as the current snapshot sees it';
+
+CREATE OR REPLACE FUNCTION idemkey.this_node(place idemkey.place DEFAULT '') RETURNS integer
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (SELECT groupid FROM pg_dist_local_group);
+END
+$$;
+COMMENT ON FUNCTION idemkey.this_node IS
+    'internal: the number of this node; if it is called in FROM, Citus runs it on the node of the scope';
+
+-- Under two-phase commit, the decision to commit is in this node's WAL.  If a crash lost it, Citus would
+-- roll back on one node what another had committed.  So the commit must not be asynchronous.
+CREATE OR REPLACE FUNCTION idemkey.depart(scope text, writes boolean) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    node integer;
+BEGIN
+    IF NOT current_setting('citus.function_opens_transaction_block')::boolean THEN
+        PERFORM idemkey.refuse_distributed('make a keyed call while citus.function_opens_transaction_block is off',
+            'Each statement of a function would commit by itself.', 'Turn it on.');
+    END IF;
+    PERFORM idemkey.lock_shard(scope);
+    IF writes THEN
+        PERFORM idemkey.check_at_commit(), idemkey.commit_durably();
+    END IF;
+
+    IF idemkey.has_shard(scope) THEN
+        -- The shard may have moved since the transaction took its snapshot.
+        IF current_setting('transaction_isolation') <> 'read committed' THEN
+            EXECUTE 'SELECT * FROM idemkey.this_node($1)' INTO node USING scope::idemkey.place;
+        END IF;
+        IF (node <> idemkey.this_node()) IS NOT TRUE THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    RETURN (
+        SELECT jsonb_object_agg(name, coalesce(current_setting(name, true), ''))
+        FROM unnest('{idemkey.scope, idemkey.nowait, idemkey.max_size, idemkey.namespace, lock_timeout, synchronous_commit}'::text[])
+            AS name);
+END
+$$;
+COMMENT ON FUNCTION idemkey.depart IS
+    'internal: prepare for a call in a scope; return the settings to send with it, or null if its shard is here';
+
+-- Citus runs a function where it was called if it cannot send it on, as in a function that it has sent already.
+CREATE OR REPLACE FUNCTION idemkey.arrive(scope text, settings jsonb, writes boolean) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    levels text[] := '{off, local, remote_write, on, remote_apply}';
+BEGIN
+    -- A move may have committed on the node that sent the call, and not yet here.
+    PERFORM idemkey.lock_shard_nowait(scope) WHERE writes OR NOT idemkey.has_shard(scope);
+    IF NOT idemkey.has_shard(scope) THEN
+        IF current_setting('transaction_isolation') <> 'read committed' THEN
+            RAISE 'could not serialize access to scope "%", whose shard is on another node', scope
+                USING ERRCODE = 'serialization_failure';
+        END IF;
+        PERFORM idemkey.refuse_distributed(format('reach the shard of scope "%s" from here', scope),
+            'Citus did not send the call to the node that has it.',
+            'In a trigger on a shard, or a function that Citus has delegated, use the scope of that tenant.');
+    END IF;
+    PERFORM set_config(key, value, true) FROM jsonb_each_text(settings)
+    WHERE key <> 'synchronous_commit' OR array_position(levels, value) > array_position(levels, current_setting(key));
+    PERFORM set_config('citus.allow_nested_distributed_execution', 'on', true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.arrive IS
+    'internal: check that a call has reached its shard, and give it the settings of its session';
+
+CREATE OR REPLACE FUNCTION idemkey.name_tables(needs idemkey.needs) RETURNS jsonb
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT to_jsonb($1) || jsonb_build_object('tables', ARRAY(
+        SELECT (SELECT jsonb_build_array(relnamespace::regnamespace::text, relname) FROM pg_class WHERE oid = named)
+        FROM unnest($1.tables) AS named))
+$$;
+COMMENT ON FUNCTION idemkey.name_tables IS
+    'internal: what a call needs, with names in place of this node''s OIDs';
+
+CREATE OR REPLACE FUNCTION idemkey.find_tables(needs jsonb) RETURNS idemkey.needs
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT jsonb_populate_record(NULL::idemkey.needs, $1 || jsonb_build_object('tables', ARRAY(
+        SELECT (SELECT oid FROM pg_class WHERE relnamespace = to_regnamespace(named ->> 0) AND relname = (named ->> 1)::name)
+        FROM jsonb_array_elements($1 -> 'tables') AS named)))
+$$;
+COMMENT ON FUNCTION idemkey.find_tables IS
+    'internal: undo name_tables(); a table that this node lacks becomes null';
+
+-- create_distributed_function() repeats the function's grants on each node, and leaves propagation on there.
+-- The node would then wait for the superuser's connection of copy_dependencies(), and deadlock.
+CREATE OR REPLACE FUNCTION idemkey.delegate(function regprocedure) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    old_value text := current_setting('citus.propagate_set_commands');
+BEGIN
+    EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', function);
+    PERFORM set_config('citus.propagate_set_commands', 'local', true);
+    SET LOCAL citus.enable_ddl_propagation = off;
+    PERFORM create_distributed_function(function, 'place', 'idemkey.ledger', force_delegation => true);
+    SET LOCAL citus.enable_ddl_propagation = on;
+    PERFORM set_config('citus.propagate_set_commands', old_value, true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.delegate IS
+    'internal: have Citus run a function on the node of its argument "place"';
+
+-- Rename a half to NAME_here, and put two functions that run as the caller in front of it:
+--
+-- - NAME has the arguments of the half.  It is in SQL, since Citus makes a call part of the transaction
+--   only if it is made under another query.
+-- - NAME_at calls NAME_here if the shard is here.  If not, it calls itself in a form that Citus delegates.
+CREATE OR REPLACE FUNCTION idemkey.route(half pg_proc) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    writes boolean := half.provolatile = 'v';
+    inputs record;
+    outputs text := CASE WHEN half.prorettype <> 'record'::regtype THEN 'SETOF ' || half.prorettype::regtype ELSE (
+        SELECT format('TABLE (%s)', string_agg(format('%I %s', name, type::regtype), ', '))
+        FROM unnest(half.proargnames, half.proallargtypes, half.proargmodes) AS a (name, type, mode)
+        WHERE mode IN ('o', 't')) END;
+BEGIN
+    SELECT string_agg(coalesce(sent_type, type::regtype::text), ', ' ORDER BY n) AS types,
+        string_agg('$' || n, ', ' ORDER BY n) AS numbers,
+        string_agg(format(coalesce(sent, '%s'), '$' || n, replace(half.proname, '_as', '')), ', ' ORDER BY n) AS sent,
+        string_agg(format(coalesce(received, '%s'), '$' || n), ', ' ORDER BY n) AS received, count(*)
+    INTO inputs
+    FROM unnest(half.proargtypes::oid[], half.proargnames[1 : half.pronargs]) WITH ORDINALITY AS a (type, name, n)
+    LEFT JOIN (VALUES
+        ('needs', 'jsonb', 'idemkey.name_tables(%s)', 'idemkey.find_tables(%s)'),
+        ('in_transaction', NULL, 'CASE WHEN %s THEN true ELSE idemkey.check_autocommit(%L) IS NOT NULL END', NULL)
+    ) AS special (name, sent_type, sent, received) USING (name);
+
+    EXECUTE format('DROP FUNCTION IF EXISTS idemkey.%1$s_here, idemkey.%1$s_at', half.proname);
+    EXECUTE format('ALTER FUNCTION %s RENAME TO %s_here', half.oid::regprocedure, half.proname);
+    EXECUTE format($at$
+        CREATE FUNCTION idemkey.%1$s_at(%2$s, place idemkey.place, settings jsonb, was_sent boolean) RETURNS %3$s
+            LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET citus.enable_local_execution = on
+        AS $body$
+        BEGIN
+            IF was_sent THEN
+                PERFORM idemkey.arrive(place, settings, %8$L);
+                RETURN QUERY SELECT * FROM idemkey.%1$s_here(%5$s);
+                PERFORM set_config('citus.allow_nested_distributed_execution', 'off', true);
+            ELSIF settings IS NULL THEN
+                RETURN QUERY SELECT * FROM idemkey.%1$s_here(%5$s);
+            ELSE
+                RETURN QUERY EXECUTE 'SELECT * FROM idemkey.%1$s_at(%4$s, $%6$s, $%7$s, true)' USING %4$s, place, settings;
+            END IF;
+        END $body$ $at$,
+        half.proname, inputs.types, outputs, inputs.numbers, inputs.received, inputs.count + 1, inputs.count + 2, writes);
+    EXECUTE format($name$
+        CREATE FUNCTION idemkey.%1$s(%2$s) RETURNS %3$s
+            LANGUAGE sql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' SET IntervalStyle = 'postgres'
+        AS $body$
+            SELECT * FROM idemkey.%1$s_at(%4$s, idemkey.scope_of(scope), idemkey.depart(idemkey.scope_of(scope), %5$L), false)
+        $body$ $name$,
+        half.proname, pg_get_function_arguments(half.oid), pg_get_function_result(half.oid), inputs.sent, writes);
+    EXECUTE format('GRANT EXECUTE ON FUNCTION idemkey.%s TO PUBLIC', half.proname);
+END
+$$;
+COMMENT ON FUNCTION idemkey.route IS
+    'internal: make a SECURITY DEFINER half run on the node of its scope';
+
+CREATE OR REPLACE FUNCTION idemkey.drop_routes() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
+AS $$
+BEGIN
+    ALTER DOMAIN idemkey.caller DROP CONSTRAINT IF EXISTS node_is_closed;
+    EXECUTE coalesce((
+        SELECT string_agg(format('DROP FUNCTION idemkey.%I, idemkey.%I;', proname, regexp_replace(proname, '_here$', '_at')), ' ')
+        FROM pg_proc WHERE pronamespace = 'idemkey'::regnamespace AND prosecdef AND proname ~ '_here$'), '');
+END
+$$;
+COMMENT ON FUNCTION idemkey.drop_routes IS
+    'internal: remove what distribute() made, once the install script has put the halves back';
+
+-- Citus: checking a transaction at COMMIT, on the node that the client is connected to.
+--
+-- The ledger's triggers fire on the shard's node.  They cannot see what was written here, and Citus
+-- reports their errors without the SQLSTATE.  So we use a cursor WITH HOLD, whose query runs at COMMIT.
+
+CREATE OR REPLACE FUNCTION idemkey.note_claim(key text, scope text, is_open boolean) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    claim text := idemkey.key_of(key) || E'\n' || idemkey.scope_of(scope);
+    claims text[] := coalesce(nullif(current_setting('idemkey_state.open_claims', true), ''), '{}');
+BEGIN
+    claims := CASE WHEN is_open THEN claims || claim ELSE array_remove(claims, claim) END;
+    PERFORM set_config('idemkey_state.open_claims', claims::text, true);
+    RETURN idemkey.scope_of(scope);
+END
+$$;
+COMMENT ON FUNCTION idemkey.note_claim IS
+    'internal: tell check_commit() that a claim was made or completed, and return its scope';
+
+-- Citus uses two-phase commit if a transaction has written its tables over several connections.  It does not
+-- count a write to any other table, and would commit the shard's node first.
+CREATE OR REPLACE FUNCTION idemkey.check_commit() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    claims text[] := nullif(current_setting('idemkey_state.open_claims', true), '');
+    written record;
+BEGIN
+    IF claims <> '{}' THEN
+        PERFORM idemkey.refuse_open_claim(split_part(claims[1], E'\n', 1));
+    END IF;
+    IF pg_current_xact_id_if_assigned() IS NULL AND NOT EXISTS (SELECT FROM pg_foreign_table) THEN
+        RETURN;
+    END IF;
+    FOR written IN
+        SELECT relname, relkind FROM pg_locks JOIN pg_class AS c ON c.oid = relation
+        WHERE pid = pg_backend_pid() AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
+            AND (relkind = 'f' OR relkind = 'r' AND relpersistence = 'p' AND relnamespace <> 'pg_catalog'::regnamespace
+                AND NOT idemkey.is_citus_table(c.oid) AND NOT relation_is_a_known_shard(c.oid))
+    LOOP
+        PERFORM idemkey.refuse_table('foreign', written.relname) WHERE written.relkind = 'f';
+        PERFORM idemkey.refuse_distributed(format('make a keyed write to local table "%s"', written.relname),
+            'Citus would not commit its rows together with the key''s record.',
+            'Distribute the table, or pass it to citus_add_local_table_to_metadata().');
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_commit IS
+    'internal: refuse to commit an open claim, or a write that Citus would commit apart from its record';
+
+-- The cursor outlasts its transaction, so the next one closes it.  A connection of Citus's own gets no cursor,
+-- which would keep it from preparing.  It has the shard, so the ledger's trigger is enough.
+CREATE OR REPLACE FUNCTION idemkey.check_at_commit() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF current_setting('idemkey_state.checks_commit', true) = 'on'
+        OR starts_with(current_setting('application_name'), 'citus_internal')
+    THEN
+        RETURN;
+    ELSIF EXISTS (SELECT FROM pg_cursors WHERE name = 'idemkey_commit') THEN
+        EXECUTE 'CLOSE idemkey_commit';
+    END IF;
+    EXECUTE 'DECLARE idemkey_commit CURSOR WITH HOLD FOR SELECT idemkey.check_commit()';
+    PERFORM set_config('idemkey_state.checks_commit', 'on', true);
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_at_commit IS
+    'internal: have check_commit() run when this transaction commits';
+
+-- Citus: take() and poll(), which serve every scope.  We list the due effects of all shards, and then
+-- lease each on its own node.
+
+-- Return the oldest due effects that come after a given one, as {"due": [...], "met_untrusted": ...}.
+CREATE OR REPLACE FUNCTION idemkey.list_due(role name, operation text, only_scope text, wanted integer, after jsonb) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    policy idemkey.policy := idemkey.policy_for(operation);
+    now timestamptz := clock_timestamp();
+    last_due timestamptz := coalesce(after ->> 'due_at', '-infinity');
+    last_key text := coalesce(after ->> 'key', '');
+    last_scope text := coalesce(after ->> 'scope', '');
+    each_writer text;
+    doubtful boolean;
+    entry record;
+    record idemkey.ledger;
+    due jsonb[] := '{}';
+    met_untrusted boolean := false;
+BEGIN
+    FOREACH each_writer IN ARRAY idemkey.list_writers(operation, NULL) LOOP
+        record := NULL;
+        FOREACH doubtful IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
+            FOR entry IN
+                SELECT due_at, key, scope FROM idemkey.outbox AS o
+                WHERE (o.operation, writer, in_doubt) = ($2, each_writer, doubtful)
+                    AND due_at BETWEEN last_due AND now AND only_scope IN ('', scope)
+                    AND (due_at, key, scope COLLATE "C") > (last_due, last_key, last_scope)
+                ORDER BY due_at, key, scope COLLATE "C" LIMIT wanted
+            LOOP
+                -- A role may take all of a writer's effects or none.
+                IF record.state IS NULL THEN
+                    SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = entry.key AND l.scope = entry.scope;
+                    CONTINUE WHEN NOT FOUND;
+                END IF;
+                IF record.role <> role AND NOT idemkey.may_take(role, record) THEN
+                    met_untrusted := true;
+                    EXIT;
+                END IF;
+                due := due || to_jsonb(entry);
+            END LOOP;
+        END LOOP;
+    END LOOP;
+    RETURN jsonb_build_object('met_untrusted', met_untrusted, 'due', ARRAY(
+        SELECT e FROM unnest(due) AS e
+        ORDER BY (e ->> 'due_at')::timestamptz, e ->> 'key' COLLATE "C", e ->> 'scope' COLLATE "C" LIMIT wanted));
+END
+$$;
+COMMENT ON FUNCTION idemkey.list_due IS
+    'internal: the oldest effects on any shard that are due, and that a role may take';
+
+-- Once the caller has written to a shard, Citus lets no other role read it in that transaction.
+CREATE OR REPLACE FUNCTION idemkey.list_due_as(caller idemkey.caller, operation text, wanted integer, after jsonb) RETURNS jsonb
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.take');
+BEGIN
+    operation := idemkey.operation_name(operation);
+    IF (get_current_transaction_id()).transaction_number = 0 THEN
+        RETURN idemkey.list_due(role, operation, idemkey.scope_of(NULL), wanted, after);
+    END IF;
+    RETURN idemkey.query_node(idemkey.this_node(),
+        format('SELECT idemkey.list_due(%L, %L, %L, %L, %L)', role, operation, idemkey.scope_of(NULL), wanted, after));
+END
+$$;
+COMMENT ON FUNCTION idemkey.list_due_as IS
+    'internal: list_due(), with the privileges of the ledger''s owner';
+
+-- Other workers may be leasing the oldest effects, so we list some to spare.
+CREATE OR REPLACE FUNCTION idemkey.list_length(max_count integer) RETURNS integer
+    LANGUAGE sql IMMUTABLE RETURN least(greatest(max_count, 0), 10000) + 200;
+COMMENT ON FUNCTION idemkey.list_length IS
+    'internal: how many due effects to list at a time';
+
+-- exchange() calls this before its reports, after which listing would need a new connection.  Any role
+-- can set the setting, which only says what effects to try.
+CREATE OR REPLACE FUNCTION idemkey.list_ahead(operation text, max_count integer) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    RETURN set_config('idemkey_state.due',
+        idemkey.list_due_as(CURRENT_USER, operation, idemkey.list_length(max_count), NULL)::text, true);
+COMMENT ON FUNCTION idemkey.list_ahead IS
+    'internal: list the due effects for the next take_across()';
+
+CREATE OR REPLACE FUNCTION idemkey.take_one_as(caller idemkey.caller, operation text, key idemkey.idemkey, scope text, lease interval)
+RETURNS idemkey.taken
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    role name := idemkey.check_access(caller, 'idemkey.take');
+BEGIN
+    PERFORM idemkey.check_take(1, lease);
+    operation := idemkey.operation_name(operation);
+    RETURN idemkey.take_one(role, operation, idemkey.policy_for(operation), key, scope, lease);
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_one_as IS
+    'internal: take_one(), with the privileges of the ledger''s owner';
+
+CREATE OR REPLACE FUNCTION idemkey.take_across(caller idemkey.caller, operation text, max_count integer, lease interval,
+    in_transaction boolean, thorough boolean)
+RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    length integer := idemkey.list_length(max_count);
+    listed jsonb := nullif(current_setting('idemkey_state.due', true), '');
+    met_untrusted boolean := false;
+BEGIN
+    PERFORM idemkey.check_take(max_count, lease), set_config('idemkey_state.due', '', true);
+    PERFORM idemkey.check_autocommit('take') WHERE in_transaction IS NOT TRUE;
+    listed := coalesce(listed, idemkey.list_due_as(caller, operation, length, NULL));
+    LOOP
+        met_untrusted := met_untrusted OR (listed -> 'met_untrusted')::boolean;
+        FOR scope, key IN SELECT e ->> 'scope', e ->> 'key' FROM jsonb_array_elements(listed -> 'due') AS e LOOP
+            SELECT idemkey.state_name(t.state), t.request, t.attempt, t.downstream_key INTO state, request, attempt, downstream_key
+            FROM idemkey.take_one_as(caller, operation, key, scope, lease) AS t;
+            CONTINUE WHEN state IS NULL;
+            RETURN NEXT;
+            max_count := max_count - (request IS NOT NULL)::integer;
+            EXIT WHEN max_count = 0;
+        END LOOP;
+        EXIT WHEN max_count = 0 OR jsonb_array_length(listed -> 'due') < length;
+        listed := idemkey.list_due_as(caller, operation, length, listed -> 'due' -> -1);
+    END LOOP;
+    PERFORM idemkey.warn_of_untrusted(idemkey.operation_name(operation)) WHERE met_untrusted AND thorough;
+END
+$$;
+COMMENT ON FUNCTION idemkey.take_across IS
+    'internal: take() and poll(), once idemkey is distributed';
+
+-- Citus: the views.  Citus reads a view's tables as the role that selects from it, and not as its owner.
+
+CREATE OR REPLACE FUNCTION idemkey.health_as(caller idemkey.caller, OUT ledger_bytes bigint, OUT records bigint,
+    OUT overdue_for_purge bigint, OUT purge_paused text, OUT unsettled bigint, OUT needs_attention bigint,
+    OUT oldest_attention interval, OUT namespace text)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    percent real;
+BEGIN
+    IF has_table_privilege(caller, 'idemkey.health', 'SELECT') IS NOT TRUE THEN
+        RAISE 'permission denied for view health' USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    ledger_bytes := citus_total_relation_size('idemkey.ledger');
+    percent := least(100, 100 * 8e6 / greatest(citus_relation_size('idemkey.ledger'), 1));
+    SELECT count(*) * 100 / percent, count(*) FILTER (WHERE expires_at < now() - interval '1 hour') * 100 / percent
+    INTO records, overdue_for_purge FROM idemkey.ledger TABLESAMPLE SYSTEM (percent);
+    purge_paused := nullif(idemkey.restore_sign(), '');
+    SELECT count(*) INTO unsettled FROM idemkey.progress WHERE deadline < 'infinity';
+    SELECT count(*), max(age) INTO needs_attention, oldest_attention FROM idemkey.needs_attention;
+    namespace := coalesce((SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
+END
+$$;
+COMMENT ON FUNCTION idemkey.health_as IS
+    'internal: the view health, once idemkey is distributed';
+
+-- The table has nothing that the view does not show.
+CREATE OR REPLACE FUNCTION idemkey.open_policy_table() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    EXECUTE coalesce((
+        SELECT string_agg(format('GRANT SELECT ON idemkey.policy TO %s;', idemkey.grantee_name(grantee)), ' ')
+        FROM pg_class, aclexplode(relacl) WHERE oid = 'idemkey.policies'::regclass AND privilege_type = 'SELECT'), '');
+END
+$$;
+COMMENT ON FUNCTION idemkey.open_policy_table IS
+    'internal: let the readers of the view policies read its table';
+
+CREATE OR REPLACE FUNCTION idemkey.adapt_views() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    view regclass;
+BEGIN
+    CREATE OR REPLACE VIEW idemkey.health AS SELECT * FROM idemkey.health_as(CURRENT_USER);
+
+    -- The ledger has another OID on each node, so we go by the coordinator's.
+    EXECUTE format('CREATE OR REPLACE VIEW idemkey.first_write AS SELECT FROM idemkey.written WHERE ledger = %L',
+        'idemkey.ledger'::regclass::oid);
+
+    -- The view "records" calls this on the shards, where it reads the node's own copy of the policies.
+    ALTER FUNCTION idemkey.closed_for SET citus.allow_nested_distributed_execution = on;
+
+    FOR view IN
+        SELECT oid FROM pg_class AS c WHERE relnamespace = 'idemkey'::regnamespace AND relkind = 'v'
+            AND NOT EXISTS (SELECT FROM pg_dist_object WHERE (classid, objid) = (c.tableoid, c.oid))
+    LOOP
+        EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', view, pg_get_viewdef(view));
+    END LOOP;
+    PERFORM idemkey.open_policy_table();
+END
+$$;
+COMMENT ON FUNCTION idemkey.adapt_views IS
+    'internal: put the views on every node, in the form that Citus needs';
+
+-- Citus: handing idemkey's tables and functions over to it.
+
+CREATE OR REPLACE FUNCTION idemkey.check_cluster() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    what text := 'distribute idemkey';
+    guarded regclass := (SELECT min(tgrelid) FROM pg_trigger WHERE tgfoid = 'idemkey.guard'::regproc);
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NULL THEN
+        PERFORM idemkey.refuse_distributed(what, 'This database does not have Citus.', 'Run CREATE EXTENSION citus.');
+    ELSIF EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, 'idemkey.ledger'::regclass, 'e')) THEN
+        PERFORM idemkey.refuse_distributed(what, 'It is installed as an extension.', 'Move to the edition that install.sql installs.');
+    ELSIF NOT citus_is_coordinator() OR NOT EXISTS (SELECT FROM pg_dist_node WHERE groupid = 0) THEN
+        PERFORM idemkey.refuse_distributed(what, 'This node is not the coordinator, or the coordinator is not in pg_dist_node.',
+            'Run this on the coordinator, after citus_set_coordinator_host().');
+    ELSIF NOT (SELECT rolcanlogin FROM pg_roles WHERE rolname = CURRENT_USER) THEN
+        PERFORM idemkey.refuse_distributed(what, format('Its owner, role "%s", cannot log in.', CURRENT_USER),
+            'Citus connects to the other nodes as that role.');
+    ELSIF EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = 'idemkey.ledger'::regclass AND partmethod <> 'h') THEN
+        PERFORM idemkey.refuse_distributed(what, 'Citus already keeps its ledger as one shard, as schema-based sharding does.',
+            'Undo that with citus_schema_undistribute() or undistribute_table().');
+    ELSIF guarded IS NOT NULL THEN
+        PERFORM idemkey.refuse_distributed(what, format('Table %s is protected, and guards do not work on Citus.', guarded),
+            'Call idemkey.unprotect() for each row of idemkey.protected_tables.');
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_cluster IS
+    'internal: refuse to distribute idemkey where that cannot work';
+
+CREATE OR REPLACE FUNCTION idemkey.check_colocation(tenants regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    what text := format('co-locate idemkey with %s', coalesce('table ' || tenants::text, 'no table'));
+    apart text := 'Pass null to distribute idemkey by itself.  Citus then uses two-phase commit for keyed writes.';
+    spread record;
+BEGIN
+    SELECT p.*, atttypid, attcollation INTO spread
+    FROM pg_dist_partition AS p LEFT JOIN pg_attribute ON attrelid = logicalrelid
+        AND attname = CASE WHEN partkey IS NOT NULL THEN column_to_column_name(logicalrelid, partkey) END
+    WHERE logicalrelid = tenants;
+
+    IF spread.partmethod IS DISTINCT FROM 'h' THEN
+        PERFORM idemkey.refuse_distributed(what, 'The table is not distributed by a column.',
+            'Name a table that was given to create_distributed_table().  Schema-based sharding is not supported.');
+    ELSIF spread.atttypid <> 'text'::regtype THEN
+        PERFORM idemkey.refuse_distributed(what,
+            format('Its distribution column is of type %s, and a scope is text.', spread.atttypid::regtype), apart);
+    ELSIF spread.repmodel <> 's' THEN
+        PERFORM idemkey.refuse_distributed(what, 'Its shards are replicated.', apart);
+    ELSIF NOT (SELECT collisdeterministic FROM pg_collation WHERE oid = spread.attcollation) THEN
+        PERFORM idemkey.refuse_distributed(what, 'The collation of its distribution column is not deterministic.', apart);
+    ELSIF EXISTS (
+        SELECT FROM pg_dist_partition WHERE logicalrelid = 'idemkey.ledger'::regclass AND colocationid <> spread.colocationid
+    ) THEN
+        PERFORM idemkey.refuse_distributed(what, 'idemkey is already distributed, and not beside that table.',
+            'Pass null, or a table that is co-located with idemkey.ledger.');
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_colocation IS
+    'internal: refuse a table beside which the ledger cannot be put';
+
+-- Citus co-locates only columns of one collation.  A column cannot change while a view uses it, so for
+-- that time each of our views selects nulls.  Dropping it would lose its privileges and its dependents.
+CREATE OR REPLACE FUNCTION idemkey.collate_scopes(tables regclass[], wanted regcollation) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    emptied text;
+    restored text;
+    altered regclass;
+BEGIN
+    SELECT string_agg(format('CREATE OR REPLACE VIEW %s AS SELECT %s;', oid::regclass, (
+            SELECT string_agg(format('NULL::%s %s AS %I', format_type(atttypid, atttypmod),
+                'COLLATE ' || nullif(attcollation, 0)::regcollation, attname), ', ' ORDER BY attnum)
+            FROM pg_attribute WHERE attrelid = c.oid)), ' '),
+        string_agg(format('CREATE OR REPLACE VIEW %s AS %s', oid::regclass, pg_get_viewdef(oid)), ' ')
+    INTO emptied, restored
+    FROM pg_class AS c WHERE oid IN ('idemkey.records'::regclass, 'idemkey.needs_attention'::regclass);
+
+    EXECUTE emptied;
+    FOREACH altered IN ARRAY tables LOOP
+        EXECUTE format('ALTER TABLE %s ALTER scope TYPE text COLLATE %s', altered, wanted);
+    END LOOP;
+    EXECUTE restored;
+END
+$$;
+COMMENT ON FUNCTION idemkey.collate_scopes IS
+    'internal: change the collation of the column "scope"';
+
+-- Citus creates an object's missing dependencies over a superuser's connection, which cannot see what this
+-- transaction has created on the node.  So before anything else, we have it create our types, the roles that have
+-- privileges, and whatever "body" names, as the dependencies of one function.  To replace a function
+-- that was created in that way, in the same transaction, would deadlock.
+CREATE OR REPLACE FUNCTION idemkey.copy_dependencies(body text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    creation text := format('CREATE OR REPLACE FUNCTION idemkey.dependent(%s) RETURNS bigint RETURN %s', (
+        SELECT string_agg(t.oid::regtype::text, ', ') FROM pg_type AS t LEFT JOIN pg_class AS c ON c.oid = typrelid
+        WHERE typnamespace = 'idemkey'::regnamespace AND (typtype = 'd' OR relkind = 'c')
+            OR t.oid = (SELECT atttypid FROM pg_attribute WHERE attrelid = 'idemkey.ledger'::regclass AND attname = 'key')), body);
+BEGIN
+    PERFORM set_config('citus.enable_ddl_propagation', 'off', true);
+    EXECUTE creation;
+    EXECUTE 'GRANT EXECUTE ON FUNCTION idemkey.dependent TO ' || (
+        SELECT string_agg(DISTINCT idemkey.grantee_name(grantee), ', ') FROM idemkey.list_members(), aclexplode(acl));
+    PERFORM set_config('citus.enable_ddl_propagation', 'on', true);
+    EXECUTE creation;
+    DROP FUNCTION idemkey.dependent;
+END
+$$;
+COMMENT ON FUNCTION idemkey.copy_dependencies IS
+    'internal: create idemkey''s types and grantees on every node';
+
+-- For the same reason, Citus gets each function only after all that the function depends on.
+CREATE OR REPLACE FUNCTION idemkey.copy_functions() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    commands text;
+BEGIN
+    LOOP
+        WITH copied AS (SELECT classid, objid FROM pg_dist_object)
+        SELECT string_agg(pg_get_functiondef(oid), ';') INTO commands FROM pg_proc AS f
+        WHERE pronamespace = 'idemkey'::regnamespace AND (tableoid, oid) NOT IN (TABLE copied) AND NOT EXISTS (
+            SELECT FROM pg_depend AS d
+            LEFT JOIN pg_type AS t ON (t.tableoid, t.oid) = (refclassid, refobjid)
+            LEFT JOIN pg_class AS c ON c.reltype IN (t.oid, t.typelem) OR (c.tableoid, c.oid) = (refclassid, refobjid)
+            WHERE (d.classid, d.objid) = (f.tableoid, f.oid)
+                AND (refclassid = f.tableoid AND (refclassid, refobjid) NOT IN (TABLE copied)
+                    OR c.relkind IN ('r', 'v') AND (c.tableoid, c.oid) NOT IN (TABLE copied)));
+        EXIT WHEN commands IS NULL;
+        EXECUTE commands;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idemkey.copy_functions IS
+    'internal: create on every node the functions whose dependencies are there';
+
+-- The triggers on the settings would have to reach every node from a shard.  A shard of the ledger
+-- that is being moved gets its rows by logical replication, and must not check their claims again.
+CREATE OR REPLACE FUNCTION idemkey.adapt_triggers() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
+AS $$
+DECLARE
+    settings regclass;
+BEGIN
+    FOREACH settings IN ARRAY '{idemkey.policy, idemkey.revoked_prefixes, idemkey.namespace}'::regclass[] LOOP
+        EXECUTE format('DROP TRIGGER IF EXISTS merge ON %s', settings);
+        EXECUTE format('DROP TRIGGER IF EXISTS discard_plans ON %s', settings);
+    END LOOP;
+    ALTER TABLE idemkey.ledger ENABLE TRIGGER claim_is_completed;
+END
+$$;
+COMMENT ON FUNCTION idemkey.adapt_triggers IS
+    'internal: leave only the triggers that can work on shards';
+
+CREATE OR REPLACE FUNCTION idemkey.distribute_tables(tenants regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
+AS $$
+DECLARE
+    by_scope regclass[] := '{idemkey.ledger, idemkey.progress, idemkey.outbox, idemkey.audit}';
+    copied regclass[] := '{idemkey.policy, idemkey.revoked_prefixes, idemkey.namespace, idemkey.written}';
+    each regclass;
+BEGIN
+    PERFORM idemkey.check_default_privileges();
+    PERFORM set_config('citus.enable_ddl_propagation', 'off', true);
+    PERFORM idemkey.collate_scopes(by_scope, coalesce((
+        SELECT attcollation FROM pg_dist_partition JOIN pg_attribute ON attrelid = logicalrelid
+        WHERE logicalrelid = tenants AND attname = column_to_column_name(tenants, partkey)), '"default"'::regcollation::oid));
+    PERFORM idemkey.adapt_triggers();
+    UPDATE idemkey.audit SET scope = '' WHERE scope IS NULL;
+    PERFORM set_config('citus.enable_ddl_propagation', 'on', true);
+
+    -- Citus has committed the types on the nodes, so another connection can close "caller" there.
+    PERFORM idemkey.close_new_nodes(''), idemkey.copy_functions();
+    FOREACH each IN ARRAY copied LOOP
+        PERFORM create_reference_table(each);
+    END LOOP;
+    FOREACH each IN ARRAY by_scope LOOP
+        PERFORM create_distributed_table(each, 'scope',
+            colocate_with => CASE WHEN each = by_scope[1] THEN coalesce(tenants::text, 'none') ELSE by_scope[1]::text END);
+    END LOOP;
+    PERFORM truncate_local_data_after_distributing_table(emptied) FROM unnest(by_scope || copied) AS emptied;
+END
+$$;
+COMMENT ON FUNCTION idemkey.distribute_tables IS
+    'internal: hand idemkey''s tables over to Citus';
+
+-- A half is a SECURITY DEFINER function that takes the caller and one scope.  This can be repeated, and so can
+-- follow an upgrade, which puts back the functions, views and triggers of a single server.
+CREATE OR REPLACE FUNCTION idemkey.distribute_functions() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
+AS $$
+BEGIN
+    PERFORM idemkey.adapt_triggers(), idemkey.copy_functions();
+    CREATE OR REPLACE FUNCTION idemkey.is_distributed() RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE RETURN true;
+    IF NOT EXISTS (SELECT FROM pg_constraint WHERE (contypid, conname) = ('idemkey.caller'::regtype, 'node_is_closed')) THEN
+        ALTER DOMAIN idemkey.caller ADD CONSTRAINT node_is_closed CHECK (idemkey.has_closed_node());
+    END IF;
+
+    PERFORM idemkey.route(p) FROM pg_proc AS p
+    WHERE pronamespace = 'idemkey'::regnamespace AND prosecdef AND proname !~ '_here$'
+        AND proargtypes[0] = 'idemkey.caller'::regtype AND 'scope' = ANY (proargnames[1 : pronargs]);
+    PERFORM idemkey.delegate(oid) FROM pg_proc
+    WHERE pronamespace = 'idemkey'::regnamespace AND 'idemkey.place'::regtype = ANY (proargtypes);
+    EXECUTE format('CREATE OR REPLACE FUNCTION idemkey.take_as(%s) RETURNS %s LANGUAGE sql SET search_path = pg_catalog, pg_temp AS %L',
+        pg_get_function_arguments('idemkey.take_as'::regproc), pg_get_function_result('idemkey.take_as'::regproc),
+        'SELECT * FROM idemkey.take_across($1, $2, $3, $4, $5, $6)');
+
+    PERFORM idemkey.adapt_views();
+    EXECUTE idemkey.missing_privileges();
+END
+$$;
+COMMENT ON FUNCTION idemkey.distribute_functions IS
+    'internal: put idemkey''s functions and views on every node, in the form that Citus needs';
+
+CREATE OR REPLACE FUNCTION idemkey.set_locally(settings jsonb) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    old_values jsonb := (SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(settings) AS name);
+BEGIN
+    PERFORM set_config(key, value, true) FROM jsonb_each_text(settings);
+    RETURN old_values;
+END
+$$;
+COMMENT ON FUNCTION idemkey.set_locally IS
+    'internal: change some settings until this transaction ends, and return their old values';
+
+CREATE OR REPLACE FUNCTION idemkey.distribute_as_owner(tenants regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    old_settings jsonb;
+BEGIN
+    PERFORM idemkey.lock_privileges(), idemkey.check_cluster();
+    PERFORM idemkey.check_colocation(tenants) WHERE tenants IS NOT NULL;
+
+    -- The rest of the transaction must keep to one connection for each node, so that setting stays.
+    PERFORM set_config('citus.multi_shard_modify_mode', 'sequential', true);
+    old_settings := idemkey.set_locally('{"citus.enable_ddl_propagation": "on", "citus.create_object_propagation": "immediate",
+        "citus.enable_unsafe_triggers": "on", "citus.shard_replication_factor": "1"}');
+
+    -- close_new_nodes() needs the operator's function, and rely() names the sequence.
+    PERFORM idemkey.copy_dependencies($body$ idemkey.unnamed(currval('idemkey.reliance')) $body$);
+    IF NOT idemkey.is_citus_table('idemkey.ledger') THEN
+        PERFORM idemkey.distribute_tables(tenants);
+    END IF;
+    PERFORM idemkey.distribute_functions(), idemkey.set_locally(old_settings);
+END
+$$;
+COMMENT ON FUNCTION idemkey.distribute_as_owner IS
+    'internal: distribute(), once the current role is the ledger''s owner';
+
+-- distribute(), which only the portable edition can carry out.  See portable/citus.
+
+CREATE OR REPLACE FUNCTION idemkey.distribute(colocate_with regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = 'idemkey.ledger'::regclass);
+    old_role jsonb;
+BEGIN
+    IF NOT pg_has_role(owner, 'USAGE') THEN
+        RAISE 'must be owner of table ledger' USING ERRCODE = 'insufficient_privilege';
+    ELSIF owner <> CURRENT_USER THEN
+        old_role := idemkey.set_locally(jsonb_build_object('role', owner));
+    END IF;
+    PERFORM idemkey.distribute_as_owner(colocate_with);
+    PERFORM idemkey.set_locally(old_role);
+END
+$$;
+COMMENT ON FUNCTION idemkey.distribute IS
+    'on Citus, spread the ledger and the outbox over the nodes by scope, beside a table''s tenants';
 
 -- Each new member's privileges are set outright, because ALTER DEFAULT PRIVILEGES may have
 -- opened the ledger, or closed what a guard must be able to call.
@@ -5865,6 +7058,14 @@ IF in_extension THEN
 END IF;
 
 EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);
+
+IF is_distributed THEN
+    PERFORM idemkey.distribute_as_owner(NULL);
+ELSE
+    PERFORM idemkey.drop_routes();
+END IF;
+
+PERFORM idemkey.set_locally(old_settings);
 PERFORM set_config('search_path', old_path, true);
 PERFORM set_config('role', old_role, true) WHERE current_setting('role') <> old_role;
 

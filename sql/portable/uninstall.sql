@@ -1,10 +1,11 @@
 -- Removes the portable edition of idemkey, with its ledger.  Every key can then be applied again.
 --
--- Nothing is dropped with CASCADE, so this fails if a guard, a column or anything else of the
--- application's still depends on idemkey.
+-- Nothing that the application may use is dropped with CASCADE, so this fails if a guard, a column
+-- or anything else of the application's still depends on idemkey.
 DO $uninstall$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
+    old_triggers text := pg_catalog.current_setting('citus.enable_unsafe_triggers', true);
     extension name;
     command text;
 BEGIN
@@ -19,6 +20,7 @@ BEGIN
             HINT = 'Call idemkey.unprotect() for each row of idemkey.protected_tables.';
     END IF;
 
+    PERFORM set_config('citus.enable_unsafe_triggers', 'on', true) WHERE old_triggers IS NOT NULL;
     FOREACH command IN ARRAY CASE WHEN to_regproc('idemkey.portable_version') IS NULL THEN '{}' ELSE ARRAY(
         WITH relations AS (SELECT * FROM pg_class WHERE relnamespace = to_regnamespace('idemkey')),
         key_type AS (
@@ -32,18 +34,25 @@ BEGIN
             UNION ALL
             SELECT 3, format('ALTER DOMAIN %s DROP CONSTRAINT is_key', name) FROM key_type
             UNION ALL
+            SELECT 3, 'ALTER DOMAIN idemkey.caller DROP CONSTRAINT ' || quote_ident(conname)
+            FROM pg_constraint WHERE contypid = to_regtype('idemkey.caller')
+            UNION ALL
             SELECT 3, 'ALTER TABLE idemkey.policy DROP IF EXISTS target'
             UNION ALL
             SELECT 4, 'DROP OPERATOR ' || oid::regoperator FROM pg_operator WHERE oprnamespace = to_regnamespace('idemkey')
             UNION ALL
             SELECT 5, 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ', ')
-            FROM pg_proc WHERE pronamespace = to_regnamespace('idemkey')
+            FROM pg_proc WHERE pronamespace = to_regnamespace('idemkey') AND proname <> 'unnamed'
+            UNION ALL
+            -- Citus does not pass DROP OPERATOR on to the other nodes.
+            SELECT 5, 'DROP FUNCTION idemkey.unnamed CASCADE'
             UNION ALL
             SELECT 6, 'DROP TABLE ' || string_agg(oid::regclass::text, ', ') FROM relations WHERE relkind = 'r'
             UNION ALL
             SELECT 7, 'DROP SEQUENCE ' || oid::regclass FROM relations WHERE relkind = 'S'
             UNION ALL
-            SELECT 8, format('DROP TYPE idemkey.caller, %s, %s', (TABLE key_type), string_agg(oid::regclass::text, ', '))
+            SELECT 8, 'DROP TYPE ' || concat_ws(', ', 'idemkey.caller', to_regtype('idemkey.place'), (TABLE key_type),
+                string_agg(oid::regclass::text, ', '))
             FROM relations WHERE relkind = 'c'
             UNION ALL
             SELECT 9, 'DROP SCHEMA idemkey'
@@ -51,6 +60,7 @@ BEGIN
     LOOP
         EXECUTE command;
     END LOOP;
+    PERFORM set_config('citus.enable_unsafe_triggers', old_triggers, true) WHERE old_triggers IS NOT NULL;
     PERFORM set_config('search_path', old_path, true);
 END
 $uninstall$;

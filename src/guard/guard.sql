@@ -48,6 +48,11 @@ DECLARE
     condition text := 'idemkey.unkeyed()';
 BEGIN
     PERFORM idemkey.check_owner(target);
+--@ portable
+    PERFORM idemkey.refuse_distributed(format('protect table %s', target),
+        'idemkey is distributed, and guards do not work on Citus.', 'Give the table''s privileges only to code that makes keyed writes.')
+    WHERE idemkey.is_distributed();
+--@ end
     PERFORM idemkey.check_setting('mode', mode, coalesce(mode IN ('enforce', 'warn', 'off'), false),
         'It must be "enforce", "warn" or "off".');
     PERFORM idemkey.check_setting('commands', commands::text,

@@ -23,8 +23,8 @@ AS $$
                 resolve, revoke_prefix, set_access, set_namespace, set_policy,
                 suspected_duplicates}') THEN 'operator'
             WHEN proname = ANY ('{check_policy, check_unfrozen, copy_policies, copy_policy, discard_plans,
-                follow_rename, follow_renames, list_members, lock_policy, policy_changed, record_override,
-                schedule_record}')
+                distribute, follow_rename, follow_renames, list_members, lock_policy, policy_changed,
+                query_node, record_override, schedule_record}')
                 OR relname = 'schedule' THEN 'owner'
             WHEN p.oid IS NOT NULL OR relname = 'lint_rules' THEN 'anyone'
             WHEN relname = ANY ('{health, policies, protected_tables, stats}') THEN 'monitor'
@@ -61,6 +61,7 @@ DECLARE
 BEGIN
 --@ portable
     PERFORM idemkey.check_operator('set_access');
+    PERFORM idemkey.lock_privileges() WHERE idemkey.is_distributed();
 --@ end
     PERFORM idemkey.check_role(role) WHERE target IS NULL;
     PERFORM idemkey.check_setting('level', level,
@@ -84,6 +85,9 @@ BEGIN
             EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', member.object, name);
         END IF;
     END LOOP;
+--@ portable
+    PERFORM idemkey.open_policy_table() WHERE idemkey.is_distributed();
+--@ end
     PERFORM idemkey.record_override('set_access', NULL, name || ': ' || level);
 END
 $$;

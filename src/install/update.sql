@@ -58,6 +58,14 @@ SELECT set_config('idemkey_install.old_members', (current_setting('idemkey_insta
 
 --@ replace idemkey.needs_attention
 
+--@ replace idemkey.protect
+
+--@ replace idemkey.restore_sign
+
+--@ replace idemkey.suspected_duplicates
+
+--@ include src/ledger/distribute.sql
+
 --@ replace idemkey.list_members
 
 --@ replace idemkey.list_statements

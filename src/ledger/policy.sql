@@ -278,8 +278,14 @@ CREATE FUNCTION idemkey.record_override(action text, operation text, note text)
 RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
+--@ extension
     INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note)
     VALUES (clock_timestamp(), session_user, idemkey.session_role(), $1, $2, $3)
+--@ portable
+    -- Citus needs a scope to place a row by.
+    INSERT INTO idemkey.audit (recorded_at, login, role, action, operation, note, scope)
+    VALUES (clock_timestamp(), session_user, idemkey.session_role(), $1, $2, $3, CASE WHEN idemkey.is_distributed() THEN '' END)
+--@ end
 $$;
 COMMENT ON FUNCTION idemkey.record_override IS
     'internal: add a row to idemkey.audit';

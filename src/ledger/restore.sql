@@ -16,25 +16,35 @@ COMMENT ON TABLE idemkey.first_write IS
 -- that was loading one just now.  The last test needs no session, and so also detects
 -- a restore that stopped part of the way.
 CREATE FUNCTION idemkey.restore_sign() RETURNS text
-    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT CASE
-        WHEN EXISTS (
-            SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
-            WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid)
-        THEN 'a subscription has not finished its first sync'
-        WHEN EXISTS (
-            SELECT FROM pg_stat_activity
-            WHERE datname = current_database() AND pid <> pg_backend_pid()
-                AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
-                AND (application_name = 'pg_restore'
-                    OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
-                    AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s')))
-        THEN 'a dump is being restored'
-        WHEN NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write)
-            AND EXISTS (SELECT FROM idemkey.ledger)
-        THEN 'the ledger was restored, and there has been no policy or keyed write since'
-        ELSE '' END
+BEGIN
+    IF EXISTS (
+        SELECT FROM pg_subscription_rel JOIN pg_class AS c ON c.oid = srrelid
+        WHERE srsubstate <> 'r' AND relnamespace = 'idemkey'::regnamespace::oid
+    ) THEN
+        RETURN 'a subscription has not finished its first sync';
+    ELSIF EXISTS (
+        SELECT FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid()
+            AND has_table_privilege(usesysid, 'idemkey.ledger', 'INSERT')
+            AND (application_name = 'pg_restore'
+                OR query ~ '^(COPY|INSERT INTO) "*idemkey"*[.]["a-z_]+ ([(][^)]*[)] )*(FROM stdin|VALUES)'
+                AND (state = 'active' OR state_change > clock_timestamp() - interval '2 s'))
+    ) THEN
+        RETURN 'a dump is being restored';
+    ELSIF NOT EXISTS (SELECT FROM idemkey.policy) AND NOT EXISTS (SELECT FROM idemkey.first_write) THEN
+        PERFORM FROM idemkey.ledger LIMIT 1;
+        IF FOUND THEN
+            RETURN 'the ledger was restored, and there has been no policy or keyed write since';
+        END IF;
+    END IF;
+--@ extension
+    RETURN '';
+--@ portable
+    RETURN idemkey.restore_sign_elsewhere();
+--@ end
+END
 $$;
 COMMENT ON FUNCTION idemkey.restore_sign IS
     'internal: why a restore seems to be under way, or an empty string';

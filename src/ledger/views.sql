@@ -23,9 +23,10 @@ COMMENT ON FUNCTION idemkey.pack IS
     'internal: a result as it is stored';
 --@ end
 
+-- These views name the collation of "scope", since distribute() changes that of the column.
 -- A longer policy reaches a tombstone's row only when purge is about to delete it.
 CREATE VIEW idemkey.records AS
-    SELECT l.scope, l.key, nullif(operation, '') AS operation, role,
+    SELECT l.scope COLLATE "C" AS scope, l.key, nullif(operation, '') AS operation, role,
         idemkey.state_name(state, coalesce(deadline, 'infinity')) AS state,
         idemkey.unpack(result) AS result, attempt, created_at,
         greatest(expires_at, CASE WHEN state IN ('t', 'x')
@@ -39,7 +40,7 @@ COMMENT ON VIEW idemkey.records IS
 -- An effect whose lease or retry_after ends far ahead would otherwise be hidden until then.
 -- We read the clock in a subquery, since an index scan cannot use a volatile function.
 CREATE VIEW idemkey.needs_attention AS
-    SELECT l.scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
+    SELECT l.scope COLLATE "C" AS scope, l.key, l.operation, idemkey.state_name(state, deadline) AS state, attempt,
         coalesce(
             (SELECT owner FROM idemkey.policies AS s WHERE s.operation IN (l.operation, '*')
              ORDER BY s.operation = '*' LIMIT 1),
@@ -93,15 +94,17 @@ RETURNS TABLE (
     first_at timestamptz,
     last_at timestamptz
 )
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+#variable_conflict use_column
+BEGIN
 --@ portable
-    SELECT idemkey.check_operator('suspected_duplicates');
+    PERFORM idemkey.check_operator('suspected_duplicates');
 --@ end
-    SELECT idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
+    PERFORM idemkey.check_setting('within', $1::text, coalesce($1 >= '0', false),
         'It must not be negative.');
 
-    WITH applied AS (
+    RETURN QUERY WITH applied AS (
         SELECT scope, operation, substr(fingerprint, 1, 17) AS digest, key, created_at
         FROM idemkey.ledger WHERE idemkey.state_name(state) NOT IN ('cancelled', 'failed')
     ), spaced AS (
@@ -118,6 +121,7 @@ AS $$
     FROM numbered
     GROUP BY scope, operation, digest, run HAVING count(*) > 1
     ORDER BY min(created_at);
+END
 $$;
 COMMENT ON FUNCTION idemkey.suspected_duplicates IS
     'one request under several keys, as from a client that makes a key for each retry';

@@ -67,6 +67,11 @@ DECLARE
     its_scope pg_catalog.text;
     its_attempt integer;
 BEGIN
+--@ portable
+    IF idemkey.is_distributed() AND max_count <> 0 THEN
+        PERFORM idemkey.list_ahead(operation, max_count);
+    END IF;
+--@ end
     FOR i IN 0 .. pg_catalog.jsonb_array_length(reports) - 1 LOOP
         report := reports -> i;
         state := report ->> 0;

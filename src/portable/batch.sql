@@ -61,7 +61,16 @@ CREATE FUNCTION idemkey.add_records(records idemkey.ledger[]) RETURNS text[]
 AS $$
 DECLARE
     added text[];
+    record idemkey.ledger;
 BEGIN
+    -- Citus would not keep INSERT ... SELECT to this node.
+    IF idemkey.is_distributed() THEN
+        FOREACH record IN ARRAY records LOOP
+            INSERT INTO idemkey.ledger VALUES (record.*) ON CONFLICT DO NOTHING;
+            added := CASE WHEN FOUND THEN added || record.key::text ELSE added END;
+        END LOOP;
+        RETURN added;
+    END IF;
     WITH inserted AS (INSERT INTO idemkey.ledger SELECT * FROM unnest(records) ON CONFLICT DO NOTHING RETURNING key)
     SELECT array_agg(key::text ORDER BY key) INTO added FROM inserted;
     RETURN added;
@@ -159,6 +168,7 @@ COMMENT ON FUNCTION idemkey.save_many IS
 
 -- A trigger, a policy or a function of the user's could see whether rows come in one statement.  So could
 -- a foreign key to the same table, which is checked when the statement ends.  Other foreign keys and guards cannot.
+-- Citus returns the rows of several shards in another order.
 CREATE FUNCTION idemkey.takes_rows_together(target oid) RETURNS boolean
     LANGUAGE plpgsql STABLE
 AS $$
@@ -167,6 +177,7 @@ BEGIN
             SELECT FROM pg_class
             WHERE oid = target AND idemkey.is_plain_table(relkind, relpersistence, relhasrules) AND NOT relrowsecurity
                 AND NOT relispartition)
+        AND NOT idemkey.is_citus_table(target)
         AND NOT EXISTS (
             SELECT FROM pg_trigger
             WHERE tgrelid = target AND tgtype::integer & 4 <> 0 AND tgfoid <> 'idemkey.guard'::regproc

@@ -7,7 +7,8 @@
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
 -- It builds indexes and columns only on new tables, on the policies, and in an upgrade on the outbox.
--- idemkey: ignore-file blocking-index,lock-timeout,not-analysed,not-exercised,table-rewrite
+-- Some of its functions work only on Citus, and are called only there.
+-- idemkey: ignore-file blocking-index,lock-timeout,never-works,not-analysed,not-exercised,table-rewrite
 DO $install$
 DECLARE
     old_path text := pg_catalog.current_setting('search_path');
@@ -19,6 +20,11 @@ DECLARE
     extension pg_catalog.pg_extension;
     has_privileges boolean;
     old_members text[] := '{}';
+    is_distributed boolean := false;
+    is_whole boolean;
+    is_worker boolean := false;
+    citus_settings jsonb := '{}';
+    old_settings jsonb;
     set_policy_acl aclitem[];
     member record;
     grantee oid;
@@ -72,11 +78,9 @@ END IF;
 
 -- Whoever owns the schema could replace what our SECURITY DEFINER functions call.
 SELECT * INTO home FROM pg_namespace WHERE nspname = 'idemkey';
-IF NOT FOUND THEN
-    CREATE SCHEMA idemkey;
-ELSIF NOT pg_has_role(home.nspowner, 'USAGE') THEN
+IF NOT pg_has_role(home.nspowner, 'USAGE') THEN
     RAISE 'schema "idemkey" belongs to another role' USING ERRCODE = 'insufficient_privilege';
-ELSIF installed IS NULL THEN
+ELSIF FOUND AND installed IS NULL THEN
     IF home.nspowner <> to_regrole(quote_ident(current_user)) AND NOT in_extension
         OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid)
             AND NOT (in_extension AND classid = 'pg_extension'::regclass))
@@ -88,20 +92,42 @@ ELSIF installed IS NULL THEN
     ALTER SCHEMA idemkey OWNER TO CURRENT_USER;
 END IF;
 
+-- Citus must not make our schema a shard.  Nor can it put all of our objects on the other nodes before
+-- distribute() is called, so they stay on this one, unless it has some of them already.
+IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+    is_distributed := EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass('idemkey.ledger') AND partmethod = 'h');
+    is_worker := is_distributed AND NOT citus_is_coordinator();
+    citus_settings := jsonb_build_object('citus.enable_schema_based_sharding', false, 'citus.enable_unsafe_triggers', true,
+        'citus.enable_ddl_propagation', EXISTS (SELECT FROM pg_dist_object WHERE (classid, objid) = ('pg_namespace'::regclass, home.oid)));
+END IF;
+
 -- A dump made with --no-privileges leaves the server's defaults, so ours are set again.
 has_privileges := home.nspacl IS NOT NULL AND NOT has_type_privilege('public', to_regtype('idemkey.caller'), 'USAGE')
     AND NOT has_function_privilege('public', to_regproc('idemkey.list_members'), 'EXECUTE');
+
+-- A dump of a distributed database has the proxies that distribute() made, but plain tables.  And when
+-- Citus alters the distribution of a table, it drops the functions that use the table's row type.
+is_whole := is_distributed = (to_regproc('idemkey.reserve_here') IS NOT NULL) AND to_regproc('idemkey.check_trust') IS NOT NULL;
 IF string_to_array(installed, '.')::integer[] > string_to_array('@VERSION@', '.')::integer[]
-    OR installed = '@VERSION@' AND has_privileges
+    OR installed = '@VERSION@' AND (is_worker OR has_privileges AND is_whole)
 THEN
     PERFORM set_config('search_path', old_path, true);
     RETURN;
+END IF;
+
+old_settings := (SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(citus_settings) AS name);
+PERFORM set_config(key, value, true) FROM jsonb_each_text(citus_settings);
+IF home.oid IS NULL THEN
+    CREATE SCHEMA idemkey;
 END IF;
 
 -- Until the end of this script, the key type is in our own schema, where declarations can name it.
 IF installed IS NOT NULL THEN
     IF home.nspowner <> to_regrole(quote_ident(current_user)) THEN
         PERFORM set_config('role', pg_get_userbyid(home.nspowner), true);
+    END IF;
+    IF citus_settings -> 'citus.enable_ddl_propagation' = 'true' AND installed <> '0.2.0' THEN
+        PERFORM idemkey.copy_dependencies('0');
     END IF;
     SELECT nspname INTO STRICT type_schema
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid JOIN pg_namespace AS n ON n.oid = typnamespace
@@ -128,11 +154,12 @@ IF installed = '0.2.0' THEN
     DROP FUNCTION idemkey.add_record, idemkey.admit_effect, idemkey.advance, idemkey.begin_execute, idemkey.begin_insert,
         idemkey.bind, idemkey.cancel_as, idemkey.check_autocommit, idemkey.check_replay_privileges, idemkey.closed_until,
         idemkey.digest, idemkey.end_execute, idemkey.enqueue_as, idemkey.fit_request, idemkey.insert_in_key_order,
-        idemkey.insert_once, idemkey.may_believe, idemkey.may_write_any_table, idemkey.parameter_types, idemkey.policy_for, idemkey.policy_of,
+        idemkey.insert_once, idemkey.may_believe, idemkey.may_write_any_table, idemkey.parameter_types,
+        idemkey.policy_for, idemkey.policy_of, idemkey.progress_after,
         idemkey.read_items, idemkey.read_statement, idemkey.references_of, idemkey.refuse, idemkey.refuse_length,
         idemkey.replay, idemkey.reserve, idemkey.returning, idemkey.save_effect, idemkey.set_policy, idemkey.start_as,
         idemkey.status_as, idemkey.take_as, idemkey.tokens, idemkey.transition, idemkey.words;
-    DROP TYPE idemkey.execution, idemkey.insertion; -- idemkey: ignore drop-object -- these are made again
+    DROP TYPE idemkey.execution, idemkey.insertion;
 END IF;
 IF installed IS NOT NULL AND has_privileges THEN
     old_members := ARRAY(SELECT object FROM idemkey.list_members());

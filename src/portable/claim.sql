@@ -25,7 +25,7 @@ BEGIN
         unused := idemkey.set_keyed(NULL, NULL);
     ELSE
         replayed := false;
-        unused := idemkey.set_keyed(key, scope);
+        unused := CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, true) ELSE idemkey.set_keyed(key, scope) END;
         IF scope OPERATOR(pg_catalog.=) '' AND pg_catalog.current_setting('row_security') OPERATOR(pg_catalog.=) 'on' THEN
             unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'off', true),
                 pg_catalog.set_config('idemkey_state.suspends_row_security', 'on', true));
@@ -47,25 +47,36 @@ BEGIN
         unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
             pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
     END IF;
-    RETURN idemkey.save(CURRENT_USER, key, idemkey.given_scope(scope), result, true);
+    RETURN idemkey.save(CURRENT_USER, key,
+        CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, false) ELSE idemkey.given_scope(scope) END, result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
     'save the result of a claim';
 
+CREATE FUNCTION idemkey.refuse_open_claim(key text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE 'claim of idempotency key "%" was not completed', key USING ERRCODE = 'IK007',
+        DETAIL = 'The transaction has been rolled back.',
+        HINT = 'Call idemkey.complete() for each claim, and again if a savepoint''s rollback has undone that.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.refuse_open_claim IS
+    'internal: raise the error for a claim that is open at COMMIT';
+
 -- SET CONSTRAINTS ALL IMMEDIATE fires the trigger too, when the claim may rightly be open.
 -- So the first time in a statement, we defer the trigger and queue it again.  A commit runs
 -- deferred triggers until none is left, and so comes back within the same statement.
-CREATE FUNCTION idemkey.check_open_claim(key text, scope text, checked_at timestamptz) RETURNS void
+CREATE FUNCTION idemkey.check_open_claim(key text, scope text, checked_at timestamptz, trigger name) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 BEGIN
     IF checked_at = statement_timestamp() THEN
-        RAISE 'claim of idempotency key "%" was not completed', key USING ERRCODE = 'IK007',
-            DETAIL = 'The transaction has been rolled back.',
-            HINT = 'Call idemkey.complete() for each claim, and again if a savepoint''s rollback has undone that.';
+        PERFORM idemkey.refuse_open_claim(key);
     END IF;
-    SET CONSTRAINTS idemkey.claim_is_completed DEFERRED;
+    EXECUTE format('SET CONSTRAINTS idemkey.%I DEFERRED', trigger);
     checked_at := statement_timestamp();
     UPDATE idemkey.ledger AS l SET checked_at = $3, fingerprint = fingerprint WHERE l.key = $1 AND l.scope = $2;
 END
@@ -74,13 +85,13 @@ COMMENT ON FUNCTION idemkey.check_open_claim IS
     'internal: refuse to commit a claim that is open';
 
 -- currtid2() gives the position of a row's newest version.  If that is not ours, it is either
--- completed or has an event of its own.
+-- completed or has an event of its own.  On Citus, each shard and its trigger have names of their own.
 CREATE FUNCTION idemkey.check_claim() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF currtid2('idemkey.ledger', NEW.ctid) = NEW.ctid THEN
-        PERFORM idemkey.check_open_claim(NEW.key, NEW.scope, NEW.checked_at);
+    IF currtid2(CASE WHEN idemkey.is_distributed() THEN TG_RELID::regclass::text ELSE 'idemkey.ledger' END, NEW.ctid) = NEW.ctid THEN
+        PERFORM idemkey.check_open_claim(NEW.key, NEW.scope, NEW.checked_at, TG_NAME);
         RETURN NULL;
     END IF;
     IF idemkey.may_have_tenant_schemas() AND NEW.schemas <> '' THEN
@@ -99,8 +110,8 @@ IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'idemkey.ledger'::regclass
     CREATE CONSTRAINT TRIGGER claim_is_completed AFTER INSERT OR UPDATE OF fingerprint ON idemkey.ledger
         INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.checked_at IS NOT NULL)
         EXECUTE FUNCTION idemkey.check_claim();
-    ALTER TABLE idemkey.ledger ENABLE ALWAYS TRIGGER claim_is_completed;
 END IF;
+ALTER TABLE idemkey.ledger ENABLE ALWAYS TRIGGER claim_is_completed;
 COMMENT ON TRIGGER claim_is_completed ON idemkey.ledger IS
     'internal: refuses to commit an open claim';
 
@@ -108,6 +119,10 @@ CREATE FUNCTION idemkey.simulate_commit() RETURNS void
     LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    IF idemkey.is_distributed() THEN
+        PERFORM idemkey.check_commit();
+        RETURN;
+    END IF;
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
     SET CONSTRAINTS idemkey.claim_is_completed IMMEDIATE;
     SET CONSTRAINTS idemkey.writes_are_local IMMEDIATE;

@@ -12,10 +12,10 @@ $$;
 COMMENT ON FUNCTION idemkey.finds_remote_tables IS
     'internal: has_remote_tables(), where there may be some';
 
--- Reading pg_locks is slow, so callers ask this first.
+-- Reading pg_locks is slow, so callers ask this first.  Once idemkey is distributed, check_commit() reads it instead.
 CREATE FUNCTION idemkey.has_remote_tables() RETURNS boolean
     LANGUAGE sql STABLE
-    RETURN idemkey.may_have_remote_tables() AND idemkey.finds_remote_tables();
+    RETURN NOT idemkey.is_distributed() AND idemkey.may_have_remote_tables() AND idemkey.finds_remote_tables();
 COMMENT ON FUNCTION idemkey.has_remote_tables IS
     'internal: whether the database has a foreign table, or has Citus';
 

@@ -200,7 +200,7 @@ BEGIN
     changed := step.changed;
     deadline := step.deadline;
     IF NOT changed THEN
-        PERFORM setval('idemkey.reliance', 1);
+        PERFORM idemkey.rely();
     ELSIF entry IN ('succeed', 'fail', 'resolve') THEN
         unused := idemkey.set_keyed(record.key, record.scope);
         IF idemkey.has_remote_tables() THEN

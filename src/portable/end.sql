@@ -62,6 +62,14 @@ IF in_extension THEN
 END IF;
 
 EXECUTE format('ALTER DOMAIN idemkey.idemkey SET SCHEMA %I', type_schema);
+
+IF is_distributed THEN
+    PERFORM idemkey.distribute_as_owner(NULL);
+ELSE
+    PERFORM idemkey.drop_routes();
+END IF;
+
+PERFORM idemkey.set_locally(old_settings);
 PERFORM set_config('search_path', old_path, true);
 PERFORM set_config('role', old_role, true) WHERE current_setting('role') <> old_role;
 

@@ -12,12 +12,12 @@ COMMENT ON FUNCTION idemkey.has_pages IS
 
 -- This is for our three tables of settings, and a PL/pgSQL function must call it directly, with a constant.  The plan
 -- then depends on this function, which discard_plans() alters.  It also depends on the table, which changes when a
--- restore disables and enables that trigger.
+-- restore disables and enables that trigger, and when distribute() moves its rows to a shard.
 CREATE FUNCTION idemkey.may_have_rows(settings regclass) RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN idemkey.has_pages(settings);
+    RETURN idemkey.is_distributed() OR idemkey.has_pages(settings);
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_have_rows IS
@@ -56,12 +56,23 @@ CREATE FUNCTION idemkey.refresh_plans() RETURNS integer
 COMMENT ON FUNCTION idemkey.refresh_plans IS
     'internal: discard the plans that other sessions have made stale';
 
--- The server discards every plan when a foreign server or a schema is created, and Citus creates schemas.
+-- The server discards every plan when a schema is created, and Citus creates schemas.
+CREATE FUNCTION idemkey.may_have_citus() RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN to_regclass('pg_dist_shard') IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION idemkey.may_have_citus IS
+    'internal: false if the database does not have Citus';
+
+-- The server discards every plan when a foreign server is created.
 CREATE FUNCTION idemkey.may_have_remote_tables() RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN idemkey.has_pages('pg_foreign_server') OR to_regclass('pg_dist_shard') IS NOT NULL;
+    RETURN idemkey.has_pages('pg_foreign_server') OR idemkey.may_have_citus();
 END
 $$;
 COMMENT ON FUNCTION idemkey.may_have_remote_tables IS

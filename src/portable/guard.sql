@@ -23,6 +23,8 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND pg_has_role(caller, relowner, 'USAGE')) THEN
         RAISE 'must be owner of table %', (SELECT relname FROM pg_class WHERE oid = target)
             USING ERRCODE = 'insufficient_privilege';
+    ELSIF idemkey.is_distributed() THEN
+        RETURN; -- No table has a guard.
     END IF;
     IF current_setting('transaction_isolation') = 'read committed' THEN
         DELETE FROM idemkey.allowance WHERE ctid = ANY (ARRAY(

@@ -58,6 +58,20 @@ CREATE FUNCTION idemkey.insert_statement(target text, columns text[], reader tex
 COMMENT ON FUNCTION idemkey.insert_statement IS
     'internal: the INSERT of some columns from JSON, which is read by jsonb_populate_record or jsonb_populate_recordset';
 
+-- Citus commits INSERT ... SELECT in two phases, even on one node.  Before it chooses the shard of a row
+-- of VALUES it computes each call of a function, but not a bare field of that function's result.
+CREATE FUNCTION idemkey.insert_values(target text, request jsonb, returning_clause text) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('INSERT INTO %s (%s) VALUES (%s)%s', target, string_agg(quote_ident(name), ', '), string_agg(
+        format('idemkey.unnamed((pg_catalog.jsonb_populate_record(ROW((NULL::%1$s).*)::%1$s, '
+            'pg_catalog.jsonb_build_object(%2$L, pg_catalog.jsonb_object_field($1, %2$L)))).%2$I)', target, name), ', '),
+        returning_clause)
+    FROM jsonb_object_keys(request) AS name
+$$;
+COMMENT ON FUNCTION idemkey.insert_values IS
+    'internal: insert_statement() for one row, once idemkey is distributed';
+
 CREATE FUNCTION idemkey.check_insert(target regclass, key idemkey.idemkey, request jsonb, scope text, identity jsonb,
     result_columns text[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -150,8 +164,10 @@ BEGIN
     IF result_columns IS NOT NULL THEN
         returning_clause := (SELECT ' RETURNING ' || string_agg(quote_ident(c), ', ') FROM unnest(result_columns) AS c);
     END IF;
-    RETURN ROW(NULL, NULL, idemkey.insert_statement(name, columns, 'jsonb_populate_record', has_user_types,
-        returning_clause), request, is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
+    RETURN ROW(NULL, NULL,
+        CASE WHEN idemkey.is_distributed() AND columns <> '{}' THEN idemkey.insert_values(name, request, returning_clause)
+            ELSE idemkey.insert_statement(name, columns, 'jsonb_populate_record', has_user_types, returning_clause) END,
+        request, is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
 END
 $$;
 COMMENT ON FUNCTION idemkey.begin_insert IS

@@ -30,6 +30,16 @@ CREATE SEQUENCE idemkey.reliance;
 COMMENT ON SEQUENCE idemkey.reliance IS
     'internal: set by a replay, so that its transaction commits as a writer';
 
+-- On a Citus worker, the sequence has a range that does not include 1.
+CREATE FUNCTION idemkey.rely() RETURNS bigint
+    LANGUAGE sql
+AS $$
+    SELECT CASE WHEN idemkey.is_distributed() THEN (pg_logical_emit_message(true, 'idemkey', '') - '0/0'::pg_lsn)::bigint
+        ELSE setval('idemkey.reliance', 1) END
+$$;
+COMMENT ON FUNCTION idemkey.rely IS
+    'internal: write WAL, so that this transaction commits as a writer';
+
 -- A restore copies these rows too, but gives the ledger another OID.
 CREATE TABLE idemkey.written (
     ledger oid NOT NULL
@@ -51,11 +61,18 @@ COMMENT ON FUNCTION idemkey.is_first_write IS
     'internal: whether this session has yet to call note_write()';
 
 CREATE FUNCTION idemkey.note_write() RETURNS void
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    INSERT INTO idemkey.written
-    SELECT 'idemkey.ledger'::regclass WHERE NOT EXISTS (SELECT FROM idemkey.first_write);
-    SELECT set_config('idemkey_state.has_written', 'on', false);
+BEGIN
+    IF NOT EXISTS (SELECT FROM idemkey.first_write) THEN
+        IF idemkey.is_distributed() THEN
+            PERFORM idemkey.note_write_apart();
+        ELSE
+            INSERT INTO idemkey.written VALUES ('idemkey.ledger'::regclass);
+        END IF;
+    END IF;
+    PERFORM set_config('idemkey_state.has_written', 'on', false);
+END
 $$;
 COMMENT ON FUNCTION idemkey.note_write IS
     'internal: give the view first_write a row';

@@ -73,7 +73,7 @@ BEGIN
     IF relies AND record.schemas NOT IN ('', schemas) THEN
         PERFORM idemkey.check_schemas(record.key, record.schemas, schemas);
     END IF;
-    unused := setval('idemkey.reliance', 1);
+    unused := idemkey.rely();
     IF refusal IS NULL THEN
         RETURN ROW(record.result, true, NULL)::idemkey.answer;
     END IF;
@@ -84,13 +84,17 @@ $$;
 COMMENT ON FUNCTION idemkey.replay IS
     'internal: answer a call whose key has a record';
 
--- Only a new key must have an allowed prefix, and only the INSERT of its placeholder can tell that a key is new.
+-- Only a new key must have an allowed prefix, or on Citus a scope.  And only the INSERT of its placeholder can
+-- tell that a key is new.
 CREATE FUNCTION idemkey.accept_new_key(operation text, key text, scope text, prefixes text[], raises boolean)
 RETURNS idemkey.answer
     LANGUAGE plpgsql
 AS $$
 BEGIN
-    IF NOT idemkey.has_allowed_prefix(key, prefixes) THEN
+    IF idemkey.is_distributed() AND scope = '' THEN
+        DELETE FROM idemkey.ledger AS l WHERE l.key = $2 AND l.scope = $3;
+        RETURN idemkey.refuse('no scope', key, 'idemkey is distributed by scope.', raises);
+    ELSIF NOT idemkey.has_allowed_prefix(key, prefixes) THEN
         DELETE FROM idemkey.ledger AS l WHERE l.key = $2 AND l.scope = $3;
         RETURN idemkey.refuse('prefix', key,
             format('The policy of %s allows "%s".', operation, array_to_string(prefixes, '", "')), raises);
@@ -194,7 +198,7 @@ BEGIN
             added := FOUND;
         END IF;
 
-        IF added AND prefixes IS NULL AND NOT idemkey.is_first_write() THEN
+        IF added AND prefixes IS NULL AND NOT idemkey.is_first_write() AND NOT (idemkey.is_distributed() AND scope = '') THEN
             RETURN NULL;
         ELSIF added THEN
             RETURN idemkey.accept_new_key(operation, key, scope, prefixes, raises);

@@ -18,44 +18,74 @@ $$;
 COMMENT ON FUNCTION idemkey.erase IS
     'internal: replace a locked record by a tombstone if it has a result, and count it';
 
-CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
-    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idemkey.forget_scope_as(caller idemkey.caller, scope text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT idemkey.check_operator('forget');
-    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
-    SELECT coalesce(sum(idemkey.erase(l)), 0)
-    FROM (SELECT l FROM idemkey.ledger AS l WHERE l.scope = $1 FOR NO KEY UPDATE) AS locked;
+DECLARE
+    record idemkey.ledger;
+    erased bigint := 0;
+BEGIN
+    PERFORM idemkey.check_operator('forget', idemkey.check_access(caller, 'idemkey.forget(text)'::regprocedure));
+    PERFORM idemkey.refuse_null('scope') WHERE scope IS NULL;
+    FOR record IN SELECT * FROM idemkey.ledger AS l WHERE l.scope = $2 FOR NO KEY UPDATE LOOP
+        erased := erased + idemkey.erase(record);
+    END LOOP;
+    RETURN erased;
+END
 $$;
+COMMENT ON FUNCTION idemkey.forget_scope_as IS
+    'internal: forget() for a scope, with the privileges of the ledger''s owner';
+
+CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.forget_scope_as(CURRENT_USER, scope) $$;
 COMMENT ON FUNCTION idemkey.forget(text) IS
     'erase the saved results of a scope, and leave tombstones';
 
 CREATE FUNCTION idemkey.lock_record(scope text, key idemkey.idemkey) RETURNS idemkey.ledger
-    LANGUAGE sql
+    LANGUAGE plpgsql
 AS $$
-    SELECT idemkey.refuse_null('scope') WHERE $1 IS NULL;
-    SELECT idemkey.key_of($2), idemkey.scope_of($1);
-    SELECT * FROM idemkey.ledger AS l WHERE l.key = idemkey.key_of($2) AND l.scope = $1 FOR NO KEY UPDATE;
+#variable_conflict use_variable
+DECLARE
+    record idemkey.ledger;
+BEGIN
+    PERFORM idemkey.refuse_null('scope') WHERE scope IS NULL;
+    key := idemkey.key_of(key);
+    scope := idemkey.scope_of(scope);
+    SELECT * INTO record FROM idemkey.ledger AS l WHERE l.key = key AND l.scope = scope FOR NO KEY UPDATE;
+    RETURN record;
+END
 $$;
 COMMENT ON FUNCTION idemkey.lock_record IS
     'internal: lock the record that an operator has named';
 
-CREATE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
-    LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idemkey.forget_key_as(caller idemkey.caller, scope text, key idemkey.idemkey) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT idemkey.check_operator('forget');
-    SELECT idemkey.erase(idemkey.lock_record(scope, key));
+BEGIN
+    PERFORM idemkey.check_operator('forget', idemkey.check_access(caller, oid))
+    FROM pg_proc WHERE (proname, pronamespace, pronargs) = ('forget', 'idemkey'::regnamespace, 2);
+    RETURN idemkey.erase(idemkey.lock_record(scope, key));
+END
 $$;
+COMMENT ON FUNCTION idemkey.forget_key_as IS
+    'internal: forget() for a key, with the privileges of the ledger''s owner';
+
+CREATE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.forget_key_as(CURRENT_USER, scope, key) $$;
 COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
 
-CREATE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
-    LANGUAGE plpgsql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idemkey.release_as(caller idemkey.caller, scope text, key idemkey.idemkey, role text, state text, note text)
+RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     record idemkey.ledger;
     progress idemkey.progress;
 BEGIN
-    PERFORM idemkey.check_operator('release');
+    PERFORM idemkey.check_operator('release', idemkey.check_access(caller, 'idemkey.release'));
     PERFORM idemkey.refuse_null(CASE WHEN role IS NULL THEN 'role' ELSE 'state' END) WHERE role IS NULL OR state IS NULL;
     PERFORM idemkey.check_note(note);
     record := idemkey.lock_record(scope, key);
@@ -72,8 +102,28 @@ BEGIN
     RETURN true;
 END
 $$;
+COMMENT ON FUNCTION idemkey.release_as IS
+    'internal: release(), with the privileges of the ledger''s owner';
+
+CREATE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
+    LANGUAGE sql VOLATILE
+AS $$ SELECT idemkey.release_as(CURRENT_USER, scope, key, role, state, note) $$;
 COMMENT ON FUNCTION idemkey.release IS
     'free a key that the wrong role has taken, recording who did so and why';
+
+CREATE FUNCTION idemkey.lock_unchanged(record idemkey.ledger) RETURNS boolean
+    LANGUAGE plpgsql
+AS $$
+BEGIN
+    PERFORM idemkey.lock_shard(record.scope);
+    PERFORM FROM idemkey.ledger AS l
+    WHERE (l.key, l.scope, l.state, l.expires_at) = (record.key, record.scope, record.state, record.expires_at)
+    FOR UPDATE SKIP LOCKED;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.lock_unchanged IS
+    'internal: lock a record on its shard, unless it is locked or has changed since it was read';
 
 -- Purge the first records that expired from "start" on, and return where to go on, or null.
 -- A placeholder can be committed only by calling reserve() directly, and is purged too.
@@ -96,14 +146,20 @@ BEGIN
     began := least(began, clock_timestamp());
     PERFORM idemkey.follow_renames(NULL) WHERE start = '-infinity';
 
-    FOR record IN
+    -- Citus cannot lock rows in a query of several shards, so there we lock each afterwards.  That takes
+    -- longer, and so the batch is smaller.
+    FOR record IN EXECUTE format($query$
         SELECT * FROM idemkey.ledger AS l
-        WHERE expires_at BETWEEN start AND began AND NOT idemkey.is_unsettled(state)
-            AND (state <> 'c' OR written_in IS DISTINCT FROM pg_current_xact_id_if_assigned())
+        WHERE expires_at BETWEEN $1 AND $2 AND NOT idemkey.is_unsettled(state)
+            AND (state <> 'c' OR written_in IS DISTINCT FROM $3)
             AND (NOT idemkey.is_outside(state)
-                OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) OFFSET 0))
-        ORDER BY expires_at LIMIT 5000 FOR UPDATE SKIP LOCKED
+                OR EXISTS (SELECT FROM idemkey.progress AS p WHERE (p.key, p.scope) = (l.key, l.scope) %s))
+        ORDER BY expires_at LIMIT %s $query$,
+        VARIADIC CASE WHEN idemkey.is_distributed() THEN ARRAY['', '500'] ELSE ARRAY['OFFSET 0', '5000 FOR UPDATE SKIP LOCKED'] END)
+        USING start, began, pg_current_xact_id_if_assigned()
     LOOP
+        CONTINUE WHEN idemkey.is_distributed() AND NOT idemkey.lock_unchanged(record);
+
         -- We look for a restore after the scan has its snapshot, as ledger/retire.c explains.
         IF sign IS NULL THEN
             PERFORM pg_stat_clear_snapshot();
@@ -120,7 +176,7 @@ BEGIN
         until := CASE WHEN record.state <> 'c' THEN idemkey.closed_until(record, tombstone, closed_for) END;
         PERFORM idemkey.retire(record, CASE WHEN until > began THEN until END);
     END LOOP;
-    RETURN record.expires_at;
+    RETURN CASE WHEN sign IS NOT NULL THEN record.expires_at END;
 END
 $$;
 COMMENT ON FUNCTION idemkey.purge_as IS

@@ -55,6 +55,12 @@ $$;
 COMMENT ON FUNCTION idemkey.list_writers IS
     'internal: the writers that an operation has in the outbox, or is known to have had';
 
+CREATE FUNCTION idemkey.may_take(role name, record idemkey.ledger) RETURNS boolean
+    LANGUAGE sql STABLE
+AS $$ SELECT idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL) $$;
+COMMENT ON FUNCTION idemkey.may_take IS
+    'internal: whether a role may lease an effect that another role enqueued';
+
 -- The state is pending if an attempt began, dead or unknown if we are the first to find the effect so, and null
 -- if it is passed over.  If that is because it is another role's, "untrusted" is its writer.
 --
@@ -78,7 +84,7 @@ BEGIN
     THEN
         RETURN NULL;
     ELSIF record.role <> role THEN
-        IF NOT (idemkey.may_read(role, record) AND idemkey.may_believe(record, NULL)) THEN
+        IF NOT idemkey.may_take(role, record) THEN
             RETURN ROW(scope, key, NULL, NULL, NULL, NULL,
                 idemkey.outbox_writer(record.role, record.shared_with, record.in_shared_role))::idemkey.taken;
         END IF;
@@ -175,6 +181,36 @@ $$;
 COMMENT ON FUNCTION idemkey.take_from IS
     'internal: lease the oldest effects that fell due between two times';
 
+CREATE FUNCTION idemkey.check_take(max_count integer, lease interval) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF max_count IS NULL THEN
+        PERFORM idemkey.refuse_null('max_count');
+    ELSIF lease IS NOT NULL THEN
+        PERFORM idemkey.check_span('lease', lease, false);
+    END IF;
+    IF max_count < 1 THEN
+        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF current_setting('transaction_read_only') = 'on' THEN
+        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idemkey.check_take IS
+    'internal: refuse a call of take() that makes no sense, or that could not write';
+
+CREATE FUNCTION idemkey.warn_of_untrusted(operation text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', operation
+        USING HINT = 'Roles share records only under the policy shared_with.';
+END
+$$;
+COMMENT ON FUNCTION idemkey.warn_of_untrusted IS
+    'internal: warn that take() has left another role''s effects';
+
 -- outside/bookmark.c explains the bookmark.  Ours also has the writers, since finding those is as slow as
 -- a scan from the start.  Any role can set the setting, which can only change the order of its own takes.
 CREATE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
@@ -196,16 +232,10 @@ DECLARE
     taken idemkey.taken;
     unused text; -- An assignment is quicker than PERFORM.
 BEGIN
-    IF max_count IS NULL THEN
-        PERFORM idemkey.refuse_null('max_count');
-    ELSIF lease IS NOT NULL THEN
-        PERFORM idemkey.check_span('lease', lease, false);
+    IF (max_count > 0 AND lease IS NULL AND current_setting('transaction_read_only') = 'off') IS NOT TRUE THEN
+        PERFORM idemkey.check_take(max_count, lease);
     END IF;
-    IF max_count < 1 THEN
-        RAISE 'max_count must be at least 1' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF current_setting('transaction_read_only') = 'on' THEN
-        RAISE 'cannot execute idemkey.take() in a read-only transaction' USING ERRCODE = 'read_only_sql_transaction';
-    ELSIF in_transaction IS NOT TRUE THEN
+    IF in_transaction IS NOT TRUE THEN
         PERFORM idemkey.check_autocommit('take');
     END IF;
     IF bookmarks IS NOT NULL THEN
@@ -243,8 +273,7 @@ BEGIN
         unused := set_config('idemkey_state.bookmarks', '', false);
     END IF;
     IF scan.met_untrusted AND thorough THEN
-        RAISE WARNING 'idemkey.take() passed over effects of % that another role enqueued', name
-            USING HINT = 'Roles share records only under the policy shared_with.';
+        PERFORM idemkey.warn_of_untrusted(name);
     END IF;
 END
 $$;

@@ -31,7 +31,7 @@ BEGIN
         SELECT * FROM idemkey.policy AS p WHERE p.target = named AND p.operation <> name
     LOOP
         IF named IS NOT NULL AND layer.operation <> '*' AND (layer.operation, layer.target) IS DISTINCT FROM (name, named) THEN
-            PERFORM idemkey.follow_renames(name);
+            PERFORM CASE WHEN idemkey.is_distributed() THEN idemkey.follow_renames_apart(name) ELSE idemkey.follow_renames(name) END;
             RETURN idemkey.read_policy(name, NULL);
         END IF;
         policy := ROW(layer.operation, coalesce(layer.retention, policy.retention),
@@ -178,11 +178,13 @@ COMMENT ON FUNCTION idemkey.retire IS
 
 CREATE FUNCTION idemkey.audit_record(action text, record idemkey.ledger, attempt integer, outcome text, note text)
 RETURNS void
-    LANGUAGE sql
+    LANGUAGE plpgsql
 AS $$
+BEGIN
     INSERT INTO idemkey.audit
     VALUES (clock_timestamp(), session_user, idemkey.session_role(),
-        $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5)
+        $1, nullif($2.operation, ''), $2.scope, $2.key, nullif($3, 0), $4, $5);
+END
 $$;
 COMMENT ON FUNCTION idemkey.audit_record IS
     'internal: add a row about one record to idemkey.audit';

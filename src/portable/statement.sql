@@ -169,10 +169,11 @@ COMMENT ON FUNCTION idemkey.may_repeat_names IS
     'internal: false if a statement surely returns no two values under one name';
 
 -- The planner copies a whole array for each reference to it, so a statement that has many reads a cursor
--- instead.  Literals would be simpler, but an error would then write them all to the log.
+-- instead.  Literals would be simpler, but an error would then write them all to the log.  Citus
+-- may plan the statement on a node that does not have the cursor.
 CREATE FUNCTION idemkey.reads_cursor(parameters integer[]) RETURNS boolean
     LANGUAGE sql IMMUTABLE
-    RETURN cardinality(parameters) > 32;
+    RETURN cardinality(parameters) > 32 AND NOT idemkey.may_have_citus();
 COMMENT ON FUNCTION idemkey.reads_cursor IS
     'internal: whether a statement uses its parameters too often to read them from an array';
 

@@ -53,6 +53,8 @@ AS $$
 BEGIN
     IF policy.require_scope THEN
         PERFORM idemkey.refuse('no scope', key, 'The policy of * requires one.');
+    ELSIF idemkey.is_distributed() THEN
+        PERFORM idemkey.refuse('no scope', key, 'idemkey is distributed by scope.');
     ELSIF EXISTS (SELECT FROM idemkey.ledger AS l WHERE l.key = $2 AND scope <> '' AND state <> 'x') THEN
         PERFORM idemkey.refuse('in a scope', key);
     END IF;
@@ -85,7 +87,7 @@ BEGIN
         END IF;
     END LOOP;
     PERFORM idemkey.refuse('lost', closed.key) WHERE record.state IS NULL;
-    PERFORM idemkey.check_trust(role, record), setval('idemkey.reliance', 1);
+    PERFORM idemkey.check_trust(role, record), idemkey.rely();
     IF record.operation = '' AND record.scope = '' THEN
         PERFORM idemkey.check_scope_is_meant(role, record.key, policy);
     END IF;

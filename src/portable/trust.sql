@@ -83,8 +83,8 @@ CREATE FUNCTION idemkey.is_granted(role name, needs idemkey.needs) RETURNS boole
 AS $$
 BEGIN
     FOR i IN 1 .. coalesce(cardinality(needs.tables), 0) LOOP
-        IF NOT (idemkey.has_any_privilege(role, needs.tables[i], needs.privileges[i])
-            AND idemkey.has_privilege_on_members(role, needs.tables[i], needs.privileges[i], needs.request))
+        IF (idemkey.has_any_privilege(role, needs.tables[i], needs.privileges[i])
+            AND idemkey.has_privilege_on_members(role, needs.tables[i], needs.privileges[i], needs.request)) IS NOT TRUE
         THEN
             RETURN false;
         END IF;

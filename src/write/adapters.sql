@@ -36,7 +36,7 @@ CREATE FUNCTION idemkey.await_standby() RETURNS void
     AS 'MODULE_PATHNAME', 'idemkey_await_standby';
 --@ portable
     LANGUAGE sql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-    AS $$ SELECT setval('idemkey.reliance', 1) $$;
+    AS $$ SELECT idemkey.rely() $$;
 --@ end
 COMMENT ON FUNCTION idemkey.await_standby IS
     'internal: make this transaction''s commit wait until the synchronous standbys have all earlier ones';
