@@ -49,6 +49,13 @@ class RestlessClient(Client):
         super().__init__(load.way, seed=f"{load.seed}/{index}")
         self.load = load
         self.login = LOGINS[index % len(LOGINS)]
+        self.turn = index + index // len(LOGINS)
+
+    def next_host(self):
+        """Where there are several servers, each connection goes to the next."""
+        hosts = self.load.hosts.value.decode().split()
+        self.turn += 1
+        return hosts[self.turn % len(hosts)]
 
     def before_commit(self):
         """Sometimes closes the socket for reading, so the commit's reply is lost."""
@@ -63,7 +70,7 @@ class RestlessClient(Client):
         if self.session is None or self.session.closed:
             try:
                 self.session = Session.connect(
-                    host=self.load.host.value.decode(),
+                    host=self.next_host(),
                     dbname="postgres",
                     user=self.login,
                     application_name="client",
@@ -114,15 +121,15 @@ class Load:
     def __init__(self, server, way, seed, prepares=True, transient=TRANSIENT):
         self.way, self.seed = way, seed
         self.prepares, self.transient = prepares, transient
-        self.host = processes.Array("c", 256)
+        self.hosts = processes.Array("c", 1024)
         self.calls, self.cuts, self.newest = (processes.Value("q") for _ in range(3))
         self.stopping = processes.Event()
         self.clients = []
         self.history = []
         self.aim_at(server)
 
-    def aim_at(self, server):
-        self.host.value = bytes(server.home)
+    def aim_at(self, *servers):
+        self.hosts.value = b" ".join(bytes(server.home) for server in servers)
 
     def __enter__(self):
         for index in range(CLIENTS):

@@ -1,10 +1,10 @@
-"""On Citus, a keyed write commits together with its record or is refused.
-
-Debian has no Citus, so these tests run only where the server has it.
-"""
+"""Before distribute(), a keyed write on Citus commits with its record or is refused."""
 
 import psycopg
 import pytest
+
+import citus
+from cluster import IS_PORTABLE
 
 SCHEMA = """
     SET LOCAL citus.multi_shard_modify_mode = sequential;
@@ -30,21 +30,15 @@ CALLS = [
 
 @pytest.fixture
 def start_node(start_cluster):
-    has_citus = "SELECT count(*) FROM pg_available_extensions WHERE name = 'citus'"
-    if not start_cluster().connect().value(has_citus):
-        pytest.skip("this PostgreSQL does not have Citus")
-
-    def start():
-        node = start_cluster(shared_preload_libraries="citus")
-        node.connect().execute("CREATE EXTENSION citus")
-        return node
-
-    return start
+    return lambda: citus.start_node(start_cluster)
 
 
 def coordinate(coordinator, *workers):
     session = coordinator.connect()
-    session.install()
+    if IS_PORTABLE:
+        coordinator.connect(user="installer").install()
+    else:
+        session.install()
     session.row("SELECT citus_set_coordinator_host(%s, 5432)", str(coordinator.home))
     for worker in workers:
         session.row("SELECT citus_add_node(%s, 5432)", str(worker.home))

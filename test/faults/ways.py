@@ -86,7 +86,9 @@ def claim(client, order):
             "SELECT * FROM idemkey.claim('by claim', %s, %s)", order.key, order.request
         )
         if not replayed:
-            result = session.value(INSERT_AS_JSON, *order)
+            result = {
+                "id": session.value(INSERT.format("%s", "%s", "id::text"), *order)
+            }
             session.row("SELECT idemkey.complete(%s, %s)", order.key, Jsonb(result))
         client.before_commit()
     return [answer(order, result, replayed)]
