@@ -623,7 +623,7 @@ COMMENT ON FUNCTION idemkey.list_statements IS
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 CREATE FUNCTION idemkey.refuse_unscoped(key text, detail text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'idempotency key "%" needs a scope', key USING ERRCODE = 'IK004', DETAIL = detail,
@@ -761,7 +761,7 @@ COMMENT ON FUNCTION idemkey.check_claim_schema IS
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 CREATE FUNCTION idemkey.refuse_table(kind text, name name) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'cannot make a keyed write to % table "%"', kind, name USING ERRCODE = 'feature_not_supported',
@@ -1534,7 +1534,7 @@ COMMENT ON FUNCTION idemkey.exchange IS
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 CREATE FUNCTION idemkey.refuse_commit() RETURNS void
-    LANGUAGE plpgsql VOLATILE
+    LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'cannot commit in an effect''s on_success or on_failure' USING ERRCODE = 'invalid_transaction_termination',
@@ -1760,7 +1760,7 @@ COMMENT ON FUNCTION idemkey.claim_nowait IS
     'as claim(), but refuse a duplicate in flight instead of waiting for it';
 
 CREATE FUNCTION idemkey.forbid_writes() RETURNS text
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
     RETURN set_config('transaction_read_only', 'on', true);
 COMMENT ON FUNCTION idemkey.forbid_writes IS
     'internal: make the rest of this transaction or savepoint read-only';

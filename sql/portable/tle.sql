@@ -180,7 +180,7 @@ END IF;
 COMMENT ON SCHEMA idemkey IS 'keyed writes';
 
 CREATE OR REPLACE FUNCTION idemkey.portable_version() RETURNS text
-    LANGUAGE sql IMMUTABLE AS $$ SELECT '0.3.0' $$;
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$ SELECT '0.3.0' $$;
 COMMENT ON FUNCTION idemkey.portable_version IS
     'internal: the version of the script that was last run';
 
@@ -299,7 +299,7 @@ COMMENT ON FUNCTION idemkey.restore_sign_elsewhere IS
 -- Each check is an expression that the planner inlines.  It calls a function only for an unusual value.
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_null(name text) RETURNS void
-    LANGUAGE plpgsql PARALLEL SAFE
+    LANGUAGE plpgsql PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF name = 'key' THEN
@@ -426,7 +426,7 @@ COMMENT ON FUNCTION idemkey.within_limits IS
     'internal: return JSON that is not too large or too deep, or raise an error';
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_type(what text, wanted text, value jsonb) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF value IS NULL THEN
@@ -443,7 +443,7 @@ COMMENT ON FUNCTION idemkey.refuse_type IS
     'internal: raise the error for JSON of the wrong type';
 
 CREATE OR REPLACE FUNCTION idemkey.check_note(note text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF coalesce(note, '') !~ '[^ \t\n\r\f\v]' THEN
@@ -517,7 +517,7 @@ COMMENT ON FUNCTION idemkey.encode_json IS
     'internal: the bytes that version 1 digests';
 
 CREATE OR REPLACE FUNCTION idemkey.digest_1(kind bytea, value jsonb) RETURNS bytea
-    LANGUAGE sql STABLE PARALLEL SAFE
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
     RETURN '\x01'::bytea || substr(sha256(kind || idemkey.encode_json(value)), 1, 16);
 COMMENT ON FUNCTION idemkey.digest_1 IS
     'internal: version 1 of the fingerprint of a request (r) or of a statement (s)';
@@ -548,18 +548,25 @@ COMMENT ON FUNCTION idemkey.is_ascii IS
 -- The order of an object's members depends on the database's encoding, unless their names are ASCII.
 -- Version 1 does not, and so serves for any other request.
 --
--- The last pattern finds the zeros at the end of a fraction.  It matches each string whole, and so keeps
--- that as it is.  \x3f is a question mark.
+-- Removing zeros changes the value only if some were in a string.  We then start again with a pattern that
+-- matches each string whole, and so keeps it, but is several times as slow.  \x3f is a question mark.
 CREATE OR REPLACE FUNCTION idemkey.normalize_and_digest(kind bytea, value jsonb, spelled text) RETURNS bytea
     LANGUAGE plpgsql STABLE PARALLEL SAFE
 AS $$
+DECLARE
+    zeros constant text := '([.][0-9]*[1-9])0+([],}]|$)|[.]0+([],}]|$)';
+    trimmed text;
 BEGIN
     IF NOT idemkey.is_ascii(spelled) AND spelled COLLATE "C" ~ '[^\u0001-\u007f]([^"\\]|\\.)*": ' THEN
         RETURN idemkey.digest_1(kind, value);
-    ELSIF spelled COLLATE "C" ~ '[.][0-9]*0([],}]|$)' THEN
-        spelled := regexp_replace(spelled COLLATE "C", E'("(\x3f:[^"\\\\]|\\\\.)*")|([.][0-9]*[1-9])0+\\M|[.]0+\\M', '\1\2', 'g');
+    ELSIF spelled COLLATE "C" !~ zeros THEN
+        RETURN idemkey.digest_2(kind, spelled);
     END IF;
-    RETURN idemkey.digest_2(kind, spelled);
+    trimmed := regexp_replace(spelled COLLATE "C", zeros, '\1\2\3', 'g');
+    IF trimmed::jsonb <> value THEN
+        trimmed := regexp_replace(spelled COLLATE "C", E'("(\x3f:[^"\\\\]|\\\\.)*")|' || zeros, '\1\2\3\4', 'g');
+    END IF;
+    RETURN idemkey.digest_2(kind, trimmed);
 END
 $$;
 COMMENT ON FUNCTION idemkey.normalize_and_digest IS
@@ -828,7 +835,7 @@ COMMENT ON FUNCTION idemkey.time_after IS
 -- tenants.c explains when each check is made.
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_unscoped(key text, detail text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'idempotency key "%" needs a scope', key USING ERRCODE = 'IK004', DETAIL = detail,
@@ -964,7 +971,7 @@ COMMENT ON FUNCTION idemkey.check_claim_schema IS
 -- Refusing a keyed write that another server commits by itself.  See remote.c.
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_table(kind text, name name) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'cannot make a keyed write to % table "%"', kind, name USING ERRCODE = 'feature_not_supported',
@@ -1062,7 +1069,7 @@ COMMENT ON FUNCTION idemkey.check_access IS
 -- Until install.sql has mended that, only a grant of the one function makes an operator.  We know
 -- a grant of them all, to PUBLIC or by default privileges, by its including list_members().
 CREATE OR REPLACE FUNCTION idemkey.check_operator(entry name, caller name DEFAULT idemkey.session_role()) RETURNS void
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     closed pg_proc := (SELECT p FROM pg_proc AS p WHERE oid = 'idemkey.list_members'::regproc);
@@ -2022,7 +2029,7 @@ COMMENT ON FUNCTION idemkey.retire IS
 
 CREATE OR REPLACE FUNCTION idemkey.audit_record(action text, record idemkey.ledger, attempt integer, outcome text, note text)
 RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     INSERT INTO idemkey.audit
@@ -2090,7 +2097,7 @@ COMMENT ON FUNCTION idemkey.may_read IS
 -- For a column that no longer exists, we accept the privilege on any other column.
 CREATE OR REPLACE FUNCTION idemkey.has_privilege_on_members(role name, target oid, privilege text, object jsonb)
 RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF has_table_privilege(role, target, privilege) OR jsonb_typeof(object) IS DISTINCT FROM 'object' THEN
@@ -2114,7 +2121,7 @@ COMMENT ON FUNCTION idemkey.has_any_privilege IS
     'internal: whether a role has one of the privileges on a table, or on any of its columns';
 
 CREATE OR REPLACE FUNCTION idemkey.is_granted(role name, needs idemkey.needs) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     FOR i IN 1 .. coalesce(cardinality(needs.tables), 0) LOOP
@@ -2183,7 +2190,7 @@ COMMENT ON TYPE idemkey.answer IS
 
 CREATE OR REPLACE FUNCTION idemkey.refuse(refusal text, key text, detail text DEFAULT NULL, raises boolean DEFAULT true)
 RETURNS idemkey.answer
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     error record;
@@ -2315,7 +2322,7 @@ COMMENT ON FUNCTION idemkey.replay IS
 -- tell that a key is new.
 CREATE OR REPLACE FUNCTION idemkey.accept_new_key(operation text, key text, scope text, prefixes text[], raises boolean)
 RETURNS idemkey.answer
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF idemkey.is_distributed() AND scope = '' THEN
@@ -2446,7 +2453,7 @@ COMMENT ON FUNCTION idemkey.is_recent IS
     'internal: whether the retention of a result may count from its placeholder';
 
 CREATE OR REPLACE FUNCTION idemkey.restart_retention(key text, scope text, is_claim boolean) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_variable
 DECLARE
@@ -2570,7 +2577,7 @@ COMMENT ON FUNCTION idemkey.allow_as IS
     'internal: allow_unkeyed(), with the privileges of the ledger''s owner';
 
 CREATE OR REPLACE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.allow_as(CURRENT_USER, target) $$;
 COMMENT ON FUNCTION idemkey.allow_unkeyed IS
     'lift the guard of a table until this transaction ends';
@@ -2647,7 +2654,7 @@ COMMENT ON FUNCTION idemkey.unkeyed IS
 
 -- Being a superuser does not count as membership.
 CREATE OR REPLACE FUNCTION idemkey.is_member(roles text[]) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RETURN EXISTS (
@@ -2784,7 +2791,7 @@ COMMENT ON FUNCTION idemkey.has_remote_tables IS
 
 -- The update changes nothing.  It is there to queue the trigger.
 CREATE OR REPLACE FUNCTION idemkey.queue_write_check(key text, scope text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     SET CONSTRAINTS idemkey.writes_are_local DEFERRED;
@@ -2822,7 +2829,7 @@ COMMENT ON TRIGGER writes_are_local ON idemkey.ledger IS
 -- The locks show which schemas a claim has used.  There are no tenants' schemas outside its
 -- search_path unless there are two of the application's, whose OIDs start at 16384.
 CREATE OR REPLACE FUNCTION idemkey.check_locked_schemas(key text, recorded text) RETURNS void
-    LANGUAGE plpgsql STABLE SET jit = off
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
     outside oid[] := ARRAY(
@@ -2841,7 +2848,15 @@ COMMENT ON FUNCTION idemkey.check_locked_schemas IS
 
 -- claim() and complete(), and refusing to commit between the two.
 
--- begin_work() says why we may turn row_security off.  complete() turns it on again.
+-- As begin_work() does, a claim with no scope turns row_security off, and complete() turns it on again.  If it was
+-- off already, as in another such claim, complete() must leave it so.  The setting is empty or counts those claims.
+CREATE OR REPLACE FUNCTION idemkey.count_kept_off(change integer) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    RETURN set_config('idemkey_state.kept_off', coalesce(nullif(
+        coalesce(nullif(current_setting('idemkey_state.kept_off', true), '')::integer, 0) + change, 0)::text, ''), true);
+COMMENT ON FUNCTION idemkey.count_kept_off IS
+    'internal: note that a claim which found row_security off was made or completed';
+
 CREATE OR REPLACE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
 RETURNS TABLE (result jsonb, replayed boolean)
     LANGUAGE plpgsql VOLATILE ROWS 1
@@ -2868,8 +2883,9 @@ BEGIN
         replayed := false;
         unused := CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, true) ELSE idemkey.set_keyed(key, scope) END;
         IF scope OPERATOR(pg_catalog.=) '' AND pg_catalog.current_setting('row_security') OPERATOR(pg_catalog.=) 'on' THEN
-            unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'off', true),
-                pg_catalog.set_config('idemkey_state.suspends_row_security', 'on', true));
+            unused := pg_catalog.set_config('row_security', 'off', true);
+        ELSIF scope OPERATOR(pg_catalog.=) '' THEN
+            PERFORM idemkey.count_kept_off(1);
         END IF;
     END IF;
     RETURN NEXT;
@@ -2884,12 +2900,16 @@ AS $$
 DECLARE
     unused pg_catalog.text;
 BEGIN
-    IF pg_catalog.current_setting('idemkey_state.suspends_row_security', true) OPERATOR(pg_catalog.=) 'on' THEN
-        unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
-            pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
+    scope := idemkey.given_scope(scope);
+    IF scope OPERATOR(pg_catalog.=) '' THEN
+        IF pg_catalog.current_setting('idemkey_state.kept_off', true) OPERATOR(pg_catalog.<>) '' THEN
+            PERFORM idemkey.count_kept_off(-1);
+        ELSE
+            unused := pg_catalog.set_config('row_security', 'on', true);
+        END IF;
     END IF;
     RETURN idemkey.save(CURRENT_USER, key,
-        CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, false) ELSE idemkey.given_scope(scope) END, result, true);
+        CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, false) ELSE scope END, result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS
@@ -3025,7 +3045,7 @@ COMMENT ON FUNCTION idemkey.status IS
 
 -- This is check_scope_is_meant() of write/status.c.
 CREATE OR REPLACE FUNCTION idemkey.check_scope_is_meant(caller name, key text, policy idemkey.policy) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF policy.require_scope THEN
@@ -3110,7 +3130,8 @@ COMMENT ON FUNCTION idemkey.is_plain_table IS
 -- List a relation, the tables under it if it is a view, and perhaps their partitions and children.
 CREATE OR REPLACE FUNCTION idemkey.tables_under(root oid, with_children boolean, only_as_invoker boolean DEFAULT false)
 RETURNS SETOF oid
-    LANGUAGE plpgsql STABLE ROWS 5 SET jit = off
+    LANGUAGE plpgsql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+    SET enable_seqscan = off
 AS $$
 BEGIN
     RETURN QUERY
@@ -3132,7 +3153,7 @@ COMMENT ON FUNCTION idemkey.tables_under IS
     'internal: the relations that a statement can reach by naming one';
 
 CREATE OR REPLACE FUNCTION idemkey.check_scope(target oid, writes boolean) RETURNS void
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     filtered name := (
@@ -3152,16 +3173,18 @@ COMMENT ON FUNCTION idemkey.check_scope IS
 -- The lock shows which of the tables under the target were written.  Reading pg_locks is
 -- slow, so we do it only for a table that is not logged.
 CREATE OR REPLACE FUNCTION idemkey.check_logged(target oid, is_written boolean) RETURNS void
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+    SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
-    unsafe pg_class;
+    unsafe record;
 BEGIN
     FOR unsafe IN
-        SELECT c.* FROM idemkey.tables_under(target, true) AS under JOIN pg_class AS c ON c.oid = under
-        WHERE relkind = 'f' OR relpersistence <> 'p' AND relkind IN ('r', 'p')
+        SELECT oid, relname, relkind, relpersistence FROM pg_class
+        WHERE oid = ANY (CASE WHEN is_written THEN ARRAY(SELECT idemkey.tables_under(target, true)) ELSE ARRAY[target] END)
+            AND (relkind = 'f' OR relpersistence <> 'p' AND relkind IN ('r', 'p'))
     LOOP
-        IF unsafe.oid = target OR is_written AND EXISTS (
+        IF unsafe.oid = target OR EXISTS (
             SELECT FROM pg_locks WHERE (pid, relation, mode) = (pg_backend_pid(), unsafe.oid, 'RowExclusiveLock')
         ) THEN
             PERFORM idemkey.refuse_table(CASE WHEN unsafe.relkind = 'f' THEN 'foreign'
@@ -3176,7 +3199,7 @@ COMMENT ON FUNCTION idemkey.check_logged IS
 -- Converting between JSON and the values of a statement, as write/executor does.
 
 CREATE OR REPLACE FUNCTION idemkey.base_type(type oid) RETURNS pg_type
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     base pg_type := (SELECT t FROM pg_type AS t WHERE oid = type);
@@ -3197,7 +3220,7 @@ COMMENT ON FUNCTION idemkey.is_fitted IS
 
 -- jsonb_populate_record() would refuse 1.0 for an integer, and ignore a misspelt field.
 CREATE OR REPLACE FUNCTION idemkey.fit_value(value jsonb, type oid) RETURNS jsonb
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     base pg_type := idemkey.base_type(type);
@@ -3227,7 +3250,7 @@ COMMENT ON FUNCTION idemkey.fit_value IS
     'internal: check a JSON value against a type, and make it one that the type accepts';
 
 CREATE OR REPLACE FUNCTION idemkey.input_text(value jsonb, type oid) RETURNS text
-    LANGUAGE plpgsql STABLE SET extra_float_digits = 1
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
 AS $$
 DECLARE
     base pg_type := idemkey.base_type(type);
@@ -3306,7 +3329,7 @@ COMMENT ON FUNCTION idemkey.has_odd_name IS
     'internal: true if one of some quoted names is empty, or may be too long for a column';
 
 CREATE OR REPLACE FUNCTION idemkey.fit_request(target oid, request jsonb, result_columns text[]) RETURNS jsonb
-    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     named record;
@@ -3381,7 +3404,7 @@ COMMENT ON FUNCTION idemkey.check_insert IS
 
 -- A replay runs no statement, and would otherwise keep working after a REVOKE.
 CREATE OR REPLACE FUNCTION idemkey.check_column_privileges(target oid, request jsonb, result jsonb) RETURNS void
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF NOT (idemkey.is_granted(CURRENT_USER, ROW(ARRAY[target], '{INSERT}', request, true))
@@ -3578,7 +3601,7 @@ COMMENT ON FUNCTION idemkey.read_items IS
 
 -- The records are inserted in their order.  So of two with the same key, the first is.
 CREATE OR REPLACE FUNCTION idemkey.add_records(records idemkey.ledger[]) RETURNS text[]
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     added text[];
@@ -3691,7 +3714,7 @@ COMMENT ON FUNCTION idemkey.save_many IS
 -- a foreign key to the same table, which is checked when the statement ends.  Other foreign keys and guards cannot.
 -- Citus returns the rows of several shards in another order.
 CREATE OR REPLACE FUNCTION idemkey.takes_rows_together(target oid) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RETURN EXISTS (
@@ -3892,7 +3915,7 @@ COMMENT ON FUNCTION idemkey.insert_many IS
 -- that can begin or end a segment, or a run of other characters.
 
 CREATE OR REPLACE FUNCTION idemkey.last_piece(pieces text[], first integer, kind text) RETURNS integer
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     i integer := first + 1;
@@ -3931,7 +3954,7 @@ COMMENT ON FUNCTION idemkey.last_piece IS
 -- The kind is "unicode" for a string or a name after U&.  That prefix, like the E of an escape string, is in
 -- the code before it.
 CREATE OR REPLACE FUNCTION idemkey.segments(statement text) RETURNS TABLE (kind text, segment text)
-    LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     pieces text[] COLLATE "C" := ARRAY(
@@ -3994,7 +4017,7 @@ COMMENT ON TYPE idemkey.reading IS
 -- The code is in lower case and has no comments, and each string is in plain quotes.  The parts of a
 -- dotted name make one word, as do the characters of an operator.
 CREATE OR REPLACE FUNCTION idemkey.words(code text) RETURNS text[]
-    LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     name constant text := '(("[^"]*")+|[^\u0001-@[-^`{-\u007f][^\u0001-\u0023%-/:-@[-^`{-\u007f]*)';
@@ -4010,7 +4033,7 @@ COMMENT ON FUNCTION idemkey.words IS
 
 -- Refuse all but one INSERT, UPDATE, DELETE, MERGE or SELECT, and say whether it returns rows.
 CREATE OR REPLACE FUNCTION idemkey.check_statement(words text[]) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     count integer := 0;
@@ -4049,7 +4072,7 @@ COMMENT ON FUNCTION idemkey.check_statement IS
 -- List the words that may name a table, a function, a type, an operator, or a relation in a
 -- string.  "clause" has, for each open parenthesis, the clause that we are in.
 CREATE OR REPLACE FUNCTION idemkey.mentions(words text[]) RETURNS TABLE (kind text, name text, privilege text)
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     clause text[] := '{""}';
@@ -4120,7 +4143,7 @@ COMMENT ON FUNCTION idemkey.mentions IS
     'internal: the names in a statement';
 
 CREATE OR REPLACE FUNCTION idemkey.name_parts(name text) RETURNS text[]
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF name COLLATE "C" !~ '[".\s]' THEN
@@ -4136,7 +4159,7 @@ COMMENT ON FUNCTION idemkey.name_parts IS
 
 -- Two columns of one name have the same value if RETURNING lists only an INSERT's one table, or only plain names.
 CREATE OR REPLACE FUNCTION idemkey.may_repeat_names(words text[]) RETURNS boolean
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     listed text[] := array_remove(words[array_position(words, 'returning') + 1 : ], ';');
@@ -4263,7 +4286,7 @@ COMMENT ON FUNCTION idemkey.find_schema IS
 
 -- Most statements name only built-in objects, which have OIDs below 16384, or functions in C, which have a probin.
 CREATE OR REPLACE FUNCTION idemkey.may_name_others(routines name[], operators name[]) RETURNS boolean
-    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET jit = off
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 BEGIN
     IF operators IS NOT NULL AND idemkey.may_have_own_operators() THEN
@@ -4878,7 +4901,7 @@ COMMENT ON FUNCTION idemkey.commit_durably IS
     'internal: make this transaction''s commit wait for the disk';
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_transition(key text, event text, attempt integer, detail text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'cannot % attempt % of idempotency key "%"', CASE event
@@ -4968,7 +4991,7 @@ COMMENT ON FUNCTION idemkey.advance IS
 -- The functions for effects outside the database.
 
 CREATE OR REPLACE FUNCTION idemkey.check_span(name text, span interval, may_be_zero boolean) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     ends timestamptz := idemkey.time_after(now(), span);
@@ -4992,7 +5015,7 @@ COMMENT ON FUNCTION idemkey.check_span IS
 --
 -- An unnamed statement keeps no such time, and so cannot be told from one that follows BEGIN.
 CREATE OR REPLACE FUNCTION idemkey.is_surely_autocommit() RETURNS boolean
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF transaction_timestamp() < statement_timestamp() THEN
@@ -5010,7 +5033,7 @@ COMMENT ON FUNCTION idemkey.is_surely_autocommit IS
     'internal: whether this transaction is known to end with the client''s present statement';
 
 CREATE OR REPLACE FUNCTION idemkey.check_autocommit(name text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF idemkey.is_surely_autocommit() IS NOT TRUE THEN
@@ -5225,7 +5248,7 @@ COMMENT ON FUNCTION idemkey.abandon IS
 
 CREATE OR REPLACE FUNCTION idemkey.resolve(key idemkey.idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL,
     note text DEFAULT NULL, scope text DEFAULT NULL) RETURNS boolean
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note)).changed $$;
 COMMENT ON FUNCTION idemkey.resolve IS
     'settle an unknown or dead effect, recording who did so and why';
@@ -5535,7 +5558,7 @@ COMMENT ON FUNCTION idemkey.take IS
 -- What operators do to records: forget(), release() and purge().
 
 CREATE OR REPLACE FUNCTION idemkey.erase(record idemkey.ledger) RETURNS bigint
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF idemkey.has_result(record.state) THEN
@@ -5571,13 +5594,13 @@ COMMENT ON FUNCTION idemkey.forget_scope_as IS
     'internal: forget() for a scope, with the privileges of the ledger''s owner';
 
 CREATE OR REPLACE FUNCTION idemkey.forget(scope text) RETURNS bigint
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.forget_scope_as(CURRENT_USER, scope) $$;
 COMMENT ON FUNCTION idemkey.forget(text) IS
     'erase the saved results of a scope, and leave tombstones';
 
 CREATE OR REPLACE FUNCTION idemkey.lock_record(scope text, key idemkey.idemkey) RETURNS idemkey.ledger
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_variable
 DECLARE
@@ -5606,7 +5629,7 @@ COMMENT ON FUNCTION idemkey.forget_key_as IS
     'internal: forget() for a key, with the privileges of the ledger''s owner';
 
 CREATE OR REPLACE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.forget_key_as(CURRENT_USER, scope, key) $$;
 COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
@@ -5640,13 +5663,13 @@ COMMENT ON FUNCTION idemkey.release_as IS
     'internal: release(), with the privileges of the ledger''s owner';
 
 CREATE OR REPLACE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.release_as(CURRENT_USER, scope, key, role, state, note) $$;
 COMMENT ON FUNCTION idemkey.release IS
     'free a key that the wrong role has taken, recording who did so and why';
 
 CREATE OR REPLACE FUNCTION idemkey.lock_unchanged(record idemkey.ledger) RETURNS boolean
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM idemkey.lock_shard(record.scope);
@@ -5850,7 +5873,7 @@ COMMENT ON FUNCTION idemkey.exchange IS
 -- such a cursor of ours is open, the transaction cannot commit.  Any end of the transaction closes it.
 
 CREATE OR REPLACE FUNCTION idemkey.refuse_commit() RETURNS void
-    LANGUAGE plpgsql VOLATILE
+    LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'cannot commit in an effect''s on_success or on_failure' USING ERRCODE = 'invalid_transaction_termination',
@@ -5912,7 +5935,7 @@ COMMENT ON FUNCTION idemkey.claim_nowait IS
     'as claim(), but refuse a duplicate in flight instead of waiting for it';
 
 CREATE OR REPLACE FUNCTION idemkey.forbid_writes() RETURNS text
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
     RETURN set_config('transaction_read_only', 'on', true);
 COMMENT ON FUNCTION idemkey.forbid_writes IS
     'internal: make the rest of this transaction or savepoint read-only';
@@ -6129,7 +6152,7 @@ COMMENT ON FUNCTION idemkey.set_access IS
 -- a function or a type there stays open to PUBLIC, and a function or a view may get no grants.
 
 CREATE OR REPLACE FUNCTION idemkey.grantee_name(grantee oid) RETURNS text
-    LANGUAGE sql STABLE RETURN CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END;
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp RETURN CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END;
 COMMENT ON FUNCTION idemkey.grantee_name IS
     'internal: a grantee as GRANT names it';
 
@@ -6189,7 +6212,7 @@ COMMENT ON FUNCTION idemkey.close_new_nodes IS
 
 -- The lock keeps set_access() and the install script from changing what close_new_nodes() is copying.
 CREATE OR REPLACE FUNCTION idemkey.lock_privileges() RETURNS void
-    LANGUAGE sql RETURN pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp RETURN pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
 COMMENT ON FUNCTION idemkey.lock_privileges IS
     'internal: keep others from changing or copying the privileges until this transaction ends';
 

@@ -22,7 +22,7 @@ COMMENT ON FUNCTION idemkey.check_access IS
 -- Until install.sql has mended that, only a grant of the one function makes an operator.  We know
 -- a grant of them all, to PUBLIC or by default privileges, by its including list_members().
 CREATE FUNCTION idemkey.check_operator(entry name, caller name DEFAULT idemkey.session_role()) RETURNS void
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     closed pg_proc := (SELECT p FROM pg_proc AS p WHERE oid = 'idemkey.list_members'::regproc);

@@ -104,7 +104,7 @@ COMMENT ON FUNCTION idemkey.commit_durably IS
     'internal: make this transaction''s commit wait for the disk';
 
 CREATE FUNCTION idemkey.refuse_transition(key text, event text, attempt integer, detail text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RAISE 'cannot % attempt % of idempotency key "%"', CASE event

@@ -3,7 +3,7 @@
 -- Each check is an expression that the planner inlines.  It calls a function only for an unusual value.
 
 CREATE FUNCTION idemkey.refuse_null(name text) RETURNS void
-    LANGUAGE plpgsql PARALLEL SAFE
+    LANGUAGE plpgsql PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF name = 'key' THEN
@@ -130,7 +130,7 @@ COMMENT ON FUNCTION idemkey.within_limits IS
     'internal: return JSON that is not too large or too deep, or raise an error';
 
 CREATE FUNCTION idemkey.refuse_type(what text, wanted text, value jsonb) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF value IS NULL THEN
@@ -147,7 +147,7 @@ COMMENT ON FUNCTION idemkey.refuse_type IS
     'internal: raise the error for JSON of the wrong type';
 
 CREATE FUNCTION idemkey.check_note(note text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF coalesce(note, '') !~ '[^ \t\n\r\f\v]' THEN

@@ -57,7 +57,7 @@ COMMENT ON FUNCTION idemkey.read_items IS
 
 -- The records are inserted in their order.  So of two with the same key, the first is.
 CREATE FUNCTION idemkey.add_records(records idemkey.ledger[]) RETURNS text[]
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     added text[];
@@ -170,7 +170,7 @@ COMMENT ON FUNCTION idemkey.save_many IS
 -- a foreign key to the same table, which is checked when the statement ends.  Other foreign keys and guards cannot.
 -- Citus returns the rows of several shards in another order.
 CREATE FUNCTION idemkey.takes_rows_together(target oid) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RETURN EXISTS (

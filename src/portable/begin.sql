@@ -168,6 +168,6 @@ END IF;
 COMMENT ON SCHEMA idemkey IS 'keyed writes';
 
 CREATE FUNCTION idemkey.portable_version() RETURNS text
-    LANGUAGE sql IMMUTABLE AS $$ SELECT '@VERSION@' $$;
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$ SELECT '@VERSION@' $$;
 COMMENT ON FUNCTION idemkey.portable_version IS
     'internal: the version of the script that was last run';

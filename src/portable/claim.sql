@@ -1,6 +1,14 @@
 -- claim() and complete(), and refusing to commit between the two.
 
--- begin_work() says why we may turn row_security off.  complete() turns it on again.
+-- As begin_work() does, a claim with no scope turns row_security off, and complete() turns it on again.  If it was
+-- off already, as in another such claim, complete() must leave it so.  The setting is empty or counts those claims.
+CREATE FUNCTION idemkey.count_kept_off(change integer) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    RETURN set_config('idemkey_state.kept_off', coalesce(nullif(
+        coalesce(nullif(current_setting('idemkey_state.kept_off', true), '')::integer, 0) + change, 0)::text, ''), true);
+COMMENT ON FUNCTION idemkey.count_kept_off IS
+    'internal: note that a claim which found row_security off was made or completed';
+
 CREATE FUNCTION idemkey.claim(operation text, key idemkey.idemkey, request jsonb, scope text DEFAULT NULL)
 RETURNS TABLE (result jsonb, replayed boolean)
     LANGUAGE plpgsql VOLATILE ROWS 1
@@ -27,8 +35,9 @@ BEGIN
         replayed := false;
         unused := CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, true) ELSE idemkey.set_keyed(key, scope) END;
         IF scope OPERATOR(pg_catalog.=) '' AND pg_catalog.current_setting('row_security') OPERATOR(pg_catalog.=) 'on' THEN
-            unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'off', true),
-                pg_catalog.set_config('idemkey_state.suspends_row_security', 'on', true));
+            unused := pg_catalog.set_config('row_security', 'off', true);
+        ELSIF scope OPERATOR(pg_catalog.=) '' THEN
+            PERFORM idemkey.count_kept_off(1);
         END IF;
     END IF;
     RETURN NEXT;
@@ -43,12 +52,16 @@ AS $$
 DECLARE
     unused pg_catalog.text;
 BEGIN
-    IF pg_catalog.current_setting('idemkey_state.suspends_row_security', true) OPERATOR(pg_catalog.=) 'on' THEN
-        unused := pg_catalog.concat(pg_catalog.set_config('row_security', 'on', true),
-            pg_catalog.set_config('idemkey_state.suspends_row_security', 'off', true));
+    scope := idemkey.given_scope(scope);
+    IF scope OPERATOR(pg_catalog.=) '' THEN
+        IF pg_catalog.current_setting('idemkey_state.kept_off', true) OPERATOR(pg_catalog.<>) '' THEN
+            PERFORM idemkey.count_kept_off(-1);
+        ELSE
+            unused := pg_catalog.set_config('row_security', 'on', true);
+        END IF;
     END IF;
     RETURN idemkey.save(CURRENT_USER, key,
-        CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, false) ELSE idemkey.given_scope(scope) END, result, true);
+        CASE WHEN idemkey.is_distributed() THEN idemkey.note_claim(key, scope, false) ELSE scope END, result, true);
 END
 $$;
 COMMENT ON FUNCTION idemkey.complete IS

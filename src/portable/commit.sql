@@ -21,7 +21,7 @@ COMMENT ON FUNCTION idemkey.has_remote_tables IS
 
 -- The update changes nothing.  It is there to queue the trigger.
 CREATE FUNCTION idemkey.queue_write_check(key text, scope text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     SET CONSTRAINTS idemkey.writes_are_local DEFERRED;
@@ -59,7 +59,7 @@ COMMENT ON TRIGGER writes_are_local ON idemkey.ledger IS
 -- The locks show which schemas a claim has used.  There are no tenants' schemas outside its
 -- search_path unless there are two of the application's, whose OIDs start at 16384.
 CREATE FUNCTION idemkey.check_locked_schemas(key text, recorded text) RETURNS void
-    LANGUAGE plpgsql STABLE SET jit = off
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
     outside oid[] := ARRAY(

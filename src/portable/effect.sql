@@ -1,7 +1,7 @@
 -- The functions for effects outside the database.
 
 CREATE FUNCTION idemkey.check_span(name text, span interval, may_be_zero boolean) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     ends timestamptz := idemkey.time_after(now(), span);
@@ -25,7 +25,7 @@ COMMENT ON FUNCTION idemkey.check_span IS
 --
 -- An unnamed statement keeps no such time, and so cannot be told from one that follows BEGIN.
 CREATE FUNCTION idemkey.is_surely_autocommit() RETURNS boolean
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF transaction_timestamp() < statement_timestamp() THEN
@@ -43,7 +43,7 @@ COMMENT ON FUNCTION idemkey.is_surely_autocommit IS
     'internal: whether this transaction is known to end with the client''s present statement';
 
 CREATE FUNCTION idemkey.check_autocommit(name text) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF idemkey.is_surely_autocommit() IS NOT TRUE THEN
@@ -258,7 +258,7 @@ COMMENT ON FUNCTION idemkey.abandon IS
 
 CREATE FUNCTION idemkey.resolve(key idemkey.idemkey, attempt integer, outcome text, result jsonb DEFAULT NULL,
     note text DEFAULT NULL, scope text DEFAULT NULL) RETURNS boolean
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT (idemkey.report_as(CURRENT_USER, 'resolve', key, attempt, scope, result, NULL, outcome, note)).changed $$;
 COMMENT ON FUNCTION idemkey.resolve IS
     'settle an unknown or dead effect, recording who did so and why';

@@ -60,7 +60,7 @@ COMMENT ON FUNCTION idemkey.encode_json IS
     'internal: the bytes that version 1 digests';
 
 CREATE FUNCTION idemkey.digest_1(kind bytea, value jsonb) RETURNS bytea
-    LANGUAGE sql STABLE PARALLEL SAFE
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
     RETURN '\x01'::bytea || substr(sha256(kind || idemkey.encode_json(value)), 1, 16);
 COMMENT ON FUNCTION idemkey.digest_1 IS
     'internal: version 1 of the fingerprint of a request (r) or of a statement (s)';
@@ -91,18 +91,25 @@ COMMENT ON FUNCTION idemkey.is_ascii IS
 -- The order of an object's members depends on the database's encoding, unless their names are ASCII.
 -- Version 1 does not, and so serves for any other request.
 --
--- The last pattern finds the zeros at the end of a fraction.  It matches each string whole, and so keeps
--- that as it is.  \x3f is a question mark.
+-- Removing zeros changes the value only if some were in a string.  We then start again with a pattern that
+-- matches each string whole, and so keeps it, but is several times as slow.  \x3f is a question mark.
 CREATE FUNCTION idemkey.normalize_and_digest(kind bytea, value jsonb, spelled text) RETURNS bytea
     LANGUAGE plpgsql STABLE PARALLEL SAFE
 AS $$
+DECLARE
+    zeros constant text := '([.][0-9]*[1-9])0+([],}]|$)|[.]0+([],}]|$)';
+    trimmed text;
 BEGIN
     IF NOT idemkey.is_ascii(spelled) AND spelled COLLATE "C" ~ '[^\u0001-\u007f]([^"\\]|\\.)*": ' THEN
         RETURN idemkey.digest_1(kind, value);
-    ELSIF spelled COLLATE "C" ~ '[.][0-9]*0([],}]|$)' THEN
-        spelled := regexp_replace(spelled COLLATE "C", E'("(\x3f:[^"\\\\]|\\\\.)*")|([.][0-9]*[1-9])0+\\M|[.]0+\\M', '\1\2', 'g');
+    ELSIF spelled COLLATE "C" !~ zeros THEN
+        RETURN idemkey.digest_2(kind, spelled);
     END IF;
-    RETURN idemkey.digest_2(kind, spelled);
+    trimmed := regexp_replace(spelled COLLATE "C", zeros, '\1\2\3', 'g');
+    IF trimmed::jsonb <> value THEN
+        trimmed := regexp_replace(spelled COLLATE "C", E'("(\x3f:[^"\\\\]|\\\\.)*")|' || zeros, '\1\2\3\4', 'g');
+    END IF;
+    RETURN idemkey.digest_2(kind, trimmed);
 END
 $$;
 COMMENT ON FUNCTION idemkey.normalize_and_digest IS

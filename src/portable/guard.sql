@@ -37,7 +37,7 @@ COMMENT ON FUNCTION idemkey.allow_as IS
     'internal: allow_unkeyed(), with the privileges of the ledger''s owner';
 
 CREATE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.allow_as(CURRENT_USER, target) $$;
 COMMENT ON FUNCTION idemkey.allow_unkeyed IS
     'lift the guard of a table until this transaction ends';
@@ -114,7 +114,7 @@ COMMENT ON FUNCTION idemkey.unkeyed IS
 
 -- Being a superuser does not count as membership.
 CREATE FUNCTION idemkey.is_member(roles text[]) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RETURN EXISTS (

@@ -21,7 +21,7 @@ COMMENT ON FUNCTION idemkey.has_odd_name IS
     'internal: true if one of some quoted names is empty, or may be too long for a column';
 
 CREATE FUNCTION idemkey.fit_request(target oid, request jsonb, result_columns text[]) RETURNS jsonb
-    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     named record;
@@ -96,7 +96,7 @@ COMMENT ON FUNCTION idemkey.check_insert IS
 
 -- A replay runs no statement, and would otherwise keep working after a REVOKE.
 CREATE FUNCTION idemkey.check_column_privileges(target oid, request jsonb, result jsonb) RETURNS void
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF NOT (idemkey.is_granted(CURRENT_USER, ROW(ARRAY[target], '{INSERT}', request, true))

@@ -88,7 +88,7 @@ COMMENT ON FUNCTION idemkey.replay IS
 -- tell that a key is new.
 CREATE FUNCTION idemkey.accept_new_key(operation text, key text, scope text, prefixes text[], raises boolean)
 RETURNS idemkey.answer
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF idemkey.is_distributed() AND scope = '' THEN
@@ -219,7 +219,7 @@ COMMENT ON FUNCTION idemkey.is_recent IS
     'internal: whether the retention of a result may count from its placeholder';
 
 CREATE FUNCTION idemkey.restart_retention(key text, scope text, is_claim boolean) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_variable
 DECLARE

@@ -1,7 +1,7 @@
 -- What operators do to records: forget(), release() and purge().
 
 CREATE FUNCTION idemkey.erase(record idemkey.ledger) RETURNS bigint
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF idemkey.has_result(record.state) THEN
@@ -37,13 +37,13 @@ COMMENT ON FUNCTION idemkey.forget_scope_as IS
     'internal: forget() for a scope, with the privileges of the ledger''s owner';
 
 CREATE FUNCTION idemkey.forget(scope text) RETURNS bigint
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.forget_scope_as(CURRENT_USER, scope) $$;
 COMMENT ON FUNCTION idemkey.forget(text) IS
     'erase the saved results of a scope, and leave tombstones';
 
 CREATE FUNCTION idemkey.lock_record(scope text, key idemkey.idemkey) RETURNS idemkey.ledger
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_variable
 DECLARE
@@ -72,7 +72,7 @@ COMMENT ON FUNCTION idemkey.forget_key_as IS
     'internal: forget() for a key, with the privileges of the ledger''s owner';
 
 CREATE FUNCTION idemkey.forget(scope text, key idemkey.idemkey) RETURNS bigint
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.forget_key_as(CURRENT_USER, scope, key) $$;
 COMMENT ON FUNCTION idemkey.forget(text, idemkey.idemkey) IS
     'erase the saved result of a key, and leave a tombstone';
@@ -106,13 +106,13 @@ COMMENT ON FUNCTION idemkey.release_as IS
     'internal: release(), with the privileges of the ledger''s owner';
 
 CREATE FUNCTION idemkey.release(scope text, key idemkey.idemkey, role text, state text, note text) RETURNS boolean
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
 AS $$ SELECT idemkey.release_as(CURRENT_USER, scope, key, role, state, note) $$;
 COMMENT ON FUNCTION idemkey.release IS
     'free a key that the wrong role has taken, recording who did so and why';
 
 CREATE FUNCTION idemkey.lock_unchanged(record idemkey.ledger) RETURNS boolean
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM idemkey.lock_shard(record.scope);

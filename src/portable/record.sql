@@ -178,7 +178,7 @@ COMMENT ON FUNCTION idemkey.retire IS
 
 CREATE FUNCTION idemkey.audit_record(action text, record idemkey.ledger, attempt integer, outcome text, note text)
 RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     INSERT INTO idemkey.audit

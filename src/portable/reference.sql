@@ -19,7 +19,7 @@ COMMENT ON FUNCTION idemkey.find_schema IS
 
 -- Most statements name only built-in objects, which have OIDs below 16384, or functions in C, which have a probin.
 CREATE FUNCTION idemkey.may_name_others(routines name[], operators name[]) RETURNS boolean
-    LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET jit = off
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 BEGIN
     IF operators IS NOT NULL AND idemkey.may_have_own_operators() THEN

@@ -8,7 +8,7 @@ COMMENT ON TYPE idemkey.answer IS
 
 CREATE FUNCTION idemkey.refuse(refusal text, key text, detail text DEFAULT NULL, raises boolean DEFAULT true)
 RETURNS idemkey.answer
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     error record;

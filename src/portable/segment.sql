@@ -5,7 +5,7 @@
 -- that can begin or end a segment, or a run of other characters.
 
 CREATE FUNCTION idemkey.last_piece(pieces text[], first integer, kind text) RETURNS integer
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     i integer := first + 1;
@@ -44,7 +44,7 @@ COMMENT ON FUNCTION idemkey.last_piece IS
 -- The kind is "unicode" for a string or a name after U&.  That prefix, like the E of an escape string, is in
 -- the code before it.
 CREATE FUNCTION idemkey.segments(statement text) RETURNS TABLE (kind text, segment text)
-    LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     pieces text[] COLLATE "C" := ARRAY(

@@ -14,7 +14,7 @@ COMMENT ON TYPE idemkey.reading IS
 -- The code is in lower case and has no comments, and each string is in plain quotes.  The parts of a
 -- dotted name make one word, as do the characters of an operator.
 CREATE FUNCTION idemkey.words(code text) RETURNS text[]
-    LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     name constant text := '(("[^"]*")+|[^\u0001-@[-^`{-\u007f][^\u0001-\u0023%-/:-@[-^`{-\u007f]*)';
@@ -30,7 +30,7 @@ COMMENT ON FUNCTION idemkey.words IS
 
 -- Refuse all but one INSERT, UPDATE, DELETE, MERGE or SELECT, and say whether it returns rows.
 CREATE FUNCTION idemkey.check_statement(words text[]) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     count integer := 0;
@@ -69,7 +69,7 @@ COMMENT ON FUNCTION idemkey.check_statement IS
 -- List the words that may name a table, a function, a type, an operator, or a relation in a
 -- string.  "clause" has, for each open parenthesis, the clause that we are in.
 CREATE FUNCTION idemkey.mentions(words text[]) RETURNS TABLE (kind text, name text, privilege text)
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     clause text[] := '{""}';
@@ -140,7 +140,7 @@ COMMENT ON FUNCTION idemkey.mentions IS
     'internal: the names in a statement';
 
 CREATE FUNCTION idemkey.name_parts(name text) RETURNS text[]
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF name COLLATE "C" !~ '[".\s]' THEN
@@ -156,7 +156,7 @@ COMMENT ON FUNCTION idemkey.name_parts IS
 
 -- Two columns of one name have the same value if RETURNING lists only an INSERT's one table, or only plain names.
 CREATE FUNCTION idemkey.may_repeat_names(words text[]) RETURNS boolean
-    LANGUAGE plpgsql IMMUTABLE
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     listed text[] := array_remove(words[array_position(words, 'returning') + 1 : ], ';');

@@ -48,7 +48,7 @@ COMMENT ON FUNCTION idemkey.status IS
 
 -- This is check_scope_is_meant() of write/status.c.
 CREATE FUNCTION idemkey.check_scope_is_meant(caller name, key text, policy idemkey.policy) RETURNS void
-    LANGUAGE plpgsql
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF policy.require_scope THEN

@@ -9,7 +9,8 @@ COMMENT ON FUNCTION idemkey.is_plain_table IS
 -- List a relation, the tables under it if it is a view, and perhaps their partitions and children.
 CREATE FUNCTION idemkey.tables_under(root oid, with_children boolean, only_as_invoker boolean DEFAULT false)
 RETURNS SETOF oid
-    LANGUAGE plpgsql STABLE ROWS 5 SET jit = off
+    LANGUAGE plpgsql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+    SET enable_seqscan = off
 AS $$
 BEGIN
     RETURN QUERY
@@ -31,7 +32,7 @@ COMMENT ON FUNCTION idemkey.tables_under IS
     'internal: the relations that a statement can reach by naming one';
 
 CREATE FUNCTION idemkey.check_scope(target oid, writes boolean) RETURNS void
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     filtered name := (
@@ -51,16 +52,18 @@ COMMENT ON FUNCTION idemkey.check_scope IS
 -- The lock shows which of the tables under the target were written.  Reading pg_locks is
 -- slow, so we do it only for a table that is not logged.
 CREATE FUNCTION idemkey.check_logged(target oid, is_written boolean) RETURNS void
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+    SET enable_seqscan = off SET jit = off
 AS $$
 DECLARE
-    unsafe pg_class;
+    unsafe record;
 BEGIN
     FOR unsafe IN
-        SELECT c.* FROM idemkey.tables_under(target, true) AS under JOIN pg_class AS c ON c.oid = under
-        WHERE relkind = 'f' OR relpersistence <> 'p' AND relkind IN ('r', 'p')
+        SELECT oid, relname, relkind, relpersistence FROM pg_class
+        WHERE oid = ANY (CASE WHEN is_written THEN ARRAY(SELECT idemkey.tables_under(target, true)) ELSE ARRAY[target] END)
+            AND (relkind = 'f' OR relpersistence <> 'p' AND relkind IN ('r', 'p'))
     LOOP
-        IF unsafe.oid = target OR is_written AND EXISTS (
+        IF unsafe.oid = target OR EXISTS (
             SELECT FROM pg_locks WHERE (pid, relation, mode) = (pg_backend_pid(), unsafe.oid, 'RowExclusiveLock')
         ) THEN
             PERFORM idemkey.refuse_table(CASE WHEN unsafe.relkind = 'f' THEN 'foreign'

@@ -55,7 +55,7 @@ COMMENT ON FUNCTION idemkey.may_read IS
 -- For a column that no longer exists, we accept the privilege on any other column.
 CREATE FUNCTION idemkey.has_privilege_on_members(role name, target oid, privilege text, object jsonb)
 RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF has_table_privilege(role, target, privilege) OR jsonb_typeof(object) IS DISTINCT FROM 'object' THEN
@@ -79,7 +79,7 @@ COMMENT ON FUNCTION idemkey.has_any_privilege IS
     'internal: whether a role has one of the privileges on a table, or on any of its columns';
 
 CREATE FUNCTION idemkey.is_granted(role name, needs idemkey.needs) RETURNS boolean
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     FOR i IN 1 .. coalesce(cardinality(needs.tables), 0) LOOP

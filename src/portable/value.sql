@@ -1,7 +1,7 @@
 -- Converting between JSON and the values of a statement, as write/executor does.
 
 CREATE FUNCTION idemkey.base_type(type oid) RETURNS pg_type
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     base pg_type := (SELECT t FROM pg_type AS t WHERE oid = type);
@@ -22,7 +22,7 @@ COMMENT ON FUNCTION idemkey.is_fitted IS
 
 -- jsonb_populate_record() would refuse 1.0 for an integer, and ignore a misspelt field.
 CREATE FUNCTION idemkey.fit_value(value jsonb, type oid) RETURNS jsonb
-    LANGUAGE plpgsql STABLE
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     base pg_type := idemkey.base_type(type);
@@ -52,7 +52,7 @@ COMMENT ON FUNCTION idemkey.fit_value IS
     'internal: check a JSON value against a type, and make it one that the type accepts';
 
 CREATE FUNCTION idemkey.input_text(value jsonb, type oid) RETURNS text
-    LANGUAGE plpgsql STABLE SET extra_float_digits = 1
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
 AS $$
 DECLARE
     base pg_type := idemkey.base_type(type);

@@ -23,7 +23,7 @@ COMMENT ON FUNCTION idemkey.claim_nowait IS
     'as claim(), but refuse a duplicate in flight instead of waiting for it';
 
 CREATE FUNCTION idemkey.forbid_writes() RETURNS text
-    LANGUAGE sql VOLATILE
+    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
     RETURN set_config('transaction_read_only', 'on', true);
 COMMENT ON FUNCTION idemkey.forbid_writes IS
     'internal: make the rest of this transaction or savepoint read-only';

@@ -434,3 +434,28 @@ def test_closed_functions_have_no_back_door(server, owner):
         with suppress(psycopg.Error):
             stranger.execute(call)
     assert owner.value("SELECT count(*) FROM idemkey.ledger") == 0
+
+
+# The PL/pgSQL functions that the manual's section on Supabase's advisor covers
+UNDER_THE_CALLERS_PATH = """
+    allow_commit cancel check_replay_privileges claim claim_nowait commit_error complete
+    exchange execute fetch_input forbid_commit guard held_key insert insert_item
+    insert_many poll prepare_statement purge recall_statement start take was_lifted"""
+HELPERS_OF_A_USUAL_CALL = """
+    acts_as add_progress admit_effect advance check_trust delete_progress downstream_key
+    find_record find_schema is_revoked list_writers may_believe may_read
+    normalize_and_digest policy_for progress_after read_policy read_progress replay
+    retire shared_role_of take_from take_one transition try_add_record"""
+
+
+def test_which_functions_do_not_set_their_search_path(owner):
+    functions = owner.execute(
+        """SELECT proname, lanname, prosecdef, proconfig IS NOT NULL
+        FROM pg_proc JOIN pg_language AS l ON l.oid = prolang
+        WHERE pronamespace = 'idemkey'::regnamespace
+            AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)"""
+    ).fetchall()
+    assert {name for name, language, *_ in functions if language != "sql"} == set(
+        (UNDER_THE_CALLERS_PATH + HELPERS_OF_A_USUAL_CALL).split()
+    )
+    assert [row for row in functions if row[2] or row[3]] == []

@@ -4,7 +4,7 @@
 -- a function or a type there stays open to PUBLIC, and a function or a view may get no grants.
 
 CREATE FUNCTION idemkey.grantee_name(grantee oid) RETURNS text
-    LANGUAGE sql STABLE RETURN CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END;
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp RETURN CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END;
 COMMENT ON FUNCTION idemkey.grantee_name IS
     'internal: a grantee as GRANT names it';
 
@@ -64,7 +64,7 @@ COMMENT ON FUNCTION idemkey.close_new_nodes IS
 
 -- The lock keeps set_access() and the install script from changing what close_new_nodes() is copying.
 CREATE FUNCTION idemkey.lock_privileges() RETURNS void
-    LANGUAGE sql RETURN pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp RETURN pg_advisory_xact_lock(hashtextextended('idemkey install', 0));
 COMMENT ON FUNCTION idemkey.lock_privileges IS
     'internal: keep others from changing or copying the privileges until this transaction ends';
 
