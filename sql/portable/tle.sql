@@ -3356,13 +3356,13 @@ COMMENT ON FUNCTION idemkey.fit_request IS
 -- The statement takes its types from the table's row type, so that they are those that the
 -- table has once it is locked.  Given a row of nulls to start from, the reader does not check the
 -- domains of the columns that the request leaves out.  Such a row is slow to plan.
-CREATE OR REPLACE FUNCTION idemkey.insert_statement(target text, columns text[], reader text, has_user_types boolean,
+CREATE OR REPLACE FUNCTION idemkey.insert_statement(target text, columns text, reader text, has_user_types boolean,
     returning_clause text) RETURNS text
     LANGUAGE sql STABLE
-    RETURN format(CASE WHEN columns = '{}' THEN 'INSERT INTO %s DEFAULT VALUES%4$s'
+    RETURN format(CASE WHEN columns = '' THEN 'INSERT INTO %s DEFAULT VALUES%4$s'
         WHEN has_user_types THEN 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.%s(ROW((NULL::%1$s).*)::%1$s, $1)%4$s'
         ELSE 'INSERT INTO %s (%s) SELECT %2$s FROM pg_catalog.%s(NULL::%1$s, $1)%4$s' END,
-        target, array_to_string(columns, ', '), reader, returning_clause);
+        target, columns, reader, returning_clause);
 COMMENT ON FUNCTION idemkey.insert_statement IS
     'internal: the INSERT of some columns from JSON, which is read by jsonb_populate_record or jsonb_populate_recordset';
 
@@ -3431,6 +3431,8 @@ DECLARE
     has_row_security boolean;
     has_user_types boolean;
     columns text[];
+    listed text COLLATE "C";
+    checks_names boolean;
     answer idemkey.answer;
     returning_clause text := ' RETURNING *';
 BEGIN
@@ -3466,15 +3468,19 @@ BEGIN
     IF NOT is_plain THEN
         PERFORM idemkey.check_logged(target, false);
     END IF;
-    IF result_columns <> '{}' OR idemkey.may_need_fitting(spelled, has_user_types) OR idemkey.has_odd_name(columns) THEN
-        request := idemkey.fit_request(target, request, result_columns);
+    listed := array_to_string(columns, ', ');
+    IF result_columns IS NOT NULL OR octet_length(listed) > 63 OR listed LIKE '%"%' THEN
+        IF result_columns IS NOT NULL THEN
+            returning_clause := (SELECT ' RETURNING ' || string_agg(quote_ident(c), ', ') FROM unnest(result_columns) AS c);
+        END IF;
+        checks_names := result_columns <> '{}' OR idemkey.has_odd_name(columns);
     END IF;
-    IF result_columns IS NOT NULL THEN
-        returning_clause := (SELECT ' RETURNING ' || string_agg(quote_ident(c), ', ') FROM unnest(result_columns) AS c);
+    IF checks_names OR idemkey.may_need_fitting(spelled, has_user_types) THEN
+        request := idemkey.fit_request(target, request, result_columns);
     END IF;
     RETURN ROW(NULL, NULL,
         CASE WHEN idemkey.is_distributed() AND columns <> '{}' THEN idemkey.insert_values(name, request, returning_clause)
-            ELSE idemkey.insert_statement(name, columns, 'jsonb_populate_record', has_user_types, returning_clause) END,
+            ELSE idemkey.insert_statement(name, listed, 'jsonb_populate_record', has_user_types, returning_clause) END,
         request, is_plain, idemkey.begin_work(key, scope))::idemkey.insertion;
 END
 $$;
@@ -3780,7 +3786,7 @@ BEGIN
         IF cardinality(keys) > 1 THEN
             PERFORM idemkey.fit_request(target, first.request, NULL);
             statement := format('WITH inserted AS (%s) SELECT pg_catalog.array_agg(inserted.*) AS rows FROM inserted',
-                idemkey.insert_statement(target::text, ARRAY(SELECT quote_ident(unnest(members))),
+                idemkey.insert_statement(target::text, (SELECT string_agg(quote_ident(name), ', ') FROM unnest(members) AS name),
                     'jsonb_populate_recordset', has_user_types, ' RETURNING *'));
         END IF;
         requests := to_jsonb(fitted);
@@ -5298,11 +5304,14 @@ CREATE OR REPLACE FUNCTION idemkey.list_writers(operation text, known text[]) RE
 AS $$
 DECLARE
     writers text[] := coalesce(known, '{}');
-    last text COLLATE "C" := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1);
+    next text COLLATE "C";
+    last text COLLATE "C";
 BEGIN
-    WHILE last IS NOT NULL LOOP
-        writers := array_remove(writers, last) || last;
-        last := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > last);
+    SELECT min(writer), max(writer) INTO next, last FROM idemkey.outbox AS o WHERE o.operation = $1;
+    WHILE next IS NOT NULL LOOP
+        writers := array_remove(writers, next) || next;
+        EXIT WHEN next = last;
+        next := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > next);
     END LOOP;
     RETURN writers;
 END
@@ -5519,7 +5528,9 @@ BEGIN
         start := NULL;
     END LOOP;
 
-    IF pg_relation_size('idemkey.outbox', 'main') > 1024 * 1024 THEN
+    IF bookmarks IS NULL AND clock_timestamp() - now < '1 ms' THEN
+        NULL; -- A scan this quick needs no bookmark, and the table's size takes system calls to find.
+    ELSIF pg_relation_size('idemkey.outbox', 'main') > 1024 * 1024 THEN
         bookmarks := jsonb_set(coalesce(bookmarks, '{}'), ARRAY[name], jsonb_build_object('writers', writers::text,
             'due_at', coalesce(scan.reached, start, now),
             'expires_at', CASE WHEN start IS NULL THEN clock_timestamp() + 50 * (clock_timestamp() - now) ELSE expires_at END));

@@ -236,7 +236,7 @@ BEGIN
         IF cardinality(keys) > 1 THEN
             PERFORM idemkey.fit_request(target, first.request, NULL);
             statement := format('WITH inserted AS (%s) SELECT pg_catalog.array_agg(inserted.*) AS rows FROM inserted',
-                idemkey.insert_statement(target::text, ARRAY(SELECT quote_ident(unnest(members))),
+                idemkey.insert_statement(target::text, (SELECT string_agg(quote_ident(name), ', ') FROM unnest(members) AS name),
                     'jsonb_populate_recordset', has_user_types, ' RETURNING *'));
         END IF;
         requests := to_jsonb(fitted);

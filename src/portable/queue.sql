@@ -43,11 +43,14 @@ CREATE FUNCTION idemkey.list_writers(operation text, known text[]) RETURNS text[
 AS $$
 DECLARE
     writers text[] := coalesce(known, '{}');
-    last text COLLATE "C" := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1);
+    next text COLLATE "C";
+    last text COLLATE "C";
 BEGIN
-    WHILE last IS NOT NULL LOOP
-        writers := array_remove(writers, last) || last;
-        last := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > last);
+    SELECT min(writer), max(writer) INTO next, last FROM idemkey.outbox AS o WHERE o.operation = $1;
+    WHILE next IS NOT NULL LOOP
+        writers := array_remove(writers, next) || next;
+        EXIT WHEN next = last;
+        next := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > next);
     END LOOP;
     RETURN writers;
 END
@@ -264,7 +267,9 @@ BEGIN
         start := NULL;
     END LOOP;
 
-    IF pg_relation_size('idemkey.outbox', 'main') > 1024 * 1024 THEN
+    IF bookmarks IS NULL AND clock_timestamp() - now < '1 ms' THEN
+        NULL; -- A scan this quick needs no bookmark, and the table's size takes system calls to find.
+    ELSIF pg_relation_size('idemkey.outbox', 'main') > 1024 * 1024 THEN
         bookmarks := jsonb_set(coalesce(bookmarks, '{}'), ARRAY[name], jsonb_build_object('writers', writers::text,
             'due_at', coalesce(scan.reached, start, now),
             'expires_at', CASE WHEN start IS NULL THEN clock_timestamp() + 50 * (clock_timestamp() - now) ELSE expires_at END));

@@ -89,7 +89,9 @@ def test_the_first_settings_reach_batches_and_effects(server, session):
             idemkey.set_policy('op', lease => '3 days')"""
     )
 
-    refusals = "SELECT array_agg(error) FROM idemkey.insert_many('orders', %s, '', true)"
+    refusals = (
+        "SELECT array_agg(error) FROM idemkey.insert_many('orders', %s, '', true)"
+    )
     assert session.value(refusals, batch("a", "b", "new")) == [None, None, "IK004"]
     assert session.value(downstream_key) != before
     assert session.row("SELECT array_agg(key::text) FROM idemkey.take('op', 9)") == (
@@ -317,7 +319,9 @@ def test_keys_replay_in_a_database_of_another_encoding(server, session):
     enqueue = "SELECT idemkey.enqueue('op', %s, %s)"
     for number, request in enumerate(requests):
         assert session.value(enqueue, f"k{number}", request)
-    session.execute("CREATE DATABASE latin ENCODING latin1 LOCALE 'C' TEMPLATE template0")
+    session.execute(
+        "CREATE DATABASE latin ENCODING latin1 LOCALE 'C' TEMPLATE template0"
+    )
     server.run("psql", "-vON_ERROR_STOP=1", "latin", input=server.run("pg_dump"))
 
     latin = server.connect("latin")
