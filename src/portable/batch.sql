@@ -44,8 +44,8 @@ BEGIN
     RETURN ARRAY(
         SELECT ROW((item).number, idemkey.key_of((item).key), (item).request, (item).identity, (item).request::text)::idemkey.item
         FROM (
-            SELECT CASE WHEN jsonb_typeof(given -> 'key') = 'string' AND jsonb_typeof(given -> 'request') = 'object'
-                    AND given - '{key, request, identity}'::text[] = '{}'
+            SELECT CASE WHEN CASE WHEN jsonb_typeof(given -> 'key') = 'string' AND jsonb_typeof(given -> 'request') = 'object'
+                    THEN given - '{key, request, identity}'::text[] = '{}' END
                 THEN ROW(number, given ->> 'key', given -> 'request', nullif(given -> 'identity', 'null'), NULL)::idemkey.item
                 ELSE idemkey.refuse_item(given) END
             FROM jsonb_array_elements(items) WITH ORDINALITY AS listed (given, number) OFFSET 0) AS checked (item)

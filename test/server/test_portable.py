@@ -453,7 +453,7 @@ def test_which_functions_do_not_set_their_search_path(owner):
         """SELECT proname, lanname, prosecdef, proconfig IS NOT NULL
         FROM pg_proc JOIN pg_language AS l ON l.oid = prolang
         WHERE pronamespace = 'idemkey'::regnamespace
-            AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)"""
+            AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE"""
     ).fetchall()
     assert {name for name, language, *_ in functions if language != "sql"} == set(
         (UNDER_THE_CALLERS_PATH + HELPERS_OF_A_USUAL_CALL).split()

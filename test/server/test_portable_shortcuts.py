@@ -46,9 +46,10 @@ def use_every_function(session, prefix):
     """Leaves the session with a plan for each statement of the usual calls."""
     orders.place(session, f"{prefix}-insert")
     execute(session, f"{prefix}-execute", "SELECT 1 + $1 AS n, upper('a')", 1)
+    items = batch(*(prefix + letter for letter in "abc"))
     session.execute(
-        f"""SELECT idemkey.insert_many('orders', '{batch(*(prefix + c for c in "abc"))}');
-        SELECT idemkey.complete('{prefix}', '1') FROM idemkey.claim('op', '{prefix}', '1');
+        f"""SELECT idemkey.insert_many('orders', '{items}');
+        SELECT idemkey.claim('op', '{prefix}', '1'), idemkey.complete('{prefix}', '1');
         SELECT idemkey.enqueue('op', '{prefix}-owed', '1');
         SELECT idemkey.succeed(key, attempt) FROM idemkey.take('op', 1, NULL, true);
         SELECT idemkey.status('{prefix}'), idemkey.cancel('{prefix}-unused')"""
@@ -75,6 +76,19 @@ def test_the_first_setting_reaches_a_transaction_under_way(server, session, sett
         server.connect().execute(setting)
         session.execute(claim, {"k": "new"})
     assert error.value.sqlstate == "IK004"
+
+
+def test_the_first_setting_reaches_a_subscribers_session(
+    start_cluster, server, session
+):
+    source = start_cluster(wal_level="logical")
+    source.connect().install(portable=True)
+    source.connect().execute("SELECT idemkey.revoke_prefix('new')")
+    orders.place(session, "old")
+    server.subscribe_to(source)
+    server.wait_for_first_sync()
+    with pytest.raises(psycopg.Error, match="revoked"):
+        orders.place(session, "new")
 
 
 def test_the_first_settings_reach_batches_and_effects(server, session):
@@ -105,7 +119,7 @@ def test_the_first_settings_reach_batches_and_effects(server, session):
 @pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ"])
 def test_new_schemas_reach_a_session(server, session, level):
     use_every_function(session, "old")
-    claim = "SELECT idemkey.complete('{0}', '1') FROM idemkey.claim('op', '{0}', '1');"
+    claim = "SELECT idemkey.claim('op', '{0}', '1'), idemkey.complete('{0}', '1');"
     session.execute(f"BEGIN ISOLATION LEVEL {level}; {claim.format('a')}")
     server.connect().execute(
         "CREATE SCHEMA one CREATE TABLE t (); CREATE SCHEMA two CREATE TABLE t ()"
@@ -275,6 +289,12 @@ def test_a_batch_answers_each_item_as_a_single_insert_would(session):
         (True, None),
         (None, "IK001"),
     }
+
+
+@pytest.mark.parametrize("item", ["null", '"k"', "1", "[]"])
+def test_an_item_that_is_not_an_object(session, item):
+    error = error_of(session, "SELECT idemkey.insert_many('orders', %s)", f"[{item}]")
+    assert error.diag.message_primary == "item must be a JSON object"
 
 
 FILL = "INSERT INTO orders (item) SELECT 'tea' FROM generate_series(1, 1000)"
