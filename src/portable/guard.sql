@@ -37,8 +37,12 @@ COMMENT ON FUNCTION idemkey.allow_as IS
     'internal: allow_unkeyed(), with the privileges of the ledger''s owner';
 
 CREATE FUNCTION idemkey.allow_unkeyed(target regclass) RETURNS void
-    LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp
-AS $$ SELECT idemkey.allow_as(CURRENT_USER, target) $$;
+    LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM idemkey.allow_as(CURRENT_USER, target);
+END
+$$;
 COMMENT ON FUNCTION idemkey.allow_unkeyed IS
     'lift the guard of a table until this transaction ends';
 

@@ -136,7 +136,8 @@ def test_a_new_foreign_table_reaches_a_session(server, session):
         f"""CREATE SERVER self FOREIGN DATA WRAPPER postgres_fdw
             OPTIONS (host '{server.home}', dbname 'postgres');
         CREATE USER MAPPING FOR postgres SERVER self;
-        CREATE FOREIGN TABLE far (item text) SERVER self OPTIONS (table_name 'orders')"""
+        CREATE FOREIGN TABLE far (item text)
+            SERVER self OPTIONS (table_name 'orders')"""
     )
     claim = """SELECT idemkey.complete('k', '1') FROM idemkey.claim('op', 'k', '1');
         INSERT INTO far VALUES ('tea')"""
