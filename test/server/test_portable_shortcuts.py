@@ -49,7 +49,8 @@ def use_every_function(session, prefix):
     items = batch(*(prefix + letter for letter in "abc"))
     session.execute(
         f"""SELECT idemkey.insert_many('orders', '{items}');
-        SELECT idemkey.claim('op', '{prefix}', '1'), idemkey.complete('{prefix}', '1');
+        SELECT idemkey.claim('op', '{prefix}', '1');
+        SELECT idemkey.complete('{prefix}', '1');
         SELECT idemkey.enqueue('op', '{prefix}-owed', '1');
         SELECT idemkey.succeed(key, attempt) FROM idemkey.take('op', 1, NULL, true);
         SELECT idemkey.status('{prefix}'), idemkey.cancel('{prefix}-unused')"""
@@ -119,7 +120,8 @@ def test_the_first_settings_reach_batches_and_effects(server, session):
 @pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ"])
 def test_new_schemas_reach_a_session(server, session, level):
     use_every_function(session, "old")
-    claim = "SELECT idemkey.claim('op', '{0}', '1'), idemkey.complete('{0}', '1');"
+    claim = """SELECT idemkey.claim('op', '{0}', '1');
+        SELECT idemkey.complete('{0}', '1');"""
     session.execute(f"BEGIN ISOLATION LEVEL {level}; {claim.format('a')}")
     server.connect().execute(
         "CREATE SCHEMA one CREATE TABLE t (); CREATE SCHEMA two CREATE TABLE t ()"
