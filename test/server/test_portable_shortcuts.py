@@ -59,7 +59,7 @@ def use_every_function(session, prefix):
 
 REVOKE = "INSERT INTO idemkey.revoked_prefixes VALUES ('new')"
 SETTINGS = {
-    "a policy": "SELECT idemkey.set_policy('*', require_scope => true)",
+    "a policy": "SELECT idemkey.set_policy('*', key_prefixes => '{old}')",
     "a revoked prefix": "SELECT idemkey.revoke_prefix('new')",
     "after a rollback": f"BEGIN; {REVOKE}; ROLLBACK; {REVOKE}",
     "as a replica": f"SET session_replication_role = replica; {REVOKE}",
@@ -73,6 +73,8 @@ SETTINGS = {
 def test_the_first_setting_reaches_a_transaction_under_way(server, session, setting):
     claim = "SELECT idemkey.complete(%(k)s, '1') FROM idemkey.claim('op', %(k)s, '1')"
     with pytest.raises(psycopg.Error) as error, session.transaction():
+        # With no scope, a claim would take a lock, and so hear of the change anyway.
+        session.execute("SET LOCAL idemkey.scope = acme")
         session.execute(claim, {"k": "old"})
         server.connect().execute(setting)
         session.execute(claim, {"k": "new"})
