@@ -7,7 +7,7 @@
 -- question mark, and no colon before a word, since some runners read those as parameters.
 --
 -- It builds indexes and columns only on new tables, on the policies, and in an upgrade on the outbox.
--- Some of its functions work only on Citus, and are called only there.
+-- Some of its functions work only on Citus, and are called only there.  The linter reports those for the whole block.
 -- idemkey: ignore-file blocking-index,lock-timeout,never-works,not-analysed,not-exercised,table-rewrite
 DO $install$
 DECLARE
@@ -23,7 +23,9 @@ DECLARE
     is_distributed boolean := false;
     is_whole boolean;
     is_worker boolean := false;
-    citus_settings jsonb := '{}';
+    -- An upgrade would give a notice for each table that it finds.
+    settings jsonb := pg_catalog.jsonb_build_object('client_min_messages',
+        CASE pg_catalog.current_setting('client_min_messages') WHEN 'error' THEN 'error' ELSE 'warning' END);
     old_settings jsonb;
     set_policy_acl aclitem[];
     member record;
@@ -76,11 +78,27 @@ IF FOUND AND NOT in_extension THEN
     RETURN;
 END IF;
 
--- Whoever owns the schema could replace what our SECURITY DEFINER functions call.
 SELECT * INTO home FROM pg_namespace WHERE nspname = 'idemkey';
+
+-- Citus must not make our schema a shard.  Nor can it put all of our objects on the other nodes before
+-- distribute() is called, so they stay on this one, unless it has some of them already, as after a restore.
+IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+    is_distributed := EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass('idemkey.ledger') AND partmethod = 'h');
+    settings := settings || jsonb_build_object('citus.enable_schema_based_sharding', false, 'citus.enable_unsafe_triggers', true,
+        'citus.enable_ddl_propagation', EXISTS (SELECT FROM pg_dist_object WHERE (classid, objid) = ('pg_namespace'::regclass, home.oid)));
+
+    -- Citus itself runs an extension's script on every node.
+    is_worker := (SELECT groupid <> 0 FROM pg_dist_local_group) AND NOT in_extension;
+    IF is_worker AND NOT (is_distributed AND string_to_array(installed, '.')::integer[] >= string_to_array('0.3.0', '.')::integer[]) THEN
+        RAISE 'cannot install or upgrade idemkey on a Citus worker' USING ERRCODE = 'feature_not_supported',
+            HINT = 'Run this script on the coordinator.  idemkey.distribute() then puts idemkey on every node.';
+    END IF;
+END IF;
+
+-- Whoever owns the schema could replace what our SECURITY DEFINER functions call.
 IF NOT pg_has_role(home.nspowner, 'USAGE') THEN
     RAISE 'schema "idemkey" belongs to another role' USING ERRCODE = 'insufficient_privilege';
-ELSIF FOUND AND installed IS NULL THEN
+ELSIF home.oid IS NOT NULL AND installed IS NULL THEN
     IF home.nspowner <> to_regrole(quote_ident(current_user)) AND NOT in_extension
         OR EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, home.oid)
             AND NOT (in_extension AND classid = 'pg_extension'::regclass))
@@ -90,15 +108,6 @@ ELSIF FOUND AND installed IS NULL THEN
     END IF;
     -- A restore gives the schema its old owner, but creates the extension as the role that restores.
     ALTER SCHEMA idemkey OWNER TO CURRENT_USER;
-END IF;
-
--- Citus must not make our schema a shard.  Nor can it put all of our objects on the other nodes before
--- distribute() is called, so they stay on this one, unless it has some of them already.
-IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-    is_distributed := EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass('idemkey.ledger') AND partmethod = 'h');
-    is_worker := is_distributed AND NOT citus_is_coordinator();
-    citus_settings := jsonb_build_object('citus.enable_schema_based_sharding', false, 'citus.enable_unsafe_triggers', true,
-        'citus.enable_ddl_propagation', EXISTS (SELECT FROM pg_dist_object WHERE (classid, objid) = ('pg_namespace'::regclass, home.oid)));
 END IF;
 
 -- A dump made with --no-privileges leaves the server's defaults, so ours are set again.
@@ -115,8 +124,8 @@ THEN
     RETURN;
 END IF;
 
-old_settings := (SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(citus_settings) AS name);
-PERFORM set_config(key, value, true) FROM jsonb_each_text(citus_settings);
+old_settings := (SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(settings) AS name);
+PERFORM set_config(key, value, true) FROM jsonb_each_text(settings);
 IF home.oid IS NULL THEN
     CREATE SCHEMA idemkey;
 END IF;
@@ -126,7 +135,7 @@ IF installed IS NOT NULL THEN
     IF home.nspowner <> to_regrole(quote_ident(current_user)) THEN
         PERFORM set_config('role', pg_get_userbyid(home.nspowner), true);
     END IF;
-    IF citus_settings -> 'citus.enable_ddl_propagation' = 'true' AND installed <> '0.2.0' THEN
+    IF settings -> 'citus.enable_ddl_propagation' = 'true' AND installed <> '0.2.0' THEN
         PERFORM idemkey.copy_dependencies('0');
     END IF;
     SELECT nspname INTO STRICT type_schema
@@ -982,7 +991,10 @@ BEGIN
         HAVING (SELECT groupid FROM pg_dist_local_group) <> 0 OR count(*) = 1
             AND (max(groupid) <> 0 OR NOT current_setting('citus.enable_local_execution')::boolean)
     ) THEN
-        PERFORM idemkey.refuse_table('distributed', (SELECT relname FROM pg_class WHERE oid = target::oid));
+        PERFORM idemkey.refuse_distributed(format('make a keyed write to distributed table "%s"', relname),
+            'Its rows would not commit and survive together with the key''s record.',
+            'Call idemkey.distribute() on the coordinator.')
+        FROM pg_class WHERE oid = target::oid;
     END IF;
 END
 $$;
@@ -7056,8 +7068,7 @@ IF installed = '0.2.0' THEN
     -- idemkey: ignore unbatched-backfill,work-under-lock -- policies are few
     UPDATE idemkey.policy SET retry_for = '23 hours' WHERE frozen;
     FOR member IN
-        SELECT format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s%s',
-            CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END,
+        SELECT format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s%s', idemkey.grantee_name(a.grantee),
             CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) AS command
         FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner
     LOOP

@@ -26,7 +26,14 @@ BEGIN
         HAVING (SELECT groupid FROM pg_dist_local_group) <> 0 OR count(*) = 1
             AND (max(groupid) <> 0 OR NOT current_setting('citus.enable_local_execution')::boolean)
     ) THEN
+--@ extension
         PERFORM idemkey.refuse_table('distributed', (SELECT relname FROM pg_class WHERE oid = target::oid));
+--@ portable
+        PERFORM idemkey.refuse_distributed(format('make a keyed write to distributed table "%s"', relname),
+            'Its rows would not commit and survive together with the key''s record.',
+            'Call idemkey.distribute() on the coordinator.')
+        FROM pg_class WHERE oid = target::oid;
+--@ end
     END IF;
 END
 $$;

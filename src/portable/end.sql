@@ -34,8 +34,7 @@ IF installed = '0.2.0' THEN
     -- idemkey: ignore unbatched-backfill,work-under-lock -- policies are few
     UPDATE idemkey.policy SET retry_for = @DEFAULT_RETRY_FOR@ WHERE frozen;
     FOR member IN
-        SELECT format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s%s',
-            CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END,
+        SELECT format('GRANT EXECUTE ON FUNCTION idemkey.set_policy TO %s%s', idemkey.grantee_name(a.grantee),
             CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) AS command
         FROM aclexplode(set_policy_acl) AS a WHERE a.grantee <> home.nspowner
     LOOP

@@ -24,9 +24,14 @@ BEGIN
             HINT = 'Run CREATE EXTENSION pg_tle, or use install.sql, which needs no extension.';
     ELSE
         SELECT default_version INTO registered FROM pgtle.available_extensions() WHERE name = 'idemkey';
-        IF NOT FOUND THEN
+        IF string_to_array(registered, '.')::integer[] >= string_to_array(release, '.')::integer[] THEN
+            NULL;
+        ELSIF NOT pg_has_role('pgtle_admin', 'USAGE') THEN
+            RAISE 'permission denied to register idemkey with pg_tle' USING ERRCODE = 'insufficient_privilege',
+                HINT = format('Run GRANT pgtle_admin TO %I, or use install.sql, which needs no extension.', CURRENT_USER);
+        ELSIF registered IS NULL THEN
             PERFORM pgtle.install_extension('idemkey', release, 'idempotency keys and keyed writes (portable edition)', script);
-        ELSIF string_to_array(registered, '.')::integer[] < string_to_array(release, '.')::integer[] THEN
+        ELSE
             -- install.sql upgrades any earlier release, so it is every update script as well.
             FOR earlier IN SELECT version FROM pgtle.available_extension_versions() WHERE name = 'idemkey' LOOP
                 PERFORM pgtle.install_update_path('idemkey', earlier, release, script);

@@ -51,8 +51,11 @@ def coordinate(coordinator, *workers):
 def test_a_write_to_a_worker_is_refused(start_node):
     session = coordinate(start_node(), start_node())
     for call in CALLS:
-        with pytest.raises(psycopg.errors.FeatureNotSupported, match="distributed"):
+        with pytest.raises(
+            psycopg.errors.FeatureNotSupported, match="distributed"
+        ) as e:
             session.execute(call.format("spread"))
+        assert ("idemkey.distribute" in str(e.value)) == IS_PORTABLE
     session.execute(DELEGATE)
     with pytest.raises(psycopg.errors.FeatureNotSupported, match="another node"):
         with session.transaction():

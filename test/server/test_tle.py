@@ -298,6 +298,22 @@ def test_an_update_from_a_wrapped_release(host):
         assert_works(each, first)
 
 
+@pytest.mark.parametrize("level", ["notice", "error"])
+def test_an_upgrade_gives_no_notices(host, level):
+    session, notices = host.empty_database(), []
+    session.execute(RELEASED)
+    session.execute(f"SET client_min_messages = {level}")
+    session.execute("GRANT USAGE ON TYPE idemkey.caller TO PUBLIC")
+    session.add_notice_handler(lambda notice: notices.append(notice.severity))
+
+    with session.transaction():
+        session.execute(INSTALL)
+        assert session.value("SHOW client_min_messages") == level
+
+    # The warning is of the privileges, which the GRANT makes seem lost.
+    assert notices == (["WARNING"] if level == "notice" else [])
+
+
 def test_the_plain_scripts_leave_the_extension_alone(host):
     session = host.database()
     empty = session.value("SELECT count(*) FROM pg_depend")
@@ -406,6 +422,14 @@ def test_leaving_pg_tle(start_cluster):
 def test_tle_sql_needs_pg_tle(start_cluster):
     session = start_cluster(bindir=postgres_without_idemkey()).connect()
     assert "CREATE EXTENSION pg_tle" in refusal(session, TLE).message_hint
+
+
+def test_tle_sql_needs_pgtle_admin_only_to_register(start_cluster):
+    host = Tle(start_cluster)
+    app = host.cluster.connect(host.database().info.dbname, "app")
+    assert hints_of(app, TLE) == []
+    hint = refusal(app, as_release(TLE, "99.0.0")).message_hint
+    assert hint.startswith("Run GRANT pgtle_admin TO app,")
 
 
 def test_a_migration_with_tle_sql_passes_our_own_check(project):
