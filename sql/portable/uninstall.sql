@@ -18,10 +18,13 @@ BEGIN
     ELSIF EXISTS (SELECT FROM pg_trigger WHERE tgfoid = to_regproc('idemkey.guard')) THEN
         RAISE 'some tables are still protected' USING ERRCODE = 'dependent_objects_still_exist',
             HINT = 'Call idemkey.unprotect() for each row of idemkey.protected_tables.';
+    ELSIF to_regproc('idemkey.portable_version') IS NULL THEN
+        PERFORM set_config('search_path', old_path, true);
+        RETURN;
     END IF;
 
     PERFORM set_config('citus.enable_unsafe_triggers', 'on', true) WHERE old_triggers IS NOT NULL;
-    FOREACH command IN ARRAY CASE WHEN to_regproc('idemkey.portable_version') IS NULL THEN '{}' ELSE ARRAY(
+    FOREACH command IN ARRAY ARRAY(
         WITH relations AS (SELECT * FROM pg_class WHERE relnamespace = to_regnamespace('idemkey')),
         key_type AS (
             SELECT atttypid::regtype::text AS name FROM pg_attribute
@@ -54,12 +57,17 @@ BEGIN
             SELECT 8, 'DROP TYPE ' || concat_ws(', ', 'idemkey.caller', to_regtype('idemkey.place'), (TABLE key_type),
                 string_agg(oid::regclass::text, ', '))
             FROM relations WHERE relkind = 'c'
-            UNION ALL
-            SELECT 9, 'DROP SCHEMA idemkey'
-        ) AS commands (step, command_text) ORDER BY step) END
+        ) AS commands (step, command_text) ORDER BY step)
     LOOP
         EXECUTE command;
     END LOOP;
+
+    -- If the schema is empty here, another node of Citus may still have what a failed distribute() put there.
+    IF EXISTS (SELECT FROM pg_depend WHERE (refclassid, refobjid, deptype) = ('pg_namespace'::regclass, 'idemkey'::regnamespace, 'n')) THEN
+        DROP SCHEMA idemkey;
+    ELSE
+        DROP SCHEMA idemkey CASCADE;
+    END IF;
     PERFORM set_config('citus.enable_unsafe_triggers', old_triggers, true) WHERE old_triggers IS NOT NULL;
     PERFORM set_config('search_path', old_path, true);
 END

@@ -50,10 +50,10 @@ SHARD_OF = """
 
 
 @cache
-def is_installed():
+def is_installed(extension="citus"):
     command = [BINDIR / "pg_config", "--sharedir"]
     shared = Path(subprocess.check_output(command, text=True).strip())
-    return (shared / "extension" / "citus.control").exists()
+    return (shared / "extension" / f"{extension}.control").exists()
 
 
 def start_node(start_cluster):
@@ -75,10 +75,10 @@ def sqlstate(session, statement, *parameters):
     return error.value.sqlstate
 
 
-class Citus:
-    """A coordinator and two workers, which all hold shards of the table "orders"."""
+class EmptyCitus:
+    """A coordinator, which has no workers and no tables yet."""
 
-    def __init__(self, start_cluster, tenant_type="text", script=INSTALL):
+    def __init__(self, start_cluster):
         self.start_cluster = start_cluster
         self.coordinator = start_node(start_cluster)
         self.nodes = [self.coordinator]
@@ -87,10 +87,7 @@ class Citus:
         self.administer(
             "SELECT citus_set_node_property(%s, 5432, 'shouldhaveshards', true)", home
         )
-        self.workers = [self.add_node(), self.add_node()]
         self.owner = self.coordinator.connect(user="installer")
-        self.owner.execute(ORDERS.format(tenant_type, tenant_type.split()[0]))
-        self.owner.execute(script)
 
     def administer(self, query, *parameters):
         with self.coordinator.connect() as session:
@@ -132,3 +129,13 @@ class Citus:
         for node in self.nodes:
             with node.connect() as session:
                 session.execute("SELECT recover_prepared_transactions()")
+
+
+class Citus(EmptyCitus):
+    """A coordinator and two workers, which all hold shards of the table "orders"."""
+
+    def __init__(self, start_cluster, tenant_type="text", script=INSTALL):
+        super().__init__(start_cluster)
+        self.workers = [self.add_node(), self.add_node()]
+        self.owner.execute(ORDERS.format(tenant_type, tenant_type.split()[0]))
+        self.owner.execute(script)

@@ -1,4 +1,4 @@
-"""Distributing idemkey, upgrading and restoring it, and its privileges on each node."""
+"""Distributing idemkey, upgrading and removing it, and its privileges on each node."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from citus import INSTALL, Citus, sqlstate, start_node
+from citus import INSTALL, Citus, EmptyCitus, is_installed, sqlstate, start_node
 from cluster import PORTABLE
 
 RELEASED = Path(__file__).parents[1] / "server" / "released" / "portable-0.2.0.sql"
@@ -190,6 +190,31 @@ def test_what_cannot_work_is_refused(citus):
     assert "not the coordinator" in refusal(on_worker, distribute("orders"))
 
 
+def test_install_on_a_worker_is_refused(citus):
+    def is_refused(script):
+        with pytest.raises(psycopg.errors.FeatureNotSupported) as error:
+            citus.workers[0].connect(user="installer").execute(script)
+        return "on the coordinator" in error.value.diag.message_hint
+
+    assert is_refused(INSTALL)
+    assert replays(citus.distribute().workers[0], "k") == {False}
+    version = citus.owner.value("SELECT idemkey.portable_version()")
+    assert is_refused(INSTALL.replace(f"'{version}'", "'99.0.0'"))
+
+
+def test_an_extension_of_pg_tle_is_refused(start_cluster):
+    if not is_installed("pg_tle"):
+        pytest.skip("this PostgreSQL does not have pg_tle: set IDEMKEY_EXTRAS")
+    node = EmptyCitus(start_cluster).coordinator
+    node.configure(shared_preload_libraries="citus, pg_tle")
+    node.restart()
+    session = node.connect()
+    session.execute("CREATE EXTENSION pg_tle")
+    session.row("SELECT pgtle.install_extension('keys', '1', '', %s)", INSTALL)
+    session.execute("CREATE EXTENSION keys")
+    assert "as an extension" in refusal(session, "SELECT idemkey.distribute(NULL)")
+
+
 def test_a_server_without_citus_is_refused_in_either_edition(start_cluster):
     session = start_cluster().connect()
     session.install()
@@ -260,22 +285,3 @@ def test_purge_waits_for_a_restore(citus):
     with citus.coordinator.connect(application_name="pg_restore"):
         assert "being restored" in operator.value(paused) and not is_purged()
     assert is_purged()
-
-
-def test_a_dump_opens_on_one_server_and_can_be_distributed_again(citus, start_cluster):
-    assert replays(citus.distribute().coordinator, "k") == {False}
-    dump = citus.coordinator.run("pg_dump", "--exclude-table=orders", "postgres")
-
-    other = Citus(start_cluster, script="SELECT")
-    other.coordinator.run(
-        "psql",
-        "-v",
-        "ON_ERROR_STOP=1",
-        "-c",
-        "SET citus.enable_ddl_propagation = off",
-        "-f-",
-        input=dump,
-    )
-    other.owner.execute(INSTALL)
-    assert replays(other.coordinator, "k") == {True}
-    assert replays(other.distribute().workers[0], "k") == {True}

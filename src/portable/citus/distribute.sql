@@ -20,6 +20,9 @@ BEGIN
     ELSIF EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = 'idemkey.ledger'::regclass AND partmethod <> 'h') THEN
         PERFORM idemkey.refuse_distributed(what, 'Citus already keeps its ledger as one shard, as schema-based sharding does.',
             'Undo that with citus_schema_undistribute() or undistribute_table().');
+    ELSIF idemkey.is_distributed() AND NOT idemkey.is_citus_table('idemkey.ledger') THEN
+        PERFORM idemkey.refuse_distributed(what, 'Its functions expect distributed tables, and its tables are plain, as after a restore.',
+            'Run install.sql first.');
     ELSIF guarded IS NOT NULL THEN
         PERFORM idemkey.refuse_distributed(what, format('Table %s is protected, and guards do not work on Citus.', guarded),
             'Call idemkey.unprotect() for each row of idemkey.protected_tables.');
@@ -107,7 +110,7 @@ BEGIN
     PERFORM set_config('citus.enable_ddl_propagation', 'off', true);
     EXECUTE creation;
     EXECUTE 'GRANT EXECUTE ON FUNCTION idemkey.dependent TO ' || (
-        SELECT string_agg(DISTINCT idemkey.grantee_name(grantee), ', ') FROM idemkey.list_members(), aclexplode(acl));
+        SELECT coalesce(string_agg(DISTINCT idemkey.grantee_name(grantee), ', '), 'PUBLIC') FROM idemkey.list_members(), aclexplode(acl));
     PERFORM set_config('citus.enable_ddl_propagation', 'on', true);
     EXECUTE creation;
     DROP FUNCTION idemkey.dependent;

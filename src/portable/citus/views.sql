@@ -43,7 +43,8 @@ AS $$
 DECLARE
     view regclass;
 BEGIN
-    CREATE OR REPLACE VIEW idemkey.health AS SELECT * FROM idemkey.health_as(CURRENT_USER);
+    -- As its other form does, the view names a table, so that Citus does not copy it during a restore.
+    CREATE OR REPLACE VIEW idemkey.health AS SELECT * FROM idemkey.health_as(CURRENT_USER) WHERE 'idemkey.policy'::regclass IS NOT NULL;
 
     -- The ledger has another OID on each node, so we go by the coordinator's.
     EXECUTE format('CREATE OR REPLACE VIEW idemkey.first_write AS SELECT FROM idemkey.written WHERE ledger = %L',
