@@ -3932,91 +3932,96 @@ COMMENT ON FUNCTION idemkey.insert_many IS
 
 -- Splitting the text of a statement into code, strings, quoted names, comments and parameters.
 --
--- A regular expression cannot find the end of a dollar-quoted string or of a nested comment.  So we cut the
--- text into pieces that do not depend on their context, and then join them.  A piece is one character
--- that can begin or end a segment, or a run of other characters.
+-- A regular expression cannot find the end of a dollar-quoted string or of a nested comment, so we take one
+-- segment at a time.  To keep that linear, we look for each in a short window, and widen the window if the segment
+-- fills it.  We cut windows from bytes, since substr() of text would count the characters from the start.
 
-CREATE OR REPLACE FUNCTION idemkey.last_piece(pieces text[], first integer, kind text) RETURNS integer
-    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    i integer := first + 1;
-    depth integer := 1;
-    width integer;
-BEGIN
-    CASE kind
-    WHEN 'line comment' THEN
-        WHILE pieces[i + 1] NOT IN (E'\n', E'\r') LOOP
-            i := i + 1;
-        END LOOP;
-    WHEN 'comment' THEN
-        WHILE depth > 0 AND i < cardinality(pieces) LOOP
-            width := CASE pieces[i + 1] || pieces[i + 2] WHEN '/*' THEN 1 WHEN '*/' THEN -1 ELSE 0 END;
-            depth := depth + width;
-            i := i + 1 + abs(width);
-        END LOOP;
-    WHEN 'dollar string' THEN
-        width := CASE pieces[first + 1] WHEN '$' THEN 2 ELSE 3 END;
-        i := first + width;
-        WHILE NOT (pieces[i] = '$' AND pieces[i + 1] = pieces[first + 1] AND pieces[i + width - 1] = '$') LOOP
-            i := i + 1;
-        END LOOP;
-        i := i + width - 1;
-    ELSE
-        WHILE pieces[i] <> pieces[first] OR pieces[i + 1] = pieces[first] LOOP
-            i := i + CASE WHEN pieces[i] = pieces[first] OR kind = 'escape string' AND pieces[i] = E'\\' THEN 2 ELSE 1 END;
-        END LOOP;
-    END CASE;
-    RETURN least(i, cardinality(pieces));
-END
-$$;
-COMMENT ON FUNCTION idemkey.last_piece IS
-    'internal: the piece that ends a comment, a string or a quoted name';
-
--- The kind is "unicode" for a string or a name after U&.  That prefix, like the E of an escape string, is in
--- the code before it.
-CREATE OR REPLACE FUNCTION idemkey.segments(statement text) RETURNS TABLE (kind text, segment text)
+CREATE OR REPLACE FUNCTION idemkey.first_comment(source text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    pieces text[] COLLATE "C" := ARRAY(
-        SELECT (regexp_matches(statement COLLATE "C", '[0-9]+|[^''"$\\/*\n\r0-9-][^''"$\\/*\n\r-]*|.', 'g'))[1]);
-    i integer := 1;
-    last integer;
-    before text COLLATE "C" := ''; -- the last two characters, if they are code
-    parts text[];
+    piece text;
+    depth integer := 0;
+    size integer := 0;
 BEGIN
-    WHILE i <= cardinality(pieces) LOOP
-        segment := pieces[i];
-        kind := CASE segment
-            WHEN '''' THEN CASE WHEN before ~ '(^|[\u0001-\u0023%-/:-@[-^`{-\u007f])[eE]$' THEN 'escape string' ELSE 'string' END
-            WHEN '"' THEN 'quoted name'
-            WHEN '-' THEN CASE pieces[i + 1] WHEN '-' THEN 'line comment' END
-            WHEN '/' THEN CASE pieces[i + 1] WHEN '*' THEN 'comment' END
-            WHEN '$' THEN CASE WHEN before ~ '[^\u0001-\u0023%-/:-@[-^`{-\u007f]$' THEN NULL
-                WHEN pieces[i + 1] ~ '^[0-9]' THEN 'parameter'
-                WHEN pieces[i + 1] = '$' OR pieces[i + 2] = '$' AND pieces[i + 1] ~ '^[^\u0001-/:-@[-^`{-\u007f]+$'
-                    THEN 'dollar string' END END;
-        last := i;
-        IF kind = 'parameter' THEN
-            last := i + 1;
-            segment := segment || pieces[last];
-        ELSIF kind IS NOT NULL THEN
-            last := idemkey.last_piece(pieces, i, kind);
-            parts := '{}';
-            FOR j IN i .. last LOOP
-                parts := parts || pieces[j];
-            END LOOP;
-            segment := array_to_string(parts, '');
+    -- Each piece ends at the nearest mark.  \x3f is a question mark.
+    FOR piece IN SELECT (regexp_matches(source, E'.*\x3f(\x3f:/[*]|[*]/)', 'g'))[1] LOOP
+        size := size + length(piece);
+        depth := depth + CASE WHEN piece LIKE '%*' THEN 1 ELSE -1 END;
+        IF depth = 0 THEN
+            RETURN left(source, size);
         END IF;
+    END LOOP;
+    RETURN source;
+END
+$$;
+COMMENT ON FUNCTION idemkey.first_comment IS
+    'internal: the comment that a text starts with, or all of the text if the comment does not end';
+
+-- The kind is "unicode" for a string or a name after U&.  That prefix, like the E of an escape string, is in
+-- the code before it.  Each pattern also matches a segment that the window cuts short.
+CREATE OR REPLACE FUNCTION idemkey.segments(statement text) RETURNS TABLE (kind text, segment text)
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    bytes bytea := convert_to(statement, getdatabaseencoding());
+    -- A byte from 128 up to this may be inside a character.
+    inner_byte integer := CASE getdatabaseencoding() WHEN 'UTF8' THEN 191 ELSE 255 END;
+    done integer := 0;
+    width integer := 128;
+    stop integer;
+    ahead text COLLATE "C"; -- the window
+    before text COLLATE "C" := ''; -- the last two characters, if they are code
+    tag text COLLATE "C";
+BEGIN
+    WHILE done < length(bytes) LOOP
+        stop := least(done + width, length(bytes));
+        WHILE stop > done AND stop < length(bytes) AND get_byte(bytes, stop) BETWEEN 128 AND inner_byte LOOP
+            stop := stop - 1;
+        END LOOP;
+        ahead := convert_from(substr(bytes, done + 1, stop - done), getdatabaseencoding());
+
+        kind := 'code';
+        CASE left(ahead, 1)
+        WHEN '''' THEN
+            kind := CASE WHEN before ~ '(^|[\u0001-\u0023%-/:-@[-^`{-\u007f])[eE]$' THEN 'escape string' ELSE 'string' END;
+        WHEN '"' THEN
+            kind := 'quoted name';
+        WHEN '-', '/' THEN
+            kind := CASE left(ahead, 2) WHEN '--' THEN 'line comment' WHEN '/*' THEN 'comment' ELSE kind END;
+        WHEN '$' THEN
+            kind := CASE WHEN before ~ '[^\u0001-\u0023%-/:-@[-^`{-\u007f]$' THEN kind
+                WHEN ahead ~ '^[$][0-9]' THEN 'parameter'
+                WHEN ahead ~ '^[$][^\u0001-/:-@[-^`{-\u007f]*[$]' THEN 'dollar string' ELSE kind END;
+        ELSE
+        END CASE;
+
+        IF kind = 'comment' THEN
+            segment := idemkey.first_comment(ahead);
+        ELSIF kind = 'dollar string' THEN
+            tag := '$' || split_part(ahead, '$', 2) || '$';
+            segment := left(ahead, length(tag || split_part(ahead, tag, 2) || tag));
+        ELSE
+            segment := substring(ahead FROM CASE kind
+                WHEN 'code' THEN '^.{0,1}[^''"$/-]*'
+                WHEN 'parameter' THEN '^.[0-9]+'
+                WHEN 'line comment' THEN '^[^\n\r]*'
+                WHEN 'quoted name' THEN E'^"(\x3f:[^"]|"")*"{0,1}'
+                WHEN 'string' THEN E'^''(\x3f:[^'']|'''')*''{0,1}'
+                WHEN 'escape string' THEN E'^''(\x3f:[^''\\\\]|''''|\\\\.)*[''\\\\]{0,1}' END);
+        END IF;
+        IF segment = ahead AND stop < length(bytes) THEN
+            width := width * 8;
+            CONTINUE;
+        END IF;
+
         IF kind IN ('string', 'quoted name') AND before ~* '^u&$' THEN
             kind := 'unicode';
         END IF;
-
-        before := CASE WHEN kind IS NULL THEN right(before || segment, 2) ELSE '' END;
-        kind := coalesce(kind, 'code');
         RETURN NEXT;
-        i := last + 1;
+        before := CASE kind WHEN 'code' THEN right(before || segment, 2) ELSE '' END;
+        done := done + octet_length(segment);
+        width := 128;
     END LOOP;
 END
 $$;
@@ -4240,13 +4245,18 @@ BEGIN
             lists_columns := lists_columns OR segment LIKE '%select%' OR segment LIKE '%returning%';
         ELSIF kind IN ('comment', 'line comment') THEN
             segment := ' ';
-        ELSIF kind IN ('escape string', 'dollar string') THEN
+        ELSIF kind LIKE '%string' THEN
             IF kind = 'escape string' THEN
                 code[cardinality(code)] := left(code[cardinality(code)], -1);
                 segment := 'E' || segment;
             END IF;
-            EXECUTE 'SELECT ' || segment INTO segment;
-            segment := '''' || replace(segment, '''', '''''') || '''';
+            -- A string matters only as the name of a relation, and a long one would be slow to split.
+            IF octet_length(segment) > 1000 THEN
+                segment := '''''';
+            ELSIF kind <> 'string' THEN
+                EXECUTE 'SELECT ' || segment INTO segment;
+                segment := '''' || replace(segment, '''', '''''') || '''';
+            END IF;
         ELSIF kind = 'unicode' THEN
             RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
         END IF;
@@ -4464,10 +4474,11 @@ DECLARE
     listed pg_catalog.record;
     types pg_catalog.regtype[];
     source pg_catalog.text;
+    reading idemkey.reading;
 BEGIN
     -- PREPARE would run a second statement, so we must first read any text that may have one.
     IF pg_catalog.rtrim(statement, E'; \t\r\n') COLLATE pg_catalog."C" OPERATOR(pg_catalog.~~) '%;%' THEN
-        PERFORM idemkey.recall_statement(statement, name, (
+        reading := idemkey.recall_statement(statement, name, (
             SELECT p.statement FROM pg_catalog.pg_prepared_statements AS p WHERE p.name OPERATOR(pg_catalog.=) name AND p.from_sql));
     END IF;
 
@@ -4498,7 +4509,7 @@ BEGIN
                 RAISE;
             END IF;
     END;
-    RETURN ROW(idemkey.recall_statement(statement, name, source), types);
+    RETURN ROW(coalesce(reading, idemkey.recall_statement(statement, name, source)), types);
 END
 $$;
 COMMENT ON FUNCTION idemkey.prepare_statement IS

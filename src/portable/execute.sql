@@ -91,10 +91,11 @@ DECLARE
     listed pg_catalog.record;
     types pg_catalog.regtype[];
     source pg_catalog.text;
+    reading idemkey.reading;
 BEGIN
     -- PREPARE would run a second statement, so we must first read any text that may have one.
     IF pg_catalog.rtrim(statement, E'; \t\r\n') COLLATE pg_catalog."C" OPERATOR(pg_catalog.~~) '%;%' THEN
-        PERFORM idemkey.recall_statement(statement, name, (
+        reading := idemkey.recall_statement(statement, name, (
             SELECT p.statement FROM pg_catalog.pg_prepared_statements AS p WHERE p.name OPERATOR(pg_catalog.=) name AND p.from_sql));
     END IF;
 
@@ -125,7 +126,7 @@ BEGIN
                 RAISE;
             END IF;
     END;
-    RETURN ROW(idemkey.recall_statement(statement, name, source), types);
+    RETURN ROW(coalesce(reading, idemkey.recall_statement(statement, name, source)), types);
 END
 $$;
 COMMENT ON FUNCTION idemkey.prepare_statement IS

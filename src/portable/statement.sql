@@ -215,13 +215,18 @@ BEGIN
             lists_columns := lists_columns OR segment LIKE '%select%' OR segment LIKE '%returning%';
         ELSIF kind IN ('comment', 'line comment') THEN
             segment := ' ';
-        ELSIF kind IN ('escape string', 'dollar string') THEN
+        ELSIF kind LIKE '%string' THEN
             IF kind = 'escape string' THEN
                 code[cardinality(code)] := left(code[cardinality(code)], -1);
                 segment := 'E' || segment;
             END IF;
-            EXECUTE 'SELECT ' || segment INTO segment;
-            segment := '''' || replace(segment, '''', '''''') || '''';
+            -- A string matters only as the name of a relation, and a long one would be slow to split.
+            IF octet_length(segment) > 1000 THEN
+                segment := '''''';
+            ELSIF kind <> 'string' THEN
+                EXECUTE 'SELECT ' || segment INTO segment;
+                segment := '''' || replace(segment, '''', '''''') || '''';
+            END IF;
         ELSIF kind = 'unicode' THEN
             RAISE 'cannot run a statement with U& under a key' USING ERRCODE = 'feature_not_supported';
         END IF;
