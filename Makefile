@@ -121,7 +121,7 @@ PORTABLE_PARTS = $(call portable,begin citus/node argument fingerprint key ledge
 	src/once/tenants.sql src/once/remote.sql src/portable/access.sql \
 	$(patsubst %,src/ledger/%.sql,ledger policy namespace merge rename restore outbox views health) \
 	$(call portable,facts record trust refusal once work guard commit claim status target value insert batch) \
-	$(call portable,segment statement reference execute) \
+	$(call portable,segment statement cache reference execute) \
 	$(call portable,advance effect queue operate) src/outside/worker.sql src/outside/follow_up.sql \
 	src/write/adapters.sql src/guard/guard.sql src/guard/guard_children.sql src/install/access.sql \
 	$(call portable,$(addprefix citus/,privileges route commit take views distribute)) src/ledger/distribute.sql $(call portable,end)

@@ -32,24 +32,49 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_item IS
     'internal: raise the error for an item that is not well formed';
 
+CREATE FUNCTION idemkey.read_item(item jsonb, number bigint) RETURNS idemkey.item
+    LANGUAGE sql
+    RETURN CASE WHEN CASE WHEN jsonb_typeof(item -> 'key') = 'string' AND jsonb_typeof(item -> 'request') = 'object'
+            THEN item - '{key, request, identity}'::text[] = '{}' END
+        THEN ROW(number, item ->> 'key', idemkey.within_limits(item -> 'request', 'request'),
+            CASE WHEN item -> 'identity' <> 'null' THEN idemkey.within_limits(item -> 'identity', 'identity') END, NULL)::idemkey.item
+        ELSE idemkey.refuse_item(item) END;
+COMMENT ON FUNCTION idemkey.read_item IS
+    'internal: check an item of a batch';
+
+-- PL/pgSQL cannot add to an error's context, but the context shows the text of a statement that EXECUTE runs.
+CREATE FUNCTION idemkey.naming_item(statement text, number bigint, total integer) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN format('/* item %s of %s */ %s', number, total, statement);
+COMMENT ON FUNCTION idemkey.naming_item IS
+    'internal: a statement whose errors name an item of a batch';
+
 CREATE FUNCTION idemkey.read_items(target regclass, items jsonb) RETURNS idemkey.item[]
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
+DECLARE
+    suspect record;
 BEGIN
     IF jsonb_typeof(items) IS DISTINCT FROM 'array' THEN
         PERFORM idemkey.refuse_type('items', 'array', items);
     ELSIF target IS NULL THEN
         PERFORM idemkey.refuse_null('target');
     END IF;
-    RETURN ARRAY(
-        SELECT ROW((item).number, idemkey.key_of((item).key), (item).request, (item).identity, (item).request::text)::idemkey.item
-        FROM (
-            SELECT CASE WHEN CASE WHEN jsonb_typeof(given -> 'key') = 'string' AND jsonb_typeof(given -> 'request') = 'object'
-                    THEN given - '{key, request, identity}'::text[] = '{}' END
-                THEN ROW(number, given ->> 'key', given -> 'request', nullif(given -> 'identity', 'null'), NULL)::idemkey.item
-                ELSE idemkey.refuse_item(given) END
-            FROM jsonb_array_elements(items) WITH ORDINALITY AS listed (given, number) OFFSET 0) AS checked (item)
-        ORDER BY idemkey.key_of((item).key), (item).number);
+    BEGIN
+        RETURN ARRAY(
+            SELECT ROW((item).number, idemkey.key_of((item).key), (item).request, (item).identity, (item).request::text)::idemkey.item
+            FROM (
+                SELECT idemkey.read_item(given, number)
+                FROM jsonb_array_elements(items) WITH ORDINALITY AS listed (given, number) OFFSET 0) AS checked (item)
+            ORDER BY idemkey.key_of((item).key), (item).number);
+    EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+        -- Find the item, and raise its error again.
+        FOR suspect IN SELECT * FROM jsonb_array_elements(items) WITH ORDINALITY LOOP
+            EXECUTE idemkey.naming_item('SELECT idemkey.read_item($1, $2)', suspect.ordinality, jsonb_array_length(items))
+                USING suspect.value, suspect.ordinality;
+        END LOOP;
+        RAISE;
+    END;
 END
 $$;
 COMMENT ON FUNCTION idemkey.read_items IS
@@ -169,8 +194,11 @@ COMMENT ON FUNCTION idemkey.save_many IS
 -- A trigger, a policy or a function of the user's could see whether rows come in one statement.  So could
 -- a foreign key to the same table, which is checked when the statement ends.  Other foreign keys and guards cannot.
 -- Citus returns the rows of several shards in another order.
+--
+-- We look for functions in the table's defaults and constraints, and in the types and operators that it uses,
+-- at any depth.  A domain has a default and constraints too, and a composite type has columns.
 CREATE FUNCTION idemkey.takes_rows_together(target oid) RETURNS boolean
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 BEGIN
     RETURN EXISTS (
@@ -183,11 +211,20 @@ BEGIN
             WHERE tgrelid = target AND tgtype::integer & 4 <> 0 AND tgfoid <> 'idemkey.guard'::regproc
                 AND (tgfoid <> 'pg_catalog."RI_FKey_check_ins"'::regproc OR tgconstrrelid = target))
         AND NOT EXISTS (
-            SELECT FROM pg_depend AS part
-            JOIN pg_depend AS used ON (used.classid, used.objid, used.refclassid) = (part.classid, part.objid, 'pg_proc'::regclass)
-            JOIN pg_proc AS p ON p.oid = used.refobjid
-            WHERE (part.refclassid, part.refobjid) = ('pg_class'::regclass, target)
-                AND part.classid IN ('pg_attrdef'::regclass, 'pg_constraint'::regclass) AND provolatile <> 'i' AND probin IS NULL);
+            WITH RECURSIVE used (catalog, id) AS (
+                SELECT 'pg_class'::regclass::oid, target
+                UNION
+                SELECT more.* FROM used, LATERAL (
+                    SELECT classid, objid FROM pg_depend
+                    WHERE (refclassid, refobjid) = (catalog, id) AND classid IN ('pg_attrdef'::regclass, 'pg_constraint'::regclass)
+                    UNION ALL
+                    SELECT refclassid, refobjid FROM pg_depend
+                    WHERE (classid, objid) = (catalog, id)
+                        AND refclassid IN ('pg_type'::regclass, 'pg_operator'::regclass, 'pg_proc'::regclass)
+                    UNION ALL
+                    SELECT 'pg_class'::regclass, typrelid FROM pg_type WHERE (tableoid, oid) = (catalog, id) AND typrelid <> 0) AS more)
+            SELECT FROM used
+            WHERE catalog = 'pg_proc'::regclass AND (SELECT provolatile <> 'i' AND probin IS NULL FROM pg_proc WHERE oid = id));
 END
 $$;
 COMMENT ON FUNCTION idemkey.takes_rows_together IS
@@ -201,8 +238,8 @@ RETURNS TABLE (first idemkey.item, is_reserved boolean, statement text, keys tex
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    may_join boolean := idemkey.takes_rows_together(target);
-    has_user_types boolean := EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = target AND objsubid > 0);
+    may_join boolean;
+    has_user_types boolean;
     reserved text[];
     next integer := 1; -- the first of those that no run has
     i integer := 1;
@@ -214,17 +251,23 @@ BEGIN
         PERFORM idemkey.check_row_security(CURRENT_USER, key) FROM unnest(items) WHERE identity IS NOT NULL LIMIT 1;
     END IF;
     reserved := idemkey.reserve_more(CURRENT_USER, first_key, scope, items);
+    IF cardinality(reserved) > 1 THEN
+        may_join := idemkey.takes_rows_together(target);
+        has_user_types := EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = target AND objsubid > 0);
+    END IF;
 
     WHILE i <= cardinality(items) LOOP
         first := items[i];
         is_reserved := (first.key = reserved[next]) IS TRUE;
-        keys := '{}';
-        fitted := '{}';
-        IF is_reserved AND may_join AND first.request <> '{}' THEN
+        statement := NULL;
+        keys := ARRAY[first.key::text];
+        requests := NULL;
+        IF is_reserved AND may_join AND first.request <> '{}' AND (items[i + 1]).key = reserved[next + 1] THEN
             members := ARRAY(SELECT jsonb_object_keys(first.request));
-            FOR j IN i .. i + 249 LOOP
-                item := items[j];
-                EXIT WHEN (item.key = reserved[next + j - i]
+            fitted := '{}';
+            FOR j IN 1 .. 249 LOOP
+                item := items[i + j];
+                EXIT WHEN (item.key = reserved[next + j]
                     AND jsonb_exists_all(item.request, members) AND item.request - members = '{}') IS NOT TRUE;
                 keys := keys || item.key::text;
                 fitted := fitted || CASE WHEN idemkey.may_need_fitting(item.spelled, has_user_types)
@@ -232,17 +275,16 @@ BEGIN
             END LOOP;
         END IF;
 
-        statement := NULL;
         IF cardinality(keys) > 1 THEN
-            PERFORM idemkey.fit_request(target, first.request, NULL);
+            -- Fitting the first request also checks the names of the columns.
+            requests := to_jsonb(array_prepend(idemkey.fit_request(target, first.request, NULL), fitted));
             statement := format('WITH inserted AS (%s) SELECT pg_catalog.array_agg(inserted.*) AS rows FROM inserted',
                 idemkey.insert_statement(target::text, (SELECT string_agg(quote_ident(name), ', ') FROM unnest(members) AS name),
                     'jsonb_populate_recordset', has_user_types, ' RETURNING *'));
         END IF;
-        requests := to_jsonb(fitted);
         RETURN NEXT;
-        i := i + greatest(cardinality(keys), 1);
-        next := next + greatest(cardinality(keys), is_reserved::integer);
+        i := i + cardinality(keys);
+        next := next + CASE WHEN is_reserved THEN cardinality(keys) ELSE 0 END;
     END LOOP;
 END
 $$;
@@ -284,17 +326,25 @@ COMMENT ON FUNCTION idemkey.take_room IS
     'internal: the bytes that are left for the results of a batch after some more, or an error';
 
 -- As insert() does, these two functions run statements under the caller's search_path, and so qualify every name.
-CREATE FUNCTION idemkey.insert_item(target regclass, item idemkey.item, scope text, raises boolean, is_reserved boolean)
-RETURNS idemkey.answer
+--
+-- "total" is the size of the batch.  To raise a refusal, we try the item again with no total, in a statement that names it.
+CREATE FUNCTION idemkey.insert_item(target regclass, item idemkey.item, total integer, scope text, raises boolean,
+    is_reserved boolean) RETURNS idemkey.answer
     LANGUAGE plpgsql
 AS $$
 DECLARE
     plan idemkey.insertion := idemkey.begin_insert('idemkey.insert_many', target, item.key, item.request, scope,
-        pg_catalog.current_schemas(false), item.identity, NULL, raises, is_reserved);
+        pg_catalog.current_schemas(false), item.identity, NULL, total IS NULL, is_reserved);
+    answer idemkey.answer;
     inserted pg_catalog.record;
     count pg_catalog.int8;
 BEGIN
     IF plan.statement IS NULL THEN
+        IF plan.error IS NOT NULL AND raises THEN
+            EXECUTE idemkey.naming_item('SELECT * FROM idemkey.insert_item($1, $2, NULL, $3, true, false)', item.number, total)
+                INTO answer USING target, item, scope;
+            RETURN answer;
+        END IF;
         RETURN ROW(plan.result, CASE WHEN plan.error IS NULL THEN true END, plan.error);
     END IF;
     EXECUTE plan.statement INTO inserted USING plan.request;
@@ -319,6 +369,7 @@ CREATE FUNCTION idemkey.insert_many(
 AS $$
 DECLARE
     sorted idemkey.item[] := idemkey.read_items(target, items);
+    total pg_catalog.int4 := pg_catalog.cardinality(sorted);
     raises pg_catalog.bool := skip_refused IS NOT TRUE;
     item idemkey.item;
     step pg_catalog.record;
@@ -331,19 +382,19 @@ DECLARE
 BEGIN
     scope := idemkey.given_scope(scope);
     FOREACH item IN ARRAY sorted LOOP
-        answer := idemkey.insert_item(target, item, scope, raises, is_reserved => false);
+        answer := idemkey.insert_item(target, item, total, scope, raises, is_reserved => false);
         room := idemkey.take_room(room, ARRAY[answer]);
         answers := pg_catalog.array_append(answers, answer);
         EXIT WHEN NOT answer.replayed;
     END LOOP;
 
-    IF pg_catalog.cardinality(answers) OPERATOR(pg_catalog.<) pg_catalog.cardinality(sorted) THEN
+    IF pg_catalog.cardinality(answers) OPERATOR(pg_catalog.<) total THEN
         FOR step IN
             SELECT * FROM idemkey.plan_runs(target, item.key, scope, sorted[pg_catalog.cardinality(answers) OPERATOR(pg_catalog.+) 1 : ])
         LOOP
             item := step.first;
             IF step.statement IS NULL THEN
-                latest := ARRAY[idemkey.insert_item(target, item, scope, raises, step.is_reserved)];
+                latest := ARRAY[idemkey.insert_item(target, item, total, scope, raises, step.is_reserved)];
             ELSE
                 outer_settings := idemkey.begin_work(item.key, scope);
                 EXECUTE step.statement INTO inserted USING step.requests;

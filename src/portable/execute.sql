@@ -36,50 +36,6 @@ $$;
 COMMENT ON FUNCTION idemkey.refuse_statement IS
     'internal: raise the error for a statement that is missing or too large, or for arguments of the wrong type';
 
--- A session remembers the statements that it has read.  A setting would not do for that, since any role could
--- plant a template in it.  Instead we prepare a call of read_statement(), which the planner replaces by its result.
--- The server keeps a prepared statement's source, and "source" is that of the one named "name", if there is one.
-CREATE FUNCTION idemkey.recall_statement(statement text, name text, source text) RETURNS idemkey.reading
-    LANGUAGE plpgsql
-AS $$
-#variable_conflict use_variable
-DECLARE
-    ours pg_catalog.text := pg_catalog.format('PREPARE %I AS SELECT idemkey.read_statement(%L) AS reading', name, statement);
-    kept pg_catalog.record;
-BEGIN
-    IF (source OPERATOR(pg_catalog.=) ours) IS NOT TRUE THEN
-        IF pg_catalog.octet_length(statement) OPERATOR(pg_catalog.>) 10000 THEN
-            RETURN idemkey.read_statement(statement);
-        END IF;
-        PERFORM idemkey.forget_statements(name);
-        EXECUTE ours;
-    END IF;
-    EXECUTE pg_catalog.format('EXECUTE %I', name) INTO kept;
-    RETURN kept.reading;
-END
-$$;
-COMMENT ON FUNCTION idemkey.recall_statement IS
-    'internal: read_statement(), unless the statement is among the session''s last 50';
-
-CREATE FUNCTION idemkey.forget_statements(name text) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    doomed text;
-BEGIN
-    FOR doomed IN
-        SELECT kept.name FROM (
-            SELECT p.name, row_number() OVER (ORDER BY prepare_time DESC) AS age
-            FROM pg_prepared_statements AS p WHERE p.name ~ '^idemkey -*[0-9]+$') AS kept
-        WHERE kept.name = $1 OR age >= 50
-    LOOP
-        EXECUTE format('DEALLOCATE %I', doomed);
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idemkey.forget_statements IS
-    'internal: make room for recall_statement() to prepare a statement under a name';
-
 -- This runs under the caller's search_path.  A statement that cannot be analysed may still be replayed, and then
 -- "types" is null unless "raises" is true.  Listing the prepared statements is slow, so one pass finds both of ours.
 CREATE FUNCTION idemkey.prepare_statement(statement text, raises boolean) RETURNS idemkey.preparation
@@ -192,8 +148,7 @@ CREATE FUNCTION idemkey.begin_execute(operation text, key idemkey.idemkey, state
 AS $$
 DECLARE
     named idemkey.mention;
-    schema name;
-    relation oid;
+    located record;
     is_plain boolean;
     may_be_filtered boolean;
     names text[] := '{}';
@@ -208,25 +163,23 @@ DECLARE
 BEGIN
     scope := idemkey.given_scope(scope);
     FOREACH named IN ARRAY reading.tables LOOP
-        schema := coalesce(named.qualifier, idemkey.find_schema(named.name, path));
-        CONTINUE WHEN schema IS NULL;
-        relation := to_regclass(format('%I.%I', schema, named.name));
-        CONTINUE WHEN relation IS NULL;
-        names := names || ARRAY[schema, named.name]::text[];
-        tables := tables || relation;
+        located := idemkey.find_relation(named.name, CASE WHEN named.qualifier IS NULL THEN path ELSE ARRAY[named.qualifier::name] END);
+        CONTINUE WHEN located.relation IS NULL;
+        names := names || ARRAY[located.schema, named.name]::text[];
+        tables := tables || located.relation;
         privileges := privileges || named.privilege;
 
         SELECT idemkey.is_plain_table(relkind, relpersistence, relhasrules) AND NOT relhassubclass, relrowsecurity OR relhasrules
-        INTO is_plain, may_be_filtered FROM pg_class WHERE oid = relation;
+        INTO is_plain, may_be_filtered FROM pg_class WHERE oid = located.relation;
         CONTINUE WHEN is_plain AND NOT may_be_filtered AND named.qualifier IS NULL;
         IF may_be_filtered AND scope = '' THEN
-            PERFORM idemkey.check_scope(relation, named.privilege <> 'SELECT');
+            PERFORM idemkey.check_scope(located.relation, named.privilege <> 'SELECT');
         END IF;
         IF NOT is_plain AND named.privilege <> 'SELECT' THEN
-            unusual_targets := unusual_targets || relation;
+            unusual_targets := unusual_targets || located.relation;
         END IF;
-        IF schema <> ALL (schemas || '{pg_catalog, pg_temp, idemkey}') THEN
-            schemas := schemas || schema;
+        IF located.schema <> ALL (schemas || '{pg_catalog, pg_temp, idemkey}') THEN
+            schemas := schemas || located.schema;
         END IF;
     END LOOP;
     IF cardinality(tables) > 1 THEN

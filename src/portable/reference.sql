@@ -1,21 +1,21 @@
 -- Resolving the names in a statement, in the schemas "path", as write/executor/reference.c does.
 
-CREATE FUNCTION idemkey.find_schema(relation name, path name[]) RETURNS name
+CREATE FUNCTION idemkey.find_relation(name name, path name[], OUT schema name, OUT relation oid)
     LANGUAGE plpgsql STABLE
 AS $$
-DECLARE
-    schema name;
 BEGIN
     FOREACH schema IN ARRAY path LOOP
-        IF to_regclass(format('%I.%I', schema, relation)) IS NOT NULL THEN
-            RETURN CASE WHEN starts_with(schema, 'pg_temp_') THEN 'pg_temp' ELSE schema END;
+        relation := to_regclass(format('%I.%I', schema, name));
+        IF relation IS NOT NULL THEN
+            schema := CASE WHEN starts_with(schema, 'pg_temp_') THEN 'pg_temp' ELSE schema END;
+            RETURN;
         END IF;
     END LOOP;
-    RETURN NULL;
+    schema := NULL;
 END
 $$;
-COMMENT ON FUNCTION idemkey.find_schema IS
-    'internal: the first of some schemas that has a relation, or null';
+COMMENT ON FUNCTION idemkey.find_relation IS
+    'internal: the first of some schemas that has a relation, and that relation, or nulls';
 
 -- Most statements name only built-in objects, which have OIDs below 16384, or functions in C, which have a probin.
 CREATE FUNCTION idemkey.may_name_others(routines name[], operators name[]) RETURNS boolean
@@ -70,7 +70,7 @@ BEGIN
         UNION
         SELECT 'type', schema, name FROM types WHERE oid >= 16384 AND typtype <> 'b' AND name <> 'idemkey'
         UNION
-        SELECT 'relation', schema::text, name FROM named, idemkey.find_schema(name, path) AS schema
+        SELECT 'relation', schema::text, name FROM named, idemkey.find_relation(name, path)
         WHERE schema IS NOT NULL AND (kind = 'relation' OR EXISTS (
             SELECT FROM pg_proc
             WHERE proname = substring(kind FROM '^argument of (.*)')::name AND proargtypes[0] = 'regclass'::regtype))

@@ -266,3 +266,29 @@ def test_moving_there_and_back(server):
         )
         assert not moving.value(may_claim)
         compare(dice, range(800), still, moving)
+
+
+@pytest.mark.parametrize("portable", [False, True])
+def test_an_error_names_its_item(server, portable):
+    session = database(server, "shop", portable)
+    session.execute("SELECT cancel('cancelled')")
+    deep = json.loads("[" * 201 + "]" * 201)
+    for item, sqlstate in [
+        (7, "22023"),
+        ({"key": "b"}, "22004"),
+        ({"request": {}}, "22004"),
+        ({"key": 7, "request": {}}, "22023"),
+        ({"key": "", "request": {}}, "22P02"),
+        ({"key": "b" * 256, "request": {}}, "22001"),
+        ({"key": "b", "request": []}, "22023"),
+        ({"key": "b", "request": {}, "scope": "acme"}, "22023"),
+        ({"key": "b", "request": {"doc": deep}}, "54000"),
+        ({"key": "b", "request": {}, "identity": deep}, "54000"),
+        ({"key": "a", "request": {"n": 1}}, "IK001"),
+        ({"key": "cancelled", "request": {}}, "IK008"),
+    ]:
+        items = [{"key": "a", "request": {}}, item, {"key": "A", "request": {}}]
+        with pytest.raises(psycopg.Error) as error:
+            session.execute("SELECT insert_many('things', %s)", [json.dumps(items)])
+        assert error.value.sqlstate == sqlstate, item
+        assert "item 2 of 3" in error.value.diag.context, item

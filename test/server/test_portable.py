@@ -440,10 +440,10 @@ def test_closed_functions_have_no_back_door(server, owner):
 UNDER_THE_CALLERS_PATH = """
     allow_commit cancel check_replay_privileges claim claim_nowait commit_error complete
     exchange execute fetch_input forbid_commit guard held_key insert insert_item
-    insert_many poll prepare_statement purge recall_statement start take was_lifted"""
+    insert_many poll prepare_statement purge start take was_lifted"""
 HELPERS_OF_A_USUAL_CALL = """
     acts_as add_progress admit_effect advance check_trust delete_progress downstream_key
-    find_record find_schema is_revoked list_writers may_believe may_read
+    find_record find_relation is_revoked list_writers may_believe may_read
     normalize_and_digest policy_for progress_after read_policy read_progress replay
     retire shared_role_of take_from take_one transition try_add_record"""
 

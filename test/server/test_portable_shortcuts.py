@@ -38,6 +38,12 @@ def execute(session, key, statement, *args):
     )
 
 
+def calls(session, function):
+    return session.value(
+        "SELECT calls FROM pg_stat_xact_user_functions WHERE funcname = %s", function
+    )
+
+
 def batch(*keys):
     return json.dumps([{"key": key, "request": {"item": key}} for key in keys])
 
@@ -176,6 +182,47 @@ def test_a_session_keeps_its_last_statements(session):
             {"n": number}
         ]
     assert session.value("SELECT count(*) FROM pg_prepared_statements") == 50
+
+
+def test_a_statement_is_not_read_again_under_another_search_path(session):
+    session.execute("SET track_functions = pl")
+    with session.transaction():
+        for path in "public", "idemkey, public":
+            session.execute(f"SET search_path = {path}")
+            execute(session, path, "SELECT 1 AS n")
+        assert calls(session, "read_statement") == 1
+
+
+def test_a_long_string_or_comment_is_one_step(session):
+    """The lengths put each kind of end on both sides of a window's edge."""
+    texts = ["é" * (n // 2) + "x" * (n % 2) for n in range(118, 130)]
+    texts.append('{"a/b": "2030-01-01; $1 * é"} ' * 10_000)
+    forms = {
+        "string": "'{}'''",
+        "escape string": "'{}\\''",
+        "dollar string": "$q${}$$q$",
+        "quoted name": '"{}"""',
+        "comment": "/*{}/**/*/",
+        "line comment": "--{}",
+    }
+    for kind, form in forms.items():
+        before = "E" if kind == "escape string" else " "
+        for text in texts:
+            segment = form.format(text.replace('"', "") if "name" in kind else text)
+            assert session.execute(
+                "SELECT * FROM idemkey.segments(%s)", [f"{before}{segment}\n$1"]
+            ).fetchall() == [
+                ("code", before),
+                (kind, segment),
+                ("code", "\n"),
+                ("parameter", "$1"),
+            ]
+
+    session.execute("SET track_functions = pl")
+    with session.transaction():
+        result, _ = execute(session, "k", f"SELECT concat('{texts[-1]}') AS text")
+        assert result["rows"] == [{"text": texts[-1]}]
+        assert calls(session, "read_statement") == 1
 
 
 @pytest.mark.parametrize("second", ["; SELECT nextval('s')", "; -- a\n TABLE s;"])

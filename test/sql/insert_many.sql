@@ -28,6 +28,12 @@ SELECT * FROM idemkey.insert_many('events', :mixed, skip_refused => true);
 SELECT count(*) AS key_locks FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid();
 COMMIT;
 
+-- A policy refuses each item, even for a scope that the whole batch lacks.
+BEGIN;
+SELECT idemkey.set_policy('public.events', require_scope => true);
+SELECT * FROM idemkey.insert_many('events', '[{"key": "c", "request": {"n": 1}}, {"key": "y", "request": {}}]', skip_refused => true);
+ROLLBACK;
+
 -- Any other error ends it always, and names the item.
 \set good '{"key": "k", "request": {"n": 10}}'
 CREATE FUNCTION with_second(item jsonb) RETURNS SETOF text LANGUAGE sql AS $$

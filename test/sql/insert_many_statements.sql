@@ -22,6 +22,25 @@ ALTER TABLE counted ALTER earlier SET DEFAULT rows_so_far();
 SELECT batch('counted', '[{"n": 1}, {"n": 2}, {"n": 3}]');
 SELECT count(DISTINCT cmin::text) AS commands FROM counted;
 
+-- So does one that is behind a domain, at any depth, or behind an operator.
+CREATE FUNCTION has_room(int, target text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    rows bigint;
+BEGIN
+    EXECUTE 'SELECT count(*) FROM ' || target INTO rows;
+    RETURN rows < 2;
+END $$;
+CREATE DOMAIN seat AS int CHECK (has_room(VALUE, 'benches'));
+CREATE TYPE bench AS (seats seat[]);
+CREATE TABLE benches (bench bench);
+SELECT batch('benches', '[{"bench": {"seats": [1]}}, {"bench": {"seats": [2]}}, {"bench": {"seats": [3]}}]');
+CREATE OPERATOR <@ (LEFTARG = int, RIGHTARG = text, FUNCTION = has_room);
+CREATE TABLE stools (n int CHECK (n <@ text 'stools'));
+SELECT batch('stools', '[{"n": 1}, {"n": 2}, {"n": 3}]');
+CREATE DOMAIN tally AS bigint DEFAULT rows_so_far();
+ALTER TABLE counted ALTER earlier DROP DEFAULT, ALTER earlier TYPE tally;
+SELECT batch('counted', '[{"n": 1}, {"n": 2}, {"n": 3}]');
+
 -- A foreign key is checked before the next item, unless it is deferred.
 CREATE TABLE nodes (id int PRIMARY KEY, parent int REFERENCES nodes DEFERRABLE);
 SELECT batch('nodes', '[{"id": 1, "parent": 1}, {"id": 2, "parent": 1}, {"id": 3, "parent": 2}]');
@@ -47,7 +66,7 @@ END $$;
 CREATE TRIGGER announce AFTER INSERT ON pairs EXECUTE FUNCTION announce();
 SELECT batch('pairs', '[{"a": "1"}, {"a": "2"}]');
 
--- What one item changes holds for the next: a membership, the user or a trigger.
+-- What one item changes holds for the next: a membership, the user, a trigger or a domain.
 CREATE ROLE regress_writers;
 CREATE ROLE regress_writer IN ROLE regress_writers;
 CREATE ROLE regress_stranger;
@@ -66,6 +85,10 @@ SELECT count(*) FROM batch('commands', '[{"command": ""},
     {"command": "CREATE TRIGGER announce BEFORE INSERT ON commands EXECUTE FUNCTION announce()"},
     {"command": ""}, {"command": ""}]');
 DROP TRIGGER announce ON commands;
+CREATE DOMAIN priority AS int DEFAULT 1 CHECK (VALUE > 0);
+ALTER TABLE commands ADD priority priority;
+SELECT batch('commands', '[{"command": ""},
+    {"command": "ALTER DOMAIN priority ADD CONSTRAINT urgent CHECK (VALUE > 1) NOT VALID"}, {"command": ""}]');
 
 -- An item may run a batch of its own.
 SELECT count(*) FROM batch('commands', (
@@ -73,8 +96,10 @@ SELECT count(*) FROM batch('commands', (
     FROM generate_series(1, 2)));
 SELECT * FROM counted ORDER BY earlier;
 
-DROP TABLE pairs, counted, nodes, commands;
+DROP TABLE pairs, counted, benches, stools, nodes, commands;
+DROP TYPE bench, seat, tally, priority;
+DROP OPERATOR <@ (int, text);
 DROP SEQUENCE keys;
-DROP FUNCTION batch, rows_so_far, announce, run;
+DROP FUNCTION batch, rows_so_far, has_room, announce, run;
 DROP ROLE regress_writers, regress_writer, regress_stranger;
 TRUNCATE idemkey.ledger;

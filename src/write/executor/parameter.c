@@ -11,12 +11,14 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "key/json.h"
@@ -160,17 +162,25 @@ base_value(Parameter *parameter, JsonbValue *value)
 /*
  * Convert a JSON value to the parameter's type, checking any domain
  * constraints.  JSON null becomes SQL NULL, even for json and jsonb.
+ *
+ * A type that is not built in may be or contain a domain whose constraint reads
+ * a table.  That gets a new snapshot, which has a batch's earlier rows.
  */
 Datum
 parameter_from_json(Parameter *parameter, JsonbValue *value, bool *isnull)
 {
+	bool may_read = parameter->type >= FirstNormalObjectId;
 	Datum datum = 0;
 
+	if (may_read)
+		PushActiveSnapshot(GetTransactionSnapshot());
 	*isnull = value->type == jbvNull;
 	if (!*isnull)
 		datum = base_value(parameter, value);
 	if (parameter->type != parameter->base_type)
 		domain_check(datum, *isnull, parameter->type, &parameter->domain_cache,
 					 parameter->input.fn_mcxt);
+	if (may_read)
+		PopActiveSnapshot();
 	return datum;
 }

@@ -21,9 +21,11 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "once/catalog.h"
@@ -41,6 +43,30 @@ struct Series
 	Oid user;
 	uint64 generation; /* of the catalogs */
 };
+
+static uint64 type_changes;
+
+static void
+count_type_change(Datum arg, int cache, uint32 hash)
+{
+	type_changes++;
+}
+
+/*
+ * Return a counter that advances when an open query may be out of date.  Types
+ * count too: ExecutorStart() reads a domain's constraints, so a change to those
+ * does not invalidate the plan.
+ */
+static uint64
+current_generation(void)
+{
+	static bool is_counting;
+
+	if (!is_counting)
+		CacheRegisterSyscacheCallback(TYPEOID, count_type_change, (Datum) 0);
+	is_counting = true;
+	return catalog_generation() + type_changes;
+}
 
 /* Begin a series of one-row inserts into a table that the caller has open. */
 Series *
@@ -99,7 +125,7 @@ open_query(Series *series, const char *sql, CachedPlan *plan,
 
 	series->plan = plan;
 	series->user = GetUserId();
-	series->generation = catalog_generation();
+	series->generation = current_generation();
 	series->query =
 		CreateQueryDesc(linitial_node(PlannedStmt, plan->stmt_list),
 						pstrdup(sql), GetActiveSnapshot(), InvalidSnapshot,
@@ -146,7 +172,6 @@ rewind_query(QueryDesc *query, ParamListInfo bound)
 	UnregisterSnapshot(estate->es_snapshot);
 	estate->es_snapshot = RegisterSnapshot(GetActiveSnapshot());
 	estate->es_output_cid = GetCurrentCommandId(true);
-	estate->es_processed = 0;
 	ExecReScan(outerPlanState(query->planstate));
 }
 
@@ -163,7 +188,7 @@ series_prepare(Series *series, const char *sql, CachedPlan *plan,
 {
 	if (series->query != NULL && series->plan == plan &&
 		series->user == GetUserId() &&
-		series->generation == catalog_generation())
+		series->generation == current_generation())
 	{
 		ReleaseCachedPlan(plan, CurrentResourceOwner);
 		rewind_query(series->query, bound);
