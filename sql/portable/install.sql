@@ -2516,12 +2516,24 @@ CREATE OR REPLACE FUNCTION idemkey.set_keyed(key text, scope text) RETURNS text
 COMMENT ON FUNCTION idemkey.set_keyed IS
     'internal: run the rest of the transaction under a key, or with null under none';
 
+-- This may run under the caller's search_path.  The condition allows an index scan.
+CREATE OR REPLACE FUNCTION idemkey.has_row_policies() RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    PERFORM FROM pg_catalog.pg_policy WHERE oid OPERATOR(pg_catalog.>) 0 LIMIT 1;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_row_policies IS
+    'internal: whether the database has a policy of row security';
+
 -- Tenants that share a role could replay each other's results if their keys had no scope.
 CREATE OR REPLACE FUNCTION idemkey.may_mix_tenants(scope text) RETURNS boolean
-    LANGUAGE sql
-    RETURN scope = '' AND idemkey.has_pages('pg_policy');
+    LANGUAGE sql STABLE
+    RETURN scope = '' AND idemkey.has_row_policies();
 COMMENT ON FUNCTION idemkey.may_mix_tenants IS
-    'internal: whether a key has no scope, in a database that may have policies of row security';
+    'internal: whether a key has no scope, in a database that has policies of row security';
 
 -- With row_security off, the server refuses any query that a policy would filter, even in a trigger.
 -- The planner inlines this function only if its arguments are variables.
@@ -4906,7 +4918,8 @@ BEGIN
     IF namespace = '' AND idemkey.may_have_rows('idemkey.namespace') THEN
         namespace := coalesce((SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
     END IF;
-    bytes := substr(sha256(idemkey.encode_text(namespace) || idemkey.encode_text(scope) || idemkey.encode_text(key)
+    -- After its header, a binary array has each element as encode_text() would give it.
+    bytes := substr(sha256(substr(array_send(ARRAY[convert_to(namespace, 'UTF8'), convert_to(scope, 'UTF8'), convert_to(key, 'UTF8')]), 21)
         || int4send(failures)), 1, 16);
     bytes := set_byte(bytes, 6, get_byte(bytes, 6) & 15 | 128);
     RETURN encode(set_byte(bytes, 8, get_byte(bytes, 8) & 63 | 128), 'hex');
@@ -5363,19 +5376,18 @@ $$;
 COMMENT ON FUNCTION idemkey.enqueue_as IS
     'internal: enqueue(), with the privileges of the ledger''s owner';
 
+-- The planner may answer min() and max() by reading all of an operation's rows, if it expects few.
 CREATE OR REPLACE FUNCTION idemkey.list_writers(operation text, known text[]) RETURNS text[]
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     writers text[] := coalesce(known, '{}');
     next text COLLATE "C";
-    last text COLLATE "C";
 BEGIN
-    SELECT min(writer), max(writer) INTO next, last FROM idemkey.outbox AS o WHERE o.operation = $1;
-    WHILE next IS NOT NULL LOOP
+    SELECT writer INTO next FROM idemkey.outbox AS o WHERE o.operation = $1 ORDER BY writer LIMIT 1;
+    WHILE FOUND LOOP
         writers := array_remove(writers, next) || next;
-        EXIT WHEN next = last;
-        next := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > next);
+        SELECT writer INTO next FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > next ORDER BY writer LIMIT 1;
     END LOOP;
     RETURN writers;
 END
@@ -5443,8 +5455,8 @@ COMMENT ON FUNCTION idemkey.take_one IS
 
 -- As in ledger/due.c, we merge one range of the index for each writer and value of in_doubt.  For each range
 -- we keep a cursor and its next row.  "reached" is when the last effect that we tried fell due.
-CREATE OR REPLACE FUNCTION idemkey.take_from(role name, operation text, policy idemkey.policy, wanted integer, lease interval,
-    writers text[], start timestamptz, now timestamptz,
+CREATE OR REPLACE FUNCTION idemkey.take_from(role name, operation text, policy idemkey.policy, lease interval,
+    writers text[], start timestamptz, now timestamptz, INOUT wanted integer,
     OUT effects idemkey.taken[], OUT reached timestamptz, OUT met_untrusted boolean)
     LANGUAGE plpgsql
 AS $$
@@ -5454,14 +5466,16 @@ DECLARE
     writer text;
     in_doubt boolean;
     cursor refcursor;
-    cursors refcursor[] := '{}';
+    cursors refcursor[];
     head idemkey.outbox;
-    heads idemkey.outbox[] := '{}';
+    heads idemkey.outbox[];
     oldest integer;
     taken idemkey.taken;
     skipped text[] := '{}';
 BEGIN
-    effects := '{}';
+    IF writers = '{}' THEN
+        RETURN;
+    END IF;
     FOREACH writer IN ARRAY writers LOOP
         FOREACH in_doubt IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
             cursor := NULL;
@@ -5542,8 +5556,7 @@ COMMENT ON FUNCTION idemkey.warn_of_untrusted IS
 -- outside/bookmark.c explains the bookmark.  Ours also has the writers, since finding those is as slow as
 -- a scan from the start.  Any role can set the setting, which can only change the order of its own takes.
 CREATE OR REPLACE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
-    in_transaction boolean, thorough boolean)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    in_transaction boolean, thorough boolean) RETURNS idemkey.taken[]
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
     SET enable_sort = off SET plan_cache_mode = force_generic_plan
 AS $$
@@ -5557,7 +5570,7 @@ DECLARE
     start timestamptz;
     now timestamptz;
     scan record;
-    taken idemkey.taken;
+    effects idemkey.taken[] := '{}';
     unused text; -- An assignment is quicker than PERFORM.
 BEGIN
     IF (max_count > 0 AND lease IS NULL AND current_setting('transaction_read_only') = 'off') IS NOT TRUE THEN
@@ -5577,17 +5590,9 @@ BEGIN
         IF start IS NULL THEN
             writers := idemkey.list_writers(name, writers);
         END IF;
-        scan := idemkey.take_from(role, name, policy, max_count, lease, writers, coalesce(start, '-infinity'), now);
-        FOREACH taken IN ARRAY scan.effects LOOP
-            scope := taken.scope;
-            key := taken.key;
-            request := taken.request;
-            attempt := taken.attempt;
-            downstream_key := taken.downstream_key;
-            state := CASE taken.state WHEN 'p' THEN 'pending' WHEN 'd' THEN 'dead' ELSE 'unknown' END;
-            RETURN NEXT;
-            max_count := max_count - (request IS NOT NULL)::integer;
-        END LOOP;
+        scan := idemkey.take_from(role, name, policy, lease, writers, coalesce(start, '-infinity'), now, max_count);
+        effects := effects || scan.effects;
+        max_count := scan.wanted;
         EXIT WHEN max_count = 0 OR start IS NULL OR NOT thorough;
         start := NULL;
     END LOOP;
@@ -5605,6 +5610,7 @@ BEGIN
     IF scan.met_untrusted AND thorough THEN
         PERFORM idemkey.warn_of_untrusted(name);
     END IF;
+    RETURN effects;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_as IS
@@ -5622,9 +5628,16 @@ CREATE OR REPLACE FUNCTION idemkey.take(operation text, max_count integer DEFAUL
 RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
     LANGUAGE plpgsql VOLATILE ROWS 10
 AS $$
+DECLARE
+    state pg_catalog."char";
+    untrusted pg_catalog.text;
 BEGIN
-    RETURN QUERY SELECT t.scope, t.key, t.request, t.attempt, t.downstream_key
-    FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true) AS t WHERE t.request IS NOT NULL;
+    FOREACH scope, key, request, attempt, downstream_key, state, untrusted IN ARRAY
+        idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true)
+    LOOP
+        CONTINUE WHEN request IS NULL;
+        RETURN NEXT;
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take IS
@@ -5880,7 +5893,8 @@ RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, 
     LANGUAGE plpgsql VOLATILE ROWS 10
 AS $$
 BEGIN
-    RETURN QUERY SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough);
+    RETURN QUERY SELECT t.scope, t.key, t.request, t.attempt, t.downstream_key, idemkey.state_name(t.state)
+    FROM pg_catalog.unnest(idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough)) AS t;
 END
 $$;
 COMMENT ON FUNCTION idemkey.poll IS
@@ -6715,32 +6729,34 @@ COMMENT ON FUNCTION idemkey.take_one_as IS
     'internal: take_one(), with the privileges of the ledger''s owner';
 
 CREATE OR REPLACE FUNCTION idemkey.take_across(caller idemkey.caller, operation text, max_count integer, lease interval,
-    in_transaction boolean, thorough boolean)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    in_transaction boolean, thorough boolean) RETURNS idemkey.taken[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     length integer := idemkey.list_length(max_count);
     listed jsonb := nullif(current_setting('idemkey_state.due', true), '');
     met_untrusted boolean := false;
+    due jsonb;
+    taken idemkey.taken;
+    effects idemkey.taken[] := '{}';
 BEGIN
     PERFORM idemkey.check_take(max_count, lease), set_config('idemkey_state.due', '', true);
     PERFORM idemkey.check_autocommit('take') WHERE in_transaction IS NOT TRUE;
     listed := coalesce(listed, idemkey.list_due_as(caller, operation, length, NULL));
     LOOP
         met_untrusted := met_untrusted OR (listed -> 'met_untrusted')::boolean;
-        FOR scope, key IN SELECT e ->> 'scope', e ->> 'key' FROM jsonb_array_elements(listed -> 'due') AS e LOOP
-            SELECT idemkey.state_name(t.state), t.request, t.attempt, t.downstream_key INTO state, request, attempt, downstream_key
-            FROM idemkey.take_one_as(caller, operation, key, scope, lease) AS t;
-            CONTINUE WHEN state IS NULL;
-            RETURN NEXT;
-            max_count := max_count - (request IS NOT NULL)::integer;
+        FOR due IN SELECT jsonb_array_elements(listed -> 'due') LOOP
+            taken := idemkey.take_one_as(caller, operation, due ->> 'key', due ->> 'scope', lease);
+            CONTINUE WHEN taken.state IS NULL;
+            effects := effects || taken;
+            max_count := max_count - (taken.request IS NOT NULL)::integer;
             EXIT WHEN max_count = 0;
         END LOOP;
         EXIT WHEN max_count = 0 OR jsonb_array_length(listed -> 'due') < length;
         listed := idemkey.list_due_as(caller, operation, length, listed -> 'due' -> -1);
     END LOOP;
     PERFORM idemkey.warn_of_untrusted(idemkey.operation_name(operation)) WHERE met_untrusted AND thorough;
+    RETURN effects;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_across IS
@@ -7028,7 +7044,7 @@ BEGIN
     WHERE pronamespace = 'idemkey'::regnamespace AND 'idemkey.place'::regtype = ANY (proargtypes);
     EXECUTE format('CREATE OR REPLACE FUNCTION idemkey.take_as(%s) RETURNS %s LANGUAGE sql SET search_path = pg_catalog, pg_temp AS %L',
         pg_get_function_arguments('idemkey.take_as'::regproc), pg_get_function_result('idemkey.take_as'::regproc),
-        'SELECT * FROM idemkey.take_across($1, $2, $3, $4, $5, $6)');
+        'SELECT idemkey.take_across($1, $2, $3, $4, $5, $6)');
 
     PERFORM idemkey.adapt_views();
     EXECUTE idemkey.missing_privileges();

@@ -41,7 +41,8 @@ RETURNS TABLE (scope text, key @extschema@.idemkey, request jsonb, attempt integ
     LANGUAGE plpgsql VOLATILE ROWS 10
 AS $$
 BEGIN
-    RETURN QUERY SELECT * FROM idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough);
+    RETURN QUERY SELECT t.scope, t.key, t.request, t.attempt, t.downstream_key, idemkey.state_name(t.state)
+    FROM pg_catalog.unnest(idemkey.take_as(CURRENT_USER, operation, max_count, NULL, true, thorough)) AS t;
 END
 $$;
 --@ end

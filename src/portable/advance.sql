@@ -39,7 +39,8 @@ BEGIN
     IF namespace = '' AND idemkey.may_have_rows('idemkey.namespace') THEN
         namespace := coalesce((SELECT name FROM idemkey.namespace ORDER BY set_at DESC LIMIT 1), '');
     END IF;
-    bytes := substr(sha256(idemkey.encode_text(namespace) || idemkey.encode_text(scope) || idemkey.encode_text(key)
+    -- After its header, a binary array has each element as encode_text() would give it.
+    bytes := substr(sha256(substr(array_send(ARRAY[convert_to(namespace, 'UTF8'), convert_to(scope, 'UTF8'), convert_to(key, 'UTF8')]), 21)
         || int4send(failures)), 1, 16);
     bytes := set_byte(bytes, 6, get_byte(bytes, 6) & 15 | 128);
     RETURN encode(set_byte(bytes, 8, get_byte(bytes, 8) & 63 | 128), 'hex');

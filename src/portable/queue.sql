@@ -38,19 +38,18 @@ $$;
 COMMENT ON FUNCTION idemkey.enqueue_as IS
     'internal: enqueue(), with the privileges of the ledger''s owner';
 
+-- The planner may answer min() and max() by reading all of an operation's rows, if it expects few.
 CREATE FUNCTION idemkey.list_writers(operation text, known text[]) RETURNS text[]
     LANGUAGE plpgsql STABLE
 AS $$
 DECLARE
     writers text[] := coalesce(known, '{}');
     next text COLLATE "C";
-    last text COLLATE "C";
 BEGIN
-    SELECT min(writer), max(writer) INTO next, last FROM idemkey.outbox AS o WHERE o.operation = $1;
-    WHILE next IS NOT NULL LOOP
+    SELECT writer INTO next FROM idemkey.outbox AS o WHERE o.operation = $1 ORDER BY writer LIMIT 1;
+    WHILE FOUND LOOP
         writers := array_remove(writers, next) || next;
-        EXIT WHEN next = last;
-        next := (SELECT min(writer) FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > next);
+        SELECT writer INTO next FROM idemkey.outbox AS o WHERE o.operation = $1 AND writer > next ORDER BY writer LIMIT 1;
     END LOOP;
     RETURN writers;
 END
@@ -118,8 +117,8 @@ COMMENT ON FUNCTION idemkey.take_one IS
 
 -- As in ledger/due.c, we merge one range of the index for each writer and value of in_doubt.  For each range
 -- we keep a cursor and its next row.  "reached" is when the last effect that we tried fell due.
-CREATE FUNCTION idemkey.take_from(role name, operation text, policy idemkey.policy, wanted integer, lease interval,
-    writers text[], start timestamptz, now timestamptz,
+CREATE FUNCTION idemkey.take_from(role name, operation text, policy idemkey.policy, lease interval,
+    writers text[], start timestamptz, now timestamptz, INOUT wanted integer,
     OUT effects idemkey.taken[], OUT reached timestamptz, OUT met_untrusted boolean)
     LANGUAGE plpgsql
 AS $$
@@ -129,14 +128,16 @@ DECLARE
     writer text;
     in_doubt boolean;
     cursor refcursor;
-    cursors refcursor[] := '{}';
+    cursors refcursor[];
     head idemkey.outbox;
-    heads idemkey.outbox[] := '{}';
+    heads idemkey.outbox[];
     oldest integer;
     taken idemkey.taken;
     skipped text[] := '{}';
 BEGIN
-    effects := '{}';
+    IF writers = '{}' THEN
+        RETURN;
+    END IF;
     FOREACH writer IN ARRAY writers LOOP
         FOREACH in_doubt IN ARRAY CASE policy.on_lapse WHEN 'retry' THEN '{f, t}'::boolean[] ELSE '{f}' END LOOP
             cursor := NULL;
@@ -217,8 +218,7 @@ COMMENT ON FUNCTION idemkey.warn_of_untrusted IS
 -- outside/bookmark.c explains the bookmark.  Ours also has the writers, since finding those is as slow as
 -- a scan from the start.  Any role can set the setting, which can only change the order of its own takes.
 CREATE FUNCTION idemkey.take_as(caller idemkey.caller, operation text, max_count integer, lease interval,
-    in_transaction boolean, thorough boolean)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    in_transaction boolean, thorough boolean) RETURNS idemkey.taken[]
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
     SET enable_sort = off SET plan_cache_mode = force_generic_plan
 AS $$
@@ -232,7 +232,7 @@ DECLARE
     start timestamptz;
     now timestamptz;
     scan record;
-    taken idemkey.taken;
+    effects idemkey.taken[] := '{}';
     unused text; -- An assignment is quicker than PERFORM.
 BEGIN
     IF (max_count > 0 AND lease IS NULL AND current_setting('transaction_read_only') = 'off') IS NOT TRUE THEN
@@ -252,17 +252,9 @@ BEGIN
         IF start IS NULL THEN
             writers := idemkey.list_writers(name, writers);
         END IF;
-        scan := idemkey.take_from(role, name, policy, max_count, lease, writers, coalesce(start, '-infinity'), now);
-        FOREACH taken IN ARRAY scan.effects LOOP
-            scope := taken.scope;
-            key := taken.key;
-            request := taken.request;
-            attempt := taken.attempt;
-            downstream_key := taken.downstream_key;
-            state := CASE taken.state WHEN 'p' THEN 'pending' WHEN 'd' THEN 'dead' ELSE 'unknown' END;
-            RETURN NEXT;
-            max_count := max_count - (request IS NOT NULL)::integer;
-        END LOOP;
+        scan := idemkey.take_from(role, name, policy, lease, writers, coalesce(start, '-infinity'), now, max_count);
+        effects := effects || scan.effects;
+        max_count := scan.wanted;
         EXIT WHEN max_count = 0 OR start IS NULL OR NOT thorough;
         start := NULL;
     END LOOP;
@@ -280,6 +272,7 @@ BEGIN
     IF scan.met_untrusted AND thorough THEN
         PERFORM idemkey.warn_of_untrusted(name);
     END IF;
+    RETURN effects;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_as IS
@@ -297,9 +290,16 @@ CREATE FUNCTION idemkey.take(operation text, max_count integer DEFAULT 1, lease 
 RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid)
     LANGUAGE plpgsql VOLATILE ROWS 10
 AS $$
+DECLARE
+    state pg_catalog."char";
+    untrusted pg_catalog.text;
 BEGIN
-    RETURN QUERY SELECT t.scope, t.key, t.request, t.attempt, t.downstream_key
-    FROM idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true) AS t WHERE t.request IS NOT NULL;
+    FOREACH scope, key, request, attempt, downstream_key, state, untrusted IN ARRAY
+        idemkey.take_as(CURRENT_USER, operation, max_count, lease, in_transaction, true)
+    LOOP
+        CONTINUE WHEN request IS NULL;
+        RETURN NEXT;
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take IS

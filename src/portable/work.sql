@@ -7,12 +7,24 @@ CREATE FUNCTION idemkey.set_keyed(key text, scope text) RETURNS text
 COMMENT ON FUNCTION idemkey.set_keyed IS
     'internal: run the rest of the transaction under a key, or with null under none';
 
+-- This may run under the caller's search_path.  The condition allows an index scan.
+CREATE FUNCTION idemkey.has_row_policies() RETURNS boolean
+    LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+    PERFORM FROM pg_catalog.pg_policy WHERE oid OPERATOR(pg_catalog.>) 0 LIMIT 1;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION idemkey.has_row_policies IS
+    'internal: whether the database has a policy of row security';
+
 -- Tenants that share a role could replay each other's results if their keys had no scope.
 CREATE FUNCTION idemkey.may_mix_tenants(scope text) RETURNS boolean
-    LANGUAGE sql
-    RETURN scope = '' AND idemkey.has_pages('pg_policy');
+    LANGUAGE sql STABLE
+    RETURN scope = '' AND idemkey.has_row_policies();
 COMMENT ON FUNCTION idemkey.may_mix_tenants IS
-    'internal: whether a key has no scope, in a database that may have policies of row security';
+    'internal: whether a key has no scope, in a database that has policies of row security';
 
 -- With row_security off, the server refuses any query that a policy would filter, even in a trigger.
 -- The planner inlines this function only if its arguments are variables.

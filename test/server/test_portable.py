@@ -439,8 +439,8 @@ def test_closed_functions_have_no_back_door(server, owner):
 # The PL/pgSQL functions that the manual's section on Supabase's advisor covers
 UNDER_THE_CALLERS_PATH = """
     allow_commit cancel check_replay_privileges claim claim_nowait commit_error complete
-    exchange execute fetch_input forbid_commit guard held_key insert insert_item
-    insert_many poll prepare_statement purge start take was_lifted"""
+    exchange execute fetch_input forbid_commit guard has_row_policies held_key insert
+    insert_item insert_many poll prepare_statement purge start take was_lifted"""
 HELPERS_OF_A_USUAL_CALL = """
     acts_as add_progress admit_effect advance check_trust delete_progress downstream_key
     find_record find_relation is_revoked list_writers may_believe may_read

@@ -263,6 +263,18 @@ def test_a_deep_request_is_not_copied_for_each_level(session, name):
 
 
 @measures_memory
+def test_a_take_planned_for_an_empty_outbox_does_not_read_a_backlog(session):
+    take = "SELECT count(*) FROM idemkey.take('mail', in_transaction => true)"
+    read = "SELECT pg_stat_get_xact_tuples_returned('idemkey.outbox_due'::regclass)"
+    with session.transaction():
+        assert session.value(take) == 0
+        session.execute("""SELECT idemkey.enqueue('mail', n::text, '{}')
+            FROM generate_series(1, 1000) AS n""")
+        session.execute("SET idemkey_state.bookmarks = ''")
+        assert session.value(take) == 1
+        assert session.value(read) < 10
+
+
 def test_many_parameters(session):
     count = 10_000
     values = ", ".join(f"(${n} || ${count + 1})" for n in range(1, count + 1))

@@ -213,7 +213,7 @@ BEGIN
     WHERE pronamespace = 'idemkey'::regnamespace AND 'idemkey.place'::regtype = ANY (proargtypes);
     EXECUTE format('CREATE OR REPLACE FUNCTION idemkey.take_as(%s) RETURNS %s LANGUAGE sql SET search_path = pg_catalog, pg_temp AS %L',
         pg_get_function_arguments('idemkey.take_as'::regproc), pg_get_function_result('idemkey.take_as'::regproc),
-        'SELECT * FROM idemkey.take_across($1, $2, $3, $4, $5, $6)');
+        'SELECT idemkey.take_across($1, $2, $3, $4, $5, $6)');
 
     PERFORM idemkey.adapt_views();
     EXECUTE idemkey.missing_privileges();

@@ -98,32 +98,34 @@ COMMENT ON FUNCTION idemkey.take_one_as IS
     'internal: take_one(), with the privileges of the ledger''s owner';
 
 CREATE FUNCTION idemkey.take_across(caller idemkey.caller, operation text, max_count integer, lease interval,
-    in_transaction boolean, thorough boolean)
-RETURNS TABLE (scope text, key idemkey.idemkey, request jsonb, attempt integer, downstream_key uuid, state text)
+    in_transaction boolean, thorough boolean) RETURNS idemkey.taken[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     length integer := idemkey.list_length(max_count);
     listed jsonb := nullif(current_setting('idemkey_state.due', true), '');
     met_untrusted boolean := false;
+    due jsonb;
+    taken idemkey.taken;
+    effects idemkey.taken[] := '{}';
 BEGIN
     PERFORM idemkey.check_take(max_count, lease), set_config('idemkey_state.due', '', true);
     PERFORM idemkey.check_autocommit('take') WHERE in_transaction IS NOT TRUE;
     listed := coalesce(listed, idemkey.list_due_as(caller, operation, length, NULL));
     LOOP
         met_untrusted := met_untrusted OR (listed -> 'met_untrusted')::boolean;
-        FOR scope, key IN SELECT e ->> 'scope', e ->> 'key' FROM jsonb_array_elements(listed -> 'due') AS e LOOP
-            SELECT idemkey.state_name(t.state), t.request, t.attempt, t.downstream_key INTO state, request, attempt, downstream_key
-            FROM idemkey.take_one_as(caller, operation, key, scope, lease) AS t;
-            CONTINUE WHEN state IS NULL;
-            RETURN NEXT;
-            max_count := max_count - (request IS NOT NULL)::integer;
+        FOR due IN SELECT jsonb_array_elements(listed -> 'due') LOOP
+            taken := idemkey.take_one_as(caller, operation, due ->> 'key', due ->> 'scope', lease);
+            CONTINUE WHEN taken.state IS NULL;
+            effects := effects || taken;
+            max_count := max_count - (taken.request IS NOT NULL)::integer;
             EXIT WHEN max_count = 0;
         END LOOP;
         EXIT WHEN max_count = 0 OR jsonb_array_length(listed -> 'due') < length;
         listed := idemkey.list_due_as(caller, operation, length, listed -> 'due' -> -1);
     END LOOP;
     PERFORM idemkey.warn_of_untrusted(idemkey.operation_name(operation)) WHERE met_untrusted AND thorough;
+    RETURN effects;
 END
 $$;
 COMMENT ON FUNCTION idemkey.take_across IS
