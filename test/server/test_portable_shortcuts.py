@@ -268,8 +268,10 @@ def test_a_take_planned_for_an_empty_outbox_does_not_read_a_backlog(session):
     read = "SELECT pg_stat_get_xact_tuples_returned('idemkey.outbox_due'::regclass)"
     with session.transaction():
         assert session.value(take) == 0
-        session.execute("""SELECT idemkey.enqueue('mail', n::text, '{}')
-            FROM generate_series(1, 1000) AS n""")
+        session.execute(
+            """SELECT idemkey.enqueue('mail', n::text, '{}')
+            FROM generate_series(1, 1000) AS n"""
+        )
         session.execute("SET idemkey_state.bookmarks = ''")
         assert session.value(take) == 1
         assert session.value(read) < 10
