@@ -57,7 +57,8 @@ IDEMKEY = Ledger(
         SELECT idemkey.insert('orders', 'model', {MODEL});
         ALTER TABLE idemkey.ledger DROP CONSTRAINT ledger_pkey;
         INSERT INTO idemkey.ledger
-        SELECT created_at, {END} - CASE WHEN is_old THEN '0' ELSE interval '30 min' END,
+        SELECT {END} - interval '40 min',
+            {END} - CASE WHEN is_old THEN '0' ELSE interval '30 min' END,
             CASE WHEN is_old THEN 't' ELSE state END, ({{key}})::idemkey, scope,
             operation, role,
             CASE WHEN is_old THEN substr(fingerprint, 1, 17) ELSE fingerprint END,
